@@ -16,7 +16,8 @@ from common import QUICK, RTPROBE, SOURCE, Targets, main, rtprobe
 
 sys.path.insert(0, str(SOURCE / "tests" / "integration"))
 from engines import Docker  # noqa: E402
-from staging import ACTOR, Container, Stage, move, wait_for  # noqa: E402
+from harness import wait_for  # noqa: E402
+from staging import ACTOR, Container, Stage, move  # noqa: E402
 
 PROCESSES_PER_SET = 20
 

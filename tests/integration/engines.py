@@ -21,7 +21,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, TypeVar
 
-from harness import Json, cgroup_hierarchies, require, require_root, wait_until
+from harness import Json, cgroup_hierarchies, require, require_root, wait_for
 
 IMAGE = "localhost/busybox:test"
 HOLD = ["/bin/sleep", "3600"]
@@ -157,7 +157,7 @@ class Daemon:
             process = subprocess.Popen([*self.enter, *map(str, argv)], stdin=subprocess.DEVNULL,
                                        stdout=output, stderr=output)
         self.processes.append(process)
-        wait_until(lambda: socket.exists() or process.poll() is not None)
+        wait_for(lambda: socket.exists() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
 
     def spawn_containerd(self, socket: Path, name: str, disabled: str, more: str = "") -> None:
@@ -209,11 +209,11 @@ class Daemon:
             return True
 
         if self.confined:  # until then, the holder's mount namespace may be our own
-            wait_until(none_left)
+            wait_for(none_left)
         for process in [*self.processes, self.holder]:
             process.kill()
             process.communicate()
-        wait_until(cgroups_removed)
+        wait_for(cgroups_removed)
         shutil.rmtree(self.folder)
 
 
@@ -331,7 +331,7 @@ class Containerd(Daemon):
     def load(self, archive: Path) -> None:
         for namespace in "default", "k8s.io":
             self.cli("-n", namespace, "images", "import", archive)
-        wait_until(lambda: self.cri("ImageService/ImageStatus", {1: {1: IMAGE}}, check=False))
+        wait_for(lambda: self.cri("ImageService/ImageStatus", {1: {1: IMAGE}}, check=False))
 
     def run(self, name: str, *options: str, command: list[str] = HOLD) -> int:
         """In the namespace `default`."""

@@ -8,7 +8,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pytest
 
@@ -19,6 +19,7 @@ CGROUP_ROOT = Path("/sys/fs/cgroup")
 RUNTIMES = ["runc", "crun", "youki", "runsc"]
 
 Json = dict[str, Any]
+T = TypeVar("T")
 
 
 def require(*programs: str) -> None:
@@ -50,11 +51,14 @@ def series(result: Json, metric: str, target: str | None = None, **params: objec
     return found[0]
 
 
-def wait_until(condition: Callable[[], object], seconds: float = 60) -> None:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
+def wait_for(probe: Callable[[], T | None], what: str = "the condition", timeout: float = 60) -> T:
+    """The first true result of `probe`."""
+    deadline = time.monotonic() + timeout
+    while not (result := probe()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still waiting for {what}")
+        time.sleep(0.005)
+    return result
 
 
 def wrap_runtime(path: Path, runtime: str, **actions: str) -> Path:

@@ -18,7 +18,7 @@ import pytest
 
 from engines import IMAGE as PAUSE, busybox_layer, docker_archive
 from harness import (BUILD, CGROUP_ROOT, SOURCE, Json, cgroup_hierarchies, require, require_root,
-                     wait_until)
+                     wait_for)
 
 BIN = Path(os.environ.get("RTPROBE_KUBERNETES", "/opt/kubernetes")) / "bin"
 IMAGE = "localhost/rtprobe:dev"
@@ -113,7 +113,7 @@ class Cluster:
             process.kill()
         for process in self.processes:
             process.communicate()
-        wait_until(cgroups_removed, PATIENCE_S)
+        wait_for(cgroups_removed, timeout=PATIENCE_S)
         shutil.rmtree(self.folder)
 
     def joining(self, below: str) -> list[str]:
@@ -209,7 +209,7 @@ class Cluster:
         subprocess.run([SOURCE / "scripts/build-image", "--build", BUILD,
                         self.folder / "rtprobe.tar"], check=True)
         socket = Path(f"/proc/{self.init}/root/run/containerd/containerd.sock")
-        wait_until(socket.exists, PATIENCE_S)
+        wait_for(socket.exists, timeout=PATIENCE_S)
         for archive in "pause.tar", "rtprobe.tar":
             self.inside("ctr", "-n", "k8s.io", "images", "import", f"{HOME}/{archive}")
 
@@ -238,7 +238,7 @@ class Cluster:
             return subprocess.run([self.folder / "bin/kubectl", *args],
                                   capture_output=True).returncode == 0
 
-        wait_until(answers, PATIENCE_S)
+        wait_for(answers, timeout=PATIENCE_S)
 
     def logs(self) -> str:
         return "".join(f"\n== {log.name}\n{log.read_text(errors='replace')[-1500:]}"

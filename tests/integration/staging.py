@@ -7,38 +7,17 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 
-SOURCE = Path(__file__).resolve().parents[2]
-ACTOR = Path(os.environ.get("RTPROBE_BUILD", SOURCE / "build")).resolve() / "tests" / "actor"
-CGROUP_ROOT = Path("/sys/fs/cgroup")
+from harness import BUILD, CGROUP_ROOT, Json, cgroup_hierarchies, wait_for
+
+ACTOR = BUILD / "tests" / "actor"
 NAMESPACES = ("pid", "mount", "network", "ipc", "uts")
 APPLETS = "sh sleep true cat ls mkdir mount umount unshare nsenter chroot setsid nc"
 NOBODY_ID = 65534
 NOBODY = ["setpriv", f"--reuid={NOBODY_ID}", f"--regid={NOBODY_ID}", "--clear-groups"]
-
-Json = dict[str, Any]
-T = TypeVar("T")
-
-
-def wait_for(probe: Callable[[], T | None], what: str, timeout: float = 60) -> T:
-    """The first true result of `probe`."""
-    deadline = time.monotonic() + timeout
-    while not (result := probe()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"still waiting for {what}")
-        time.sleep(0.005)
-    return result
-
-
-def hierarchies() -> list[Path]:
-    if (CGROUP_ROOT / "cgroup.controllers").exists():
-        return [CGROUP_ROOT]
-    return [path for path in CGROUP_ROOT.iterdir() if not path.is_symlink()]
 
 
 def namespace_of(pid: int | str, kind: str) -> int:
@@ -68,14 +47,14 @@ def marked_sleep() -> list[str]:
 
 def move(pid: int, cgroup: str) -> None:
     """Into that cgroup, in each hierarchy that has it."""
-    for top in hierarchies():
+    for top in cgroup_hierarchies():
         if (top / cgroup.lstrip("/")).is_dir():
             (top / cgroup.lstrip("/") / "cgroup.procs").write_text(str(pid))
 
 
 def in_cgroup(cgroup: str) -> list[str]:
     """What goes before a command for it to run in that cgroup."""
-    folders = [top / cgroup.lstrip("/") for top in hierarchies()]
+    folders = [top / cgroup.lstrip("/") for top in cgroup_hierarchies()]
     files = " ".join(str(folder / "cgroup.procs") for folder in folders if folder.is_dir())
     return ["sh", "-c", 'for file in $0; do echo 0 > "$file"; done; exec "$@"', files]
 
@@ -134,7 +113,7 @@ class Stage:
     def make_cgroup(self, name: str) -> str:
         """Makes a cgroup below the stage's, and returns its path."""
         path = Path(self.cgroup, name)
-        for top in hierarchies():
+        for top in cgroup_hierarchies():
             folder = top
             for part in path.parts[1:]:
                 parent, folder = folder, folder / part
@@ -172,7 +151,7 @@ class Stage:
         owned = [container.bundle, self.state / runtime]
         if "cgroupsPath" in linux:
             linux["cgroupsPath"] = container.cgroup = f"{self.cgroup}/user/{container.id}"
-            owned += [top / self.cgroup[1:] / "user" for top in hierarchies()]
+            owned += [top / self.cgroup[1:] / "user" for top in cgroup_hierarchies()]
         subprocess.run(["chown", "-hR", f"{NOBODY_ID}:{NOBODY_ID}", *owned], check=True)
         at = container.runtime.index(runtime)
         container.runtime[at:at] = [*NOBODY, "env", f"XDG_RUNTIME_DIR={self.state}"]
@@ -254,7 +233,7 @@ class Stage:
         return target
 
     def _remove_cgroups(self) -> bool:
-        for top in hierarchies():
+        for top in cgroup_hierarchies():
             for folder, _, _ in os.walk(top / self.cgroup[1:], topdown=False):
                 try:
                     if "freezer" in top.name:
@@ -267,7 +246,7 @@ class Stage:
                     pass
         for process in self.processes:
             process.poll()
-        return not any((top / self.cgroup[1:]).exists() for top in hierarchies())
+        return not any((top / self.cgroup[1:]).exists() for top in cgroup_hierarchies())
 
     def __exit__(self, *_: object) -> None:
         for container in self.containers:

@@ -15,7 +15,7 @@ import pytest
 
 from auditing import Edit, audit, bind, broken, of_rule, start
 from engines import Containerd, Docker, Podman
-from harness import RTPROBE, SOURCE, Json, Probe, require, wait_until
+from harness import RTPROBE, SOURCE, Json, Probe, require, wait_for
 from staging import Stage, find_process, marked_sleep
 
 GRAVE = ["SYS_ADMIN", "SYS_MODULE", "SYS_RAWIO", "DAC_READ_SEARCH"]
@@ -254,7 +254,7 @@ def test_programs(probe: Probe, stage: Stage) -> None:
     def text() -> str:
         return probe.run("audit", *stage.roots).stdout
 
-    wait_until(lambda: broken(audit(probe, container)) == expected and text().count("[2J") == 3)
+    wait_for(lambda: broken(audit(probe, container)) == expected and text().count("[2J") == 3)
     assert "\x1b" not in text()
     ElementTree.fromstring(probe.run("audit", *stage.roots, "--junit", "-").stdout)
 

@@ -13,7 +13,7 @@ import pytest
 
 from auditing import audit, broken, of_rule, start
 from engines import IMAGE, Docker, docker_archive, tar_of
-from harness import BUILD, SOURCE, Json, Probe, wait_until
+from harness import BUILD, SOURCE, Json, Probe, wait_for
 from staging import Stage
 from vulnerabilities import make_database, offline, package_files
 
@@ -76,8 +76,8 @@ def test_hung_grype(cli: Probe, tmp_path: Path) -> None:
     (tmp_path / "grype").chmod(0o755)
     env = cli.env | {"PATH": f"{tmp_path}:{cli.env['PATH']}"}
     with cli.start("audit", "--image", "app", env=env) as process:
-        wait_until((tmp_path / "started").exists)
-        wait_until(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None)
+        wait_for((tmp_path / "started").exists)
+        wait_for(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None)
     assert process.returncode
     assert "did not finish" in cli.run("audit", "--image", "app", "--timeout", "50ms", env=env,
                                        code=3).stdout

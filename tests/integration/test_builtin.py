@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CGROUP_ROOT, Json, wait_until
+from harness import CGROUP_ROOT, Json, wait_for
 from oci import NOBODY, RTMINI, Box, box_fixture  # noqa: F401
 
 V2 = (CGROUP_ROOT / "cgroup.controllers").exists()
@@ -28,7 +28,7 @@ def test_life(box: Box) -> None:
     assert "already exists" in box.create(code=1)
 
     box.call("start", "c")
-    wait_until((box.rootfs / "ran").exists)
+    wait_for((box.rootfs / "ran").exists)
     assert "it is running" in box.call("start", "c", code=1)
     assert "it is running" in box.call("delete", "c", code=1)
     assert box.exec("hostname; exit 7", code=7) == "box\n"
@@ -40,7 +40,7 @@ def test_life(box: Box) -> None:
     assert box.state()["status"] == "running"
 
     box.call("kill", "c", "KILL")
-    wait_until(lambda: box.state()["status"] == "stopped")
+    wait_for(lambda: box.state()["status"] == "stopped")
     assert "it is stopped" in box.call("kill", "c", "9", code=1)
     box.call("delete", "c")
     assert not box.leftovers()
@@ -79,7 +79,7 @@ def test_forced_delete_takes_children_without_a_pid_namespace(box: Box, paused: 
     box.without("pid")
     box.config["process"]["args"] = ["sh", "-c", "sleep 600 & sleep 600 & : >/ran; wait"]
     box.start()
-    wait_until((box.rootfs / "ran").exists)
+    wait_for((box.rootfs / "ran").exists)
     if paused:
         box.call("pause", "c")
     box.call("delete", "--force", "c")

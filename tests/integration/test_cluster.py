@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Json, Probe, series, wait_until
+from harness import Json, Probe, series, wait_for
 from kube import IMAGE, NODE, PATIENCE_S, Cluster
 from schemas import faults
 
@@ -82,7 +82,7 @@ def user(probe: Probe, running: Cluster, tmp_path: Path) -> Iterator[User]:
                                 "--ignore-not-found")
         return not running.items("pods")
 
-    wait_until(all_gone, PATIENCE_S)
+    wait_for(all_gone, timeout=PATIENCE_S)
     assert running.leftovers() == []
 
 
@@ -132,7 +132,7 @@ def test_ctrl_c_removes_the_jobs_and_cleans_the_node(user: User) -> None:
     with user.probe.start(*user.args, "--yes", "--json", "--node", NODE, "--runtime",
                           "runc") as process:
         try:
-            wait_until(lambda: list((user.cluster.folder / "tmp").glob("*.work")), PATIENCE_S)
+            wait_for(lambda: list((user.cluster.folder / "tmp").glob("*.work")), timeout=PATIENCE_S)
             process.send_signal(signal.SIGINT)
             result = json.loads(process.communicate(timeout=PATIENCE_S)[0])
         finally:
@@ -195,7 +195,7 @@ def test_the_printed_manifests_are_valid_and_expire_by_themselves(user: User) ->
     for key in "activeDeadlineSeconds", "ttlSecondsAfterFinished":
         job["spec"][key] = min(job["spec"][key], 1)
     user.cluster.kubectl("create", "--validate=strict", "-f", "-", given=job)
-    wait_until(lambda: not user.cluster.items("jobs"), PATIENCE_S)
+    wait_for(lambda: not user.cluster.items("jobs"), timeout=PATIENCE_S)
 
 
 @pytest.mark.parametrize("answer, code", [(None, 2), ("\n", 2), (" Yes\n", 3)])

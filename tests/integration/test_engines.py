@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from engines import IMAGE, Containerd, Daemon, Docker, Podman
-from harness import BUILD, RTPROBE, SOURCE, Json, Probe, require, series, wait_until
+from harness import BUILD, RTPROBE, SOURCE, Json, Probe, require, series, wait_for
 
 ENGINES = ["docker", "podman", "containerd", "cri"]
 ONCE = ["--runs", "1", "--warmup", "0"]
@@ -234,7 +234,7 @@ def test_clean_finds_our_podman_service_and_its_storage(probe: Probe, users: Use
              *targets(f"podman:{users.spy}"), "--filter", "lifecycle.total"],
             env=probe.env) as process:
         try:
-            wait_until(users.starts)
+            wait_for(users.starts)
             keeper = first_child(process.pid)
             service = os.pidfd_open(first_child(keeper))
             process.send_signal(signal.SIGSTOP)  # or it would notice
@@ -263,7 +263,7 @@ def disturb(probe: Probe, users: Users, engine: str, start: int,
         process = users.point(probe).start(
             "lifecycle", *targets(users.target(engine)), "--runs", 9999, "--warmup", 0, "--gap", 0,
             "--filter", "lifecycle.total", "--json")
-        wait_until(lambda: users.starts() >= start or process.poll() is not None)
+        wait_for(lambda: users.starts() >= start or process.poll() is not None)
         act(process)
     return process
 
@@ -327,7 +327,7 @@ def test_a_daemon_that_hangs_from_the_start(probe: Probe, users: Users, engine: 
 def test_clean_removes_a_killed_runs_private_daemon(probe: Probe, users: Users) -> None:
     users.log.write_text("")
     with probe.start("lifecycle", *targets(f"docker:{users.spy}"), "--private-daemon") as process:
-        wait_until(users.starts)
+        wait_for(users.starts)
         process.kill()
     assert probe.leftovers()
     probe.run("clean")
@@ -391,7 +391,7 @@ def test_a_private_daemon_that_dies(probe: Probe, users: Users) -> None:
     users.log.write_text("")
     with probe.start("lifecycle", *targets(f"cri:{users.spy}"), "--private-daemon", "--runs", 9999,
                      "--warmup", 0, "--filter", "lifecycle.total", "--json") as process:
-        wait_until(lambda: users.starts() >= 3)
+        wait_for(lambda: users.starts() >= 3)
         os.kill(first_child(first_child(process.pid)), signal.SIGKILL)  # its keeper's
         stdout, stderr = process.communicate(timeout=120)
     assert process.returncode == 3 and "daemon" in stderr

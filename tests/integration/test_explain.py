@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, RTPROBE, Json, Probe, require, series, wait_until
+from harness import BUILD, RTPROBE, Json, Probe, require, series, wait_for
 from results import MadeResult
 from schemas import faults
 
@@ -167,7 +167,7 @@ def test_an_interrupted_run_leaves_nothing(probe: Probe, tmp_path: Path, how: in
         "exec ", f'case " $* " in *" start "*) : >{tmp_path}/started; esac\nexec '))
     with probe.start("explain", "--runtime", slow, "--timeout", 600, stdout=subprocess.DEVNULL,
                      stderr=subprocess.DEVNULL) as process:
-        wait_until(lambda: (tmp_path / "started").exists() or process.poll() is not None, 600)
+        wait_for(lambda: (tmp_path / "started").exists() or process.poll() is not None, timeout=600)
         run = next(probe.work.glob("rtprobe-*")).name.split(".")[0]
         during = trace_instances()
         process.send_signal(how)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, Probe, require, series, wait_until, wrap_runtime
+from harness import BUILD, Probe, require, series, wait_for, wrap_runtime
 
 PAYLOAD = BUILD / "workloads/payload"
 FAULTS = {
@@ -93,7 +93,7 @@ def start_stuck(probe: Probe, tmp_path: Path, runtime: str) -> "subprocess.Popen
         kill=f'echo >>{count}; [ "$(wc -l <{count})" != 3 ] || {{ touch {stuck}; sleep 600; }}')
     process = probe.start("lifecycle", "--runtime", wrapper, "--runs", 9, "--warmup", 0, "--gap", 0,
                           "--filter", "lifecycle.total", "--json")
-    wait_until(stuck.exists)
+    wait_for(stuck.exists)
     return process
 
 

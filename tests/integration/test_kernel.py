@@ -7,7 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import BUILD, CGROUP_ROOT, RTPROBE, Probe, require, series, wait_until
+from harness import BUILD, CGROUP_ROOT, RTPROBE, Probe, require, series, wait_for
 from oci import NOBODY
 
 KINDS = ["cgroup", "ipc", "mnt", "net", "pid", "time", "user", "uts"]
@@ -76,7 +76,7 @@ def test_what_is_forbidden_is_skipped(probe: Probe) -> None:
 
 def test_interrupt_leaves_nothing(probe: Probe) -> None:
     with probe.start("kernel", "--filter", "kernel.cgroup.join", "--gap", "50s") as process:
-        wait_until(lambda: any(any(top.glob("*/kernel")) for top in probe.cgroups()))
+        wait_for(lambda: any(any(top.glob("*/kernel")) for top in probe.cgroups()))
         process.send_signal(signal.SIGINT)
         process.communicate(timeout=40)
     assert process.returncode != 0

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import RTPROBE, Json, Probe, require, series, wait_until
+from harness import RTPROBE, Json, Probe, require, series, wait_for
 from namespaces import Machine
 
 KINDS = ["bridge", "host", "macvlan", "overlay"]
@@ -66,7 +66,7 @@ def await_process(probe: Probe, *words: str) -> int:
                     found.append(int(folder.name))
         return found
 
-    wait_until(look)
+    wait_for(look)
     return found[0]
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Json, Probe, require
-from staging import Stage, namespace_of, wait_for
+from harness import Json, Probe, require, wait_for
+from staging import Stage, namespace_of
 
 
 @pytest.fixture

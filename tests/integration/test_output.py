@@ -5,7 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from harness import Probe, require, series, wait_until
+from harness import Probe, require, series, wait_for
 
 QUICK = ["--runs", 3, "--warmup", 0, "--gap", "1ms"]
 
@@ -57,7 +57,7 @@ def test_clean_removes_what_a_kill_during_the_saving_left(probe: Probe, tmp_path
     (folder / "mine").touch()
     with probe.start("lifecycle", "--runtime", "host", *QUICK, "--output", "out", cwd=tmp_path,
                      env=probe.env | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}) as process:
-        wait_until(drawing.exists)
+        wait_for(drawing.exists)
         process.kill()
     drawing.unlink()
 

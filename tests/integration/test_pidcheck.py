@@ -11,9 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import RTPROBE, Json, Probe, require
-from staging import (CGROUP_ROOT, NOBODY, Container, Stage, find_process, hierarchies,
-                     marked_sleep, move, wait_for)
+from harness import CGROUP_ROOT, RTPROBE, Json, Probe, cgroup_hierarchies, require, wait_for
+from staging import NOBODY, Container, Stage, find_process, marked_sleep, move
 
 NATIVE = ["runc", "crun", "youki"]
 
@@ -105,7 +104,7 @@ def test_the_recorded_cgroup_counts_not_inits(probe: Probe, stage: Stage) -> Non
 
 
 def test_one_thread_leaving_one_hierarchy(probe: Probe, stage: Stage) -> None:
-    if len(hierarchies()) == 1:
+    if len(cgroup_hierarchies()) == 1:
         pytest.skip("cgroup v2 keeps a process's threads together")
     container = stage.run(args=["actor", "thread"])
     tasks = Path(f"/proc/{container.pid}/task")
@@ -465,7 +464,7 @@ def test_inside_a_ci_jobs_container(stage: Stage, private: bool) -> None:
     config["linux"]["cgroupsPath"] = "/inner"
     (template.bundle / "config.json").write_text(json.dumps(config))
     job = stage.make_cgroup(f"docker/{os.urandom(32).hex()}")
-    binds = "".join(f"mount --bind {top}{job} {top}; " for top in hierarchies())
+    binds = "".join(f"mount --bind {top}{job} {top}; " for top in cgroup_hierarchies())
     script = (f"{binds} mount -t tmpfs run /run; cd {template.bundle};"
               "runc run --detach inner </dev/null >/dev/null; "
               f"{'unshare --cgroup' if private else ''} {RTPROBE} pidcheck --json; echo $?")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import RUNTIMES, Json, Probe, require, series, wait_until
+from harness import RUNTIMES, Json, Probe, require, series, wait_for
 
 ONCE = ["--runs", 1, "--warmup", 0]
 TINY = [*ONCE, "--nops", "1e6", "--stream-size", "64K", "--linpack-size", 60, "--pi-digits", 1000,
@@ -207,7 +207,7 @@ def test_through_an_engine_without_stdin(probe: Probe) -> None:
 def test_ctrl_c_at_work_leaves_nothing(probe: Probe) -> None:
     with probe.start("workload", *script("touch begun; sleep 600"), "--containers", 2, "--json",
                      "--storage", "bind", "--runtime", "builtin") as process:
-        wait_until(lambda: len(list(probe.work.glob("*/*-scratch/*/begun"))) == 2)
+        wait_for(lambda: len(list(probe.work.glob("*/*-scratch/*/begun"))) == 2)
         process.send_signal(signal.SIGINT)
         stdout, _ = process.communicate(timeout=120)
     assert process.returncode == 3 and json.loads(stdout)["interrupted"]
