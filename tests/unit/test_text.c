@@ -65,6 +65,9 @@ TEST(a_slip_gets_the_nearest_word)
     strings_add_all(&words, (const char *const[]){"runs", "runtime", "warmup", NULL});
     assert_string_equal(text_nearest("runtmie", &words), "runtime");
     assert_null(text_nearest("zzzzzz", &words));
+    strings_add_all(&words, (const char *const[]){"ns", "--yes", NULL});
+    assert_null(text_nearest("nope", &words));
+    assert_null(text_nearest("--cpus", &words));
 }
 
 TEST(json_errors_name_their_cause)

@@ -160,11 +160,16 @@ static size_t edit_distance(const char *a, const char *b)
 const char *text_nearest(const char *word, const struct strings *candidates)
 {
     size_t nearest_distance = strlen(word) / 4 + 3;
+    size_t letters = strlen(word + strspn(word, "-"));
     const char *nearest = NULL;
 
     for (size_t i = 0; i < candidates->count; i++) {
         size_t distance = edit_distance(word, candidates->items[i]);
-        if (distance < nearest_distance && distance < strlen(word)) {
+
+        /* With much more than half of it changed, it is another word: "nope" is no slip for "ns".
+         */
+        if (distance < nearest_distance && distance < strlen(word) &&
+            distance <= (letters + 1) / 2) {
             nearest_distance = distance;
             nearest = candidates->items[i];
         }
