@@ -13,6 +13,9 @@ static int find_command(const char *name, const struct command **command, struct
 {
     AUTO_STRINGS struct strings names = {0};
 
+    if (name[0] == '-')
+        return error_set(err, EINVAL, "the command comes before \"%.100s\" (see rtprobe --help)",
+                         name);
     for (const struct command *const *row = commands; *row; row++) {
         if (strcmp((*row)->name, name) == 0) {
             *command = *row;
@@ -41,8 +44,11 @@ static int take_operands(struct invocation *invocation, struct cell *cell, struc
     const struct command *command = invocation->command;
     const struct strings *operands = &invocation->operands;
 
-    if (operands->count && !command->operands)
-        return error_set(err, EINVAL, "unexpected argument \"%s\"", operands->items[0]);
+    if (operands->count < command->least_operands)
+        return error_set(err, EINVAL, "%s needs %s", command->name, command->needs);
+    if (operands->count > command->most_operands && (command->most_operands || !command->operands))
+        return error_set(err, EINVAL, "unexpected argument \"%.100s\"",
+                         operands->items[command->most_operands]);
     for (size_t i = 0; cell && cell->suite->operand_option && i < operands->count; i++) {
         const struct option_def *def =
             option_find(cell->suite->options, cell->suite->operand_option);
@@ -74,15 +80,12 @@ static int parse(struct invocation *invocation, struct error *err)
 static enum exit_code invoke(const struct command *command, char **arguments)
 {
     struct invocation invocation = {command, .options = xcalloc(1, command->options_size)};
-    enum exit_code code = EXIT_USAGE;
     struct error err;
 
     strings_add_all(&invocation.arguments, (const char *const *)arguments);
     plan_init(&invocation.plan);
-    if (parse(&invocation, &err) < 0)
-        message("%s (see rtprobe %s --help)", err.message, command->name);
-    else
-        code = command->run(&invocation);
+    enum exit_code code =
+        parse(&invocation, &err) < 0 ? command_misuse(command, &err) : command->run(&invocation);
 
     plan_clear(&invocation.plan);
     options_clear(command->options, invocation.options);
@@ -103,7 +106,7 @@ static enum exit_code dispatch(char **arguments)
     }
     bool helping = is_help(arguments[0]) || strcmp(arguments[0], "help") == 0;
     const char *name = strcmp(arguments[0], "--version") == 0 ? "version" : arguments[helping];
-    if (!name) {
+    if (!name || is_help(name) || strcmp(name, "help") == 0) {
         help_print_commands(stdout);
         return EXIT_CLEAN;
     }
@@ -125,8 +128,9 @@ int main(int argc, char **argv)
     setlocale(LC_CTYPE, "");
 
     enum exit_code code = dispatch(argv + (argc > 0));
+    errno = 0; /* an earlier flush may have failed, and its errno is long gone */
     if (fflush(stdout) != 0 || ferror(stdout)) {
-        message("cannot write to stdout: %s", strerror(errno));
+        message("cannot write to stdout%s%s", errno ? ": " : "", errno ? strerror(errno) : "");
         return code == EXIT_CLEAN ? EXIT_UNKNOWN : code;
     }
     return code;

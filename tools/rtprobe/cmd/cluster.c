@@ -7,6 +7,7 @@
 #include "cluster/fleet.h"
 #include "cmd/measure.h"
 #include "common/file.h"
+#include "measure/cpus.h"
 #include "measure/stats.h"
 #include "plan/file.h"
 #include "result/nodes.h"
@@ -26,8 +27,8 @@ struct cluster_options {
 
     /* These go to the nodes. */
     struct strings runtimes, filters;
-    uint64_t runs;
-    char *warmup, *seed, *cri_endpoint;
+    uint64_t runs, timeout_ns;
+    char *warmup, *cpus, *seed, *cri_endpoint;
     double scale;
 };
 
@@ -40,7 +41,8 @@ static const struct option_def options[] = {
     {"pull-policy", OPTION_TEXT, FIELD(pull_policy), "POLICY", "When a node pulls that image",
      .choices = pull_policies},
     {"pull-secret", OPTION_WORDS, FIELD(pull_secrets), "NAME", "A Secret for pulling. Repeatable"},
-    {"context", OPTION_TEXT, FIELD(context), "NAME", "Without it: kubectl's current context"},
+    {"context", OPTION_TEXT, FIELD(context), "NAME",
+     "The cluster to use. Without it: kubectl's current context"},
     {"namespace", OPTION_TEXT, FIELD(namespace), "NAME",
      "Where the Jobs are made. Without it: the context's namespace"},
     {"selector", OPTION_TEXT, FIELD(selector), "LABELS",
@@ -67,7 +69,10 @@ static const struct option_def options[] = {
     {"filter", OPTION_WORDS, FIELD(filters), "PATTERN", "In place of the plan's filters"},
     {"runs", OPTION_COUNT, FIELD(runs), "N", "In place of the plan's rounds", .min = 1},
     {"warmup", OPTION_TEXT, FIELD(warmup), "N", "In place of the plan's unmeasured rounds"},
+    {"cpus", OPTION_TEXT, FIELD(cpus), "LIST", "In place of the plan's CPUs, on every node: 0,2-3"},
     {"seed", OPTION_TEXT, FIELD(seed), "N", "In place of the plan's seed"},
+    {"timeout", OPTION_DURATION, FIELD(timeout_ns), "SECONDS",
+     "In place of the plan's time for one operation", .min = 1e6},
     {"cri-endpoint", OPTION_TEXT, FIELD(cri_endpoint), "SOCKET",
      "The nodes' CRI socket, if it is not in a usual place"},
     {"scale", OPTION_NUMBER, FIELD(scale), "FACTOR",
@@ -79,6 +84,10 @@ static const struct option_def options[] = {
 static int pass_flags_on(const struct cluster_options *chosen, struct plan *plan,
                          struct strings *flags, struct error *err)
 {
+    cpu_set_t cpus; /* whether it has them, only a node can tell */
+
+    if (chosen->cpus && cpus_parse(chosen->cpus, &cpus, err) < 0)
+        return error_wrap(err, "--cpus");
     for (const struct option_def *def = option_find(options, "runtime"); def->name; def++) {
         const struct option_def *in_plan = option_find(plan_options, def->name);
         AUTO_STRINGS struct strings texts = {0};
@@ -126,9 +135,7 @@ static int prepare(const struct invocation *invocation, struct plan *plan,
     const struct cluster_options *chosen = invocation->options;
     uint64_t bits;
 
-    if (invocation->operands.count != 1)
-        return error_set(err, EINVAL, "name one plan file (see rtprobe cluster --help)");
-    if (!chosen->image || !*chosen->image)
+    if (!chosen->image)
         return error_set(err, EINVAL, "give --image REF; scripts/build-image makes the image");
     for (size_t i = 0; i < chosen->tolerations.count; i++)
         if (job_add_toleration(template, chosen->tolerations.items[i], err) < 0)
@@ -151,8 +158,7 @@ static enum exit_code print_manifests(const struct fleet *fleet)
     for (size_t i = 0; i < fleet->count; i++)
         json_push(json_ensure_array(list, "items"),
                   job_manifest(fleet->template, i, fleet->nodes[i].name));
-    puts(json_object_to_json_string_ext(list, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
-                                                  JSON_C_TO_STRING_NOSLASHESCAPE));
+    command_print_indented(list);
     return EXIT_CLEAN;
 }
 
@@ -261,6 +267,9 @@ const struct command cluster_command = {
     .name = "cluster",
     .summary = "Run a plan on every Kubernetes node, and compare the nodes",
     .operands = "PLAN.yaml",
+    .least_operands = 1,
+    .most_operands = 1,
+    .needs = "a plan file",
     .examples = "rtprobe cluster plan.yaml --image localhost/rtprobe:dev --dry-run\n"
                 "rtprobe cluster plan.yaml --image localhost/rtprobe:dev --selector pool=batch "
                 "--output fleet\n",

@@ -50,10 +50,6 @@ static enum exit_code run(struct invocation *invocation)
     AUTO_CHANGES struct changes changes = {0};
     struct error err;
 
-    if (invocation->operands.count != 2) {
-        message("name two results, the old and the new (see rtprobe compare --help)");
-        return EXIT_USAGE;
-    }
     if (result_load(invocation->operands.items[0], &old, &err) < 0 ||
         result_load(invocation->operands.items[1], &new, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
@@ -76,6 +72,9 @@ const struct command compare_command = {
     .name = "compare",
     .summary = "Compare two stored results, and exit 1 on a regression",
     .operands = "OLD NEW",
+    .least_operands = 2,
+    .most_operands = 2,
+    .needs = "two results, the old and the new",
     .examples = "rtprobe compare before after\n"
                 "rtprobe compare old.json new.json --threshold 5% --drift 5% --control builtin\n",
     .options = options,

@@ -4,6 +4,8 @@
 #include "cmd/command.h"
 #include "diagnosis.h"
 #include "result/sheet.h"
+#include "util/message.h"
+#include "util/stop.h"
 
 struct doctor_options {
     struct strings runtimes;
@@ -18,7 +20,7 @@ static const struct option_def options[] = {
      "Try this target. Repeatable. Without it: every runtime and engine found"},
     {"timeout", OPTION_DURATION, FIELD(timeout_ns), "SECONDS", "Time allowed for one operation",
      "30s", .min = 1e6},
-    {"json", OPTION_FLAG, FIELD(json), NULL, "Print JSON"},
+    {"json", OPTION_FLAG, FIELD(json), NULL, "Print JSON, alone on stdout"},
     {0},
 };
 
@@ -50,7 +52,7 @@ static enum exit_code run(struct invocation *invocation)
     const struct doctor_options *settings = invocation->options;
     struct plan *plan = &invocation->plan;
     AUTO_RESULT struct result *result = result_new();
-    AUTO_JSON json_object *answer = json_object_new_object();
+    AUTO_JSON json_object *answer = command_new_answer(invocation->command);
     struct session session;
     struct error err;
 
@@ -73,7 +75,9 @@ static enum exit_code run(struct invocation *invocation)
         puts(json_compact(answer));
     else
         print_checks(checks);
-    return any_failed(checks) ? EXIT_UNKNOWN : EXIT_CLEAN;
+    if (stop_requested())
+        message("interrupted; not everything was tried");
+    return any_failed(checks) || session.incomplete || stop_requested() ? EXIT_UNKNOWN : EXIT_CLEAN;
 }
 
 const struct command doctor_command = {

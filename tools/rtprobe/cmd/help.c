@@ -19,6 +19,8 @@ void help_print_commands(FILE *out)
           "  rtprobe lifecycle --runtime crun --runtime runc\n"
           "  rtprobe doctor\n"
           "  rtprobe lifecycle --help\n\n"
+          "A duration is in seconds, or has a unit: 1.5, 500ms. A size is in bytes, or likewise: "
+          "4G.\n\n"
           "Exit codes: 0 done and clean; 1 a finding or a regression; 2 bad usage or input;\n"
           "3 could not measure or could not tell.\n",
           out);
@@ -40,15 +42,19 @@ static void print_wrapped(const char *text, int column, FILE *out)
 static void print_option(const struct option_def *def, FILE *out)
 {
     AUTO_STRINGS struct strings choices = {0};
-    AUTO_FREE char *flag =
-        xasprintf("--%s %s", def->name, def->placeholder ? def->placeholder : "");
+    int column =
+        fprintf(out, "  --%s%s%s", def->name, def->placeholder ? " " : "", def->placeholder ?: "");
 
     strings_add_all(&choices, def->choices);
     AUTO_FREE char *listed = strings_join(&choices, ", ");
-    AUTO_FREE char *text = xasprintf("%s%s%s%s%s%s", def->help, *listed ? ": " : "", listed,
-                                     def->fallback ? " (default: " : "",
-                                     def->fallback ? def->fallback : "", def->fallback ? ")" : "");
-    print_wrapped(text, fprintf(out, "  %-*s", HELP_COLUMN - 2, flag), out);
+    AUTO_FREE char *text = xasprintf("%s%s%s%s%s%s", def->help, *listed ? ". Choices: " : "",
+                                     listed, def->fallback ? " (default: " : "",
+                                     def->fallback ?: "", def->fallback ? ")" : "");
+    if (column > HELP_COLUMN)
+        fprintf(out, "\n%*s", HELP_COLUMN, "");
+    else
+        fprintf(out, "%*s", HELP_COLUMN - column, "");
+    print_wrapped(text, HELP_COLUMN, out);
 }
 
 static void print_options(const char *title, const struct option_def *defs, FILE *out)

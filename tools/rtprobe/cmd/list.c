@@ -11,7 +11,7 @@ struct list_options {
 };
 
 static const struct option_def options[] = {
-    {"json", OPTION_FLAG, offsetof(struct list_options, json), NULL, "Print JSON"},
+    {"json", OPTION_FLAG, offsetof(struct list_options, json), NULL, "Print JSON, alone on stdout"},
     {0},
 };
 
@@ -60,7 +60,7 @@ static enum exit_code run(struct invocation *invocation)
     const struct list_options *settings = invocation->options;
     const struct strings *named = &invocation->operands;
     AUTO_STRINGS struct strings all = {0};
-    AUTO_JSON json_object *answer = json_object_new_object();
+    AUTO_JSON json_object *answer = command_new_answer(invocation->command);
     struct sheet sheet = {&sheet_terminal, stdout};
     struct error err;
 

@@ -8,6 +8,7 @@
 #include "measure/stats.h"
 #include "result/writers.h"
 #include "session.h"
+#include "suite/suite.h"
 #include "util/message.h"
 #include "util/text.h"
 
@@ -116,6 +117,9 @@ enum exit_code measure_command(struct invocation *invocation)
     if (plan_finish(plan, &err) < 0 ||
         (plan->output && result_check_folder(plan->output, &err) < 0))
         return command_fail(EXIT_USAGE, &err);
+    if (plan->runtimes.count && invocation->command->suite->needs_no_target)
+        message("%s measures the machine itself; --runtime has no effect",
+                invocation->command->name);
 
     AUTO_RESULT struct result *result = measure_new_result(invocation);
     int r = session_open(&session, plan, result, &err);

@@ -1,9 +1,10 @@
 #include "result/merge.h"
 
-#include "cmd/command.h"
+#include "cmd/measure.h"
 #include "result/load.h"
 #include "result/writers.h"
 #include "util/message.h"
+#include "util/stop.h"
 
 struct merge_options {
     bool json;
@@ -22,8 +23,6 @@ static int merge_all(const struct strings *paths, struct result **merged, struct
 {
     AUTO_MERGER struct merger merger = {0};
 
-    if (paths->count == 0)
-        return error_set(err, EINVAL, "name the results to merge (see rtprobe merge --help)");
     for (size_t i = 0; i < paths->count; i++) {
         AUTO_RESULT struct result *source = NULL;
 
@@ -44,19 +43,22 @@ static enum exit_code run(struct invocation *invocation)
     if (merge_all(&invocation->operands, &merged, &err) < 0 ||
         (chosen->output && result_check_folder(chosen->output, &err) < 0))
         return command_fail(EXIT_USAGE, &err);
-    result_analyse(merged);
-    (chosen->json ? result_print_json : result_print_table)(merged, stdout);
-    if (chosen->output && result_save(merged, chosen->output, &err) < 0)
-        return command_fail(EXIT_UNKNOWN, &err);
+
+    const struct plan plan = {.json = chosen->json, .output = chosen->output, .fail_if_worse = -1};
+    if (chosen->output)
+        stop_catch_signals(); /* Ctrl-C must not leave the half-written files behind */
+    enum exit_code code = measure_publish(&plan, merged, EXIT_CLEAN);
     if (!chosen->output && !chosen->json)
         message("nothing was saved; add --output DIR or --json to keep the merged result");
-    return EXIT_CLEAN;
+    return code;
 }
 
 const struct command merge_command = {
     .name = "merge",
     .summary = "Join stored results into one, keeping each host apart",
     .operands = "RESULT...",
+    .least_operands = 1,
+    .needs = "the results to join",
     .examples = "rtprobe merge node1 node2 node3 --output fleet\n"
                 "rtprobe merge monday.json tuesday.json --json > both.json\n",
     .options = options,

@@ -2,46 +2,57 @@
 #include "cmd/command.h"
 #include "result/load.h"
 #include "result/writers.h"
-#include "util/message.h"
 #include "util/stop.h"
 
 struct report_options {
     char *output;
-    bool markdown;
+    bool json, markdown;
 };
 
 static const struct option_def options[] = {
     {"output", OPTION_TEXT, offsetof(struct report_options, output), "DIR",
      "Write the page, Markdown, charts and github-action-benchmark files there", .is_path = true},
+    {"json", OPTION_FLAG, offsetof(struct report_options, json), NULL,
+     "Print each result as a line of JSON, alone on stdout"},
     {"markdown", OPTION_FLAG, offsetof(struct report_options, markdown), NULL,
      "Print Markdown, for a pull request, in place of the table"},
     {0},
 };
 
+static void print(const struct report_options *chosen, const struct named_result *results,
+                  size_t count)
+{
+    struct sheet markdown = {.format = &sheet_markdown, .out = stdout};
+
+    for (size_t i = 0; i < count; i++) {
+        if (chosen->json) {
+            result_print_json(results[i].result, stdout);
+        } else if (chosen->markdown) {
+            AUTO_VIEW struct view view = view_of(results[i].result);
+            report_write(&view, NULL, &markdown);
+        } else if (!chosen->output) {
+            struct sheet terminal = {&sheet_terminal, stdout, .started = i > 0};
+            if (count > 1)
+                sheet_heading(&terminal, 1, "%s", results[i].name);
+            result_print_table(results[i].result, stdout);
+        }
+    }
+}
+
+/* Saves first: a reader of stdout that goes away must not cost the page. */
 static enum exit_code publish(const struct report_options *chosen,
                               const struct named_result *results, size_t count)
 {
-    struct sheet markdown = {.format = &sheet_markdown, .out = stdout};
+    enum exit_code code = EXIT_CLEAN;
     struct error err;
 
-    for (size_t i = 0; i < count && chosen->markdown; i++) {
-        AUTO_VIEW struct view view = view_of(results[i].result);
-        report_write(&view, NULL, &markdown);
+    if (chosen->output) {
+        stop_catch_signals(); /* Ctrl-C must not leave the half-written files behind */
+        if (report_save(results, count, chosen->output, &err) < 0)
+            code = command_fail(EXIT_USAGE, &err);
     }
-    for (size_t i = 0; i < count && !chosen->markdown && !chosen->output; i++) {
-        if (count > 1) {
-            sheet_heading(&(struct sheet){&sheet_terminal, stdout, .started = i > 0}, 1, "%s",
-                          results[i].name);
-        }
-        result_print_table(results[i].result, stdout);
-    }
-    if (!chosen->output)
-        return EXIT_CLEAN;
-    /* Ctrl-C must not leave the half-written files behind. */
-    stop_catch_signals();
-    if (report_save(results, count, chosen->output, &err) < 0)
-        return command_fail(EXIT_USAGE, &err);
-    return EXIT_CLEAN;
+    print(chosen, results, count);
+    return code;
 }
 
 static enum exit_code run(struct invocation *invocation)
@@ -51,10 +62,6 @@ static enum exit_code run(struct invocation *invocation)
     size_t loaded = 0;
     struct error err;
 
-    if (paths->count == 0) {
-        message("report needs a result: a JSON file, or the folder of an earlier --output");
-        return EXIT_USAGE;
-    }
     for (; loaded < paths->count; loaded++) {
         results[loaded].name = paths->items[loaded];
         if (result_load(paths->items[loaded], &results[loaded].result, &err) < 0)
@@ -73,6 +80,8 @@ const struct command report_command = {
     .name = "report",
     .summary = "Make a page with findings, charts and tables from stored results",
     .operands = "RESULT...",
+    .least_operands = 1,
+    .needs = "a result: a JSON file, or the folder of an earlier --output",
     .examples = "rtprobe report results --output page\n"
                 "rtprobe report monday tuesday --output page\n"
                 "rtprobe report results --markdown > comment.md\n"

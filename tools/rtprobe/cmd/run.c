@@ -24,15 +24,6 @@ static const struct option_def options[] = {
     {0},
 };
 
-static enum exit_code print_schema(void)
-{
-    AUTO_JSON json_object *schema = plan_schema();
-
-    puts(json_object_to_json_string_ext(schema, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
-                                                    JSON_C_TO_STRING_NOSLASHESCAPE));
-    return EXIT_CLEAN;
-}
-
 static enum exit_code show(const struct plan_file *file)
 {
     AUTO_JSON json_object *outline = plan_outline(file);
@@ -81,11 +72,15 @@ static enum exit_code run(struct invocation *invocation)
                                             chosen->scale};
     struct error err;
 
-    if (chosen->schema)
-        return print_schema();
-    if (invocation->operands.count != 1) {
-        message("name one plan file (see rtprobe run --help)");
-        return EXIT_USAGE;
+    if (chosen->schema) {
+        AUTO_JSON json_object *schema = plan_schema();
+
+        command_print_indented(schema);
+        return EXIT_CLEAN;
+    }
+    if (!invocation->operands.count) {
+        error_format(&err, EINVAL, "run needs a plan file");
+        return command_misuse(invocation->command, &err);
     }
     if (plan_file_read(&file, invocation->operands.items[0], &err) < 0)
         return command_fail(EXIT_USAGE, &err);
@@ -110,6 +105,7 @@ const struct command run_command = {
     .name = "run",
     .summary = "Run a matrix of measurements from a YAML plan",
     .operands = "PLAN.yaml",
+    .most_operands = 1,
     .examples = "rtprobe run plan.yaml --dry-run\n"
                 "rtprobe run plan.yaml --scale 0.01 --runtime crun\n"
                 "rtprobe run plan.yaml --output results --resume\n",

@@ -37,7 +37,7 @@ static const struct option_def shell_option_defs[] = {
     {"image", OPTION_TEXT, FIELD(image), "FILE",
      "Take the root filesystem from this image. Without it: busybox", .is_path = true},
     {"network", OPTION_TEXT, FIELD(network), "KIND",
-     "With bridge, the container gets a veth pair to this machine. Otherwise: loopback alone",
+     "With bridge, the container gets a veth pair to this machine. Without it: loopback alone",
      .choices = (const char *const[]){"none", "bridge", NULL}},
     {"nat", OPTION_FLAG, FIELD(nat), NULL,
      "Also masquerade its traffic, in a firewall table of our own. Implies --network bridge"},

@@ -10,7 +10,8 @@ struct version_options {
 };
 
 static const struct option_def options[] = {
-    {"json", OPTION_FLAG, offsetof(struct version_options, json), NULL, "Print JSON"},
+    {"json", OPTION_FLAG, offsetof(struct version_options, json), NULL,
+     "Print JSON, alone on stdout"},
     {0},
 };
 
@@ -48,7 +49,7 @@ static void print_targets(json_object *targets)
 static enum exit_code run(struct invocation *invocation)
 {
     const struct version_options *settings = invocation->options;
-    AUTO_JSON json_object *answer = json_object_new_object();
+    AUTO_JSON json_object *answer = command_new_answer(invocation->command);
 
     json_set_text(answer, "rtprobe", RTPROBE_VERSION);
     json_set_int(answer, "result_version", RESULT_VERSION);
