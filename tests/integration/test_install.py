@@ -147,7 +147,7 @@ def test_the_package_asks_for_what_the_scripts_install() -> None:
     control = (SOURCE / "debian/control").read_text()
     lists = (SOURCE / "scripts/packages").read_text()
     wanted = set(" ".join(re.findall(r"^(?:build|run) (.*)", lists, re.M)).split())
-    implied = {"gcc", "libc6-dev", "ninja-build"}
+    implied = {"dpkg-dev", "gcc", "libc6-dev", "ninja-build"}
     assert wanted - implied - set(re.split(r"[\s,]+", control)) == set()
 
 
