@@ -82,9 +82,21 @@ TEST(json_errors_name_their_cause)
     assert_int_equal(json_parse("{} \r\n", 5, &value, &err), 0);
 }
 
+static void test_path_below(void **state)
+{
+    (void)state;
+    assert_string_equal(path_below("/a/b/c", "/a/b"), "/c");
+    assert_string_equal(path_below("/a/b/c", "/a/b/"), "/c");
+    assert_string_equal(path_below("/a/b", "/a/b"), "");
+    assert_string_equal(path_below("/a", "/"), "/a");
+    assert_null(path_below("/a/bc", "/a/b"));
+    assert_null(path_below("/a", "/a/b"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_path_below),
         cmocka_unit_test(control_characters_cannot_reach_a_terminal),
         cmocka_unit_test(any_bytes_become_valid_utf8),
         cmocka_unit_test(a_byte_order_mark_is_obeyed_and_dropped),

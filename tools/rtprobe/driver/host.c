@@ -10,6 +10,7 @@
 #include "driver/local.h"
 #include "sandbox/bundle.h"
 #include "sandbox/mounts.h"
+#include "util/text.h"
 
 struct host_container {
     struct local local;
@@ -52,12 +53,11 @@ static char *mount_source(const struct container *container, size_t index)
 static char *map_out(const struct container *container, const char *path)
 {
     for (size_t i = container->spec.mount_count; i-- > 0;) {
-        const char *destination = container->spec.mounts[i].destination;
-        size_t length = strlen(destination);
+        const char *rest = path_below(path, container->spec.mounts[i].destination);
 
-        if (strncmp(path, destination, length) == 0 && strchr("/", path[length])) {
+        if (rest) {
             AUTO_FREE char *source = mount_source(container, i);
-            return xasprintf("%s%s", source, path + length);
+            return xasprintf("%s%s", source, rest);
         }
     }
     return xasprintf("%s%s", container->target->sandbox->rootfs, path);

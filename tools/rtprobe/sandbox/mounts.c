@@ -4,13 +4,13 @@
 #include <inttypes.h>
 #include <mntent.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/file.h"
+#include "util/text.h"
 
 int mount_tmpfs(const char *path, uint64_t size_bytes, struct error *err)
 {
@@ -63,9 +63,8 @@ void mounts_detach_below(const char *folder)
 
     if (!table)
         return;
-    size_t length = strlen(folder);
     for (const struct mntent *entry; (entry = getmntent(table));)
-        if (strncmp(entry->mnt_dir, folder, length) == 0 && strchr("/", entry->mnt_dir[length]))
+        if (path_below(entry->mnt_dir, folder))
             strings_add(&points, entry->mnt_dir);
     endmntent(table);
 

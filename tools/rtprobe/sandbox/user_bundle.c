@@ -5,6 +5,7 @@
 
 #include "sandbox/bundle.h"
 #include "sandbox/mounts.h"
+#include "util/text.h"
 
 #define CONFIG_LIMIT ((size_t)16 << 20)
 
@@ -64,10 +65,10 @@ static void redirect_source(json_object *mount, const char *bundle, const struct
     AUTO_FREE char *real = source && is_bind_mount(mount) ? resolve(bundle, source) : NULL;
 
     for (size_t i = 0; real && i < count; i++) {
-        size_t length = strlen(overlays[i].lower);
+        const char *rest = path_below(real, overlays[i].lower);
 
-        if (strncmp(real, overlays[i].lower, length) == 0 && strchr("/", real[length])) {
-            AUTO_FREE char *inside = xasprintf("%s%s", overlays[i].view, real + length);
+        if (rest) {
+            AUTO_FREE char *inside = xasprintf("%s%s", overlays[i].view, rest);
             json_set_text(mount, "source", inside);
             return;
         }

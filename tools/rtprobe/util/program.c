@@ -15,6 +15,7 @@
 #include "common/file.h"
 #include "util/quantity.h"
 #include "util/stop.h"
+#include "util/text.h"
 
 #define OUTPUT_LIMIT ((size_t)1 << 30)
 #define LINE_LIMIT 400
@@ -27,13 +28,6 @@ static bool is_executable(const char *path)
 }
 
 /* Links are kept: a multi-call program goes by the name that it is called by. */
-static char *absolute(const char *path)
-{
-    AUTO_FREE char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
-
-    return here ? xasprintf("%s/%s", here, path) : xstrdup(path);
-}
-
 int program_find(const char *name, char **path, struct error *err)
 {
     if (strchr(name, '/')) {
@@ -41,7 +35,7 @@ int program_find(const char *name, char **path, struct error *err)
             return error_errno(err, "cannot run %s", name);
         if (!is_executable(name))
             return error_set(err, EACCES, "%s is not an executable file", name);
-        *path = absolute(name);
+        *path = path_absolute(name);
         return 0;
     }
 
@@ -51,7 +45,7 @@ int program_find(const char *name, char **path, struct error *err)
     for (char *rest = folders, *folder; (folder = strtok_r(rest, ":", &rest));) {
         AUTO_FREE char *candidate = xasprintf("%s/%s", folder, name);
         if (is_executable(candidate)) {
-            *path = absolute(candidate);
+            *path = path_absolute(candidate);
             return 0;
         }
     }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The length of the UTF-8 character at `text`, or 0 if there is none. */
 static size_t decode_character(const unsigned char *text, uint32_t *character)
@@ -200,4 +201,20 @@ bool text_ends_with(const char *text, const char *suffix)
     size_t length = strlen(text), tail = strlen(suffix);
 
     return length >= tail && strcmp(text + length - tail, suffix) == 0;
+}
+
+const char *path_below(const char *path, const char *folder)
+{
+    size_t length = strlen(folder) - text_ends_with(folder, "/");
+
+    if (strncmp(path, folder, length) != 0 || (path[length] && path[length] != '/'))
+        return NULL;
+    return path + length;
+}
+
+char *path_absolute(const char *path)
+{
+    AUTO_FREE char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+
+    return here ? xasprintf("%s/%s", here, path) : xstrdup(path);
 }

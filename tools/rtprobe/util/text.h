@@ -39,3 +39,9 @@ static inline int text_unknown(const char *what, const char *word, const struct 
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+
+/* What follows `folder` in `path`: "" or "/more". NULL unless it is at or below it. Borrowed. */
+const char *path_below(const char *path, const char *folder);
+
+/* From the current folder, with no link resolved. */
+char *path_absolute(const char *path);

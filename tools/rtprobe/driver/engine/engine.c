@@ -88,12 +88,11 @@ static char *find_endpoint(const struct engine_api *api, const struct plan *plan
     if (!given || !*given)
         return usual_endpoint(api);
 
+    if (!endpoint_path(given))
+        return xstrdup(given);
     /* The journal may be undone from another folder. */
-    const char *path = endpoint_path(given);
-    AUTO_FREE char *here = path && path[0] != '/' ? getcwd(NULL, 0) : NULL;
-    if (here)
-        return xasprintf("unix://%s/%s", here, path);
-    return path ? xasprintf("unix://%s", path) : xstrdup(given);
+    AUTO_FREE char *path = path_absolute(endpoint_path(given));
+    return xasprintf("unix://%s", path);
 }
 
 int engine_reach(struct call *call, struct error *err)

@@ -126,7 +126,7 @@ static bool is_in_copy(const struct job *job, const char *program)
 
     for (size_t i = 0; strchr(program, '/') && i < job->options->copies.count; i++) {
         AUTO_FREE char *name = copy_name(job->options->copies.items[i]);
-        if (text_starts_with(relative, name) && strchr("/", relative[strlen(name)]))
+        if (path_below(relative, name))
             return true;
     }
     return false;
