@@ -67,6 +67,19 @@ int file_read(const char *path, size_t limit, char **text, size_t *length, struc
     return r < 0 ? error_set(err, -r, "cannot read %s: %s", path, strerror(-r)) : 0;
 }
 
+int open_in_root(int root_fd, const char *path, int flags, mode_t mode, uint64_t resolve)
+{
+    const struct open_how how = {.flags = (uint64_t)(flags | O_CLOEXEC),
+                                 .mode = mode,
+                                 .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve};
+    int fd;
+
+    do /* EAGAIN: a rename or a mount anywhere on the machine raced with a ".." */
+        fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+    while (fd < 0 && errno == EAGAIN);
+    return fd;
+}
+
 int file_write(const char *path, const char *text, struct error *err)
 {
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "common/error.h"
@@ -27,6 +28,12 @@ int fd_write_all(int fd, const void *bytes, size_t length);
  */
 int fd_read_all(int fd, size_t limit, char **text, size_t *length);
 int file_read(const char *path, size_t limit, char **text, size_t *length, struct error *err);
+
+/*
+ * openat() that resolves ".." and links, also absolute ones, as if `root_fd` were the root.
+ * `resolve` has further RESOLVE_ flags of openat2(). Close-on-exec; -1 and errno.
+ */
+int open_in_root(int root_fd, const char *path, int flags, mode_t mode, uint64_t resolve);
 
 /* Creates or truncates. */
 int file_write(const char *path, const char *text, struct error *err);

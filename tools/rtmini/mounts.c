@@ -1,6 +1,5 @@
 /* Mounting inside a root filesystem whose symbolic links we cannot trust. */
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
@@ -15,17 +14,9 @@
 
 #define ATIME (MS_NOATIME | MS_RELATIME | MS_STRICTATIME)
 
-/* The kernel resolves ".." and links as if we were chrooted, and gives up if a mount races. */
 int path_open(int root_fd, const char *path)
 {
-    const struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                                 .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    int fd;
-
-    do
-        fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-    while (fd < 0 && errno == EAGAIN);
-    return fd;
+    return open_in_root(root_fd, path, O_PATH, 0, 0);
 }
 
 int path_make(int root_fd, const char *path, bool is_folder)

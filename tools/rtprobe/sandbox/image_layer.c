@@ -6,7 +6,6 @@
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/file.h"
@@ -31,16 +30,7 @@ typedef int visit_function(const struct unpacking *unpacking, struct error *err)
 
 static int open_resolved(int root_fd, const char *path, int flags, uint64_t resolve)
 {
-    struct open_how how = {
-        .flags = (uint64_t)(flags | O_CLOEXEC),
-        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve,
-    };
-    long fd;
-
-    do /* EAGAIN: a rename or mount anywhere on the host raced with a ".." */
-        fd = syscall(SYS_openat2, root_fd, *path ? path : ".", &how, sizeof(how));
-    while (fd < 0 && errno == EAGAIN);
-    return (int)fd;
+    return open_in_root(root_fd, *path ? path : ".", flags, 0, resolve);
 }
 
 int layer_open_inside(int root_fd, const char *path, int flags)

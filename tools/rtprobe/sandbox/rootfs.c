@@ -1,27 +1,19 @@
 #include "sandbox/rootfs.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/file.h"
 #include "util/program.h"
 
-static int open_inside(const char *rootfs, const char *path, int flags, mode_t mode)
+int rootfs_open(const char *rootfs, const char *path, int flags, mode_t mode)
 {
     AUTO_CLOSE int root = open(rootfs, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct open_how how = {
-        .flags = (uint64_t)(flags | O_CLOEXEC), .mode = mode, .resolve = RESOLVE_IN_ROOT};
-    int fd;
 
-    do /* EAGAIN: something on the machine was renamed or mounted meanwhile */
-        fd = root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-    while (fd < 0 && errno == EAGAIN);
-    return fd;
+    return root < 0 ? -1 : open_in_root(root, path, flags, mode, 0);
 }
 
 static int add_parent(const char *rootfs, const char *path, struct error *err)
@@ -34,7 +26,7 @@ static int add_parent(const char *rootfs, const char *path, struct error *err)
 
 int rootfs_add_directory(const char *rootfs, const char *path, struct error *err)
 {
-    AUTO_CLOSE int existing = open_inside(rootfs, path, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int existing = rootfs_open(rootfs, path, O_PATH | O_DIRECTORY, 0);
     if (existing >= 0)
         return 0;
     if (add_parent(rootfs, path, err) < 0)
@@ -42,7 +34,7 @@ int rootfs_add_directory(const char *rootfs, const char *path, struct error *err
 
     const char *name = basename(path);
     AUTO_FREE char *above = xasprintf("/%.*s", (int)(name - path), path);
-    AUTO_CLOSE int parent = open_inside(rootfs, above, O_PATH | O_DIRECTORY, 0);
+    AUTO_CLOSE int parent = rootfs_open(rootfs, above, O_PATH | O_DIRECTORY, 0);
     if (parent < 0 || (*name && mkdirat(parent, name, 0755) < 0))
         return error_errno(err, "cannot create %s in the root filesystem", path);
     return 0;
@@ -51,7 +43,7 @@ int rootfs_add_directory(const char *rootfs, const char *path, struct error *err
 /* -1 with EEXIST if the image has that file already: it keeps its own. */
 static int create_inside(const char *rootfs, const char *path, mode_t mode)
 {
-    return open_inside(rootfs, path, O_WRONLY | O_CREAT | O_EXCL, mode);
+    return rootfs_open(rootfs, path, O_WRONLY | O_CREAT | O_EXCL, mode);
 }
 
 int rootfs_add_file(const char *rootfs, const char *source, const char *path, struct error *err)

@@ -1,6 +1,8 @@
 /* The root filesystem that every target gets. It may already hold an image: links stay inside. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "common/error.h"
 
 #define ROOTFS_BIN "/rtprobe"
@@ -22,3 +24,6 @@ int rootfs_add_program(const char *rootfs, const char *name, const char *package
 /* `path` is as the container sees it. */
 int rootfs_add_file(const char *rootfs, const char *source, const char *path, struct error *err);
 int rootfs_add_directory(const char *rootfs, const char *path, struct error *err);
+
+/* open() of a path inside; links stay inside too. -1 and errno. */
+int rootfs_open(const char *rootfs, const char *path, int flags, mode_t mode);

@@ -1,11 +1,9 @@
 #include "sandbox/userland.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
@@ -15,19 +13,6 @@
 #include "util/text.h"
 
 #define BUSYBOX ROOTFS_BIN "/busybox"
-
-/* Links, also absolute ones, stay inside. */
-static int open_inside(const char *rootfs, const char *path)
-{
-    AUTO_CLOSE int root = open(rootfs, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct open_how how = {O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    long fd;
-
-    do /* EAGAIN: a mount or a rename elsewhere ran across a ".." */
-        fd = syscall(SYS_openat2, root, path, &how, sizeof(how));
-    while (fd < 0 && errno == EAGAIN);
-    return (int)fd;
-}
 
 static int link_applet(int folder_fd, const char *name, struct error *err)
 {
@@ -41,7 +26,7 @@ int userland_add_shell(const char *rootfs, struct error *err)
     if (rootfs_add_program(rootfs, "busybox", "busybox-static", err) < 0)
         return error_code(err);
 
-    AUTO_CLOSE int folder = open_inside(rootfs, ROOTFS_BIN);
+    AUTO_CLOSE int folder = rootfs_open(rootfs, ROOTFS_BIN, O_PATH, 0);
     return link_applet(folder, "sh", err);
 }
 
@@ -53,7 +38,7 @@ int userland_add_applets(const char *rootfs, struct error *err)
     if (rootfs_add_directory(rootfs, "/bin", err) < 0 || program_run(&list, &names, err) < 0)
         return error_code(err);
 
-    AUTO_CLOSE int folder = open_inside(rootfs, "/bin");
+    AUTO_CLOSE int folder = rootfs_open(rootfs, "/bin", O_PATH, 0);
     for (char *rest = names, *name; (name = strtok_r(rest, "\n", &rest));)
         if (link_applet(folder, name, err) < 0)
             return error_code(err);
@@ -105,7 +90,7 @@ int userland_find(const char *rootfs, const char *name, char **path, struct erro
     for (char *rest = folders, *folder; *name && (folder = strtok_r(rest, ":", &rest));) {
         AUTO_FREE char *candidate =
             xasprintf("%s/%s", folder[1] ? folder : "", name + strspn(name, "/"));
-        AUTO_CLOSE int fd = open_inside(rootfs, candidate);
+        AUTO_CLOSE int fd = rootfs_open(rootfs, candidate, O_PATH, 0);
         struct stat status;
 
         if (fd < 0 || fstat(fd, &status) < 0)
