@@ -4,6 +4,7 @@ common_sources = files(
   'cgroup_limits.c',
   'error.c',
   'file.c',
+  'process.c',
 )
 
 common_dep = declare_dependency(

@@ -6,10 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/process.h"
 #include "rtmini.h"
 
 #define ID_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_+-."
-#define START_TIME_FIELD 22
 
 void container_clear(struct container *container)
 {
@@ -46,21 +46,6 @@ int state_make(struct container *container, const struct request *request, struc
                            : error_errno(err, "cannot create %s", container->folder);
 }
 
-/* PIDs are reused; a PID and its start time name one process. 0 if there is none. */
-static int64_t start_time_of(pid_t pid)
-{
-    AUTO_FREE char *path = xasprintf("/proc/%d/stat", pid);
-    AUTO_FREE char *text = NULL;
-    struct error ignored;
-
-    if (file_read(path, 4096, &text, NULL, &ignored) < 0)
-        return 0;
-    const char *field = strrchr(text, ')'); /* ends field 2, the name, which may hold anything */
-    for (int number = 2; field && number < START_TIME_FIELD; number++)
-        field = strchr(field + 1, ' ');
-    return field ? strtoll(field, NULL, 10) : 0;
-}
-
 int state_save(const struct container *container, struct error *err)
 {
     AUTO_JSON json_object *state = json_object_new_object();
@@ -74,7 +59,7 @@ int state_save(const struct container *container, struct error *err)
     if (container->pid) {
         json_object_object_add(state, "pid", json_object_new_int(container->pid));
         json_object_object_add(state, "startTime",
-                               json_object_new_int64(start_time_of(container->pid)));
+                               json_object_new_int64(process_start_ticks(container->pid)));
     }
     if (file_write(draft, document_text(state), err) < 0)
         return error_code(err);
@@ -99,7 +84,7 @@ int state_load(struct container *container, const struct request *request, struc
     if (container->pid > 0) {
         /* In this order: if the time still fits afterwards, the descriptor is of our process. */
         container->pidfd = (int)syscall(SYS_pidfd_open, container->pid, 0);
-        if (start_time_of(container->pid) != get_number(state, "startTime"))
+        if (process_start_ticks(container->pid) != get_number(state, "startTime"))
             fd_close(&container->pidfd);
     }
     if (!get(state, "cgroup"))

@@ -1,12 +1,12 @@
 #include <glob.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/process.h"
 #include "driver/container.h"
 #include "driver/oci.h"
 #include "util/program.h"
@@ -53,15 +53,6 @@ static bool collect_orphans(struct container *container, pid_t pid)
     return found;
 }
 
-static bool shares_our_mounts(pid_t pid)
-{
-    AUTO_FREE char *path = xasprintf("/proc/%d/ns/mnt", pid);
-    struct stat ours, theirs;
-
-    return stat("/proc/self/ns/mnt", &ours) == 0 && stat(path, &theirs) == 0 &&
-           ours.st_ino == theirs.st_ino;
-}
-
 /* A runtime may put a container elsewhere than it was told to. */
 static char *read_back_cgroup(const struct container *container)
 {
@@ -102,7 +93,8 @@ int oci_adopt(struct container *container, struct error *err)
         if (epoll_ctl(oci->events_fd, EPOLL_CTL_ADD, fd, &event) < 0)
             return error_errno(err, "cannot watch the container's processes");
     }
-    if (!container->spec.bundle && !container->target->guest_kernel && shares_our_mounts(pid))
+    if (!container->spec.bundle && !container->target->guest_kernel &&
+        process_shares_namespace(pid, "mnt"))
         return error_set(err, EIO, IDLE "its process has no mount namespace of its own");
     return 0;
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/process.h"
 #include "sandbox/journal.h"
 #include "sandbox/sweep.h"
 
@@ -67,23 +68,15 @@ const struct journal_kind cgroup_journal_kind = {"cgroup", undo_cgroup};
 /* What tells a process from a later one with its PID: the boot, our PID namespace, its start. */
 static char *process_identity(pid_t pid)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/stat", pid);
-    AUTO_FREE char *line = NULL;
+    int64_t start_ticks = process_start_ticks(pid);
     AUTO_FREE char *boot = NULL;
     struct stat namespace;
     struct error ignored;
 
-    if (file_read(path, 4096, &line, NULL, &ignored) < 0 ||
-        stat("/proc/self/ns/pid", &namespace) < 0 ||
+    if (!start_ticks || stat("/proc/self/ns/pid", &namespace) < 0 ||
         file_read("/proc/sys/kernel/random/boot_id", 4096, &boot, NULL, &ignored) < 0)
         return NULL;
-
-    const char *field = strrchr(line, ')');
-    for (int number = 2; field && number < 22; number++) /* starttime is the 22nd */
-        field = strchr(field + 1, ' ');
-    return field ? xasprintf("%.36s %ju %llu", boot, (uintmax_t) namespace.st_ino,
-                             strtoull(field, NULL, 10))
-                 : NULL;
+    return xasprintf("%.36s %ju %jd", boot, (uintmax_t) namespace.st_ino, (intmax_t)start_ticks);
 }
 
 int journal_add_process(struct journal *journal, pid_t pid, struct error *err)

@@ -202,7 +202,7 @@ int worker_settle(struct worker *worker, uint64_t timeout_ns, struct error *err)
     uint64_t deadline_ns = nsi_clock_now_ns() + timeout_ns;
     struct pollfd fds[WORKER_FDS];
 
-    while (!worker_failed(worker) && (!worker->ready || worker->running || worker->unanswered)) {
+    while (worker_is_awaited(worker)) {
         worker_watch(worker, fds);
         int r = poll_until(fds, WORKER_FDS, deadline_ns);
         if (r < 0)

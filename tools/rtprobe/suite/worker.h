@@ -49,6 +49,12 @@ static inline bool worker_failed(const struct worker *worker)
     return worker->item.failure.code != 0;
 }
 
+/* Whether it still owes us an answer. */
+static inline bool worker_is_awaited(const struct worker *worker)
+{
+    return !worker_failed(worker) && (!worker->ready || worker->running || worker->unanswered);
+}
+
 /* Give the next order only once the last one is answered. */
 void worker_order(struct worker *worker, enum order order);
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/file.h"
+#include "common/process.h"
 #include "driver/engine/cri.h"
 #include "util/libcurl.h"
 #include "util/text.h"
@@ -20,7 +21,7 @@ static int open_daemon_network(const struct engine *engine)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/ns/net", engine->pid);
 
-    return engine_shares_namespace(engine, "net") ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+    return process_shares_namespace(engine->pid, "net") ? -1 : open(path, O_RDONLY | O_CLOEXEC);
 }
 
 static int open_stream(struct call *call, const char *url, struct error *err)

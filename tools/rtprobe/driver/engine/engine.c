@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/process.h"
 #include "measure/cpus.h"
 #include "sandbox/image.h"
 #include "sandbox/image_pack.h"
@@ -143,21 +144,11 @@ int engine_lacks_runtime(struct call *call, const char *how, struct error *err)
                      call->engine->version, call->engine->runtime, known, how);
 }
 
-bool engine_shares_namespace(const struct engine *engine, const char *kind)
-{
-    AUTO_FREE char *their_path = xasprintf("/proc/%d/ns/%s", engine->pid, kind);
-    AUTO_FREE char *our_path = xasprintf("/proc/self/ns/%s", kind);
-    struct stat theirs, ours;
-
-    return stat(their_path, &theirs) == 0 && stat(our_path, &ours) == 0 &&
-           theirs.st_ino == ours.st_ino;
-}
-
 const char *engine_own_cgroup(const struct engine *engine)
 {
     if (engine->daemon.keeper.pid)
         return engine->daemon.scope.container_path;
-    return geteuid() == 0 && engine_shares_namespace(engine, "cgroup")
+    return geteuid() == 0 && process_shares_namespace(engine->pid, "cgroup")
                ? engine->target->sandbox->cgroup
                : NULL;
 }
@@ -280,7 +271,7 @@ static void describe(struct engine *engine)
         target->abilities &= ~(unsigned)(CAN_JOIN_NETNS | CAN_BE_PLUGGED_IN);
     if (!endpoint_path(engine->endpoint))
         target->abilities &= ~(unsigned)CAN_MOUNT;
-    if (!engine_shares_namespace(engine, "pid")) /* a namespace is named by our PID */
+    if (!process_shares_namespace(engine->pid, "pid")) /* a namespace is named by our PID */
         target->abilities &= ~(unsigned)(CAN_JOIN_NETNS | CAN_BE_PLUGGED_IN);
 
     json_set_text(target->info, "version", version);

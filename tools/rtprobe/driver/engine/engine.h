@@ -132,8 +132,6 @@ int engine_reach_once_started(struct call *call, struct error *err);
 int engine_make_ready(struct engine *engine, struct error *err);
 /* Of the image that we make. New. */
 char *engine_image_name(const struct engine *engine);
-/* `kind` is a name in /proc/PID/ns. False if the daemon is out of sight. */
-bool engine_shares_namespace(const struct engine *engine, const char *kind);
 /* Our cgroup, for a daemon that manages cgroups itself; NULL if it could not use it. */
 const char *engine_own_cgroup(const struct engine *engine);
 /* Fails if a daemon that we started has died. */

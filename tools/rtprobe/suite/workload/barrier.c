@@ -24,11 +24,6 @@ struct shift {
     uint64_t timeout_ns;
 };
 
-static bool is_awaited(const struct worker *worker)
-{
-    return !worker_failed(worker) && (!worker->ready || worker->running || worker->unanswered);
-}
-
 static void give_order(struct shift *shift, size_t index, enum order order)
 {
     worker_order(&shift->crowd->members[index].worker, order);
@@ -105,7 +100,7 @@ static void attend(struct shift *shift, size_t index, const struct pollfd *fds)
     worker_attend(worker, fds);
     if (turn->measuring && !worker->running && !worker_failed(worker))
         finish_run(shift, index);
-    if (is_awaited(worker) && nsi_clock_now_ns() >= turn->deadline_ns)
+    if (worker_is_awaited(worker) && nsi_clock_now_ns() >= turn->deadline_ns)
         error_format(&worker->item.failure, ETIMEDOUT, "%s timed out after %s; see --timeout",
                      worker->ready ? "the work" : "the set-up",
                      format_quantity((double)shift->timeout_ns, "ns").text);
@@ -122,7 +117,8 @@ static int await_all(struct shift *shift, struct error *err)
 
         for (size_t i = 0; i < crowd->count; i++) {
             worker_watch(&crowd->members[i].worker, &fds[i * WORKER_FDS]);
-            if (is_awaited(&crowd->members[i].worker) && shift->turns[i].deadline_ns < deadline_ns)
+            if (worker_is_awaited(&crowd->members[i].worker) &&
+                shift->turns[i].deadline_ns < deadline_ns)
                 deadline_ns = shift->turns[i].deadline_ns;
         }
         if (deadline_ns == NO_DEADLINE)
