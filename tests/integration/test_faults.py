@@ -107,6 +107,20 @@ def test_a_stop_keeps_the_samples(probe: Probe, tmp_path: Path, stop: int) -> No
     assert series(result, "lifecycle.total")["rounds"] == [0]
 
 
+def test_the_sweep_reaches_a_cgroup_whose_name_starts_with_a_dot(probe: Probe,
+                                                                 tmp_path: Path) -> None:
+    with start_stuck(probe, tmp_path, "builtin") as process:
+        parent = next(top for top in probe.cgroups() if top.parent.name in ("pids", "cgroup"))
+        hidden = next(parent.glob("rtprobe-*")) / ".hidden"
+        hidden.mkdir()
+        with subprocess.Popen(["sleep", "30"]) as straggler:
+            (hidden / "cgroup.procs").write_text(str(straggler.pid))
+            process.terminate()
+            process.communicate(timeout=60)
+
+    assert straggler.returncode == -signal.SIGKILL
+
+
 @pytest.mark.parametrize(("runtime", "cleaner"), [
     ("runc", ["clean"]), ("runsc", ["clean"]),
     ("builtin", ["lifecycle", "--runtime", "host", "--runs", "1", "--warmup", "0"]),

@@ -9,7 +9,6 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
 #include "common/file.h"
 
 #define FILE_LIMIT (64 * 1024)
@@ -145,11 +144,16 @@ static int make_folder(const char *folder, bool is_cpuset, struct error *err)
     return is_cpuset ? inherit_cpuset(folder, err) : 0;
 }
 
+static char *folder_in(const char *hierarchy, const char *cgroup)
+{
+    return xasprintf(CGROUP_ROOT "%s%s%s", *hierarchy ? "/" : "", hierarchy, cgroup);
+}
+
 int cgroup_make(const struct cgroup_layout *layout, const char *cgroup, struct error *err)
 {
     for (size_t i = 0; i < layout->count; i++) {
         const char *name = layout->hierarchies[i];
-        AUTO_FREE char *folder = xasprintf(CGROUP_ROOT "%s%s%s", *name ? "/" : "", name, cgroup);
+        AUTO_FREE char *folder = folder_in(name, cgroup);
 
         if (make_folder(folder, strstr(name, "cpuset") != NULL, err) < 0)
             return error_code(err);
@@ -175,21 +179,28 @@ void cgroup_delegate(const struct cgroup_layout *layout, const char *cgroup)
     }
 }
 
+void cgroup_list_children(const char *folder, struct strings *children)
+{
+    DIR *directory = opendir(folder);
+
+    if (!directory)
+        return;
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+            strcmp(entry->d_name, "..") != 0)
+            strings_addf(children, "%s/%s", folder, entry->d_name);
+    closedir(directory);
+}
+
 static int remove_folder(const char *folder, struct error *err)
 {
+    AUTO_STRINGS struct strings children = {0};
+
     if (rmdir(folder) == 0 || errno == ENOENT)
         return 0;
-
-    DIR *directory = opendir(folder);
-    if (!directory)
-        return errno == ENOENT ? 0 : error_errno(err, "cannot remove cgroup %s", folder);
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
-            continue;
-        AUTO_FREE char *child = xasprintf("%s/%s", folder, entry->d_name);
-        remove_folder(child, err); /* a child that stays makes the rmdir below fail */
-    }
-    closedir(directory);
+    cgroup_list_children(folder, &children);
+    for (size_t i = 0; i < children.count; i++)
+        remove_folder(children.items[i], err); /* a child that stays makes the rmdir below fail */
     if (rmdir(folder) == 0 || errno == ENOENT)
         return 0;
     return error_errno(err, "cannot remove cgroup %s", folder);
@@ -202,8 +213,7 @@ int cgroup_remove(const struct cgroup_layout *layout, const char *cgroup, struct
     if (cgroup[0] != '/' || cgroup[strspn(cgroup, "/")] == '\0')
         return error_set(err, EINVAL, "\"%s\" is no cgroup that can be removed", cgroup);
     for (size_t i = 0; i < layout->count; i++) {
-        const char *name = layout->hierarchies[i];
-        AUTO_FREE char *folder = xasprintf(CGROUP_ROOT "%s%s%s", *name ? "/" : "", name, cgroup);
+        AUTO_FREE char *folder = folder_in(layout->hierarchies[i], cgroup);
         struct error failure;
 
         if (remove_folder(folder, &failure) < 0) {

@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/alloc.h"
 #include "common/error.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
@@ -32,6 +33,9 @@ const char *cgroup_mode_name(enum cgroup_mode mode);
 /* The new path of `file` (or, with "", the folder). On v2, `controller` is not used. */
 char *cgroup_file_path(const struct cgroup_layout *layout, const char *controller,
                        const char *cgroup, const char *file);
+
+/* Adds the folders of the cgroups just below the one in `folder`. None if it is gone. */
+void cgroup_list_children(const char *folder, struct strings *children);
 
 /* Makes the cgroup and its missing parents, ready to hold processes. */
 int cgroup_make(const struct cgroup_layout *layout, const char *cgroup, struct error *err);

@@ -1,7 +1,6 @@
 #include "measure/usage.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <glob.h>
 #include <string.h>
 #include <unistd.h>
@@ -120,17 +119,12 @@ static void add_listed(struct pids *pids, const char *path)
 static void add_members(struct pids *pids, const char *folder)
 {
     AUTO_FREE char *path = xasprintf("%s/cgroup.procs", folder);
+    AUTO_STRINGS struct strings children = {0};
 
     add_listed(pids, path);
-    DIR *directory = opendir(folder);
-    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-        if (entry->d_type != DT_DIR || entry->d_name[0] == '.')
-            continue;
-        AUTO_FREE char *child = xasprintf("%s/%s", folder, entry->d_name);
-        add_members(pids, child);
-    }
-    if (directory)
-        closedir(directory);
+    cgroup_list_children(folder, &children);
+    for (size_t i = 0; i < children.count; i++)
+        add_members(pids, children.items[i]);
 }
 
 static uint64_t process_number(pid_t pid, const char *file, const char *label)

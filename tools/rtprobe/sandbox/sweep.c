@@ -1,6 +1,5 @@
 #include "sandbox/sweep.h"
 
-#include <dirent.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -56,6 +55,7 @@ static void search_folder(struct search *search, const char *folder)
     AUTO_FREE char *list_path = xasprintf("%s/cgroup.procs", folder);
     AUTO_FREE char *freezer_path = xasprintf("%s/freezer.state", folder);
     AUTO_FREE char *list = NULL;
+    AUTO_STRINGS struct strings children = {0};
     struct error ignored;
 
     /* On v1 a frozen process does not die. */
@@ -69,16 +69,9 @@ static void search_folder(struct search *search, const char *folder)
             add_member(search, pid);
     }
 
-    DIR *directory = opendir(folder);
-    if (!directory)
-        return;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        if (entry->d_type != DT_DIR || entry->d_name[0] == '.')
-            continue;
-        AUTO_FREE char *child = xasprintf("%s/%s", folder, entry->d_name);
-        search_folder(search, child);
-    }
-    closedir(directory);
+    cgroup_list_children(folder, &children);
+    for (size_t i = 0; i < children.count; i++)
+        search_folder(search, children.items[i]);
 }
 
 static void search_hierarchy(struct search *search, const struct cgroup_layout *layout,
