@@ -2,6 +2,7 @@ rtprobe_sources = files(
   'diagnosis.c',
   'registry.c',
   'session.c',
+  'shell.c',
 
   'check/atlas.c',
   'check/atlas_write.c',
