@@ -69,21 +69,6 @@ static void follow_waker(struct walk *walk, const struct span *wait)
     walk->thread = wait->waker;
 }
 
-static const struct turn *turn_before(const struct processor *processor, uint64_t time_ns)
-{
-    size_t low = 0, high = processor->turn_count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (processor->turns[middle].begin_ns < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &processor->turns[low - 1] : NULL;
-}
-
 /*
  * A process that wakes another often loses its CPU to it, and finds the answer there when it runs
  * again. It never blocks, and yet it waited for that process's work.

@@ -90,6 +90,8 @@ void timeline_clear(struct timeline *timeline);
 
 /* The span that holds the moment just before `time_ns`, or NULL. */
 const struct span *thread_span_before(const struct thread *thread, uint64_t time_ns);
+/* Likewise, who had the CPU. */
+const struct turn *turn_before(const struct processor *processor, uint64_t time_ns);
 
 /* An exec belongs to the program that it starts. */
 struct program_image *span_program(const struct span *span);
