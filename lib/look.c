@@ -77,6 +77,7 @@ static int copy_records(struct look *look, const struct nsi_container *const *co
 static int take_snapshot(struct look *look)
 {
     struct nsi_query query = NSI_QUERY_INIT;
+    unsigned created_kinds = 0; /* ns.mismatch asks which other processes are in these */
 
     query.proc_root = look->options.proc_root;
     query.max_threads = look->options.max_threads;
@@ -84,8 +85,8 @@ static int take_snapshot(struct look *look)
     query.kinds = NSI_KIND_BIT(NSI_PID);
     for (size_t i = 0; i < look->subject_count; i++)
         if (!look->subjects[i].record.context_only)
-            query.kinds |= look->subjects[i].record.created_kinds & NSI_ALL_KINDS;
-    int r = nsi_snapshot_take(&query, &look->snapshot);
+            created_kinds |= look->subjects[i].record.created_kinds & NSI_ALL_KINDS;
+    int r = nsip_snapshot_take(&query, created_kinds, &look->snapshot);
     if (r < 0)
         return r;
     look->owners = calloc(look->snapshot->task_count + 1, sizeof(*look->owners));

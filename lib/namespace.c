@@ -154,13 +154,13 @@ static struct nsi_namespace *known_relative(const struct nsi_snapshot *snapshot,
 }
 
 /* The usual case, which adds nothing to the table and so can run in many threads. */
-static int relate_to_known(struct nsi_snapshot *snapshot, size_t index, void *context)
+static int relate_to_known(const struct nsi_snapshot *snapshot, size_t index, bool users)
 {
     struct namespace_node *node = snapshot->namespaces[index];
     struct nsi_namespace *view = &node->view;
     bool is_user = view->kind == NSI_USER, nests = is_user || view->kind == NSI_PID;
 
-    if (node->related || is_user != *(const bool *)context)
+    if (node->related || is_user != users)
         return 0;
     SCOPED_FD int fd = open_through_task(snapshot, node, node->first_task);
     const struct nsi_namespace *parent =
@@ -177,16 +177,32 @@ static int relate_to_known(struct nsi_snapshot *snapshot, size_t index, void *co
     return 0;
 }
 
+static int relate_if_user(size_t index, void *snapshot)
+{
+    return relate_to_known(snapshot, index, true);
+}
+
+static int relate_unless_user(size_t index, void *snapshot)
+{
+    return relate_to_known(snapshot, index, false);
+}
+
+static int for_each_namespace(struct nsi_snapshot *snapshot, int (*step)(size_t, void *))
+{
+    return nsi_for_each(snapshot->namespace_count, NAMESPACES_PER_THREAD,
+                        snapshot->query.max_threads, step, snapshot);
+}
+
 /* The first task's, which most others hang from; then the owners; then the rest. */
 static int relate_members(struct nsi_snapshot *snapshot)
 {
-    bool users[] = {true, false};
     int r = relate_through_tasks(snapshot, 1);
 
     /* Without the user namespaces in the table, few owners would be known. */
-    for (size_t i = 0; i < 2 && r == 0 && (snapshot->query.kinds & NSI_KIND_BIT(NSI_USER)); i++)
-        r = nsip_for_each(snapshot, snapshot->namespace_count, NAMESPACES_PER_THREAD,
-                          relate_to_known, &users[i]);
+    if (r == 0 && (snapshot->query.kinds & NSI_KIND_BIT(NSI_USER))) {
+        for_each_namespace(snapshot, relate_if_user);
+        for_each_namespace(snapshot, relate_unless_user);
+    }
     return r < 0 ? r : relate_through_tasks(snapshot, SIZE_MAX);
 }
 
@@ -224,7 +240,7 @@ static int join_task(struct nsi_snapshot *snapshot, struct task *task,
                      const struct nsi_task *process)
 {
     for (int kind = 0; kind < NSI_KIND_COUNT; kind++) {
-        if (!task->view.namespaces[kind])
+        if (!task->view.namespaces[kind] || !(snapshot->query.kinds & NSI_KIND_BIT(kind)))
             continue;
         struct namespace_node *node = ensure(snapshot, kind, task->view.namespaces[kind]);
         int r = node ? add_member(node, task, process) : -ENOMEM;
@@ -239,11 +255,11 @@ static int join_task(struct nsi_snapshot *snapshot, struct task *task,
     return 0;
 }
 
-static int search_mounts(struct nsi_snapshot *snapshot, size_t index, void *context)
+static int search_mounts(size_t index, void *context)
 {
+    const struct nsi_snapshot *snapshot = context;
     struct task *task = snapshot->namespaces[index]->searcher;
 
-    (void)context;
     if (!task)
         return 0;
     int r = nsip_find_bind_mounts(snapshot, task);
@@ -254,8 +270,7 @@ static int search_mounts(struct nsi_snapshot *snapshot, size_t index, void *cont
 /* Through the first task of each mount namespace; if that has gone, through the next. */
 static int find_bind_mounts(struct nsi_snapshot *snapshot)
 {
-    int r = nsip_for_each(snapshot, snapshot->namespace_count, NAMESPACES_PER_THREAD, search_mounts,
-                          NULL);
+    int r = for_each_namespace(snapshot, search_mounts);
 
     for (size_t i = 0; i < snapshot->task_count && !nsip_is_fatal(r); i++) {
         struct task *task = snapshot->tasks[i];

@@ -3,15 +3,15 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-#include "scan.h"
+#include "procfs.h"
 
 #define MAX_THREADS 8
-#define RUN_LENGTH 8
+#define LONGEST_RUN 8
+#define RUNS_PER_THREAD 16 /* so that all threads end at about the same time */
 
 struct work {
-    struct nsi_snapshot *snapshot;
-    size_t count;
-    int (*step)(struct nsi_snapshot *, size_t, void *);
+    size_t count, run_length;
+    int (*step)(size_t, void *);
     void *context;
     atomic_size_t next;
     atomic_int failure;
@@ -20,11 +20,11 @@ struct work {
 static void *take_runs(void *argument)
 {
     struct work *work = argument;
-    size_t first;
+    size_t length = work->run_length, first;
 
-    while (!work->failure && (first = atomic_fetch_add(&work->next, RUN_LENGTH)) < work->count) {
-        for (size_t i = first; i < first + RUN_LENGTH && i < work->count; i++) {
-            int r = work->step(work->snapshot, i, work->context);
+    while (!work->failure && (first = atomic_fetch_add(&work->next, length)) < work->count) {
+        for (size_t i = first; i < first + length && i < work->count; i++) {
+            int r = work->step(i, work->context);
             if (nsip_is_fatal(r))
                 work->failure = r;
         }
@@ -45,23 +45,28 @@ static void avoid_this_cpu(pthread_attr_t *attributes)
         pthread_attr_setaffinity_np(attributes, sizeof(others), &others);
 }
 
-int nsip_for_each(struct nsi_snapshot *snapshot, size_t count, size_t steps_per_thread,
-                  int (*step)(struct nsi_snapshot *, size_t index, void *context), void *context)
+int nsi_for_each(size_t count, size_t steps_per_thread, size_t max_threads,
+                 int (*step)(size_t index, void *context), void *context)
 {
-    struct work work = {snapshot, count, step, context};
-    size_t started = 0, wanted = count / steps_per_thread;
+    struct work work = {count, 1, step, context};
+    size_t started = 0, wanted = steps_per_thread ? count / steps_per_thread : count;
     pthread_t helpers[MAX_THREADS];
     pthread_attr_t attributes;
     sigset_t all, callers;
 
-    if (wanted > snapshot->query.max_threads)
-        wanted = snapshot->query.max_threads;
+    if (wanted > max_threads)
+        wanted = max_threads;
+    if (wanted > MAX_THREADS)
+        wanted = MAX_THREADS;
     if (wanted > 1 && pthread_attr_init(&attributes) == 0) {
+        size_t even_length = 1 + count / (wanted * RUNS_PER_THREAD);
+
+        work.run_length = even_length < LONGEST_RUN ? even_length : LONGEST_RUN;
         avoid_this_cpu(&attributes);
         /* Signals are for the caller's threads. */
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &callers);
-        while (started + 1 < wanted && started + 1 < MAX_THREADS &&
+        while (started + 1 < wanted &&
                pthread_create(&helpers[started], &attributes, take_runs, &work) == 0)
             started++;
         pthread_sigmask(SIG_SETMASK, &callers, NULL);

@@ -8,6 +8,7 @@
 #define TWIN_SLOTS 1021
 
 struct scan {
+    const struct nsi_snapshot *snapshot;
     const pid_t *pids;
     /* By network namespace, the last process that was found to hold no namespace. */
     _Atomic(const struct nsi_task *) twins[TWIN_SLOTS];
@@ -24,7 +25,8 @@ static int scan_task(const struct nsi_snapshot *snapshot, int task_fd, pid_t pid
         return -ENOMEM;
     task->view.pid = pid;
     task->view.tid = tid;
-    int r = nsip_task_read(task_fd, &task->view, query->fields, query->kinds);
+    int r = nsip_task_read(task_fd, &task->view, query->fields,
+                           query->kinds | (pid == tid ? snapshot->unlisted_kinds : 0));
     if (r < 0 && r != -EACCES) {
         nsip_task_clear(&task->view);
         free(task);
@@ -79,9 +81,10 @@ static int scan_descriptors(const struct nsi_snapshot *snapshot, struct scan *sc
     return r;
 }
 
-static int scan_process(struct nsi_snapshot *snapshot, size_t index, void *context)
+static int scan_process(size_t index, void *context)
 {
     struct scan *scan = context;
+    const struct nsi_snapshot *snapshot = scan->snapshot;
     pid_t pid = scan->pids[index];
     struct task **slot = &snapshot->processes[index];
     unsigned fields = snapshot->query.fields;
@@ -101,11 +104,12 @@ static int scan_process(struct nsi_snapshot *snapshot, size_t index, void *conte
 
 int nsip_scan_processes(struct nsi_snapshot *snapshot, const pid_t *pids, size_t count)
 {
-    struct scan scan = {pids};
+    struct scan scan = {snapshot, pids};
 
     snapshot->processes = calloc(count + 1, sizeof(struct task *));
     if (!snapshot->processes)
         return -ENOMEM;
     snapshot->process_count = count;
-    return nsip_for_each(snapshot, count, PROCESSES_PER_THREAD, scan_process, &scan);
+    return nsi_for_each(count, PROCESSES_PER_THREAD, snapshot->query.max_threads, scan_process,
+                        &scan);
 }

@@ -26,7 +26,8 @@ struct namespace_node {
 };
 
 struct nsi_snapshot {
-    struct nsi_query query; /* without its pointers */
+    struct nsi_query query;  /* without its pointers */
+    unsigned unlisted_kinds; /* also read, but only of main threads, and left out of `namespaces` */
     int proc_fd;
     dev_t nsfs_device;
     uint64_t end_ticks; /* a process that started later is not in the snapshot */
@@ -44,17 +45,13 @@ struct nsi_snapshot {
     size_t bucket_count;
 };
 
+/* nsi_snapshot_take(), with `unlisted_kinds`. */
+int nsip_snapshot_take(const struct nsi_query *query, unsigned unlisted_kinds,
+                       struct nsi_snapshot **snapshot);
 /* Fills `processes`. */
 int nsip_scan_processes(struct nsi_snapshot *snapshot, const pid_t *pids, size_t count);
 /* Fills `namespaces` from `tasks`. */
 int nsip_join_namespaces(struct nsi_snapshot *snapshot);
-
-/*
- * Calls `step` for 0 .. count - 1, on as many threads as the query allows and the work pays for.
- * Stops at the first fatal error.
- */
-int nsip_for_each(struct nsi_snapshot *snapshot, size_t count, size_t steps_per_thread,
-                  int (*step)(struct nsi_snapshot *, size_t index, void *context), void *context);
 
 /* Each adds to the task's holders. `twin` is a process in the same network namespace that holds
  * nothing, or 0. */

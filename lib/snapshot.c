@@ -7,6 +7,8 @@
 #include "scan.h"
 
 #define INITIAL_USER_NAMESPACE 0xEFFFFFFDU
+#define HOLDER_FIELDS                                                                              \
+    (NSI_READ_DESCRIPTORS | NSI_READ_SOCKETS | NSI_READ_BIND_MOUNTS | NSI_READ_FOR_CHILDREN)
 
 static int by_number(const void *a, const void *b)
 {
@@ -78,7 +80,7 @@ static int fill(struct nsi_snapshot *snapshot, const struct nsi_query *query)
     size_t count = 0;
     struct stat own;
 
-    if (stat("/proc/self/ns/mnt", &own) == 0)
+    if ((query->fields & HOLDER_FIELDS) && stat("/proc/self/ns/mnt", &own) == 0)
         snapshot->nsfs_device = own.st_dev;
     snapshot->partial = hides_processes(snapshot->proc_fd);
     if (query->fields & (NSI_READ_DESCRIPTORS | NSI_READ_SOCKETS))
@@ -94,7 +96,8 @@ static int fill(struct nsi_snapshot *snapshot, const struct nsi_query *query)
     return r < 0 ? r : nsip_join_namespaces(snapshot);
 }
 
-int nsi_snapshot_take(const struct nsi_query *query, struct nsi_snapshot **snapshot)
+int nsip_snapshot_take(const struct nsi_query *query, unsigned unlisted_kinds,
+                       struct nsi_snapshot **snapshot)
 {
     struct nsi_query ours = NSI_QUERY_INIT;
     int r = nsip_copy_sized(&ours, sizeof(ours), query);
@@ -110,6 +113,7 @@ int nsi_snapshot_take(const struct nsi_query *query, struct nsi_snapshot **snaps
     if (!taken)
         return -ENOMEM;
     taken->query = ours;
+    taken->unlisted_kinds = unlisted_kinds;
     taken->query.proc_root = NULL;
     taken->query.pids = NULL;
     taken->proc_fd =
@@ -121,6 +125,11 @@ int nsi_snapshot_take(const struct nsi_query *query, struct nsi_snapshot **snaps
     *snapshot = taken;
     taken = NULL;
     return 0;
+}
+
+int nsi_snapshot_take(const struct nsi_query *query, struct nsi_snapshot **snapshot)
+{
+    return nsip_snapshot_take(query, 0, snapshot);
 }
 
 static void free_process(struct task *task)

@@ -43,6 +43,9 @@ from. Many threads may read an object, as long as none is loading more into it.
 	Read more of one task, or open its folder in procfs, unless its PID has been
 	reused.
 
+*nsi_for_each*()
+	Spread a loop over threads as a scan does, for example to load many tasks.
+
 ## Mounts
 
 *nsi_mounts_read*(), *nsi_mounts_parse*(), *nsi_mounts_free*()

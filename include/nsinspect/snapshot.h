@@ -3,7 +3,7 @@
  *
  * The structs that the library hands out belong to their snapshot and live as long as it does.
  * Later releases add fields at their ends, so keep pointers to them rather than copies. Any number
- * of threads may read a snapshot, as long as none is in nsi_snapshot_load().
+ * of threads may use a snapshot, as long as no other uses a task that is in nsi_snapshot_load().
  */
 #ifndef NSINSPECT_SNAPSHOT_H
 #define NSINSPECT_SNAPSHOT_H
@@ -170,5 +170,13 @@ NSI_API int nsi_snapshot_load(struct nsi_snapshot *snapshot, const struct nsi_ta
  * through it is that task's or fails, whatever becomes of the PID. -ESRCH as above.
  */
 NSI_API int nsi_task_open(const struct nsi_snapshot *snapshot, const struct nsi_task *task);
+
+/*
+ * Calls `step` for each index below `count`, as a scan does: on one thread for every
+ * `steps_per_thread`, but at most `max_threads`, the caller's among them. A step that returns a
+ * negative errno other than -ESRCH or -EACCES ends the loop early, and that is the result.
+ */
+NSI_API int nsi_for_each(size_t count, size_t steps_per_thread, size_t max_threads,
+                         int (*step)(size_t index, void *context), void *context);
 
 #endif

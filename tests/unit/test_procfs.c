@@ -280,6 +280,24 @@ TEST(a_pidfd_outlives_its_pid)
     nsi_check_free(check);
 }
 
+static int count_visit(size_t index, void *visits)
+{
+    __atomic_fetch_add((int *)visits + index, 1, __ATOMIC_RELAXED);
+    return index == 500 ? -ENOMEM : index % 2 ? -ESRCH : -EACCES;
+}
+
+TEST(a_spread_loop_takes_each_step_once_until_one_fails)
+{
+    for (size_t threads = 0; threads < 12; threads++) {
+        int visits[501] = {0};
+
+        assert_int_equal(nsi_for_each(40 * threads, threads % 3, threads, count_visit, visits), 0);
+        for (size_t i = 0; i < ARRAY_SIZE(visits); i++)
+            assert_int_equal(visits[i], i < 40 * threads);
+        assert_int_equal(nsi_for_each(501, 1, threads, count_visit, visits), -ENOMEM);
+    }
+}
+
 #define ON_FIXTURE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -294,6 +312,7 @@ int main(void)
         ON_FIXTURE(any_name_leaves_the_fields_in_place),
         ON_FIXTURE(takes_structs_of_other_releases),
         cmocka_unit_test(threads_take_snapshots_at_once),
+        cmocka_unit_test(a_spread_loop_takes_each_step_once_until_one_fails),
         cmocka_unit_test(runs_a_function_in_a_child),
         cmocka_unit_test(a_pidfd_outlives_its_pid),
     };
