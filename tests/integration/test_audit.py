@@ -345,3 +345,18 @@ def test_engines(probe: Probe, engine: Any) -> None:
         assert {"privileged", "device.block", "mount.proc-sys"} <= broken(privileged)
         (finding,) = of_rule(client, "mount.sensitive")
         assert finding["subject"] == str(daemon.socket)
+
+
+def test_many_at_once_each_get_their_own_findings(probe: Probe, stage: Stage) -> None:
+    """With several CPUs they are audited in several threads."""
+    containers = [start(stage, bind("/etc", f"/data{number}")) if number % 2 else start(stage)
+                  for number in range(8)]
+    spread = probe.json("audit", *stage.roots, code=1)
+    by_id = {found["id"]: found for found in spread["containers"]}
+    for number, container in enumerate(containers):
+        mounts = of_rule(by_id[container.id], "mount.sensitive")
+        assert [(found["destination"], found["pids"]) for found in mounts] == (
+            [(f"/data{number}", [container.pid])] if number % 2 else [])
+    one_cpu = {min(os.sched_getaffinity(0))}
+    assert spread == probe.json("audit", *stage.roots, code=1,
+                                preexec_fn=lambda: os.sched_setaffinity(0, one_cpu))

@@ -1,6 +1,7 @@
 #include "testing.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #include "check/discovery.h"
 #include "common/file.h"
@@ -62,6 +63,16 @@ static void put(const char *root, const char *name, const char *text)
     assert_int_equal(file_write(path, text, &err), 0);
 }
 
+static void read_state(struct discovery *discovery, const char *root, const char *name)
+{
+    assert_int_equal(nsi_mounts_read(-1, &discovery->mounts), 0);
+    discovery->self = snapshot_of_process(getpid(), NSI_READ_CGROUPS, 0);
+
+    struct state state = state_read(discovery, root, name);
+    assert_non_null(state.container);
+    *ARRAY_APPEND(discovery->items, discovery->count) = state.container;
+}
+
 TEST(expands_systemd_units_below_the_mounts_root)
 {
     char root[] = "/tmp/rtprobe-discovery-XXXXXX";
@@ -71,6 +82,7 @@ TEST(expands_systemd_units_below_the_mounts_root)
     put(root, "a.slice/a-b.slice/crio-x.scope/cgroup.procs", "");
     AUTO_FREE char *table = xasprintf("1 0 0:1 /job %s rw - cgroup2 none rw\n", root);
     assert_int_equal(nsi_mounts_parse(table, &discovery.mounts), 0);
+    discovery.self = snapshot_of_process(getpid(), NSI_READ_CGROUPS, 0);
 
     struct found_container *container = discovery_add(&discovery, "x");
     found_record_cgroups(&discovery, container, "/missing", NULL);
@@ -93,8 +105,7 @@ TEST(names_a_container_of_cri_o)
     put(root, ID "/config.json",
         "{\"annotations\": {\"io.kubernetes.pod.name\": \"shop\","
         "\"io.kubernetes.container.name\": \"db\", \"io.kubernetes.cri-o.ImageName\": \"pg:16\"}}");
-    assert_int_equal(nsi_mounts_read(-1, &discovery.mounts), 0);
-    assert_true(state_read(&discovery, root, ID));
+    read_state(&discovery, root, ID);
     assert_int_equal(discovery_find(&discovery, "db", &found, &err), 0);
     assert_string_equal(found->name, "shop/db");
     assert_string_equal(found->engine, "cri-o");
@@ -148,8 +159,7 @@ TEST(state_of_any_shape_is_safe_to_read)
         AUTO_FREE char *text = xasprintf(shapes[i % 3][1], picked[0], picked[1], picked[2]);
         assert_non_null(mkdtemp(root));
         put(root, shapes[i % 3][0], text);
-        assert_int_equal(nsi_mounts_read(-1, &discovery.mounts), 0);
-        assert_true(state_read(&discovery, root, "c"));
+        read_state(&discovery, root, "c");
         discovery_name(&discovery, discovery.items[0]);
         assert_int_equal(discovery.items[0]->record.cgroup_count, 0);
         assert_int_equal(tree_remove(root, &err), 0);

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define LOADS_PER_THREAD 32
+
 static int compare_inode(const void *key, const void *entry)
 {
     uint64_t wanted = *(const uint64_t *)key;
@@ -19,6 +21,39 @@ static struct atlas_entry *find_entry(const struct atlas *atlas, uint64_t inode)
 struct atlas_entry *atlas_entry_of(const struct atlas *atlas, const struct nsi_namespace *ns)
 {
     return ns ? find_entry(atlas, ns->inode) : NULL;
+}
+
+struct loading {
+    struct nsi_snapshot *snapshot;
+    const struct nsi_task **tasks;
+    size_t count;
+};
+
+static int load(size_t index, void *context)
+{
+    const struct loading *loading = context;
+
+    nsi_snapshot_load(loading->snapshot, loading->tasks[index], NSI_READ_STAT | NSI_READ_CGROUPS,
+                      0);
+    return 0;
+}
+
+/* For their names and containers. */
+static void load_first_processes(const struct atlas *atlas)
+{
+    AUTO_FREE bool *seen = xcalloc(nsi_snapshot_task_count(atlas->snapshot) + 1, sizeof(*seen));
+    struct loading loading = {atlas->snapshot};
+
+    for (size_t i = 0; i < atlas->count; i++) {
+        const struct nsi_task *first = atlas->entries[i].ns->first_process;
+
+        if (first && !seen[first->index]) {
+            seen[first->index] = true;
+            *ARRAY_APPEND(loading.tasks, loading.count) = first;
+        }
+    }
+    nsi_for_each(loading.count, LOADS_PER_THREAD, scan_thread_count(), load, &loading);
+    free(loading.tasks);
 }
 
 static int take_snapshot(struct atlas *atlas, const struct atlas_request *request,
@@ -44,14 +79,9 @@ static int take_snapshot(struct atlas *atlas, const struct atlas_request *reques
         atlas->denied += task->denied && task->pid == task->tid;
     atlas->count = nsi_snapshot_namespace_count(atlas->snapshot);
     atlas->entries = xcalloc(atlas->count + 1, sizeof(*atlas->entries));
-    for (size_t i = 0; i < atlas->count; i++) {
-        const struct nsi_namespace *ns = nsi_snapshot_namespace(atlas->snapshot, i);
-
-        atlas->entries[i].ns = ns;
-        if (ns->first_process)
-            nsi_snapshot_load(atlas->snapshot, ns->first_process, NSI_READ_STAT | NSI_READ_CGROUPS,
-                              0);
-    }
+    for (size_t i = 0; i < atlas->count; i++)
+        atlas->entries[i].ns = nsi_snapshot_namespace(atlas->snapshot, i);
+    load_first_processes(atlas);
     return 0;
 }
 
@@ -118,6 +148,7 @@ int atlas_build(struct atlas *atlas, const struct atlas_request *request, struct
         take_snapshot(atlas, request, err) < 0)
         return error_code(err);
     discovery_guess_from(&atlas->discovery, atlas->snapshot);
+    discovery_name_all(&atlas->discovery);
     assign_containers(atlas);
 
     for (size_t i = 0; i < request->names->count; i++) {

@@ -11,6 +11,7 @@
 #include "util/text.h"
 
 #define CREATION_LIMIT_S 20
+#define CONTAINERS_PER_THREAD 2
 #define CONTAINERD_TASKS "io.containerd.runtime.v2.task"
 
 /* Below /run, or a user's folder there. `depth` is how many folders lie above the containers'. */
@@ -42,6 +43,11 @@ size_t scan_thread_count(void)
     return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
 }
 
+void for_each_container(size_t count, int (*step)(size_t index, void *context), void *context)
+{
+    nsi_for_each(count, CONTAINERS_PER_THREAD, scan_thread_count(), step, context);
+}
+
 struct nsi_snapshot *snapshot_of_process(pid_t pid, unsigned fields, unsigned kinds)
 {
     struct nsi_query query = {sizeof(query), NULL, fields, kinds, &pid, 1, 1};
@@ -55,14 +61,18 @@ struct nsi_snapshot *snapshot_of_process(pid_t pid, unsigned fields, unsigned ki
     return NULL;
 }
 
-struct found_container *discovery_add(struct discovery *discovery, const char *id)
+struct found_container *found_new(const char *id)
 {
     struct found_container *container = xcalloc(1, sizeof(*container));
 
     *container =
         (struct found_container){xstrdup(id), .listed = true, .record = NSI_CONTAINER_INIT};
-    *ARRAY_APPEND(discovery->items, discovery->count) = container;
     return container;
+}
+
+struct found_container *discovery_add(struct discovery *discovery, const char *id)
+{
+    return *ARRAY_APPEND(discovery->items, discovery->count) = found_new(id);
 }
 
 /* Adds no names if it is missing, unreadable or has been searched. */
@@ -85,30 +95,61 @@ static void list_folder(struct discovery *discovery, const char *folder, struct 
     free(entries);
 }
 
+struct root_reading {
+    const struct discovery *discovery;
+    const char *folder;
+    struct strings names;
+    struct state *states; /* one for each name */
+};
+
+static int read_state(size_t index, void *context)
+{
+    struct root_reading *root = context;
+
+    root->states[index] = state_read(root->discovery, root->folder, root->names.items[index]);
+    return 0;
+}
+
+static void read_root(struct discovery *discovery, const char *folder, int depth);
+
+static void take_state(struct discovery *discovery, struct state state, const char *path, int depth)
+{
+    bool is_state = state.container || state.problem;
+    struct stat file;
+
+    if (state.container)
+        *ARRAY_APPEND(discovery->items, discovery->count) = state.container;
+    if (state.problem)
+        strings_add(&discovery->unreadable, state.problem);
+    free(state.problem);
+    if ((state.container && state.container->running) || lstat(path, &file) < 0 ||
+        !S_ISDIR(file.st_mode))
+        return;
+    /* Under a root that the user gave, a folder of folders is not a container's. */
+    if ((state.container ? state.container->creating : !is_state && file.st_nlink <= 2) &&
+        time(NULL) - file.st_mtime < CREATION_LIMIT_S)
+        discovery->creation_under_way = true;
+    if (is_state || depth == 0)
+        strings_add(&discovery->unfinished, path);
+    else if (!text_ends_with(path, "/rootfs")) /* what is in there, a container wrote */
+        read_root(discovery, path, depth - 1);
+}
+
 static void read_root(struct discovery *discovery, const char *folder, int depth)
 {
-    AUTO_STRINGS struct strings names = {0};
+    struct root_reading root = {discovery, folder};
 
-    list_folder(discovery, folder, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, names.items[i]);
-        struct stat file;
-        size_t before = discovery->count;
-        bool is_state = state_read(discovery, folder, names.items[i]);
-
-        if ((discovery->count > before && discovery->items[before]->running) ||
-            lstat(path, &file) < 0 || !S_ISDIR(file.st_mode))
-            continue;
-        /* Under a root that the user gave, a folder of folders is not a container's. */
-        if ((discovery->count > before ? discovery->items[before]->creating
-                                       : !is_state && file.st_nlink <= 2) &&
-            time(NULL) - file.st_mtime < CREATION_LIMIT_S)
-            discovery->creation_under_way = true;
-        if (is_state || depth == 0)
-            strings_add(&discovery->unfinished, path);
-        else if (strcmp(names.items[i], "rootfs") != 0) /* what is in there, a container wrote */
-            read_root(discovery, path, depth - 1);
+    list_folder(discovery, folder, &root.names);
+    if (!root.names.count)
+        return;
+    root.states = xcalloc(root.names.count, sizeof(*root.states));
+    for_each_container(root.names.count, read_state, &root);
+    for (size_t i = 0; i < root.names.count; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, root.names.items[i]);
+        take_state(discovery, root.states[i], path, depth);
     }
+    free(root.states);
+    strings_clear(&root.names);
 }
 
 static bool is_known(const struct discovery *discovery, const char *id)
@@ -196,6 +237,7 @@ int discovery_read(struct discovery *discovery, const struct strings *roots, str
 
     if (r < 0)
         return error_set(err, EIO, "cannot read /proc/self/mountinfo: %s", strerror(-r));
+    discovery->self = snapshot_of_process(getpid(), NSI_READ_CGROUPS, 0);
     for (size_t i = 0; i < root_count; i++) {
         AUTO_FREE char *root = realpath(roots->items[i], NULL);
         struct stat folder;

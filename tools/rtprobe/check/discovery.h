@@ -32,9 +32,10 @@ struct discovery {
     struct strings unfinished; /* containers' folders that have no live state, or none yet */
     bool creation_under_way;   /* one of those is new, and its runtime has yet to finish */
     bool guessed;              /* discovery_guess() has run */
+    bool named;                /* discovery_name_all() has run */
     bool limited;              /* to roots that the user gave */
     struct nsi_mounts *mounts; /* ours */
-    struct nsi_snapshot *self; /* our cgroups; taken on demand */
+    struct nsi_snapshot *self; /* our cgroups, which name every hierarchy */
     json_object *stores;       /* engines' lists of names, by path */
 };
 
@@ -64,6 +65,8 @@ struct found_container *discovery_container_of(const struct discovery *discovery
 
 /* Fills `engine`, `name` and `image`. */
 void discovery_name(struct discovery *discovery, struct found_container *container);
+/* The same for all that run and are listed, but sooner. */
+void discovery_name_all(struct discovery *discovery);
 
 /* The OCI config.json that it was made from, or NULL. Borrowed. */
 json_object *found_config(struct found_container *container);
@@ -76,15 +79,18 @@ char *found_cgroup_folder(const struct discovery *discovery,
                           const struct found_container *container, const char *controller);
 
 /* For the files of discovery. */
+struct found_container *found_new(const char *id);
 struct found_container *discovery_add(struct discovery *discovery, const char *id);
 void found_add_cgroup(struct found_container *container, const char *controllers, const char *path);
-/* Our own lines of /proc/self/cgroup, which name every hierarchy. */
-const struct nsi_task *discovery_self(struct discovery *discovery);
 /* Records `cgroup`, a path below each hierarchy's mount, or else the `folders` (runc's map). */
-void found_record_cgroups(struct discovery *discovery, struct found_container *container,
+void found_record_cgroups(const struct discovery *discovery, struct found_container *container,
                           const char *cgroup, json_object *folders);
-/* Adds the container whose state is `name` in `folder`; false if that is no container's state. */
-bool state_read(struct discovery *discovery, const char *folder, const char *name);
+/* Both are new, and both are NULL for what is no container's state. */
+struct state {
+    struct found_container *container;
+    char *problem; /* why it cannot be read */
+};
+struct state state_read(const struct discovery *discovery, const char *folder, const char *name);
 /* As json_read_file(), for a regular file of a sane size: a user may have put anything there. */
 int state_read_json(const char *path, json_object **value, struct error *err);
 /* A containerd task that no OCI runtime has recorded: one in a virtual machine. */
@@ -94,6 +100,8 @@ void state_read_shim(struct discovery *discovery, const char *bundle);
 struct nsi_snapshot *snapshot_of_process(pid_t pid, unsigned fields, unsigned kinds);
 /* How many threads a scan may use. */
 size_t scan_thread_count(void);
+/* nsi_for_each() on that many, for steps that each take about as long as reading a state file. */
+void for_each_container(size_t count, int (*step)(size_t index, void *context), void *context);
 
 static inline void snapshot_release(struct nsi_snapshot **snapshot)
 {

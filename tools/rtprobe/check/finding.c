@@ -42,23 +42,30 @@ void finding_add_process(struct finding *finding, const struct nsi_task *task, p
     snprintf(process->name, sizeof(process->name), "%s", task->name);
 }
 
-pid_t inspection_container_pid(const struct inspection *inspection,
-                               const struct inspected *inspected, const struct nsi_task *task)
+pid_t inspection_pick_pid(const struct inspection *inspection, const struct inspected *inspected,
+                          const struct nsi_task *task, const struct nsi_task *process)
 {
-    struct nsi_snapshot *snapshot = inspection->snapshot;
+    const struct nsi_snapshot *snapshot = inspection->snapshot;
     const struct nsi_task *init =
         nsi_snapshot_find_process(snapshot, inspected->container->record.init_pid);
-    const struct nsi_task *process = nsi_snapshot_find_process(snapshot, task->pid);
     const struct nsi_namespace *at =
         nsi_snapshot_find_namespace(snapshot, task->namespaces[NSI_PID]);
     size_t levels = 0;
 
     for (; init && at && at->inode != init->namespaces[NSI_PID]; at = at->parent)
         levels++;
-    if (!init || !at || nsi_snapshot_load(snapshot, process, NSI_READ_STATUS, 0) < 0 ||
-        levels >= process->ns_pid_count)
+    if (!init || !at || levels >= process->ns_pid_count)
         return 0;
     return process->ns_pids[process->ns_pid_count - 1 - levels];
+}
+
+pid_t inspection_container_pid(const struct inspection *inspection,
+                               const struct inspected *inspected, const struct nsi_task *task)
+{
+    const struct nsi_task *process = nsi_snapshot_find_process(inspection->snapshot, task->pid);
+
+    nsi_snapshot_load(inspection->snapshot, process, NSI_READ_STATUS, 0);
+    return inspection_pick_pid(inspection, inspected, task, process);
 }
 
 enum confinement inspected_verdict(const struct inspected *inspected, enum severity fail_on)

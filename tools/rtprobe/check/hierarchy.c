@@ -34,15 +34,6 @@ static const struct nsi_mount *find_mount(const struct discovery *discovery,
     return best;
 }
 
-const struct nsi_task *discovery_self(struct discovery *discovery)
-{
-    static const struct nsi_task nobody;
-
-    if (!discovery->self)
-        discovery->self = snapshot_of_process(getpid(), NSI_READ_CGROUPS, 0);
-    return discovery->self ? nsi_snapshot_task(discovery->self, 0) : &nobody;
-}
-
 void found_add_cgroup(struct found_container *container, const char *controllers, const char *path)
 {
     struct nsi_cgroup *cgroups = (struct nsi_cgroup *)container->record.cgroups;
@@ -96,13 +87,13 @@ static char *tidy(const char *top, const char *below)
     return path;
 }
 
-void found_record_cgroups(struct discovery *discovery, struct found_container *container,
+void found_record_cgroups(const struct discovery *discovery, struct found_container *container,
                           const char *cgroup, json_object *folders)
 {
-    const struct nsi_task *self = discovery_self(discovery);
+    const struct nsi_task *self = discovery->self ? nsi_snapshot_task(discovery->self, 0) : NULL;
     AUTO_FREE char *expanded = cgroup ? expand_unit(cgroup) : NULL;
 
-    for (size_t i = 0; i < self->cgroup_count; i++) {
+    for (size_t i = 0; self && i < self->cgroup_count; i++) {
         const char *controllers = self->cgroups[i].controllers, *below = expanded;
         const struct nsi_mount *mount = find_mount(discovery, controllers);
         const char *recorded = recorded_folder(folders, controllers);

@@ -35,6 +35,8 @@ static int choose_all(struct inspection *inspection, const struct inspection_req
         else if (r != -ENOENT || !request->skip_missing)
             return r;
     }
+    if (!name_count)
+        discovery_name_all(discovery);
     for (size_t i = 0; !name_count && i < discovery->count; i++)
         if (discovery->items[i]->listed && discovery->items[i]->running)
             choose(inspection, discovery->items[i]);

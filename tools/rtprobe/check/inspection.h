@@ -81,6 +81,9 @@ void finding_add_process(struct finding *finding, const struct nsi_task *task, p
 /* A task's process as the container numbers it, or 0. */
 pid_t inspection_container_pid(const struct inspection *inspection,
                                const struct inspected *inspected, const struct nsi_task *task);
+/* The same without reading anything: `process` is that of `task`, from any snapshot with status. */
+pid_t inspection_pick_pid(const struct inspection *inspection, const struct inspected *inspected,
+                          const struct nsi_task *task, const struct nsi_task *process);
 
 enum confinement inspected_verdict(const struct inspected *inspected, enum severity fail_on);
 

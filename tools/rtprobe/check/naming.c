@@ -140,3 +140,24 @@ void discovery_name(struct discovery *discovery, struct found_container *contain
     if (!container->engine && container->bundle && strstr(container->bundle, "/io.containerd."))
         container->engine = "containerd";
 }
+
+static int read_config(size_t index, void *discovery)
+{
+    struct found_container *container = ((struct discovery *)discovery)->items[index];
+
+    if (container->running && container->listed)
+        found_config(container);
+    return 0;
+}
+
+/* Parsing the configurations is most of the work, and shares nothing between containers. */
+void discovery_name_all(struct discovery *discovery)
+{
+    if (discovery->named)
+        return;
+    discovery->named = true;
+    for_each_container(discovery->count, read_config, discovery);
+    for (size_t i = 0; i < discovery->count; i++)
+        if (discovery->items[i]->running && discovery->items[i]->listed)
+            discovery_name(discovery, discovery->items[i]);
+}

@@ -180,6 +180,8 @@ int discovery_find(struct discovery *discovery, const char *word, struct found_c
     for (enum match how = BY_ID; how <= BY_PREFIX && !match; how++) {
         if (how == BY_PREFIX && !pid && !discovery->limited && discovery_guess(discovery, err) < 0)
             return -EIO;
+        if (how == BY_NAME)
+            discovery_name_all(discovery);
         match = collect(discovery, word, how, &candidates);
         if (match && pid && how == BY_PREFIX && match->record.init_pid != pid)
             strings_addf(&candidates, "the process /proc/%d", pid);

@@ -155,7 +155,7 @@ static void find_init(struct found_container *container, int64_t pid, int64_t st
         record->init_start_ticks == task->start_ticks && (!task->exiting || task->thread_count > 1);
 }
 
-static void read_runc(struct discovery *discovery, struct found_container *container,
+static void read_runc(const struct discovery *discovery, struct found_container *container,
                       json_object *state, const struct stat *file)
 {
     json_object *config = get_object(state, "config");
@@ -173,7 +173,7 @@ static void read_runc(struct discovery *discovery, struct found_container *conta
     record_namespaces(&container->record, config);
 }
 
-static void read_crun(struct discovery *discovery, struct found_container *container,
+static void read_crun(const struct discovery *discovery, struct found_container *container,
                       json_object *state, const struct stat *file)
 {
     container->bundle = copy_text(state, "bundle");
@@ -189,7 +189,7 @@ static bool has_init(json_object *state)
     return status && strcmp(status, "creating") != 0 && strcmp(status, "stopped") != 0;
 }
 
-static void read_youki(struct discovery *discovery, struct found_container *container,
+static void read_youki(const struct discovery *discovery, struct found_container *container,
                        json_object *state, const struct stat *file)
 {
     AUTO_FREE char *path = xasprintf("%s/youki_config.json", container->state_dir);
@@ -204,7 +204,7 @@ static void read_youki(struct discovery *discovery, struct found_container *cont
     record_config(container);
 }
 
-static void read_runsc(struct discovery *discovery, struct found_container *container,
+static void read_runsc(const struct discovery *discovery, struct found_container *container,
                        json_object *state, const struct stat *file)
 {
     container->bundle = copy_text(state, "bundleDir");
@@ -221,7 +221,8 @@ static const struct format {
     const char *runtime;
     const char *file; /* in the container's folder; NULL for a file NAME.state in the root */
     const char *key;  /* that only this runtime writes there */
-    void (*read)(struct discovery *, struct found_container *, json_object *, const struct stat *);
+    void (*read)(const struct discovery *, struct found_container *, json_object *,
+                 const struct stat *);
 } formats[] = {
     {"runc", "state.json", "init_process_pid", read_runc},
     {"youki", "state.json", "ociVersion", read_youki},
@@ -244,7 +245,7 @@ static int read_whole(const char *path, json_object **state, struct error *err)
     return r;
 }
 
-bool state_read(struct discovery *discovery, const char *folder, const char *name)
+struct state state_read(const struct discovery *discovery, const char *folder, const char *name)
 {
     bool flat = text_ends_with(name, ".state");
 
@@ -258,23 +259,21 @@ bool state_read(struct discovery *discovery, const char *folder, const char *nam
         int r = format->file || flat ? read_whole(path, &state, &err) : -ENOENT;
         if (r == -ENOENT || r == -ENOTDIR || (r == 0 && stat(path, &file) < 0))
             continue;
-        if (r < 0) {
-            strings_add(&discovery->unreadable, err.message);
-            return true;
-        }
+        if (r < 0)
+            return (struct state){.problem = xstrdup(err.message)};
         if (!json_object_object_get_ex(state, format->key, NULL))
             continue;
         const char *id = format->file ? name : json_get_text(state, "id");
-        struct found_container *container = discovery_add(discovery, id ? id : name);
+        struct found_container *container = found_new(id ? id : name);
         container->runtime = format->runtime;
         container->state_dir = format->file ? xasprintf("%s/%s", folder, name) : xstrdup(folder);
         container->record.untrusted = file.st_uid != 0 && file.st_uid != geteuid();
         container->creating = json_get_text(state, "status") &&
                               strcmp(json_get_text(state, "status"), "creating") == 0;
         format->read(discovery, container, state, &file);
-        return true;
+        return (struct state){container};
     }
-    return false;
+    return (struct state){0};
 }
 
 static char *read_small(const char *folder, const char *name, struct stat *file)

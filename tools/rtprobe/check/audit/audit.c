@@ -37,6 +37,19 @@ static void read_host(struct audit_host *host, struct inspection *inspection,
     programs_on_host(&host->tools);
 }
 
+/* Runs beside those of other containers, so it changes nothing but its own findings and config. */
+static int audit_one(size_t index, void *common)
+{
+    struct subject subject = *(const struct subject *)common;
+
+    subject.inspected = &subject.inspection->items[index];
+    if (subject_load(&subject))
+        for (size_t i = 0; i < ARRAY_SIZE(families); i++)
+            families[i](&subject);
+    subject_clear(&subject);
+    return 0;
+}
+
 void audit_run(struct inspection *inspection, const struct policy *policy)
 {
     struct audit_host host = {0};
@@ -44,14 +57,7 @@ void audit_run(struct inspection *inspection, const struct policy *policy)
     if (!inspection->count)
         return;
     read_host(&host, inspection, policy);
-    for (size_t i = 0; i < inspection->count; i++) {
-        struct subject subject = {&host, policy, inspection, &inspection->items[i]};
-
-        if (subject_load(&subject))
-            for (size_t j = 0; j < ARRAY_SIZE(families); j++)
-                families[j](&subject);
-        subject_clear(&subject);
-    }
+    for_each_container(inspection->count, audit_one, &(struct subject){&host, policy, inspection});
     places_clear(&host.places);
     strings_clear(&host.tools);
 }

@@ -131,8 +131,10 @@ pid_t subject_container_pid(const struct subject *subject, const struct nsi_task
 {
     const struct nsi_task *then =
         nsi_snapshot_find_process(subject->inspection->snapshot, task->pid);
+    const struct nsi_task *now = nsi_snapshot_find_process(subject->snapshot, task->pid);
 
-    return then ? inspection_container_pid(subject->inspection, subject->inspected, then) : 0;
+    return then && now ? inspection_pick_pid(subject->inspection, subject->inspected, then, now)
+                       : 0;
 }
 
 struct finding *subject_report(struct subject *subject, const char *rule, const char *about,
