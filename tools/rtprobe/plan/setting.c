@@ -219,6 +219,9 @@ static void scale_counts(const struct option_def *def, struct counts *counts, do
             same++;
         kept += same == kept;
     }
+    /* Several counts ask what changes between them, which takes two. */
+    if (kept == 1 && counts->count > 1 && (!def->max || (double)counts->items[0] < def->max))
+        counts->items[kept++] = counts->items[0] + 1;
     counts->count = kept;
 }
 
