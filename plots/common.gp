@@ -51,8 +51,19 @@ top = top > 0 || bottom < 0 ? top : 1
 of_line(i, name) = column("line") == i ? number(name) : NaN
 marker(i) = int(word("7 5 9 13 11 6 4 8", (i - 1) % 8 + 1))
 
+# A heading too long for the image is broken at the space nearest to its middle.
+cut = 0
+if (strlen(heading) > 58) {
+    middle = strlen(heading) / 2
+    do for [i = 1:strlen(heading)] {
+        if (heading[i:i] eq " " && abs(i - middle) < abs(cut - middle)) { cut = i }
+    }
+}
+if (cut) { heading = heading[1:cut - 1]."\n".heading[cut + 1:] }
+
 width = 600
 height = (row_count ? 125 + 22 * row_count : 340) + (has_key ? 12 + 20 * ((line_count + 1) / 2) : 0)
+height = height + (cut ? 20 : 0)
 if (ends_with(image, ".png")) {
     set terminal pngcairo noenhanced size 2 * width, 2 * height font "sans,10" fontscale 2 linewidth 2
     marker_size = 2

@@ -15,10 +15,12 @@ set ylabel y_title
 set grid ytics linestyle 100
 # The control has this grey, and a dashed line.
 dash(i) = KeyColour[i + 1] == 0x777777 ? 2 : 1
+# Side by side, or one interval would hide the others.
+shifted(i) = number("x") + (i - (line_count + 1) / 2.0) * margin * smaller(0.25, 1.0 / line_count)
 
-plot for [i = 1:line_count] data using (number("x")):(of_line(i, "y")):(number("low")):(number("high")) \
+plot for [i = 1:line_count] data using (shifted(i)):(of_line(i, "y")):(number("low")):(number("high")) \
          with yerrorbars pointtype 0 linecolor rgb KeyColour[i + 1] notitle, \
-     for [i = 1:line_count] data using (number("x")):(of_line(i, "y")) \
+     for [i = 1:line_count] data using (shifted(i)):(of_line(i, "y")) \
          with linespoints linewidth 2 dashtype dash(i) pointtype marker(i) \
          pointsize marker_size linecolor rgb KeyColour[i + 1] title Key[i + 1]
 unset output

@@ -80,7 +80,7 @@ def test_table_gives_figures_and_ends_with_the_winner(cli: Probe, tmp_path: Path
     ending = flowing(table.split("\n\n")[-1])
     assert ending.startswith("lifecycle.total: crun is the fastest, at 20.0 ms.")
     assert "over 20 rounds, crun is 2.00 times faster (95% interval 2.00 to 2.00)" in ending
-    assert "crun failed 3 times" in ending
+    assert "With no container the median is 1.00 ms. crun failed 3 times" in ending
     assert max(map(len, table.splitlines())) <= 100
 
 
@@ -131,6 +131,90 @@ def test_engine_share(cli: Probe, tmp_path: Path) -> None:
     made.add("lifecycle.run", "docker:runc", 200e6, noise=0)
     assert "the engine accounts for 160 ms of lifecycle.run (80%)" in flowing(
         table_of(cli, made, tmp_path))
+
+
+def test_a_clear_loser_is_named_and_writes_get_a_finding(cli: Probe, tmp_path: Path) -> None:
+    made = MadeResult("a", "b", "slow")
+    for label, rate in ("a", 8e8), ("b", 16e8), ("slow", 1e8):
+        made.add("workload.sysbench-fileio.read", label, rate, "B/s", noise=0)
+        made.add("workload.sysbench-fileio.write", label, 1e8, "B/s", noise=0)
+    text = flowing(table_of(cli, made, tmp_path))
+    assert "slow is 8.00 times slower" in text
+    assert "workload.sysbench-fileio.write: no clear winner" in text
+
+
+def test_the_loss_in_the_largest_crowd_is_a_finding(cli: Probe, tmp_path: Path) -> None:
+    made = MadeResult("a", "host")
+    for label, times in ("a", (1, 2, 4)), ("host", (1, 1, 2)):
+        for containers, time in zip((1, 10, 40), times):
+            for metric in "elapsed", "time":
+                made.add(f"workload.pi.{metric}", label, time * 1e9, noise=0, containers=containers)
+    page = report_of(cli, made, tmp_path)
+    findings = re.findall(r"\S+ from alone to .*", (page / "report.md").read_text())
+    assert findings == ["workload.pi.time: from alone to 40 containers, the median speed of one "
+                        "changes by -75% for a, -50% for host."]
+    assert list(page.glob("plots/*pi*time*")) and not list(page.glob("plots/*elapsed*"))
+
+
+def test_networks_are_held_against_each_other(cli: Probe, tmp_path: Path) -> None:
+    made = MadeResult("a", "b")
+    for server, rate, slowdown in ("bridge", 8e9, 2), ("host", 9e9, 3), ("overlay", 6e9, 4):
+        made.add("network.bandwidth", "a", rate, "bit/s", noise=0, server=server, stress=False)
+        made.add("network.bandwidth", "a", 1e9, "bit/s", noise=0, server=server, stress=True)
+        made.add("network.bandwidth.slowdown", "a", slowdown, "", noise=0, server=server,
+                 stress=True)
+    made.add("network.setup", "a", 1e7)
+    made.add("network.setup", "b", 2e7)
+    text = flowing(table_of(cli, made, tmp_path))
+    assert "network.bandwidth of a: the medians run from 6.00 Gbit/s (server=overlay) to " \
+        "9.00 Gbit/s (server=host). Stress divides it by 2.00 to 4.00." in text
+    assert "bandwidth of b" not in text and "network.setup:" not in text
+    chart, = report_of(cli, made, tmp_path).glob("plots/*slowdown*.svg")
+    assert "Bandwidth without stress over bandwidth with it: lower is better" in svg_texts(chart)
+
+
+@pytest.mark.parametrize("rounds, scale", [(5, 0.01), (6, 1)])
+def test_a_small_run_says_so(cli: Probe, tmp_path: Path, rounds: int, scale: float) -> None:
+    made = MadeResult("a")
+    made.add("lifecycle.total", "a", 1e7, rounds=rounds)
+    made.json["plan"] = {"description": "Start-up", "scale": scale, "cells": [
+        {"suite": "lifecycle", "settings": {"gap": "0", "vary": [None]}}, {}, None]}
+    text = cli.run("report", made.save(tmp_path / "made.json"), "--markdown").stdout
+    assert ("is only their range" in text) == (rounds < 6)
+    assert ("The plan ran at scale 0.01" in text) == (scale < 1)
+    assert "The plan: Start-up" in text and "Cell 1 of 3: lifecycle gap=0" in text
+    assert "lifecycle.total: create + start + kill + delete" in text
+
+
+def test_the_stack_of_a_pod_holds_its_sandbox(cli: Probe, tmp_path: Path) -> None:
+    made = MadeResult("cri:runc", "runc")
+    for label in "cri:runc", "runc":
+        made.add_lifecycle(label, 1, noise=0)
+    for phase in "sandbox_create", "sandbox_delete":
+        made.add(f"lifecycle.{phase}", "cri:runc", 30e6, noise=0)
+    rows = rows_of(report_of(cli, made, tmp_path) / "plots" / "lifecycle-phases.stack.csv")
+    assert {row["name"]: row["text"] for row in rows if row["text"]} == \
+        {"cri:runc": "82.0 ms", "runc": "22.0 ms"}
+
+
+def test_a_long_heading_is_broken_and_not_cut(cli: Probe, tmp_path: Path) -> None:
+    made = MadeResult("a", "b")
+    for label in "a", "b":
+        made.add("workload.sysbench-fileio.read", label, 1e8, "B/s", containers=1, mode="rndrd",
+                 storage="rootfs")
+    chart, = report_of(cli, made, tmp_path).glob("plots/*.order.svg")
+    assert "mode=rndrd storage=rootfs): in run order" in svg_texts(chart)
+
+
+def test_limits_that_always_held_are_a_finding(cli: Probe, tmp_path: Path) -> None:
+    made = MadeResult("a", "b", "c")
+    made.add("limits.cpu.share", "a", 1, "", noise=0)
+    made.json["limits"] = [
+        {"limit": "cpu", "target": target, "host": "alpha", "verdict": verdict, "detail": "seen"}
+        for target, verdict in zip("abcb", ["enforced", "enforced", "enforced", "ignored"])]
+    text = flowing(table_of(cli, made, tmp_path))
+    assert "A cpu limit is enforced by a, c." in text and "b accepts a cpu limit" in text
+    assert "limits.cpu.share: CPUs used" in text
 
 
 def test_a_label_cannot_drive_the_terminal(cli: Probe, tmp_path: Path) -> None:

@@ -176,6 +176,7 @@ rtprobe_sources = files(
   'result/section.c',
   'result/section_explain.c',
   'result/section_limits.c',
+  'result/section_network.c',
   'result/section_nodes.c',
   'result/section_workload.c',
   'result/sheet.c',

@@ -136,7 +136,7 @@ char *plan_outline_cell_title(json_object *cell)
         if (json_object_is_type(value, json_type_string))
             strings_add(&items, json_object_get_string(value));
         for (size_t i = 0; i < json_length(value); i++)
-            strings_add(&items, json_object_get_string(json_object_array_get_idx(value, i)));
+            strings_add(&items, json_object_get_string(json_object_array_get_idx(value, i)) ?: "");
 
         AUTO_FREE char *joined = strings_join(&items, ",");
         strings_addf(&words, "%s=%s", key, joined);

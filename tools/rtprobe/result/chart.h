@@ -27,9 +27,10 @@ struct chart {
     enum chart_kind kind;
     char *suite; /* on the page, it stands under this suite; at the end if there is none such */
     char *title;
-    char *unit;       /* of y, as a metric has it */
-    char *x_title;    /* for lines: NULL, or allocated */
-    const char *hint; /* follows the unit: "lower is better". Not freed; may be NULL. */
+    char *unit;          /* of y, as a metric has it */
+    const char *meaning; /* stands in for an empty unit. Not freed; may be NULL. */
+    char *x_title;       /* for lines: NULL, or allocated */
+    const char *hint;    /* follows the unit: "lower is better". Not freed; may be NULL. */
     struct chart_point *points;
     size_t count;
     char *file; /* "plots/NAME", to which ".csv", ".svg" and ".png" are added */

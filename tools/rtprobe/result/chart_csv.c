@@ -9,6 +9,7 @@
 
 #define CONTROL_COLOUR 0x777777 /* lines.gp dashes the line that has it */
 #define TITLE_WIDTH 70
+#define HEADING_WIDTH 110 /* common.gp breaks a long one in two */
 #define SHADE_COUNT 4
 
 /* Okabe and Ito's colours, then Paul Tol's: both sets were made for colour-blind readers. */
@@ -91,9 +92,13 @@ static void write_titles(const struct layout *layout)
     const struct chart *chart = layout->chart;
     const char *hint = chart->hint ? chart->hint : "";
     const char *unit = strcmp(layout->scale.name, "/s") == 0 ? "per second" : layout->scale.name;
+
+    if (!*unit && chart->meaning && strlen(chart->meaning) + 2 + strlen(hint) <= TITLE_WIDTH)
+        unit = chart->meaning;
+
     AUTO_FREE char *y_title = xasprintf("%s%s%s", unit, *unit && *hint ? ": " : "", hint);
 
-    write_label(layout->out, chart->title, TITLE_WIDTH, ',');
+    write_label(layout->out, chart->title, HEADING_WIDTH, ',');
     write_label(layout->out, chart->x_title, TITLE_WIDTH, ',');
     write_label(layout->out, y_title, TITLE_WIDTH, ',');
 }

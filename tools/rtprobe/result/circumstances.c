@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "plan/outline.h"
 #include "result/report.h"
 
 #define MAX_ROWS 30
@@ -102,6 +103,21 @@ static void list_settings(json_object *settings, struct strings *lines)
     }
 }
 
+/* "settings" holds only what the cells of a suite agree on. */
+static void list_cells(json_object *plan, struct strings *lines)
+{
+    json_object *cells = json_get(plan, "cells", json_type_array);
+
+    for (size_t i = 0; i < json_length(cells) && i < MAX_ROWS; i++) {
+        json_object *cell = json_object_array_get_idx(cells, i);
+
+        if (!json_get_text(cell, "suite") || !json_get(cell, "settings", json_type_object))
+            continue;
+        AUTO_FREE char *title = plan_outline_cell_title(cell);
+        strings_addf(lines, "Cell %zu of %zu: %s", i + 1, json_length(cells), title);
+    }
+}
+
 static void add_command(json_object *run, struct strings *commands)
 {
     const char *command = json_get_text(run, "command");
@@ -140,6 +156,7 @@ void circumstances_write(const struct result *result, struct sheet *sheet)
         add_command(json_object_array_get_idx(merged_runs, i), &commands);
     if (*seed)
         strings_addf(&settings, "Seed: %s", seed);
+    list_cells(json_get(result->document, "plan", json_type_object), &settings);
     list_settings(json_get(result->document, "settings", json_type_object), &settings);
     if (commands.count || settings.count)
         sheet_heading(sheet, 2, "To repeat the run");

@@ -124,7 +124,13 @@ static void describe_comparison(const struct group *group, const struct comparis
         strings_addf(clauses, "%s looks %s, but that is not proven", target, size);
 }
 
-/* With `only`, just that row is held against the baseline. */
+static bool clearly_differs(const struct row *row)
+{
+    return !row->is_control && (row->comparison->verdict == VERDICT_BETTER ||
+                                row->comparison->verdict == VERDICT_WORSE);
+}
+
+/* With `only`, just that row and those that clearly differ are held against the baseline. */
 static void describe_against(const struct view *view, const struct group *group,
                              const struct series *baseline, const struct row *only,
                              struct strings *parts)
@@ -134,7 +140,8 @@ static void describe_against(const struct view *view, const struct group *group,
     size_t pairs = SIZE_MAX;
 
     for (const struct row *row = group->rows; row < group->rows + group->count; row++) {
-        if (!row->comparison || row->comparison->baseline != baseline || (only && row != only))
+        if (!row->comparison || row->comparison->baseline != baseline ||
+            (only && row != only && !clearly_differs(row)))
             continue;
         describe_comparison(group, row->comparison, &clauses);
         if (row->comparison->pairs >= STATS_MIN_ROUNDS && row->comparison->pairs < pairs)
@@ -186,6 +193,10 @@ static void describe_group(const struct view *view, const struct chapter *chapte
         if (row->is_baseline)
             describe_against(view, group, row->series, in_full ? NULL : best, &parts);
     for (const struct row *row = group->rows; row < group->rows + group->count; row++)
+        if (row->is_control && row->series->count)
+            strings_addf(&parts, "With no container the median is %s.",
+                         format_quantity(row->series->summary.median, group->unit).text);
+    for (const struct row *row = group->rows; row < group->rows + group->count; row++)
         if (row->series->failures)
             strings_addf(&parts, "%s failed %zu time%s.", label_of(row), row->series->failures,
                          row->series->failures == 1 ? "" : "s");
@@ -217,17 +228,27 @@ static void describe_prices(const struct chapter *chapter, const struct group *g
     }
 }
 
+static bool gets_finding(const struct chapter *chapter, const struct group *group)
+{
+    /* Counts, shares and sizes reached say how work went, and not who is best at it. */
+    if (!*group->unit || (group->better == BETTER_HIGHER && strcmp(group->unit, "B") == 0))
+        return false;
+    /* The networks are built before any runtime is called. */
+    if (varied_feature(group) || strcmp(group->kind, "network.setup") == 0)
+        return false;
+    /* Reading files and writing them are two questions. */
+    if (strcmp(group->metric, "workload.sysbench-fileio.write") == 0)
+        return chapter_find(chapter, group->metric) == group;
+    return chapter_headline(chapter, group) == group;
+}
+
 static void describe_kinds(const struct view *view, const struct chapter *chapter,
                            struct strings *sentences)
 {
     for (size_t i = 0; i < chapter->count; i++) {
         const struct group *group = &chapter->groups[i];
 
-        /* Counts, shares and sizes reached say how work went, and not who is best at it. */
-        bool ranks =
-            *group->unit && !(group->better == BETTER_HIGHER && strcmp(group->unit, "B") == 0);
-
-        if (!varied_feature(group) && ranks && chapter_headline(chapter, group) == group)
+        if (gets_finding(chapter, group))
             describe_group(view, chapter, group, sentences);
         if (varied_feature(group) && strcmp(group->metric, "lifecycle.total.price") == 0)
             describe_prices(chapter, group, sentences);
@@ -277,8 +298,8 @@ static const char *runtime_of(const struct view *view, const struct row *row, bo
     return basename(runtime);
 }
 
-static void describe_engine(const struct chapter *chapter, const char *engine, const char *bare,
-                            struct strings *sentences)
+static void describe_engine(const struct chapter *chapter, const char *params, const char *engine,
+                            const char *bare, struct strings *sentences)
 {
     AUTO_STRINGS struct strings shares = {0};
 
@@ -297,8 +318,8 @@ static void describe_engine(const struct chapter *chapter, const char *engine, c
     }
 
     AUTO_FREE char *text = strings_join(&shares, ", ");
-    strings_addf(sentences, "%s beside %s%s: by their medians, the engine accounts for %s.", engine,
-                 bare, chapter->where, text);
+    strings_addf(sentences, "%s beside %s%s%s%s: by their medians, the engine accounts for %s.",
+                 engine, bare, *params ? " with " : "", params, chapter->where, text);
 }
 
 static void describe_engines(const struct view *view, const struct chapter *chapter,
@@ -314,8 +335,8 @@ static void describe_engines(const struct view *view, const struct chapter *chap
         for (size_t j = 0; runtime && j < group->count; j++) {
             const char *bare = runtime_of(view, &group->rows[j], false);
             if (bare && strcmp(bare, runtime) == 0) {
-                describe_engine(chapter, label_of(&group->rows[i]), label_of(&group->rows[j]),
-                                sentences);
+                describe_engine(chapter, group->params_text, label_of(&group->rows[i]),
+                                label_of(&group->rows[j]), sentences);
                 break;
             }
         }
@@ -330,10 +351,22 @@ static bool any_sample(const struct result *result)
     return false;
 }
 
+static void describe_scale(const struct result *result, struct strings *sentences)
+{
+    json_object *plan = json_get(result->document, "plan", json_type_object);
+    double scale = json_object_get_double(json_object_object_get(plan, "scale"));
+
+    if (scale > 0 && scale < 1)
+        strings_addf(sentences,
+                     "The plan ran at scale %g: these figures do not stand for its full size.",
+                     scale);
+}
+
 void findings_collect(const struct view *view, struct strings *sentences)
 {
     if (json_object_get_boolean(json_get(view->result->document, "interrupted", json_type_boolean)))
         strings_add(sentences, "The run was interrupted: these are the samples up to then.");
+    describe_scale(view->result, sentences);
     if (!any_sample(view->result) && !json_get(view->result->document, "limits", json_type_array))
         strings_add(sentences, "Nothing was measured.");
     for (size_t i = 0; i < view->chapter_count; i++) {

@@ -28,7 +28,8 @@ static const char style[] =
     "td:first-child,thead th:first-child{position:sticky;left:0;background:Canvas}\n"
     "@media(max-width:40rem){table{font-size:.75rem}th,td{padding:.2rem .35rem}}\n"
     ".better{color:var(--better);font-weight:600}.worse{color:var(--worse);font-weight:600}\n"
-    ".charts{columns:28rem;column-gap:1rem}\n"
+    ".charts{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(28rem,100%),1fr));"
+    "column-gap:1rem}\n"
     "figure{margin:0 0 1rem;break-inside:avoid;max-width:40rem}\n"
     "svg{display:block;width:100%;height:auto;pointer-events:none}\n";
 

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "result/metric.h"
 #include "result/plots.h"
 #include "result/section.h"
 #include "util/text.h"
@@ -47,8 +48,9 @@ static struct chart_point point_of(const struct group *group, const char *target
     return median_of(row ? row->series : NULL, target);
 }
 
-static const char *const phases[] = {"lifecycle.create", "lifecycle.start", "lifecycle.kill",
-                                     "lifecycle.delete"};
+static const char *const phases[] = {"lifecycle.sandbox_create", "lifecycle.create",
+                                     "lifecycle.start",          "lifecycle.kill",
+                                     "lifecycle.delete",         "lifecycle.sandbox_delete"};
 
 /* NULL unless `group` is one of the phases above. */
 static const char *phase_of(const struct group *group)
@@ -75,7 +77,9 @@ static void draw_phases(struct drawing *drawing, size_t first)
         for (size_t j = 0; j < drawing->targets.count; j++) {
             struct chart_point point = point_of(&groups[i], drawing->targets.items[j]);
             point.part = phase_of(&groups[i]);
-            chart_add_point(chart, point);
+            /* A target with no pod lacks no part of its total. */
+            if (!isnan(point.y) || !text_starts_with(point.part, "sandbox"))
+                chart_add_point(chart, point);
         }
     }
 }
@@ -262,6 +266,9 @@ static void draw_bars(struct drawing *drawing, size_t first)
         shared_params ? xasprintf("%s (%s)", stem, lead->params_text) : xstrdup(stem);
     AUTO_FREE char *aspect = xasprintf(": %s", alone ? drawing->targets.items[0] : "medians");
     struct chart *chart = add_chart(drawing, CHART_BARS, lead, subject, aspect);
+    const struct metric *listed = one_metric ? metric_listed(lead->metric, NULL) : NULL;
+
+    chart->meaning = listed ? listed->summary : NULL;
     for (size_t i = 0; i < count; i++) {
         const char *rest = members[i]->metric + strlen(stem);
         const char *name = one_metric ? members[i]->params_text : *rest ? rest + 1 : stem;
@@ -305,6 +312,18 @@ static void list_targets(struct drawing *drawing)
         strings_add(&drawing->targets, lh_entry_k(entry));
 }
 
+/* A run's duration only repeats its workload's own figures, where it has any. */
+static bool repeats_others(const struct chapter *chapter, const struct group *group)
+{
+    if (strcmp(group->suite, "workload") != 0 || !text_ends_with(group->metric, ".elapsed"))
+        return false;
+    for (const struct group *other = chapter->groups; other < group; other++)
+        if (strcmp(other->kind, group->kind) == 0 && strcmp(other->metric, group->metric) != 0 &&
+            *other->unit)
+            return true;
+    return false;
+}
+
 static void draw_chapter(const struct view *view, const struct chapter *chapter,
                          struct charts *charts)
 {
@@ -313,6 +332,8 @@ static void draw_chapter(const struct view *view, const struct chapter *chapter,
     size_t detailed = 0;
 
     list_targets(&drawing);
+    for (size_t i = 0; i < chapter->count; i++)
+        drawn[i] = repeats_others(chapter, &chapter->groups[i]);
     for (size_t i = 0; i < chapter->count; i++)
         if (!drawn[i] && phase_of(&chapter->groups[i]))
             draw_phases(&drawing, i);

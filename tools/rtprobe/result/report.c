@@ -30,12 +30,16 @@ static void write_origin(const struct result *result, struct sheet *sheet)
 {
     json_object *hosts = json_get(result->document, "hosts", json_type_array);
     const char *started = json_get_text(result->document, "started");
+    const char *description =
+        json_get_text(json_get(result->document, "plan", json_type_object), "description");
     size_t count = json_length(hosts);
     const char *name = count ? json_get_text(json_object_array_get_idx(hosts, 0), "name") : NULL;
     AUTO_FREE char *where = count == 1 && name ? xstrdup(name) : xasprintf("%zu hosts", count);
 
     sheet_paragraph(sheet, "Measured on %s%s%s.", where, started ? ", " : "",
                     started ? started : "");
+    if (description)
+        sheet_paragraph(sheet, "The plan: %s", description);
 }
 
 static void write_findings(const struct view *view, struct sheet *sheet)

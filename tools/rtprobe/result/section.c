@@ -6,11 +6,12 @@
 
 extern const struct section explain_section;
 extern const struct section limits_section;
+extern const struct section network_section;
 extern const struct section nodes_section;
 extern const struct section workload_section;
 
 const struct section *const sections[] = {
-    &explain_section, &limits_section, &workload_section, &nodes_section, NULL,
+    &explain_section, &limits_section, &workload_section, &network_section, &nodes_section, NULL,
 };
 
 bool metric_in_suite(const char *metric, const char *suite)

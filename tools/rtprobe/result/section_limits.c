@@ -1,6 +1,7 @@
 /* Which limits held. */
 #include <string.h>
 
+#include "result/metric.h"
 #include "result/section.h"
 #include "result/view.h"
 #include "util/quantity.h"
@@ -18,6 +19,53 @@ static char *subject_of(const struct result *result, json_object *entry)
                      many ? text_at(entry, "host") : "");
 }
 
+static const char *name_of(const char *limit)
+{
+    return strcmp(limit, "update") == 0 ? "changing cpu" : limit;
+}
+
+/* A plan may try one limit in several cells. */
+static bool always_enforced(json_object *entries, const char *limit, const char *target)
+{
+    for (size_t i = 0; i < json_length(entries); i++) {
+        json_object *entry = json_object_array_get_idx(entries, i);
+
+        if (strcmp(text_at(entry, "limit"), limit) == 0 &&
+            strcmp(text_at(entry, "target"), target) == 0 &&
+            strcmp(text_at(entry, "verdict"), "enforced") != 0)
+            return false;
+    }
+    return true;
+}
+
+/* One sentence for each limit, with the targets under which it held. */
+static void find_enforced(json_object *entries, struct strings *sentences)
+{
+    AUTO_STRINGS struct strings limits = {0};
+
+    for (size_t i = 0; i < json_length(entries); i++) {
+        const char *limit = text_at(json_object_array_get_idx(entries, i), "limit");
+        AUTO_STRINGS struct strings subjects = {0};
+
+        if (strings_contain(&limits, limit))
+            continue;
+        strings_add(&limits, limit);
+        for (size_t j = i; j < json_length(entries); j++) {
+            json_object *entry = json_object_array_get_idx(entries, j);
+            const char *target = text_at(entry, "target");
+
+            if (!strings_contain(&subjects, target) &&
+                strcmp(text_at(entry, "limit"), limit) == 0 &&
+                always_enforced(entries, limit, target))
+                strings_add(&subjects, target);
+        }
+
+        AUTO_FREE char *names = strings_join(&subjects, ", ");
+        if (subjects.count)
+            strings_addf(sentences, "A %s limit is enforced by %s.", name_of(limit), names);
+    }
+}
+
 static void find(const struct result *result, struct strings *sentences)
 {
     json_object *entries = json_get(result->document, "limits", json_type_array);
@@ -26,12 +74,14 @@ static void find(const struct result *result, struct strings *sentences)
         json_object *entry = json_object_array_get_idx(entries, i);
         const char *limit = text_at(entry, "limit");
         AUTO_FREE char *subject = subject_of(result, entry);
-        bool is_update = strcmp(limit, "update") == 0;
 
         if (strcmp(text_at(entry, "verdict"), "ignored") == 0)
             strings_addf(sentences, "%s accepts a %s limit and ignores it: %s.", subject,
-                         is_update ? "changing cpu" : limit, text_at(entry, "detail"));
+                         name_of(limit), text_at(entry, "detail"));
     }
+    /* With many hosts, only the exceptions are worth a sentence. */
+    if (json_length(json_get(result->document, "hosts", json_type_array)) == 1)
+        find_enforced(entries, sentences);
 }
 
 /* More is not better here: the most goes to a container whose limit is ignored. */
@@ -57,9 +107,11 @@ static char *title_of(const struct result *result, const struct series *series)
 {
     bool many = json_length(json_get(result->document, "hosts", json_type_array)) > 1;
     AUTO_FREE char *params = params_text(series->key.params);
+    const struct metric *listed = *series->unit ? NULL : metric_listed(series->key.metric, NULL);
 
-    return xasprintf("%s%s%s%s%s", series->key.metric, *params ? " " : "", params,
-                     many ? " on " : "", many ? series->key.host : "");
+    return xasprintf("%s%s%s%s%s%s%s", series->key.metric, *params ? " " : "", params,
+                     many ? " on " : "", many ? series->key.host : "", listed ? ": " : "",
+                     listed ? listed->summary : "");
 }
 
 static void write_amounts(const struct result *result, struct sheet *sheet)

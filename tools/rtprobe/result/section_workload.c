@@ -146,6 +146,49 @@ static void write_section(const struct result *result, struct sheet *sheet)
     workload_runs_write_profiles(result, sheet);
 }
 
+/* The losses of one title, from `first` up to `end`, in the largest company of its first target. */
+static void describe_crowd(const struct loss *first, const struct loss *end,
+                           struct strings *sentences)
+{
+    AUTO_STRINGS struct strings changes = {0};
+    const struct loss *most = first;
+
+    while (most + 1 < end && strcmp(most[1].series->key.target, first->series->key.target) == 0)
+        most++;
+    for (const struct loss *loss = first; loss < end; loss++)
+        if (!loss->is_solo && !isnan(loss->loss) && strcmp(loss->company, most->company) == 0)
+            strings_addf(&changes, "%+.0f%% for %s", -100 * loss->loss, loss->series->key.target);
+    if (!changes.count)
+        return;
+
+    AUTO_FREE char *text = strings_join(&changes, ", ");
+    strings_addf(sentences,
+                 "%s: from alone to %s containers, the median speed of one changes by %s.",
+                 first->title, most->company, text);
+}
+
+/* The first metric of each workload speaks for it. */
+static void find(const struct result *result, struct strings *sentences)
+{
+    AUTO_RESULT struct result *pooled = pool_hosts(result);
+    AUTO_LOSSES struct losses losses = losses_of(pooled ? pooled : result);
+    AUTO_STRINGS struct strings told = {0};
+
+    for (size_t first = 0, end; first < losses.count; first = end) {
+        const struct series_key *key = &losses.items[first].series->key;
+        const char *last_dot = strrchr(key->metric, '.') ?: key->metric;
+        AUTO_FREE char *work =
+            xasprintf("%.*s %s", (int)(last_dot - key->metric), key->metric, key->host);
+
+        for (end = first + 1; end < losses.count && !differs(&losses, end, false);)
+            end++;
+        if (strings_contain(&told, work) || is_redundant(&losses, &losses.items[first]))
+            continue;
+        strings_add(&told, work);
+        describe_crowd(&losses.items[first], &losses.items[end], sentences);
+    }
+}
+
 static void write_loss(FILE *out, const struct loss *loss)
 {
     const struct series_key *key = &loss->series->key;
@@ -181,4 +224,5 @@ static int save(const struct result *result, struct folder *folder, struct error
     return folder_close(folder, out, err);
 }
 
-const struct section workload_section = {.suite = "workload", .write = write_section, .save = save};
+const struct section workload_section = {
+    .suite = "workload", .find = find, .write = write_section, .save = save};

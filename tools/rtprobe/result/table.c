@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "measure/stats.h"
 #include "result/content.h"
 #include "result/section.h"
 #include "result/writers.h"
@@ -88,26 +89,49 @@ static void add_group(struct grid *grid, const struct group *group)
     }
 }
 
-/* Outside the lifecycle, the columns CPU and memory may be for a unit of work, such as a gigabyte.
+static void add_definition(const struct series *series, struct strings *definitions)
+{
+    const struct metric *metric = series ? metric_listed(series->key.metric, NULL) : NULL;
+
+    if (!metric || !metric->summary)
+        return;
+
+    AUTO_FREE char *text = xasprintf("%s: %s", metric->name, metric->summary);
+    if (!strings_contain(definitions, text))
+        strings_add(definitions, text);
+}
+
+/*
+ * A page is read by people who have no `rtprobe list` at hand. Outside the lifecycle, the columns
+ * CPU and memory may be for a unit of work, such as a gigabyte, so a terminal explains those too.
  */
-static void define_companions(const struct chapter *chapter, struct sheet *sheet)
+static void define_metrics(const struct chapter *chapter, struct sheet *sheet)
 {
     AUTO_STRINGS struct strings definitions = {0};
 
     for (const struct group *group = chapter->groups; group < chapter->groups + chapter->count;
          group++) {
-        for (size_t i = 0; i < 2 * group->count; i++) {
-            const struct series *series =
-                i % 2 ? group->rows[i / 2].memory : group->rows[i / 2].cpu;
-            const struct metric *metric = series ? metric_listed(series->key.metric, NULL) : NULL;
-            if (!metric || !metric->summary)
-                continue;
-            AUTO_FREE char *text = xasprintf("%s: %s", metric->name, metric->summary);
-            if (!strings_contain(&definitions, text))
-                strings_add(&definitions, text);
+        if (sheet->format != &sheet_terminal)
+            add_definition(group->rows[0].series, &definitions);
+        for (size_t i = 0; i < group->count && strcmp(chapter->suite, "lifecycle") != 0; i++) {
+            add_definition(group->rows[i].cpu, &definitions);
+            add_definition(group->rows[i].memory, &definitions);
         }
     }
     sheet_list(sheet, &definitions);
+}
+
+static bool shows_a_mere_range(const struct chapter *chapter)
+{
+    for (size_t i = 0; i < chapter->count; i++) {
+        for (size_t j = 0; j < chapter->groups[i].count; j++) {
+            size_t rounds = series_round_count(chapter->groups[i].rows[j].series);
+
+            if (rounds > 1 && rounds < STATS_MIN_ROUNDS)
+                return true;
+        }
+    }
+    return false;
 }
 
 static void write_chapter(const struct chapter *chapter, struct sheet *sheet)
@@ -131,8 +155,12 @@ static void write_chapter(const struct chapter *chapter, struct sheet *sheet)
             add_group(&grid, &chapter->groups[i]);
     }
     sheet_grid(sheet, &grid);
-    if (strcmp(chapter->suite, "lifecycle") != 0)
-        define_companions(chapter, sheet);
+    if (shows_a_mere_range(chapter))
+        sheet_paragraph(sheet,
+                        "An interval from fewer than %d values is only their range, and less sure "
+                        "than 95%%.",
+                        STATS_MIN_ROUNDS);
+    define_metrics(chapter, sheet);
 }
 
 void tables_write(const struct view *view, const char *suite, struct sheet *sheet)
