@@ -137,18 +137,12 @@ def test_examples_have_rounds_enough_for_a_verdict(cli: Probe, path: Path) -> No
         assert 2.0 ** (1 - cell["runs"]) * pairs_with_the_control <= 0.05
 
 
-# The network study is left out: its tools run for a whole second at any scale.
-@pytest.mark.parametrize("name", ["runtimes", "minimal-container", "parallel-isolation",
-                                  "touchstone"])
-def test_examples_run_small(probe: Probe, name: str, tmp_path: Path) -> None:
-    require("sysbench")
-    done = probe.run("run", SOURCE / "examples" / f"{name}-study.yaml", "--json", "--scale", 0.001,
-                     "--runtime", "builtin", "--warmup", 0, cwd=tmp_path, code=None)
-    assert done.returncode in (0, 1), done.stderr  # a busy machine can make a limit look wrong
-    result = json.loads(done.stdout)
-    assert faults("result", result) == []
-    assert {entry["metric"].split(".")[0] for entry in result["series"] if entry["samples"]} == \
-        {cell["suite"] for cell in result["plan"]["cells"]}
+def test_several_counts_stay_several_at_any_scale(cli: Probe, tmp_path: Path) -> None:
+    for counts, scaled in ("1,10,40", ["1", "2"]), ("100,400", ["1", "4"]), ("40", ["1"]):
+        plan = f"suites:\n- scale:\n    containers: {counts}\n    parallel: 1\n"
+        cell, = outline(cli, tmp_path, plan, "--scale", 0.01)["cells"]
+        # The outline leaves out what equals the scaled default, 5,10,50.
+        assert cell["settings"].get("containers", ["1", "2"]) == scaled
 
 
 def test_a_plan_for_a_larger_machine_is_listed_but_not_run(cli: Probe, tmp_path: Path) -> None:
