@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Probe, require_root
+from harness import Probe, require, require_root
+from staging import Stage
 
 
 def pytest_sessionstart() -> None:
@@ -32,3 +33,11 @@ def probe(cli: Probe) -> Probe:
     """The same, for a test that needs root."""
     require_root()
     return cli
+
+
+@pytest.fixture
+def stage(probe: Probe) -> Iterator[Stage]:
+    """For containers that the test makes itself."""
+    require("runc", "busybox")
+    with Stage() as made:
+        yield made

@@ -6,7 +6,6 @@ import shutil
 import socket
 import stat
 import subprocess
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -22,13 +21,6 @@ GRAVE = ["SYS_ADMIN", "SYS_MODULE", "SYS_RAWIO", "DAC_READ_SEARCH"]
 RISKY = """SYS_PTRACE SYS_BOOT SYS_TIME NET_ADMIN BPF PERFMON SYSLOG MAC_ADMIN MAC_OVERRIDE
     AUDIT_CONTROL""".split()
 LOOP = {"type": "b", "major": 7, "minor": 250}
-
-
-@pytest.fixture
-def stage(probe: Probe) -> Iterator[Stage]:
-    require("runc", "busybox")
-    with Stage() as made:
-        yield made
 
 
 def process(**changes: object) -> Edit:

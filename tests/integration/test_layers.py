@@ -13,6 +13,7 @@ RULES = {
     "suites know no runtime": (["rtprobe/suite"], r'"[^"]*\b(runc|crun|youki|runsc|builtin)\b'),
     "drivers know no suite": (["rtprobe/driver", "rtprobe/sandbox"],
                               r'#include "(suite/|cmd/|session\.h)'),
+    "checks know no command": (["rtprobe/check"], r'#include "(suite/|cmd/|driver/)'),
     "only writers print": (["rtprobe/suite", "rtprobe/driver", "rtprobe/measure",
                             "rtprobe/sandbox"], PRINTS),
     "only the library's public header": (["."], r'#include [<"](\.\./|lib/|nsinspect/)'),

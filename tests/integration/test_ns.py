@@ -3,20 +3,12 @@
 import json
 import os
 import subprocess
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 from harness import Json, Probe, require, wait_for
 from staging import Stage, namespace_of
-
-
-@pytest.fixture
-def stage(probe: Probe) -> Iterator[Stage]:
-    require("runc", "busybox")
-    with Stage() as made:
-        yield made
 
 
 def listed(probe: Probe, *args: object) -> dict[int, Json]:

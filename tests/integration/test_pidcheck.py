@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -15,13 +14,6 @@ from harness import CGROUP_ROOT, RTPROBE, Json, Probe, cgroup_hierarchies, requi
 from staging import NOBODY, Container, Stage, find_process, marked_sleep, move
 
 NATIVE = ["runc", "crun", "youki"]
-
-
-@pytest.fixture
-def stage(probe: Probe) -> Iterator[Stage]:
-    require("runc", "busybox")
-    with Stage() as made:
-        yield made
 
 
 def check(probe: Probe, container: Container, code: int, *flags: str) -> Json:

@@ -18,13 +18,6 @@ from staging import Stage, find_process, marked_sleep, move
 INSIDE = ("--pid", "--mount", "--net", "--ipc", "--uts")
 
 
-@pytest.fixture
-def stage(probe: Probe) -> Iterator[Stage]:
-    require("runc", "busybox")
-    with Stage() as made:
-        yield made
-
-
 class Watcher:
     def __init__(self, process: "subprocess.Popen[str]") -> None:
         self.process = process

@@ -72,12 +72,14 @@ int open_in_root(int root_fd, const char *path, int flags, mode_t mode, uint64_t
     const struct open_how how = {.flags = (uint64_t)(flags | O_CLOEXEC),
                                  .mode = mode,
                                  .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve};
-    int fd;
 
-    do /* EAGAIN: a rename or a mount anywhere on the machine raced with a ".." */
-        fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-    while (fd < 0 && errno == EAGAIN);
-    return fd;
+    /* EAGAIN: a rename or a mount anywhere raced with a "..". A container could keep that up. */
+    for (int tries_left = 1000;; tries_left--) {
+        int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+
+        if (fd >= 0 || errno != EAGAIN || !tries_left)
+            return fd;
+    }
 }
 
 int file_write(const char *path, const char *text, struct error *err)

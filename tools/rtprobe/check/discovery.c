@@ -28,14 +28,6 @@ static const struct {
     {"containerd/runsc", 1},
 };
 
-bool path_is_within(const char *path, const char *top)
-{
-    size_t length = strlen(top);
-
-    return strcmp(top, "/") == 0 ||
-           (strncmp(path, top, length) == 0 && (path[length] == '/' || !path[length]));
-}
-
 size_t scan_thread_count(void)
 {
     cpu_set_t allowed;

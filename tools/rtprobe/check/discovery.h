@@ -108,6 +108,3 @@ static inline void snapshot_release(struct nsi_snapshot **snapshot)
     nsi_snapshot_free(*snapshot);
 }
 #define AUTO_SNAPSHOT __attribute__((cleanup(snapshot_release)))
-
-/* Whether `path` is `top` or below it. */
-bool path_is_within(const char *path, const char *top);

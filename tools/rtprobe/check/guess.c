@@ -54,7 +54,7 @@ static bool is_recorded(const struct discovery *discovery, const char *id, const
         if (strcmp(known->id, id) == 0)
             return true;
         for (size_t j = 0; known->running && j < known->record.cgroup_count; j++)
-            if (path_is_within(path, known->record.cgroups[j].path))
+            if (path_below(path, known->record.cgroups[j].path))
                 return true;
     }
     return false;
@@ -80,7 +80,7 @@ static size_t host_part(const struct nsi_task *first, const char *path)
 static bool is_below(const struct nsi_task *task, const char *top)
 {
     for (size_t i = 0; i < task->cgroup_count; i++)
-        if (path_is_within(task->cgroups[i].path, top))
+        if (path_below(task->cgroups[i].path, top))
             return true;
     return false;
 }

@@ -29,7 +29,7 @@ static const struct nsi_mount *find_mount(const struct discovery *discovery,
 
     for (size_t i = 0; (mount = nsi_mounts_get(discovery->mounts, i)); i++)
         if (mounts_hierarchy(mount, controllers) &&
-            (!best || path_is_within(mount->path, "/sys/fs/cgroup")))
+            (!best || path_below(mount->path, "/sys/fs/cgroup")))
             best = mount;
     return best;
 }
@@ -98,7 +98,7 @@ void found_record_cgroups(const struct discovery *discovery, struct found_contai
         const struct nsi_mount *mount = find_mount(discovery, controllers);
         const char *recorded = recorded_folder(folders, controllers);
 
-        if (mount && recorded && path_is_within(recorded, mount->path))
+        if (mount && recorded && path_below(recorded, mount->path))
             below = recorded + strlen(mount->path);
         if (!mount || !below || !below[strspn(below, "/")])
             continue;
@@ -106,7 +106,7 @@ void found_record_cgroups(const struct discovery *discovery, struct found_contai
         AUTO_FREE char *folder = tidy(mount->path, below);
         /* Inside a CI job's container, the mount's root is that container's cgroup. */
         AUTO_FREE char *path = tidy(mount->root, below);
-        if (path_is_within(folder, mount->path) && *path &&
+        if (path_below(folder, mount->path) && *path &&
             (access(folder, F_OK) == 0 || errno == EACCES))
             found_add_cgroup(container, controllers, path);
     }
@@ -117,7 +117,7 @@ static char *folder_in(const struct discovery *discovery, const struct nsi_cgrou
 {
     const struct nsi_mount *mount = find_mount(discovery, controllers);
 
-    if (!mount || !path_is_within(cgroup->path, mount->root))
+    if (!mount || !path_below(cgroup->path, mount->root))
         return NULL;
     return tidy(mount->path, cgroup->path + strlen(mount->root));
 }

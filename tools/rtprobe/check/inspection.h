@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "check/discovery.h"
-#include "cmd/command.h"
+#include "util/exit_code.h"
 
 enum severity {
     SEVERITY_INFO,

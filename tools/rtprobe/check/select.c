@@ -84,7 +84,7 @@ static size_t cgroup_depth(const struct nsi_container *record, const struct nsi_
 
     for (size_t i = 0; i < record->cgroup_count; i++)
         for (size_t j = 0; j < task->cgroup_count; j++)
-            if (path_is_within(task->cgroups[j].path, record->cgroups[i].path) &&
+            if (path_below(task->cgroups[j].path, record->cgroups[i].path) &&
                 strlen(record->cgroups[i].path) > longest)
                 longest = strlen(record->cgroups[i].path);
     return longest;

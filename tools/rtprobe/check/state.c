@@ -123,7 +123,7 @@ static bool is_in_cgroup(const struct nsi_task *task, const struct nsi_container
 {
     for (size_t i = 0; i < task->cgroup_count; i++)
         for (size_t j = 0; j < record->cgroup_count; j++)
-            if (path_is_within(task->cgroups[i].path, record->cgroups[j].path))
+            if (path_below(task->cgroups[i].path, record->cgroups[j].path))
                 return true;
     return false;
 }

@@ -190,8 +190,10 @@ enum exit_code watch_run(const struct watch_settings *settings)
     if (!triggers_are_tracing(watch.triggers))
         message("cannot follow kernel events, so rescanning instead: %s", err.message);
 
-    if (follow(&watch, end_ns, &err) < 0)
-        note(&watch, command_fail(inspection_failure_code(&err), &err));
+    if (follow(&watch, end_ns, &err) < 0) {
+        message("%s", err.message);
+        note(&watch, inspection_failure_code(&err));
+    }
     if (watch.worst == EXIT_CLEAN && !watch.saw_container && !settings->request.skip_missing) {
         message("no running container was seen (give a runtime's state folder with --root, or pass "
                 "--allow-empty)");

@@ -3,6 +3,7 @@
 #include "check/audit/audit.h"
 #include "check/audit/scan.h"
 #include "check/write_audit.h"
+#include "cmd/command.h"
 #include "util/stop.h"
 
 #define MAX_REPORT_BYTES (512 << 20)
@@ -36,7 +37,7 @@ static const struct option_def options[] = {
     {"threshold", OPTION_TEXT, FIELD(threshold), "RATING",
      "The least rating of a vulnerability that is a violation", "critical",
      .choices = grype_severities},
-    {"timeout", OPTION_DURATION, FIELD(timeout_ns), "TIME", "For one run of Grype", "600s",
+    {"timeout", OPTION_DURATION, FIELD(timeout_ns), "SECONDS", "For one run of Grype", "600s",
      .min = 1e6},
     {"json", OPTION_FLAG, FIELD(json), NULL, "Write JSON instead of text"},
     {"sarif", OPTION_TEXT, FIELD(sarif), "FILE", "Also write SARIF; - is stdout, instead of text",

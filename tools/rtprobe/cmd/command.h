@@ -2,14 +2,8 @@
 #pragma once
 
 #include "plan/plan.h"
+#include "util/exit_code.h"
 #include "util/json.h"
-
-enum exit_code {
-    EXIT_CLEAN = 0,
-    EXIT_FINDING = 1,
-    EXIT_USAGE = 2,
-    EXIT_UNKNOWN = 3,
-};
 
 struct invocation {
     const struct command *command;

@@ -1,5 +1,6 @@
 #include "check/atlas.h"
 #include "check/inspection.h"
+#include "cmd/command.h"
 #include "util/message.h"
 
 struct ns_options {

@@ -1,6 +1,7 @@
 #include "check/inspection.h"
 #include "check/policy.h"
 #include "check/watch.h"
+#include "cmd/command.h"
 
 struct pidcheck_options {
     struct strings roots;

@@ -30,13 +30,13 @@ static const char *const phase_names[] = {
 
 static const struct option_def explain_option_defs[] = {
     {"phases", OPTION_WORDS, offsetof(struct explain_options, phases), "LIST",
-     "the phases to explain; all that a target has, if not given", .choices = phase_names},
+     "The phases to explain; all that a target has, if not given", .choices = phase_names},
     {"gap", OPTION_DURATION, offsetof(struct explain_options, gap_ns), "TIME",
-     "idle time before each life, as for lifecycle", LIFE_DEFAULT_GAP, .max = 60e9},
+     "Idle time before each life, as for lifecycle", LIFE_DEFAULT_GAP, .max = 60e9},
     {"resolution", OPTION_COUNT, offsetof(struct explain_options, resolution), "N",
-     "draw steps shorter than an Nth of their phase together", "500", .min = 1, .max = 1e9},
+     "Draw steps shorter than an Nth of their phase together", "500", .min = 1, .max = 1e9},
     {"buffer", OPTION_SIZE, offsetof(struct explain_options, buffer_bytes), "SIZE",
-     "the trace buffer of each CPU; raise it if events are lost", .min = 4096, .max = 1 << 30},
+     "The trace buffer of each CPU; raise it if events are lost", .min = 4096, .max = 1 << 30},
     {0},
 };
 
@@ -233,7 +233,7 @@ static uint64_t round_estimate_ns(const void *options)
 
 const struct suite explain_suite = {
     .name = "explain",
-    .summary = "where each phase's time goes",
+    .summary = "Where each phase's time goes",
     .options = explain_option_defs,
     .options_size = sizeof(struct explain_options),
     .metrics = metrics,

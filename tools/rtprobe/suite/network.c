@@ -18,7 +18,7 @@ static const struct option_def network_option_defs[] = {
      "bridge:bridge,host:bridge,macvlan:macvlan,overlay:overlay"},
     {"stress", OPTION_FLAG, FIELD(stress), NULL,
      "Repeat each pair with stress-ng in the server's container, and show the loss"},
-    {"duration", OPTION_DURATION, FIELD(duration_ns), "SECONDS",
+    {"duration", OPTION_DURATION, FIELD(duration_ns), "TIME",
      "How long iperf3 and sockperf each run, in whole seconds", "1s", .min = 1e9, .max = 600e9,
      .scales = true},
     {"message-size", OPTION_SIZE, FIELD(message_bytes), "SIZE", "Size of sockperf's messages", "14",
@@ -34,7 +34,7 @@ static const struct option_def network_option_defs[] = {
      "Run only the server or the client; another machine runs the other", .choices = side_names},
     {"interface", OPTION_TEXT, FIELD(interface), "LINK",
      "With --half: the Ethernet link that leads to the other machine"},
-    {"wait", OPTION_DURATION, FIELD(wait_ns), "SECONDS",
+    {"wait", OPTION_DURATION, FIELD(wait_ns), "TIME",
      "With --half: how long to wait for the other half", "300s", .min = 1e6, .max = 86400e9},
     {0},
 };

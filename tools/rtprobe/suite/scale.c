@@ -31,7 +31,7 @@ static const struct option_def option_defs[] = {
      .min = 1, .max = 1e5, .scales = true},
     {"parallel", OPTION_COUNTS, FIELD(parallel), "N,...",
      "How many are started, or destroyed, at a time", "1,5", .min = 1, .max = 1e5},
-    {"hold", OPTION_DURATION, FIELD(hold_ns), "SECONDS",
+    {"hold", OPTION_DURATION, FIELD(hold_ns), "TIME",
      "How long all are left idle before their memory is read", "100ms", .max = 86400e9},
     {0},
 };

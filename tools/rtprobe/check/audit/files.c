@@ -1,28 +1,17 @@
 /* Looking at files that a container controls. Nothing here opens one for reading. */
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "check/audit/audit.h"
 #include "common/file.h"
 
-#define MAX_RETRIES 1000
-
 int root_open(int root_fd, const char *path, uint64_t resolve)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve};
+    int fd = open_in_root(root_fd, path, O_PATH, 0, resolve);
 
-    for (int left = MAX_RETRIES;; left--) {
-        int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-
-        /* EAGAIN: something on the machine was renamed or mounted meanwhile */
-        if (fd >= 0 || errno != EAGAIN || !left)
-            return fd < 0 ? -errno : fd;
-    }
+    return fd < 0 ? -errno : fd;
 }
 
 int file_identify(int dir_fd, const char *name, int flags, struct statx *file)

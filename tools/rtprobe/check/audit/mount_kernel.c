@@ -34,7 +34,7 @@ static void add_once(struct strings *list, const char *path)
 static void add_if_open(struct subject *subject, const struct view *view,
                         const struct nsi_mount *mount, const char *inner, struct strings *list)
 {
-    if (!path_is_within(inner, mount->root))
+    if (!path_below(inner, mount->root))
         return;
     AUTO_FREE char *path =
         xasprintf("%s%s", mount->path, inner + (mount->root[1] ? strlen(mount->root) : 0));

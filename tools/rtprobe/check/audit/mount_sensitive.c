@@ -60,7 +60,7 @@ static bool is_pods_own(const struct look *look, const char *path)
 
     if (!uid)
         uid = json_get_text(notes, "io.kubernetes.pod.uid");
-    for (size_t i = 0; below && (!uid || path_is_within(pod, uid)) && i < ARRAY_SIZE(parts); i++)
+    for (size_t i = 0; below && (!uid || path_below(pod, uid)) && i < ARRAY_SIZE(parts); i++)
         if (fnmatch(parts[i], below + 1, 0) == 0)
             return true;
     return false;
@@ -71,7 +71,7 @@ static bool is_own_cgroup(const struct look *look)
     const struct nsi_container *record = &look->subject->inspected->container->record;
 
     for (size_t i = 0; i < record->cgroup_count; i++)
-        if (path_is_within(look->mount->root, record->cgroups[i].path))
+        if (path_below(look->mount->root, record->cgroups[i].path))
             return true;
     return false;
 }
@@ -91,7 +91,7 @@ static bool is_usual_sys(const struct look *look, const char *path)
         return true;
     if (text_starts_with(mount->type, "cgroup"))
         return is_own_cgroup(look) ||
-               (mount->read_only && path_is_within(mount->path, "/sys/fs/cgroup"));
+               (mount->read_only && path_below(mount->path, "/sys/fs/cgroup"));
     return in_place && mount->read_only && strcmp(mount->type, "sysfs") == 0 &&
            host_has_namespace(host, look->view->task, NSI_NET);
 }
@@ -112,9 +112,9 @@ static bool is_usual(const struct look *look, const char *path)
         if (fnmatch(usual[i].pattern, path, 0) == 0 &&
             (look->mount->read_only || !usual[i].if_read_only))
             return true;
-    if (path_is_within(path, "/sys"))
+    if (path_below(path, "/sys"))
         return is_usual_sys(look, path);
-    return path_is_within(path, "/dev") ? is_single_device(path) : is_pods_own(look, path);
+    return path_below(path, "/dev") ? is_single_device(path) : is_pods_own(look, path);
 }
 
 /* A bundle may be anywhere, as in /root: its root filesystem is the container's own. */
@@ -124,7 +124,7 @@ static bool is_own_root(const struct look *look)
     const struct nsi_mount *root = nsi_mounts_find(first->mounts, first->root.stx_mnt_id);
 
     return root && root->device == look->mount->device &&
-           path_is_within(look->mount->root, root->root) &&
+           path_below(look->mount->root, root->root) &&
            (strcmp(look->mount->path, "/") == 0 || strcmp(root->root, "/") != 0);
 }
 
@@ -132,14 +132,13 @@ static bool is_own_root(const struct look *look)
 static const char *exposed(const struct look *look, const struct place *place, const char *path)
 {
     if (place->kind != PLACE_ROOT && strcmp(path, place->path) != 0 &&
-        path_is_within(path, place->path))
+        path_below(path, place->path))
         return is_own_root(look) || (place->kind == PLACE_TREE && is_usual(look, path)) ? NULL
                                                                                         : path;
     if (strcmp(path, place->path) == 0)
         return place->kind == PLACE_TREE && is_usual(look, path) ? NULL : path;
     /* What is on another filesystem is a mount of its own, if it came along. */
-    return path_is_within(place->path, path) &&
-                   (!place->device || place->device == look->mount->device)
+    return path_below(place->path, path) && (!place->device || place->device == look->mount->device)
                ? place->path
                : NULL;
 }

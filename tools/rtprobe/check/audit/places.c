@@ -168,9 +168,9 @@ static void trace_in(const struct nsi_mounts *table, const struct nsi_mount *mou
     for (size_t i = 0; table && (hosts = nsi_mounts_get(table, i)); i++) {
         if (hosts->device != mount->device)
             continue;
-        if (path_is_within(hosts->root, mount->root))
+        if (path_below(hosts->root, mount->root))
             strings_add(paths, hosts->path);
-        else if (path_is_within(mount->root, hosts->root))
+        else if (path_below(mount->root, hosts->root))
             strings_addf(paths, "%s%s", unless_top(hosts->path),
                          mount->root + strlen(unless_top(hosts->root)));
     }

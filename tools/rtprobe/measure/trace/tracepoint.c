@@ -218,11 +218,6 @@ void tracer_close(struct tracer *tracer)
     free(tracer);
 }
 
-bool tracer_has(const struct tracer *tracer, size_t tracepoint)
-{
-    return tracer->sources[tracepoint].format.present;
-}
-
 void tracer_enable(struct tracer *tracer, bool enabled)
 {
     for (size_t i = 0; i < tracer->channel_count; i++)

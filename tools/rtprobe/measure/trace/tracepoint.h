@@ -58,7 +58,6 @@ struct tracer;
 int tracer_open(const struct tracer_settings *settings, struct tracer **tracer, struct error *err);
 void tracer_close(struct tracer *tracer);
 
-bool tracer_has(const struct tracer *tracer, size_t tracepoint);
 void tracer_enable(struct tracer *tracer, bool enabled);
 
 /* For poll(). It tells of new records only once, so drain each time that it is readable. */

@@ -53,10 +53,10 @@ const struct option_def workload_options[] = {
      "4", .min = 1, .max = 1e9, .scales = true},
     {"pi-digits", OPTION_COUNT, FIELD(pi_digits), "N", "Decimal digits", "5e5", .min = 100,
      .max = 5e9, .scales = true},
-    {"syscall-time", OPTION_DURATION, FIELD(syscall_time_ns), "SECONDS",
+    {"syscall-time", OPTION_DURATION, FIELD(syscall_time_ns), "TIME",
      "CPU time for each of the seven tests", "30ms", .min = 1e5, .max = 3600e9, .scales = true},
 
-    {"sysbench-time", OPTION_DURATION, FIELD(sysbench_time_ns), "SECONDS",
+    {"sysbench-time", OPTION_DURATION, FIELD(sysbench_time_ns), "TIME",
      "Run sysbench for this many whole seconds, in place of a fixed amount of work", .min = 1e9,
      .max = 86400e9, .scales = true},
     {"sysbench-primes", OPTION_COUNT, FIELD(sysbench_primes), "N",
