@@ -197,6 +197,16 @@ def test_the_stack_of_a_pod_holds_its_sandbox(cli: Probe, tmp_path: Path) -> Non
         {"cri:runc": "82.0 ms", "runc": "22.0 ms"}
 
 
+def test_the_pairs_of_the_network_study_share_an_axis(cli: Probe, tmp_path: Path) -> None:
+    made = MadeResult(*"abcde")
+    for label in "abcde":
+        for server in "bridge", "host", "macvlan", "overlay":
+            for stress in False, True:
+                made.add("network.bandwidth", label, 1e9, "bit/s", server=server, stress=stress)
+    chart, = report_of(cli, made, tmp_path).glob("plots/*.bars.csv")
+    assert sum(bool(row["y"]) for row in rows_of(chart)) == 40
+
+
 def test_a_long_heading_is_broken_and_not_cut(cli: Probe, tmp_path: Path) -> None:
     made = MadeResult("a", "b")
     for label in "a", "b":

@@ -8,7 +8,8 @@
 #include "util/text.h"
 
 #define MAX_BAR_ROWS 36
-#define MAX_BAR_SPREAD 50 /* past this, the shorter bars of a chart would be invisible */
+#define MAX_METRIC_ROWS 100 /* one metric on two axes would mislead, so it gets more */
+#define MAX_BAR_SPREAD 50   /* past this, the shorter bars of a chart would be invisible */
 #define MAX_DETAILED_KINDS 6
 
 /* The charts of one chapter. */
@@ -225,7 +226,8 @@ static size_t gather_bars(struct drawing *drawing, size_t first, bool alone,
                           const struct group **members)
 {
     const struct group *groups = drawing->chapter->groups, *lead = &groups[first];
-    size_t room = alone ? MAX_BAR_ROWS : MAX_BAR_ROWS / (drawing->targets.count + 1);
+    size_t rows = has_siblings(drawing->chapter, first) ? MAX_METRIC_ROWS : MAX_BAR_ROWS;
+    size_t room = alone ? rows : rows / (drawing->targets.count + 1);
     double least = INFINITY, most = 0;
     size_t count = 0;
 
@@ -251,7 +253,7 @@ static size_t gather_bars(struct drawing *drawing, size_t first, bool alone,
 
 static void draw_bars(struct drawing *drawing, size_t first)
 {
-    const struct group *members[MAX_BAR_ROWS], *lead = &drawing->chapter->groups[first];
+    const struct group *members[MAX_METRIC_ROWS], *lead = &drawing->chapter->groups[first];
     bool alone = drawing->targets.count == 1, one_metric = true, names_fit = true;
     size_t count = gather_bars(drawing, first, alone, members);
 
