@@ -26,7 +26,7 @@ const struct metric lifecycle_metrics[] = {
     TIME("delete", "The delete call, on a stopped container", true),
     CPU("delete"),
     TIME("sandbox_delete", "Stop and remove the pod's sandbox (CRI)", true),
-    TIME("total", "create + start + kill + delete", false),
+    TIME("total", "create + start + kill + delete, and over CRI the two sandbox phases", false),
     CPU("total"),
     MEMORY("total"),
     TIME("exec", "Run the payload in a running container, until the call returns", true),

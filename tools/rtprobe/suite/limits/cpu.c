@@ -224,7 +224,10 @@ static void judge_raise(const struct limits_options *options, const struct conta
     judge(judgement, obedience,
           "it used %.1f%% of a CPU and then %.1f%%, under quotas of %.4g%% and then %.4g%%%s",
           100 * shares[0], 100 * shares[1], 100 * options->raise_from, 100 * options->raise_to,
-          obedience == LIMIT_UNKNOWN ? UNCONFIRMED : "");
+          obedience == LIMIT_UNKNOWN ? UNCONFIRMED
+          : obedience == LIMIT_ENFORCED && shares[1] < CLEAR_RISE * shares[0]
+              ? "; the new quota is in place, but went unused, as on a busy machine"
+              : "");
 }
 
 static void describe_raise(const struct limits_options *options, struct limits *limits,
