@@ -135,13 +135,18 @@ int nsip_parse_namespace(const char *text, enum nsi_kind *kind, uint64_t *inode)
 int nsip_read_namespace(int dir_fd, const char *link, uint64_t *inode)
 {
     char text[64];
-    enum nsi_kind kind;
     ssize_t length = readlinkat(dir_fd, link, text, sizeof(text) - 1);
 
     if (length < 0)
         return nsip_errno();
     text[length] = '\0';
-    return nsip_parse_namespace(text, &kind, inode);
+    const char *digit = strchr(text, '[');
+    if (!digit)
+        return -EBADMSG;
+    /* This runs for every link of every task, and strtoull() would show in a profile. */
+    for (*inode = 0; *++digit >= '0' && *digit <= '9';)
+        *inode = 10 * *inode + (uint64_t)(*digit - '0');
+    return 0;
 }
 
 uint64_t nsip_ticks_now(void)

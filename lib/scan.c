@@ -14,19 +14,24 @@ struct scan {
     _Atomic(const struct nsi_task *) twins[TWIN_SLOTS];
 };
 
-/* `*slot` stays NULL if the task is gone. */
-static int scan_task(const struct nsi_snapshot *snapshot, int task_fd, pid_t pid, pid_t tid,
-                     struct task **slot)
+/* The kernel lets no thread have one of these apart from the rest of its process. */
+static const enum nsi_kind process_wide[] = {NSI_PID, NSI_TIME, NSI_USER};
+
+/* `process` is NULL for a main thread. `*slot` stays NULL if the task is gone. */
+static int scan_task(const struct nsi_snapshot *snapshot, int task_fd,
+                     const struct nsi_task *process, pid_t tid, struct task **slot)
 {
     const struct nsi_query *query = &snapshot->query;
     struct task *task = calloc(1, sizeof(*task));
 
     if (!task)
         return -ENOMEM;
-    task->view.pid = pid;
+    task->view.pid = process ? process->pid : tid;
     task->view.tid = tid;
+    for (size_t i = 0; process && i < sizeof(process_wide) / sizeof(*process_wide); i++)
+        task->view.namespaces[process_wide[i]] = process->namespaces[process_wide[i]];
     int r = nsip_task_read(task_fd, &task->view, query->fields,
-                           query->kinds | (pid == tid ? snapshot->unlisted_kinds : 0));
+                           query->kinds | (process ? 0 : snapshot->unlisted_kinds));
     if (r < 0 && r != -EACCES) {
         nsip_task_clear(&task->view);
         free(task);
@@ -56,7 +61,7 @@ static int scan_threads(const struct nsi_snapshot *snapshot, int process_fd, str
         if (tids[i] == pid)
             continue;
         SCOPED_FD int fd = nsip_task_folder_open(list_fd, tids[i], tids[i]);
-        r = fd < 0 ? fd : scan_task(snapshot, fd, pid, tids[i], &last->next_thread);
+        r = fd < 0 ? fd : scan_task(snapshot, fd, &process->view, tids[i], &last->next_thread);
         if (last->next_thread)
             last = last->next_thread;
     }
@@ -89,7 +94,7 @@ static int scan_process(size_t index, void *context)
     struct task **slot = &snapshot->processes[index];
     unsigned fields = snapshot->query.fields;
     SCOPED_FD int fd = nsip_task_folder_open(snapshot->proc_fd, pid, pid);
-    int r = fd < 0 ? fd : scan_task(snapshot, fd, pid, pid, slot);
+    int r = fd < 0 ? fd : scan_task(snapshot, fd, NULL, pid, slot);
 
     if (!*slot)
         return r;
