@@ -108,12 +108,12 @@ static bool is_single_device(const char *path)
 
 static bool is_usual(const struct look *look, const char *path)
 {
+    if (path_below(path, "/sys"))
+        return is_usual_sys(look, path);
     for (size_t i = 0; i < ARRAY_SIZE(usual); i++)
         if (fnmatch(usual[i].pattern, path, 0) == 0 &&
             (look->mount->read_only || !usual[i].if_read_only))
             return true;
-    if (path_below(path, "/sys"))
-        return is_usual_sys(look, path);
     return path_below(path, "/dev") ? is_single_device(path) : is_pods_own(look, path);
 }
 
