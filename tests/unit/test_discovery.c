@@ -113,6 +113,22 @@ TEST(names_a_container_of_cri_o)
     assert_int_equal(tree_remove(root, &err), 0);
 }
 
+TEST(names_from_runcs_labels_and_takes_the_last_bundle)
+{
+    char root[] = "/tmp/rtprobe-discovery-XXXXXX";
+    AUTO_DISCOVERY struct discovery discovery = {0};
+    struct found_container *found = NULL;
+
+    assert_non_null(mkdtemp(root));
+    put(root, "c/state.json",
+        "{\"init_process_pid\": 0, \"config\": {\"labels\": [\"bundle=/an/annotation\","
+        "\"nerdctl/name=a=b\", \"bundle=/the/bundle\"]}}");
+    read_state(&discovery, root, "c");
+    assert_int_equal(discovery_find(&discovery, "a=b", &found, &err), 0);
+    assert_string_equal(found->bundle, "/the/bundle");
+    assert_int_equal(tree_remove(root, &err), 0);
+}
+
 TEST(takes_another_shims_task_for_a_sandbox)
 {
     char root[] = "/tmp/rtprobe-discovery-XXXXXX";
@@ -173,6 +189,7 @@ int main(void)
         cmocka_unit_test(an_id_is_always_part_of_its_path),
         cmocka_unit_test(expands_systemd_units_below_the_mounts_root),
         cmocka_unit_test(names_a_container_of_cri_o),
+        cmocka_unit_test(names_from_runcs_labels_and_takes_the_last_bundle),
         cmocka_unit_test(takes_another_shims_task_for_a_sandbox),
         cmocka_unit_test(state_of_any_shape_is_safe_to_read),
     };

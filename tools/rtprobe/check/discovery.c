@@ -289,6 +289,7 @@ static void found_free(struct found_container *container)
     free((void *)container->record.cgroups);
     free((char *)container->record.rootfs);
     json_object_put(container->config);
+    json_object_put(container->excerpt);
     free(container->id);
     free(container->state_dir);
     free(container->bundle);

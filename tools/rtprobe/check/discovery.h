@@ -22,6 +22,7 @@ struct found_container {
 
     bool named, config_read;
     json_object *config;
+    json_object *excerpt; /* its annotations and mounts, if the state file repeats them */
 };
 
 struct discovery {

@@ -10,10 +10,16 @@ static void keep(char **field, const char *text)
         *field = xstrdup(text);
 }
 
+/* Parsing a configuration takes longer than all else that a name needs. */
+static json_object *configured(struct found_container *container, const char *key, json_type type)
+{
+    return json_get(container->excerpt ? container->excerpt : found_config(container), key, type);
+}
+
 /* Docker binds /etc/hostname from the container's folder, wherever its data root is. New. */
 static char *docker_folder(struct found_container *container)
 {
-    json_object *mounts = json_get(found_config(container), "mounts", json_type_array);
+    json_object *mounts = configured(container, "mounts", json_type_array);
     AUTO_FREE char *ending = xasprintf("/containers/%s/", container->id);
 
     for (size_t i = 0; i < json_length(mounts); i++) {
@@ -77,18 +83,23 @@ static void name_from_entry(struct found_container *container, json_object *entr
         keep(&container->image, json_get_text(metadata, "image-name"));
 }
 
-/* Podman's and CRI-O's bundle is STORE/ID/userdata. */
-static void name_from_storage(struct discovery *discovery, struct found_container *container)
+/* Podman's and CRI-O's bundle is STORE/ID/userdata. NULL for others. New. */
+static char *store_of(const struct found_container *container)
 {
-    static const char *const files[] = {"containers.json", "volatile-containers.json"};
     AUTO_FREE char *ending = xasprintf("/%s/userdata", container->id);
 
     if (!container->bundle || !text_ends_with(container->bundle, ending))
-        return;
-    for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
-        AUTO_FREE char *path =
-            xasprintf("%.*s/%s", (int)(strlen(container->bundle) - strlen(ending)),
-                      container->bundle, files[i]);
+        return NULL;
+    return xstrndup(container->bundle, strlen(container->bundle) - strlen(ending));
+}
+
+static void name_from_storage(struct discovery *discovery, struct found_container *container)
+{
+    static const char *const files[] = {"containers.json", "volatile-containers.json"};
+    AUTO_FREE char *store = store_of(container);
+
+    for (size_t i = 0; store && i < ARRAY_SIZE(files); i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", store, files[i]);
         json_object *list = read_store(discovery, path);
 
         for (size_t j = 0; j < json_length(list); j++) {
@@ -113,7 +124,7 @@ static void name_from_annotations(struct found_container *container)
          "io.kubernetes.cri-o.ImageName"},
         {"containerd", "", "nerdctl/name", ""},
     };
-    json_object *annotations = json_get(found_config(container), "annotations", json_type_object);
+    json_object *annotations = configured(container, "annotations", json_type_object);
 
     for (size_t i = 0; i < ARRAY_SIZE(keys) && !container->name; i++) {
         const char *pod = json_get_text(annotations, keys[i].pod);
@@ -141,22 +152,27 @@ void discovery_name(struct discovery *discovery, struct found_container *contain
         container->engine = "containerd";
 }
 
-static int read_config(size_t index, void *discovery)
+/* Containers share a store's list of names, so one that is in a store is only prepared. */
+static int name_or_prepare(size_t index, void *discovery)
 {
     struct found_container *container = ((struct discovery *)discovery)->items[index];
+    AUTO_FREE char *store = store_of(container);
 
-    if (container->running && container->listed)
-        found_config(container);
+    if (!container->running || !container->listed)
+        return 0;
+    if (store)
+        configured(container, "annotations", json_type_object);
+    else
+        discovery_name(discovery, container);
     return 0;
 }
 
-/* Parsing the configurations is most of the work, and shares nothing between containers. */
 void discovery_name_all(struct discovery *discovery)
 {
     if (discovery->named)
         return;
     discovery->named = true;
-    for_each_container(discovery->count, read_config, discovery);
+    for_each_container(discovery->count, name_or_prepare, discovery);
     for (size_t i = 0; i < discovery->count; i++)
         if (discovery->items[i]->running && discovery->items[i]->listed)
             discovery_name(discovery, discovery->items[i]);

@@ -155,17 +155,34 @@ static void find_init(struct found_container *container, int64_t pid, int64_t st
         record->init_start_ticks == task->start_ticks && (!task->exiting || task->thread_count > 1);
 }
 
+/* runc stores the annotations as KEY=VALUE, and after them its own "bundle". New. */
+static json_object *annotations_from(json_object *labels)
+{
+    json_object *annotations = json_object_new_object();
+
+    for (size_t i = 0; i < json_length(labels); i++) {
+        const char *label = json_object_get_string(json_object_array_get_idx(labels, i));
+        const char *equals = label ? strchr(label, '=') : NULL;
+
+        if (equals) {
+            AUTO_FREE char *key = xstrndup(label, (size_t)(equals - label));
+            json_set_text(annotations, key, equals + 1);
+        }
+    }
+    return annotations;
+}
+
 static void read_runc(const struct discovery *discovery, struct found_container *container,
                       json_object *state, const struct stat *file)
 {
     json_object *config = get_object(state, "config");
-    json_object *labels = json_get(config, "labels", json_type_array);
+    json_object *annotations = annotations_from(json_get(config, "labels", json_type_array));
 
-    for (size_t i = 0; i < json_length(labels) && !container->bundle; i++) {
-        const char *label = json_object_get_string(json_object_array_get_idx(labels, i));
-        if (label && text_starts_with(label, "bundle="))
-            container->bundle = xstrdup(label + strlen("bundle="));
-    }
+    container->bundle = copy_text(annotations, "bundle");
+    container->excerpt = json_object_new_object();
+    json_set(container->excerpt, "annotations", annotations);
+    json_set(container->excerpt, "mounts",
+             json_object_get(json_get(config, "mounts", json_type_array)));
     container->record.rootfs = copy_text(config, "rootfs");
     found_record_cgroups(discovery, container, NULL, get_object(state, "cgroup_paths"));
     find_init(container, get_int(state, "init_process_pid"), get_int(state, "init_process_start"),
