@@ -2,6 +2,7 @@
 """How much explain explains, what tracing costs, and whether it finds known causes."""
 
 import functools
+import math
 import statistics
 from collections import defaultdict
 
@@ -66,23 +67,36 @@ def traced_lives_ns(result: Json, runtime: str) -> list[float]:
     return list(lives.values())
 
 
-def overhead(targets: Targets) -> None:
-    """Tracing is for the whole machine, so traced and plain runs take turns."""
-    plain: dict[str, list[float]] = defaultdict(list)
-    traced: dict[str, list[float]] = defaultdict(list)
-    for _ in range(1 if QUICK else 5):
-        common = [*settings(8), *flags(RUNTIMES)]
-        untraced = rtprobe("lifecycle", *common, "--filter", "lifecycle.total")
+def median_lives_ns(traced: bool) -> dict[str, float]:
+    common = [*settings(3), *flags(RUNTIMES)]
+    if traced:
         result = rtprobe("explain", *common, "--phases", ",".join(LIFE))
-        for runtime in RUNTIMES:
-            plain[runtime] += entry(untraced["series"], "lifecycle.total", runtime)["samples"]
-            traced[runtime] += traced_lives_ns(result, runtime)
-    for runtime in RUNTIMES:
-        before, after = statistics.median(plain[runtime]), statistics.median(traced[runtime])
-        targets.check(f"{runtime}, a traced lifecycle",
-                      f"{after / MS:.1f} ms against {before / MS:.1f}, {after / before - 1:+.1%}",
-                      "at most +10%", after <= 1.1 * before)
+        return {name: statistics.median(traced_lives_ns(result, name)) for name in RUNTIMES}
+    result = rtprobe("lifecycle", *common, "--filter", "lifecycle.total")
+    return {name: entry(result["series"], "lifecycle.total", name)["median"] for name in RUNTIMES}
 
+
+def median_interval(values: list[float]) -> tuple[float, float]:
+    """The order statistics that hold the median with about 95% confidence."""
+    ordered = sorted(values)
+    outside = max(0, math.floor((len(values) - 1.96 * math.sqrt(len(values))) / 2))
+    return ordered[outside], ordered[-1 - outside]
+
+
+def overhead(targets: Targets) -> None:
+    """Tracing is for the whole machine, so short traced and plain runs take turns to go first."""
+    pairs = [{traced: median_lives_ns(traced) for traced in (bool(turn % 2), not turn % 2)}
+             for turn in range(1 if QUICK else 40)]
+    for runtime in RUNTIMES:
+        added = [pair[True][runtime] / pair[False][runtime] - 1 for pair in pairs]
+        plain_ms = statistics.median(pair[False][runtime] for pair in pairs) / MS
+        low, high = median_interval(added)
+        targets.check(f"{runtime}, a traced lifecycle",
+                      f"{statistics.median(added):+.1%} ({low:+.1%} to {high:+.1%}) "
+                      f"of {plain_ms:.1f} ms", "at most +10%", statistics.median(added) <= 0.1)
+
+
+def strace_overhead(targets: Targets) -> None:
     # Detached (-D), or create would not return while the container that it traces lives.
     strace = ["strace", "-D", "-f", "-qq", "-o", "/dev/null"]
     folder = scratch()
@@ -129,4 +143,4 @@ def floor(targets: Targets) -> None:
 
 
 if __name__ == "__main__":
-    main([explained, findings, overhead, wrappers, floor])
+    main([explained, findings, overhead, strace_overhead, wrappers, floor])
