@@ -98,7 +98,8 @@ static int open_or_make_folder(int root_fd, const char *path, struct error *err)
     if (mkdirat(above_fd, name, 0755) < 0)
         return errno == EEXIST ? error_set(err, EPERM, "the link %s points outside the image", path)
                                : error_errno(err, "cannot make %s", path);
-    fchmodat(above_fd, name, 0755, 0);
+    if (fchmodat(above_fd, name, 0755, 0) < 0)
+        return error_errno(err, "cannot set the mode of %s", path);
     fd = layer_open_inside(root_fd, path, O_PATH | O_DIRECTORY);
     return fd >= 0 ? fd : error_errno(err, "cannot enter %s", path);
 }
