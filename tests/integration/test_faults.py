@@ -1,13 +1,14 @@
 """Runtimes that misbehave, and runs that are cut short. The fixture checks that nothing is left."""
 
 import json
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, Probe, require, series, wait_for, wrap_runtime
+from harness import BUILD, RTPROBE, Probe, require, series, wait_for, wrap_runtime
 
 PAYLOAD = BUILD / "workloads/payload"
 FAULTS = {
@@ -61,6 +62,18 @@ def test_a_runtime_need_not_know_its_version(probe: Probe, tmp_path: Path) -> No
     result = probe.json("lifecycle", "--runtime", shy, "--runs", 1, "--warmup", 0,
                         "--filter", "lifecycle.total")
     assert result["targets"][0]["version"] == "unknown"
+    assert len(series(result, "lifecycle.total")["samples"]) == 1
+
+
+def test_helpers_are_found_after_an_upgrade_replaced_us(probe: Probe, tmp_path: Path) -> None:
+    for folder in "lib", "tools", "workloads":
+        (tmp_path / folder).symlink_to(BUILD / folder)
+    installed = Path(shutil.copy(RTPROBE, tmp_path))
+    with installed.open("rb") as old:
+        Path(shutil.copy(RTPROBE, tmp_path / "new")).replace(installed)
+        result = probe.json("lifecycle", "--runtime", "builtin", "--runs", 1, "--warmup", 0,
+                            "--filter", "lifecycle.total",
+                            executable=f"/proc/self/fd/{old.fileno()}", pass_fds=[old.fileno()])
     assert len(series(result, "lifecycle.total")["samples"]) == 1
 
 

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -63,8 +64,10 @@ int program_require(const char *name, const char *package, char **path, struct e
 static int find_beside_us(const char *const *folders, const char *name, char **path,
                           struct error *err)
 {
-    AUTO_FREE char *home = realpath("/proc/self/exe", NULL);
-    if (!home)
+    char home[PATH_MAX] = "";
+
+    /* Not realpath(): once an upgrade has replaced the file, the link ends in " (deleted)". */
+    if (readlink("/proc/self/exe", home, sizeof(home) - 1) < 0)
         return error_errno(err, "cannot find our own executable");
     *strrchr(home, '/') = '\0';
 
