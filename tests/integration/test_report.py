@@ -106,6 +106,15 @@ def test_names_the_best_after_builtin(cli: Probe, tmp_path: Path) -> None:
     assert "builtin is the fastest" in text and "other runtimes, crun is the fastest" in text
 
 
+def test_a_tie_with_builtin_is_told_from_the_race_without_it(cli: Probe, tmp_path: Path) -> None:
+    made = MadeResult("builtin", "crun", "runc")
+    for label, factor in ("builtin", 1), ("crun", 1.01), ("runc", 8):
+        made.add_lifecycle(label, factor, noise=0)
+    assert ("no clear winner. builtin has the best median, 22.0 ms, but is not clearly ahead of "
+            "crun. Leaving builtin aside, crun is the fastest") in flowing(
+                table_of(cli, made, tmp_path))
+
+
 def test_the_control_alone_gets_its_longest_costs(cli: Probe, tmp_path: Path) -> None:
     made = MadeResult("host")
     for name, us in (("a", 2), ("b", 9), ("c", 1), ("d", 5)):

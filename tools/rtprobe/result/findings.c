@@ -59,11 +59,11 @@ static const struct row *best_median(const struct group *group, const struct row
     return best;
 }
 
-static void describe_best(const struct group *group, const struct row *best,
-                          const struct row *excluded, struct strings *parts)
+/* `among` opens the sentence if a row is `excluded`. False if `best` is no clear winner. */
+static bool describe_best(const struct group *group, const struct row *best,
+                          const struct row *excluded, const char *among, struct strings *parts)
 {
     struct quantity_text median = format_quantity(best->series->summary.median, group->unit);
-    const char *among = excluded ? "Of the other runtimes, " : "";
     AUTO_STRINGS struct strings close = {0};
     size_t rivals = 0;
 
@@ -84,17 +84,20 @@ static void describe_best(const struct group *group, const struct row *best,
                      is_speed(group) ? "fastest" : "best", median.text);
     else if (!excluded)
         strings_addf(parts, "the median for %s is %s.", label_of(best), median.text);
+    return close.count == 0;
 }
 
 /* Our own runtime is not for production, so a reader wants to know who is next. */
 static void describe_runner_up(const struct view *view, const struct group *group,
-                               const struct row *best, struct strings *parts)
+                               const struct row *best, bool has_won, struct strings *parts)
 {
     const char *runtime = json_get_text(result_target(view->result, label_of(best)), "runtime");
     const struct row *next = best_median(group, best);
 
-    if (next && runtime && strcmp(runtime, "builtin") == 0)
-        describe_best(group, next, best, parts);
+    if (!next || !runtime || strcmp(runtime, "builtin") != 0)
+        return;
+    AUTO_FREE char *aside = xasprintf("Leaving %s aside, ", label_of(best));
+    describe_best(group, next, best, has_won ? "Of the other runtimes, " : aside, parts);
 }
 
 static void describe_comparison(const struct group *group, const struct comparison *comparison,
@@ -186,8 +189,8 @@ static void describe_group(const struct view *view, const struct chapter *chapte
     if (!best)
         return;
     if (!describe_too_few(view, group, best, &parts)) {
-        describe_best(group, best, NULL, &parts);
-        describe_runner_up(view, group, best, &parts);
+        bool has_won = describe_best(group, best, NULL, "", &parts);
+        describe_runner_up(view, group, best, has_won, &parts);
     }
     for (const struct row *row = group->rows; row < group->rows + group->count; row++)
         if (row->is_baseline)
