@@ -21,7 +21,8 @@ static const struct option_def options[] = {
     {"filter", OPTION_WORDS, FIELD(rules.filters), "PATTERN",
      "Compare only the metrics that match, such as 'lifecycle.total'. Repeatable"},
     {"json", OPTION_FLAG, FIELD(json), NULL, "Print the comparison as JSON, alone on stdout"},
-    {"markdown", OPTION_FLAG, FIELD(markdown), NULL, "Print it as Markdown, for a pull request"},
+    {"markdown", OPTION_FLAG, FIELD(markdown), NULL,
+     "Print it as Markdown, for a pull request; --json overrides this"},
     {0},
 };
 

@@ -15,7 +15,7 @@ static const struct option_def options[] = {
     {"json", OPTION_FLAG, offsetof(struct report_options, json), NULL,
      "Print each result as a line of JSON, alone on stdout"},
     {"markdown", OPTION_FLAG, offsetof(struct report_options, markdown), NULL,
-     "Print Markdown, for a pull request, in place of the table"},
+     "Print Markdown, for a pull request, in place of the table; --json overrides this"},
     {0},
 };
 
