@@ -7,7 +7,6 @@
 
 #include "cmd/command.h"
 #include "driver/container.h"
-#include "sandbox/image.h"
 #include "sandbox/net/subnet.h"
 #include "sandbox/net/tether.h"
 #include "sandbox/userland.h"
@@ -25,19 +24,13 @@ enum {
     EXIT_SIGNALLED = 128
 };
 
-/* Then we never see its files. */
-static bool engine_has_image(const struct plan *plan)
-{
-    return plan->image && !image_is_file(plan->image);
-}
-
 static int prepare_root(struct session *session, const void *values, struct error *err)
 {
     const bool *nat = values;
     const char *rootfs = session->sandbox.rootfs;
     AUTO_FREE char *own_shell = NULL;
 
-    if (engine_has_image(session->plan))
+    if (plan_names_image(session->plan))
         return 0;
     if (*nat && userland_add_resolver(rootfs, session->sandbox.work_dir, err) < 0)
         return error_code(err);
@@ -175,7 +168,7 @@ static int enter(struct shell *shell, const struct shell_request *request, struc
     const struct strings *command = request->command;
     struct target *target = &shell->session.targets[0];
     const char *name = command->count ? command->items[0] : "sh";
-    AUTO_FREE char *path = engine_has_image(shell->session.plan) ? xstrdup(name) : NULL;
+    AUTO_FREE char *path = plan_names_image(shell->session.plan) ? xstrdup(name) : NULL;
 
     if (!path && userland_find(shell->session.sandbox.rootfs, name, &path, err) < 0) {
         message("%s", err->message);

@@ -27,6 +27,12 @@ double stats_quantile(const double *sorted, size_t count, double fraction)
     return sorted[below] * (1 - share) + sorted[below + 1] * share;
 }
 
+double stats_median(double *values, size_t count)
+{
+    stats_sort(values, count);
+    return stats_quantile(values, count, 0.5);
+}
+
 /*
  * How many values lie below the true median is binomial. Going out from the middle term, this finds
  * the most that can be cut from each end while both tails together hold at most 5%.
@@ -62,8 +68,7 @@ size_t stats_by_round(const struct series *series, double *values, uint32_t *rou
         for (next = first; next < series->count && series->rounds[next] == series->rounds[first];)
             next++;
         memcpy(values + found, series->samples + first, (next - first) * sizeof(*values));
-        stats_sort(values + found, next - first);
-        values[found] = stats_quantile(values + found, next - first, 0.5);
+        values[found] = stats_median(values + found, next - first);
         rounds[found++] = series->rounds[first];
     }
     return found;

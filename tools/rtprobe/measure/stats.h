@@ -10,6 +10,8 @@
 #define STATS_MIN_ROUNDS 6
 
 void stats_sort(double *values, size_t count);
+/* Leaves `values` sorted; `count` is above 0. */
+double stats_median(double *values, size_t count);
 
 /* These take values in ascending order; `count` is above 0. */
 double stats_quantile(const double *sorted, size_t count, double fraction);

@@ -37,8 +37,7 @@ bool level_of(const struct series *series, const struct series *control, struct 
     level->rounds = count;
     if (count == 0)
         return false;
-    stats_sort(values, count);
-    double median = stats_quantile(values, count, 0.5);
+    double median = stats_median(values, count);
     if (median <= 0)
         return false;
     stats_median_ci95(values, count, &low, &high);

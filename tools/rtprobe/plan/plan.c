@@ -58,7 +58,7 @@ struct cell *plan_add_cell(struct plan *plan, const struct suite *suite)
     return cell;
 }
 
-static bool names_image(const struct plan *plan)
+bool plan_names_image(const struct plan *plan)
 {
     return plan->image && !image_is_file(plan->image);
 }
@@ -77,7 +77,7 @@ static int check_image(const struct plan *plan, struct error *err)
         return 0;
     if (!*plan->image)
         return error_set(err, EINVAL, "--image is empty");
-    if (names_image(plan))
+    if (plan_names_image(plan))
         return plan->private_daemon || !plan->runtimes.count ? refuse_image_name(plan, err) : 0;
     return access(plan->image, R_OK) < 0 ? error_errno(err, "--image %s", plan->image) : 0;
 }
@@ -94,7 +94,7 @@ static int check_target(const struct plan *plan, const char *text, struct string
     if (r == 0 && strings_contain(labels, spec.label))
         r = error_set(err, EINVAL, "the label \"%s\" is taken; name each, as in a=%s b=%s",
                       spec.label, spec.runtime, spec.runtime);
-    if (r == 0 && names_image(plan) && !spec.engine && strcmp(spec.runtime, "host") != 0)
+    if (r == 0 && plan_names_image(plan) && !spec.engine && strcmp(spec.runtime, "host") != 0)
         r = refuse_image_name(plan, err);
     strings_add(labels, spec.label);
     target_spec_clear(&spec);

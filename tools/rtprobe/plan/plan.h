@@ -48,5 +48,8 @@ void plan_clear(struct plan *plan);
 /* Those of --cpus, or else all that we may use. */
 int plan_cpus(const struct plan *plan, cpu_set_t *cpus, struct error *err);
 
+/* Whether --image is a name that an engine looks up, so that we never see its files. */
+bool plan_names_image(const struct plan *plan);
+
 /* Whether the filters let this metric through. */
 bool plan_wants(const struct plan *plan, const char *metric);

@@ -91,9 +91,8 @@ static bool estimate(struct comparison *comparison, struct paired_test *test)
         ratios[i] = test->differences[i];
         test->differences[i] = log(ratios[i]);
     }
-    stats_sort(ratios, test->count);
     comparison->pairs = test->count;
-    comparison->ratio = stats_quantile(ratios, test->count, 0.5);
+    comparison->ratio = stats_median(ratios, test->count);
     stats_median_ci95(ratios, test->count, &comparison->ci_low, &comparison->ci_high);
     return isfinite(comparison->ci_high);
 }

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/text.h"
+
 /* What is read into a struct or computed again; every other key is kept as it is. */
 static const char *const result_keys[] = {"format", "version", "series", "comparisons", NULL};
 static const char *const series_keys[] = {
@@ -21,18 +23,11 @@ static const struct {
     {"errors", {0}},     {"notes", {0}},
 };
 
-static bool is_among(const char *key, const char *const *keys)
-{
-    while (*keys && strcmp(*keys, key) != 0)
-        keys++;
-    return *keys;
-}
-
 static void keep_other_keys(json_object *from, const char *const *known, json_object *to)
 {
     json_object_object_foreach(from, key, value)
     {
-        if (!is_among(key, known))
+        if (!text_is_among(key, known))
             json_set(to, key, json_object_get(value));
     }
 }

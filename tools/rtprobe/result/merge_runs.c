@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "result/copy.h"
+#include "util/text.h"
 
-static const char *const merged_lists[] = {"hosts", "targets", "skipped", "errors", "notes"};
+static const char *const merged_lists[] = {"hosts", "targets", "skipped", "errors", "notes", NULL};
 
 /*
  * The same for a result and for its copy, and for one that was saved before its run had ended.
@@ -23,21 +24,12 @@ static char *identify_run(const struct result *source)
                      first->key.target, first->samples[0]);
 }
 
-static bool is_among(const char *name, const char *const *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return false;
-}
-
 bool merge_joins_records(const char *name, json_object *value)
 {
     for (size_t i = 0; i < json_length(value); i++)
         if (!json_object_is_type(json_object_array_get_idx(value, i), json_type_object))
             return false;
-    return json_length(value) && strcmp(name, "runs") != 0 &&
-           !is_among(name, merged_lists, ARRAY_SIZE(merged_lists));
+    return json_length(value) && strcmp(name, "runs") != 0 && !text_is_among(name, merged_lists);
 }
 
 json_object *merge_list_runs(const struct result *source, const char *name)
@@ -55,8 +47,8 @@ json_object *merge_list_runs(const struct result *source, const char *name)
     json_set_text(run, "id", id);
     json_object_object_foreach(source->document, key, value)
     {
-        if (!is_among(key, merged_lists, ARRAY_SIZE(merged_lists)) &&
-            !merge_joins_records(key, value) && !json_object_object_get(run, key))
+        if (!text_is_among(key, merged_lists) && !merge_joins_records(key, value) &&
+            !json_object_object_get(run, key))
             json_set(run, key, json_object_get(value));
     }
     if (source->series_count)

@@ -44,18 +44,12 @@ static struct peers *gather_peers(const struct result *result, size_t *count)
         AUTO_FREE char *params = params_text(series->key.params);
         AUTO_FREE char *key =
             xasprintf("%s\n%s\n%s\n%s\n%s", series->key.metric, series->key.target, params,
-                      series->unit, json_get_text(series->extra, "conditions") ?: "");
+                      series->unit, json_text_or_empty(series->extra, "conditions"));
         size_t place = rank_of(seen, key);
         struct peers *peers = place < *count ? &all[place] : ARRAY_APPEND(all, *count);
         *ARRAY_APPEND(peers->series, peers->count) = series;
     }
     return all;
-}
-
-static double median_of(double *values, size_t count)
-{
-    stats_sort(values, count);
-    return stats_quantile(values, count, 0.5);
 }
 
 static struct node_summary *node_of(struct comparer *comparer, const char *host)
@@ -84,10 +78,10 @@ static void compare_peers(struct comparer *comparer, const struct peers *peers)
 
     for (size_t i = 0; i < peers->count; i++)
         values[i] = log(peers->series[i]->summary.median);
-    double centre = median_of(values, peers->count), typical = exp(centre);
+    double centre = stats_median(values, peers->count), typical = exp(centre);
     for (size_t i = 0; i < peers->count; i++)
         values[i] = fabs(values[i] - centre);
-    double sigma = MAD_TO_SIGMA * median_of(values, peers->count);
+    double sigma = MAD_TO_SIGMA * stats_median(values, peers->count);
     double least = fmax(log(ODD_RATIO), comparer->least_sigmas * sigma);
 
     for (size_t i = 0; i < peers->count; i++) {

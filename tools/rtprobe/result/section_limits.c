@@ -6,17 +6,12 @@
 #include "result/view.h"
 #include "util/quantity.h"
 
-static const char *text_at(json_object *entry, const char *key)
-{
-    return json_get_text(entry, key) ?: "";
-}
-
 static char *subject_of(const struct result *result, json_object *entry)
 {
     bool many = json_length(json_get(result->document, "hosts", json_type_array)) > 1;
 
-    return xasprintf("%s%s%s", text_at(entry, "target"), many ? " on " : "",
-                     many ? text_at(entry, "host") : "");
+    return xasprintf("%s%s%s", json_text_or_empty(entry, "target"), many ? " on " : "",
+                     many ? json_text_or_empty(entry, "host") : "");
 }
 
 static const char *name_of(const char *limit)
@@ -30,9 +25,9 @@ static bool always_enforced(json_object *entries, const char *limit, const char 
     for (size_t i = 0; i < json_length(entries); i++) {
         json_object *entry = json_object_array_get_idx(entries, i);
 
-        if (strcmp(text_at(entry, "limit"), limit) == 0 &&
-            strcmp(text_at(entry, "target"), target) == 0 &&
-            strcmp(text_at(entry, "verdict"), "enforced") != 0)
+        if (strcmp(json_text_or_empty(entry, "limit"), limit) == 0 &&
+            strcmp(json_text_or_empty(entry, "target"), target) == 0 &&
+            strcmp(json_text_or_empty(entry, "verdict"), "enforced") != 0)
             return false;
     }
     return true;
@@ -44,7 +39,7 @@ static void find_enforced(json_object *entries, struct strings *sentences)
     AUTO_STRINGS struct strings limits = {0};
 
     for (size_t i = 0; i < json_length(entries); i++) {
-        const char *limit = text_at(json_object_array_get_idx(entries, i), "limit");
+        const char *limit = json_text_or_empty(json_object_array_get_idx(entries, i), "limit");
         AUTO_STRINGS struct strings subjects = {0};
 
         if (strings_contain(&limits, limit))
@@ -52,10 +47,10 @@ static void find_enforced(json_object *entries, struct strings *sentences)
         strings_add(&limits, limit);
         for (size_t j = i; j < json_length(entries); j++) {
             json_object *entry = json_object_array_get_idx(entries, j);
-            const char *target = text_at(entry, "target");
+            const char *target = json_text_or_empty(entry, "target");
 
             if (!strings_contain(&subjects, target) &&
-                strcmp(text_at(entry, "limit"), limit) == 0 &&
+                strcmp(json_text_or_empty(entry, "limit"), limit) == 0 &&
                 always_enforced(entries, limit, target))
                 strings_add(&subjects, target);
         }
@@ -72,12 +67,12 @@ static void find(const struct result *result, struct strings *sentences)
 
     for (size_t i = 0; i < json_length(entries); i++) {
         json_object *entry = json_object_array_get_idx(entries, i);
-        const char *limit = text_at(entry, "limit");
+        const char *limit = json_text_or_empty(entry, "limit");
         AUTO_FREE char *subject = subject_of(result, entry);
 
-        if (strcmp(text_at(entry, "verdict"), "ignored") == 0)
+        if (strcmp(json_text_or_empty(entry, "verdict"), "ignored") == 0)
             strings_addf(sentences, "%s accepts a %s limit and ignores it: %s.", subject,
-                         name_of(limit), text_at(entry, "detail"));
+                         name_of(limit), json_text_or_empty(entry, "detail"));
     }
     /* With many hosts, only the exceptions are worth a sentence. */
     if (json_length(json_get(result->document, "hosts", json_type_array)) == 1)
@@ -136,7 +131,7 @@ static void write_amounts(const struct result *result, struct sheet *sheet)
         for (size_t k = 0; k < json_length(targets); k++) {
             json_object *target = json_object_array_get_idx(targets, k);
 
-            key.target = text_at(target, "label");
+            key.target = json_text_or_empty(target, "label");
             const struct series *series = result_find(result, &key);
             if (series && result_target(result, key.target) == target)
                 add_amount(&grid, series);
@@ -164,10 +159,10 @@ static void write_verdicts(const struct result *result, struct sheet *sheet)
         AUTO_FREE char *subject = subject_of(result, entry);
 
         grid_row(&grid);
-        grid_cell(&grid, "%s", text_at(entry, "limit"));
+        grid_cell(&grid, "%s", json_text_or_empty(entry, "limit"));
         grid_cell(&grid, "%s", subject);
-        grid_cell(&grid, "%s", text_at(entry, "verdict"));
-        grid_cell(&grid, "%s", text_at(entry, "detail"));
+        grid_cell(&grid, "%s", json_text_or_empty(entry, "verdict"));
+        grid_cell(&grid, "%s", json_text_or_empty(entry, "detail"));
     }
     sheet_heading(sheet, 3, "Do the limits hold?");
     sheet_grid(sheet, &grid);

@@ -69,8 +69,8 @@ static void add_row(struct grid *grid, const struct node_summary *node)
     grid_cell(grid, "%s", node->name);
     grid_cell(grid, "%.2fx", exp(node->log_cost));
     grid_cell(grid, "%s", node_verdict(node));
-    grid_cell(grid, "%s", json_get_text(node->host, "kernel") ?: "");
-    grid_cell(grid, "%s", json_get_text(node->host, "cpu") ?: "");
+    grid_cell(grid, "%s", json_text_or_empty(node->host, "kernel"));
+    grid_cell(grid, "%s", json_text_or_empty(node->host, "cpu"));
     if (series) {
         AUTO_FREE char *subject = subject_of(series);
         grid_cell(grid, "%s: %.2fx", subject, series->summary.median / node->oddest.typical);

@@ -23,11 +23,6 @@ static const struct {
     {"oom_kills"},
 };
 
-static const char *text_at(json_object *entry, const char *key)
-{
-    return json_get_text(entry, key) ?: "";
-}
-
 static double number_at(json_object *entry, const char *key)
 {
     json_object *number =
@@ -56,8 +51,7 @@ static void add_median_cell(struct grid *grid, json_object *entries, size_t colu
         values[count] = profile_at(json_object_array_get_idx(entries, i), column);
         count += !isnan(values[count]);
     }
-    stats_sort(values, count);
-    double median = count ? stats_quantile(values, count, 0.5) : NAN;
+    double median = count ? stats_median(values, count) : NAN;
     if (!count)
         grid_cell(grid, "%s", "");
     else if (median == 0 || !*unit)
@@ -81,9 +75,10 @@ static json_object *group_profiles(const struct result *result)
             continue;
         AUTO_FREE char *params = entry_params(entry);
         AUTO_FREE char *title =
-            xasprintf("%s %s%s%s", text_at(entry, "workload"), params, by_host ? " on " : "",
-                      by_host ? text_at(entry, "host") : "");
-        json_push(json_ensure_array(json_ensure_object(groups, title), text_at(entry, "target")),
+            xasprintf("%s %s%s%s", json_text_or_empty(entry, "workload"), params,
+                      by_host ? " on " : "", by_host ? json_text_or_empty(entry, "host") : "");
+        json_push(json_ensure_array(json_ensure_object(groups, title),
+                                    json_text_or_empty(entry, "target")),
                   json_object_get(entry));
     }
     return groups;
@@ -95,7 +90,7 @@ static void add_profile_rows(struct grid *grid, const struct result *result, jso
 
     for (size_t i = 0; i < json_length(targets); i++) {
         json_object *target = json_object_array_get_idx(targets, i);
-        const char *label = text_at(target, "label");
+        const char *label = json_text_or_empty(target, "label");
         json_object *entries = json_get(group, label, json_type_array);
 
         if (!entries || result_target(result, label) != target)
@@ -147,19 +142,19 @@ static void write_row(FILE *out, json_object *entry, const char *metric, double 
     static const char *const positions[] = {"round", "worker", "container", "run"};
     AUTO_FREE char *params = entry_params(entry);
 
-    csv_write_text(out, text_at(entry, "host"), ',');
-    csv_write_text(out, text_at(entry, "target"), ',');
-    csv_write_text(out, text_at(entry, "workload"), ',');
+    csv_write_text(out, json_text_or_empty(entry, "host"), ',');
+    csv_write_text(out, json_text_or_empty(entry, "target"), ',');
+    csv_write_text(out, json_text_or_empty(entry, "workload"), ',');
     csv_write_text(out, params, ',');
     for (size_t i = 0; i < ARRAY_SIZE(positions); i++)
         csv_write_number(out, number_at(entry, positions[i]), ',');
-    csv_write_text(out, text_at(entry, "cpus"), ',');
-    csv_write_text(out, text_at(entry, "status"), ',');
+    csv_write_text(out, json_text_or_empty(entry, "cpus"), ',');
+    csv_write_text(out, json_text_or_empty(entry, "status"), ',');
     csv_write_text(out, metric, ',');
     csv_write_number(out, value, ',');
     for (size_t column = 0; column < ARRAY_SIZE(profile_columns); column++)
         csv_write_number(out, profile_at(entry, column), ',');
-    csv_write_text(out, text_at(entry, "error"), '\n');
+    csv_write_text(out, json_text_or_empty(entry, "error"), '\n');
 }
 
 static void write_entry(FILE *out, json_object *entry)

@@ -11,13 +11,6 @@ const enum op explain_phases[OP_COUNT] = {
     OP_UPDATE,         OP_FORCE_DELETE,   OP_RUN,   OP_BUILD, OP_IMAGE_REMOVE,
 };
 
-/* Sorts `values`. */
-static double median(double *values, size_t count)
-{
-    stats_sort(values, count);
-    return stats_quantile(values, count, 0.5);
-}
-
 static const struct cost *find_cost(const struct profile *profile, const struct cost_key *key)
 {
     for (size_t i = 0; i < profile->cost_count; i++)
@@ -156,7 +149,7 @@ static json_object *phase_to_json(const struct traced_phase *phase, const char *
 
     json_set_text(entry, "phase", name);
     json_set_int(entry, "rounds", (int64_t)phase->count);
-    json_set_number(entry, "explained", median(shares, phase->count));
+    json_set_number(entry, "explained", stats_median(shares, phase->count));
     json_set(entry, "costs", costs_to_json(phase, name));
     json_set(entry, "waterfall", waterfall_to_json(&phase->rounds[(phase->count - 1) / 2]));
     return entry;

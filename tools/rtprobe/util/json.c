@@ -99,6 +99,11 @@ const char *json_get_text(json_object *object, const char *key)
     return json_object_get_string(json_get(object, key, json_type_string));
 }
 
+const char *json_text_or_empty(json_object *object, const char *key)
+{
+    return json_get_text(object, key) ?: "";
+}
+
 size_t json_length(json_object *array)
 {
     return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;

@@ -37,6 +37,8 @@ json_object *json_ensure_array(json_object *object, const char *key);
 json_object *json_get(json_object *object, const char *key, json_type type);
 const char *json_get_text(json_object *object, const char *key);
 size_t json_length(json_object *array);
+/* As json_get_text(), with "" for NULL. */
+const char *json_text_or_empty(json_object *object, const char *key);
 
 /* One whole JSON value, nested at most 64 deep. The error names the line. */
 int json_parse(const char *text, size_t length, json_object **value, struct error *err);

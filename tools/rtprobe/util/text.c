@@ -203,6 +203,13 @@ bool text_ends_with(const char *text, const char *suffix)
     return length >= tail && strcmp(text + length - tail, suffix) == 0;
 }
 
+bool text_is_among(const char *text, const char *const *texts)
+{
+    while (*texts && strcmp(*texts, text) != 0)
+        texts++;
+    return *texts;
+}
+
 const char *path_below(const char *path, const char *folder)
 {
     size_t length = strlen(folder) - text_ends_with(folder, "/");

@@ -39,6 +39,8 @@ static inline int text_unknown(const char *what, const char *word, const struct 
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* `texts` ends with NULL. */
+bool text_is_among(const char *text, const char *const *texts);
 
 /* What follows `folder` in `path`: "" or "/more". NULL unless it is at or below it. Borrowed. */
 const char *path_below(const char *path, const char *folder);

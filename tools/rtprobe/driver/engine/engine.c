@@ -7,7 +7,6 @@
 #include "common/file.h"
 #include "common/process.h"
 #include "measure/cpus.h"
-#include "sandbox/image.h"
 #include "sandbox/image_pack.h"
 #include "util/program.h"
 #include "util/quantity.h"
@@ -321,11 +320,11 @@ static int get_image(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
     const struct sandbox *sandbox = engine->target->sandbox;
-    const char *wanted = engine->target->plan->image;
+    const struct plan *plan = engine->target->plan;
 
-    engine->image_is_named = wanted && !image_is_file(wanted);
+    engine->image_is_named = plan_names_image(plan);
     if (engine->image_is_named) {
-        engine->image = xstrdup(wanted);
+        engine->image = xstrdup(plan->image);
         return engine->api->get_image(call, NULL, err);
     }
 
