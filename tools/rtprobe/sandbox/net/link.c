@@ -16,21 +16,12 @@
 #define CARRIER_TIMEOUT_NS (10 * NS_PER_S)
 
 /* No nla_put() here can fail: each message is a small part of its page. */
-static void put_header(struct nl_msg *message, const char *name, bool up)
-{
-    struct ifinfomsg header = {.ifi_flags = up ? IFF_UP : 0, .ifi_change = up ? IFF_UP : 0};
-
-    nlmsg_append(message, &header, sizeof(header), NLMSG_ALIGNTO);
-    nla_put_string(message, IFLA_IFNAME, name);
-}
-
 static struct nl_msg *new_request(int type, int flags, const char *name, bool up)
 {
-    struct nl_msg *message = nlmsg_alloc_simple(type, flags);
+    struct ifinfomsg header = {.ifi_flags = up ? IFF_UP : 0, .ifi_change = up ? IFF_UP : 0};
+    struct nl_msg *message = netns_new_request(type, flags, &header, sizeof(header));
 
-    if (!message)
-        abort();
-    put_header(message, name, up);
+    nla_put_string(message, IFLA_IFNAME, name);
     return message;
 }
 
@@ -156,7 +147,9 @@ int link_add_veth(const struct link *link, const struct link *peer, struct error
     if (draft_begin(&draft, true, 0, err) < 0)
         return error_code(err);
     struct nlattr *nested = nla_nest_start(draft.message, VETH_INFO_PEER);
-    put_header(draft.message, peer->name, false); /* it cannot go up before it is paired */
+    struct ifinfomsg down = {0}; /* it cannot go up before it is paired */
+    nlmsg_append(draft.message, &down, sizeof(down), NLMSG_ALIGNTO);
+    nla_put_string(draft.message, IFLA_IFNAME, peer->name);
     put_placement(draft.message, peer);
     nla_nest_end(draft.message, nested);
 

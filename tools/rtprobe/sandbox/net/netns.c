@@ -131,6 +131,16 @@ int netns_tcp_socket(const struct netns *netns, int *fd, struct error *err)
     return *fd < 0 ? error_errno(err, "cannot make a socket") : 0;
 }
 
+struct nl_msg *netns_new_request(int type, int flags, void *header, size_t size)
+{
+    struct nl_msg *message = nlmsg_alloc_simple(type, flags);
+
+    if (!message)
+        abort();
+    nlmsg_append(message, header, size, NLMSG_ALIGNTO);
+    return message;
+}
+
 /* libnl's own codes blur the errno and drop the kernel's sentence. */
 static int keep_refusal(struct sockaddr_nl *from, struct nlmsgerr *refusal, void *err)
 {

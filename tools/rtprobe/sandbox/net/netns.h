@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "common/error.h"
 
@@ -34,6 +35,9 @@ int netns_hide_settings(const struct netns *netns, const char *folder, struct er
 
 /* A non-blocking TCP socket in it. */
 int netns_tcp_socket(const struct netns *netns, int *fd, struct error *err);
+
+/* `header` is the fixed part that this type of message starts with. */
+struct nl_msg *netns_new_request(int type, int flags, void *header, size_t size);
 
 /* Takes each message of an answer. */
 typedef int netns_reader(struct nl_msg *message, void *context);

@@ -8,16 +8,6 @@
 
 #define CREATE (NLM_F_CREATE | NLM_F_EXCL)
 
-static struct nl_msg *new_request(int type, int flags, void *header, size_t size)
-{
-    struct nl_msg *message = nlmsg_alloc_simple(type, flags);
-
-    if (!message)
-        abort();
-    nlmsg_append(message, header, size, NLMSG_ALIGNTO);
-    return message;
-}
-
 int address_add(const struct netns *netns, const char *link, uint32_t address, unsigned prefix,
                 struct error *err)
 {
@@ -27,7 +17,7 @@ int address_add(const struct netns *netns, const char *link, uint32_t address, u
         return error_code(err);
 
     struct ifaddrmsg header = {AF_INET, prefix, .ifa_index = state.index};
-    struct nl_msg *request = new_request(RTM_NEWADDR, CREATE, &header, sizeof(header));
+    struct nl_msg *request = netns_new_request(RTM_NEWADDR, CREATE, &header, sizeof(header));
     nla_put_u32(request, IFA_LOCAL, htonl(address));
     if (netns_request(netns, request, NULL, NULL, err) < 0)
         return error_wrap(err, "cannot give %s the address %s", link, address_format(address).text);
@@ -43,7 +33,7 @@ static struct nl_msg *new_route(unsigned prefix, unsigned scope)
                            .rtm_scope = scope,
                            .rtm_type = RTN_UNICAST};
 
-    return new_request(RTM_NEWROUTE, CREATE, &header, sizeof(header));
+    return netns_new_request(RTM_NEWROUTE, CREATE, &header, sizeof(header));
 }
 
 int route_add_default(const struct netns *netns, uint32_t gateway, struct error *err)
@@ -103,9 +93,10 @@ int subnets_in_use(const struct netns *netns, struct subnets *used, struct error
     struct rtmsg routes = {AF_INET};
 
     /* Both, because a link that is down keeps its addresses and loses its routes. */
-    if (netns_request(netns, new_request(RTM_GETADDR, NLM_F_DUMP, &addresses, sizeof(addresses)),
+    if (netns_request(netns,
+                      netns_new_request(RTM_GETADDR, NLM_F_DUMP, &addresses, sizeof(addresses)),
                       keep_address, used, err) < 0 ||
-        netns_request(netns, new_request(RTM_GETROUTE, NLM_F_DUMP, &routes, sizeof(routes)),
+        netns_request(netns, netns_new_request(RTM_GETROUTE, NLM_F_DUMP, &routes, sizeof(routes)),
                       keep_route, used, err) < 0)
         return error_wrap(err, "cannot list addresses and routes");
     return 0;

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "common/alloc.h"
 #include "sandbox/net/link.h"
 #include "sandbox/net/nat.h"
 #include "sandbox/net/route.h"
@@ -257,7 +258,7 @@ int topology_read_path(struct topology *topology, enum side side, struct hop *ho
     };
 
     *count = 0;
-    for (size_t i = 0; i < sizeof(path) / sizeof(path[0]); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(path); i++) {
         const struct netns *netns =
             path[i].on_host ? &topology->hosts[side] : &topology->endpoints[side];
         struct link_state state;
