@@ -14,6 +14,7 @@ import pytest
 
 from engines import IMAGE, Containerd, Daemon, Docker, Podman
 from harness import BUILD, RTPROBE, SOURCE, Json, Probe, require, series, wait_for
+from registry import Registry
 
 ENGINES = ["docker", "podman", "containerd", "cri"]
 ONCE = ["--runs", "1", "--warmup", "0"]
@@ -153,6 +154,35 @@ def test_a_named_image_with_stdin_and_an_exit_code(probe: Probe, users: Users, e
             "echo oops >&2; ls /rtprobe/payload; head -n 3000; exit 7", stdin=stdin, code=7)
     assert done.stdout == "/rtprobe/payload\n" + text.read_text() and "oops" in done.stderr
     users.assert_untouched(engine)
+
+
+def test_containerd_pulls_a_name_that_it_lacks(probe: Probe, users: Users) -> None:
+    users.point(probe)
+    with Registry() as registry:
+        registry.go_on.set()
+        done = probe.run("shell", *targets("containerd:runc"), "--image", registry.image, "--",
+                         "/bin/readlink", "/bin/sleep")
+    assert done.stdout == "busybox\n" and "pulling" in done.stderr
+    users.assert_untouched("containerd")
+
+
+def test_ctrl_c_ends_a_stalled_pull(probe: Probe, users: Users) -> None:
+    root = users.daemons["containerd"].folder / "containerd"
+    ingests = root / "io.containerd.content.v1.content/ingest"
+    users.point(probe)
+    with Registry() as registry:
+        with probe.start("lifecycle", *targets("containerd:runc"), "--image", registry.image,
+                         "--json") as process:
+            try:
+                assert registry.halfway.wait(60)
+                wait_for(lambda: any(ingests.iterdir()))
+                process.send_signal(signal.SIGINT)
+                result = json.loads(process.communicate(timeout=30)[0])
+            finally:
+                registry.go_on.set()
+    assert process.returncode == 3 and result["interrupted"] and result["errors"] == []
+    users.assert_untouched("containerd")
+    assert not any(ingests.iterdir())
 
 
 def test_archives_that_engines_wrote_are_read(probe: Probe, users: Users, tmp_path: Path) -> None:

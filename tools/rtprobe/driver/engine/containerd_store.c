@@ -9,7 +9,10 @@
 #include "util/program.h"
 #include "util/quantity.h"
 
-/* containerd leaves unpacking and pulling to its clients. Neither is ever timed. */
+/*
+ * containerd leaves unpacking and pulling to its clients. Neither is ever timed. A ctr that is
+ * killed leaves its lease, so Ctrl-C ends it only in our own namespace, which we sweep.
+ */
 static int run_ctr(const struct engine *engine, const char *tenant, const char *const *words,
                    struct error *err)
 {
@@ -22,8 +25,9 @@ static int run_ctr(const struct engine *engine, const char *tenant, const char *
     strings_addf(&argv, "--address=%s", endpoint_path(engine->endpoint));
     strings_addf(&argv, "--namespace=%s", tenant);
     strings_add_all(&argv, words);
-    return program_run(&(struct program){strings_argv(&argv), .timeout_ns = 600 * NS_PER_S}, NULL,
-                       err);
+    const struct program ctr = {strings_argv(&argv), .timeout_ns = 600 * NS_PER_S,
+                                .stoppable = strcmp(tenant, engine->owner) == 0};
+    return program_run(&ctr, NULL, err);
 }
 
 int store_import(const struct engine *engine, const char *tenant, const char *archive,
