@@ -157,7 +157,7 @@ def test_a_named_image_with_stdin_and_an_exit_code(probe: Probe, users: Users, e
 
 
 def test_containerd_pulls_a_name_that_it_lacks(probe: Probe, users: Users) -> None:
-    users.point(probe)
+    users.point(probe).env["CONTAINERD_SNAPSHOTTER"] = "native"
     with Registry() as registry:
         registry.go_on.set()
         done = probe.run("shell", *targets("containerd:runc"), "--image", registry.image, "--",

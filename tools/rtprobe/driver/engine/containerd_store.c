@@ -8,6 +8,12 @@
 #include "util/message.h"
 #include "util/program.h"
 #include "util/quantity.h"
+#include "util/text.h"
+
+#define DOCKER_HUB "docker.io/"
+
+/* Or ctr would follow $CONTAINERD_SNAPSHOTTER, and unpack where we neither look nor sweep. */
+static const char snapshotter_flag[] = "--snapshotter=" SNAPSHOTTER;
 
 /*
  * containerd leaves unpacking and pulling to its clients. Neither is ever timed. A ctr that is
@@ -33,17 +39,22 @@ static int run_ctr(const struct engine *engine, const char *tenant, const char *
 int store_import(const struct engine *engine, const char *tenant, const char *archive,
                  struct error *err)
 {
-    return run_ctr(engine, tenant, (const char *const[]){"images", "import", archive, NULL}, err);
+    const char *flag = strcmp(tenant, engine->owner) == 0 ? snapshotter_flag : "--";
+    const char *const words[] = {"images", "import", flag, archive, NULL};
+
+    return run_ctr(engine, tenant, words, err);
 }
 
 /* containerd takes only full names: "alpine" is "docker.io/library/alpine:latest". */
 static char *full_name(const char *name)
 {
+    if (text_starts_with(name, DOCKER_HUB))
+        name += strlen(DOCKER_HUB);
     const char *slash = strchr(name, '/'), *last = slash ? strrchr(name, '/') : name;
     size_t first_length = slash ? (size_t)(slash - name) : 0;
     bool has_host = strcspn(name, ".:") < first_length || strncmp(name, "localhost/", 10) == 0;
 
-    return xasprintf("%s%s%s%s", has_host ? "" : "docker.io/", slash ? "" : "library/", name,
+    return xasprintf("%s%s%s%s", has_host ? "" : DOCKER_HUB, slash ? "" : "library/", name,
                      strchr(last, ':') ? "" : ":latest");
 }
 
@@ -61,8 +72,8 @@ static int get_named_image(const struct engine *engine, struct error *err)
             return store_import(engine, engine->owner, archive, err);
     }
     message("%s: pulling %s", engine->target->spec.label, name);
-    return run_ctr(engine, engine->owner, (const char *const[]){"images", "pull", "--", name, NULL},
-                   err);
+    const char *const pull[] = {"images", "pull", snapshotter_flag, "--", name, NULL};
+    return run_ctr(engine, engine->owner, pull, err);
 }
 
 /* A snapshot that is no other's parent. -ENOENT if there is none. */
