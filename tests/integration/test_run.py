@@ -53,16 +53,24 @@ def test_spellings_mean_the_same(cli: Probe, tmp_path: Path, text: str | bytes) 
     assert outline(cli, tmp_path, text) == clean
 
 
+@pytest.mark.parametrize("key, plan", [
+    ("vary", "suites:\n- lifecycle: {%s: seccomp}\n"),
+    ("copy", "suites:\n- workload: {workloads: own, command: 'true', %s: /etc/passwd}\n"),
+])
+def test_any_list_takes_a_final_s(cli: Probe, tmp_path: Path, key: str, plan: str) -> None:
+    """Format version 1 allows it, even where that makes no word."""
+    added = plan % f"{key}s"
+    assert outline(cli, tmp_path, added) == outline(cli, tmp_path, plan % key)
+    jsonschema.validate(yaml.safe_load(added), schema("plan"))
+
+
 @pytest.mark.parametrize("before, after, line, cause", [
     ("runs:", "rnus:", 2, 'did you mean "runs"'),
     ("runs: 10", "rnus: &count 10", 2, 'did you mean "runs"'),
     ("suites:", "suits:", 5, 'did you mean "suites"'),
     ("- lifecycle", "- lifecyle", 6, 'did you mean "lifecycle"'),
     ("mounts:", "mount:", 8, 'did you mean "mounts"'),
-    ("mounts: 20", "varys: seccomp", 8, 'unknown key "varys"; did you mean "vary"'),
-    ("timeout: 2s", "copys: /etc/hosts", 3, 'unknown key "copys"'),
     ("suites:", "suitess:", 5, 'did you mean "suites"'),
-    ("- lifecycle:\n      gap", "- scale:\n      containerss", 7, 'did you mean "containers"'),
     ("mounts: 20", "vary: secomp", 8, 'did you mean "seccomp"'),
     ("lifecycle.*", "lifecycle.totl", 4, 'did you mean "lifecycle.total"'),
     ("timeout: 2s", "runs: 3", 3, "repeated"),

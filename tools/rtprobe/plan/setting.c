@@ -14,18 +14,12 @@ bool setting_is_list(const struct option_def *def)
     return def->type == OPTION_TEXTS || def->type == OPTION_WORDS || def->type == OPTION_COUNTS;
 }
 
-bool setting_has_plural(const struct option_def *def)
-{
-    return setting_is_list(def) && !text_ends_with(def->name, "s") &&
-           !text_ends_with(def->name, "y");
-}
-
 static bool spells(const char *key, const struct option_def *def)
 {
     for (const char *name = def->name; *name; name++, key++)
         if (*name != (*key == '_' ? '-' : *key))
             return false;
-    return *key == '\0' || (setting_has_plural(def) && strcmp(key, "s") == 0);
+    return *key == '\0' || (setting_is_list(def) && strcmp(key, "s") == 0);
 }
 
 const struct option_def *setting_find(const struct option_def *defs, const char *key)

@@ -7,10 +7,8 @@
 #define SETTING_MAX_ITEMS 1000
 
 bool setting_is_list(const struct option_def *def);
-/* Whether it is a list whose name makes a plural with an "s": "pair", but not "vary" or "tests". */
-bool setting_has_plural(const struct option_def *def);
 
-/* A key is the flag's name or its plural, with _ or -. */
+/* A key is the flag's name, with _ or -; a list's may end in an "s". */
 const struct option_def *setting_find(const struct option_def *defs, const char *key);
 char *setting_underscored(const struct option_def *def); /* new */
 void setting_add_names(const struct option_def *defs, struct strings *names);
