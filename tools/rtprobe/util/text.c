@@ -167,8 +167,7 @@ const char *text_nearest(const char *word, const struct strings *candidates)
     for (size_t i = 0; i < candidates->count; i++) {
         size_t distance = edit_distance(word, candidates->items[i]);
 
-        /* With much more than half of it changed, it is another word: "nope" is no slip for "ns".
-         */
+        /* With over half of it changed, it is another word: "nope" is no slip for "ns". */
         if (distance < nearest_distance && distance < strlen(word) &&
             distance <= (letters + 1) / 2) {
             nearest_distance = distance;
