@@ -11,6 +11,7 @@ runs: 10
 warmup: 0
 
 containers: 1,10,20,30,40
+keep-two-counts: true # so that a trial at a small scale still has a crowd
 cpu-limit: 2
 memory-limit: 4G
 

@@ -11,6 +11,7 @@ runtimes: [cri:runc, cri:crun, runc, runsc]
 private-daemon: true
 runs: 10
 warmup: 1
+keep-two-counts: true # so that a trial at a small scale still varies the containers
 
 suites:
   - lifecycle:

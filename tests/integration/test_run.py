@@ -145,12 +145,15 @@ def test_examples_have_rounds_enough_for_a_verdict(cli: Probe, path: Path) -> No
         assert 2.0 ** (1 - cell["runs"]) * pairs_with_the_control <= 0.05
 
 
-def test_several_counts_stay_several_at_any_scale(cli: Probe, tmp_path: Path) -> None:
-    for counts, scaled in ("1,10,40", ["1", "2"]), ("100,400", ["1", "4"]), ("40", ["1"]):
-        plan = f"suites:\n- scale:\n    containers: {counts}\n    parallel: 1\n"
-        cell, = outline(cli, tmp_path, plan, "--scale", 0.01)["cells"]
+@pytest.mark.parametrize("counts, scaled, kept", [
+    ("1,10,40", ["1"], ["1", "2"]), ("100,400", ["1", "4"], ["1", "4"]), ("40", ["1"], ["1"])])
+def test_scaling_adds_a_count_only_if_the_plan_asks(cli: Probe, tmp_path: Path, counts: str,
+                                                    scaled: list[str], kept: list[str]) -> None:
+    plan = f"suites:\n- scale:\n    containers: {counts}\n    parallel: 1\n"
+    for key, expected in ("", scaled), ("keep-two-counts: true\n", kept):
+        cell, = outline(cli, tmp_path, key + plan, "--scale", 0.01)["cells"]
         # The outline leaves out what equals the scaled default, 5,10,50.
-        assert cell["settings"].get("containers", ["1", "2"]) == scaled
+        assert cell["settings"].get("containers", ["1"]) == expected
 
 
 def test_a_plan_for_a_larger_machine_is_listed_but_not_run(cli: Probe, tmp_path: Path) -> None:

@@ -110,7 +110,7 @@ TEST(scaling_keeps_amounts_usable)
 
     options_init(defs, &amounts);
     assert_int_equal(option_set(&defs[3], &amounts, "2,100,400", &err), 0);
-    settings_scale(defs, &amounts, 0.01);
+    settings_scale(defs, &amounts, 0.01, false);
     assert_int_equal(amounts.size, 10 << 20);
     assert_int_equal(amounts.unset, 0);
     assert_int_equal(amounts.fixed, 50);

@@ -16,6 +16,8 @@ const struct option_def plan_file_options[] = {
     {"description", OPTION_TEXT, FIELD(description), "TEXT", "What the plan is for"},
     {"scale", OPTION_NUMBER, FIELD(scale), "FACTOR", "Multiply rounds and amounts of work by this",
      .min = 1e-6, .max = 1000},
+    {"keep-two-counts", OPTION_FLAG, FIELD(keep_two_counts), NULL,
+     "Where scaling leaves one of several counts of containers, add the next"},
     {0},
 };
 
@@ -158,7 +160,7 @@ static void scale_plan(struct plan_file *file)
 
         cell->runs = fixed_runs ? 0 : setting_scale_count(cell->runs, file->scale);
         cell->warmup = fixed_warmup ? PLAN_AUTOMATIC : scale_warmup(cell->warmup, file->scale);
-        settings_scale(cell->suite->options, cell->options, file->scale);
+        settings_scale(cell->suite->options, cell->options, file->scale, file->keep_two_counts);
     }
 }
 

@@ -22,6 +22,7 @@ struct plan_file {
     /* Out. */
     char *description;
     uint64_t version;
+    bool keep_two_counts;
     struct yaml_tree tree;
     struct cell_origin *origins; /* one for each cell */
 };

@@ -55,7 +55,7 @@ static json_object *outline_cell(const struct plan_file *file, size_t index)
 
     options_init(suite->options, defaults);
     options_finish(suite->options, defaults);
-    settings_scale(suite->options, defaults, file->scale);
+    settings_scale(suite->options, defaults, file->scale, false);
     json_set_text(entry, "suite", suite->name);
     json_set(entry, "settings", changed_values(suite->options, cell->options, defaults));
     json_set(entry, "params", json_object_get(file->origins[index].params));

@@ -200,7 +200,8 @@ static uint64_t scale_whole(const struct option_def *def, uint64_t value, double
     return value ? (uint64_t)within_range(def, scaled) : 0;
 }
 
-static void scale_counts(const struct option_def *def, struct counts *counts, double scale)
+static void scale_counts(const struct option_def *def, struct counts *counts, double scale,
+                         bool keep_two)
 {
     size_t kept = 0;
 
@@ -213,13 +214,13 @@ static void scale_counts(const struct option_def *def, struct counts *counts, do
             same++;
         kept += same == kept;
     }
-    /* Several counts ask what changes between them, which takes two. */
-    if (kept == 1 && counts->count > 1 && (!def->max || (double)counts->items[0] < def->max))
+    if (keep_two && kept == 1 && counts->count > 1 &&
+        (!def->max || (double)counts->items[0] < def->max))
         counts->items[kept++] = counts->items[0] + 1;
     counts->count = kept;
 }
 
-void settings_scale(const struct option_def *defs, void *values, double scale)
+void settings_scale(const struct option_def *defs, void *values, double scale, bool keep_two)
 {
     for (; defs && defs->name && scale != 1; defs++) {
         void *field = (char *)values + defs->offset;
@@ -227,7 +228,7 @@ void settings_scale(const struct option_def *defs, void *values, double scale)
         if (!defs->scales)
             continue;
         if (defs->type == OPTION_COUNTS)
-            scale_counts(defs, field, scale);
+            scale_counts(defs, field, scale, keep_two);
         else if (defs->type == OPTION_NUMBER && *(double *)field != 0)
             *(double *)field = within_range(defs, *(double *)field * scale);
         else if (defs->type == OPTION_COUNT || defs->type == OPTION_SIZE ||

@@ -31,6 +31,9 @@ void setting_items_clear(struct setting_items *items);
 int setting_store(const struct option_def *def, const struct setting_items *items, size_t first,
                   size_t end, void *values, struct error *err);
 
-/* Multiplies every amount of work that is not 0, and keeps it above 0 and within its range. */
-void settings_scale(const struct option_def *defs, void *values, double scale);
+/*
+ * Multiplies every amount of work that is not 0, and keeps it above 0 and within its range. With
+ * `keep_two`, several counts that shrink to one get the next count beside it.
+ */
+void settings_scale(const struct option_def *defs, void *values, double scale, bool keep_two);
 uint64_t setting_scale_count(uint64_t count, double scale);
