@@ -195,6 +195,24 @@ def test_a_small_run_says_so(cli: Probe, tmp_path: Path, rounds: int, scale: flo
     assert "lifecycle.total: create + start + kill + delete" in text
 
 
+def test_a_small_run_says_so_after_a_merge(cli: Probe, tmp_path: Path) -> None:
+    paths = []
+    for scale in 1, 0.01:
+        made = MadeResult("a")
+        made.add("lifecycle.total", "a", 1e7 * scale)
+        made.json["plan"] = {"scale": scale}
+        paths.append(made.save(tmp_path / f"{scale}.json"))
+    assert "One of the merged runs was at scale 0.01" in flowing(cli.run("merge", *paths).stdout)
+
+
+def test_no_loss_has_no_minus(cli: Probe, tmp_path: Path) -> None:
+    made = MadeResult("a")
+    for containers, time in (1, 1e9), (2, 1.001e9):
+        made.add("workload.pi.time", "a", time, noise=0, containers=containers)
+    text = flowing(table_of(cli, made, tmp_path))
+    assert "changes by +0% for a" in text and "-0%" not in text
+
+
 def test_the_stack_of_a_pod_holds_its_sandbox(cli: Probe, tmp_path: Path) -> None:
     made = MadeResult("cri:runc", "runc")
     for label in "cri:runc", "runc":

@@ -354,15 +354,31 @@ static bool any_sample(const struct result *result)
     return false;
 }
 
-static void describe_scale(const struct result *result, struct strings *sentences)
+/* Of a result, or of one of its merged runs. 1 unless it was below that. */
+static double reduced_scale(json_object *run)
 {
-    json_object *plan = json_get(result->document, "plan", json_type_object);
+    json_object *plan = json_get(run, "plan", json_type_object);
     double scale = json_object_get_double(json_object_object_get(plan, "scale"));
 
-    if (scale > 0 && scale < 1)
+    return scale > 0 && scale < 1 ? scale : 1;
+}
+
+static void describe_scale(const struct result *result, struct strings *sentences)
+{
+    json_object *runs = json_get(result->document, "runs", json_type_array);
+    double whole = reduced_scale(result->document), least = 1;
+
+    for (size_t i = 0; i < json_length(runs); i++)
+        least = fmin(least, reduced_scale(json_object_array_get_idx(runs, i)));
+    if (whole < 1)
         strings_addf(sentences,
                      "The plan ran at scale %g: these figures do not stand for its full size.",
-                     scale);
+                     whole);
+    else if (least < 1)
+        strings_addf(sentences,
+                     "One of the merged runs was at scale %g: its figures do not stand for its "
+                     "plan's full size.",
+                     least);
 }
 
 void findings_collect(const struct view *view, struct strings *sentences)

@@ -8,6 +8,12 @@
 #include "result/workload_runs.h"
 #include "util/text.h"
 
+/* In whole percent. Adding 0 turns -0 into 0. */
+static double change_percent(const struct loss *loss)
+{
+    return round(-100 * loss->loss) + 0.0;
+}
+
 static bool differs(const struct losses *losses, size_t i, bool in_target)
 {
     if (i == 0 || strcmp(losses->items[i].title, losses->items[i - 1].title) != 0)
@@ -41,7 +47,7 @@ static void add_study_cell(struct grid *grid, const struct loss *loss, size_t co
     else if (loss->is_solo || isnan(loss->loss))
         grid_cell(grid, "%.2f", loss->normalised);
     else
-        grid_cell(grid, "%.2f (%+.0f%%)", loss->normalised, -100 * loss->loss);
+        grid_cell(grid, "%.2f (%+.0f%%)", loss->normalised, change_percent(loss));
 }
 
 static void write_study_table(const struct losses *losses, struct sheet *sheet)
@@ -157,7 +163,8 @@ static void describe_crowd(const struct loss *first, const struct loss *end,
         most++;
     for (const struct loss *loss = first; loss < end; loss++)
         if (!loss->is_solo && !isnan(loss->loss) && strcmp(loss->company, most->company) == 0)
-            strings_addf(&changes, "%+.0f%% for %s", -100 * loss->loss, loss->series->key.target);
+            strings_addf(&changes, "%+.0f%% for %s", change_percent(loss),
+                         loss->series->key.target);
     if (!changes.count)
         return;
 
