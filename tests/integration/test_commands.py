@@ -70,6 +70,11 @@ def test_the_overview_lists_the_commands_of_this_table(cli: Probe, args: list[st
     assert {line.split()[0] for line in listing.splitlines()} == set(COMMANDS)
 
 
+def test_every_command_is_run_in_the_guest() -> None:
+    scripts = "".join(path.read_text() for path in SOURCE.glob("tests/guest/*.sh"))
+    assert set(re.findall(r"^[^#\n]*?\brtprobe (\w+)", scripts, re.MULTILINE)) >= set(COMMANDS)
+
+
 def test_what_is_no_command(cli: Probe) -> None:
     assert 'the command comes before "--json"' in refusal(cli, "--json", "list")
     assert "choose from: lifecycle, " in refusal(cli, "nope")

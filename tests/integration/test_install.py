@@ -101,7 +101,8 @@ def assert_works(probe: Probe, prefix: Path) -> None:
     for pattern in ("docs/*.md", "examples/*.yaml", "schemas/*.json"):
         installed = {path.name for path in (prefix / "share/doc/rtprobe").glob(pattern)}
         assert installed == {path.name for path in SOURCE.glob(pattern)}
-    assert list(prefix.glob("share/man/man1/rtprobe.1*"))
+    for pattern in ("man/man1/rtprobe.1*", "bash-completion/completions/rtprobe", "zsh/*/_rtprobe"):
+        assert list(prefix.glob(f"share/{pattern}")), pattern
 
 
 def test_from_the_archive(probe: Probe, release: Release, tmp_path: Path) -> None:
