@@ -240,7 +240,11 @@ int nsi_snapshot_load(struct nsi_snapshot *snapshot, const struct nsi_task *task
     fuller.fields &= ~(unsigned)NSI_READ_STAT;
     int r = nsip_task_read(fd, &fuller, fields | NSI_READ_STAT, kinds);
     if ((fuller.fields & NSI_READ_STAT) && is_same_task(snapshot, task, &fuller)) {
-        snapshot->tasks[task->index]->view = fuller;
+        /* What comes before `fields` never changes, and a search in another thread may read it. */
+        const size_t fixed = offsetof(struct nsi_task, fields);
+
+        memcpy((char *)&snapshot->tasks[task->index]->view + fixed, (char *)&fuller + fixed,
+               sizeof(fuller) - fixed);
         return r;
     }
     forget_additions(&fuller, task);

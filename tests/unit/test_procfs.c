@@ -238,6 +238,26 @@ TEST(threads_take_snapshots_at_once)
     }
 }
 
+static int load_or_find(size_t index, void *snapshot)
+{
+    if (index == 0)
+        return nsi_snapshot_load(snapshot, nsi_snapshot_task(snapshot, 1), NSI_READ_STATUS, 0);
+    return nsi_snapshot_find_process(snapshot, getppid()) ? 0 : -EINVAL;
+}
+
+/* A search passes over tasks that it does not return. ThreadSanitizer tells if that is a race. */
+TEST(one_thread_loads_a_task_while_another_searches)
+{
+    const pid_t pids[] = {getppid(), getpid()};
+    struct nsi_query query = {sizeof(query), NULL, 0, 0, pids, 2};
+    struct nsi_snapshot *snapshot;
+
+    assert_int_equal(nsi_snapshot_take(&query, &snapshot), 0);
+    assert_int_equal(nsi_for_each(100000, 1, 2, load_or_find, snapshot), 0);
+    assert_true(nsi_snapshot_task(snapshot, 1)->fields & NSI_READ_STATUS);
+    nsi_snapshot_free(snapshot);
+}
+
 static int note_pid(void *pid)
 {
     *(pid_t *)pid = getpid();
@@ -312,6 +332,7 @@ int main(void)
         ON_FIXTURE(any_name_leaves_the_fields_in_place),
         ON_FIXTURE(takes_structs_of_other_releases),
         cmocka_unit_test(threads_take_snapshots_at_once),
+        cmocka_unit_test(one_thread_loads_a_task_while_another_searches),
         cmocka_unit_test(a_spread_loop_takes_each_step_once_until_one_fails),
         cmocka_unit_test(runs_a_function_in_a_child),
         cmocka_unit_test(a_pidfd_outlives_its_pid),
