@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import socket
 import stat
@@ -352,3 +353,16 @@ def test_many_at_once_each_get_their_own_findings(probe: Probe, stage: Stage) ->
     one_cpu = {min(os.sched_getaffinity(0))}
     assert spread == probe.json("audit", *stage.roots, code=1,
                                 preexec_fn=lambda: os.sched_setaffinity(0, one_cpu))
+
+
+def test_many_at_once_do_not_use_up_each_others_descriptors(probe: Probe, stage: Stage) -> None:
+    """Each root takes a descriptor. The limit has room for one container's, but not for two's."""
+    script = ("for n in $0; do mkdir /tmp/$n; actor chroot /tmp/$n > /tmp/$n/log & done; "
+              "exec sleep 1000000")
+    for _ in range(4):
+        jails = start(stage, process(user={"uid": 0, "gid": 0}), capabilities=["SYS_CHROOT"],
+                      args=["sh", "-c", script, " ".join(map(str, range(40)))]).rootfs / "tmp"
+        wait_for(lambda: sum(log.stat().st_size > 0 for log in jails.glob("*/log")) == 40)
+    for _ in range(10):
+        probe.run("audit", *stage.roots,
+                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)))

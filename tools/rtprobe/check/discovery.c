@@ -11,7 +11,6 @@
 #include "util/text.h"
 
 #define CREATION_LIMIT_S 20
-#define CONTAINERS_PER_THREAD 2
 #define CONTAINERD_TASKS "io.containerd.runtime.v2.task"
 
 /* Below /run, or a user's folder there. `depth` is how many folders lie above the containers'. */

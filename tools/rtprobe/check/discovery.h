@@ -101,6 +101,7 @@ void state_read_shim(struct discovery *discovery, const char *bundle);
 struct nsi_snapshot *snapshot_of_process(pid_t pid, unsigned fields, unsigned kinds);
 /* How many threads a scan may use. */
 size_t scan_thread_count(void);
+#define CONTAINERS_PER_THREAD 2
 /* nsi_for_each() on that many, for steps that each take about as long as reading a state file. */
 void for_each_container(size_t count, int (*step)(size_t index, void *context), void *context);
 

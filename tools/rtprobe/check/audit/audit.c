@@ -1,9 +1,12 @@
 #include "check/audit/audit.h"
 
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "check/audit/programs.h"
+
+#define DESCRIPTORS_PER_THREAD (MAX_VIEWS + 64)
 
 static void (*const families[])(struct subject *) = {
     audit_capabilities, audit_sensitive_mounts,
@@ -50,6 +53,21 @@ static int audit_one(size_t index, void *common)
     return 0;
 }
 
+/* Only as many as have room for their descriptors, or one container could starve another. */
+static size_t reserve_threads(void)
+{
+    size_t threads = scan_thread_count();
+    rlim_t wanted = threads * DESCRIPTORS_PER_THREAD;
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return 1;
+    if (limit.rlim_cur >= wanted)
+        return threads;
+    limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
+    return setrlimit(RLIMIT_NOFILE, &limit) < 0 ? 1 : limit.rlim_cur / DESCRIPTORS_PER_THREAD;
+}
+
 void audit_run(struct inspection *inspection, const struct policy *policy)
 {
     struct audit_host host = {0};
@@ -57,7 +75,8 @@ void audit_run(struct inspection *inspection, const struct policy *policy)
     if (!inspection->count)
         return;
     read_host(&host, inspection, policy);
-    for_each_container(inspection->count, audit_one, &(struct subject){&host, policy, inspection});
+    nsi_for_each(inspection->count, CONTAINERS_PER_THREAD, reserve_threads(), audit_one,
+                 &(struct subject){&host, policy, inspection});
     places_clear(&host.places);
     strings_clear(&host.tools);
 }

@@ -8,6 +8,8 @@
 #include "check/policy.h"
 #include "check/rule.h"
 
+#define MAX_VIEWS 256 /* of one container; each holds a descriptor */
+
 /* PID 1 of /proc and the caller, as for pidcheck. */
 struct audit_host {
     uint64_t namespaces[2][NSI_KIND_SLOTS];

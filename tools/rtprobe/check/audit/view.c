@@ -7,8 +7,6 @@
 #include "check/audit/audit.h"
 #include "common/file.h"
 
-#define MAX_VIEWS 256
-
 struct visit {
     struct subject *subject;
     const struct nsi_task *task;
