@@ -25,7 +25,7 @@ nsinspect = both_libraries('nsinspect', nsinspect_sources,
   gnu_symbol_visibility: 'hidden',
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'nsinspect.map',
   link_depends: 'nsinspect.map',
-  version: '1.0.0',
+  version: '1.1.0',
   install: true)
 
 nsinspect_dep = declare_dependency(link_with: nsinspect, include_directories: public_include)
