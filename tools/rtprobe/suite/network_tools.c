@@ -90,7 +90,16 @@ static double retransmits_in(json_object *end)
     json_object *sender = json_get(stream, "sender", json_type_object);
     double retransmits = number_in(sender, "retransmits");
 
-    return number_in(sender, "max_snd_cwnd") > 0 && retransmits >= 0 ? retransmits : -1;
+    return number_in(sender, "max_snd_cwnd") > 0 && is_amount(retransmits + 1) ? retransmits : -1;
+}
+
+/* With the tool's own reason, the rest of the line, if it gave one. */
+static int tool_failure(const char *reason, struct error *err)
+{
+    int length = (int)strcspn(reason, "\n");
+
+    return length ? error_set(err, EIO, "%.*s", length, reason)
+                  : error_set(err, EIO, "it reported an error, and no reason");
 }
 
 int iperf_parse(const char *text, struct iperf_report *report, struct error *err)
@@ -103,7 +112,7 @@ int iperf_parse(const char *text, struct iperf_report *report, struct error *err
     if (json_parse(first, (size_t)(last + 1 - first), &document, err) < 0)
         return error_wrap(err, "unreadable report");
     if (json_get_text(document, "error"))
-        return error_set(err, EIO, "%s", json_get_text(document, "error"));
+        return tool_failure(json_get_text(document, "error"), err);
 
     json_object *end = json_get(document, "end", json_type_object);
     json_object *received = json_get(end, "sum_received", json_type_object);
@@ -134,7 +143,7 @@ int sockperf_parse(const char *text, struct sockperf_report *report, struct erro
     double p999_us = number_after(text, "percentile 99.900 =");
 
     if (failure)
-        return error_set(err, EIO, "%.*s", (int)strcspn(failure + 7, "\n"), failure + 7);
+        return tool_failure(failure + strlen("ERROR: "), err);
     if (strstr(text, "No valid observations") || strstr(text, "No messages were received"))
         return error_set(
             err, ENODATA,
