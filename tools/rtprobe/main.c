@@ -97,7 +97,7 @@ static enum exit_code invoke(const struct command *command, char **arguments)
 
 static enum exit_code dispatch(char **arguments)
 {
-    const struct command *command;
+    const struct command *command = NULL;
     struct error err;
 
     if (!arguments[0]) {
