@@ -149,14 +149,24 @@ int nsip_find_for_children(const struct nsi_snapshot *snapshot, int task_fd, str
     return 0;
 }
 
+/* The kernel writes mountstats in half the time of mountinfo, but only for its owner. */
+static bool lacks_bind_mounts(int task_fd)
+{
+    SCOPED_MEMORY char *text = NULL;
+
+    return nsip_read_file(task_fd, "mountstats", &text) == 0 && !strstr(text, " fstype nsfs");
+}
+
 int nsip_find_bind_mounts(const struct nsi_snapshot *snapshot, struct task *task)
 {
     SCOPED_FD int fd = nsip_task_folder_open(snapshot->proc_fd, task->view.pid, task->view.tid);
     SCOPED_MEMORY char *text = NULL;
     SCOPED_MOUNTS struct nsi_mounts *mounts = NULL;
     const struct nsi_mount *mount;
-    int r = fd < 0 ? fd : nsip_read_file(fd, "mountinfo", &text);
 
+    if (fd < 0 || lacks_bind_mounts(fd))
+        return fd < 0 ? fd : 0;
+    int r = nsip_read_file(fd, "mountinfo", &text);
     if (r < 0)
         return r == -EINVAL ? -ESRCH : r;
     if (!strstr(text, " - nsfs "))
