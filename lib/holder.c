@@ -67,7 +67,7 @@ static int add_socket(struct task *task, int pidfd, int fd, uint64_t socket_inod
 struct search {
     const struct nsi_snapshot *snapshot;
     struct task *task;
-    int task_fd;
+    struct folder folder;
     int pidfd; /* opened for the first socket */
     pid_t twin;
 };
@@ -84,8 +84,8 @@ static int examine(struct search *search, int fd)
     if (search->twin && syscall(SYS_kcmp, search->twin, task->tid, KCMP_FILE, fd, fd) == 0)
         return 0;
     /* Not readlink(): opened through a bind mount, a namespace shows that path instead. */
-    snprintf(name, sizeof(name), "fd/%d", fd);
-    if (identify(search->task_fd, name, &file) < 0)
+    snprintf(name, sizeof(name), "../fd/%d", fd);
+    if (identify(search->folder.fd, nsip_path(search->folder, name), &file) < 0)
         return -EBADF;
     if ((fields & NSI_READ_DESCRIPTORS) && is_namespace(search->snapshot, &file))
         return add_holder(search->task, (struct nsi_holder){NSI_HELD_BY_DESCRIPTOR, .fd = fd}, -1,
@@ -100,7 +100,8 @@ static int examine(struct search *search, int fd)
 
 static int examine_listed(struct search *search, int lowest)
 {
-    SCOPED_FD int list_fd = openat(search->task_fd, "fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    SCOPED_FD int list_fd = openat(search->folder.fd, nsip_path(search->folder, "../fd"),
+                                   O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     SCOPED_MEMORY int *fds = NULL;
     size_t count = 0;
     int r = list_fd < 0 ? nsip_errno() : nsip_list_numbers(list_fd, &fds, &count);
@@ -111,37 +112,38 @@ static int examine_listed(struct search *search, int lowest)
     return r;
 }
 
-int nsip_find_descriptors(const struct nsi_snapshot *snapshot, int task_fd, struct task *task,
-                          pid_t twin)
+int nsip_find_descriptors(const struct nsi_snapshot *snapshot, struct folder folder,
+                          struct task *task, pid_t twin)
 {
-    struct search search = {snapshot, task, task_fd, -1, snapshot->pids_are_ours ? twin : 0};
-    struct stat folder = {0};
+    struct search search = {snapshot, task, folder, -1, snapshot->pids_are_ours ? twin : 0};
+    struct stat table = {0};
     int fd = 0, r = 0;
 
     /* From Linux 6.2 its size is their number, and without a gap they need no listing. */
     if (snapshot->pids_are_ours)
-        fstatat(task_fd, "fd", &folder, 0);
-    while (fd < folder.st_size && (r = examine(&search, fd)) == 0)
+        fstatat(folder.fd, nsip_path(folder, "../fd"), &table, 0);
+    while (fd < table.st_size && (r = examine(&search, fd)) == 0)
         fd++;
-    if (r == -EBADF || folder.st_size == 0)
+    if (r == -EBADF || table.st_size == 0)
         r = examine_listed(&search, fd);
     nsip_close(&search.pidfd);
     return r;
 }
 
-int nsip_find_for_children(const struct nsi_snapshot *snapshot, int task_fd, struct task *task)
+int nsip_find_for_children(const struct nsi_snapshot *snapshot, struct folder folder,
+                           struct task *task)
 {
     static const struct {
         enum nsi_kind kind;
         const char *link;
-    } links[] = {{NSI_PID, "ns/pid_for_children"}, {NSI_TIME, "ns/time_for_children"}};
+    } links[] = {{NSI_PID, "../ns/pid_for_children"}, {NSI_TIME, "../ns/time_for_children"}};
 
     for (size_t i = 0; i < 2; i++) {
         enum nsi_kind kind = links[i].kind;
         uint64_t inode;
 
         if ((snapshot->query.kinds & NSI_KIND_BIT(kind)) &&
-            nsip_read_namespace(task_fd, links[i].link, &inode) == 0 &&
+            nsip_read_namespace(folder.fd, nsip_path(folder, links[i].link), &inode) == 0 &&
             inode != task->view.namespaces[kind] &&
             add_holder(task, (struct nsi_holder){NSI_HELD_FOR_CHILDREN, .fd = -1}, kind, inode) < 0)
             return -ENOMEM;

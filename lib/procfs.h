@@ -73,9 +73,34 @@ int nsip_parse_stat(const char *text, struct nsi_task *task);
 int nsip_parse_status(const char *text, struct nsi_task *task);
 int nsip_parse_cgroups(const char *text, struct nsi_task *task);
 
+/*
+ * A task's folder in procfs, or else the folder `ns` in it. The kernel validates each part of each
+ * path anew, so the second is the cheaper place to read many links from.
+ */
+struct folder {
+    int fd;
+    bool is_ns;
+};
+
+/* The path to a file from that folder, given the path from `ns`, such as "../stat". */
+static inline const char *nsip_path(struct folder folder, const char *from_ns)
+{
+    return folder.is_ns ? from_ns : from_ns + 3;
+}
+
+static inline void nsip_folder_close(const struct folder *folder)
+{
+    nsip_close(&folder->fd);
+}
+#define SCOPED_FOLDER __attribute__((cleanup(nsip_folder_close)))
+
+/* Whichever suits reading the links of `kinds`. On failure, `fd` is a negative errno. */
+struct folder nsip_folder_open(int proc_fd, pid_t pid, pid_t tid, unsigned kinds);
+
 /* Reads what the task lacks of these. After -EACCES, the rest has still been read. */
-int nsip_task_read(int task_fd, struct nsi_task *task, unsigned fields, unsigned kinds);
+int nsip_task_read(struct folder folder, struct nsi_task *task, unsigned fields, unsigned kinds);
 void nsip_task_clear(struct nsi_task *task);
+/* Always the task's own folder. */
 int nsip_task_folder_open(int proc_fd, pid_t pid, pid_t tid);
 
 /* The time since boot, in the unit of `start_ticks`. */

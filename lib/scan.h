@@ -55,9 +55,10 @@ int nsip_join_namespaces(struct nsi_snapshot *snapshot);
 
 /* Each adds to the task's holders. `twin` is a process in the same network namespace that holds
  * nothing, or 0. */
-int nsip_find_descriptors(const struct nsi_snapshot *snapshot, int task_fd, struct task *task,
-                          pid_t twin);
-int nsip_find_for_children(const struct nsi_snapshot *snapshot, int task_fd, struct task *task);
+int nsip_find_descriptors(const struct nsi_snapshot *snapshot, struct folder folder,
+                          struct task *task, pid_t twin);
+int nsip_find_for_children(const struct nsi_snapshot *snapshot, struct folder folder,
+                           struct task *task);
 int nsip_find_bind_mounts(const struct nsi_snapshot *snapshot, struct task *task);
 
 /* A descriptor of the namespace; -ESRCH if the holder has let go of it. */

@@ -203,7 +203,7 @@ int nsi_task_open(const struct nsi_snapshot *snapshot, const struct nsi_task *ta
 
     if (fd < 0)
         return fd;
-    int r = nsip_task_read(fd, &now, NSI_READ_STAT, 0);
+    int r = nsip_task_read((struct folder){fd}, &now, NSI_READ_STAT, 0);
     if (r == 0 && is_same_task(snapshot, task, &now))
         return fd;
     close(fd);
@@ -232,13 +232,14 @@ int nsi_snapshot_load(struct nsi_snapshot *snapshot, const struct nsi_task *task
         lacking |= (kinds & NSI_KIND_BIT(kind)) && !task->namespaces[kind];
     if (!lacking)
         return 0;
-    SCOPED_FD int fd = nsip_task_folder_open(snapshot->proc_fd, task->pid, task->tid);
-    if (fd < 0)
-        return fd;
+    SCOPED_FOLDER struct folder folder =
+        nsip_folder_open(snapshot->proc_fd, task->pid, task->tid, kinds);
+    if (folder.fd < 0)
+        return folder.fd;
 
     struct nsi_task fuller = *task;
     fuller.fields &= ~(unsigned)NSI_READ_STAT;
-    int r = nsip_task_read(fd, &fuller, fields | NSI_READ_STAT, kinds);
+    int r = nsip_task_read(folder, &fuller, fields | NSI_READ_STAT, kinds);
     if ((fuller.fields & NSI_READ_STAT) && is_same_task(snapshot, task, &fuller)) {
         /* What comes before `fields` never changes, and a search in another thread may read it. */
         const size_t fixed = offsetof(struct nsi_task, fields);

@@ -125,23 +125,18 @@ int nsip_parse_cgroups(const char *text, struct nsi_task *task)
     return 0;
 }
 
-static int read_namespaces(int task_fd, struct nsi_task *task, unsigned kinds)
+static int read_namespaces(struct folder folder, struct nsi_task *task, unsigned kinds)
 {
-    /* The kernel validates each part of each path anew, so for many links their folder is opened.
-     */
-    SCOPED_FD int folder_fd =
-        __builtin_popcount(kinds) > 4 ? openat(task_fd, "ns", O_PATH | O_CLOEXEC) : -1;
-
     for (int kind = 0; kind < NSI_KIND_COUNT; kind++) {
         char link[16] = "ns/";
 
         if (!(kinds & NSI_KIND_BIT(kind)) || task->namespaces[kind])
             continue;
         stpcpy(link + 3, nsi_kind_name(kind));
-        int r = folder_fd >= 0 ? nsip_read_namespace(folder_fd, link + 3, &task->namespaces[kind])
-                               : nsip_read_namespace(task_fd, link, &task->namespaces[kind]);
+        int r =
+            nsip_read_namespace(folder.fd, folder.is_ns ? link + 3 : link, &task->namespaces[kind]);
         /* The kernel also says "denied" for a task that was reaped after the link was found. */
-        if (r == -EACCES && faccessat(task_fd, "stat", F_OK, 0) < 0)
+        if (r == -EACCES && faccessat(folder.fd, nsip_path(folder, "../stat"), F_OK, 0) < 0)
             return nsip_errno();
         /* A zombie has given up most links, and a kernel may be built without some. */
         if (r < 0 && r != -ESRCH)
@@ -150,7 +145,7 @@ static int read_namespaces(int task_fd, struct nsi_task *task, unsigned kinds)
     return 0;
 }
 
-int nsip_task_read(int task_fd, struct nsi_task *task, unsigned fields, unsigned kinds)
+int nsip_task_read(struct folder folder, struct nsi_task *task, unsigned fields, unsigned kinds)
 {
     /* stat comes last: if it says "not exiting", the rest was read from a live thread. */
     static const struct {
@@ -158,11 +153,11 @@ int nsip_task_read(int task_fd, struct nsi_task *task, unsigned fields, unsigned
         const char *file;
         int (*parse)(const char *, struct nsi_task *);
     } parts[] = {
-        {NSI_READ_CGROUPS, "cgroup", nsip_parse_cgroups},
-        {NSI_READ_STATUS, "status", nsip_parse_status},
-        {NSI_READ_STAT, "stat", nsip_parse_stat},
+        {NSI_READ_CGROUPS, "../cgroup", nsip_parse_cgroups},
+        {NSI_READ_STATUS, "../status", nsip_parse_status},
+        {NSI_READ_STAT, "../stat", nsip_parse_stat},
     };
-    int r = read_namespaces(task_fd, task, kinds);
+    int r = read_namespaces(folder, task, kinds);
     bool denied = r == -EACCES;
 
     for (size_t i = 0; i < sizeof(parts) / sizeof(*parts) && (r == 0 || r == -EACCES); i++) {
@@ -170,7 +165,7 @@ int nsip_task_read(int task_fd, struct nsi_task *task, unsigned fields, unsigned
 
         if (!(fields & ~task->fields & parts[i].field))
             continue;
-        r = nsip_read_record(task_fd, parts[i].file, &text);
+        r = nsip_read_record(folder.fd, nsip_path(folder, parts[i].file), &text);
         if (r == 0)
             r = parts[i].parse(text, task);
         if (r == 0)
@@ -188,20 +183,37 @@ void nsip_task_clear(struct nsi_task *task)
     free((void *)task->cgroups);
 }
 
-int nsip_task_folder_open(int proc_fd, pid_t pid, pid_t tid)
+static int open_below(int proc_fd, pid_t pid, pid_t tid, const char *below)
 {
     char path[48];
 
-    snprintf(path, sizeof(path), pid == tid ? "%d" : "%d/task/%d", pid, tid);
+    if (pid == tid)
+        snprintf(path, sizeof(path), "%d%s", pid, below);
+    else
+        snprintf(path, sizeof(path), "%d/task/%d%s", pid, tid, below);
     int fd = openat(proc_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     return fd < 0 ? nsip_errno() : fd;
+}
+
+int nsip_task_folder_open(int proc_fd, pid_t pid, pid_t tid)
+{
+    return open_below(proc_fd, pid, tid, "");
+}
+
+struct folder nsip_folder_open(int proc_fd, pid_t pid, pid_t tid, unsigned kinds)
+{
+    int fd = __builtin_popcount(kinds) > 2 ? open_below(proc_fd, pid, tid, "/ns") : -1;
+
+    /* Behind hidepid, a task's folder can be opened but not entered. */
+    return fd >= 0 ? (struct folder){fd, true} : (struct folder){open_below(proc_fd, pid, tid, "")};
 }
 
 bool nsip_procfs_is_ours(int proc_fd)
 {
     SCOPED_FD int fd = openat(proc_fd, "self", O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct nsi_task self = {0};
-    bool ours = nsip_task_read(fd, &self, NSI_READ_STATUS, 0) == 0 && self.ns_pid_count == 1;
+    bool ours = nsip_task_read((struct folder){fd}, &self, NSI_READ_STATUS, 0) == 0 &&
+                self.ns_pid_count == 1;
 
     nsip_task_clear(&self);
     return ours;
