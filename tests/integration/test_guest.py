@@ -52,6 +52,10 @@ def make_initramfs(folder: Path) -> Path:
                    check=True)
     for program in list(root.glob("**/bin/rtprobe")) + list(root.glob("**/libexec/rtprobe/*")):
         copy_libraries(root, program)
+    on_demand = subprocess.check_output([SOURCE / "scripts" / "on-demand-libraries"], text=True)
+    for library in map(Path, on_demand.split()):
+        copy_in(root, library, library)
+        copy_libraries(root, library)
     add_programs(root)
     (root / "etc").mkdir(exist_ok=True)
     copy_in(root, GUEST / "init", Path("/init"))

@@ -263,8 +263,6 @@ rtprobe_sources = files(
   'suite/workload/sysbench.c',
 
   'util/json.c',
-  'util/libarchive.c',
-  'util/libcurl.c',
   'util/library.c',
   'util/message.c',
   'util/program.c',
@@ -290,18 +288,16 @@ rtprobe_libraries = [
   cc.find_library('m'),
   dependency('json-c'),
   dependency('libcap'),
-  dependency('libnghttp2'),
-  dependency('libnl-3.0'),
   dependency('libprotobuf-c'),
   dependency('libseccomp'),
-  dependency('libtraceevent', include_type: 'system'),
   dependency('smartcols'),
   dependency('threads'),
-  dependency('yaml-0.1'),
-  # Loaded on demand, so only their headers.
-  dependency('libarchive').partial_dependency(compile_args: true, includes: true),
-  dependency('libcurl').partial_dependency(compile_args: true, includes: true),
 ]
+# Loaded on demand, so only their headers.
+foreach name : ['libarchive', 'libcurl', 'libnghttp2', 'libnl-3.0', 'libtraceevent', 'yaml-0.1']
+  library = dependency(name, include_type: 'system')
+  rtprobe_libraries += library.partial_dependency(compile_args: true, includes: true)
+endforeach
 
 # The installed rtprobe finds its helpers from its own place, so the prefix can move.
 realpath = find_program('realpath')

@@ -47,5 +47,4 @@ extern struct libarchive {
     LIBARCHIVE_FUNCTIONS(LIBARCHIVE_POINTER)
 } libarchive;
 
-/* Main thread only. */
 int libarchive_load(struct error *err);

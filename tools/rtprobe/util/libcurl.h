@@ -31,5 +31,4 @@ extern struct libcurl {
     LIBCURL_FUNCTIONS(LIBCURL_POINTER)
 } libcurl;
 
-/* Main thread only. */
 int libcurl_load(struct error *err);

@@ -1,10 +1,10 @@
 #include "util/yaml.h"
 
 #include <string.h>
-#include <yaml.h>
 
 #include "common/file.h"
 #include "util/json.h"
+#include "util/libyaml.h"
 #include "util/text.h"
 
 #define MAX_EXPANDED_BYTES (16 * (size_t)YAML_MAX_BYTES)
@@ -49,8 +49,8 @@ static int syntax_error(const struct reader *reader, struct error *err)
 
 static int advance(struct reader *reader, struct error *err)
 {
-    yaml_event_delete(&reader->event);
-    return yaml_parser_parse(&reader->parser, &reader->event) ? 0 : syntax_error(reader, err);
+    libyaml.event_delete(&reader->event);
+    return libyaml.parser_parse(&reader->parser, &reader->event) ? 0 : syntax_error(reader, err);
 }
 
 static struct yaml_value *new_value(struct reader *reader, enum yaml_kind kind)
@@ -267,18 +267,20 @@ int yaml_read_text(const char *file, const char *bytes, size_t length, struct ya
                          YAML_MAX_BYTES);
     if (text_decode(bytes, length, &text, &length, err) < 0)
         return error_wrap(err, "%s", file);
+    if (libyaml_load(err) < 0)
+        return error_code(err);
     length = plain_spaces(text, length);
-    if (!yaml_parser_initialize(&reader.parser))
+    if (!libyaml.parser_initialize(&reader.parser))
         abort();
-    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, length);
+    libyaml.parser_set_input_string(&reader.parser, (const unsigned char *)text, length);
     tree->file = xstrdup(file);
     reader.text = text;
     reader.anchors = json_object_new_object();
 
     int r = read_stream(&reader, err);
     json_object_put(reader.anchors);
-    yaml_event_delete(&reader.event);
-    yaml_parser_delete(&reader.parser);
+    libyaml.event_delete(&reader.event);
+    libyaml.parser_delete(&reader.parser);
     return r;
 }
 

@@ -2,13 +2,13 @@
 
 #include <ctype.h>
 #include <endian.h>
-#include <nghttp2/nghttp2.h>
 #include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/file.h"
+#include "util/libnghttp2.h"
 
 #define FRAME_HEADER_BYTES 5
 #define MAX_REPLY_BYTES ((size_t)64 << 20)
@@ -76,7 +76,8 @@ static int take_header(nghttp2_session *session, const nghttp2_frame *frame, con
                        size_t name_length, const uint8_t *value, size_t value_length, uint8_t flags,
                        void *unused)
 {
-    struct exchange *exchange = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
+    struct exchange *exchange =
+        libnghttp2.session_get_stream_user_data(session, frame->hd.stream_id);
     const char *key = (const char *)name, *text = (const char *)value; /* both end with NUL */
 
     (void)name_length, (void)flags, (void)unused;
@@ -94,7 +95,7 @@ static int take_header(nghttp2_session *session, const nghttp2_frame *frame, con
 static int take_data(nghttp2_session *session, uint8_t flags, int32_t stream, const uint8_t *bytes,
                      size_t length, void *unused)
 {
-    struct exchange *exchange = nghttp2_session_get_stream_user_data(session, stream);
+    struct exchange *exchange = libnghttp2.session_get_stream_user_data(session, stream);
 
     (void)flags, (void)unused;
     if (!exchange || exchange->reply_length + length > MAX_REPLY_BYTES)
@@ -107,7 +108,7 @@ static int take_data(nghttp2_session *session, uint8_t flags, int32_t stream, co
 
 static int note_close(nghttp2_session *session, int32_t stream, uint32_t code, void *unused)
 {
-    struct exchange *exchange = nghttp2_session_get_stream_user_data(session, stream);
+    struct exchange *exchange = libnghttp2.session_get_stream_user_data(session, stream);
 
     (void)unused;
     if (exchange) {
@@ -134,7 +135,7 @@ static ssize_t give_data(nghttp2_session *session, int32_t stream, uint8_t *buff
 
 static void disconnect(struct grpc *grpc)
 {
-    nghttp2_session_del(grpc->session);
+    libnghttp2.session_del(grpc->session);
     grpc->session = NULL;
     fd_close(&grpc->fd);
 }
@@ -148,22 +149,24 @@ static int reconnect(struct grpc *grpc, struct error *err)
     if (grpc->fd < 0)
         return error_code(err);
 
-    if (nghttp2_session_callbacks_new(&callbacks) < 0)
+    if (libnghttp2.session_callbacks_new(&callbacks) < 0)
         abort();
-    nghttp2_session_callbacks_set_on_header_callback(callbacks, take_header);
-    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, take_data);
-    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, note_close);
-    if (nghttp2_session_client_new(&grpc->session, callbacks, NULL) < 0)
+    libnghttp2.session_callbacks_set_on_header_callback(callbacks, take_header);
+    libnghttp2.session_callbacks_set_on_data_chunk_recv_callback(callbacks, take_data);
+    libnghttp2.session_callbacks_set_on_stream_close_callback(callbacks, note_close);
+    if (libnghttp2.session_client_new(&grpc->session, callbacks, NULL) < 0)
         abort();
-    nghttp2_session_callbacks_del(callbacks);
-    nghttp2_submit_settings(grpc->session, NGHTTP2_FLAG_NONE, NULL, 0);
+    libnghttp2.session_callbacks_del(callbacks);
+    libnghttp2.submit_settings(grpc->session, NGHTTP2_FLAG_NONE, NULL, 0);
     return 0;
 }
 
 int grpc_open(const char *endpoint, const char *tenant, struct grpc **grpc, struct error *err)
 {
-    struct grpc *opened = xcalloc(1, sizeof(*opened));
+    if (libnghttp2_load(err) < 0)
+        return error_code(err);
 
+    struct grpc *opened = xcalloc(1, sizeof(*opened));
     *opened = (struct grpc){xstrdup(endpoint), tenant ? xstrdup(tenant) : NULL, .fd = -1};
     if (reconnect(opened, err) < 0) {
         grpc_close(opened);
@@ -190,7 +193,7 @@ static int send_frames(struct grpc *grpc, const struct patience *patience, struc
     const uint8_t *frame;
     size_t length = 0;
 
-    for (ssize_t size; (size = nghttp2_session_mem_send(grpc->session, &frame)) > 0;) {
+    for (ssize_t size; (size = libnghttp2.session_mem_send(grpc->session, &frame)) > 0;) {
         frames = xreallocarray(frames, length + (size_t)size, 1);
         memcpy(frames + length, frame, (size_t)size);
         length += (size_t)size;
@@ -208,8 +211,8 @@ static int receive_frames(struct grpc *grpc, struct error *err)
     if (length <= 0)
         return error_set(err, ECONNRESET, "lost the connection to the daemon at %s",
                          grpc->endpoint);
-    if (nghttp2_session_mem_recv(grpc->session, buffer, (size_t)length) < 0 ||
-        !nghttp2_session_want_read(grpc->session))
+    if (libnghttp2.session_mem_recv(grpc->session, buffer, (size_t)length) < 0 ||
+        !libnghttp2.session_want_read(grpc->session))
         return error_set(err, EPROTO, "%s does not speak gRPC, or hung up", grpc->endpoint);
     return 0;
 }
@@ -234,7 +237,7 @@ static int converse(struct grpc *grpc, const char *method, struct exchange *exch
     };
     size_t count = ARRAY_SIZE(headers) - !grpc->tenant;
 
-    if (nghttp2_submit_request(grpc->session, NULL, headers, count, &body, exchange) < 0)
+    if (libnghttp2.submit_request(grpc->session, NULL, headers, count, &body, exchange) < 0)
         return error_set(err, ECONNRESET, "the daemon at %s takes no more calls", grpc->endpoint);
     while (!exchange->closed) {
         if (send_frames(grpc, patience, err) < 0)
@@ -260,7 +263,7 @@ static int judge(const struct exchange *exchange, struct error *err)
     if (status < 0)
         return error_set(err, EPROTO,
                          "the daemon ended the call with no gRPC status (HTTP %ld, %s)",
-                         exchange->http_status, nghttp2_http2_strerror(exchange->reset_code));
+                         exchange->http_status, libnghttp2.http2_strerror(exchange->reset_code));
     int code = status < (long)ARRAY_SIZE(codes) && codes[status] ? codes[status] : EREMOTEIO;
     return error_set(err, code, "%.800s (gRPC status %ld)",
                      exchange->message ? exchange->message : "failed", status);
@@ -286,7 +289,7 @@ int grpc_call(struct grpc *grpc, const char *method, const void *request,
 {
     /* The daemon may have been restarted since the last call. */
     bool usable = grpc->session && receive_frames(grpc, err) == 0 &&
-                  nghttp2_session_check_request_allowed(grpc->session);
+                  libnghttp2.session_check_request_allowed(grpc->session);
     if (!usable && reconnect(grpc, err) < 0)
         return error_code(err);
 

@@ -1,7 +1,6 @@
 #include "measure/trace/instance.h"
 
 #include <fcntl.h>
-#include <kbuffer.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
@@ -10,6 +9,7 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "measure/trace/tracefs.h"
+#include "util/libtraceevent.h"
 #include "util/text.h"
 
 #define STATS_LIMIT 4096
@@ -136,13 +136,15 @@ static int set_up(struct trace_instance *instance, struct sandbox *sandbox, stru
 int instance_open(struct sandbox *sandbox, const struct tracer_settings *settings,
                   struct trace_instance **instance, struct error *err)
 {
-    struct trace_instance *made = xcalloc(1, sizeof(*made));
+    if (libtraceevent_load(err) < 0)
+        return error_code(err);
 
+    struct trace_instance *made = xcalloc(1, sizeof(*made));
     made->settings = *settings;
     made->folder_fd = made->switch_fd = made->free_buffer_fd = -1;
-    made->parser = tep_alloc();
+    made->parser = libtraceevent.tep_alloc();
     made->formats = xcalloc(settings->count, sizeof(*made->formats));
-    made->decoder = kbuffer_alloc(KBUFFER_LSIZE_8, KBUFFER_ENDIAN_LITTLE);
+    made->decoder = libtraceevent.kbuffer_alloc(KBUFFER_LSIZE_8, KBUFFER_ENDIAN_LITTLE);
     made->page_bytes = (size_t)sysconf(_SC_PAGESIZE);
     made->page = xcalloc(1, made->page_bytes);
     made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -169,8 +171,8 @@ void instance_close(struct trace_instance *instance)
     if (instance->name)
         remove_instance(instance->name, &left_to_the_journal);
     if (instance->decoder)
-        kbuffer_free(instance->decoder);
-    tep_free(instance->parser);
+        libtraceevent.kbuffer_free(instance->decoder);
+    libtraceevent.tep_free(instance->parser);
     free(instance->page);
     free(instance->pipes);
     free(instance->formats);
@@ -199,10 +201,11 @@ static void decode_page(struct trace_instance *instance, unsigned cpu,
 {
     unsigned long long time_ns;
 
-    for (void *raw = kbuffer_read_event(instance->decoder, &time_ns); raw;
-         raw = kbuffer_next_event(instance->decoder, &time_ns)) {
+    for (void *raw = libtraceevent.kbuffer_read_event(instance->decoder, &time_ns); raw;
+         raw = libtraceevent.kbuffer_next_event(instance->decoder, &time_ns)) {
         struct trace_record record = {.time_ns = time_ns, .cpu = cpu};
-        int id = trace_record_set_raw(&record, raw, (size_t)kbuffer_event_size(instance->decoder));
+        int id = trace_record_set_raw(&record, raw,
+                                      (size_t)libtraceevent.kbuffer_event_size(instance->decoder));
 
         for (; record.tracepoint < instance->settings.count; record.tracepoint++) {
             const struct trace_format *format = &instance->formats[record.tracepoint];
@@ -248,7 +251,7 @@ uint64_t instance_drain(struct trace_instance *instance,
 
         for (size_t page = 0; page < most_pages; page++) {
             if (read(pipe->fd, instance->page, instance->page_bytes) <= 0 ||
-                kbuffer_load_subbuffer(instance->decoder, instance->page) < 0)
+                libtraceevent.kbuffer_load_subbuffer(instance->decoder, instance->page) < 0)
                 break;
             decode_page(instance, pipe->cpu, take, context);
         }

@@ -8,6 +8,7 @@
 
 #include "common/alloc.h"
 #include "common/file.h"
+#include "util/libtraceevent.h"
 
 #define FORMAT_LIMIT ((size_t)1 << 20)
 
@@ -59,7 +60,7 @@ static int parse_format(int tracefs_fd, struct tep_handle *parser, const char *n
     const char *print = strstr(text, "print fmt:");
     AUTO_FREE char *fields =
         xasprintf("%.*s%s", (int)(print ? (size_t)(print - text) : length), text, plain);
-    if (tep_parse_format(parser, event, fields, strlen(fields), system) != 0)
+    if (libtraceevent.tep_parse_format(parser, event, fields, strlen(fields), system) != 0)
         return error_set(err, EOPNOTSUPP, "cannot parse the format of tracepoint %s", name);
     return 0;
 }
@@ -71,7 +72,7 @@ int tracefs_describe(int tracefs_fd, struct tep_handle *parser, const struct tra
     int r = parse_format(tracefs_fd, parser, tracepoint->name, &event, err);
 
     for (size_t i = 0; r == 0 && i < TRACEPOINT_MAX_FIELDS && tracepoint->fields[i]; i++)
-        if (!(format->fields[i] = tep_find_field(event, tracepoint->fields[i])))
+        if (!(format->fields[i] = libtraceevent.tep_find_field(event, tracepoint->fields[i])))
             r = error_set(err, EOPNOTSUPP, "this kernel's tracepoint %s has no field %s",
                           tracepoint->name, tracepoint->fields[i]);
     format->present = r == 0;

@@ -12,6 +12,7 @@
 #include "common/file.h"
 #include "measure/trace/ring.h"
 #include "measure/trace/tracefs.h"
+#include "util/libtraceevent.h"
 
 /* PERF_FORMAT_LOST, of Linux 6.0. */
 #define FORMAT_LOST (1U << 4)
@@ -181,10 +182,12 @@ static int set_up(struct tracer *tracer, struct error *err)
 
 int tracer_open(const struct tracer_settings *settings, struct tracer **tracer, struct error *err)
 {
-    struct tracer *made = xcalloc(1, sizeof(*made));
+    if (libtraceevent_load(err) < 0)
+        return error_code(err);
 
+    struct tracer *made = xcalloc(1, sizeof(*made));
     made->settings = *settings;
-    made->parser = tep_alloc();
+    made->parser = libtraceevent.tep_alloc();
     made->sources = xcalloc(settings->count, sizeof(*made->sources));
     made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     made->read_format = FORMAT_LOST;
@@ -212,7 +215,7 @@ void tracer_close(struct tracer *tracer)
         free(channel->ids);
     }
     fd_close(&tracer->epoll_fd);
-    tep_free(tracer->parser);
+    libtraceevent.tep_free(tracer->parser);
     free(tracer->channels);
     free(tracer->sources);
     free(tracer);

@@ -2,12 +2,12 @@
 
 #include <arpa/inet.h>
 #include <net/if.h>
-#include <netlink/msg.h>
 #include <string.h>
 
 #include <linux/veth.h>
 #include <nsinspect.h>
 
+#include "util/libnl.h"
 #include "util/quantity.h"
 #include "util/stop.h"
 
@@ -21,21 +21,21 @@ static struct nl_msg *new_request(int type, int flags, const char *name, bool up
     struct ifinfomsg header = {.ifi_flags = up ? IFF_UP : 0, .ifi_change = up ? IFF_UP : 0};
     struct nl_msg *message = netns_new_request(type, flags, &header, sizeof(header));
 
-    nla_put_string(message, IFLA_IFNAME, name);
+    libnl.nla_put_string(message, IFLA_IFNAME, name);
     return message;
 }
 
 static int keep_state(struct nl_msg *message, void *context)
 {
-    struct nlmsghdr *header = nlmsg_hdr(message);
-    const struct ifinfomsg *info = nlmsg_data(header);
-    const struct nlattr *mtu = nlmsg_find_attr(header, sizeof(*info), IFLA_MTU);
-    const struct nlattr *counted = nlmsg_find_attr(header, sizeof(*info), IFLA_STATS64);
+    struct nlmsghdr *header = libnl.nlmsg_hdr(message);
+    const struct ifinfomsg *info = libnl.nlmsg_data(header);
+    const struct nlattr *mtu = libnl.nlmsg_find_attr(header, sizeof(*info), IFLA_MTU);
+    const struct nlattr *counted = libnl.nlmsg_find_attr(header, sizeof(*info), IFLA_STATS64);
     struct rtnl_link_stats64 counters = {0};
 
-    nla_memcpy(&counters, counted, sizeof(counters));
+    libnl.nla_memcpy(&counters, counted, sizeof(counters));
     *(struct link_state *)context =
-        (struct link_state){info->ifi_index, mtu ? nla_get_u32(mtu) : 0,
+        (struct link_state){info->ifi_index, mtu ? libnl.nla_get_u32(mtu) : 0,
                             info->ifi_flags & IFF_RUNNING, counters.rx_bytes, counters.tx_bytes};
     return NL_OK;
 }
@@ -74,9 +74,9 @@ struct draft {
 
 static void put_placement(struct nl_msg *message, const struct link *link)
 {
-    nla_put_u32(message, IFLA_NET_NS_FD, link->netns->fd);
+    libnl.nla_put_u32(message, IFLA_NET_NS_FD, link->netns->fd);
     if (link->mtu)
-        nla_put_u32(message, IFLA_MTU, link->mtu);
+        libnl.nla_put_u32(message, IFLA_MTU, link->mtu);
 }
 
 static int draft_begin(struct draft *draft, bool up, int parent_index, struct error *err)
@@ -89,19 +89,19 @@ static int draft_begin(struct draft *draft, bool up, int parent_index, struct er
     draft->message = new_request(RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, link->name, up);
     put_placement(draft->message, link);
     if (link->bridge)
-        nla_put_u32(draft->message, IFLA_MASTER, bridge.index);
+        libnl.nla_put_u32(draft->message, IFLA_MASTER, bridge.index);
     if (parent_index)
-        nla_put_u32(draft->message, IFLA_LINK, parent_index);
-    draft->info = nla_nest_start(draft->message, IFLA_LINKINFO);
-    nla_put_string(draft->message, IFLA_INFO_KIND, draft->kind);
-    draft->data = nla_nest_start(draft->message, IFLA_INFO_DATA);
+        libnl.nla_put_u32(draft->message, IFLA_LINK, parent_index);
+    draft->info = libnl.nla_nest_start(draft->message, IFLA_LINKINFO);
+    libnl.nla_put_string(draft->message, IFLA_INFO_KIND, draft->kind);
+    draft->data = libnl.nla_nest_start(draft->message, IFLA_INFO_DATA);
     return 0;
 }
 
 static int draft_send(struct draft *draft, const struct netns *netns, struct error *err)
 {
-    nla_nest_end(draft->message, draft->data);
-    nla_nest_end(draft->message, draft->info);
+    libnl.nla_nest_end(draft->message, draft->data);
+    libnl.nla_nest_end(draft->message, draft->info);
 
     int r = netns_request(netns, draft->message, NULL, NULL, err);
     if (r == -EOPNOTSUPP)
@@ -119,7 +119,7 @@ int link_add_bridge(const struct link *link, struct error *err)
     if (draft_begin(&draft, false, 0, err) < 0)
         return error_code(err);
     /* Snooping would send group reports over the links that we count. */
-    nla_put_u8(draft.message, IFLA_BR_MCAST_SNOOPING, 0);
+    libnl.nla_put_u8(draft.message, IFLA_BR_MCAST_SNOOPING, 0);
     return draft_send(&draft, link->netns, err);
 }
 
@@ -146,12 +146,12 @@ int link_add_veth(const struct link *link, const struct link *peer, struct error
 
     if (draft_begin(&draft, true, 0, err) < 0)
         return error_code(err);
-    struct nlattr *nested = nla_nest_start(draft.message, VETH_INFO_PEER);
+    struct nlattr *nested = libnl.nla_nest_start(draft.message, VETH_INFO_PEER);
     struct ifinfomsg down = {0}; /* it cannot go up before it is paired */
-    nlmsg_append(draft.message, &down, sizeof(down), NLMSG_ALIGNTO);
-    nla_put_string(draft.message, IFLA_IFNAME, peer->name);
+    libnl.nlmsg_append(draft.message, &down, sizeof(down), NLMSG_ALIGNTO);
+    libnl.nla_put_string(draft.message, IFLA_IFNAME, peer->name);
     put_placement(draft.message, peer);
-    nla_nest_end(draft.message, nested);
+    libnl.nla_nest_end(draft.message, nested);
 
     if (draft_send(&draft, link->netns, err) < 0 || link_up(peer->netns, peer->name, err) < 0 ||
         await_carrier(link, err) < 0)
@@ -171,7 +171,7 @@ int link_add_macvlan(const struct link *link, const struct netns *parent_netns, 
         return error_set(err, ENETDOWN, "the link %s is down", parent);
     if (draft_begin(&draft, true, lower.index, err) < 0)
         return error_code(err);
-    nla_put_u32(draft.message, IFLA_MACVLAN_MODE, MACVLAN_MODE_BRIDGE);
+    libnl.nla_put_u32(draft.message, IFLA_MACVLAN_MODE, MACVLAN_MODE_BRIDGE);
     return draft_send(&draft, parent_netns, err);
 }
 
@@ -181,9 +181,9 @@ int link_add_vxlan(const struct link *link, uint32_t local, uint32_t remote, str
 
     if (draft_begin(&draft, true, 0, err) < 0)
         return error_code(err);
-    nla_put_u32(draft.message, IFLA_VXLAN_ID, VXLAN_ID);
-    nla_put_u32(draft.message, IFLA_VXLAN_LOCAL, htonl(local));
-    nla_put_u32(draft.message, IFLA_VXLAN_GROUP, htonl(remote));
-    nla_put_u16(draft.message, IFLA_VXLAN_PORT, htons(VXLAN_PORT));
+    libnl.nla_put_u32(draft.message, IFLA_VXLAN_ID, VXLAN_ID);
+    libnl.nla_put_u32(draft.message, IFLA_VXLAN_LOCAL, htonl(local));
+    libnl.nla_put_u32(draft.message, IFLA_VXLAN_GROUP, htonl(remote));
+    libnl.nla_put_u16(draft.message, IFLA_VXLAN_PORT, htons(VXLAN_PORT));
     return draft_send(&draft, link->netns, err);
 }

@@ -1,8 +1,6 @@
 #include "sandbox/net/netns.h"
 
 #include <fcntl.h>
-#include <netlink/msg.h>
-#include <netlink/netlink.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/mount.h>
@@ -11,6 +9,7 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "sandbox/net/link.h"
+#include "util/libnl.h"
 
 #define THREAD_NETNS "/proc/thread-self/ns/net"
 #define NEW_NAMESPACE (-1)
@@ -44,25 +43,29 @@ static void go_home(int *home_fd)
 static int hold_current(struct netns *netns, struct error *err)
 {
     const int on = 1;
-    int fd = open(THREAD_NETNS, O_RDONLY | O_CLOEXEC);
 
+    if (libnl_load(err) < 0)
+        return error_code(err);
+    int fd = open(THREAD_NETNS, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_errno(err, "cannot open " THREAD_NETNS);
-    *netns = (struct netns){nl_socket_alloc(), fd};
+    *netns = (struct netns){libnl.nl_socket_alloc(), fd};
     if (!netns->netlink)
         abort();
     snprintf(netns->path, sizeof(netns->path), "/proc/%d/fd/%d", getpid(), fd);
 
-    int r = nl_connect(netns->netlink, NETLINK_ROUTE);
+    int r = libnl.nl_connect(netns->netlink, NETLINK_ROUTE);
     if (r < 0) {
         netns_close(netns);
-        return error_set(err, EIO, "cannot open a netlink socket: %s", nl_geterror(r));
+        return error_set(err, EIO, "cannot open a netlink socket: %s", libnl.nl_geterror(r));
     }
-    setsockopt(nl_socket_get_fd(netns->netlink), SOL_NETLINK, NETLINK_EXT_ACK, &on, sizeof(on));
-    setsockopt(nl_socket_get_fd(netns->netlink), SOL_NETLINK, NETLINK_CAP_ACK, &on, sizeof(on));
+    setsockopt(libnl.nl_socket_get_fd(netns->netlink), SOL_NETLINK, NETLINK_EXT_ACK, &on,
+               sizeof(on));
+    setsockopt(libnl.nl_socket_get_fd(netns->netlink), SOL_NETLINK, NETLINK_CAP_ACK, &on,
+               sizeof(on));
     /* A refusal or a dump ends with no acknowledgement, which libnl's own count would miss. */
-    nl_socket_disable_seq_check(netns->netlink);
-    nl_socket_disable_auto_ack(netns->netlink);
+    libnl.nl_socket_disable_seq_check(netns->netlink);
+    libnl.nl_socket_disable_auto_ack(netns->netlink);
     return 0;
 }
 
@@ -95,7 +98,7 @@ int netns_open(struct netns *netns, const char *path, struct error *err)
 void netns_close(struct netns *netns)
 {
     if (netns->netlink) {
-        nl_socket_free(netns->netlink);
+        libnl.nl_socket_free(netns->netlink);
         close(netns->fd);
     }
     *netns = (struct netns){0};
@@ -133,11 +136,11 @@ int netns_tcp_socket(const struct netns *netns, int *fd, struct error *err)
 
 struct nl_msg *netns_new_request(int type, int flags, void *header, size_t size)
 {
-    struct nl_msg *message = nlmsg_alloc_simple(type, flags);
+    struct nl_msg *message = libnl.nlmsg_alloc_simple(type, flags);
 
     if (!message)
         abort();
-    nlmsg_append(message, header, size, NLMSG_ALIGNTO);
+    libnl.nlmsg_append(message, header, size, NLMSG_ALIGNTO);
     return message;
 }
 
@@ -146,33 +149,33 @@ static int keep_refusal(struct sockaddr_nl *from, struct nlmsgerr *refusal, void
 {
     const struct nlmsghdr *header = (const void *)((const char *)refusal - NLMSG_HDRLEN);
     const struct nlattr *reason =
-        nlmsg_find_attr((struct nlmsghdr *)header, sizeof(*refusal), NLMSGERR_ATTR_MSG);
+        libnl.nlmsg_find_attr((struct nlmsghdr *)header, sizeof(*refusal), NLMSGERR_ATTR_MSG);
     bool explained = reason && (header->nlmsg_flags & NLM_F_CAPPED);
 
     (void)from;
     error_format(err, -refusal->error, "%s",
-                 explained ? nla_get_string(reason) : strerror(-refusal->error));
+                 explained ? libnl.nla_get_string(reason) : strerror(-refusal->error));
     return NL_STOP;
 }
 
 int netns_request(const struct netns *netns, struct nl_msg *request, netns_reader *reader,
                   void *context, struct error *err)
 {
-    struct nl_cb *callbacks = nl_socket_get_cb(netns->netlink);
+    struct nl_cb *callbacks = libnl.nl_socket_get_cb(netns->netlink);
     struct error refusal = {0};
 
     /* Each request has exactly one answer: what the reader wants, or else an acknowledgement. */
     if (!reader)
-        nlmsg_hdr(request)->nlmsg_flags |= NLM_F_ACK;
-    nl_cb_set(callbacks, NL_CB_VALID, NL_CB_CUSTOM, reader, context);
-    nl_cb_err(callbacks, NL_CB_CUSTOM, keep_refusal, &refusal);
-    int r = nl_send_auto(netns->netlink, request);
+        libnl.nlmsg_hdr(request)->nlmsg_flags |= NLM_F_ACK;
+    libnl.nl_cb_set(callbacks, NL_CB_VALID, NL_CB_CUSTOM, reader, context);
+    libnl.nl_cb_err(callbacks, NL_CB_CUSTOM, keep_refusal, &refusal);
+    int r = libnl.nl_send_auto(netns->netlink, request);
     if (r >= 0)
-        r = nl_recvmsgs(netns->netlink, callbacks);
-    nl_cb_put(callbacks);
-    nlmsg_free(request);
+        r = libnl.nl_recvmsgs(netns->netlink, callbacks);
+    libnl.nl_cb_put(callbacks);
+    libnl.nlmsg_free(request);
 
     if (refusal.code)
         return error_set(err, refusal.code, "%s", refusal.message);
-    return r < 0 ? error_set(err, EIO, "netlink: %s", nl_geterror(r)) : 0;
+    return r < 0 ? error_set(err, EIO, "netlink: %s", libnl.nl_geterror(r)) : 0;
 }

@@ -1,10 +1,10 @@
 #include "sandbox/net/route.h"
 
 #include <arpa/inet.h>
-#include <netlink/msg.h>
 
 #include "common/alloc.h"
 #include "sandbox/net/link.h"
+#include "util/libnl.h"
 
 #define CREATE (NLM_F_CREATE | NLM_F_EXCL)
 
@@ -18,7 +18,7 @@ int address_add(const struct netns *netns, const char *link, uint32_t address, u
 
     struct ifaddrmsg header = {AF_INET, prefix, .ifa_index = state.index};
     struct nl_msg *request = netns_new_request(RTM_NEWADDR, CREATE, &header, sizeof(header));
-    nla_put_u32(request, IFA_LOCAL, htonl(address));
+    libnl.nla_put_u32(request, IFA_LOCAL, htonl(address));
     if (netns_request(netns, request, NULL, NULL, err) < 0)
         return error_wrap(err, "cannot give %s the address %s", link, address_format(address).text);
     return 0;
@@ -40,7 +40,7 @@ int route_add_default(const struct netns *netns, uint32_t gateway, struct error 
 {
     struct nl_msg *request = new_route(0, RT_SCOPE_UNIVERSE);
 
-    nla_put_u32(request, RTA_GATEWAY, htonl(gateway));
+    libnl.nla_put_u32(request, RTA_GATEWAY, htonl(gateway));
     if (netns_request(netns, request, NULL, NULL, err) < 0)
         return error_wrap(err, "cannot add a route through %s", address_format(gateway).text);
     return 0;
@@ -55,8 +55,8 @@ int route_add_neighbour(const struct netns *netns, const char *link, uint32_t ad
         return error_code(err);
 
     struct nl_msg *request = new_route(32, RT_SCOPE_LINK);
-    nla_put_u32(request, RTA_DST, htonl(address));
-    nla_put_u32(request, RTA_OIF, state.index);
+    libnl.nla_put_u32(request, RTA_DST, htonl(address));
+    libnl.nla_put_u32(request, RTA_OIF, state.index);
     if (netns_request(netns, request, NULL, NULL, err) < 0)
         return error_wrap(err, "cannot add a route to %s", address_format(address).text);
     return 0;
@@ -66,24 +66,25 @@ static void keep(struct subnets *used, const struct nlattr *address, unsigned pr
 {
     if (address)
         *ARRAY_APPEND(used->items, used->count) =
-            (struct subnet){ntohl(nla_get_u32(address)), prefix};
+            (struct subnet){ntohl(libnl.nla_get_u32(address)), prefix};
 }
 
 static int keep_address(struct nl_msg *message, void *used)
 {
-    const struct ifaddrmsg *header = nlmsg_data(nlmsg_hdr(message));
+    const struct ifaddrmsg *header = libnl.nlmsg_data(libnl.nlmsg_hdr(message));
 
-    keep(used, nlmsg_find_attr(nlmsg_hdr(message), sizeof(*header), IFA_ADDRESS),
+    keep(used, libnl.nlmsg_find_attr(libnl.nlmsg_hdr(message), sizeof(*header), IFA_ADDRESS),
          header->ifa_prefixlen);
     return NL_OK;
 }
 
 static int keep_route(struct nl_msg *message, void *used)
 {
-    const struct rtmsg *header = nlmsg_data(nlmsg_hdr(message));
+    const struct rtmsg *header = libnl.nlmsg_data(libnl.nlmsg_hdr(message));
 
-    keep(used, nlmsg_find_attr(nlmsg_hdr(message), sizeof(*header), RTA_DST), header->rtm_dst_len);
-    keep(used, nlmsg_find_attr(nlmsg_hdr(message), sizeof(*header), RTA_GATEWAY), 32);
+    keep(used, libnl.nlmsg_find_attr(libnl.nlmsg_hdr(message), sizeof(*header), RTA_DST),
+         header->rtm_dst_len);
+    keep(used, libnl.nlmsg_find_attr(libnl.nlmsg_hdr(message), sizeof(*header), RTA_GATEWAY), 32);
     return NL_OK;
 }
 
