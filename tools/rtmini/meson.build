@@ -1,11 +1,4 @@
-# Every step of a container's life starts this program anew, and the dynamic loader would cost
-# more than most steps. The sanitizers need the loader, and not every system has the archives.
-rtmini_static = get_option('b_sanitize') == 'none'
-foreach name : ['c', 'json-c', 'seccomp', 'cap']
-  rtmini_static = rtmini_static and cc.links('int main(void) { return 0; }',
-                                             args: ['-static', '-l' + name], name: 'static lib' + name)
-endforeach
-
+# Every step of a container's life starts this program anew, so it does without the loader.
 executable('rtmini',
   'cgroups.c',
   'config.c',
@@ -23,12 +16,12 @@ executable('rtmini',
   'rootfs.c',
   'state.c',
   c_args: '-DRTMINI_VERSION="@0@"'.format(meson.project_version()),
-  link_args: rtmini_static ? ['-static'] : [],
+  link_args: use_archives ? ['-static'] : [],
   dependencies: [
     common_dep,
-    dependency('json-c', static: rtmini_static),
-    dependency('libseccomp', version: '>= 2.5', static: rtmini_static),
-    dependency('libcap', static: rtmini_static),
+    dependency('json-c', static: use_archives),
+    dependency('libseccomp', version: '>= 2.5', static: use_archives),
+    dependency('libcap', static: use_archives),
   ],
   install: true,
   install_dir: helper_dir)

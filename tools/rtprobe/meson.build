@@ -286,10 +286,10 @@ rtprobe_libraries = [
   common_dep,
   nsinspect_static_dep,
   cc.find_library('m'),
-  dependency('json-c'),
-  dependency('libcap'),
+  dependency('json-c', static: use_archives),
+  dependency('libcap', static: use_archives),
   dependency('libprotobuf-c'),
-  dependency('libseccomp'),
+  dependency('libseccomp', static: use_archives),
   dependency('smartcols'),
   dependency('threads'),
 ]
