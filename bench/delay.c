@@ -20,13 +20,17 @@ static int64_t now_ns(clockid_t clock)
     return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
-/* By CPU time, so that a busy machine does not shorten it. That clock takes a system call. */
+/*
+ * By CPU time, so that a busy machine does not shorten it. Reading that clock is a system call and
+ * so no computing, which is why the loop within reads one that needs none.
+ */
 static void spin(int64_t duration_ns)
 {
     int64_t end_ns = now_ns(CLOCK_THREAD_CPUTIME_ID) + duration_ns;
 
-    while (now_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns)
-        for (volatile int i = 0; i < 10000; i++)
+    for (int64_t left_ns; (left_ns = end_ns - now_ns(CLOCK_THREAD_CPUTIME_ID)) > 0;)
+        for (int64_t until_ns = now_ns(CLOCK_MONOTONIC) + left_ns;
+             now_ns(CLOCK_MONOTONIC) < until_ns;)
             ;
 }
 
