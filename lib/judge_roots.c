@@ -99,9 +99,22 @@ static bool is_hosts(const struct territory *territory, struct place top)
     return is_same_folder(top, territory->host_root);
 }
 
+/* The kernel writes only as many lines as are read. 0 if there is none. */
+static uint64_t first_mount_id(int task_fd)
+{
+    SCOPED_FD int fd = openat(task_fd, "mountinfo", O_RDONLY | O_CLOEXEC);
+    char text[24] = "";
+
+    return fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strtoull(text, NULL, 10) : 0;
+}
+
 /* Init's table lists only its own namespace's mounts, which saves asking every other task. */
 static bool has_own_top(struct territory *territory)
 {
+    uint64_t first = first_mount_id(territory->init_fd);
+
+    if (first && first == territory->top.mount_id)
+        return true;
     return nsi_mounts_read(territory->init_fd, &territory->mounts) == 0 &&
            nsi_mounts_find(territory->mounts, territory->top.mount_id);
 }
