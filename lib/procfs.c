@@ -90,13 +90,13 @@ int nsip_read_record(int dir_fd, const char *name, char **text)
     return read_text(dir_fd, name, true, text);
 }
 
-int nsip_list_numbers(int dir_fd, int **numbers, size_t *count)
+int nsip_list_some_numbers(int dir_fd, size_t enough, int **numbers, size_t *count)
 {
     _Alignas(struct dirent64) char buffer[16384];
     SCOPED_MEMORY int *found = NULL;
     size_t used = 0;
 
-    for (ssize_t got; (got = getdents64(dir_fd, buffer, sizeof(buffer))) != 0;) {
+    for (ssize_t got; used < enough && (got = getdents64(dir_fd, buffer, sizeof(buffer))) != 0;) {
         if (got < 0)
             return nsip_errno();
         for (const char *at = buffer; at < buffer + got;) {
@@ -115,6 +115,11 @@ int nsip_list_numbers(int dir_fd, int **numbers, size_t *count)
     *count = used;
     found = NULL;
     return 0;
+}
+
+int nsip_list_numbers(int dir_fd, int **numbers, size_t *count)
+{
+    return nsip_list_some_numbers(dir_fd, SIZE_MAX, numbers, count);
 }
 
 int nsip_parse_namespace(const char *text, enum nsi_kind *kind, uint64_t *inode)

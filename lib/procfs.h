@@ -62,6 +62,8 @@ bool nsip_procfs_is_ours(int proc_fd);
 
 /* The entries of a folder that are numbers, as a new array. */
 int nsip_list_numbers(int dir_fd, int **numbers, size_t *count);
+/* The same, but it may stop once it has `enough`. The next call then goes on from there. */
+int nsip_list_some_numbers(int dir_fd, size_t enough, int **numbers, size_t *count);
 
 /* "net:[4026531833]" */
 int nsip_parse_namespace(const char *text, enum nsi_kind *kind, uint64_t *inode);

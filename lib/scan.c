@@ -1,15 +1,20 @@
 /* Reading every process. All of one is read through one descriptor, which no PID reuse can fool. */
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "scan.h"
 
 #define PROCESSES_PER_THREAD 32 /* fewer do not pay for starting one */
+#define FIRST_BATCH 500         /* processes to read while the others are being listed */
 #define TWIN_SLOTS 1021
 
 struct scan {
     const struct nsi_snapshot *snapshot;
-    const pid_t *pids;
+    const pid_t *pids;   /* of this batch */
+    struct task **slots; /* one for each of those */
+    pid_t *rest;         /* of the listing, for the second batch */
+    size_t rest_count;
     /* By network namespace, the last process that was found to hold no namespace. */
     _Atomic(const struct nsi_task *) twins[TWIN_SLOTS];
 };
@@ -95,7 +100,7 @@ static int scan_process(size_t index, void *context)
     struct scan *scan = context;
     const struct nsi_snapshot *snapshot = scan->snapshot;
     pid_t pid = scan->pids[index];
-    struct task **slot = &snapshot->processes[index];
+    struct task **slot = &scan->slots[index];
     unsigned fields = snapshot->query.fields;
     SCOPED_FOLDER struct folder folder = nsip_folder_open(
         snapshot->proc_fd, pid, pid, snapshot->query.kinds | snapshot->unlisted_kinds);
@@ -112,14 +117,46 @@ static int scan_process(size_t index, void *context)
     return r;
 }
 
+static int list_rest_or_scan(size_t index, void *context)
+{
+    struct scan *scan = context;
+
+    if (index)
+        return scan_process(index - 1, scan);
+    int r = nsip_list_numbers(scan->snapshot->proc_fd, &scan->rest, &scan->rest_count);
+    /* "Gone" and "denied" would pass for one process's, and leave out all the rest. */
+    return r == 0 || nsip_is_fatal(r) ? r : -EIO;
+}
+
+/* Appends a slot for each to `processes`, and fills those that are not gone. */
+static int scan_batch(struct nsi_snapshot *snapshot, struct scan *scan, const pid_t *pids,
+                      size_t count, bool list_rest)
+{
+    struct task **all = reallocarray(snapshot->processes, snapshot->process_count + count + 1,
+                                     sizeof(struct task *));
+
+    if (!all)
+        return -ENOMEM;
+    snapshot->processes = all;
+    scan->pids = pids;
+    scan->slots = memset(all + snapshot->process_count, 0, count * sizeof(struct task *));
+    snapshot->process_count += count;
+    return nsi_for_each(count + list_rest, PROCESSES_PER_THREAD, snapshot->query.max_threads,
+                        list_rest ? list_rest_or_scan : scan_process, scan);
+}
+
 int nsip_scan_processes(struct nsi_snapshot *snapshot, const pid_t *pids, size_t count)
 {
-    struct scan scan = {snapshot, pids};
+    struct scan scan = {snapshot};
+    SCOPED_MEMORY pid_t *first = NULL;
 
-    snapshot->processes = calloc(count + 1, sizeof(struct task *));
-    if (!snapshot->processes)
-        return -ENOMEM;
-    snapshot->process_count = count;
-    return nsi_for_each(count, PROCESSES_PER_THREAD, snapshot->query.max_threads, scan_process,
-                        &scan);
+    if (pids)
+        return scan_batch(snapshot, &scan, pids, count, false);
+    int r = nsip_list_some_numbers(snapshot->proc_fd, FIRST_BATCH, &first, &count);
+    if (r == 0)
+        r = scan_batch(snapshot, &scan, first, count, count >= FIRST_BATCH);
+    if (r == 0 && scan.rest_count)
+        r = scan_batch(snapshot, &scan, scan.rest, scan.rest_count, false);
+    free(scan.rest);
+    return r;
 }

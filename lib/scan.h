@@ -48,7 +48,7 @@ struct nsi_snapshot {
 /* nsi_snapshot_take(), with `unlisted_kinds`. */
 int nsip_snapshot_take(const struct nsi_query *query, unsigned unlisted_kinds,
                        struct nsi_snapshot **snapshot);
-/* Fills `processes`. */
+/* Fills `processes` with those of `pids`, or with all if that is NULL. */
 int nsip_scan_processes(struct nsi_snapshot *snapshot, const pid_t *pids, size_t count);
 /* Fills `namespaces` from `tasks`. */
 int nsip_join_namespaces(struct nsi_snapshot *snapshot);

@@ -10,32 +10,6 @@
 #define HOLDER_FIELDS                                                                              \
     (NSI_READ_DESCRIPTORS | NSI_READ_SOCKETS | NSI_READ_BIND_MOUNTS | NSI_READ_FOR_CHILDREN)
 
-static int by_number(const void *a, const void *b)
-{
-    return (*(const pid_t *)a > *(const pid_t *)b) - (*(const pid_t *)a < *(const pid_t *)b);
-}
-
-static int list_pids(int proc_fd, const struct nsi_query *query, pid_t **pids, size_t *count)
-{
-    size_t listed = query->pid_count;
-
-    if (query->pids) {
-        if (!(*pids = calloc(listed + 1, sizeof(pid_t))))
-            return -ENOMEM;
-        memcpy(*pids, query->pids, listed * sizeof(pid_t));
-    } else {
-        int r = nsip_list_numbers(proc_fd, pids, &listed);
-        if (r < 0)
-            return r;
-    }
-    if (listed)
-        qsort(*pids, listed, sizeof(pid_t), by_number);
-    for (size_t i = 0; i < listed; i++)
-        if (*count == 0 || (*pids)[*count - 1] != (*pids)[i])
-            (*pids)[(*count)++] = (*pids)[i];
-    return 0;
-}
-
 static bool may_trace_all(void)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
@@ -61,10 +35,25 @@ static bool hides_processes(int proc_fd)
     return mount && strstr(mount->super_options, "hidepid=");
 }
 
+static int by_pid(const void *first, const void *second)
+{
+    const struct task *a = *(struct task *const *)first, *b = *(struct task *const *)second;
+
+    if (!a || !b)
+        return !a - !b;
+    return (a->view.pid > b->view.pid) - (a->view.pid < b->view.pid);
+}
+
+/* A process that the query names twice is taken once. */
 static int index_tasks(struct nsi_snapshot *snapshot)
 {
+    struct task **processes = snapshot->processes;
+
+    qsort(processes, snapshot->process_count, sizeof(struct task *), by_pid);
     for (size_t i = 0; i < snapshot->process_count; i++) {
-        for (struct task *task = snapshot->processes[i]; task; task = task->next_thread) {
+        if (i && by_pid(&processes[i - 1], &processes[i]) == 0)
+            continue;
+        for (struct task *task = processes[i]; task; task = task->next_thread) {
             if (nsip_grow(&snapshot->tasks, snapshot->task_count, sizeof(struct task *)) < 0)
                 return -ENOMEM;
             task->view.index = snapshot->task_count;
@@ -76,8 +65,6 @@ static int index_tasks(struct nsi_snapshot *snapshot)
 
 static int fill(struct nsi_snapshot *snapshot, const struct nsi_query *query)
 {
-    SCOPED_MEMORY pid_t *pids = NULL;
-    size_t count = 0;
     struct stat own;
 
     if ((query->fields & HOLDER_FIELDS) && stat("/proc/self/ns/mnt", &own) == 0)
@@ -87,9 +74,7 @@ static int fill(struct nsi_snapshot *snapshot, const struct nsi_query *query)
         snapshot->pids_are_ours = nsip_procfs_is_ours(snapshot->proc_fd);
     snapshot->end_ticks = UINT64_MAX;
 
-    int r = list_pids(snapshot->proc_fd, query, &pids, &count);
-    if (r == 0)
-        r = nsip_scan_processes(snapshot, pids, count);
+    int r = nsip_scan_processes(snapshot, query->pids, query->pid_count);
     snapshot->end_ticks = nsip_ticks_now();
     if (r == 0)
         r = index_tasks(snapshot);

@@ -105,6 +105,28 @@ TEST(reads_thousands_of_groups)
     nsi_snapshot_free(snapshot);
 }
 
+TEST(lists_each_of_many_processes_once_and_in_order)
+{
+    const pid_t twice[] = {1500, 7, 9, 1500};
+    struct nsi_query query = {sizeof(query), root, 0, 0, twice, ARRAY_SIZE(twice)};
+    struct nsi_snapshot *snapshot;
+
+    for (int pid = 1000; pid < 3000; pid++) {
+        AUTO_FREE char *folder = xasprintf("%s/%d", root, pid);
+        assert_int_equal(directory_make(folder, 0755, &err), 0);
+    }
+    snapshot = take(0);
+    assert_int_equal(nsi_snapshot_task_count(snapshot), 2001);
+    for (size_t i = 1; i < 2001; i++)
+        assert_int_equal(nsi_snapshot_task(snapshot, i)->pid, 999 + i);
+    nsi_snapshot_free(snapshot);
+
+    assert_int_equal(nsi_snapshot_take(&query, &snapshot), 0);
+    assert_int_equal(nsi_snapshot_task_count(snapshot), 2);
+    assert_int_equal(nsi_snapshot_task(snapshot, 1)->pid, 1500);
+    nsi_snapshot_free(snapshot);
+}
+
 TEST(skips_a_process_that_vanishes)
 {
     put("8/cgroup", CGROUPS);
@@ -325,6 +347,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_FIXTURE(reads_awkward_fields),
         ON_FIXTURE(reads_thousands_of_groups),
+        ON_FIXTURE(lists_each_of_many_processes_once_and_in_order),
         ON_FIXTURE(skips_a_process_that_vanishes),
         ON_FIXTURE(reads_only_what_is_asked_and_notices_pid_reuse),
         ON_FIXTURE(reads_awkward_mounts),
