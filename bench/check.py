@@ -56,7 +56,7 @@ def disagreements() -> tuple[int, int]:
 
 
 def ns(targets: Targets) -> None:
-    sets, rounds = (20, 2) if QUICK else (250, 9)
+    sets, rounds = (20, 2) if QUICK else (250, 21)
     with Stage() as stage:
         add_sets(stage, sets // 10)
         (small_ms,) = medians_ms([[RTPROBE, "ns"]], 3 * rounds)
@@ -108,7 +108,7 @@ def pidcheck(targets: Targets) -> None:
             [RTPROBE, "pidcheck", "web"],
             ["runc", "--root", "/run/docker/runtime-runc/moby", "ps", name],
             ["env", *(f"{key}={value}" for key, value in docker.env.items()), "bash", "-c", STUDY],
-        ], 2 if QUICK else 30)
+        ], 2 if QUICK else 60)
     targets.check("pidcheck against runc ps", f"{ours:.2f} ms, {runc:.2f} ms", "faster",
                   ours < runc)
     targets.check("pidcheck against the study's method", f"{study:.0f} ms, {study / ours:.0f}x",
