@@ -20,6 +20,9 @@ static inline int fd_take(int *fd)
     return taken;
 }
 
+/* Raises our limit of open files towards `wanted`. Returns how many of those it now allows. */
+uint64_t fd_allow(uint64_t wanted);
+
 int fd_write_all(int fd, const void *bytes, size_t length);
 
 /*

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/statvfs.h>
 
 #include "common/file.h"
@@ -47,17 +46,14 @@ int machine_check_disk(const char *what, const char *folder, double bytes, struc
 int machine_reserve_descriptors(uint64_t containers, struct error *err)
 {
     uint64_t wanted = containers * DESCRIPTORS_PER_CONTAINER + DESCRIPTORS_BESIDES;
-    struct rlimit limit;
+    uint64_t allowed = fd_allow(wanted);
 
-    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || wanted <= limit.rlim_cur)
-        return 0;
-    limit.rlim_cur = wanted;
-    if (setrlimit(RLIMIT_NOFILE, &limit) == 0)
+    if (allowed == wanted)
         return 0;
     return error_set(err, EMFILE,
                      "%" PRIu64 " containers would need %" PRIu64
                      " open files, and the hard limit (ulimit -Hn) is %" PRIu64,
-                     containers, wanted, (uint64_t)limit.rlim_max);
+                     containers, wanted, allowed);
 }
 
 static char *read_attribute(const char *folder, const char *name)

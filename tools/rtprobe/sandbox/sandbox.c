@@ -3,7 +3,6 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -103,14 +102,9 @@ static int hide_unified_hierarchy(struct sandbox *sandbox, struct error *err)
 
 static void prepare_process(void)
 {
-    struct rlimit files;
-
     /* A container's init falls to us when its runtime exits, as it would to an engine's shim. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    fd_allow(UINT64_MAX);
     umask(022);
     /* With these a runtime would pass on descriptors, or wait for the container to report in. */
     unsetenv("LISTEN_FDS");

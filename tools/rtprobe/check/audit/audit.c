@@ -1,10 +1,10 @@
 #include "check/audit/audit.h"
 
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "check/audit/programs.h"
+#include "common/file.h"
 
 #define DESCRIPTORS_PER_THREAD (MAX_VIEWS + 64)
 
@@ -56,16 +56,7 @@ static int audit_one(size_t index, void *common)
 /* Only as many as have room for their descriptors, or one container could starve another. */
 static size_t reserve_threads(void)
 {
-    size_t threads = scan_thread_count();
-    rlim_t wanted = threads * DESCRIPTORS_PER_THREAD;
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-        return 1;
-    if (limit.rlim_cur >= wanted)
-        return threads;
-    limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
-    return setrlimit(RLIMIT_NOFILE, &limit) < 0 ? 1 : limit.rlim_cur / DESCRIPTORS_PER_THREAD;
+    return fd_allow(scan_thread_count() * DESCRIPTORS_PER_THREAD) / DESCRIPTORS_PER_THREAD;
 }
 
 void audit_run(struct inspection *inspection, const struct policy *policy)

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -16,6 +15,7 @@
 
 /* PERF_FORMAT_LOST, of Linux 6.0. */
 #define FORMAT_LOST (1U << 4)
+#define DESCRIPTORS_BESIDES 512
 
 struct source {
     struct trace_format format;
@@ -149,18 +149,6 @@ static int open_channel(struct tracer *tracer, unsigned cpu, struct error *err)
     return 0;
 }
 
-/* A machine of many CPUs needs more than the usual 1,024. */
-static void allow_descriptors(size_t count)
-{
-    const rlim_t for_the_rest = 512;
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= count + for_the_rest)
-        return;
-    limit.rlim_cur = count + for_the_rest < limit.rlim_max ? count + for_the_rest : limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 static int set_up(struct tracer *tracer, struct error *err)
 {
     unsigned cpu_count = (unsigned)sysconf(_SC_NPROCESSORS_CONF);
@@ -173,7 +161,8 @@ static int set_up(struct tracer *tracer, struct error *err)
     for (size_t i = 0; i < tracer->settings.count; i++)
         if (describe(tracer, tracefs_fd, i, err) < 0)
             return error_code(err);
-    allow_descriptors(cpu_count * (tracer->settings.count + 1));
+    /* A machine of many CPUs needs more than the usual 1,024. */
+    fd_allow(cpu_count * (tracer->settings.count + 1) + DESCRIPTORS_BESIDES);
     for (unsigned cpu = 0; cpu < cpu_count; cpu++)
         if (open_channel(tracer, cpu, err) < 0)
             return error_code(err);
