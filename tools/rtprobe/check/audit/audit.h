@@ -75,6 +75,9 @@ struct finding *subject_report(struct subject *subject, const char *rule, const 
                                const struct nsi_task *task, const char *predicate);
 /* Reports that `what` could not be seen for the errno `code`, unless it is simply gone. */
 void subject_missed(struct subject *subject, int code, const char *what);
+/* The same for the result of root_open(), where a file or link in the way also means "not there".
+ */
+void subject_missed_path(struct subject *subject, int fd, const char *what);
 void subject_missed_in(struct subject *subject, const struct nsi_task *task, int code,
                        const char *what);
 /* A thread's process as the container numbers it, or 0. */

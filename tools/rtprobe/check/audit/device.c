@@ -37,8 +37,8 @@ static void look_at(struct search *search, const struct view *view, const char *
 
     if (fd >= 0 && file_identify(fd, "", 0, &file) == 0)
         note(search, path, &file);
-    else if (fd != -ENOTDIR && fd != -ELOOP)
-        subject_missed(search->subject, fd, "its devices");
+    else
+        subject_missed_path(search->subject, fd, "its devices");
 }
 
 static int walk(struct search *search, int folder_fd, uint64_t mount_id, const char *path,

@@ -42,7 +42,7 @@ static void add_if_open(struct subject *subject, const struct view *view,
     struct statx file;
 
     if (fd < 0)
-        subject_missed(subject, fd == -ENOTDIR || fd == -ELOOP ? 0 : fd, "its masked paths");
+        subject_missed_path(subject, fd, "its masked paths");
     else if (file_identify(fd, "", 0, &file) == 0 && file.stx_mnt_id == mount->id)
         add_once(list, path);
 }

@@ -175,8 +175,7 @@ static bool is_hosts_procfs(const struct look *look)
     AUTO_CLOSE int fd = root_open(look->view->root_fd, look->mount->path, RESOLVE_NO_SYMLINKS);
     struct statx file;
 
-    if (fd < 0 && fd != -ENOTDIR && fd != -ELOOP)
-        subject_missed(look->subject, fd, "its mounts of procfs");
+    subject_missed_path(look->subject, fd, "its mounts of procfs");
     return fd >= 0 && file_identify(fd, "", 0, &file) == 0 && file.stx_mnt_id == look->mount->id &&
            readlinkat(fd, "self", link, sizeof(link)) > 0;
 }

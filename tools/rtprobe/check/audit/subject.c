@@ -167,6 +167,12 @@ void subject_missed(struct subject *subject, int code, const char *what)
         rule_report(subject->inspected, "unknown.audit", what, "%s", text);
 }
 
+void subject_missed_path(struct subject *subject, int fd, const char *what)
+{
+    if (fd != -ENOTDIR && fd != -ELOOP)
+        subject_missed(subject, fd, what);
+}
+
 void subject_missed_in(struct subject *subject, const struct nsi_task *task, int code,
                        const char *what)
 {
