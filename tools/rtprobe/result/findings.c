@@ -397,5 +397,5 @@ void findings_collect(const struct view *view, struct strings *sentences)
     }
     for (const struct section *const *section = sections; *section; section++)
         if ((*section)->find && section_applies(*section, view->result))
-            (*section)->find(view->result, sentences);
+            (*section)->find(view, sentences);
 }

@@ -5,6 +5,7 @@
 #include "result/folder.h"
 #include "result/result.h"
 #include "result/sheet.h"
+#include "result/view.h"
 
 /* Each function may be NULL, and gets the whole analysed result, with all of its hosts. */
 struct section {
@@ -16,7 +17,7 @@ struct section {
     /* True keeps a series out of the general table, charts and findings. */
     bool (*owns)(const struct series *series);
     /* Adds sentences to those that close the table and open the page. */
-    void (*find)(const struct result *result, struct strings *sentences);
+    void (*find)(const struct view *view, struct strings *sentences);
     /* Called for the terminal, the page and Markdown. */
     void (*write)(const struct result *result, struct sheet *sheet);
     void (*draw)(const struct result *result, struct charts *charts);

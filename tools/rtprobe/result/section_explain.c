@@ -206,8 +206,9 @@ static void write_all(const struct result *result, struct sheet *sheet)
     }
 }
 
-static void find_largest(const struct result *result, struct strings *sentences)
+static void find_largest(const struct view *view, struct strings *sentences)
 {
+    const struct result *result = view->result;
     json_object *targets = targets_of(result);
 
     for (size_t i = 0; i < json_length(targets); i++) {

@@ -61,8 +61,9 @@ static void find_enforced(json_object *entries, struct strings *sentences)
     }
 }
 
-static void find(const struct result *result, struct strings *sentences)
+static void find(const struct view *view, struct strings *sentences)
 {
+    const struct result *result = view->result;
     json_object *entries = json_get(result->document, "limits", json_type_array);
 
     for (size_t i = 0; i < json_length(entries); i++) {

@@ -76,13 +76,11 @@ static void describe_chapter(const struct chapter *chapter, struct strings *sent
     }
 }
 
-static void find(const struct result *result, struct strings *sentences)
+static void find(const struct view *view, struct strings *sentences)
 {
-    AUTO_VIEW struct view view = view_of(result);
-
-    for (size_t i = 0; i < view.chapter_count; i++)
-        if (strcmp(view.chapters[i].suite, "network") == 0)
-            describe_chapter(&view.chapters[i], sentences);
+    for (size_t i = 0; i < view->chapter_count; i++)
+        if (strcmp(view->chapters[i].suite, "network") == 0)
+            describe_chapter(&view->chapters[i], sentences);
 }
 
 const struct section network_section = {.suite = "network", .find = find};

@@ -45,8 +45,9 @@ static void find_failed(const struct result *result, struct strings *sentences)
                      json_length(nodes));
 }
 
-static void find(const struct result *result, struct strings *sentences)
+static void find(const struct view *view, struct strings *sentences)
 {
+    const struct result *result = view->result;
     AUTO_NODES struct nodes nodes = nodes_compare(result);
 
     find_failed(result, sentences);

@@ -175,8 +175,9 @@ static void describe_crowd(const struct loss *first, const struct loss *end,
 }
 
 /* The first metric of each workload speaks for it. */
-static void find(const struct result *result, struct strings *sentences)
+static void find(const struct view *view, struct strings *sentences)
 {
+    const struct result *result = view->result;
     AUTO_RESULT struct result *pooled = pool_hosts(result);
     AUTO_LOSSES struct losses losses = losses_of(pooled ? pooled : result);
     AUTO_STRINGS struct strings told = {0};
