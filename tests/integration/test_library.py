@@ -84,8 +84,9 @@ def test_exports_what_the_headers_declare_and_needs_only_libc(prefix: Path) -> N
     headers = "".join(path.read_text() for path in prefix.glob("include/nsinspect/*.h"))
     declared = set(re.findall(r"^NSI_API [^(]*\b(nsi_\w+)\(", headers, re.MULTILINE))
     symbols = output("nm", "--dynamic", "--defined-only", library)
-    assert set(re.findall(r" T (\S+)@@NSINSPECT_1\.\d+$", symbols, re.MULTILINE)) == declared
-    assert symbols.count(" T ") == len(declared)
+    since = {"nsi_for_each": "1.1"}
+    assert set(re.findall(r" T (\S+)", symbols)) == {
+        f"{name}@@NSINSPECT_{since.get(name, '1.0')}" for name in declared}
     assert re.findall(r"NEEDED +(\S+)", output("objdump", "-p", library)) == ["libc.so.6"]
     manual = (SOURCE / "man/libnsinspect.3.scd").read_text().replace("\\", "")
     assert {name for name in declared if name not in manual} == set()

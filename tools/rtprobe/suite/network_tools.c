@@ -90,7 +90,9 @@ static double retransmits_in(json_object *end)
     json_object *sender = json_get(stream, "sender", json_type_object);
     double retransmits = number_in(sender, "retransmits");
 
-    return number_in(sender, "max_snd_cwnd") > 0 && is_amount(retransmits + 1) ? retransmits : -1;
+    return number_in(sender, "max_snd_cwnd") > 0 && retransmits >= 0 && isfinite(retransmits)
+               ? retransmits
+               : -1;
 }
 
 /* With the tool's own reason, the rest of the line, if it gave one. */
