@@ -118,6 +118,14 @@ def test_joins_a_network_namespace(box: Box) -> None:
         assert box.exec("readlink /proc/self/ns/net").strip() == os.readlink(path)
 
 
+def test_exec_enters_a_user_namespace_before_init_has_executed(box: Box) -> None:
+    box.map_users(100000, 65536)
+    box.create()
+    for kind in ("user", "mnt"):
+        inits = os.readlink(f"/proc/{box.state()['pid']}/ns/{kind}")
+        assert box.exec(f"readlink /proc/self/ns/{kind}").strip() == inits
+
+
 def test_terminal(box: Box) -> None:
     box.config["process"] |= {"terminal": True, "args": [
         "sh", "-c", "echo $(tty) $(stat -c %t /dev/console) >/dev/tty; exec sleep 600"]}

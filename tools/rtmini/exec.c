@@ -6,8 +6,14 @@
 
 #include "rtmini.h"
 
-/* The child joins these last: the host's cgroup files are out of reach from inside them. */
-#define JOINED_BY_CHILD (CLONE_NEWNS | CLONE_NEWCGROUP)
+/*
+ * The host's cgroup files are out of reach from inside the first two. From inside the third, so is
+ * an init that has changed its user and not yet executed; but only root can put off joining it.
+ */
+static unsigned joined_by_child(void)
+{
+    return CLONE_NEWNS | CLONE_NEWCGROUP | (geteuid() == 0 ? CLONE_NEWUSER : 0);
+}
 
 static int join(const struct container *container, unsigned kinds, struct error *err)
 {
@@ -17,11 +23,12 @@ static int join(const struct container *container, unsigned kinds, struct error 
     return 0;
 }
 
-static _Noreturn void run_child(const struct container *container, struct launch *launch)
+static _Noreturn void run_child(const struct container *container, unsigned kinds,
+                                struct launch *launch)
 {
     struct error err;
 
-    if (cgroups_join(container, &err) == 0 && join(container, JOINED_BY_CHILD, &err) == 0 &&
+    if (cgroups_join(container, &err) == 0 && join(container, kinds, &err) == 0 &&
         launch_start_session(launch, -1, &err) == 0 && process_prepare(launch, &err) == 0)
         process_execute(launch, &err);
     child_fail(launch, &err);
@@ -30,18 +37,19 @@ static _Noreturn void run_child(const struct container *container, struct launch
 static int fork_and_wait(const struct container *container, struct launch *launch, int channel,
                          struct error *err)
 {
+    unsigned later = joined_by_child();
     AUTO_CLOSE int pidfd = -1;
 
     /* Until it executes, the child is in sight of the container and holds our descriptors. */
     prctl(PR_SET_DUMPABLE, 0);
     /* Joining a PID namespace moves only our future children, hence the fork. */
-    if (join(container, ~JOINED_BY_CHILD, err) < 0)
+    if (join(container, ~later, err) < 0)
         return error_code(err);
     pid_t pid = cgroups_fork(container, 0, &pidfd, err);
     if (pid < 0)
         return pid;
     if (pid == 0)
-        run_child(container, launch);
+        run_child(container, later, launch);
     fd_close(&launch->channel_fd);
 
     int r = channel_receive(channel, err); /* a successful exec closes the channel */
