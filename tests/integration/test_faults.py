@@ -159,6 +159,8 @@ def test_nothing_piles_up_during_a_run(probe: Probe, tmp_path: Path, runtime: st
     log = tmp_path / "log"
     census = (f"echo $(ls /proc/$PPID/fd | wc -l) $(pgrep -c -P $PPID) "
               f"$(wc -l </proc/self/mountinfo) $(ls {probe.work}/*.work | wc -l) >>{log}")
+    if runtime == "youki":  # the shell has unblocked SIGCHLD, without which youki can hang
+        census += '; exec env --block-signal=CHLD "$real" "$@"'
     wrapper = wrap_runtime(tmp_path / "wrapper", runtime, run=f"sleep 0.05; {census}")
     probe.json("lifecycle", "--runtime", wrapper, "--runs", 2, "--warmup", 0, "--gap", 0)
 
