@@ -428,6 +428,21 @@ def test_a_private_daemon_that_dies(probe: Probe, users: Users) -> None:
     assert series(json.loads(stdout), "lifecycle.total")["samples"]
 
 
+@pytest.mark.parametrize(("engine", "library", "package"), [
+    ("docker", "libcurl.so.4", "libcurl4"), ("containerd", "libnghttp2.so.14", "libnghttp2-14")])
+def test_a_library_that_does_not_load_is_named(probe: Probe, users: Users, tmp_path: Path,
+                                               engine: str, library: str, package: str) -> None:
+    (tmp_path / library).write_bytes(b"")
+    users.point(probe).env["LD_LIBRARY_PATH"] = str(tmp_path)
+    advice = f"install the package {package}"
+
+    said = probe.run("version").stderr
+    assert f"{engine} is left out" in said and advice in said
+    said = probe.run("lifecycle", *targets(f"{engine}:runc"), "--private-daemon", *ONCE,
+                     code=3, timeout=60).stderr
+    assert advice in said
+
+
 def test_docker_over_tcp(probe: Probe, users: Users) -> None:
     """Through a relay on the loopback of the daemon's own network namespace."""
     require("socat")

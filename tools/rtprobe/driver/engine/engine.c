@@ -8,6 +8,7 @@
 #include "common/process.h"
 #include "measure/cpus.h"
 #include "sandbox/image_pack.h"
+#include "util/message.h"
 #include "util/program.h"
 #include "util/quantity.h"
 #include "util/stop.h"
@@ -115,9 +116,12 @@ void engine_discover(const struct engine_api *api, const struct plan *plan, stru
     AUTO_ENGINE struct engine engine = {api, .endpoint = find_endpoint(api, plan)};
     AUTO_CALL struct call call = call_new(&engine, ENGINE_GREETING_NS, true);
     AUTO_STRINGS struct strings names = {0};
-    struct error ignored;
+    struct error err;
 
-    if (engine_reach(&call, &ignored) < 0 || api->list_runtimes(&call, &names, &ignored) < 0)
+    int r = engine_reach(&call, &err);
+    if (r == -ELIBACC)
+        message("%s is left out: %s", api->name, err.message);
+    if (r < 0 || api->list_runtimes(&call, &names, &err) < 0)
         return;
     for (size_t i = 0; i < names.count; i++)
         strings_addf(found, "%s:%s", api->name, names.items[i]);
@@ -167,10 +171,13 @@ int engine_reach_once_started(struct call *call, struct error *err)
     struct error last;
 
     call->patience.deadline_ns = nsi_clock_now_ns() + STARTUP_NS;
-    while (engine_reach(call, &last) < 0)
+    while (engine_reach(call, &last) < 0) {
+        if (last.code == ELIBACC)
+            return error_set(err, ELIBACC, "%s", last.message);
         if (patience_nap(&call->patience, -1, 20, err) < 0 ||
             engine_check_alive(call->engine, err) < 0)
             return error_set(err, err->code, "%s (%s)", err->message, last.message);
+    }
     return 0;
 }
 
