@@ -86,6 +86,24 @@ def test_forced_delete_takes_children_without_a_pid_namespace(box: Box, paused: 
     assert not box.leftovers()
 
 
+def test_forced_delete_takes_children_in_cgroups_below(box: Box) -> None:
+    box.without("pid")
+    box.config["process"]["args"] = ["sh", "-c", "sleep 600 & echo $! >/child; : >/ran; wait"]
+    box.start()
+    wait_for((box.rootfs / "ran").exists)
+    for cgroup in box.cgroups():
+        below = cgroup / "below"
+        below.mkdir()
+        for name in ("cpuset.cpus", "cpuset.mems"):
+            if (below / name).exists():
+                (below / name).write_text((cgroup / name).read_text())
+        (below / "cgroup.procs").write_text((box.rootfs / "child").read_text())
+        if (below / "freezer.state").exists():
+            (below / "freezer.state").write_text("FROZEN")
+    box.call("delete", "--force", "c")
+    assert not box.leftovers()
+
+
 def test_a_reused_pid_is_not_the_container(box: Box) -> None:
     box.start()
     state = json.loads((box.state_root / "c/state.json").read_text())

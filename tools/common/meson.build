@@ -2,6 +2,7 @@ common_sources = files(
   'alloc.c',
   'cgroup.c',
   'cgroup_limits.c',
+  'cgroup_members.c',
   'error.c',
   'file.c',
   'process.c',

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/cgroup_members.h"
 #include "rtmini.h"
 
 #define PATIENCE_US (10 * 1000 * 1000)
@@ -164,22 +165,11 @@ int cgroups_freeze(const struct container *container, bool frozen, struct error 
 static void kill_members(const struct container *container)
 {
     const struct cgroup_layout *layout = &container->layout;
-    AUTO_FREE char *path = file_of(container, layout->hierarchies[0], "cgroup.procs");
-    AUTO_FREE char *text = NULL;
     struct error ignored;
 
-    if (layout->mode == CGROUP_V2 &&
-        cgroup_write(layout, "", container->cgroup, "cgroup.kill", "1", &ignored) == 0)
-        return;
-    if (file_read(path, 64 * 1024 * 1024, &text, NULL, &ignored) < 0)
-        return;
-    for (char *rest = text, *line; (line = strtok_r(rest, "\n", &rest));) {
-        pid_t pid = (pid_t)strtol(line, NULL, 10);
-
-        if (pid > 1) /* 0 stands for a process outside our PID namespace */
-            kill(pid, SIGKILL);
-    }
-    request_freeze(container, false, &ignored);
+    if (layout->mode != CGROUP_V2 ||
+        cgroup_write(layout, "", container->cgroup, "cgroup.kill", "1", &ignored) < 0)
+        cgroup_kill_members(layout, container->cgroup);
 }
 
 /* Init takes its PID namespace with it. Without one, its children are still here. */

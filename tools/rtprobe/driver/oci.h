@@ -1,6 +1,7 @@
 /* The parts of the driver for runtimes with the OCI command line. */
 #pragma once
 
+#include "common/cgroup_members.h"
 #include "driver/local.h"
 
 struct oci_target {

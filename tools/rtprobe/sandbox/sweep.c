@@ -1,117 +1,16 @@
 #include "sandbox/sweep.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <nsinspect.h>
 
-#include "common/alloc.h"
-#include "common/file.h"
+#include "common/cgroup_members.h"
 #include "util/quantity.h"
 
 #define PATIENCE_NS (10 * NS_PER_S)
 #define STALLED_NS (2 * NS_PER_S)
-#define FILE_LIMIT ((size_t)64 << 20)
-
-struct search {
-    const char *cgroup;
-    bool thaw;
-    struct member *members;
-    size_t count;
-};
-
-static bool is_inside(pid_t pid, const char *cgroup)
-{
-    AUTO_FREE char *path = xasprintf("/proc/%d/cgroup", pid);
-    AUTO_FREE char *itself = xasprintf(":%s\n", cgroup);
-    AUTO_FREE char *below = xasprintf(":%s/", cgroup);
-    AUTO_FREE char *text = NULL;
-    struct error ignored;
-
-    return file_read(path, FILE_LIMIT, &text, NULL, &ignored) == 0 &&
-           (strstr(text, itself) || strstr(text, below));
-}
-
-static void add_member(struct search *search, pid_t pid)
-{
-    for (size_t i = 0; i < search->count; i++)
-        if (search->members[i].pid == pid)
-            return;
-
-    /* The PID may have been reused since it was listed, so look again with the pidfd in hand. */
-    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-    if (pidfd >= 0 && is_inside(pid, search->cgroup))
-        *ARRAY_APPEND(search->members, search->count) = (struct member){pid, pidfd};
-    else
-        fd_close(&pidfd);
-}
-
-static void search_folder(struct search *search, const char *folder)
-{
-    AUTO_FREE char *list_path = xasprintf("%s/cgroup.procs", folder);
-    AUTO_FREE char *freezer_path = xasprintf("%s/freezer.state", folder);
-    AUTO_FREE char *list = NULL;
-    AUTO_STRINGS struct strings children = {0};
-    struct error ignored;
-
-    /* On v1 a frozen process does not die. */
-    if (search->thaw && access(freezer_path, W_OK) == 0)
-        file_write(freezer_path, "THAWED", &ignored);
-    if (file_read(list_path, FILE_LIMIT, &list, NULL, &ignored) < 0)
-        return;
-    for (char *rest = list, *line; (line = strtok_r(rest, "\n", &rest));) {
-        pid_t pid = (pid_t)strtol(line, NULL, 10);
-        if (pid > 1 && pid != getpid()) /* one in another PID namespace is listed as 0 */
-            add_member(search, pid);
-    }
-
-    cgroup_list_children(folder, &children);
-    for (size_t i = 0; i < children.count; i++)
-        search_folder(search, children.items[i]);
-}
-
-static void search_hierarchy(struct search *search, const struct cgroup_layout *layout,
-                             const char *controller)
-{
-    AUTO_FREE char *folder = cgroup_file_path(layout, controller, search->cgroup, "");
-
-    search_folder(search, folder);
-}
-
-size_t cgroup_members(const struct cgroup_layout *layout, const char *cgroup,
-                      struct member **members)
-{
-    struct search search = {.cgroup = cgroup};
-
-    search_hierarchy(&search, layout, "pids");
-    *members = search.members;
-    return search.count;
-}
-
-static void kill_members(const struct cgroup_layout *layout, const char *cgroup)
-{
-    struct search search = {.cgroup = cgroup, .thaw = true};
-    siginfo_t ended;
-
-    for (size_t i = 0; i < layout->count; i++)
-        search_hierarchy(&search, layout, layout->hierarchies[i]);
-    for (size_t i = 0; i < search.count; i++)
-        syscall(SYS_pidfd_send_signal, search.members[i].pidfd, SIGKILL, NULL, 0);
-
-    /* Youngest first: the init of a PID namespace cannot end until all in it have been reaped. */
-    for (size_t i = search.count; i-- > 0;) {
-        struct pollfd exited = {.fd = search.members[i].pidfd, .events = POLLIN};
-
-        poll(&exited, 1, 200);
-        waitid(P_PIDFD, (id_t)exited.fd, &ended, WEXITED | WNOHANG);
-        close(exited.fd);
-    }
-    free(search.members);
-}
 
 int cgroup_sweep(const struct cgroup_layout *layout, const char *cgroup, struct error *err)
 {
@@ -125,7 +24,7 @@ int cgroup_sweep(const struct cgroup_layout *layout, const char *cgroup, struct 
 
         if (r != -EBUSY || waited_ns > PATIENCE_NS)
             return r;
-        kill_members(layout, cgroup);
+        cgroup_kill_members(layout, cgroup);
         /* An orphan that fell to us and that no cgroup lists any more can hold its init back. */
         while (waited_ns > STALLED_NS && waitpid(-1, NULL, WNOHANG) > 0)
             continue;
