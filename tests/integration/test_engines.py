@@ -185,6 +185,29 @@ def test_ctrl_c_ends_a_stalled_pull(probe: Probe, users: Users) -> None:
     assert not any(ingests.iterdir())
 
 
+def test_a_blob_is_removed_only_once_its_writer_has_let_go(probe: Probe, users: Users) -> None:
+    daemon = users.daemons["containerd"]
+    ingests = daemon.folder / "containerd/io.containerd.content.v1.content/ingest"
+    with Registry() as registry, users.point(probe).start(
+            "lifecycle", *targets("containerd:runc"), "--image", registry.image) as process:
+        assert registry.halfway.wait(60)
+        (tenant,) = (name for name in daemon.cli("namespaces", "ls", "--quiet").split()
+                     if name.startswith("rtprobe-"))
+        ctr = ["--namespace", tenant, "content"]
+        with subprocess.Popen([*daemon.client(), *ctr, "ingest", "slow-writer"],
+                              stdin=subprocess.PIPE) as writer:
+            try:
+                wait_for(lambda: "slow-writer" in daemon.cli(*ctr, "active", check=False))
+                process.send_signal(signal.SIGINT)
+                with pytest.raises(subprocess.TimeoutExpired):
+                    process.wait(0.5)
+            finally:
+                writer.kill()
+        process.communicate(timeout=60)
+    users.assert_untouched("containerd")
+    assert not any(ingests.iterdir())
+
+
 def test_archives_that_engines_wrote_are_read(probe: Probe, users: Users, tmp_path: Path) -> None:
     (tmp_path / "sha256sum").symlink_to(shutil.which("busybox") or "")  # as on Alpine
     probe.env["PATH"] = f"{tmp_path}:{probe.env['PATH']}"

@@ -151,12 +151,35 @@ static int remove_snapshots(struct call *call, struct error *err)
     return unless_missing(r);
 }
 
+/*
+ * The daemon goes on writing for a moment after its client was killed, and an ingest that it
+ * collects meanwhile stays on disk for good. Opening one fails until then; sweeps are retried.
+ */
+static int abort_ingests(struct call *call, struct error *err)
+{
+    AUTO_REPLY Ctrd__Ingests *list = NULL;
+    Ctrd__Write opening = CTRD__WRITE__INIT;
+    Ctrd__Named named = CTRD__NAMED__INIT;
+
+    if (call_grpc(call, CTRD("content.v1.Content/ListStatuses"), NULL, &ctrd__ingests__descriptor,
+                  &list, err) < 0)
+        return error_code(err);
+    for (size_t i = 0; i < list->n_items; i++) {
+        opening.ref = named.name = list->items[i]->ref;
+        if (call_grpc(call, CTRD("content.v1.Content/Write"), &opening, NULL, NULL, err) < 0 ||
+            unless_missing(
+                call_grpc(call, CTRD("content.v1.Content/Abort"), &named, NULL, NULL, err)) < 0)
+            return error_code(err);
+    }
+    return 0;
+}
+
 int store_sweep(struct call *call, struct error *err)
 {
     Ctrd__Named request = CTRD__NAMED__INIT;
 
     request.name = call->engine->owner;
-    if (remove_snapshots(call, err) < 0 ||
+    if (abort_ingests(call, err) < 0 || remove_snapshots(call, err) < 0 ||
         remove_all(call, CTRD("leases.v1.Leases/List"), CTRD("leases.v1.Leases/Delete"), err) < 0 ||
         remove_all(call, CTRD("images.v1.Images/List"), CTRD("images.v1.Images/Delete"), err) < 0)
         return error_code(err);
