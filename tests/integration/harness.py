@@ -40,6 +40,14 @@ def cgroup_hierarchies() -> list[Path]:
     return [path for path in CGROUP_ROOT.iterdir() if not path.is_symlink()]
 
 
+def make_cgroup_folder(folder: Path) -> None:
+    """On v1 a new cpuset takes no process until it has CPUs and memory, so it gets its parent's."""
+    folder.mkdir()
+    for name in "cpuset.cpus", "cpuset.mems":
+        if (folder / name).exists() and not (folder / "cgroup.controllers").exists():
+            (folder / name).write_text((folder.parent / name).read_text())
+
+
 def series(result: Json, metric: str, target: str | None = None, **params: object) -> Json:
     """The one series of that metric and target whose params include those given."""
     found = [

@@ -17,8 +17,8 @@ from pathlib import Path
 import pytest
 
 from engines import IMAGE as PAUSE, busybox_layer, docker_archive
-from harness import (BUILD, CGROUP_ROOT, SOURCE, Json, cgroup_hierarchies, require, require_root,
-                     wait_for)
+from harness import (BUILD, CGROUP_ROOT, SOURCE, Json, cgroup_hierarchies, make_cgroup_folder,
+                     require, require_root, wait_for)
 
 BIN = Path(os.environ.get("RTPROBE_KUBERNETES", "/opt/kubernetes")) / "bin"
 IMAGE = "localhost/rtprobe:dev"
@@ -123,10 +123,7 @@ class Cluster:
 
     def make_node(self) -> None:
         for path in (cgroup / below for cgroup in self.cgroups for below in ("", "system")):
-            path.mkdir()
-            for name in "cpuset.cpus", "cpuset.mems":
-                if (path.parent / name).exists() and not (path / "cgroup.controllers").exists():
-                    (path / name).write_text((path.parent / name).read_text())
+            make_cgroup_folder(path)
         for name in "tmp", "bin":
             (self.folder / name).mkdir()
         script = CONFINE.format(home=HOME, folder=self.folder, address=ADDRESS,

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import BUILD, CGROUP_ROOT, Json, cgroup_hierarchies, wait_for
+from harness import BUILD, CGROUP_ROOT, Json, cgroup_hierarchies, make_cgroup_folder, wait_for
 
 ACTOR = BUILD / "tests" / "actor"
 NAMESPACES = ("pid", "mount", "network", "ipc", "uts")
@@ -116,12 +116,9 @@ class Stage:
         for top in cgroup_hierarchies():
             folder = top
             for part in path.parts[1:]:
-                parent, folder = folder, folder / part
-                if folder.is_dir():
-                    continue
-                folder.mkdir()
-                for file in ("cpuset.cpus", "cpuset.mems") if "cpuset" in top.name else ():
-                    (folder / file).write_text((parent / file).read_text())
+                folder /= part
+                if not folder.is_dir():
+                    make_cgroup_folder(folder)
         return str(path)
 
     def _runtime(self, name: str, usual_root: bool) -> list[str]:

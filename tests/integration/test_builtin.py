@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CGROUP_ROOT, Json, wait_for
+from harness import CGROUP_ROOT, Json, make_cgroup_folder, wait_for
 from oci import NOBODY, RTMINI, Box, box_fixture  # noqa: F401
 
 V2 = (CGROUP_ROOT / "cgroup.controllers").exists()
@@ -93,10 +93,7 @@ def test_forced_delete_takes_children_in_cgroups_below(box: Box) -> None:
     wait_for((box.rootfs / "ran").exists)
     for cgroup in box.cgroups():
         below = cgroup / "below"
-        below.mkdir()
-        for name in ("cpuset.cpus", "cpuset.mems"):
-            if (below / name).exists():
-                (below / name).write_text((cgroup / name).read_text())
+        make_cgroup_folder(below)
         (below / "cgroup.procs").write_text((box.rootfs / "child").read_text())
         if (below / "freezer.state").exists():
             (below / "freezer.state").write_text("FROZEN")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, Json, Probe, require, series, wrap_runtime
+from harness import BUILD, Json, Probe, make_cgroup_folder, require, series, wrap_runtime
 
 FEATURES = ["seccomp", "pid", "net", "ipc", "uts", "cgroup", "user", "limits", "mounts",
             "host-mounts"]
@@ -149,10 +149,7 @@ def test_rootless_in_a_cgroup_of_the_users_measures_everything(probe: Probe) -> 
     if len(probe.cgroups()) == 1:
         pytest.skip("on cgroup v2 the test itself would have to run in the delegated cgroup")
     for cgroup in probe.cgroups():
-        cgroup.mkdir()
-        for name in ("cpuset.cpus", "cpuset.mems"):
-            if cgroup.parent.name == "cpuset":
-                (cgroup / name).write_text((cgroup.parent / name).read_text())
+        make_cgroup_folder(cgroup)
         os.chown(cgroup, NOBODY, NOBODY)
     result = run_rootless(probe, *(f"--runtime={r}" for r in ("builtin", "runc", "crun")))
     assert result["skipped"] == []

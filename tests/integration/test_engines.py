@@ -17,6 +17,7 @@ from harness import BUILD, RTPROBE, SOURCE, Json, Probe, require, series, wait_f
 from registry import Registry
 
 ENGINES = ["docker", "podman", "containerd", "cri"]
+INGESTS = "containerd/io.containerd.content.v1.content/ingest"
 ONCE = ["--runs", "1", "--warmup", "0"]
 PHASES = {"create", "start", "ready", "kill", "delete", "total", "exec", "force_delete", "run"}
 MORE_PHASES = {"docker": {"pause", "resume", "build", "image_remove"},
@@ -167,8 +168,7 @@ def test_containerd_pulls_a_name_that_it_lacks(probe: Probe, users: Users) -> No
 
 
 def test_ctrl_c_ends_a_stalled_pull(probe: Probe, users: Users) -> None:
-    root = users.daemons["containerd"].folder / "containerd"
-    ingests = root / "io.containerd.content.v1.content/ingest"
+    ingests = users.daemons["containerd"].folder / INGESTS
     users.point(probe)
     with Registry() as registry:
         with probe.start("lifecycle", *targets("containerd:runc"), "--image", registry.image,
@@ -187,7 +187,7 @@ def test_ctrl_c_ends_a_stalled_pull(probe: Probe, users: Users) -> None:
 
 def test_a_blob_is_removed_only_once_its_writer_has_let_go(probe: Probe, users: Users) -> None:
     daemon = users.daemons["containerd"]
-    ingests = daemon.folder / "containerd/io.containerd.content.v1.content/ingest"
+    ingests = daemon.folder / INGESTS
     with Registry() as registry, users.point(probe).start(
             "lifecycle", *targets("containerd:runc"), "--image", registry.image) as process:
         assert registry.halfway.wait(60)
