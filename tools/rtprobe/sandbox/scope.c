@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "sandbox/sweep.h"
 #include "util/quantity.h"
 
 static void close_entrances(struct scope *scope)

@@ -7,7 +7,6 @@
 #include <nsinspect.h>
 
 #include "sandbox/sandbox.h"
-#include "sandbox/sweep.h"
 
 struct scope {
     const struct cgroup_layout *layout;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "sandbox/sweep.h"
 #include "suite/kernel.h"
 #include "util/stop.h"
 
