@@ -28,8 +28,8 @@ if build_tools
   subdir('tests')
 
   # Side by side, as the pages link to the others.
-  foreach folder : ['docs', 'examples', 'schemas']
-    install_subdir(folder, install_dir: get_option('datadir') / 'doc/rtprobe')
+  foreach directory : ['docs', 'examples', 'schemas']
+    install_subdir(directory, install_dir: get_option('datadir') / 'doc/rtprobe')
   endforeach
 endif
 

@@ -23,7 +23,7 @@ SLOWDOWN = 1.5
 def job(targets: Targets) -> None:
     rounds, labels = 2 if QUICK else 20, ["runc", "crun", "cri:runc", "cri:crun"]
     with Cluster() as cluster:
-        plan = cluster.folder / "plan.yaml"
+        plan = cluster.directory / "plan.yaml"
         plan.write_text(json.dumps({"runtimes": labels, "runs": rounds, "warmup": 1,
                                     "filters": ["lifecycle.total"], "suites": ["lifecycle"]}))
         os.environ.update(cluster.env)
@@ -42,7 +42,7 @@ def job(targets: Targets) -> None:
         targets.show(f"lifecycle.total of {entry['target']}", f"{entry['median'] / 1e6:.1f} ms")
 
 
-def write_node(folder: Path, index: int, slow: bool) -> Path:
+def write_node(directory: Path, index: int, slow: bool) -> Path:
     """Nodes differ by 4%, and their rounds by 10%."""
     host = f"node{index}"
     made = MadeResult("runc", "crun", hosts=(host,))
@@ -50,7 +50,7 @@ def write_node(folder: Path, index: int, slow: bool) -> Path:
     factor = made.random.lognormvariate(0, 0.04) * (SLOWDOWN if slow else 1)
     for target, cost in ("runc", 1.0), ("crun", 0.5):
         made.add_lifecycle(target, cost * factor, host=host, rounds=30, noise=0.1)
-    return made.save(folder / f"{host}.json")
+    return made.save(directory / f"{host}.json")
 
 
 def seconds_of(output: Path, *args: str | Path) -> float:
@@ -64,12 +64,12 @@ def nodes(targets: Targets) -> None:
     count, planted = 40 if QUICK else 1000, 7
     best: dict[tuple[str, int], float] = {}
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        paths = [write_node(folder, index, index == planted) for index in range(count)]
-        merged, page = folder / "merged.json", folder / "page"
+        directory = Path(name)
+        paths = [write_node(directory, index, index == planted) for index in range(count)]
+        merged, page = directory / "merged.json", directory / "page"
         for size in [count // 4, count] * (1 if QUICK else 3):
             took = {"merge": seconds_of(merged, "merge", "--json", *paths[:size]),
-                    "report": seconds_of(folder / "said", "report", merged, "--output", page)}
+                    "report": seconds_of(directory / "said", "report", merged, "--output", page)}
             for command, seconds in took.items():
                 best[command, size] = min(seconds, best.get((command, size), seconds))
         named = [line.split()[2] for line in (page / "report.md").read_text().splitlines()

@@ -47,15 +47,15 @@ def entry(entries: list[Json], metric: str, target: str, **params: object) -> Js
 
 
 def scratch() -> Path:
-    """A new folder, which is removed when the benchmark ends."""
-    folder = tempfile.mkdtemp()
-    atexit.register(shutil.rmtree, folder)
-    return Path(folder)
+    """A new directory, which is removed when the benchmark ends."""
+    directory = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, directory)
+    return Path(directory)
 
 
-def wrapper(folder: Path, name: str, words: list[str]) -> str:
+def wrapper(directory: Path, name: str, words: list[str]) -> str:
     """A runtime that is those words, followed by its arguments."""
-    path = folder / name
+    path = directory / name
     path.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
     path.chmod(0o755)
     return str(path)

@@ -96,7 +96,7 @@ def life_by_grpc(containerd: daemons.Containerd, channel: Any) -> Phases:
         return daemons.decode(reply).get(1, [None])[0]
 
     name, namespaces = secrets.token_hex(8), {1: 2, 2: 1}
-    pod = {1: {1: name, 2: name, 3: "peer"}, 3: str(containerd.folder),
+    pod = {1: {1: name, 2: name, 3: "peer"}, 3: str(containerd.directory),
            8: {1: containerd.cgroup, 2: {1: namespaces}}}
     container = {1: {1: "main"}, 2: {1: daemons.IMAGE}, 3: PAYLOAD, 11: f"{name}.log", 12: 1, 13: 1,
                  7: {1: "/rtprobe", 2: PROGRAMS, 3: 1}, 15: {2: {3: namespaces, 5: {}, 15: {}}}}

@@ -99,20 +99,20 @@ def overhead(targets: Targets) -> None:
 def strace_overhead(targets: Targets) -> None:
     # Detached (-D), or create would not return while the container that it traces lives.
     strace = ["strace", "-D", "-f", "-qq", "-o", "/dev/null"]
-    folder = scratch()
+    directory = scratch()
     for runtime in ["runc", "crun"]:
-        pair = [wrapper(folder, f"plain-{runtime}", [runtime]),
-                wrapper(folder, f"strace-{runtime}", [*strace, runtime])]
+        pair = [wrapper(directory, f"plain-{runtime}", [runtime]),
+                wrapper(directory, f"strace-{runtime}", [*strace, runtime])]
         result = rtprobe("lifecycle", *settings(7), *flags(pair), "--filter", "lifecycle.total")
         ratio = entry(result["comparisons"], "lifecycle.total", f"strace-{runtime}")["ratio"]
         targets.show(f"{runtime} under strace -f", f"{ratio - 1:+.0%}")
 
 
 def wrappers(targets: Targets) -> None:
-    folder = scratch()
+    directory = scratch()
 
     def delayed(name: str, how: str, verb: str) -> str:
-        return wrapper(folder, name, [str(BUILD / "bench" / "delay"), how, str(DELAY_MS), verb,
+        return wrapper(directory, name, [str(BUILD / "bench" / "delay"), how, str(DELAY_MS), verb,
                                       "crun"])
 
     result = rtprobe("explain", *settings(15), "--phases", ",".join(LIFE), *flags(

@@ -33,9 +33,9 @@ def same(targets: Targets) -> None:
 def delay(targets: Targets) -> None:
     """A wrapper that adds 2 ms to start, against itself with no delay. A sleep would overshoot."""
     found, sizes_ms = 0, []
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as directory:
         plain, slow = (
-            wrapper(Path(folder), name, [str(BUILD / "bench/delay"), "spin", "2", verb, "crun"])
+            wrapper(Path(directory), name, [str(BUILD / "bench/delay"), "spin", "2", verb, "crun"])
             for name, verb in (("plain", "never"), ("slow", "start")))
         for seed in range(times(20)):
             result = rtprobe("lifecycle", "--runtime", plain, "--runtime", slow, "--seed", seed,
@@ -71,8 +71,8 @@ def overhead(targets: Targets) -> None:
 
 def census() -> set[str]:
     cgroups = Path("/sys/fs/cgroup")
-    folders = [Path("/var/tmp"), Path("/run"), cgroups, *filter(Path.is_dir, cgroups.iterdir())]
-    return ({str(path) for folder in folders for path in folder.iterdir()}
+    directories = [Path("/var/tmp"), Path("/run"), cgroups, *filter(Path.is_dir, cgroups.iterdir())]
+    return ({str(path) for directory in directories for path in directory.iterdir()}
             | set(filter(str.isdigit, os.listdir("/proc")))
             | set(Path("/proc/self/mountinfo").read_text().splitlines()))
 

@@ -35,7 +35,7 @@ def is_regression(old: Path, new: Path, *flags: str) -> bool:
 
 
 def compare(targets: Targets) -> None:
-    folder = scratch()
+    directory = scratch()
     pairs, rounds = (1, 6) if QUICK else (20, 20)
     runtime = "runc" if shutil.which("runc") else "builtin"
     false_alarms = found = found_in_total = 0
@@ -43,10 +43,10 @@ def compare(targets: Targets) -> None:
     # Each run is the new one of one pair and the old one of the next, which halves the time.
     runs = (rtprobe("lifecycle", "--runtime", runtime, "--runs", rounds, "--warmup", 1, "--gap", 0)
             for _ in range(pairs + 1))
-    old = write(folder / "old.json", next(runs))
+    old = write(directory / "old.json", next(runs))
     for result in runs:
-        new = write(folder / "new.json", result)
-        slow = write(folder / "slow.json", slowed(result))
+        new = write(directory / "new.json", result)
+        slow = write(directory / "slow.json", slowed(result))
         false_alarms += is_regression(old, new)
         found += is_regression(old, slow)
         found_in_total += is_regression(old, slow, "--filter", "lifecycle.total")
@@ -61,10 +61,10 @@ def compare(targets: Targets) -> None:
 
 def slower_runtime(targets: Targets) -> None:
     """A runtime that really is slower: its start sleeps for a quarter of its total."""
-    folder, pairs = scratch(), 1 if QUICK else 20
+    directory, pairs = scratch(), 1 if QUICK else 20
 
     def measure(name: str, delay_ms: int) -> Json:
-        runtime = wrapper(folder, name, [str(BUILD / "bench" / "delay"), "sleep", str(delay_ms),
+        runtime = wrapper(directory, name, [str(BUILD / "bench" / "delay"), "sleep", str(delay_ms),
                                          "start", "runc"])
         return rtprobe("lifecycle", "--runtime", f"runc={runtime}", "--runs", 20, "--warmup", 1,
                        "--gap", 0, "--filter", "lifecycle.total")
@@ -73,7 +73,7 @@ def slower_runtime(targets: Targets) -> None:
     for _ in range(pairs):
         old = measure("plain", 0)
         new = measure("slow", round(old["series"][0]["median"] * (SLOWDOWN - 1) / 1e6))
-        found += is_regression(write(folder / "old.json", old), write(folder / "new.json", new))
+        found += is_regression(write(directory / "old.json", old), write(directory / "new.json", new))
     targets.check("a runtime slowed by 25% found", f"{found} of {pairs}", "at least 17 of 20",
                   found >= 0.85 * pairs)
 
@@ -98,9 +98,9 @@ def merge_seconds(paths: list[Path]) -> float:
 
 
 def merge(targets: Targets) -> None:
-    folder = scratch()
+    directory = scratch()
     count = 40 if QUICK else 1000
-    paths = [write(folder / f"node{index}.json", node_result(index)) for index in range(count)]
+    paths = [write(directory / f"node{index}.json", node_result(index)) for index in range(count)]
     times = [(merge_seconds(paths[:count // 4]), merge_seconds(paths)) for _ in range(3)]
     quarter, whole = min(pair[0] for pair in times), min(pair[1] for pair in times)
     targets.check(f"merge of {count} hosts against {count // 4}",

@@ -34,15 +34,15 @@ def write_result(path: Path, hosts: int, rounds: int) -> None:
 def report_seconds(hosts: int, rounds: int) -> tuple[float, int]:
     """The median time to write the page with its charts, and the page's size in bytes."""
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_result(folder / "result.json", hosts, rounds)
+        directory = Path(name)
+        write_result(directory / "result.json", hosts, rounds)
         seconds = []
         for _ in range(1 if QUICK else 5):
             start = time.perf_counter()
-            subprocess.run([RTPROBE, "report", folder, "--output", folder],
+            subprocess.run([RTPROBE, "report", directory, "--output", directory],
                            check=True, capture_output=True)
             seconds.append(time.perf_counter() - start)
-        page = (folder / "index.html").read_bytes()
+        page = (directory / "index.html").read_bytes()
         if b"<svg" not in page:
             sys.exit("the page has no charts; install gnuplot-nox")
         return statistics.median(seconds), len(page)

@@ -20,7 +20,7 @@ suites:
       fileio-modes: [rndwr, rndrd]
       fileio-size: 512MiB
       fileio-files: 1
-      # The study could not say why its container wrote more slowly than the host. A folder of the
+      # The study could not say why its container wrote more slowly than the host. A directory of the
       # host beside the container's own root shows whether the filesystem is the cause.
       storage: [rootfs, bind]
       sysbench-time: 30s

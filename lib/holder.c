@@ -67,7 +67,7 @@ static int add_socket(struct task *task, int pidfd, int fd, uint64_t socket_inod
 struct search {
     const struct nsi_snapshot *snapshot;
     struct task *task;
-    struct folder folder;
+    struct output_dir dir;
     int pidfd; /* opened for the first socket */
     pid_t twin;
 };
@@ -85,7 +85,7 @@ static int examine(struct search *search, int fd)
         return 0;
     /* Not readlink(): opened through a bind mount, a namespace shows that path instead. */
     snprintf(name, sizeof(name), "../fd/%d", fd);
-    if (identify(search->folder.fd, nsip_path(search->folder, name), &file) < 0)
+    if (identify(search->dir.fd, nsip_path(search->dir, name), &file) < 0)
         return -EBADF;
     if ((fields & NSI_READ_DESCRIPTORS) && is_namespace(search->snapshot, &file))
         return add_holder(search->task, (struct nsi_holder){NSI_HELD_BY_DESCRIPTOR, .fd = fd}, -1,
@@ -100,8 +100,8 @@ static int examine(struct search *search, int fd)
 
 static int examine_listed(struct search *search, int lowest)
 {
-    SCOPED_FD int list_fd = openat(search->folder.fd, nsip_path(search->folder, "../fd"),
-                                   O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    SCOPED_FD int list_fd =
+        openat(search->dir.fd, nsip_path(search->dir, "../fd"), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     SCOPED_MEMORY int *fds = NULL;
     size_t count = 0;
     int r = list_fd < 0 ? nsip_errno() : nsip_list_numbers(list_fd, &fds, &count);
@@ -112,16 +112,16 @@ static int examine_listed(struct search *search, int lowest)
     return r;
 }
 
-int nsip_find_descriptors(const struct nsi_snapshot *snapshot, struct folder folder,
+int nsip_find_descriptors(const struct nsi_snapshot *snapshot, struct output_dir dir,
                           struct task *task, pid_t twin)
 {
-    struct search search = {snapshot, task, folder, -1, snapshot->pids_are_ours ? twin : 0};
+    struct search search = {snapshot, task, dir, -1, snapshot->pids_are_ours ? twin : 0};
     struct stat table = {0};
     int fd = 0, r = 0;
 
     /* From Linux 6.2 its size is their number, and without a gap they need no listing. */
     if (snapshot->pids_are_ours)
-        fstatat(folder.fd, nsip_path(folder, "../fd"), &table, 0);
+        fstatat(dir.fd, nsip_path(dir, "../fd"), &table, 0);
     while (fd < table.st_size && (r = examine(&search, fd)) == 0)
         fd++;
     if (r == -EBADF || table.st_size == 0)
@@ -130,7 +130,7 @@ int nsip_find_descriptors(const struct nsi_snapshot *snapshot, struct folder fol
     return r;
 }
 
-int nsip_find_for_children(const struct nsi_snapshot *snapshot, struct folder folder,
+int nsip_find_for_children(const struct nsi_snapshot *snapshot, struct output_dir dir,
                            struct task *task)
 {
     static const struct {
@@ -143,7 +143,7 @@ int nsip_find_for_children(const struct nsi_snapshot *snapshot, struct folder fo
         uint64_t inode;
 
         if ((snapshot->query.kinds & NSI_KIND_BIT(kind)) &&
-            nsip_read_namespace(folder.fd, nsip_path(folder, links[i].link), &inode) == 0 &&
+            nsip_read_namespace(dir.fd, nsip_path(dir, links[i].link), &inode) == 0 &&
             inode != task->view.namespaces[kind] &&
             add_holder(task, (struct nsi_holder){NSI_HELD_FOR_CHILDREN, .fd = -1}, kind, inode) < 0)
             return -ENOMEM;
@@ -161,7 +161,7 @@ static bool lacks_bind_mounts(int task_fd)
 
 int nsip_find_bind_mounts(const struct nsi_snapshot *snapshot, struct task *task)
 {
-    SCOPED_FD int fd = nsip_task_folder_open(snapshot->proc_fd, task->view.pid, task->view.tid);
+    SCOPED_FD int fd = nsip_task_dir_open(snapshot->proc_fd, task->view.pid, task->view.tid);
     SCOPED_MEMORY char *text = NULL;
     SCOPED_MOUNTS struct nsi_mounts *mounts = NULL;
     const struct nsi_mount *mount;
@@ -207,7 +207,7 @@ static int locate(const struct nsi_snapshot *snapshot, const struct holder *hold
         SCOPED_FD int pidfd = (int)syscall(SYS_pidfd_open, view->task->pid, 0);
         return open_socket_namespace(pidfd, view->fd, 0);
     }
-    SCOPED_FD int fd = nsip_task_folder_open(snapshot->proc_fd, view->task->pid, view->task->tid);
+    SCOPED_FD int fd = nsip_task_dir_open(snapshot->proc_fd, view->task->pid, view->task->tid);
     if (fd < 0)
         return fd;
     if (view->how == NSI_HELD_BY_MOUNT)

@@ -1,6 +1,6 @@
 /*
- * The rule root.outside. Paths prove nothing across mount namespaces, so a folder is known by its
- * mount and inode, and placed by where ".." leads from it.
+ * The rule root.outside. Paths prove nothing across mount namespaces, so a directory is known by
+ * its mount and inode, and placed by where ".." leads from it.
  */
 #include <fcntl.h>
 #include <limits.h>
@@ -42,14 +42,14 @@ static int locate(int dir_fd, const char *name, struct place *place)
     return 0;
 }
 
-static bool is_same_folder(struct place a, struct place b)
+static bool is_same_dir(struct place a, struct place b)
 {
     return a.device == b.device && a.inode == b.inode;
 }
 
 static bool is_same_place(struct place a, struct place b)
 {
-    return a.mount_id == b.mount_id && is_same_folder(a, b);
+    return a.mount_id == b.mount_id && is_same_dir(a, b);
 }
 
 /* Follows ".." to its end, or until it meets `stop`. */
@@ -64,7 +64,7 @@ static int climb(int task_fd, const char *link, const struct place *stop, struct
         if (stop && is_same_place(below, *stop))
             return 0;
         int above = openat(fd, "..", O_PATH | O_DIRECTORY | O_CLOEXEC);
-        if (above < 0) /* ENOENT: the folder was moved out from under its mount */
+        if (above < 0) /* ENOENT: the directory was moved out from under its mount */
             return errno == ENOENT || errno == ESRCH ? 0 : nsip_errno();
         close(fd);
         fd = above;
@@ -96,7 +96,7 @@ static bool is_root_of_any(struct territory *territory, struct place top, bool i
 
 static bool is_hosts(const struct territory *territory, struct place top)
 {
-    return is_same_folder(top, territory->host_root);
+    return is_same_dir(top, territory->host_root);
 }
 
 /* The kernel writes only as many lines as are read. 0 if there is none. */
@@ -135,7 +135,7 @@ static int survey(struct territory *territory)
         return r;
 
     if (rootfs && locate(AT_FDCWD, rootfs, &recorded) == 0 &&
-        is_same_folder(recorded, territory->root))
+        is_same_dir(recorded, territory->root))
         territory->root_is_sound = true;
     else if (is_hosts(territory, territory->top)) /* a plain chroot, if nothing says otherwise */
         territory->root_is_sound = !rootfs && !is_hosts(territory, territory->root);
@@ -157,7 +157,8 @@ static bool is_below_root(struct territory *territory, struct place place)
     return nsi_mounts_find(territory->mounts, place.mount_id);
 }
 
-/* A folder that is moved out from under a bind mount stays on that mount, but has no path in it. */
+/* A directory that is moved out from under a bind mount stays on that mount, but has no path in it.
+ */
 static bool was_moved_out(int task_fd, const char *link)
 {
     char text[16] = "";
@@ -169,7 +170,7 @@ static bool was_moved_out(int task_fd, const char *link)
     return fd >= 0 && locate(fd, "..", &above) == -ESRCH;
 }
 
-/* Sets `*where` to NULL if the folder is inside. */
+/* Sets `*where` to NULL if the directory is inside. */
 static int place_link(struct territory *territory, int task_fd, const char *link,
                       const char **where)
 {
@@ -179,7 +180,7 @@ static int place_link(struct territory *territory, int task_fd, const char *link
 
     *where = NULL;
     if (r == 0 && !is_same_place(place, territory->top) && was_moved_out(task_fd, link))
-        *where = "in a folder that was moved out of the container's mounts";
+        *where = "in a directory that was moved out of the container's mounts";
     if (r < 0 || *where || is_below_root(territory, place) ||
         (r = climb(task_fd, link, stop, &place)) < 0)
         return r;

@@ -60,7 +60,7 @@ int nsip_read_record(int dir_fd, const char *name, char **text);
 /* Whether that procfs numbers processes as the caller's system calls do. */
 bool nsip_procfs_is_ours(int proc_fd);
 
-/* The entries of a folder that are numbers, as a new array. */
+/* The entries of a directory that are numbers, as a new array. */
 int nsip_list_numbers(int dir_fd, int **numbers, size_t *count);
 /* The same, but it may stop once it has `enough`. The next call then goes on from there. */
 int nsip_list_some_numbers(int dir_fd, size_t enough, int **numbers, size_t *count);
@@ -76,34 +76,34 @@ int nsip_parse_status(const char *text, struct nsi_task *task);
 int nsip_parse_cgroups(const char *text, struct nsi_task *task);
 
 /*
- * A task's folder in procfs, or else the folder `ns` in it. The kernel validates each part of each
- * path anew, so the second is the cheaper place to read many links from.
+ * A task's directory in procfs, or else the directory `ns` in it. The kernel validates each part of
+ * each path anew, so the second is the cheaper place to read many links from.
  */
-struct folder {
+struct output_dir {
     int fd;
     bool is_ns;
 };
 
-/* The path to a file from that folder, given the path from `ns`, such as "../stat". */
-static inline const char *nsip_path(struct folder folder, const char *from_ns)
+/* The path to a file from that directory, given the path from `ns`, such as "../stat". */
+static inline const char *nsip_path(struct output_dir dir, const char *from_ns)
 {
-    return folder.is_ns ? from_ns : from_ns + 3;
+    return dir.is_ns ? from_ns : from_ns + 3;
 }
 
-static inline void nsip_folder_close(const struct folder *folder)
+static inline void nsip_dir_close(const struct output_dir *dir)
 {
-    nsip_close(&folder->fd);
+    nsip_close(&dir->fd);
 }
-#define SCOPED_FOLDER __attribute__((cleanup(nsip_folder_close)))
+#define SCOPED_DIR __attribute__((cleanup(nsip_dir_close)))
 
 /* Whichever suits reading the links of `kinds`. On failure, `fd` is a negative errno. */
-struct folder nsip_folder_open(int proc_fd, pid_t pid, pid_t tid, unsigned kinds);
+struct output_dir nsip_dir_open(int proc_fd, pid_t pid, pid_t tid, unsigned kinds);
 
 /* Reads what the task lacks of these. After -EACCES, the rest has still been read. */
-int nsip_task_read(struct folder folder, struct nsi_task *task, unsigned fields, unsigned kinds);
+int nsip_task_read(struct output_dir dir, struct nsi_task *task, unsigned fields, unsigned kinds);
 void nsip_task_clear(struct nsi_task *task);
-/* Always the task's own folder. */
-int nsip_task_folder_open(int proc_fd, pid_t pid, pid_t tid);
+/* Always the task's own directory. */
+int nsip_task_dir_open(int proc_fd, pid_t pid, pid_t tid);
 
 /* The time since boot, in the unit of `start_ticks`. */
 uint64_t nsip_ticks_now(void);

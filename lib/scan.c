@@ -23,7 +23,7 @@ struct scan {
 static const enum nsi_kind process_wide[] = {NSI_PID, NSI_TIME, NSI_USER};
 
 /* `process` is NULL for a main thread. `*slot` stays NULL if the task is gone. */
-static int scan_task(const struct nsi_snapshot *snapshot, struct folder folder,
+static int scan_task(const struct nsi_snapshot *snapshot, struct output_dir dir,
                      const struct nsi_task *process, pid_t tid, struct task **slot)
 {
     const struct nsi_query *query = &snapshot->query;
@@ -35,7 +35,7 @@ static int scan_task(const struct nsi_snapshot *snapshot, struct folder folder,
     task->view.tid = tid;
     for (size_t i = 0; process && i < sizeof(process_wide) / sizeof(*process_wide); i++)
         task->view.namespaces[process_wide[i]] = process->namespaces[process_wide[i]];
-    int r = nsip_task_read(folder, &task->view, query->fields,
+    int r = nsip_task_read(dir, &task->view, query->fields,
                            query->kinds | (process ? 0 : snapshot->unlisted_kinds));
     if (r < 0 && r != -EACCES) {
         nsip_task_clear(&task->view);
@@ -44,31 +44,31 @@ static int scan_task(const struct nsi_snapshot *snapshot, struct folder folder,
     }
     *slot = task;
     if (r == 0 && (query->fields & NSI_READ_FOR_CHILDREN))
-        return nsip_find_for_children(snapshot, folder, task);
+        return nsip_find_for_children(snapshot, dir, task);
     return 0;
 }
 
-static int scan_threads(const struct nsi_snapshot *snapshot, struct folder folder,
+static int scan_threads(const struct nsi_snapshot *snapshot, struct output_dir dir,
                         struct task *process)
 {
     SCOPED_MEMORY pid_t *tids = NULL;
-    const char *list_path = nsip_path(folder, "../task");
+    const char *list_path = nsip_path(dir, "../task");
     pid_t pid = process->view.pid;
     struct stat list;
     size_t count = 0;
 
-    /* procfs gives the folder two links and one for each thread, which saves listing most. */
-    if (fstatat(folder.fd, list_path, &list, 0) == 0 && list.st_nlink == 3)
+    /* procfs gives the directory two links and one for each thread, which saves listing most. */
+    if (fstatat(dir.fd, list_path, &list, 0) == 0 && list.st_nlink == 3)
         return 0;
-    SCOPED_FD int list_fd = openat(folder.fd, list_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    SCOPED_FD int list_fd = openat(dir.fd, list_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int r = list_fd < 0 ? nsip_errno() : nsip_list_numbers(list_fd, &tids, &count);
 
     struct task *last = process;
     for (size_t i = 0; i < count && !nsip_is_fatal(r); i++) {
         if (tids[i] == pid)
             continue;
-        SCOPED_FOLDER struct folder own =
-            nsip_folder_open(list_fd, tids[i], tids[i], snapshot->query.kinds);
+        SCOPED_DIR struct output_dir own =
+            nsip_dir_open(list_fd, tids[i], tids[i], snapshot->query.kinds);
         r = own.fd < 0 ? own.fd
                        : scan_task(snapshot, own, &process->view, tids[i], &last->next_thread);
         if (last->next_thread)
@@ -78,17 +78,17 @@ static int scan_threads(const struct nsi_snapshot *snapshot, struct folder folde
 }
 
 static int scan_descriptors(const struct nsi_snapshot *snapshot, struct scan *scan,
-                            struct folder folder, struct task *process)
+                            struct output_dir dir, struct task *process)
 {
     uint64_t net = process->view.namespaces[NSI_NET];
     struct task *thread = process->next_thread;
 
     if (!net && thread) { /* the main thread has exited, and shows no descriptors */
         SCOPED_FD int fd = nsi_task_open(snapshot, &thread->view);
-        return fd < 0 ? fd : nsip_find_descriptors(snapshot, (struct folder){fd}, thread, 0);
+        return fd < 0 ? fd : nsip_find_descriptors(snapshot, (struct output_dir){fd}, thread, 0);
     }
     const struct nsi_task *twin = scan->twins[net % TWIN_SLOTS];
-    int r = nsip_find_descriptors(snapshot, folder, process,
+    int r = nsip_find_descriptors(snapshot, dir, process,
                                   twin && twin->namespaces[NSI_NET] == net ? twin->pid : 0);
     if (r == 0 && !process->holders)
         scan->twins[net % TWIN_SLOTS] = &process->view;
@@ -102,17 +102,17 @@ static int scan_process(size_t index, void *context)
     pid_t pid = scan->pids[index];
     struct task **slot = &scan->slots[index];
     unsigned fields = snapshot->query.fields;
-    SCOPED_FOLDER struct folder folder = nsip_folder_open(
+    SCOPED_DIR struct output_dir dir = nsip_dir_open(
         snapshot->proc_fd, pid, pid, snapshot->query.kinds | snapshot->unlisted_kinds);
-    int r = folder.fd < 0 ? folder.fd : scan_task(snapshot, folder, NULL, pid, slot);
+    int r = dir.fd < 0 ? dir.fd : scan_task(snapshot, dir, NULL, pid, slot);
 
     if (!*slot)
         return r;
     if (r == 0 && (fields & NSI_READ_THREADS))
-        r = scan_threads(snapshot, folder, *slot);
+        r = scan_threads(snapshot, dir, *slot);
     if (!nsip_is_fatal(r) && !(*slot)->view.denied &&
         (fields & (NSI_READ_DESCRIPTORS | NSI_READ_SOCKETS)))
-        r = scan_descriptors(snapshot, scan, folder, *slot);
+        r = scan_descriptors(snapshot, scan, dir, *slot);
     (*slot)->view.denied |= r == -EACCES;
     return r;
 }

@@ -24,14 +24,14 @@ static bool may_trace_all(void)
 static bool hides_processes(int proc_fd)
 {
     SCOPED_MOUNTS struct nsi_mounts *mounts = NULL;
-    struct statx folder;
+    struct statx dir;
 
     if (faccessat(proc_fd, "1/stat", R_OK, AT_EACCESS) < 0)
         return true;
-    if (may_trace_all() || statx(proc_fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &folder) < 0 ||
+    if (may_trace_all() || statx(proc_fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &dir) < 0 ||
         nsi_mounts_read(-1, &mounts) < 0)
         return false;
-    const struct nsi_mount *mount = nsi_mounts_find(mounts, folder.stx_mnt_id);
+    const struct nsi_mount *mount = nsi_mounts_find(mounts, dir.stx_mnt_id);
     return mount && strstr(mount->super_options, "hidepid=");
 }
 
@@ -184,11 +184,11 @@ static bool is_same_task(const struct nsi_snapshot *snapshot, const struct nsi_t
 int nsi_task_open(const struct nsi_snapshot *snapshot, const struct nsi_task *task)
 {
     struct nsi_task now = {0};
-    int fd = nsip_task_folder_open(snapshot->proc_fd, task->pid, task->tid);
+    int fd = nsip_task_dir_open(snapshot->proc_fd, task->pid, task->tid);
 
     if (fd < 0)
         return fd;
-    int r = nsip_task_read((struct folder){fd}, &now, NSI_READ_STAT, 0);
+    int r = nsip_task_read((struct output_dir){fd}, &now, NSI_READ_STAT, 0);
     if (r == 0 && is_same_task(snapshot, task, &now))
         return fd;
     close(fd);
@@ -217,14 +217,14 @@ int nsi_snapshot_load(struct nsi_snapshot *snapshot, const struct nsi_task *task
         lacking |= (kinds & NSI_KIND_BIT(kind)) && !task->namespaces[kind];
     if (!lacking)
         return 0;
-    SCOPED_FOLDER struct folder folder =
-        nsip_folder_open(snapshot->proc_fd, task->pid, task->tid, kinds);
-    if (folder.fd < 0)
-        return folder.fd;
+    SCOPED_DIR struct output_dir dir =
+        nsip_dir_open(snapshot->proc_fd, task->pid, task->tid, kinds);
+    if (dir.fd < 0)
+        return dir.fd;
 
     struct nsi_task fuller = *task;
     fuller.fields &= ~(unsigned)NSI_READ_STAT;
-    int r = nsip_task_read(folder, &fuller, fields | NSI_READ_STAT, kinds);
+    int r = nsip_task_read(dir, &fuller, fields | NSI_READ_STAT, kinds);
     if ((fuller.fields & NSI_READ_STAT) && is_same_task(snapshot, task, &fuller)) {
         /* What comes before `fields` never changes, and a search in another thread may read it. */
         const size_t fixed = offsetof(struct nsi_task, fields);

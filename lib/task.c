@@ -125,7 +125,7 @@ int nsip_parse_cgroups(const char *text, struct nsi_task *task)
     return 0;
 }
 
-static int read_namespaces(struct folder folder, struct nsi_task *task, unsigned kinds)
+static int read_namespaces(struct output_dir dir, struct nsi_task *task, unsigned kinds)
 {
     for (int kind = 0; kind < NSI_KIND_COUNT; kind++) {
         char link[16] = "ns/";
@@ -133,10 +133,9 @@ static int read_namespaces(struct folder folder, struct nsi_task *task, unsigned
         if (!(kinds & NSI_KIND_BIT(kind)) || task->namespaces[kind])
             continue;
         stpcpy(link + 3, nsi_kind_name(kind));
-        int r =
-            nsip_read_namespace(folder.fd, folder.is_ns ? link + 3 : link, &task->namespaces[kind]);
+        int r = nsip_read_namespace(dir.fd, dir.is_ns ? link + 3 : link, &task->namespaces[kind]);
         /* The kernel also says "denied" for a task that was reaped after the link was found. */
-        if (r == -EACCES && faccessat(folder.fd, nsip_path(folder, "../stat"), F_OK, 0) < 0)
+        if (r == -EACCES && faccessat(dir.fd, nsip_path(dir, "../stat"), F_OK, 0) < 0)
             return nsip_errno();
         /* A zombie has given up most links, and a kernel may be built without some. */
         if (r < 0 && r != -ESRCH)
@@ -145,7 +144,7 @@ static int read_namespaces(struct folder folder, struct nsi_task *task, unsigned
     return 0;
 }
 
-int nsip_task_read(struct folder folder, struct nsi_task *task, unsigned fields, unsigned kinds)
+int nsip_task_read(struct output_dir dir, struct nsi_task *task, unsigned fields, unsigned kinds)
 {
     /* stat comes last: if it says "not exiting", the rest was read from a live thread. */
     static const struct {
@@ -157,7 +156,7 @@ int nsip_task_read(struct folder folder, struct nsi_task *task, unsigned fields,
         {NSI_READ_STATUS, "../status", nsip_parse_status},
         {NSI_READ_STAT, "../stat", nsip_parse_stat},
     };
-    int r = read_namespaces(folder, task, kinds);
+    int r = read_namespaces(dir, task, kinds);
     bool denied = r == -EACCES;
 
     for (size_t i = 0; i < sizeof(parts) / sizeof(*parts) && (r == 0 || r == -EACCES); i++) {
@@ -165,7 +164,7 @@ int nsip_task_read(struct folder folder, struct nsi_task *task, unsigned fields,
 
         if (!(fields & ~task->fields & parts[i].field))
             continue;
-        r = nsip_read_record(folder.fd, nsip_path(folder, parts[i].file), &text);
+        r = nsip_read_record(dir.fd, nsip_path(dir, parts[i].file), &text);
         if (r == 0)
             r = parts[i].parse(text, task);
         if (r == 0)
@@ -195,24 +194,25 @@ static int open_below(int proc_fd, pid_t pid, pid_t tid, const char *below)
     return fd < 0 ? nsip_errno() : fd;
 }
 
-int nsip_task_folder_open(int proc_fd, pid_t pid, pid_t tid)
+int nsip_task_dir_open(int proc_fd, pid_t pid, pid_t tid)
 {
     return open_below(proc_fd, pid, tid, "");
 }
 
-struct folder nsip_folder_open(int proc_fd, pid_t pid, pid_t tid, unsigned kinds)
+struct output_dir nsip_dir_open(int proc_fd, pid_t pid, pid_t tid, unsigned kinds)
 {
     int fd = __builtin_popcount(kinds) > 2 ? open_below(proc_fd, pid, tid, "/ns") : -1;
 
-    /* Behind hidepid, a task's folder can be opened but not entered. */
-    return fd >= 0 ? (struct folder){fd, true} : (struct folder){open_below(proc_fd, pid, tid, "")};
+    /* Behind hidepid, a task's directory can be opened but not entered. */
+    return fd >= 0 ? (struct output_dir){fd, true}
+                   : (struct output_dir){open_below(proc_fd, pid, tid, "")};
 }
 
 bool nsip_procfs_is_ours(int proc_fd)
 {
     SCOPED_FD int fd = openat(proc_fd, "self", O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct nsi_task self = {0};
-    bool ours = nsip_task_read((struct folder){fd}, &self, NSI_READ_STATUS, 0) == 0 &&
+    bool ours = nsip_task_read((struct output_dir){fd}, &self, NSI_READ_STATUS, 0) == 0 &&
                 self.ns_pid_count == 1;
 
     nsip_task_clear(&self);

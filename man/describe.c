@@ -30,7 +30,7 @@ static void write_escaped(const char *text, const char *special)
         printf("%s%c", strchr(special, *text) ? "\\" : "", *text);
 }
 
-/* The words to offer as its value, or "". New. */
+/* The words to offer as its value, or "". The caller frees it. */
 static char *value_words(const struct option_def *def)
 {
     AUTO_STRINGS struct strings words = {0};

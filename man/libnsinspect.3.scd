@@ -40,7 +40,7 @@ from. Many threads may read an object, as long as none is loading more into it.
 	Whether procfs hides processes from the caller.
 
 *nsi_snapshot_load*(), *nsi_task_open*()
-	Read more of one task, or open its folder in procfs, unless its PID has been
+	Read more of one task, or open its directory in procfs, unless its PID has been
 	reused.
 
 *nsi_for_each*()

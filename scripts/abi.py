@@ -17,8 +17,8 @@ GROWABLE = {"nsi_check_options", "nsi_clone", "nsi_clone_stamps", "nsi_container
             "nsi_holder", "nsi_mount", "nsi_namespace", "nsi_query", "nsi_spawn", "nsi_task"}
 
 
-def describe(folder: Path) -> Path:
-    build, description = folder / "build", folder / "now.abi"
+def describe(directory: Path) -> Path:
+    build, description = directory / "build", directory / "now.abi"
     subprocess.run(["meson", "setup", build, SOURCE, "--buildtype=debug", "-Dtools=disabled",
                     "-Dman=disabled"], check=True, stdout=subprocess.DEVNULL)
     subprocess.run(["ninja", "--quiet", "-C", build], check=True, stdout=sys.stderr)
@@ -54,8 +54,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--refresh", action="store_true", help="store the present ABI instead")
     refresh = parser.parse_args().refresh
-    with tempfile.TemporaryDirectory() as folder:
-        description = describe(Path(folder))
+    with tempfile.TemporaryDirectory() as directory:
+        description = describe(Path(directory))
         if refresh:
             shutil.copyfile(description, STORED)
             return 0

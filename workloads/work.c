@@ -143,12 +143,12 @@ void *work_allocate(size_t bytes)
 
 __attribute__((noreturn)) static void do_work(const struct work *work, int orders_fd)
 {
-    const char *folder = work_text("folder");
+    const char *dir = work_text("directory");
     char order;
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (folder && (mkdir(folder, 0755) < 0 || chdir(folder) < 0))
-        work_fail_errno("make a folder to work in");
+    if (dir && (mkdir(dir, 0755) < 0 || chdir(dir) < 0))
+        work_fail_errno("make a directory to work in");
     if (work->set_up)
         work->set_up();
     say("ready");

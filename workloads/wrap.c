@@ -1,7 +1,7 @@
 /*
  * Makes a workload of any command. Each `run=WORD` is a word of the command, each `prepare=WORD`
  * one of a command for the set-up, and each `link=NAME` puts our sibling files/NAME into the
- * working folder. Programs are looked for beside this one first.
+ * working directory. Programs are looked for beside this one first.
  */
 #include <fcntl.h>
 #include <libgen.h>

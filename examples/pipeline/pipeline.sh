@@ -5,7 +5,7 @@
 # first stage that fails, with that stage's exit code, and always cleans up. Run it as root.
 #
 #   ENGINE    docker (the default) or podman
-#   REPORTS   the folder for SARIF, JUnit and JSON; reports by default
+#   REPORTS   the directory for SARIF, JUnit and JSON; reports by default
 #   POLICY    a policy for rtprobe. Its `image` is localhost/pipeline
 #   EXERCISE  a shell command to run once the container is up, with its name in $CONTAINER
 set -eu

@@ -8,7 +8,7 @@
 struct nsi_mount {
     uint64_t id, parent_id;
     dev_t device;
-    const char *root;        /* the folder of the filesystem that is mounted */
+    const char *root;        /* the directory of the filesystem that is mounted */
     const char *path;        /* where, from the task's root */
     const char *options;     /* of the mount: "rw,nosuid" */
     const char *propagation; /* "shared:1 master:2", or "" */
@@ -20,7 +20,7 @@ struct nsi_mount {
 
 struct nsi_mounts;
 
-/* `task_fd` is a task's folder in procfs, as from nsi_task_open(), or -1 for the caller. */
+/* `task_fd` is a task's directory in procfs, as from nsi_task_open(), or -1 for the caller. */
 NSI_API int nsi_mounts_read(int task_fd, struct nsi_mounts **mounts);
 /* From the text of a mountinfo file; -EBADMSG if it is not one. */
 NSI_API int nsi_mounts_parse(const char *text, struct nsi_mounts **mounts);

@@ -166,8 +166,8 @@ NSI_API int nsi_snapshot_load(struct nsi_snapshot *snapshot, const struct nsi_ta
                               unsigned fields, unsigned kinds);
 
 /*
- * Returns a descriptor of the task's folder in procfs, to be closed by the caller. What is opened
- * through it is that task's or fails, whatever becomes of the PID. -ESRCH as above.
+ * Returns a descriptor of the task's directory in procfs, to be closed by the caller. What is
+ * opened through it is that task's or fails, whatever becomes of the PID. -ESRCH as above.
  */
 NSI_API int nsi_task_open(const struct nsi_snapshot *snapshot, const struct nsi_task *task);
 

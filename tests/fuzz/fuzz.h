@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
          ? (void)0                                                                                 \
          : (fprintf(stderr, "%s:%d: expected %s\n", __FILE__, __LINE__, #condition), abort()))
 
-/* In memory of its exact size, so that ASan sees a read past the end. New. */
+/* In memory of its exact size, so that ASan sees a read past the end. The caller frees it. */
 static inline char *fuzz_text(const uint8_t *bytes, size_t length)
 {
     return xstrndup((const char *)bytes, length);

@@ -1,9 +1,9 @@
 /* What iperf3, sockperf, sysbench, bonnie++ and our own workloads print. */
 #include <math.h>
 
+#include "driver/usage.h"
 #include "fuzz.h"
-#include "measure/usage.h"
-#include "suite/network_tools.h"
+#include "suite/network/tools.h"
 #include "suite/worker.h"
 #include "suite/workload/workload.h"
 

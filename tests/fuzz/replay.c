@@ -1,4 +1,4 @@
-/* Gives a harness every file of a folder, where there is no libFuzzer. */
+/* Gives a harness every file of a directory, where there is no libFuzzer. */
 #include <fcntl.h>
 #include <glob.h>
 

@@ -1,10 +1,10 @@
 /* A stored result, and whatever report, compare and merge then do with it in memory. */
 #include "fuzz.h"
-#include "result/change.h"
+#include "report/change.h"
+#include "report/report.h"
+#include "report/writers.h"
 #include "result/load.h"
 #include "result/merge.h"
-#include "result/report.h"
-#include "result/writers.h"
 
 static void report(const struct result *result, FILE *out)
 {
@@ -12,8 +12,8 @@ static void report(const struct result *result, FILE *out)
 
     result_print_json(result, out);
     result_print_table(result, out);
-    report_write(&view, NULL, &(struct sheet){.format = &sheet_markdown, .out = out});
-    report_write(&view, NULL, &(struct sheet){.format = &sheet_html, .out = out});
+    report_write(&view, NULL, &(struct document){.format = &document_markdown, .out = out});
+    report_write(&view, NULL, &(struct document){.format = &document_html, .out = out});
     history_write(&view, BETTER_LOWER, out);
 }
 

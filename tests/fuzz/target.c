@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "fuzz.h"
-#include "measure/cpus.h"
 #include "plan/target_spec.h"
+#include "util/cpus.h"
 #include "util/quantity.h"
 
 static void read_quantities(const char *text)

@@ -1,10 +1,10 @@
 # shellcheck shell=sh
 # needs: setpriv
 # On cgroup v2: a container is clean, and is not once a host process is in its cgroup.
-folder=$(mktemp -d)
-mkdir -p "$folder/rootfs/bin"
-cp /bin/busybox "$folder/rootfs/bin"
-cat >"$folder/config.json" <<'END'
+directory=$(mktemp -d)
+mkdir -p "$directory/rootfs/bin"
+cp /bin/busybox "$directory/rootfs/bin"
+cat >"$directory/config.json" <<'END'
 {"ociVersion": "1.0.2", "root": {"path": "rootfs"},
  "process": {"args": ["/bin/busybox", "sleep", "600"], "cwd": "/", "user": {"uid": 0, "gid": 0}},
  "mounts": [{"destination": "/proc", "type": "proc", "source": "proc"},
@@ -13,7 +13,7 @@ cat >"$folder/config.json" <<'END'
            "namespaces": [{"type": "pid"}, {"type": "mount"}, {"type": "network"}]}}
 END
 for runtime in runc crun; do
-    "$runtime" run --detach --bundle "$folder" guest </dev/null >"$folder/log" 2>&1
+    "$runtime" run --detach --bundle "$directory" guest </dev/null >"$directory/log" 2>&1
     rtprobe pidcheck guest | grep 'guest: clean'
     rtprobe ns --type pid | grep guest
     sleep 600 &
@@ -29,18 +29,18 @@ user=/sys/fs/cgroup/pidcheck-user
 mkdir $user $user/session
 map='[{"containerID": 0, "hostID": 1000, "size": 1}]'
 sed -i -e "s|/pidcheck-guest\",|/pidcheck-user/guest\", \"uidMappings\": $map, \"gidMappings\": $map,|" \
-    -e 's|{"type": "pid"}|&, {"type": "user"}|' "$folder/config.json"
-chown -R 1000:1000 $user "$folder"
-export XDG_RUNTIME_DIR="$folder"
+    -e 's|{"type": "pid"}|&, {"type": "user"}|' "$directory/config.json"
+chown -R 1000:1000 $user "$directory"
+export XDG_RUNTIME_DIR="$directory"
 as_user() (
     echo 0 >$user/session/cgroup.procs
     exec /usr/bin/setpriv --reuid 1000 --regid 1000 --clear-groups "$@"
 )
-as_user crun run --detach --pid-file "$folder/pid" --bundle "$folder" guest </dev/null
+as_user crun run --detach --pid-file "$directory/pid" --bundle "$directory" guest </dev/null
 as_user rtprobe pidcheck guest | grep 'guest: clean'
-cat "$folder/pid" >$user/session/cgroup.procs
+cat "$directory/pid" >$user/session/cgroup.procs
 as_user rtprobe pidcheck guest | grep pid.intruder
-cat "$folder/pid" >$user/guest/cgroup.procs
+cat "$directory/pid" >$user/guest/cgroup.procs
 as_user crun delete --force guest
 rmdir $user/session $user
-rm -r "$folder"
+rm -r "$directory"

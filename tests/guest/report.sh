@@ -1,7 +1,7 @@
 # shellcheck shell=sh
-folder=$(mktemp -d)
-rtprobe lifecycle --runtime crun --runs 1 --warmup 0 --output "$folder/result"
-grep -q '^lifecycle.total,crun,' "$folder/result/summary.csv"
-rtprobe report "$folder/result" --output "$folder/page"
-grep -q 'lifecycle.total' "$folder/page/index.html"
-rm -r "$folder"
+directory=$(mktemp -d)
+rtprobe lifecycle --runtime crun --runs 1 --warmup 0 --output "$directory/result"
+grep -q '^lifecycle.total,crun,' "$directory/result/summary.csv"
+rtprobe report "$directory/result" --output "$directory/page"
+grep -q 'lifecycle.total' "$directory/page/index.html"
+rm -r "$directory"

@@ -18,14 +18,14 @@ def pytest_sessionstart() -> None:
 @pytest.fixture
 def cli() -> Iterator[Probe]:
     """rtprobe, for any user. The test fails if rtprobe leaves anything behind."""
-    folder = Path(tempfile.mkdtemp(prefix="rtp", dir="/var/tmp"))  # short, for sockets' sake
-    folder.chmod(0o755)
-    probe = Probe(folder)
+    directory = Path(tempfile.mkdtemp(prefix="rtp", dir="/var/tmp"))  # short, for sockets' sake
+    directory.chmod(0o755)
+    probe = Probe(directory)
     try:
         yield probe
         probe.close()
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(directory, ignore_errors=True)
 
 
 @pytest.fixture

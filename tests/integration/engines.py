@@ -28,8 +28,8 @@ HOLD = ["/bin/sleep", "3600"]
 
 # Keeps what daemons write to fixed paths off the host. crun refuses hybrid cgroups.
 CONFINE = """
-for folder in /var/lib /etc/docker /etc/cni /dev/shm /sys/fs/cgroup/unified; do
-    [ ! -d $folder ] || mount -t tmpfs private $folder || exit
+for directory in /var/lib /etc/docker /etc/cni /dev/shm /sys/fs/cgroup/unified; do
+    [ ! -d $directory ] || mount -t tmpfs private $directory || exit
 done
 mount --bind -o ro /proc/sys/kernel/keys /proc/sys/kernel/keys
 mount --make-rshared /
@@ -89,9 +89,9 @@ class Daemon:
         require("busybox", "runc", "crun", *self.programs)
         assert os.environ.get("RTPROBE_CONTAINED"), "run this through scripts/contained"
         self.runtimes = {"crun": str(shutil.which("crun"))} | (runtimes or {})
-        self.folder = Path(tempfile.mkdtemp(prefix="rtd", dir="/var/tmp"))
-        self.state = Path("/run") if usual_state else self.folder / "run"
-        self.socket = self.folder / "api.sock"
+        self.directory = Path(tempfile.mkdtemp(prefix="rtd", dir="/var/tmp"))
+        self.state = Path("/run") if usual_state else self.directory / "run"
+        self.socket = self.directory / "api.sock"
         self.cgroup = f"/rtprobe-test-{secrets.token_hex(4)}"
         self.env = {self.variable: f"unix://{self.socket}"}
         self.processes: list[subprocess.Popen[bytes]] = []
@@ -105,7 +105,7 @@ class Daemon:
             assert self.holder.stdout and self.holder.stdout.readline() == b"ready\n"
             self.confined = True
             self.start()
-            archive = self.folder / "busybox.tar"
+            archive = self.directory / "busybox.tar"
             archive.write_bytes(docker_archive([busybox_layer()]))
             self.load(archive)
         except BaseException:
@@ -151,7 +151,7 @@ class Daemon:
         return done.stdout.strip()
 
     def spawn(self, socket: Path, *argv: object) -> None:
-        log = self.folder / "log"
+        log = self.directory / "log"
         socket.unlink(missing_ok=True)
         with log.open("ab") as output:
             process = subprocess.Popen([*self.enter, *map(str, argv)], stdin=subprocess.DEVNULL,
@@ -161,9 +161,9 @@ class Daemon:
         assert process.poll() is None, log.read_text()
 
     def spawn_containerd(self, socket: Path, name: str, disabled: str, more: str = "") -> None:
-        config = self.folder / "containerd.toml"
+        config = self.directory / "containerd.toml"
         config.write_text(f"""version = 2
-            root = "{self.folder}/containerd"
+            root = "{self.directory}/containerd"
             state = "{self.state}/{name}"
             disabled_plugins = ["io.containerd.internal.v1.opt",
                                 "io.containerd.snapshotter.v1.aufs", {disabled}]
@@ -214,7 +214,7 @@ class Daemon:
             process.kill()
             process.communicate()
         wait_for(cgroups_removed)
-        shutil.rmtree(self.folder)
+        shutil.rmtree(self.directory)
 
 
 class Docker(Daemon):
@@ -222,18 +222,18 @@ class Docker(Daemon):
     variable = "DOCKER_HOST"
 
     def start(self) -> None:
-        inner = self.folder / "containerd.sock"
+        inner = self.directory / "containerd.sock"
         if not self.processes:
             self.spawn_containerd(inner, "docker/containerd", '"io.containerd.grpc.v1.cri"')
-        config = self.folder / "daemon.json"
+        config = self.directory / "daemon.json"
         config.write_text(json.dumps({
-            "data-root": str(self.folder / "docker"), "exec-root": str(self.state / "docker"),
-            "pidfile": str(self.folder / "pid"), "hosts": [f"unix://{self.socket}"],
+            "data-root": str(self.directory / "docker"), "exec-root": str(self.state / "docker"),
+            "pidfile": str(self.directory / "pid"), "hosts": [f"unix://{self.socket}"],
             "containerd": str(inner), "cgroup-parent": self.cgroup, "bridge": "none",
             "exec-opts": ["native.cgroupdriver=cgroupfs"], "iptables": False, "ip-forward": False,
             "runtimes": {name: {"path": path} for name, path in self.runtimes.items()},
         }))
-        (self.folder / "pid").unlink(missing_ok=True)
+        (self.directory / "pid").unlink(missing_ok=True)
         self.spawn(self.socket, "dockerd", "--config-file", config)
         self.cli("version")
 
@@ -255,22 +255,22 @@ class Podman(Daemon):
 
     def start(self) -> None:
         runtimes = "\n".join(f'{name} = ["{path}"]' for name, path in self.runtimes.items())
-        (self.folder / "containers.conf").write_text(f"""
+        (self.directory / "containers.conf").write_text(f"""
             [containers]
             default_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]
             [network]
-            network_config_dir = "{self.folder}/networks"
+            network_config_dir = "{self.directory}/networks"
             [engine]
             runtime = "{self.default_runtime}"
             cgroup_manager = "cgroupfs"
             events_logger = "none"
-            tmp_dir = "{self.folder}/libpod"
+            tmp_dir = "{self.directory}/libpod"
             [engine.runtimes]
             {runtimes}""")
-        (self.folder / "storage.conf").write_text(f"""
+        (self.directory / "storage.conf").write_text(f"""
             [storage]
             driver = "overlay"
-            graphroot = "{self.folder}/storage"
+            graphroot = "{self.directory}/storage"
             runroot = "{self.state}/containers/storage"
             """)
         self.spawn(self.socket, *self.client(), "system", "service", "--time=0",
@@ -278,8 +278,8 @@ class Podman(Daemon):
 
     def as_local_user(self) -> list[str]:
         """Goes before a command that is to find this Podman's storage, but not its service."""
-        return ["env", "-u", "CONTAINER_HOST", f"CONTAINERS_CONF={self.folder}/containers.conf",
-                f"CONTAINERS_STORAGE_CONF={self.folder}/storage.conf"]
+        return ["env", "-u", "CONTAINER_HOST", f"CONTAINERS_CONF={self.directory}/containers.conf",
+                f"CONTAINERS_STORAGE_CONF={self.directory}/storage.conf"]
 
     def client(self) -> list[str]:
         return [*self.as_local_user(), "podman"]
@@ -305,7 +305,7 @@ class Containerd(Daemon):
 
     def start(self) -> None:
         cri = 'plugins."io.containerd.grpc.v1.cri"'
-        networks = self.folder / "networks"
+        networks = self.directory / "networks"
         networks.mkdir(exist_ok=True)
         if self.cni:
             (networks / "pods.conf").write_text(json.dumps({

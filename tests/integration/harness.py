@@ -1,4 +1,4 @@
-"""Runs rtprobe in folders and a cgroup of its own, where anything left behind can be seen."""
+"""Runs rtprobe in directories and a cgroup of its own, where anything left behind can be seen."""
 
 import json
 import os
@@ -40,12 +40,12 @@ def cgroup_hierarchies() -> list[Path]:
     return [path for path in CGROUP_ROOT.iterdir() if not path.is_symlink()]
 
 
-def make_cgroup_folder(folder: Path) -> None:
+def make_cgroup_dir(directory: Path) -> None:
     """On v1 a new cpuset takes no process until it has CPUs and memory, so it gets its parent's."""
-    folder.mkdir()
+    directory.mkdir()
     for name in "cpuset.cpus", "cpuset.mems":
-        if (folder / name).exists() and not (folder / "cgroup.controllers").exists():
-            (folder / name).write_text((folder.parent / name).read_text())
+        if (directory / name).exists() and not (directory / "cgroup.controllers").exists():
+            (directory / name).write_text((directory.parent / name).read_text())
 
 
 def series(result: Json, metric: str, target: str | None = None, **params: object) -> Json:
@@ -79,11 +79,11 @@ def wrap_runtime(path: Path, runtime: str, **actions: str) -> Path:
 
 
 class Probe:
-    """rtprobe, with a work folder, a state folder and a cgroup parent that nothing else uses."""
+    """rtprobe, with a work directory, a state directory and a cgroup parent that nothing else uses."""
 
-    def __init__(self, folder: Path) -> None:
-        self.work = folder / "work"
-        self.state = folder / "state"
+    def __init__(self, directory: Path) -> None:
+        self.work = directory / "work"
+        self.state = directory / "state"
         self.cgroup = f"/rtprobe-test-{secrets.token_hex(4)}"
         self.work.mkdir()
         self.state.mkdir()

@@ -17,23 +17,23 @@ from pathlib import Path
 import pytest
 
 from engines import IMAGE as PAUSE, busybox_layer, docker_archive
-from harness import (BUILD, CGROUP_ROOT, SOURCE, Json, cgroup_hierarchies, make_cgroup_folder,
+from harness import (BUILD, CGROUP_ROOT, SOURCE, Json, cgroup_hierarchies, make_cgroup_dir,
                      require, require_root, wait_for)
 
 BIN = Path(os.environ.get("RTPROBE_KUBERNETES", "/opt/kubernetes")) / "bin"
 IMAGE = "localhost/rtprobe:dev"
 NODE = "real"
 ADDRESS = "192.0.2.1"  # on the node's loopback; Kubernetes refuses 127.0.0.1 as a node's address
-HOME = "/var/lib/node"  # the cluster's folder, as the node sees it
+HOME = "/var/lib/node"  # the cluster's directory, as the node sees it
 PATIENCE_S = 300
 
 CONFINE = """
 set -e
-for folder in /var/lib /var/log /run /dev/shm /etc/cni; do
-    [ ! -d $folder ] || mount -t tmpfs private $folder
+for directory in /var/lib /var/log /run /dev/shm /etc/cni; do
+    [ ! -d $directory ] || mount -t tmpfs private $directory
 done
 mkdir {home}
-mount --bind {folder} {home}
+mount --bind {directory} {home}
 mount --bind {home}/tmp /var/tmp
 mount --bind -o ro /proc/sys /proc/sys
 # A kubelet stops if it cannot set these, so it is shown plain files that hold what it wants.
@@ -77,13 +77,13 @@ class Cluster:
         if not (BIN / "kubelet").exists():
             (pytest.fail if os.environ.get("CI") else pytest.skip)("run scripts/install-kubernetes")
         assert os.environ.get("RTPROBE_CONTAINED"), "run this through scripts/contained"
-        self.folder = Path(tempfile.mkdtemp(prefix="rtk", dir="/var/tmp"))
+        self.directory = Path(tempfile.mkdtemp(prefix="rtk", dir="/var/tmp"))
         name = f"rtprobe-test-{secrets.token_hex(4)}"
         self.cgroups = [hierarchy / name for hierarchy in cgroup_hierarchies()]
         self.processes: list[subprocess.Popen[bytes]] = []
         self.init = 0
-        self.env = {"PATH": f"{self.folder}/bin:{os.environ['PATH']}",
-                    "KUBECONFIG": str(self.folder / "kubeconfig")}
+        self.env = {"PATH": f"{self.directory}/bin:{os.environ['PATH']}",
+                    "KUBECONFIG": str(self.directory / "kubeconfig")}
 
     def __enter__(self) -> "Cluster":
         try:
@@ -114,7 +114,7 @@ class Cluster:
         for process in self.processes:
             process.communicate()
         wait_for(cgroups_removed, timeout=PATIENCE_S)
-        shutil.rmtree(self.folder)
+        shutil.rmtree(self.directory)
 
     def joining(self, below: str) -> list[str]:
         """Put before a command, it runs that in the node's cgroup, or in one below it."""
@@ -123,10 +123,10 @@ class Cluster:
 
     def make_node(self) -> None:
         for path in (cgroup / below for cgroup in self.cgroups for below in ("", "system")):
-            make_cgroup_folder(path)
+            make_cgroup_dir(path)
         for name in "tmp", "bin":
-            (self.folder / name).mkdir()
-        script = CONFINE.format(home=HOME, folder=self.folder, address=ADDRESS,
+            (self.directory / name).mkdir()
+        script = CONFINE.format(home=HOME, directory=self.directory, address=ADDRESS,
                                 cgroup_mounts=cgroup_mounts())
         holder = subprocess.Popen(
             [*self.joining(""), "unshare", "--pid", "--fork", "--kill-child", "--mount-proc",
@@ -143,8 +143,8 @@ class Cluster:
         self.inside("test", "!", "-w", "/proc/sys/vm/swappiness")
         lines = self.inside("cat", "/proc/self/cgroup").splitlines()
         assert all(line.endswith(":/system") for line in lines), lines
-        folders = self.inside("find", CGROUP_ROOT, "-name", "cgroup.procs").split()
-        assert len(folders) <= 2 * len(self.cgroups), "the node sees cgroups of the host"
+        directories = self.inside("find", CGROUP_ROOT, "-name", "cgroup.procs").split()
+        assert len(directories) <= 2 * len(self.cgroups), "the node sees cgroups of the host"
 
     def entering(self) -> list[str]:
         return [*self.joining("system"), "nsenter", f"--target={self.init}", "--pid", "--mount",
@@ -154,24 +154,24 @@ class Cluster:
         return subprocess.check_output([*self.entering(), *map(str, argv)], text=True)
 
     def spawn(self, program: str | Path, *args: str) -> None:
-        with (self.folder / f"{Path(program).name}.log").open("wb") as log:
+        with (self.directory / f"{Path(program).name}.log").open("wb") as log:
             self.processes.append(subprocess.Popen([*self.entering(), str(program), *args],
                                                    stdin=subprocess.DEVNULL, stdout=log,
                                                    stderr=log))
 
     def start_control_plane(self) -> None:
         token = secrets.token_hex(16)
-        (self.folder / "tokens").write_text(f"{token},admin,admin,system:masters\n")
-        (self.folder / "kubeconfig").write_text(json.dumps({
+        (self.directory / "tokens").write_text(f"{token},admin,admin,system:masters\n")
+        (self.directory / "kubeconfig").write_text(json.dumps({
             "apiVersion": "v1", "kind": "Config", "current-context": "throw-away",
             "clusters": [{"name": "c", "cluster": {"server": "https://127.0.0.1:6443",
                                                    "insecure-skip-tls-verify": True}}],
             "users": [{"name": "u", "user": {"token": token}}],
             "contexts": [{"name": "throw-away", "context": {"cluster": "c", "user": "u"}}]}))
-        kubectl = self.folder / "bin/kubectl"
+        kubectl = self.directory / "bin/kubectl"
         kubectl.write_text("#!/bin/sh\nexec " + shlex.join([
-            "nsenter", "--net", f"--target={self.init}", "env", f"HOME={self.folder}",
-            f"KUBECONFIG={self.folder}/kubeconfig", str(BIN / "kubectl")]) + ' "$@"\n')
+            "nsenter", "--net", f"--target={self.init}", "env", f"HOME={self.directory}",
+            f"KUBECONFIG={self.directory}/kubeconfig", str(BIN / "kubectl")]) + ' "$@"\n')
         kubectl.chmod(0o755)
 
         self.spawn(BIN / "etcd", "--data-dir=/run/etcd")
@@ -192,7 +192,7 @@ class Cluster:
             runtime_type = "io.containerd.runc.v2"
             options.BinaryName = "{name}"
             """ for name in ("runc", "crun"))
-        (self.folder / "containerd.toml").write_text(f"""version = 2
+        (self.directory / "containerd.toml").write_text(f"""version = 2
             root = "{HOME}/containerd"
             disabled_plugins = ["io.containerd.internal.v1.opt",
                                 "io.containerd.snapshotter.v1.aufs"]
@@ -202,9 +202,9 @@ class Cluster:
             cni.conf_dir = "/run/cni"
             {handlers}""")
         self.spawn("containerd", f"--config={HOME}/containerd.toml")
-        (self.folder / "pause.tar").write_bytes(docker_archive([busybox_layer()]))
+        (self.directory / "pause.tar").write_bytes(docker_archive([busybox_layer()]))
         subprocess.run([SOURCE / "scripts/build-image", "--build", BUILD,
-                        self.folder / "rtprobe.tar"], check=True)
+                        self.directory / "rtprobe.tar"], check=True)
         socket = Path(f"/proc/{self.init}/root/run/containerd/containerd.sock")
         wait_for(socket.exists, timeout=PATIENCE_S)
         for archive in "pause.tar", "rtprobe.tar":
@@ -215,7 +215,7 @@ class Cluster:
         self.spawn(BIN / "kube-scheduler", *common)
         self.spawn(BIN / "kube-controller-manager", *common,
                    "--controllers=job,garbagecollector,ttl-after-finished,serviceaccount")
-        (self.folder / "kubelet.json").write_text(json.dumps({
+        (self.directory / "kubelet.json").write_text(json.dumps({
             "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
             "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
             "authorization": {"mode": "AlwaysAllow"},
@@ -232,17 +232,17 @@ class Cluster:
     def await_(self, *args: str) -> None:
         def answers() -> bool:
             assert all(process.poll() is None for process in self.processes), self.logs()
-            return subprocess.run([self.folder / "bin/kubectl", *args],
+            return subprocess.run([self.directory / "bin/kubectl", *args],
                                   capture_output=True).returncode == 0
 
         wait_for(answers, timeout=PATIENCE_S)
 
     def logs(self) -> str:
         return "".join(f"\n== {log.name}\n{log.read_text(errors='replace')[-1500:]}"
-                       for log in self.folder.glob("*.log"))
+                       for log in self.directory.glob("*.log"))
 
     def kubectl(self, *args: str, given: Json | None = None) -> str:
-        return subprocess.check_output([self.folder / "bin/kubectl", *args], text=True,
+        return subprocess.check_output([self.directory / "bin/kubectl", *args], text=True,
                                        input=json.dumps(given))
 
     def items(self, kinds: str) -> list[Json]:
@@ -250,7 +250,7 @@ class Cluster:
         return found
 
     def leftovers(self) -> list[str]:
-        """Jobs and pods, and whatever of rtprobe's is in the node's folders and cgroups."""
+        """Jobs and pods, and whatever of rtprobe's is in the node's directories and cgroups."""
         return ([item["metadata"]["name"] for item in self.items("jobs,pods")]
                 + self.inside("find", "/var/tmp", "/run", CGROUP_ROOT, "-maxdepth", "2",
                               "-ignore_readdir_race", "-name", "rtprobe*").split())

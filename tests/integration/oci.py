@@ -46,7 +46,7 @@ CONFIG: Json = {
                        for kind in ("pid", "network", "ipc", "uts", "mount", "cgroup")],
         "resources": {"devices": [{"allow": False, "access": "rwm"}]},
         "maskedPaths": ["/proc/keys", "/proc/no-such-file", "/sys/firmware"],
-        "readonlyPaths": ["/proc/sys", "/proc/no-such-folder"],
+        "readonlyPaths": ["/proc/sys", "/proc/no-such-directory"],
         "seccomp": {
             "defaultAction": "SCMP_ACT_ALLOW",
             "syscalls": [
@@ -67,10 +67,10 @@ HIDE_UNIFIED = ["unshare", "--mount", "sh", "-c",
 class Box:
     """One container, named "c". Change `config` before it is created."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.state_root = folder / "state"
-        self.rootfs = folder / "rootfs"
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.state_root = directory / "state"
+        self.rootfs = directory / "rootfs"
         self.runtime = [str(RTMINI)]
         self.user: int | None = None
         self.cgroup = f"/rtmini-test-{secrets.token_hex(6)}"
@@ -101,8 +101,8 @@ class Box:
         linux["gidMappings"] = linux["uidMappings"]
 
     def write(self, name: str, document: Json) -> Path:
-        (self.folder / name).write_text(json.dumps(document))
-        return self.folder / name
+        (self.directory / name).write_text(json.dumps(document))
+        return self.directory / name
 
     def call(self, *args: object, code: int | None = 0, **options: Any) -> str:
         """Its output. That goes to a file, since a created container would hold a pipe open."""
@@ -112,7 +112,7 @@ class Box:
         with tempfile.TemporaryFile("a+") as log:
             done = subprocess.run([*self.runtime, "--root", self.state_root, *map(str, args)],
                                   input=b"", stdout=log, stderr=log, timeout=120,
-                                  cwd=self.folder, check=False, **options)
+                                  cwd=self.directory, check=False, **options)
             log.seek(0)
             output = log.read()
         assert "Sanitizer" not in output and "runtime error:" not in output, output
@@ -121,7 +121,7 @@ class Box:
 
     def create(self, *flags: object, code: int = 0) -> str:
         self.write("config.json", self.config)
-        return self.call("create", "--bundle", self.folder, *flags, "c", code=code)
+        return self.call("create", "--bundle", self.directory, *flags, "c", code=code)
 
     def start(self) -> None:
         self.create()
@@ -130,7 +130,7 @@ class Box:
     def run(self, script: str, code: int = 0, **options: Any) -> str:
         self.config["process"]["args"] = ["sh", "-c", script]
         self.write("config.json", self.config)
-        return self.call("run", "--bundle", self.folder, "c", code=code, **options)
+        return self.call("run", "--bundle", self.directory, "c", code=code, **options)
 
     def exec(self, script: str, code: int = 0) -> str:
         process = self.config["process"] | {"args": ["sh", "-c", script]}
@@ -151,9 +151,9 @@ class Box:
 def box_fixture() -> Iterator[Box]:
     require_root()
     require("busybox")
-    with tempfile.TemporaryDirectory(prefix="rtm", dir="/var/tmp") as folder:
-        os.chmod(folder, 0o755)
-        box = Box(Path(folder))
+    with tempfile.TemporaryDirectory(prefix="rtm", dir="/var/tmp") as directory:
+        os.chmod(directory, 0o755)
+        box = Box(Path(directory))
         yield box
         if (box.state_root / "c").exists():
             box.call("delete", "--force", "c")

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import BUILD, CGROUP_ROOT, Json, cgroup_hierarchies, make_cgroup_folder, wait_for
+from harness import BUILD, CGROUP_ROOT, Json, cgroup_hierarchies, make_cgroup_dir, wait_for
 
 ACTOR = BUILD / "tests" / "actor"
 NAMESPACES = ("pid", "mount", "network", "ipc", "uts")
@@ -54,8 +54,8 @@ def move(pid: int, cgroup: str) -> None:
 
 def in_cgroup(cgroup: str) -> list[str]:
     """What goes before a command for it to run in that cgroup."""
-    folders = [top / cgroup.lstrip("/") for top in cgroup_hierarchies()]
-    files = " ".join(str(folder / "cgroup.procs") for folder in folders if folder.is_dir())
+    directories = [top / cgroup.lstrip("/") for top in cgroup_hierarchies()]
+    files = " ".join(str(directory / "cgroup.procs") for directory in directories if directory.is_dir())
     return ["sh", "-c", 'for file in $0; do echo 0 > "$file"; done; exec "$@"', files]
 
 
@@ -96,9 +96,9 @@ class Stage:
     """Use it in a `with`: it removes all that it made. Pass `roots` to rtprobe."""
 
     def __init__(self) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="stage", dir="/var/tmp"))
-        self.folder.chmod(0o755)
-        self.state = self.folder / "state"
+        self.directory = Path(tempfile.mkdtemp(prefix="stage", dir="/var/tmp"))
+        self.directory.chmod(0o755)
+        self.state = self.directory / "state"
         self.state.mkdir()
         self.roots = ["--root", str(self.state)]
         self.cgroup = f"/rtprobe-stage-{secrets.token_hex(4)}"
@@ -114,11 +114,11 @@ class Stage:
         """Makes a cgroup below the stage's, and returns its path."""
         path = Path(self.cgroup, name)
         for top in cgroup_hierarchies():
-            folder = top
+            directory = top
             for part in path.parts[1:]:
-                folder /= part
-                if not folder.is_dir():
-                    make_cgroup_folder(folder)
+                directory /= part
+                if not directory.is_dir():
+                    make_cgroup_dir(directory)
         return str(path)
 
     def _runtime(self, name: str, usual_root: bool) -> list[str]:
@@ -166,7 +166,7 @@ class Stage:
         """
         name = name or f"c{secrets.token_hex(6)}"
         container = Container(self, name, self._runtime(runtime, usual_root),
-                              self.folder / f"bundle{len(self.containers)}",
+                              self.directory / f"bundle{len(self.containers)}",
                               cgroup or f"{self.cgroup}/{len(self.containers)}")
         self._make_rootfs(container.rootfs)
         paths = join or {}
@@ -222,8 +222,8 @@ class Stage:
         return process.pid, int(process.stdout.readline().split()[1])
 
     def bind(self, source: object, name: str) -> Path:
-        """Binds a file, such as a namespace, into the stage's folder."""
-        target = self.folder / name
+        """Binds a file, such as a namespace, into the stage's directory."""
+        target = self.directory / name
         target.touch()
         subprocess.run(["mount", "--bind", str(source), str(target)], check=True)
         self.mounts.append(target)
@@ -231,14 +231,14 @@ class Stage:
 
     def _remove_cgroups(self) -> bool:
         for top in cgroup_hierarchies():
-            for folder, _, _ in os.walk(top / self.cgroup[1:], topdown=False):
+            for directory, _, _ in os.walk(top / self.cgroup[1:], topdown=False):
                 try:
                     if "freezer" in top.name:
-                        Path(folder, "freezer.state").write_text("THAWED")
-                    for pid in map(int, Path(folder, "cgroup.procs").read_text().split()):
+                        Path(directory, "freezer.state").write_text("THAWED")
+                    for pid in map(int, Path(directory, "cgroup.procs").read_text().split()):
                         if pid > 1:  # one of another PID namespace shows as 0
                             os.kill(pid, signal.SIGKILL)
-                    os.rmdir(folder)
+                    os.rmdir(directory)
                 except OSError:
                     pass
         for process in self.processes:
@@ -258,4 +258,4 @@ class Stage:
                 process.kill()
         for target in self.mounts:
             subprocess.run(["umount", str(target)], check=True)
-        shutil.rmtree(self.folder)
+        shutil.rmtree(self.directory)

@@ -22,12 +22,12 @@ def build(tmp_path_factory: pytest.TempPathFactory) -> Path:
     if os.uname().machine == "aarch64":
         pytest.skip("this machine's own build is for arm64")
     require("aarch64-linux-gnu-gcc", "qemu-aarch64", "apt-get")
-    folder = tmp_path_factory.mktemp("arm64")
+    directory = tmp_path_factory.mktemp("arm64")
     subprocess.run([SOURCE / "scripts/fetch-arm64-sysroot", SYSROOT], check=True)
-    subprocess.run(["meson", "setup", folder, SOURCE, "--cross-file", SYSROOT / "cross.ini",
+    subprocess.run(["meson", "setup", directory, SOURCE, "--cross-file", SYSROOT / "cross.ini",
                     "-Dwerror=true"], check=True)
-    subprocess.run(["ninja", "-C", folder, *PRODUCTS], check=True)
-    return folder
+    subprocess.run(["ninja", "-C", directory, *PRODUCTS], check=True)
+    return directory
 
 
 def test_they_are_for_arm64(build: Path) -> None:

@@ -136,15 +136,15 @@ def test_execs_raise_no_alarm(probe: Probe, stage: Stage) -> None:
 @pytest.mark.parametrize("path",
                          ["/", "/etc", "/etc/passwd", "/proc", "/sys", "/dev", "/root", "/boot"])
 def test_sensitive_mount_through_a_link(probe: Probe, stage: Stage, path: str) -> None:
-    (stage.folder / "harmless").symlink_to(path)
-    found = audit(probe, start(stage, bind(stage.folder / "harmless", "/mnt/my data")), code=1)
+    (stage.directory / "harmless").symlink_to(path)
+    found = audit(probe, start(stage, bind(stage.directory / "harmless", "/mnt/my data")), code=1)
     first = of_rule(found, "mount.sensitive")[0]
     assert (first["subject"], first["destination"]) == (path, "/mnt/my data") and first["read_only"]
 
 
-def test_overlay_of_a_sensitive_folder(probe: Probe, stage: Stage) -> None:
-    (stage.folder / "empty").mkdir()
-    overlay = mount("overlay", "/data", "ro", f"lowerdir={stage.folder}/empty:/etc")
+def test_overlay_of_a_sensitive_dir(probe: Probe, stage: Stage) -> None:
+    (stage.directory / "empty").mkdir()
+    overlay = mount("overlay", "/data", "ro", f"lowerdir={stage.directory}/empty:/etc")
     (finding,) = of_rule(audit(probe, start(stage, overlay), code=1), "mount.sensitive")
     assert finding["subject"] == "/etc"
 
@@ -169,15 +169,15 @@ def test_host_network_excuses_only_sysfs(probe: Probe, stage: Stage) -> None:
 
 
 def test_usual_mounts_pass(probe: Probe, stage: Stage) -> None:
-    (stage.folder / "etc").mkdir()
-    assert not broken(audit(probe, start(stage, bind(stage.folder / "etc", "/etc", "rw"),
+    (stage.directory / "etc").mkdir()
+    assert not broken(audit(probe, start(stage, bind(stage.directory / "etc", "/etc", "rw"),
                                          bind("/etc/hosts", "/hosts"), bind("/dev/null", "/null"))))
 
 
 def test_policy_path_below_a_writable_mount(probe: Probe, stage: Stage) -> None:
-    secrets = stage.folder / "srv" / "secrets"
+    secrets = stage.directory / "srv" / "secrets"
     secrets.mkdir(parents=True)
-    policy = stage.folder / "policy.yml"
+    policy = stage.directory / "policy.yml"
     policy.write_text(f"paths: {secrets}\nprograms: [sleep]\n")
     container = start(stage, bind(secrets.parent, "/data", "rw"))
     assert not broken(audit(probe, container))
@@ -186,7 +186,7 @@ def test_policy_path_below_a_writable_mount(probe: Probe, stage: Stage) -> None:
     assert of_rule(found, "mount.sensitive")[0]["read_only"] is False
 
 
-def test_kubelet_folders(probe: Probe, stage: Stage) -> None:
+def test_kubelet_dirs(probe: Probe, stage: Stage) -> None:
     subprocess.run(["mount", "-t", "tmpfs", "private", "/var/lib"], check=True)
     stage.mounts.append(Path("/var/lib"))
     volume = Path("/var/lib/kubelet/pods/one/volumes/kubernetes.io~secret/token")
@@ -199,13 +199,13 @@ def test_kubelet_folders(probe: Probe, stage: Stage) -> None:
 
 def test_socket_of_a_stopped_engine(probe: Probe, stage: Stage) -> None:
     with socket.socket(socket.AF_UNIX) as stale:
-        stale.bind(str(stage.folder / "docker.sock"))
-    found = audit(probe, start(stage, bind(stage.folder / "docker.sock", "/tmp/x")), code=1)
+        stale.bind(str(stage.directory / "docker.sock"))
+    found = audit(probe, start(stage, bind(stage.directory / "docker.sock", "/tmp/x")), code=1)
     assert of_rule(found, "mount.sensitive")[0]["cis"] == "5.32"
 
 
 def test_block_devices(probe: Probe, stage: Stage) -> None:
-    node = stage.folder / "node"
+    node = stage.directory / "node"
     os.mknod(node, stat.S_IFBLK, os.makedev(7, 250))
     for subject, edits in {
         "/dev/a/b": [linux(devices=[LOOP | {"path": "/dev/a/b"}])],
@@ -224,11 +224,11 @@ def test_descriptors(probe: Probe, stage: Stage) -> None:
     container.exec_sleep("sh", "-c", 'exec "$@" 5</tmp 6</proc', "sh")
     assert not broken(audit(probe, container))
     sleep = marked_sleep()
-    stage.spawn("sh", "-c", 'exec "$@" 3<"$0"', stage.folder, *container.runtime, "exec",
+    stage.spawn("sh", "-c", 'exec "$@" 3<"$0"', stage.directory, *container.runtime, "exec",
                 "--detach", "--preserve-fds=1", container.id, *sleep)
     pid = find_process(*sleep)
     (finding,) = of_rule(audit(probe, container, code=1), "descriptor.outside")
-    assert (finding["pids"], finding["subject"]) == ([pid], str(stage.folder))
+    assert (finding["pids"], finding["subject"]) == ([pid], str(stage.directory))
 
 
 def test_programs(probe: Probe, stage: Stage) -> None:
@@ -268,14 +268,14 @@ def test_what_cannot_be_seen_is_unknown(probe: Probe, stage: Stage) -> None:
     assert not call["executionSuccessful"]
     assert "no running container" in call["toolExecutionNotifications"][0]["message"]["text"]
     probe.run("audit", *stage.roots, "--allow-empty")
-    policy = stage.folder / "policy.yml"
+    policy = stage.directory / "policy.yml"
     policy.write_text("allow: {rule: '*', container: '*', reason: all}")
     assert audit(probe, stage.run("runsc"), "--policy", policy, code=3)["verdict"] == "unknown"
     container = start(stage)
     for number in range(20001):
         Path(f"/proc/{container.pid}/root/dev/{number}").touch()
     assert broken(audit(probe, container, code=3)) == {"unknown.audit"}
-    copy = shutil.copy(RTPROBE, stage.folder)
+    copy = shutil.copy(RTPROBE, stage.directory)
     done = subprocess.run([copy, "audit", str(container.pid)], user=65534, capture_output=True)
     assert done.returncode == 3 and b"unknown.permission" in done.stdout
 
@@ -283,7 +283,7 @@ def test_what_cannot_be_seen_is_unknown(probe: Probe, stage: Stage) -> None:
 def test_policy_and_reports(probe: Probe, stage: Stage) -> None:
     web = start(stage, bind("/etc"), bind("/boot", "/b"), name="web")
     start(stage, without("pid"), name="top")
-    policy, sarif, junit = (stage.folder / name for name in ("policy", "sarif", "junit"))
+    policy, sarif, junit = (stage.directory / name for name in ("policy", "sarif", "junit"))
     policy.write_bytes("\ufeffallow:\r\n"
                        "- {rule: mount.*, container: web, subject: /etc, reason: a<b}\r\n"
                        "- {rule: pid.host-*, container: top, reason: It is top.}\r\n".encode())

@@ -57,8 +57,8 @@ def test_image_alone(cli: Probe, database: Env, tmp_path: Path) -> None:
     archive.write_bytes(docker_archive([tar_of(package_files("critical") | package_files("high"))]))
     (found,) = cli.json("audit", "--image", archive, env=cli.env | database, code=1)["containers"]
     assert vulnerable(found) == ["TEST-0001"] and "fixed in 2.0" in found["findings"][0]["message"]
-    folder = install(tmp_path / "root", "high")
-    assert "clean (image)" in cli.run("audit", "--image", folder, env=cli.env | database).stdout
+    directory = install(tmp_path / "root", "high")
+    assert "clean (image)" in cli.run("audit", "--image", directory, env=cli.env | database).stdout
     archive.write_text("no archive")
     cli.run("audit", "--image", archive, env=cli.env | database, code=2)
     cli.run("audit", "--image", tmp_path / "missing.tar", code=2)

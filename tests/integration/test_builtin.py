@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CGROUP_ROOT, Json, make_cgroup_folder, wait_for
+from harness import CGROUP_ROOT, Json, make_cgroup_dir, wait_for
 from oci import NOBODY, RTMINI, Box, box_fixture  # noqa: F401
 
 V2 = (CGROUP_ROOT / "cgroup.controllers").exists()
@@ -19,10 +19,10 @@ V2 = (CGROUP_ROOT / "cgroup.controllers").exists()
 def test_life(box: Box) -> None:
     box.config["process"]["args"] = ["sh", "-c", ": >/ran; exec sleep 600"]
     box.config["annotations"] = {"a": "b"}
-    box.create("--pid-file", box.folder / "pid")
-    pid = int((box.folder / "pid").read_text())
+    box.create("--pid-file", box.directory / "pid")
+    pid = int((box.directory / "pid").read_text())
     assert box.state() == {"ociVersion": "1.0.2", "id": "c", "status": "created", "pid": pid,
-                           "bundle": str(box.folder), "annotations": {"a": "b"}}
+                           "bundle": str(box.directory), "annotations": {"a": "b"}}
     assert box.cgroup in Path(f"/proc/{pid}/cgroup").read_text()
     assert not (box.rootfs / "ran").exists()
     assert "already exists" in box.create(code=1)
@@ -93,7 +93,7 @@ def test_forced_delete_takes_children_in_cgroups_below(box: Box) -> None:
     wait_for((box.rootfs / "ran").exists)
     for cgroup in box.cgroups():
         below = cgroup / "below"
-        make_cgroup_folder(below)
+        make_cgroup_dir(below)
         (below / "cgroup.procs").write_text((box.rootfs / "child").read_text())
         if (below / "freezer.state").exists():
             (below / "freezer.state").write_text("FROZEN")
@@ -146,9 +146,9 @@ def test_terminal(box: Box) -> None:
         "sh", "-c", "echo $(tty) $(stat -c %t /dev/console) >/dev/tty; exec sleep 600"]}
     assert "--console-socket" in box.create(code=1)
     with socket.socket(socket.AF_UNIX) as server:
-        server.bind(str(box.folder / "console"))
+        server.bind(str(box.directory / "console"))
         server.listen()
-        box.create("--console-socket", box.folder / "console")
+        box.create("--console-socket", box.directory / "console")
         with server.accept()[0] as connection:
             (master,) = socket.recv_fds(connection, 100, 1)[1]
     box.call("start", "c")
@@ -157,9 +157,9 @@ def test_terminal(box: Box) -> None:
 
 
 def test_rootless(box: Box) -> None:
-    box.runtime = [shutil.copy(RTMINI, box.folder)]
+    box.runtime = [shutil.copy(RTMINI, box.directory)]
     box.user = NOBODY
-    os.chown(box.folder, NOBODY, NOBODY)
+    os.chown(box.directory, NOBODY, NOBODY)
     box.map_users(NOBODY, 1)
     del box.config["linux"]["cgroupsPath"]
     box.start()
@@ -177,7 +177,7 @@ def test_thousands_of_mounts(box: Box) -> None:
 
 
 def test_links_in_the_root_stay_inside(box: Box) -> None:
-    outside = box.folder / "outside"
+    outside = box.directory / "outside"
     outside.mkdir()
     (box.rootfs / outside.relative_to("/")).mkdir(parents=True)
     (box.rootfs / "link").symlink_to(outside)
@@ -187,7 +187,7 @@ def test_links_in_the_root_stay_inside(box: Box) -> None:
 
 
 def test_descriptors_of_the_caller_stay_outside(box: Box) -> None:
-    with open(box.folder / "secret", "w") as secret:
+    with open(box.directory / "secret", "w") as secret:
         assert "secret" not in box.run("ls -l /proc/1/fd/; true", pass_fds=[secret.fileno()])
 
 
@@ -274,12 +274,12 @@ def test_damaged_json_is_refused(box: Box) -> None:
         at = draw.randrange(len(text))
         texts.append(text[:at] + draw.choice(['"', "{", "]", "\\", "\0", "-1e9"]) + text[at + 1:])
     for damaged in texts:
-        (box.folder / "config.json").write_text(damaged)
+        (box.directory / "config.json").write_text(damaged)
         assert "config.json: " in box.call("create", "c", code=1)
 
 
 def test_json_as_an_editor_saves_it(box: Box) -> None:
     box.config["process"]["args"] = ["true"]
     text = "\ufeff" + json.dumps(box.config, indent="\t").replace("\n", "\r\n") + "\r\n"
-    (box.folder / "config.json").write_text(text, encoding="utf-8")
+    (box.directory / "config.json").write_text(text, encoding="utf-8")
     assert box.call("run", "c") == ""

@@ -33,7 +33,7 @@ SCRIPT = "".join(f"echo '== {name}'; ({command}) 2>/dev/null; "
 
 def recorded_config(probe: Probe, box: Box) -> Json:
     """The config.json that `rtprobe lifecycle` hands to a runtime."""
-    recorder, record = box.folder / "recorder", box.folder / "recorded.json"
+    recorder, record = box.directory / "recorder", box.directory / "recorded.json"
     recorder.write_text(f"""#!/bin/sh
 for word; do
     [ "$last" = --bundle ] && cp "$word/config.json" {record}

@@ -35,19 +35,19 @@ def running() -> Iterator[Cluster]:
 class User:
     """Runs `rtprobe cluster` on a plan, with a kubectl that can be given faults and waits."""
 
-    def __init__(self, probe: Probe, cluster: Cluster, folder: Path) -> None:
-        self.probe, self.cluster, self.folder = probe, cluster, folder
-        self.plan = folder / "plan.yaml"
+    def __init__(self, probe: Probe, cluster: Cluster, directory: Path) -> None:
+        self.probe, self.cluster, self.directory = probe, cluster, directory
+        self.plan = directory / "plan.yaml"
         self.plan.write_text(SHORT)
         self.args = ["cluster", self.plan, "--image", IMAGE, "--start-timeout", PATIENCE_S]
-        probe.env |= cluster.env | {"PATH": f"{folder}:{cluster.env['PATH']}"}
+        probe.env |= cluster.env | {"PATH": f"{directory}:{cluster.env['PATH']}"}
 
     def wrap(self, **actions: str) -> None:
         cases = "".join(f'*" {verb} "*) {action} ;;\n' for verb, action in actions.items())
-        (self.folder / "kubectl").write_text(
-            f'#!/bin/sh\nreal={self.cluster.folder}/bin/kubectl\ncd {self.folder}\n'
+        (self.directory / "kubectl").write_text(
+            f'#!/bin/sh\nreal={self.cluster.directory}/bin/kubectl\ncd {self.directory}\n'
             f'case "$*" in\n{cases}*) exec $real "$@" ;;\nesac\n')
-        (self.folder / "kubectl").chmod(0o755)
+        (self.directory / "kubectl").chmod(0o755)
 
     def create_until(self, kind: str, word: str) -> None:
         """Holds the clock of --start-timeout back until the cluster has given its reason."""
@@ -89,7 +89,7 @@ def user(probe: Probe, running: Cluster, tmp_path: Path) -> Iterator[User]:
 def test_a_plan_runs_on_the_node_and_outlives_the_failure_of_another(user: User) -> None:
     """The rounds give the kubelet, which seeks unknown pods every two seconds, time to see ours."""
     user.plan.write_text("runtimes: [runc, cri:crun, builtin]\r\n" + SHORT
-                         + f"output: {user.folder}/out\n", encoding="utf-16")
+                         + f"output: {user.directory}/out\n", encoding="utf-16")
     refusal = {"status": {"phase": "Failed", "reason": "OutOfpods", "message": "no room here"}}
     user.wrap(create='$real "$@"; [ -e refused ] && exit; touch refused; '
                      "until $real get pods -o name | grep . >pod; do sleep 0.2; done; "
@@ -104,16 +104,16 @@ def test_a_plan_runs_on_the_node_and_outlives_the_failure_of_another(user: User)
     for target in "runc", "cri:crun", "builtin":
         entry = series(result, "lifecycle.total", target)
         assert (entry["host"], len(entry["samples"]), entry["failures"]) == (NODE, 10, 0)
-    assert json.loads((user.folder / "out/result.json").read_text()) == result
-    assert "1 of 2 nodes failed" in user.probe.run("report", user.folder / "out",
+    assert json.loads((user.directory / "out/result.json").read_text()) == result
+    assert "1 of 2 nodes failed" in user.probe.run("report", user.directory / "out",
                                                    "--markdown").stdout
 
 
 def test_a_result_larger_than_any_log_comes_whole_through_broken_transfers(user: User) -> None:
     numbers = "' é'.join(map(str, range(2_500_000)))"
-    (user.folder / "inflate.py").write_text(
+    (user.directory / "inflate.py").write_text(
         "import glob, json\n"
-        f"(path,) = glob.glob('{user.cluster.folder}/kubelet/pods/*/volumes/*/job/result')\n"
+        f"(path,) = glob.glob('{user.cluster.directory}/kubelet/pods/*/volumes/*/job/result')\n"
         "result = json.load(open(path))\n"
         f"result['hosts'][0]['ballast'] = {numbers}\n"
         "json.dump(result, open(path, 'w', encoding='utf-8'), ensure_ascii=False)\n")
@@ -132,7 +132,7 @@ def test_ctrl_c_removes_the_jobs_and_cleans_the_node(user: User) -> None:
     with user.probe.start(*user.args, "--yes", "--json", "--node", NODE, "--runtime",
                           "runc") as process:
         try:
-            wait_for(lambda: list((user.cluster.folder / "tmp").glob("*.work")), timeout=PATIENCE_S)
+            wait_for(lambda: list((user.cluster.directory / "tmp").glob("*.work")), timeout=PATIENCE_S)
             process.send_signal(signal.SIGINT)
             result = json.loads(process.communicate(timeout=PATIENCE_S)[0])
         finally:
@@ -183,7 +183,7 @@ def test_no_more_nodes_at_once_than_asked(user: User) -> None:
                      "until $real get pods -o name | grep -q ${job#*/}-; do sleep 0.2; done")
     result = user.measure("--selector", "kind=ghost", "--parallel", 2, "--start-timeout", 1, code=3)
     assert [node["name"] for node in result["cluster"]["nodes"]] == GHOSTS
-    counts = list(map(int, (user.folder / "counts").read_text().split()))
+    counts = list(map(int, (user.directory / "counts").read_text().split()))
     assert len(counts) == 3 and max(counts) == 2
 
 
@@ -208,7 +208,7 @@ def test_it_shows_the_context_and_asks(user: User, answer: str | None, code: int
                               **({"stdin": stdin} if answer else {}))
     assert "context throw-away (https://127.0.0.1:6443), namespace default" in done.stderr
     assert ("Go ahead?" if answer else "add --yes") in done.stderr
-    assert (user.folder / "created").exists() == (code == 3)
+    assert (user.directory / "created").exists() == (code == 3)
 
 
 @pytest.mark.parametrize("args, code, text", [

@@ -39,8 +39,8 @@ esac
 
 
 @pytest.fixture(autouse=True)
-def folder(cli: Probe, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    """A working folder with sound input, and no way to this machine's engines or cluster."""
+def directory(cli: Probe, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    """A working directory with sound input, and no way to this machine's engines or cluster."""
     monkeypatch.chdir(tmp_path)
     shutil.copy(SOURCE / "tests/stored/plan-v1.yaml", "plan.yaml")
     shutil.copy(SOURCE / "tests/stored/result-v1.json", "result.json")
@@ -148,7 +148,7 @@ def test_a_missing_file_is_named(cli: Probe, line: str) -> None:
 
 
 @pytest.mark.parametrize("name", [*MEASURING, "report", "merge"])
-def test_an_unusable_output_folder_is_refused(cli: Probe, name: str) -> None:
+def test_an_unusable_output_dir_is_refused(cli: Probe, name: str) -> None:
     assert "cannot write in plan.yaml: Not a directory" in refusal(
         cli, name, *COMMANDS[name], "--output", "plan.yaml")
 

@@ -23,8 +23,8 @@ def made(seed: int, host: str = "alpha", rounds: int = 20, **factors: float) -> 
     return result
 
 
-def save(folder: Path, *results: MadeResult) -> list[Path]:
-    return [result.save(folder / f"{index}.json") for index, result in enumerate(results)]
+def save(directory: Path, *results: MadeResult) -> list[Path]:
+    return [result.save(directory / f"{index}.json") for index, result in enumerate(results)]
 
 
 def verdicts(compared: Json) -> set[str]:

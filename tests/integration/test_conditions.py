@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, Json, Probe, make_cgroup_folder, require, series, wrap_runtime
+from harness import BUILD, Json, Probe, make_cgroup_dir, require, series, wrap_runtime
 
 FEATURES = ["seccomp", "pid", "net", "ipc", "uts", "cgroup", "user", "limits", "mounts",
             "host-mounts"]
@@ -54,26 +54,26 @@ def test_real_runtimes_run_every_variant(probe: Probe, runtime: str) -> None:
     assert priced == set(FEATURES)
 
 
-def make_bundle(folder: Path, script: str) -> Path:
+def make_bundle(directory: Path, script: str) -> Path:
     require("runc", "busybox")
-    (folder / "rootfs" / "bin").mkdir(parents=True)
-    (folder / "data").mkdir()
-    shutil.copy(shutil.which("busybox") or "", folder / "rootfs" / "bin" / "sh")
-    subprocess.run(["runc", "spec", "--bundle", folder], check=True)
-    config = json.loads((folder / "config.json").read_text())
+    (directory / "rootfs" / "bin").mkdir(parents=True)
+    (directory / "data").mkdir()
+    shutil.copy(shutil.which("busybox") or "", directory / "rootfs" / "bin" / "sh")
+    subprocess.run(["runc", "spec", "--bundle", directory], check=True)
+    config = json.loads((directory / "config.json").read_text())
     config["root"]["readonly"] = False
     config["process"] |= {"args": ["sh", "-c", script], "rlimits": []}
     config["linux"]["cgroupsPath"] = "/rtprobe-test-not-ours"
-    config["mounts"].append({"destination": "/data", "type": "bind", "source": str(folder / "data"),
+    config["mounts"].append({"destination": "/data", "type": "bind", "source": str(directory / "data"),
                              "options": ["rbind", "rw"]})
     text = json.dumps(config, indent=1).replace("\n", "\r\n")
-    (folder / "config.json").write_text(text, encoding="utf-8-sig")
-    return folder
+    (directory / "config.json").write_text(text, encoding="utf-8-sig")
+    return directory
 
 
-def snapshot(folder: Path) -> dict[Path, object]:
+def snapshot(directory: Path) -> dict[Path, object]:
     return {path: (path.stat().st_ctime_ns, path.is_file() and path.read_bytes())
-            for path in [folder, *folder.rglob("*")]}
+            for path in [directory, *directory.rglob("*")]}
 
 
 @pytest.mark.parametrize(("ending", "skipped"), [
@@ -106,7 +106,7 @@ def test_a_bundle_whose_program_fails_is_not_timed(probe: Probe, tmp_path: Path)
 def test_cold_evicts_the_containers_files(probe: Probe, tmp_path: Path) -> None:
     require("fincore")
     if subprocess.check_output(["stat", "-fc", "%T", probe.work], text=True).strip() == "tmpfs":
-        pytest.skip("the work folder is in memory")
+        pytest.skip("the work directory is in memory")
     log = tmp_path / "log"
     spy = wrap_runtime(tmp_path / "spy", "builtin",
                        create=f"fincore -nbo RES {probe.work}/*/rootfs/rtprobe/payload >>{log}")
@@ -124,8 +124,8 @@ def run_rootless(probe: Probe, *arguments: object) -> Json:
     for program in ("rtprobe", "tools/rtmini/rtmini", "workloads/payload"):
         (home / program).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(BUILD / program, home / program)
-    for folder in (home, probe.work, probe.state):
-        os.chown(folder, NOBODY, NOBODY)
+    for directory in (home, probe.work, probe.state):
+        os.chown(directory, NOBODY, NOBODY)
     return probe.json("lifecycle", *arguments, *ONCE, executable=home / "rtprobe", cwd=home,
                       user=NOBODY, group=NOBODY, extra_groups=[],
                       env=probe.env | {"HOME": str(home)})
@@ -149,7 +149,7 @@ def test_rootless_in_a_cgroup_of_the_users_measures_everything(probe: Probe) -> 
     if len(probe.cgroups()) == 1:
         pytest.skip("on cgroup v2 the test itself would have to run in the delegated cgroup")
     for cgroup in probe.cgroups():
-        make_cgroup_folder(cgroup)
+        make_cgroup_dir(cgroup)
         os.chown(cgroup, NOBODY, NOBODY)
     result = run_rootless(probe, *(f"--runtime={r}" for r in ("builtin", "runc", "crun")))
     assert result["skipped"] == []

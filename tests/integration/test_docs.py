@@ -48,7 +48,7 @@ def calls_in_page(text: str) -> Iterator[list[str]]:
         yield from calls_in(span.replace("\n", " "))
 
 
-def fault_of(cli: Probe, helps: dict[str, str], words: list[str], folder: Path) -> str:
+def fault_of(cli: Probe, helps: dict[str, str], words: list[str], directory: Path) -> str:
     """Why rtprobe would refuse the arguments, or "". Each call is made to stop before it acts."""
     if "--help" in words:
         return "" if words[0] in (*helps, "SUITE", "--help") else "no such command"
@@ -60,22 +60,22 @@ def fault_of(cli: Probe, helps: dict[str, str], words: list[str], folder: Path) 
     said = cli.run(*words[:end], "--first-stop", "--second-stop", code=2).stderr
     if 'unknown flag "--first-stop"' not in said:
         return said
-    # A suite checks operands, targets, filters and settings, and then refuses a folder in use.
+    # A suite checks operands, targets, filters and settings, and then refuses a directory in use.
     if "Flags of every measuring command" in helps[words[0]] and "PLAN" not in usage:
-        said = cli.run(*words, "--output", ".", code=2, cwd=folder).stderr
+        said = cli.run(*words, "--output", ".", code=2, cwd=directory).stderr
         return "" if "never overwritten" in said or LACK_OF_THIS_MACHINE.search(said) else said
     return ""
 
 
 @pytest.fixture
-def folder(tmp_path: Path) -> Path:
+def directory(tmp_path: Path) -> Path:
     """Holds a result, and the file of the user's that an example copies."""
     (tmp_path / "result.json").write_text("{}")
     (tmp_path / "blob").touch()
     return tmp_path
 
 
-def test_every_command_shown_is_accepted(cli: Probe, helps: dict[str, str], folder: Path) -> None:
+def test_every_command_shown_is_accepted(cli: Probe, helps: dict[str, str], directory: Path) -> None:
     shown = {page.name: [*calls_in_page(page.read_text())] for page in PAGES}
     shown |= {path.name: [*calls_in(path.read_text())] for path in EXAMPLES}
     shown |= {f"{name} --help": [*calls_in(text.split("Examples:")[1])]
@@ -85,7 +85,7 @@ def test_every_command_shown_is_accepted(cli: Probe, helps: dict[str, str], fold
     assert {words[0] for words in places} >= set(helps)
     assert all(shown[name] for name in ("README.md", "lifecycle.md", "github-actions-gate.yml"))
     assert [f"{place}: rtprobe {shlex.join(words)}: {fault}" for words, place in places.items()
-            if (fault := fault_of(cli, helps, list(words), folder))] == []
+            if (fault := fault_of(cli, helps, list(words), directory))] == []
 
 
 @pytest.mark.parametrize(("line", "named"), [
@@ -93,10 +93,10 @@ def test_every_command_shown_is_accepted(cli: Probe, helps: dict[str, str], fold
     ("rtprobe kernel --gap \\\n  soon", "soon"), ("rtprobe kernel --filter kernel.x", "kernel.x"),
     ("rtprobe workload steam > file", "steam"), ("rtprobe report a --output", "--second-stop"),
 ])
-def test_a_wrong_example_is_noticed(cli: Probe, helps: dict[str, str], folder: Path, line: str,
+def test_a_wrong_example_is_noticed(cli: Probe, helps: dict[str, str], directory: Path, line: str,
                                     named: str) -> None:
     words, = calls_in_page(f"```sh\n{line}\n```\n")
-    assert named in fault_of(cli, helps, words, folder)
+    assert named in fault_of(cli, helps, words, directory)
 
 
 def test_every_flag_in_a_table_exists(helps: dict[str, str]) -> None:

@@ -32,8 +32,8 @@ class SpyingPodman(Podman):
 class Users:
     """A daemon of each kind with a container of the user's, and a runtime that keeps a log."""
 
-    def __init__(self, stack: ExitStack, folder: Path) -> None:
-        self.spy, self.log, self.hook = folder / "spy", folder / "calls", folder / "hook"
+    def __init__(self, stack: ExitStack, directory: Path) -> None:
+        self.spy, self.log, self.hook = directory / "spy", directory / "calls", directory / "hook"
         self.hook.write_text("")
         runc = shutil.which("runc")
         self.spy.write_text(
@@ -168,7 +168,7 @@ def test_containerd_pulls_a_name_that_it_lacks(probe: Probe, users: Users) -> No
 
 
 def test_ctrl_c_ends_a_stalled_pull(probe: Probe, users: Users) -> None:
-    ingests = users.daemons["containerd"].folder / INGESTS
+    ingests = users.daemons["containerd"].directory / INGESTS
     users.point(probe)
     with Registry() as registry:
         with probe.start("lifecycle", *targets("containerd:runc"), "--image", registry.image,
@@ -187,7 +187,7 @@ def test_ctrl_c_ends_a_stalled_pull(probe: Probe, users: Users) -> None:
 
 def test_a_blob_is_removed_only_once_its_writer_has_let_go(probe: Probe, users: Users) -> None:
     daemon = users.daemons["containerd"]
-    ingests = daemon.folder / INGESTS
+    ingests = daemon.directory / INGESTS
     with Registry() as registry, users.point(probe).start(
             "lifecycle", *targets("containerd:runc"), "--image", registry.image) as process:
         assert registry.halfway.wait(60)
@@ -246,7 +246,7 @@ def test_the_wrong_socket_is_explained(probe: Probe, users: Users) -> None:
                   "CONTAINER_HOST": f"unix://{probe.work}/absent",
                   "CONTAINERD_ADDRESS": str(docker.socket)}
     done = probe.run("lifecycle", *targets(*(f"{engine}:runc" for engine in ENGINES), "builtin"),
-                     "--cri-endpoint", docker.folder / "containerd.sock", *ONCE, "--json", code=3)
+                     "--cri-endpoint", docker.directory / "containerd.sock", *ONCE, "--json", code=3)
     for cause in ["this is Podman", "no daemon listens at", "containerd:runc: unix://",
                   "does not serve CRI v1"]:  # the last is a gRPC reply of trailers alone
         assert cause in done.stderr
@@ -258,8 +258,8 @@ def test_a_socket_that_denies_us(probe: Probe, users: Users) -> None:
     shutil.copy(RTPROBE, program)
     (program.parent / "workloads").mkdir()
     shutil.copy(BUILD / "workloads" / "payload", program.parent / "workloads")
-    for folder in probe.work, probe.state:
-        folder.chmod(0o777)
+    for directory in probe.work, probe.state:
+        directory.chmod(0o777)
     done = subprocess.run([program, "lifecycle", *targets("docker:runc")], user=65534, group=65534,
                           extra_groups=[], env=users.point(probe).env, text=True,
                           capture_output=True)

@@ -66,8 +66,8 @@ def test_a_runtime_need_not_know_its_version(probe: Probe, tmp_path: Path) -> No
 
 
 def test_helpers_are_found_after_an_upgrade_replaced_us(probe: Probe, tmp_path: Path) -> None:
-    for folder in "lib", "tools", "workloads":
-        (tmp_path / folder).symlink_to(BUILD / folder)
+    for directory in "lib", "tools", "workloads":
+        (tmp_path / directory).symlink_to(BUILD / directory)
     installed = Path(shutil.copy(RTPROBE, tmp_path))
     with installed.open("rb") as old:
         Path(shutil.copy(RTPROBE, tmp_path / "new")).replace(installed)

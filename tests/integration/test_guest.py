@@ -46,8 +46,8 @@ def add_programs(root: Path) -> None:
         copy_libraries(root, program)
 
 
-def make_initramfs(folder: Path) -> Path:
-    root = folder / "root"
+def make_initramfs(directory: Path) -> Path:
+    root = directory / "root"
     subprocess.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet", "--destdir", root],
                    check=True)
     for program in list(root.glob("**/bin/rtprobe")) + list(root.glob("**/libexec/rtprobe/*")):
@@ -63,7 +63,7 @@ def make_initramfs(folder: Path) -> Path:
         copy_in(root, script, Path("/tests") / script.name)
     subprocess.run("find . | cpio --quiet -o -H newc >../initramfs", shell=True, cwd=root,
                    check=True)
-    return folder / "initramfs"
+    return directory / "initramfs"
 
 
 @pytest.fixture(scope="module")
@@ -72,17 +72,17 @@ def console(tmp_path_factory: pytest.TempPathFactory) -> str:
         pytest.skip("the guest runs this build's programs, and is an x86-64 machine")
     require("qemu-system-x86_64", "busybox", "cpio")
     subprocess.run([SOURCE / "scripts" / "fetch-guest-kernel", KERNEL], check=True)
-    folder = tmp_path_factory.mktemp("guest")
+    directory = tmp_path_factory.mktemp("guest")
     try:
         return subprocess.run(
             ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-m", "2048", "-smp", "2",
              "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
-             "-kernel", KERNEL, "-initrd", make_initramfs(folder),
+             "-kernel", KERNEL, "-initrd", make_initramfs(directory),
              "-append", "console=ttyS0 quiet panic=-1 mitigations=off"],
             stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace",
             timeout=900, check=True).stdout
     finally:
-        shutil.rmtree(folder)
+        shutil.rmtree(directory)
 
 
 @pytest.mark.parametrize("name", [script.stem for script in SCRIPTS])

@@ -119,7 +119,7 @@ def test_entries_that_point_outside_are_refused(probe: Probe, tmp_path: Path, ca
     (b"FROM alpine\n" * 99, "not a tar archive"),
     (tar_of({"file": bytes(9000)})[:3000], "Truncated"),
     (tar_with(entry("huge", size=1 << 40)), "more than 64 GiB"),
-    (tar_with(entry("a/" * 200 + "file")), "folders deep"),
+    (tar_with(entry("a/" * 200 + "file")), "directories deep"),
     (tar_of({"manifest.json": b"[{"}), "manifest.json"),
     (tar_of({"manifest.json": b"[{}, {}]"}), "several images"),
     (tar_of({"oci-layout": b"", "index.json": b'{"manifests": []}'}), "no image for"),

@@ -30,7 +30,7 @@ def run(*argv: object, **options: object) -> str:
 class Release:
     """What users are given. Every build of it takes the same flags, for ccache to share."""
 
-    folder: Path
+    directory: Path
     repository: Path
 
     def environment(self, source: Path) -> dict[str, str]:
@@ -40,11 +40,11 @@ class Release:
         flags = run("dpkg-buildflags", "--dump", env=env, cwd=source)
         return env | dict(line.split("=", 1) for line in flags.splitlines())
 
-    def unpack(self, folder: Path) -> Path:
-        folder.mkdir(parents=True)
-        archive, = self.folder.glob("dist/meson-dist/rtprobe-*.tar.gz")
-        run("tar", "--extract", "--strip-components=1", "--file", archive, cwd=folder)
-        return folder
+    def unpack(self, directory: Path) -> Path:
+        directory.mkdir(parents=True)
+        archive, = self.directory.glob("dist/meson-dist/rtprobe-*.tar.gz")
+        run("tar", "--extract", "--strip-components=1", "--file", archive, cwd=directory)
+        return directory
 
     def install(self, source: Path, prefix: Path, *options: str) -> None:
         env = self.environment(source)
@@ -59,8 +59,8 @@ def release(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Release]:
     require("git", "meson", "ccache", "dpkg-buildflags")
     if not (SOURCE / ".git").exists():
         pytest.skip("a release is made from a git checkout")
-    folder = tmp_path_factory.mktemp("release")
-    repository = folder / "repository"
+    directory = tmp_path_factory.mktemp("release")
+    repository = directory / "repository"
 
     # A commit of the files as they are now, so that uncommitted work is tested too.
     names = run("git", "-c", f"safe.directory={SOURCE}", "ls-files", "-z", "--cached", "--others",
@@ -73,10 +73,10 @@ def release(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Release]:
     for command in ("init", "add .", "-c user.name=test -c user.email=test@localhost commit -m ."):
         run("git", *command.split(), cwd=repository, env=env)
 
-    run("meson", "setup", folder / "dist", repository, "-Dtools=disabled")
-    run("meson", "dist", "-C", folder / "dist", "--no-tests", "--formats=gztar")
-    yield Release(folder, repository)
-    shutil.rmtree(folder)
+    run("meson", "setup", directory / "dist", repository, "-Dtools=disabled")
+    run("meson", "dist", "-C", directory / "dist", "--no-tests", "--formats=gztar")
+    yield Release(directory, repository)
+    shutil.rmtree(directory)
 
 
 def assert_works(probe: Probe, prefix: Path) -> None:

@@ -51,8 +51,8 @@ def test_filter_and_table(probe: Probe) -> None:
 
 
 def test_without_root(probe: Probe) -> None:
-    for folder in (probe.work, probe.state):
-        os.chown(folder, NOBODY, NOBODY)
+    for directory in (probe.work, probe.state):
+        os.chown(directory, NOBODY, NOBODY)
     copy = probe.work.parent / "build"  # the build may be where that user cannot go
     shutil.copytree(BUILD / "workloads", copy / "workloads",
                     ignore=lambda _, names: set(names) - {"noop", "payload"})

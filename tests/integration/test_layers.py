@@ -23,8 +23,8 @@ RULES = {
 
 @pytest.mark.parametrize("rule", RULES)
 def test_layers(rule: str) -> None:
-    folders, forbidden = RULES[rule]
-    files = [path for folder in folders for path in (SOURCE / "tools" / folder).rglob("*.[ch]")]
+    directories, forbidden = RULES[rule]
+    files = [path for directory in directories for path in (SOURCE / "tools" / directory).rglob("*.[ch]")]
     assert files
     assert [f"{path.name}: {line}" for path in files
             for line in re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.DOTALL).splitlines()

@@ -20,11 +20,11 @@ def output(*argv: object, **options: object) -> str:
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory: pytest.TempPathFactory) -> Path:
     require("meson", "cc", "pkg-config")
-    folder = tmp_path_factory.mktemp("library")
-    output("meson", "setup", folder / "build", SOURCE, "--prefix", folder, "--libdir=lib",
+    directory = tmp_path_factory.mktemp("library")
+    output("meson", "setup", directory / "build", SOURCE, "--prefix", directory, "--libdir=lib",
            "-Dtools=disabled", "--buildtype=plain")
-    output("meson", "install", "-C", folder / "build")
-    return folder
+    output("meson", "install", "-C", directory / "build")
+    return directory
 
 
 def flags(prefix: Path, *options: str) -> list[str]:

@@ -46,8 +46,8 @@ def links(entry: Json) -> list[str]:
     return [hop["link"] for hop in entry["path"]]
 
 
-def wrapper(folder: Path, name: str, script: str) -> Path:
-    path = folder / name
+def wrapper(directory: Path, name: str, script: str) -> Path:
+    path = directory / name
     path.write_text(f"#!/bin/sh\n{script}\n")
     path.chmod(0o755)
     return path
@@ -58,12 +58,12 @@ def await_process(probe: Probe, *words: str) -> int:
     found: list[int] = []
 
     def look() -> list[int]:
-        for folder in Path("/proc").glob("[0-9]*"):
+        for directory in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
-                if (set(words) <= set((folder / "cmdline").read_text().split("\0"))
-                        and probe.cgroup in (folder / "cgroup").read_text()
-                        and (folder / "comm").read_text() != "netpeer\n"):
-                    found.append(int(folder.name))
+                if (set(words) <= set((directory / "cmdline").read_text().split("\0"))
+                        and probe.cgroup in (directory / "cgroup").read_text()
+                        and (directory / "comm").read_text() != "netpeer\n"):
+                    found.append(int(directory.name))
         return found
 
     wait_for(look)

@@ -102,7 +102,7 @@ esac
 """
 
 
-def stage(cli: Probe, folder: Path, nodes: list[tuple[float, int] | None]) -> list[object]:
+def stage(cli: Probe, directory: Path, nodes: list[tuple[float, int] | None]) -> list[object]:
     """A kubectl whose nodes have measured (cost, rounds), or failed. Gives the command line."""
     pods = []
     for i, node in enumerate(nodes):
@@ -110,17 +110,17 @@ def stage(cli: Probe, folder: Path, nodes: list[tuple[float, int] | None]) -> li
         made = MadeResult("runc", hosts=(name,))
         if node:
             made.add_lifecycle("runc", node[0], rounds=node[1], host=name)
-        made.save(folder / name)
+        made.save(directory / name)
         holding = {"containerStatuses": [{"name": "hold", "state": {"running": {}}}]}
         pods.append({"metadata": {"name": name, "labels": {"job-name": f"rtprobe-RUN-{i + 1}"}},
                      "status": holding if node else {"phase": "Failed"}})
     for kind in "nodes", "pods":
-        (folder / kind).write_text(json.dumps({"items": pods}))
-    (folder / "kubectl").write_text(STAGED_KUBECTL)
-    (folder / "kubectl").chmod(0o755)
-    (folder / "plan.yaml").write_text("suites: [lifecycle]")
-    cli.env |= {"PATH": f"{folder}:/usr/bin:/bin"}
-    return ["cluster", folder / "plan.yaml", "--image=x", "--yes"]
+        (directory / kind).write_text(json.dumps({"items": pods}))
+    (directory / "kubectl").write_text(STAGED_KUBECTL)
+    (directory / "kubectl").chmod(0o755)
+    (directory / "plan.yaml").write_text("suites: [lifecycle]")
+    cli.env |= {"PATH": f"{directory}:/usr/bin:/bin"}
+    return ["cluster", directory / "plan.yaml", "--image=x", "--yes"]
 
 
 @pytest.mark.parametrize("last, code, text", [

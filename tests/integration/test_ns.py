@@ -53,7 +53,7 @@ def test_namespace_with_no_process(probe: Probe, stage: Stage, how: str) -> None
     assert entry["owner"] == namespace_of("self", "user")
     assert (entry["holders"][0]["how"], entry["holders"][0]["pid"]) == (how, pid)
     if how == "mount":
-        assert entry["holders"][0]["path"] == str(stage.folder / "a net")
+        assert entry["holders"][0]["path"] == str(stage.directory / "a net")
     assert (entry["ns"] in listed(probe, "--quick")) == (how == "thread")
     assert str(entry["ns"]) in probe.run("ns", *flags).stdout
 

@@ -12,31 +12,31 @@ QUICK = ["--runs", 3, "--warmup", 0, "--gap", "1ms"]
 
 def test_saves_json_csv_and_charts_once(probe: Probe, tmp_path: Path) -> None:
     require("runc", "gnuplot")
-    folder = tmp_path / "new" / "it's here"
+    directory = tmp_path / "new" / "it's here"
     arguments = ["lifecycle", "--runtime", "@a,\"b=runc", "--runtime", "host", *QUICK,
-                 "--output", folder]
+                 "--output", directory]
     table = probe.run(*arguments).stdout
-    saved = (folder / "result.json").read_text()
+    saved = (directory / "result.json").read_text()
 
-    assert {path.name for path in folder.iterdir()} == {
+    assert {path.name for path in directory.iterdir()} == {
         "result.json", "summary.csv", "samples.csv", "plots"}
-    assert "create" in (folder / "plots" / "lifecycle-phases.stack.svg").read_text()
-    assert probe.run("report", folder).stdout == table
+    assert "create" in (directory / "plots" / "lifecycle-phases.stack.svg").read_text()
+    assert probe.run("report", directory).stdout == table
     assert "--output" not in json.loads(saved)["command"]
     total = series(json.loads(saved), "lifecycle.total", "@a,\"b")
     for name, column, expected in (("samples", "value", total["samples"]),
                                    ("summary", "median", [total["median"]])):
-        with (folder / f"{name}.csv").open(newline="") as file:
+        with (directory / f"{name}.csv").open(newline="") as file:
             assert expected == [
                 float(row[column]) for row in csv.DictReader(file)
                 if (row["metric"], row["target"]) == ("lifecycle.total", "'@a,\"b")]
 
     again = probe.run(*arguments, code=2)
     assert "never overwritten" in again.stderr and not again.stdout
-    assert (folder / "result.json").read_text() == saved
+    assert (directory / "result.json").read_text() == saved
 
 
-def test_an_unusable_folder_is_refused_first(probe: Probe, tmp_path: Path) -> None:
+def test_an_unusable_dir_is_refused_first(probe: Probe, tmp_path: Path) -> None:
     (tmp_path / "file").write_text("mine")
     done = probe.run("lifecycle", "--runtime", "host", "--output", tmp_path / "file", code=2)
     assert "Not a directory" in done.stderr and not done.stdout
@@ -50,17 +50,17 @@ def test_without_gnuplot_the_data_is_saved(probe: Probe, tmp_path: Path) -> None
 
 
 def test_clean_removes_what_a_kill_during_the_saving_left(probe: Probe, tmp_path: Path) -> None:
-    folder, drawing, gnuplot = tmp_path / "out", tmp_path / "drawing", tmp_path / "gnuplot"
+    directory, drawing, gnuplot = tmp_path / "out", tmp_path / "drawing", tmp_path / "gnuplot"
     gnuplot.write_text(f"#!/bin/sh\ntouch {drawing}\nwhile [ -e {drawing} ]; do sleep 0.1; done\n")
     gnuplot.chmod(0o755)
-    folder.mkdir()
-    (folder / "mine").touch()
+    directory.mkdir()
+    (directory / "mine").touch()
     with probe.start("lifecycle", "--runtime", "host", *QUICK, "--output", "out", cwd=tmp_path,
                      env=probe.env | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}) as process:
         wait_for(drawing.exists)
         process.kill()
     drawing.unlink()
 
-    assert len(list(folder.iterdir())) == 2
+    assert len(list(directory.iterdir())) == 2
     probe.run("clean")
-    assert [path.name for path in folder.iterdir()] == ["mine"]
+    assert [path.name for path in directory.iterdir()] == ["mine"]

@@ -284,7 +284,7 @@ def test_directory_that_the_host_moved_away(probe: Probe, stage: Stage) -> None:
     pid = container.exec_sleep("sh", "-c", 'cd /tmp/a/b; exec "$@"', "sh")
     (container.rootfs / "tmp/a").rename(container.rootfs / "etc/a")
     check(probe, container, 0)
-    (container.rootfs / "etc/a").rename(stage.folder / "a")
+    (container.rootfs / "etc/a").rename(stage.directory / "a")
     assert found(check(probe, container, 1)) == [("root.outside", [pid])]
 
 
@@ -395,8 +395,8 @@ def test_container_known_only_by_its_cgroup(probe: Probe, stage: Stage) -> None:
 
 
 def run_wrapped(stage: Stage, wrapper: list[str], *args: object) -> tuple[int, Json]:
-    """From a copy, as the build folder may be closed to other users."""
-    copy = shutil.copy(RTPROBE, stage.folder)
+    """From a copy, as the build directory may be closed to other users."""
+    copy = shutil.copy(RTPROBE, stage.directory)
     done = subprocess.run([*wrapper, copy, "pidcheck", "--json", *map(str, args)], text=True,
                           stdout=subprocess.PIPE, check=False)
     return done.returncode, json.loads(done.stdout)

@@ -27,14 +27,14 @@ suites:
 QUICK = "runtimes: [builtin]\nruns: 2\nwarmup: 0\nfilters: lifecycle.total\n"
 
 
-def write(folder: Path, text: str | bytes) -> Path:
-    path = folder / "plan.yaml"
+def write(directory: Path, text: str | bytes) -> Path:
+    path = directory / "plan.yaml"
     path.write_bytes(text.encode() if isinstance(text, str) else text)
     return path
 
 
-def outline(cli: Probe, folder: Path, text: str | bytes, *flags: object) -> Json:
-    return cli.json("run", write(folder, text), "--dry-run", *flags)
+def outline(cli: Probe, directory: Path, text: str | bytes, *flags: object) -> Json:
+    return cli.json("run", write(directory, text), "--dry-run", *flags)
 
 
 @pytest.mark.parametrize("text", [

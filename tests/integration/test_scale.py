@@ -14,10 +14,10 @@ ONCE = ["--runs", 1, "--warmup", 0]
 MIB = 1 << 20
 
 
-def faulty_runc(folder: Path, fault: str) -> str:
+def faulty_runc(directory: Path, fault: str) -> str:
     """A target that runs `fault`, with `args` at hand, and then the real runc."""
     require("runc")
-    path = folder / "faulty"
+    path = directory / "faulty"
     path.write_text(f"#!{sys.executable} -S\nimport json, os, sys\nargs = sys.argv[1:]\n{fault}\n"
                     f"os.execv({shutil.which('runc')!r}, ['runc', *args])\n")
     path.chmod(0o755)

@@ -116,9 +116,9 @@ def test_container_being_made_is_not_one_without_a_record(probe: Probe, stage: S
     name = os.urandom(32).hex()
     stage.spawn_sleep(cgroup=stage.make_cgroup(f"docker-{name}.scope"))
     assert "unknown.sandbox" in probe.run("pidcheck", name, code=3).stdout
-    folder = stage.folder / "runc" / name
-    folder.mkdir(parents=True)
-    probe.run("pidcheck", name, code=2, env=probe.env | {"XDG_RUNTIME_DIR": str(stage.folder)})
+    directory = stage.directory / "runc" / name
+    directory.mkdir(parents=True)
+    probe.run("pidcheck", name, code=2, env=probe.env | {"XDG_RUNTIME_DIR": str(stage.directory)})
 
 
 def test_without_tracepoints_it_rescans(stage: Stage) -> None:

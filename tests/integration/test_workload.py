@@ -36,7 +36,7 @@ def notes(result: Json) -> str:
 
 @pytest.fixture
 def shared(tmp_path: Path) -> list[str]:
-    """The flags that give all containers one folder, `shared`."""
+    """The flags that give all containers one directory, `shared`."""
     (tmp_path / "shared").mkdir()
     return ["--copy", str(tmp_path / "shared")]
 

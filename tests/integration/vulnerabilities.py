@@ -15,16 +15,16 @@ ADVISORIES = {"critical": "TEST-0001", "high": "TEST-0002", "low": "TEST-0003",
 
 
 def package_files(severity: str, version: str = "1.0") -> dict[str, bytes]:
-    folder = f"usr/lib/python3/site-packages/{severity}-{version}.dist-info"
+    directory = f"usr/lib/python3/site-packages/{severity}-{version}.dist-info"
     text = f"Metadata-Version: 2.1\nName: {severity}\nVersion: {version}\n"
-    return {f"{folder}/METADATA": text.encode()}
+    return {f"{directory}/METADATA": text.encode()}
 
 
-def offline(folder: Path) -> dict[str, str]:
-    """The environment for a Grype that keeps to that folder, and off the network."""
-    return {"GRYPE_DB_CACHE_DIR": str(folder / "db"), "GRYPE_DB_AUTO_UPDATE": "false",
+def offline(directory: Path) -> dict[str, str]:
+    """The environment for a Grype that keeps to that directory, and off the network."""
+    return {"GRYPE_DB_CACHE_DIR": str(directory / "db"), "GRYPE_DB_AUTO_UPDATE": "false",
             "GRYPE_CHECK_FOR_APP_UPDATE": "false", "GRYPE_EXTERNAL_SOURCES_ENABLE": "false",
-            "GRYPE_DEFAULT_IMAGE_PULL_SOURCE": "docker", "XDG_CACHE_HOME": str(folder / "cache")}
+            "GRYPE_DEFAULT_IMAGE_PULL_SOURCE": "docker", "XDG_CACHE_HOME": str(directory / "cache")}
 
 
 def insert(database: sqlite3.Connection, table: str, **row: object) -> None:
@@ -45,17 +45,17 @@ def add_advisory(database: sqlite3.Connection, number: int, severity: str, name:
            package_id=number, blob_id=2 * number + 1)
 
 
-def make_database(folder: Path) -> dict[str, str]:
+def make_database(directory: Path) -> dict[str, str]:
     """Returns the environment in which Grype uses it."""
     require("grype")
-    env = offline(folder)
+    env = offline(directory)
 
     def load(path: Path) -> None:
         subprocess.run(["env", *(f"{key}={value}" for key, value in env.items()),
                         "grype", "db", "import", "--quiet", str(path)], check=True)
 
     # On import Grype makes the tables of its own schema, so this file need not know them all.
-    seed = folder / "vulnerability.db"
+    seed = directory / "vulnerability.db"
     with closing(sqlite3.connect(seed)) as database, database:
         database.execute("create table db_metadata (build_timestamp datetime not null, "
                          "model integer not null, revision integer not null, "
@@ -63,7 +63,7 @@ def make_database(folder: Path) -> dict[str, str]:
         insert(database, "db_metadata", model=6, revision=1, addition=0,
                build_timestamp=datetime.now(timezone.utc).isoformat(" ", "seconds"))
     load(seed)
-    (folder / "db/6/vulnerability.db").replace(seed)
+    (directory / "db/6/vulnerability.db").replace(seed)
     with closing(sqlite3.connect(seed)) as database, database:
         insert(database, "providers", id="github")
         for number, (severity, name) in enumerate(ADVISORIES.items(), 1):

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "measure/stats.h"
+#include "stats/stats.h"
 
 static double uniform(struct random *random)
 {

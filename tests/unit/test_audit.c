@@ -8,9 +8,9 @@
 #include "common/file.h"
 #include "testing.h"
 
-static void put(const char *top, const char *folder, const char *name, const char *text)
+static void put(const char *top, const char *dir, const char *name, const char *text)
 {
-    AUTO_FREE char *parent = xasprintf("%s/%s", top, folder);
+    AUTO_FREE char *parent = xasprintf("%s/%s", top, dir);
     AUTO_FREE char *path = xasprintf("%s/%s", parent, name);
     struct error err;
 

@@ -1,6 +1,6 @@
 #include "testing.h"
 
-#include "measure/cpus.h"
+#include "util/cpus.h"
 
 TEST(any_set_reads_back_from_its_list)
 {

@@ -3,8 +3,8 @@
 
 #include <linux/sched.h>
 
-#include "measure/trace/profile.h"
-#include "measure/trace/symbols.h"
+#include "trace/profile.h"
+#include "trace/symbols.h"
 
 enum {
     IDLE,

@@ -57,9 +57,9 @@ TEST(an_id_is_always_part_of_its_path)
 static void put(const char *root, const char *name, const char *text)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", root, name);
-    AUTO_FREE char *folder = xstrndup(path, (size_t)(strrchr(path, '/') - path));
+    AUTO_FREE char *dir = xstrndup(path, (size_t)(strrchr(path, '/') - path));
 
-    assert_int_equal(directory_make(folder, 0755, &err), 0);
+    assert_int_equal(directory_make(dir, 0755, &err), 0);
     assert_int_equal(file_write(path, text, &err), 0);
 }
 

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "driver/engine/rest.h"
-#include "sandbox/image.h"
-#include "sandbox/image_layer.h"
+#include "image/image.h"
+#include "image/layer.h"
 
 struct streams {
     char text[2][4096]; /* stderr, stdout */
@@ -191,7 +191,7 @@ TEST(names_are_told_from_files)
     assert_true(image_is_file("missing.tar.gz"));
     assert_true(image_is_file("./missing"));
     assert_false(image_is_file("library/alpine:3"));
-    assert_false(image_is_file("unit")); /* a folder here, but no layout */
+    assert_false(image_is_file("unit")); /* a directory here, but no layout */
 }
 
 int main(void)

@@ -6,15 +6,15 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "sandbox/journal.h"
-#include "sandbox/sweep.h"
+#include "host/journal.h"
+#include "host/sweep.h"
 
-static char folder[] = "/tmp/rtprobe-journal-XXXXXX";
+static char dir[] = "/tmp/rtprobe-journal-XXXXXX";
 static struct error err;
 
 static char *make_tree(const char *name)
 {
-    char *path = xasprintf("%s/%s", folder, name);
+    char *path = xasprintf("%s/%s", dir, name);
     AUTO_FREE char *inner = xasprintf("%s/a/b", path);
 
     assert_int_equal(directory_make(inner, 0755, &err), 0);
@@ -51,7 +51,7 @@ TEST(a_living_run_is_untouched_and_a_dead_one_undone)
     AUTO_FREE char *tree = make_tree("odd \"name\"\n\xff");
 
     assert_int_equal(journal_add_tree(&journal, tree, &err), 0);
-    assert_int_equal(journal_add_tree(&journal, "/no/such/folder", &err), 0);
+    assert_int_equal(journal_add_tree(&journal, "/no/such/directory", &err), 0);
     assert_int_equal(fd_write_all(journal.fd, "{\"path\":\"/cut", 13), 0);
     expect_recovery(0, 1);
     assert_int_equal(access(tree, F_OK), 0);
@@ -158,8 +158,8 @@ int main(void)
         cmocka_unit_test(any_damaged_entry_is_kept_and_does_not_stop_the_others),
     };
 
-    if (!mkdtemp(folder) || setenv("RTPROBE_WORK_DIR", folder, 1) < 0)
+    if (!mkdtemp(dir) || setenv("RTPROBE_WORK_DIR", dir, 1) < 0)
         return 1;
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
-    return tree_remove(folder, &err) < 0 || failed;
+    return tree_remove(dir, &err) < 0 || failed;
 }

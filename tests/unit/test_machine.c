@@ -1,14 +1,14 @@
 #include "testing.h"
 
 #include "common/file.h"
-#include "measure/cpus.h"
-#include "measure/machine.h"
+#include "host/machine.h"
+#include "util/cpus.h"
 
-static char folder[] = "/tmp/rtprobe-cpus-XXXXXX";
+static char dir[] = "/tmp/rtprobe-cpus-XXXXXX";
 
 static void put(int cpu, const char *place, const char *name, const char *text)
 {
-    AUTO_FREE char *parent = xasprintf("%s/cpu%d/%s", folder, cpu, place);
+    AUTO_FREE char *parent = xasprintf("%s/cpu%d/%s", dir, cpu, place);
     AUTO_FREE char *path = xasprintf("%s/%s", parent, name);
     struct error err;
 
@@ -19,7 +19,7 @@ static void put(int cpu, const char *place, const char *name, const char *text)
 /* Four cores of two threads, N and N + 4; each two cores share 16 MiB. */
 static int make_machine(__attribute__((unused)) void **state)
 {
-    if (!mkdtemp(folder))
+    if (!mkdtemp(dir))
         return -1;
     for (int cpu = 0; cpu < 8; cpu++) {
         AUTO_FREE char *core = xasprintf("%d,%d\n", cpu % 4, cpu % 4 + 4);
@@ -37,7 +37,7 @@ static int remove_machine(__attribute__((unused)) void **state)
 {
     struct error err;
 
-    return tree_remove(folder, &err);
+    return tree_remove(dir, &err);
 }
 
 static cpu_set_t cpus_of(const char *list)
@@ -57,7 +57,7 @@ static void assert_placed(const char *list, enum placement placement, size_t cou
     cpu_set_t cpus = cpus_of(list), sets[8];
     struct error err;
 
-    if (machine_place(folder, &cpus, placement, count, width, sets, &err) < 0) {
+    if (machine_place(dir, &cpus, placement, count, width, sets, &err) < 0) {
         assert_string_equal(err.message, expected);
         return;
     }
@@ -92,9 +92,9 @@ TEST(each_last_level_cache_counts_once)
 {
     cpu_set_t all = cpus_of("0-7"), half = cpus_of("0,5"), absent = cpus_of("9");
 
-    assert_int_equal(machine_cache_bytes(folder, &all), 32 << 20);
-    assert_int_equal(machine_cache_bytes(folder, &half), 16 << 20);
-    assert_int_equal(machine_cache_bytes(folder, &absent), 0);
+    assert_int_equal(machine_cache_bytes(dir, &all), 32 << 20);
+    assert_int_equal(machine_cache_bytes(dir, &half), 16 << 20);
+    assert_int_equal(machine_cache_bytes(dir, &absent), 0);
 }
 
 int main(void)

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 
 #include "common/file.h"
-#include "measure/apart.h"
-#include "measure/cpus.h"
-#include "sandbox/net/subnet.h"
-#include "suite/network.h"
+#include "host/cpu_split.h"
+#include "host/net/subnet.h"
+#include "suite/network/network.h"
+#include "util/cpus.h"
 
 static const char iperf_text[] =
     "warning: something\n{\"end\": {\"streams\": [{\"sender\": {\"retransmits\": 7, "
@@ -177,11 +177,11 @@ TEST(server_and_client_share_no_core)
 
     assert_non_null(mkdtemp(topology));
     for (int cpu = 0; cpu < 8; cpu++) {
-        AUTO_FREE char *folder = xasprintf("%s/cpu%d/topology", topology, cpu);
-        AUTO_FREE char *path = xasprintf("%s/thread_siblings_list", folder);
+        AUTO_FREE char *dir = xasprintf("%s/cpu%d/topology", topology, cpu);
+        AUTO_FREE char *path = xasprintf("%s/thread_siblings_list", dir);
         AUTO_FREE char *siblings = xasprintf("%d,%d\n", cpu % 4, cpu % 4 + 4);
 
-        assert_int_equal(directory_make(folder, 0700, &err), 0);
+        assert_int_equal(directory_make(dir, 0700, &err), 0);
         assert_int_equal(file_write(path, siblings, &err), 0);
     }
     assert_split(topology, "0-7", "0-1,4-5", "2-3,6-7");

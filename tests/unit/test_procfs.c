@@ -28,9 +28,9 @@ static struct error err;
 static void put(const char *name, const char *text)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", root, name);
-    AUTO_FREE char *folder = xstrndup(path, (size_t)(strrchr(path, '/') - path));
+    AUTO_FREE char *dir = xstrndup(path, (size_t)(strrchr(path, '/') - path));
 
-    assert_int_equal(directory_make(folder, 0755, &err), 0);
+    assert_int_equal(directory_make(dir, 0755, &err), 0);
     assert_int_equal(file_write(path, text, &err), 0);
 }
 
@@ -112,8 +112,8 @@ TEST(lists_each_of_many_processes_once_and_in_order)
     struct nsi_snapshot *snapshot;
 
     for (int pid = 1000; pid < 3000; pid++) {
-        AUTO_FREE char *folder = xasprintf("%s/%d", root, pid);
-        assert_int_equal(directory_make(folder, 0755, &err), 0);
+        AUTO_FREE char *dir = xasprintf("%s/%d", root, pid);
+        assert_int_equal(directory_make(dir, 0755, &err), 0);
     }
     snapshot = take(0);
     assert_int_equal(nsi_snapshot_task_count(snapshot), 2001);

@@ -4,13 +4,13 @@
 #include <math.h>
 
 #include "common/file.h"
-#include "measure/unpaired.h"
 #include "plan/file.h"
 #include "plan/outline.h"
 #include "plan/setting.h"
-#include "result/change.h"
+#include "report/change.h"
 #include "result/load.h"
 #include "result/merge.h"
+#include "stats/unpaired.h"
 
 static char *read_stored(const char *path)
 {

@@ -82,7 +82,7 @@ TEST(json_errors_name_their_cause)
     assert_int_equal(json_parse("{} \r\n", 5, &value, &err), 0);
 }
 
-static void a_path_is_below_a_folder_by_whole_parts(void **state)
+static void a_path_is_below_a_dir_by_whole_parts(void **state)
 {
     (void)state;
     assert_string_equal(path_below("/a/b/c", "/a/b"), "/c");
@@ -96,7 +96,7 @@ static void a_path_is_below_a_folder_by_whole_parts(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_path_is_below_a_folder_by_whole_parts),
+        cmocka_unit_test(a_path_is_below_a_dir_by_whole_parts),
         cmocka_unit_test(control_characters_cannot_reach_a_terminal),
         cmocka_unit_test(any_bytes_become_valid_utf8),
         cmocka_unit_test(a_byte_order_mark_is_obeyed_and_dropped),

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "measure/usage.h"
+#include "driver/usage.h"
 #include "suite/limits/limits.h"
 #include "suite/workload/record.h"
 #include "util/quantity.h"

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "result/csv.h"
-#include "result/folder.h"
-#include "result/sheet.h"
+#include "report/csv.h"
+#include "report/document.h"
+#include "result/output_dir.h"
 
 static char *written(void (*write)(FILE *out, const char *text), const char *text)
 {
@@ -51,20 +51,20 @@ TEST(no_text_becomes_markup)
     }
 }
 
-static void stage(struct folder *folder, const char *path, const char *text)
+static void stage(struct output_dir *dir, const char *path, const char *text)
 {
     struct error err;
     FILE *out = NULL;
 
-    assert_int_equal(folder_begin(folder, path, &err), 0);
-    assert_int_equal(folder_create(folder, "inner/file", &out, &err), 0);
+    assert_int_equal(output_dir_begin(dir, path, &err), 0);
+    assert_int_equal(output_dir_create(dir, "inner/file", &out, &err), 0);
     fputs(text, out);
-    assert_int_equal(folder_close(folder, out, &err), 0);
+    assert_int_equal(output_dir_close(dir, out, &err), 0);
 }
 
-static void assert_holds(const char *folder, const char *name, const char *expected)
+static void assert_holds(const char *dir, const char *name, const char *expected)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+    AUTO_FREE char *path = xasprintf("%s/%s", dir, name);
     AUTO_FREE char *text = NULL;
     struct error err;
 
@@ -76,30 +76,30 @@ static void assert_holds(const char *folder, const char *name, const char *expec
 TEST(two_saves_at_once_keep_both)
 {
     char path[] = "/tmp/rtprobe-writers-XXXXXX";
-    struct folder first = {0}, second = {0};
+    struct output_dir first = {0}, second = {0};
     struct error err;
 
     assert_non_null(mkdtemp(path));
     stage(&first, path, "first");
     stage(&second, path, "second");
     assert_holds(path, "inner/file", NULL);
-    assert_int_equal(folder_commit(&first, false, &err), 0);
-    assert_int_equal(folder_commit(&second, false, &err), 0);
+    assert_int_equal(output_dir_commit(&first, false, &err), 0);
+    assert_int_equal(output_dir_commit(&second, false, &err), 0);
     assert_holds(path, "inner/file", "first");
     assert_holds(path, "run-2/inner/file", "second");
-    folder_clear(&first);
-    folder_clear(&second);
+    output_dir_clear(&first);
+    output_dir_clear(&second);
     assert_int_equal(tree_remove(path, &err), 0);
 }
 
 TEST(an_abandoned_save_leaves_nothing)
 {
     char path[] = "/tmp/rtprobe-writers-XXXXXX";
-    struct folder folder = {0};
+    struct output_dir dir = {0};
 
     assert_non_null(mkdtemp(path));
-    stage(&folder, path, "half");
-    folder_clear(&folder);
+    stage(&dir, path, "half");
+    output_dir_clear(&dir);
     assert_int_equal(rmdir(path), 0);
 }
 

@@ -20,7 +20,8 @@
             fail_msg("\"%s\" lacks \"%s\"", (text), (part));                                       \
     } while (0)
 
-/* Up to `max_length` characters of `alphabet`, or with NULL any bytes but NUL. New. */
+/* Up to `max_length` characters of `alphabet`, or with NULL any bytes but NUL. The caller frees it.
+ */
 static inline char *random_text(struct random *random, const char *alphabet, size_t max_length)
 {
     size_t length = random_below(random, max_length + 1);
@@ -32,7 +33,7 @@ static inline char *random_text(struct random *random, const char *alphabet, siz
     return text;
 }
 
-/* `text` with a few bytes changed, dropped or cut off. New. */
+/* `text` with a few bytes changed, dropped or cut off. The caller frees it. */
 static inline char *random_mutation(struct random *random, const char *text)
 {
     char *mutated = xstrdup(text);

@@ -53,7 +53,7 @@ const char *cgroup_mode_name(enum cgroup_mode mode)
     return names[mode];
 }
 
-/* On v1 each controller has a folder or a link of its name, also where several share a mount. */
+/* On v1 each controller has a directory or a link of its name, also where several share a mount. */
 char *cgroup_file_path(const struct cgroup_layout *layout, const char *controller,
                        const char *cgroup, const char *file)
 {
@@ -114,13 +114,13 @@ int cgroup_read_number(const struct cgroup_layout *layout, const char *controlle
 }
 
 /* A new v1 cpuset has no CPUs and no memory nodes, and takes no process until it has both. */
-static int inherit_cpuset(const char *folder, struct error *err)
+static int inherit_cpuset(const char *dir, struct error *err)
 {
     static const char *const files[] = {"cpuset.cpus", "cpuset.mems"};
 
     for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
-        AUTO_FREE char *from = xasprintf("%s/../%s", folder, files[i]);
-        AUTO_FREE char *to = xasprintf("%s/%s", folder, files[i]);
+        AUTO_FREE char *from = xasprintf("%s/../%s", dir, files[i]);
+        AUTO_FREE char *to = xasprintf("%s/%s", dir, files[i]);
         AUTO_FREE char *text = NULL;
 
         if (file_read(from, FILE_LIMIT, &text, NULL, err) < 0 || write_existing(to, text, err) < 0)
@@ -129,22 +129,22 @@ static int inherit_cpuset(const char *folder, struct error *err)
     return 0;
 }
 
-static int make_folder(const char *folder, bool is_cpuset, struct error *err)
+static int make_dir(const char *dir, bool is_cpuset, struct error *err)
 {
-    int r = mkdir(folder, 0755);
+    int r = mkdir(dir, 0755);
 
     if (r < 0 && errno == ENOENT) {
-        AUTO_FREE char *parent = xstrndup(folder, (size_t)(strrchr(folder, '/') - folder));
-        if (make_folder(parent, is_cpuset, err) < 0)
+        AUTO_FREE char *parent = xstrndup(dir, (size_t)(strrchr(dir, '/') - dir));
+        if (make_dir(parent, is_cpuset, err) < 0)
             return error_code(err);
-        r = mkdir(folder, 0755);
+        r = mkdir(dir, 0755);
     }
     if (r < 0)
-        return errno == EEXIST ? 0 : error_errno(err, "cannot create cgroup %s", folder);
-    return is_cpuset ? inherit_cpuset(folder, err) : 0;
+        return errno == EEXIST ? 0 : error_errno(err, "cannot create cgroup %s", dir);
+    return is_cpuset ? inherit_cpuset(dir, err) : 0;
 }
 
-static char *folder_in(const char *hierarchy, const char *cgroup)
+static char *dir_in(const char *hierarchy, const char *cgroup)
 {
     return xasprintf(CGROUP_ROOT "%s%s%s", *hierarchy ? "/" : "", hierarchy, cgroup);
 }
@@ -153,9 +153,9 @@ int cgroup_make(const struct cgroup_layout *layout, const char *cgroup, struct e
 {
     for (size_t i = 0; i < layout->count; i++) {
         const char *name = layout->hierarchies[i];
-        AUTO_FREE char *folder = folder_in(name, cgroup);
+        AUTO_FREE char *dir = dir_in(name, cgroup);
 
-        if (make_folder(folder, strstr(name, "cpuset") != NULL, err) < 0)
+        if (make_dir(dir, strstr(name, "cpuset") != NULL, err) < 0)
             return error_code(err);
     }
     return 0;
@@ -179,31 +179,31 @@ void cgroup_delegate(const struct cgroup_layout *layout, const char *cgroup)
     }
 }
 
-void cgroup_list_children(const char *folder, struct strings *children)
+void cgroup_list_children(const char *dir, struct strings *children)
 {
-    DIR *directory = opendir(folder);
+    DIR *directory = opendir(dir);
 
     if (!directory)
         return;
     for (const struct dirent *entry; (entry = readdir(directory));)
         if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
             strcmp(entry->d_name, "..") != 0)
-            strings_addf(children, "%s/%s", folder, entry->d_name);
+            strings_addf(children, "%s/%s", dir, entry->d_name);
     closedir(directory);
 }
 
-static int remove_folder(const char *folder, struct error *err)
+static int remove_dir(const char *dir, struct error *err)
 {
     AUTO_STRINGS struct strings children = {0};
 
-    if (rmdir(folder) == 0 || errno == ENOENT)
+    if (rmdir(dir) == 0 || errno == ENOENT)
         return 0;
-    cgroup_list_children(folder, &children);
+    cgroup_list_children(dir, &children);
     for (size_t i = 0; i < children.count; i++)
-        remove_folder(children.items[i], err); /* a child that stays makes the rmdir below fail */
-    if (rmdir(folder) == 0 || errno == ENOENT)
+        remove_dir(children.items[i], err); /* a child that stays makes the rmdir below fail */
+    if (rmdir(dir) == 0 || errno == ENOENT)
         return 0;
-    return error_errno(err, "cannot remove cgroup %s", folder);
+    return error_errno(err, "cannot remove cgroup %s", dir);
 }
 
 int cgroup_remove(const struct cgroup_layout *layout, const char *cgroup, struct error *err)
@@ -213,10 +213,10 @@ int cgroup_remove(const struct cgroup_layout *layout, const char *cgroup, struct
     if (cgroup[0] != '/' || cgroup[strspn(cgroup, "/")] == '\0')
         return error_set(err, EINVAL, "\"%s\" is no cgroup that can be removed", cgroup);
     for (size_t i = 0; i < layout->count; i++) {
-        AUTO_FREE char *folder = folder_in(layout->hierarchies[i], cgroup);
+        AUTO_FREE char *dir = dir_in(layout->hierarchies[i], cgroup);
         struct error failure;
 
-        if (remove_folder(folder, &failure) < 0) {
+        if (remove_dir(dir, &failure) < 0) {
             *err = failure;
             result = error_code(err);
         }

@@ -1,6 +1,6 @@
 /*
  * Making, limiting and removing cgroups, on v1 and v2 alike. A cgroup is named by its path from
- * the root of the hierarchy ("/a/b"); on v1 it is the folder of that path in every hierarchy.
+ * the root of the hierarchy ("/a/b"); on v1 it is the directory of that path in every hierarchy.
  */
 #pragma once
 
@@ -23,19 +23,19 @@ enum cgroup_mode {
 struct cgroup_layout {
     enum cgroup_mode mode;
     size_t count;
-    /* Folders under CGROUP_ROOT: "cpu,cpuacct", "memory", ...; on v2, one empty name. */
+    /* Directories under CGROUP_ROOT: "cpu,cpuacct", "memory", ...; on v2, one empty name. */
     char hierarchies[CGROUP_MAX_HIERARCHIES][48];
 };
 
 int cgroup_layout_detect(struct cgroup_layout *layout, struct error *err);
 const char *cgroup_mode_name(enum cgroup_mode mode);
 
-/* The new path of `file` (or, with "", the folder). On v2, `controller` is not used. */
+/* The new path of `file` (or, with "", the directory). On v2, `controller` is not used. */
 char *cgroup_file_path(const struct cgroup_layout *layout, const char *controller,
                        const char *cgroup, const char *file);
 
-/* Adds the folders of the cgroups just below the one in `folder`. None if it is gone. */
-void cgroup_list_children(const char *folder, struct strings *children);
+/* Adds the directories of the cgroups just below the one in `directory`. None if it is gone. */
+void cgroup_list_children(const char *dir, struct strings *children);
 
 /* Makes the cgroup and its missing parents, ready to hold processes. */
 int cgroup_make(const struct cgroup_layout *layout, const char *cgroup, struct error *err);

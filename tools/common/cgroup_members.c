@@ -46,10 +46,10 @@ static void add_member(struct search *search, pid_t pid)
         fd_close(&pidfd);
 }
 
-static void search_folder(struct search *search, const char *folder)
+static void search_dir(struct search *search, const char *dir)
 {
-    AUTO_FREE char *list_path = xasprintf("%s/cgroup.procs", folder);
-    AUTO_FREE char *freezer_path = xasprintf("%s/freezer.state", folder);
+    AUTO_FREE char *list_path = xasprintf("%s/cgroup.procs", dir);
+    AUTO_FREE char *freezer_path = xasprintf("%s/freezer.state", dir);
     AUTO_FREE char *list = NULL;
     AUTO_STRINGS struct strings children = {0};
     struct error ignored;
@@ -65,17 +65,17 @@ static void search_folder(struct search *search, const char *folder)
             add_member(search, pid);
     }
 
-    cgroup_list_children(folder, &children);
+    cgroup_list_children(dir, &children);
     for (size_t i = 0; i < children.count; i++)
-        search_folder(search, children.items[i]);
+        search_dir(search, children.items[i]);
 }
 
 static void search_hierarchy(struct search *search, const struct cgroup_layout *layout,
                              const char *controller)
 {
-    AUTO_FREE char *folder = cgroup_file_path(layout, controller, search->cgroup, "");
+    AUTO_FREE char *dir = cgroup_file_path(layout, controller, search->cgroup, "");
 
-    search_folder(search, folder);
+    search_dir(search, dir);
 }
 
 size_t cgroup_members(const struct cgroup_layout *layout, const char *cgroup,

@@ -127,7 +127,7 @@ static DIR *open_within_mount(int parent, const char *name)
         .resolve = RESOLVE_NO_XDEV,
     };
 
-    /* An unpacked image may hold folders that even their owner cannot read or change. */
+    /* An unpacked image may hold directories that even their owner cannot read or change. */
     int fd = (int)syscall(SYS_openat2, parent, name, &how, sizeof(how));
     if (fd < 0 && errno == EACCES && fchmodat(parent, name, 0700, 0) == 0)
         fd = (int)syscall(SYS_openat2, parent, name, &how, sizeof(how));
@@ -164,8 +164,8 @@ static int remove_at(int parent, const char *name)
 int tree_remove(const char *path, struct error *err)
 {
     const char *slash = strrchr(path, '/');
-    AUTO_FREE char *folder = slash ? xstrndup(path, (size_t)(slash - path) + 1) : xstrdup(".");
-    AUTO_CLOSE int parent = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FREE char *dir = slash ? xstrndup(path, (size_t)(slash - path) + 1) : xstrdup(".");
+    AUTO_CLOSE int parent = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
     if (parent < 0)
         return errno == ENOENT ? 0 : error_errno(err, "cannot remove %s", path);

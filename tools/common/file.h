@@ -1,4 +1,4 @@
-/* Whole files and folders. */
+/* Whole files and directories. */
 #pragma once
 
 #include <stddef.h>

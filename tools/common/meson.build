@@ -11,3 +11,6 @@ common_sources = files(
 common_dep = declare_dependency(
   link_with: static_library('common', common_sources, include_directories: tools_include),
   include_directories: tools_include)
+
+# Kept out of the library above, so that only its two users need json-c and libseccomp.
+seccomp_filter_source = files('seccomp_filter.c')

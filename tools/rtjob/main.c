@@ -28,7 +28,7 @@ static int hold(unsigned seconds)
 
 static const char *last_message(char *tail, size_t size)
 {
-    AUTO_CLOSE int fd = open(JOB_FOLDER "/" JOB_MESSAGES, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(JOB_DIR "/" JOB_MESSAGES, O_RDONLY | O_CLOEXEC);
     off_t start = lseek(fd, 0, SEEK_END) - (off_t)size + 1;
     ssize_t length = pread(fd, tail, size - 1, start > 0 ? start : 0);
 
@@ -44,14 +44,14 @@ static int send_piece(off_t offset, struct error *err)
 {
     AUTO_FREE char *code = NULL;
     AUTO_FREE char *piece = xcalloc(1, JOB_PIECE_BYTES);
-    AUTO_CLOSE int fd = open(JOB_FOLDER "/" JOB_RESULT, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(JOB_DIR "/" JOB_RESULT, O_RDONLY | O_CLOEXEC);
     ssize_t length = fd < 0 ? -1 : pread(fd, piece, JOB_PIECE_BYTES, offset);
     struct stat status;
     char tail[800];
 
     if (length < 0 || fstat(fd, &status) < 0)
         return error_errno(err, "cannot read the result");
-    if (file_read(JOB_FOLDER "/" JOB_EXIT_CODE, 16, &code, NULL, err) < 0)
+    if (file_read(JOB_DIR "/" JOB_EXIT_CODE, 16, &code, NULL, err) < 0)
         return error_code(err);
     printf("%s %lld %s\n", code, (long long)status.st_size, last_message(tail, sizeof(tail)));
     fwrite(piece, 1, (size_t)length, stdout);

@@ -48,11 +48,11 @@ static int mount_image(int image_fd, const char *home, struct error *err)
 /* Returns only if it fails. */
 static int exec_rtprobe(const char *home, char **flags, struct error *err)
 {
-    AUTO_FREE char *folder = xasprintf("%s/job", home);
+    AUTO_FREE char *dir = xasprintf("%s/job", home);
     AUTO_STRINGS struct strings argv = {0};
 
-    if (chdir(folder) < 0)
-        return error_errno(err, "cannot enter %s", folder);
+    if (chdir(dir) < 0)
+        return error_errno(err, "cannot enter %s", dir);
     strings_addf(&argv, "%s/bin/ld.so", home);
     strings_add(&argv, "--library-path");
     strings_addf(&argv, "%s/lib", home);
@@ -63,9 +63,9 @@ static int exec_rtprobe(const char *home, char **flags, struct error *err)
     return error_errno(err, "cannot run rtprobe");
 }
 
-static int redirect(int folder_fd, const char *name, int target, struct error *err)
+static int redirect(int dir_fd, const char *name, int target, struct error *err)
 {
-    AUTO_CLOSE int fd = openat(folder_fd, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    AUTO_CLOSE int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
 
     return fd < 0 || dup2(fd, target) < 0 ? error_errno(err, "cannot create %s", name) : 0;
 }
@@ -89,7 +89,7 @@ static int supervise(pid_t child, const sigset_t *signals, unsigned limit_s)
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
-static int fork_and_measure(int folder_fd, unsigned limit_s, char **flags, struct error *err)
+static int fork_and_measure(int dir_fd, unsigned limit_s, char **flags, struct error *err)
 {
     char home[] = "/run/rtprobe-job-XXXXXX";
     sigset_t signals, usual;
@@ -107,7 +107,7 @@ static int fork_and_measure(int folder_fd, unsigned limit_s, char **flags, struc
     if (join_init("cgroup", err) < 0 || join_init("mnt", err) < 0)
         return error_code(err);
     if (!mkdtemp(home))
-        return error_errno(err, "cannot create a folder in the node's /run");
+        return error_errno(err, "cannot create a directory in the node's /run");
     if (mount_image(image_fd, home, err) < 0) {
         rmdir(home);
         return error_code(err);
@@ -116,8 +116,8 @@ static int fork_and_measure(int folder_fd, unsigned limit_s, char **flags, struc
     pid_t child = fork();
     if (child == 0) {
         sigprocmask(SIG_SETMASK, &usual, NULL);
-        if (redirect(folder_fd, JOB_RESULT, STDOUT_FILENO, err) == 0 &&
-            redirect(folder_fd, JOB_MESSAGES, STDERR_FILENO, err) == 0)
+        if (redirect(dir_fd, JOB_RESULT, STDOUT_FILENO, err) == 0 &&
+            redirect(dir_fd, JOB_MESSAGES, STDERR_FILENO, err) == 0)
             exec_rtprobe(home, flags, err);
         fprintf(stderr, "%s\n", err->message);
         _exit(127);
@@ -130,16 +130,16 @@ static int fork_and_measure(int folder_fd, unsigned limit_s, char **flags, struc
 
 static int measure(unsigned limit_s, char **flags, struct error *err)
 {
-    AUTO_CLOSE int folder_fd = open(JOB_FOLDER, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (folder_fd < 0)
-        return error_errno(err, "cannot open " JOB_FOLDER);
+    AUTO_CLOSE int dir_fd = open(JOB_DIR, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (dir_fd < 0)
+        return error_errno(err, "cannot open " JOB_DIR);
 
     umask(022); /* the container that sends the result is not root */
-    int code = fork_and_measure(folder_fd, limit_s, flags, err);
+    int code = fork_and_measure(dir_fd, limit_s, flags, err);
     if (code < 0)
         return code;
 
-    AUTO_CLOSE int fd = openat(folder_fd, JOB_EXIT_CODE, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+    AUTO_CLOSE int fd = openat(dir_fd, JOB_EXIT_CODE, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
     return fd < 0 || dprintf(fd, "%d", code) < 0 ? error_errno(err, "cannot save the outcome") : 0;
 }
 

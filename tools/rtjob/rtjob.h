@@ -3,9 +3,9 @@
 
 #define JOB_HOME "/opt/rtprobe"
 #define JOB_PROGRAM JOB_HOME "/libexec/rtprobe/rtjob"
-#define JOB_PLAN_FOLDER JOB_HOME "/plan"
+#define JOB_PLAN_DIR JOB_HOME "/plan"
 #define JOB_PLAN_NAME "plan.yaml"
-#define JOB_FOLDER JOB_HOME "/job" /* the volume that the pod's two containers share */
+#define JOB_DIR JOB_HOME "/job" /* the volume that the pod's two containers share */
 
 #define JOB_RESULT "result"
 #define JOB_MESSAGES "messages"

@@ -45,9 +45,9 @@ int cgroups_choose(struct container *container, json_object *settings, struct er
     if (cgroup_layout_detect(&container->layout, err) < 0)
         return error_code(err);
     for (size_t i = 0; i < layout->count; i++) {
-        AUTO_FREE char *folder = cgroup_file_path(layout, layout->hierarchies[i], cgroup, "");
-        if (access(folder, F_OK) == 0)
-            return error_set(err, EEXIST, "the cgroup %s already exists", folder);
+        AUTO_FREE char *dir = cgroup_file_path(layout, layout->hierarchies[i], cgroup, "");
+        if (access(dir, F_OK) == 0)
+            return error_set(err, EEXIST, "the cgroup %s already exists", dir);
     }
     container->cgroup = xstrdup(cgroup);
     return 0;
@@ -95,16 +95,16 @@ pid_t cgroups_fork(const struct container *container, unsigned namespaces, int *
 {
     struct clone_args args = {
         .flags = namespaces | CLONE_PIDFD, .pidfd = (uintptr_t)pidfd, .exit_signal = SIGCHLD};
-    AUTO_CLOSE int folder_fd = -1;
+    AUTO_CLOSE int dir_fd = -1;
 
     if (container->cgroup && container->layout.mode == CGROUP_V2) {
-        AUTO_FREE char *folder = file_of(container, "", "");
+        AUTO_FREE char *dir = file_of(container, "", "");
 
-        folder_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-        if (folder_fd < 0)
-            return error_errno(err, "cannot open %s", folder);
+        dir_fd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (dir_fd < 0)
+            return error_errno(err, "cannot open %s", dir);
         args.flags |= CLONE_INTO_CGROUP;
-        args.cgroup = (uint64_t)folder_fd;
+        args.cgroup = (uint64_t)dir_fd;
     }
     signal(SIGCHLD, SIG_DFL); /* if our caller ignores it, the exit code would be lost */
     pid_t pid = (pid_t)syscall(SYS_clone3, &args, sizeof(args));

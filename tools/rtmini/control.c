@@ -149,7 +149,7 @@ int container_destroy(const struct container *container, struct error *err)
     }
     if (cgroups_destroy(container, err) < 0)
         return error_code(err);
-    return tree_remove(container->folder, err);
+    return tree_remove(container->dir, err);
 }
 
 int command_delete(const struct request *request, struct error *err)
@@ -162,7 +162,7 @@ int command_delete(const struct request *request, struct error *err)
         /* A create that was killed at its very start has left at most this. */
         AUTO_FREE char *draft = state_path(&container, "state.new");
         unlink(draft);
-        rmdir(container.folder);
+        rmdir(container.dir);
         return 0;
     }
     return r < 0 ? r : container_destroy(&container, err);

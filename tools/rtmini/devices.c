@@ -146,7 +146,7 @@ static void emit_program(struct program *program, const struct rule *rules, size
 static int restrict_v2(const struct container *container, const struct rule *rules, size_t count,
                        struct error *err)
 {
-    AUTO_FREE char *folder = cgroup_file_path(&container->layout, "", container->cgroup, "");
+    AUTO_FREE char *dir = cgroup_file_path(&container->layout, "", container->cgroup, "");
     struct program program = {0};
     union bpf_attr call;
 
@@ -161,14 +161,14 @@ static int restrict_v2(const struct container *container, const struct rule *rul
     if (program_fd < 0)
         return error_errno(err, "cannot load the device filter");
 
-    AUTO_CLOSE int folder_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     memset(&call, 0, sizeof(call));
-    call.target_fd = (uint32_t)folder_fd;
+    call.target_fd = (uint32_t)dir_fd;
     call.attach_bpf_fd = (uint32_t)program_fd;
     call.attach_type = BPF_CGROUP_DEVICE;
     call.attach_flags = BPF_F_ALLOW_MULTI;
-    if (folder_fd < 0 || syscall(SYS_bpf, BPF_PROG_ATTACH, &call, sizeof(call)) < 0)
-        return error_errno(err, "cannot attach the device filter to %s", folder);
+    if (dir_fd < 0 || syscall(SYS_bpf, BPF_PROG_ATTACH, &call, sizeof(call)) < 0)
+        return error_errno(err, "cannot attach the device filter to %s", dir);
     return 0;
 }
 

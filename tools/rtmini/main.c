@@ -69,9 +69,9 @@ static int dispatch(struct request *request, const char *const given[], char **o
 
 static char *default_root(void)
 {
-    const char *user_folder = geteuid() == 0 ? NULL : getenv("XDG_RUNTIME_DIR");
+    const char *user_dir = geteuid() == 0 ? NULL : getenv("XDG_RUNTIME_DIR");
 
-    return xasprintf("%s/rtmini", user_folder ? user_folder : "/run");
+    return xasprintf("%s/rtmini", user_dir ? user_dir : "/run");
 }
 
 int main(int argc, char **argv)

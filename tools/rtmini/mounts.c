@@ -19,7 +19,7 @@ int path_open(int root_fd, const char *path)
     return open_in_root(root_fd, path, O_PATH, 0, 0);
 }
 
-int path_make(int root_fd, const char *path, bool is_folder)
+int path_make(int root_fd, const char *path, bool is_dir)
 {
     int fd = path_open(root_fd, path);
     const char *slash = strrchr(path, '/');
@@ -30,8 +30,8 @@ int path_make(int root_fd, const char *path, bool is_folder)
     AUTO_CLOSE int parent = path_make(root_fd, above, true);
     if (parent < 0)
         return -1;
-    int r = is_folder ? mkdirat(parent, slash + 1, 0755)
-                      : mknodat(parent, slash + 1, S_IFREG | 0644, 0);
+    int r =
+        is_dir ? mkdirat(parent, slash + 1, 0755) : mknodat(parent, slash + 1, S_IFREG | 0644, 0);
     return r < 0 && errno != EEXIST && slash[1] ? -1 : path_open(root_fd, path);
 }
 
@@ -90,13 +90,13 @@ static int bind_hierarchy(int root_fd, int top_fd, const char *path, char *contr
     char *name = controllers + (strncmp(controllers, "name=", 5) == 0 ? 5 : 0);
     AUTO_FREE char *source = xasprintf(CGROUP_ROOT "/%s%s", name, cgroup);
     AUTO_FREE char *target = xasprintf("%s/%s", path, name);
-    AUTO_FREE char *folder = xstrdup(name);
+    AUTO_FREE char *dir = xstrdup(name);
 
     int r = mount_bind(root_fd, target, AT_FDCWD, source, flags, err);
     if (r < 0)
         return r == -ENOENT ? 0 : r; /* a hierarchy that is not mounted here */
-    for (char *rest = name, *alias; strchr(folder, ',') && (alias = strtok_r(rest, ",", &rest));)
-        if (symlinkat(folder, top_fd, alias) < 0)
+    for (char *rest = name, *alias; strchr(dir, ',') && (alias = strtok_r(rest, ",", &rest));)
+        if (symlinkat(dir, top_fd, alias) < 0)
             return error_errno(err, "cannot link %s/%s", path, alias);
     return 0;
 }

@@ -194,14 +194,14 @@ static bool is_program(const char *path)
 static int find_program(const char *name, char **path, struct error *err)
 {
     const char *search = getenv("PATH");
-    AUTO_FREE char *folders = xstrdup(search ? search : DEFAULT_PATH);
+    AUTO_FREE char *dirs = xstrdup(search ? search : DEFAULT_PATH);
 
     if (strchr(name, '/')) {
         *path = xstrdup(name);
         return is_program(name) ? 0 : error_set(err, ENOENT, "%s is no executable file", name);
     }
-    for (char *rest = folders, *folder; (folder = strtok_r(rest, ":", &rest));) {
-        *path = xasprintf("%s/%s", folder, name);
+    for (char *rest = dirs, *dir; (dir = strtok_r(rest, ":", &rest));) {
+        *path = xasprintf("%s/%s", dir, name);
         if (is_program(*path))
             return 0;
         free(*path);
@@ -210,7 +210,7 @@ static int find_program(const char *name, char **path, struct error *err)
     return error_set(err, ENOENT, "%s is not on the container's PATH", name);
 }
 
-/* As /proc/self/fd/N, `cwd` could name a folder outside the root; getcwd() fails for those. */
+/* As /proc/self/fd/N, `cwd` could name a directory outside the root; getcwd() fails for those. */
 static int enter_directory(const char *path, struct error *err)
 {
     AUTO_FREE char *reached = chdir(path) < 0 ? NULL : getcwd(NULL, 0);

@@ -105,7 +105,7 @@ int rootfs_furnish(const struct container *container, json_object *config, int r
     return cover_all(root_fd, get(settings, "readonlyPaths"), false, err);
 }
 
-/* This puts the old root on top of the new one, so it needs no folder; unmounted, it is gone. */
+/* This puts the old root on top of the new one, so it needs no directory; unmounted, it is gone. */
 int rootfs_enter(int root_fd, struct error *err)
 {
     if (fchdir(root_fd) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||

@@ -7,8 +7,8 @@
 #include "common/alloc.h"
 #include "common/cgroup.h"
 #include "common/file.h"
+#include "common/seccomp_filter.h"
 #include "config.h"
-#include "filter.h"
 
 /* main.c: the command line. */
 struct request {
@@ -29,7 +29,7 @@ enum status {
 
 struct container {
     const char *id;
-    char *folder;
+    char *dir;
     char *bundle;
     char *cgroup; /* NULL if it has none */
     struct cgroup_layout layout;
@@ -108,7 +108,7 @@ int rootfs_enter(int root_fd, struct error *err);
 
 /* These three yield a descriptor or 0, or else -1 with errno set. Flags are MS_*. */
 int path_open(int root_fd, const char *path);
-int path_make(int root_fd, const char *path, bool is_folder);
+int path_make(int root_fd, const char *path, bool is_dir);
 int mount_restrict(int mount_fd, unsigned long flags);
 int mount_new(int root_fd, const char *path, const char *type, const char *source,
               unsigned long flags, const char *data, struct error *err);

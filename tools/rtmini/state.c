@@ -13,7 +13,7 @@
 
 void container_clear(struct container *container)
 {
-    free(container->folder);
+    free(container->dir);
     free(container->bundle);
     free(container->cgroup);
     fd_close(&container->pidfd);
@@ -21,7 +21,7 @@ void container_clear(struct container *container)
 
 char *state_path(const struct container *container, const char *name)
 {
-    return xasprintf("%s/%s", container->folder, name);
+    return xasprintf("%s/%s", container->dir, name);
 }
 
 static int name_container(struct container *container, const struct request *request,
@@ -32,7 +32,7 @@ static int name_container(struct container *container, const struct request *req
     if (!*id || *id == '.' || id[strspn(id, ID_CHARACTERS)])
         return error_set(err, EINVAL, "an ID has only letters, digits and _+-. and no dot first");
     container->id = id;
-    container->folder = xasprintf("%s/%s", request->root, id);
+    container->dir = xasprintf("%s/%s", request->root, id);
     return 0;
 }
 
@@ -40,10 +40,10 @@ int state_make(struct container *container, const struct request *request, struc
 {
     if (name_container(container, request, err) < 0 || directory_make(request->root, 0700, err) < 0)
         return error_code(err);
-    if (mkdir(container->folder, 0700) == 0)
+    if (mkdir(container->dir, 0700) == 0)
         return 0;
     return errno == EEXIST ? error_set(err, EEXIST, "container %s already exists", container->id)
-                           : error_errno(err, "cannot create %s", container->folder);
+                           : error_errno(err, "cannot create %s", container->dir);
 }
 
 int state_save(const struct container *container, struct error *err)

@@ -1,7 +1,7 @@
 /* Every command, suite, driver and kind of journal entry: one row each. */
 #include "cmd/command.h"
 #include "driver/driver.h"
-#include "sandbox/journal.h"
+#include "host/journal.h"
 #include "suite/suite.h"
 
 /* clang-format off */

@@ -13,7 +13,8 @@
 #define CREATION_LIMIT_S 20
 #define CONTAINERD_TASKS "io.containerd.runtime.v2.task"
 
-/* Below /run, or a user's folder there. `depth` is how many folders lie above the containers'. */
+/* Below /run, or a user's directory there. `depth` is how many directories lie above the
+ * containers'. */
 static const struct {
     const char *path;
     int depth;
@@ -67,19 +68,19 @@ struct found_container *discovery_add(struct discovery *discovery, const char *i
 }
 
 /* Adds no names if it is missing, unreadable or has been searched. */
-static void list_folder(struct discovery *discovery, const char *folder, struct strings *names)
+static void list_dir(struct discovery *discovery, const char *dir, struct strings *names)
 {
     struct dirent **entries;
 
-    if (strings_contain(&discovery->folders, folder))
+    if (strings_contain(&discovery->dirs, dir))
         return;
-    int count = scandir(folder, &entries, NULL, alphasort);
+    int count = scandir(dir, &entries, NULL, alphasort);
     if (count < 0) {
         if (errno != ENOENT && errno != ENOTDIR)
-            strings_addf(&discovery->unreadable, "cannot read %s: %s", folder, strerror(errno));
+            strings_addf(&discovery->unreadable, "cannot read %s: %s", dir, strerror(errno));
         return;
     }
-    strings_add(&discovery->folders, folder);
+    strings_add(&discovery->dirs, dir);
     for (int i = 0; i < count; free(entries[i++]))
         if (strcmp(entries[i]->d_name, ".") != 0 && strcmp(entries[i]->d_name, "..") != 0)
             strings_add(names, entries[i]->d_name);
@@ -88,7 +89,7 @@ static void list_folder(struct discovery *discovery, const char *folder, struct 
 
 struct root_reading {
     const struct discovery *discovery;
-    const char *folder;
+    const char *dir;
     struct strings names;
     struct state *states; /* one for each name */
 };
@@ -97,11 +98,11 @@ static int read_state(size_t index, void *context)
 {
     struct root_reading *root = context;
 
-    root->states[index] = state_read(root->discovery, root->folder, root->names.items[index]);
+    root->states[index] = state_read(root->discovery, root->dir, root->names.items[index]);
     return 0;
 }
 
-static void read_root(struct discovery *discovery, const char *folder, int depth);
+static void read_root(struct discovery *discovery, const char *dir, int depth);
 
 static void take_state(struct discovery *discovery, struct state state, const char *path, int depth)
 {
@@ -116,7 +117,7 @@ static void take_state(struct discovery *discovery, struct state state, const ch
     if ((state.container && state.container->running) || lstat(path, &file) < 0 ||
         !S_ISDIR(file.st_mode))
         return;
-    /* Under a root that the user gave, a folder of folders is not a container's. */
+    /* Under a root that the user gave, a directory of directories is not a container's. */
     if ((state.container ? state.container->creating : !is_state && file.st_nlink <= 2) &&
         time(NULL) - file.st_mtime < CREATION_LIMIT_S)
         discovery->creation_under_way = true;
@@ -126,17 +127,17 @@ static void take_state(struct discovery *discovery, struct state state, const ch
         read_root(discovery, path, depth - 1);
 }
 
-static void read_root(struct discovery *discovery, const char *folder, int depth)
+static void read_root(struct discovery *discovery, const char *dir, int depth)
 {
-    struct root_reading root = {discovery, folder};
+    struct root_reading root = {discovery, dir};
 
-    list_folder(discovery, folder, &root.names);
+    list_dir(discovery, dir, &root.names);
     if (!root.names.count)
         return;
     root.states = xcalloc(root.names.count, sizeof(*root.states));
     for_each_container(root.names.count, read_state, &root);
     for (size_t i = 0; i < root.names.count; i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, root.names.items[i]);
+        AUTO_FREE char *path = xasprintf("%s/%s", dir, root.names.items[i]);
         take_state(discovery, root.states[i], path, depth);
     }
     free(root.states);
@@ -175,14 +176,14 @@ static void read_tasks(struct discovery *discovery, const char *run)
     AUTO_FREE char *top = xasprintf("%s/containerd/" CONTAINERD_TASKS, run);
     AUTO_STRINGS struct strings spaces = {0};
 
-    list_folder(discovery, top, &spaces);
+    list_dir(discovery, top, &spaces);
     for (size_t i = 0; i < spaces.count; i++) {
-        AUTO_FREE char *folder = xasprintf("%s/%s", top, spaces.items[i]);
+        AUTO_FREE char *dir = xasprintf("%s/%s", top, spaces.items[i]);
         AUTO_STRINGS struct strings ids = {0};
 
-        list_folder(discovery, folder, &ids);
+        list_dir(discovery, dir, &ids);
         for (size_t j = 0; j < ids.count; j++) {
-            AUTO_FREE char *bundle = xasprintf("%s/%s", folder, ids.items[j]);
+            AUTO_FREE char *bundle = xasprintf("%s/%s", dir, ids.items[j]);
             read_task(discovery, bundle, spaces.items[i]);
         }
     }
@@ -197,7 +198,7 @@ static void read_usual_roots(struct discovery *discovery, const char *run)
         AUTO_FREE char *root = xasprintf("%s/%s", run, usual_roots[i].path);
         read_root(discovery, root, usual_roots[i].depth);
     }
-    list_folder(discovery, docker, &names);
+    list_dir(discovery, docker, &names);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *root = xasprintf("%s/%s", docker, names.items[i]);
         if (text_starts_with(names.items[i], "runtime-"))
@@ -214,7 +215,7 @@ static void read_users_roots(struct discovery *discovery)
     if (own && *own == '/')
         read_usual_roots(discovery, own);
     if (geteuid() == 0)
-        list_folder(discovery, "/run/user", &users);
+        list_dir(discovery, "/run/user", &users);
     for (size_t i = 0; i < users.count; i++) {
         AUTO_FREE char *run = xasprintf("/run/user/%s", users.items[i]);
         read_usual_roots(discovery, run);
@@ -231,12 +232,12 @@ int discovery_read(struct discovery *discovery, const struct strings *roots, str
     discovery->self = snapshot_of_process(getpid(), NSI_READ_CGROUPS, 0);
     for (size_t i = 0; i < root_count; i++) {
         AUTO_FREE char *root = realpath(roots->items[i], NULL);
-        struct stat folder;
+        struct stat dir;
 
-        if (!root || stat(root, &folder) < 0)
+        if (!root || stat(root, &dir) < 0)
             return error_errno(err, "--root %s", roots->items[i]);
-        if (!S_ISDIR(folder.st_mode))
-            return error_set(err, ENOTDIR, "--root %s is not a folder", roots->items[i]);
+        if (!S_ISDIR(dir.st_mode))
+            return error_set(err, ENOTDIR, "--root %s is not a directory", roots->items[i]);
         read_root(discovery, root, 2);
     }
 
@@ -259,12 +260,12 @@ int discovery_read(struct discovery *discovery, const struct strings *roots, str
 json_object *found_config(struct found_container *container)
 {
     /* crun keeps a copy, which later edits of the bundle do not touch. */
-    const char *folders[] = {container->state_dir, container->bundle};
+    const char *dirs[] = {container->state_dir, container->bundle};
 
     for (size_t i = 0; i < 2 && !container->config_read && !container->config; i++) {
-        if (!folders[i])
+        if (!dirs[i])
             continue;
-        AUTO_FREE char *path = xasprintf("%s/config.json", folders[i]);
+        AUTO_FREE char *path = xasprintf("%s/config.json", dirs[i]);
         struct error ignored;
         state_read_json(path, &container->config, &ignored);
     }
@@ -303,7 +304,7 @@ void discovery_clear(struct discovery *discovery)
         found_free(discovery->items[i]);
     free(discovery->items);
     strings_clear(&discovery->unreadable);
-    strings_clear(&discovery->folders);
+    strings_clear(&discovery->dirs);
     strings_clear(&discovery->unfinished);
     nsi_mounts_free(discovery->mounts);
     nsi_snapshot_free(discovery->self);

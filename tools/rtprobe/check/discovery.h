@@ -29,8 +29,8 @@ struct discovery {
     struct found_container **items;
     size_t count;
     struct strings unreadable; /* a sentence for each place that may hide containers */
-    struct strings folders;    /* those that were searched */
-    struct strings unfinished; /* containers' folders that have no live state, or none yet */
+    struct strings dirs;       /* those that were searched */
+    struct strings unfinished; /* containers' directories that have no live state, or none yet */
     bool creation_under_way;   /* one of those is new, and its runtime has yet to finish */
     bool guessed;              /* discovery_guess() has run */
     bool named;                /* discovery_name_all() has run */
@@ -50,7 +50,8 @@ int discovery_guess(struct discovery *discovery, struct error *err);
 /* The same from a snapshot with NSI_READ_CGROUPS. */
 void discovery_guess_from(struct discovery *discovery, struct nsi_snapshot *snapshot);
 
-/* The id in a path such as /docker/ID, or NULL; `*length` is that of the container's part. New. */
+/* The id in a path such as /docker/ID, or NULL; `*length` is that of the container's part. The
+ * caller frees it. */
 char *cgroup_container_id(const char *path, size_t from, size_t *length);
 
 /*
@@ -75,23 +76,24 @@ json_object *found_config(struct found_container *container);
 /* Its name, or else its id, cut short if it is an engine's. New, and not yet safe to print. */
 char *found_label(const struct found_container *container);
 
-/* The folder of one of its cgroups, by controller ("memory") or else on v2; or NULL. New. */
-char *found_cgroup_folder(const struct discovery *discovery,
-                          const struct found_container *container, const char *controller);
+/* The directory of one of its cgroups, by controller ("memory") or else on v2; or NULL. The caller
+ * frees it. */
+char *found_cgroup_dir(const struct discovery *discovery, const struct found_container *container,
+                       const char *controller);
 
 /* For the files of discovery. */
 struct found_container *found_new(const char *id);
 struct found_container *discovery_add(struct discovery *discovery, const char *id);
 void found_add_cgroup(struct found_container *container, const char *controllers, const char *path);
-/* Records `cgroup`, a path below each hierarchy's mount, or else the `folders` (runc's map). */
+/* Records `cgroup`, a path below each hierarchy's mount, or else the `directories` (runc's map). */
 void found_record_cgroups(const struct discovery *discovery, struct found_container *container,
-                          const char *cgroup, json_object *folders);
+                          const char *cgroup, json_object *dirs);
 /* Both are new, and both are NULL for what is no container's state. */
 struct state {
     struct found_container *container;
     char *problem; /* why it cannot be read */
 };
-struct state state_read(const struct discovery *discovery, const char *folder, const char *name);
+struct state state_read(const struct discovery *discovery, const char *dir, const char *name);
 /* As json_read_file(), for a regular file of a sane size: a user may have put anything there. */
 int state_read_json(const char *path, json_object **value, struct error *err);
 /* A containerd task that no OCI runtime has recorded: one in a virtual machine. */

@@ -97,7 +97,7 @@ enum exit_code inspection_conclude(const struct inspection *inspection, bool all
         worst = verdict > worst ? verdict : worst;
     }
     if (!inspection->count && !inspection->incomplete && !allow_empty) {
-        message("no running container found (give a runtime's state folder with --root, or pass "
+        message("no running container found (give a runtime's state directory with --root, or pass "
                 "--allow-empty)");
         worst = CONFINEMENT_UNKNOWN;
     }

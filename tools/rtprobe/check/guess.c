@@ -97,7 +97,7 @@ static const struct nsi_task *eldest_below(struct nsi_snapshot *snapshot, const 
     return eldest;
 }
 
-/* A runtime makes its state folder first, then the cgroup, and writes the state last. */
+/* A runtime makes its state directory first, then the cgroup, and writes the state last. */
 static bool is_being_made(const struct discovery *discovery, const char *id)
 {
     for (size_t i = 0; i < discovery->unfinished.count; i++)

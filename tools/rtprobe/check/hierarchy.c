@@ -43,7 +43,7 @@ void found_add_cgroup(struct found_container *container, const char *controllers
     container->record.cgroups = cgroups;
 }
 
-/* systemd's "a-b.slice:prefix:name" is a.slice/a-b.slice/prefix-name.scope. New. */
+/* systemd's "a-b.slice:prefix:name" is a.slice/a-b.slice/prefix-name.scope. The caller frees it. */
 static char *expand_unit(const char *cgroup)
 {
     const char *first = strchr(cgroup, ':'), *second = first ? strchr(first + 1, ':') : NULL;
@@ -65,14 +65,14 @@ static char *expand_unit(const char *cgroup)
     return strings_join(&parts, "/");
 }
 
-static const char *recorded_folder(json_object *folders, const char *controllers)
+static const char *recorded_dir(json_object *dirs, const char *controllers)
 {
     AUTO_FREE char *first = xstrndup(controllers, strcspn(controllers, ","));
 
-    return json_get_text(folders, first);
+    return json_get_text(dirs, first);
 }
 
-/* Without doubled slashes, "." and "..", as the kernel spells it. New. */
+/* Without doubled slashes, "." and "..", as the kernel spells it. The caller frees it. */
 static char *tidy(const char *top, const char *below)
 {
     AUTO_FREE char *joined = xasprintf("%s/%s", top, below);
@@ -88,7 +88,7 @@ static char *tidy(const char *top, const char *below)
 }
 
 void found_record_cgroups(const struct discovery *discovery, struct found_container *container,
-                          const char *cgroup, json_object *folders)
+                          const char *cgroup, json_object *dirs)
 {
     const struct nsi_task *self = discovery->self ? nsi_snapshot_task(discovery->self, 0) : NULL;
     AUTO_FREE char *expanded = cgroup ? expand_unit(cgroup) : NULL;
@@ -96,24 +96,23 @@ void found_record_cgroups(const struct discovery *discovery, struct found_contai
     for (size_t i = 0; self && i < self->cgroup_count; i++) {
         const char *controllers = self->cgroups[i].controllers, *below = expanded;
         const struct nsi_mount *mount = find_mount(discovery, controllers);
-        const char *recorded = recorded_folder(folders, controllers);
+        const char *recorded = recorded_dir(dirs, controllers);
 
         if (mount && recorded && path_below(recorded, mount->path))
             below = recorded + strlen(mount->path);
         if (!mount || !below || !below[strspn(below, "/")])
             continue;
-        /* A hierarchy that the runtime left alone has no such folder. */
-        AUTO_FREE char *folder = tidy(mount->path, below);
+        /* A hierarchy that the runtime left alone has no such directory. */
+        AUTO_FREE char *dir = tidy(mount->path, below);
         /* Inside a CI job's container, the mount's root is that container's cgroup. */
         AUTO_FREE char *path = tidy(mount->root, below);
-        if (path_below(folder, mount->path) && *path &&
-            (access(folder, F_OK) == 0 || errno == EACCES))
+        if (path_below(dir, mount->path) && *path && (access(dir, F_OK) == 0 || errno == EACCES))
             found_add_cgroup(container, controllers, path);
     }
 }
 
-static char *folder_in(const struct discovery *discovery, const struct nsi_cgroup *cgroup,
-                       const char *controllers)
+static char *dir_in(const struct discovery *discovery, const struct nsi_cgroup *cgroup,
+                    const char *controllers)
 {
     const struct nsi_mount *mount = find_mount(discovery, controllers);
 
@@ -122,8 +121,8 @@ static char *folder_in(const struct discovery *discovery, const struct nsi_cgrou
     return tidy(mount->path, cgroup->path + strlen(mount->root));
 }
 
-char *found_cgroup_folder(const struct discovery *discovery,
-                          const struct found_container *container, const char *controller)
+char *found_cgroup_dir(const struct discovery *discovery, const struct found_container *container,
+                       const char *controller)
 {
     const char *wanted = find_mount(discovery, controller) ? controller : "";
 
@@ -132,7 +131,7 @@ char *found_cgroup_folder(const struct discovery *discovery,
 
         if (!cgroup->controllers || (*wanted ? list_has(cgroup->controllers, wanted, strlen(wanted))
                                              : !*cgroup->controllers))
-            return folder_in(discovery, cgroup, wanted);
+            return dir_in(discovery, cgroup, wanted);
     }
     return NULL;
 }

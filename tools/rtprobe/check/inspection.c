@@ -82,7 +82,7 @@ static void note_missing_record(struct inspected *inspected)
     if (!container->runtime)
         inspected_add_finding(inspected, "unknown.state", SEVERITY_INFO,
                               "it is known only by the name of its cgroup; give its runtime's "
-                              "state folder with --root")
+                              "state directory with --root")
             ->unknown = true;
     else if (!container->record.rootfs)
         inspected_add_finding(inspected, "unknown.state", SEVERITY_INFO,

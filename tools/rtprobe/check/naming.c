@@ -16,8 +16,9 @@ static json_object *configured(struct found_container *container, const char *ke
     return json_get(container->excerpt ? container->excerpt : found_config(container), key, type);
 }
 
-/* Docker binds /etc/hostname from the container's folder, wherever its data root is. New. */
-static char *docker_folder(struct found_container *container)
+/* Docker binds /etc/hostname from the container's directory, wherever its data root is. The caller
+ * frees it. */
+static char *docker_dir(struct found_container *container)
 {
     json_object *mounts = configured(container, "mounts", json_type_array);
     AUTO_FREE char *ending = xasprintf("/containers/%s/", container->id);
@@ -42,8 +43,8 @@ static char *docker_folder(struct found_container *container)
 
 static void name_from_docker(struct found_container *container)
 {
-    AUTO_FREE char *folder = docker_folder(container);
-    AUTO_FREE char *path = xasprintf("%sconfig.v2.json", folder);
+    AUTO_FREE char *dir = docker_dir(container);
+    AUTO_FREE char *path = xasprintf("%sconfig.v2.json", dir);
     AUTO_JSON json_object *stored = NULL;
     struct error ignored;
 
@@ -83,7 +84,7 @@ static void name_from_entry(struct found_container *container, json_object *entr
         keep(&container->image, json_get_text(metadata, "image-name"));
 }
 
-/* Podman's and CRI-O's bundle is STORE/ID/userdata. NULL for others. New. */
+/* Podman's and CRI-O's bundle is STORE/ID/userdata. NULL for others. The caller frees it. */
 static char *store_of(const struct found_container *container)
 {
     AUTO_FREE char *ending = xasprintf("/%s/userdata", container->id);

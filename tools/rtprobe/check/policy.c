@@ -44,7 +44,8 @@ static int check_path(const char *path, struct error *err)
 
 static int check_program(const char *name, struct error *err)
 {
-    return strchr(name, '/') ? error_set(err, EINVAL, "give \"%s\" without its folder", name) : 0;
+    return strchr(name, '/') ? error_set(err, EINVAL, "give \"%s\" without its directory", name)
+                             : 0;
 }
 
 static int read_list(const struct yaml_value *map, const char *key,

@@ -155,7 +155,8 @@ static void find_init(struct found_container *container, int64_t pid, int64_t st
         record->init_start_ticks == task->start_ticks && (!task->exiting || task->thread_count > 1);
 }
 
-/* runc stores the annotations as KEY=VALUE, and after them its own "bundle". New. */
+/* runc stores the annotations as KEY=VALUE, and after them its own "bundle". The caller frees it.
+ */
 static json_object *annotations_from(json_object *labels)
 {
     json_object *annotations = json_object_new_object();
@@ -236,7 +237,7 @@ static void read_runsc(const struct discovery *discovery, struct found_container
 
 static const struct format {
     const char *runtime;
-    const char *file; /* in the container's folder; NULL for a file NAME.state in the root */
+    const char *file; /* in the container's directory; NULL for a file NAME.state in the root */
     const char *key;  /* that only this runtime writes there */
     void (*read)(const struct discovery *, struct found_container *, json_object *,
                  const struct stat *);
@@ -262,13 +263,13 @@ static int read_whole(const char *path, json_object **state, struct error *err)
     return r;
 }
 
-struct state state_read(const struct discovery *discovery, const char *folder, const char *name)
+struct state state_read(const struct discovery *discovery, const char *dir, const char *name)
 {
     bool flat = text_ends_with(name, ".state");
 
     for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats); format++) {
-        AUTO_FREE char *path = format->file ? xasprintf("%s/%s/%s", folder, name, format->file)
-                                            : xasprintf("%s/%s", folder, name);
+        AUTO_FREE char *path = format->file ? xasprintf("%s/%s/%s", dir, name, format->file)
+                                            : xasprintf("%s/%s", dir, name);
         AUTO_JSON json_object *state = NULL;
         struct error err;
         struct stat file;
@@ -283,7 +284,7 @@ struct state state_read(const struct discovery *discovery, const char *folder, c
         const char *id = format->file ? name : json_get_text(state, "id");
         struct found_container *container = found_new(id ? id : name);
         container->runtime = format->runtime;
-        container->state_dir = format->file ? xasprintf("%s/%s", folder, name) : xstrdup(folder);
+        container->state_dir = format->file ? xasprintf("%s/%s", dir, name) : xstrdup(dir);
         container->record.untrusted = file.st_uid != 0 && file.st_uid != geteuid();
         container->creating = json_get_text(state, "status") &&
                               strcmp(json_get_text(state, "status"), "creating") == 0;
@@ -293,9 +294,9 @@ struct state state_read(const struct discovery *discovery, const char *folder, c
     return (struct state){0};
 }
 
-static char *read_small(const char *folder, const char *name, struct stat *file)
+static char *read_small(const char *dir, const char *name, struct stat *file)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+    AUTO_FREE char *path = xasprintf("%s/%s", dir, name);
     struct error ignored;
     char *text = NULL;
 

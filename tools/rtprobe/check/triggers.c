@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "measure/trace/tracepoint.h"
+#include "trace/tracepoint.h"
 #include "util/quantity.h"
 #include "util/stop.h"
 
 #define RING_BYTES (256 << 10)
 #define BATCH_NS (5 * NS_PER_MS) /* between drains, so that a busy host costs few wake-ups */
-#define FOLDER_CHANGES (IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE | IN_ONLYDIR)
+#define DIR_CHANGES (IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE | IN_ONLYDIR)
 
 enum {
     TRACE_SETNS,
@@ -83,9 +83,9 @@ bool triggers_are_tracing(const struct triggers *triggers)
     return triggers->tracer;
 }
 
-static bool follow(struct triggers *triggers, const char *folder, uint32_t changes)
+static bool follow(struct triggers *triggers, const char *dir, uint32_t changes)
 {
-    int watch = inotify_add_watch(triggers->inotify_fd, folder, changes | IN_MASK_ADD);
+    int watch = inotify_add_watch(triggers->inotify_fd, dir, changes | IN_MASK_ADD);
 
     /* The kernel numbers them upwards, and repeats the number of one that it has. */
     if (watch <= triggers->newest_watch)
@@ -98,10 +98,10 @@ bool triggers_follow(struct triggers *triggers, const struct discovery *discover
 {
     bool fresh = false;
 
-    for (size_t i = 0; i < discovery->folders.count; i++)
-        fresh |= follow(triggers, discovery->folders.items[i], FOLDER_CHANGES);
+    for (size_t i = 0; i < discovery->dirs.count; i++)
+        fresh |= follow(triggers, discovery->dirs.items[i], DIR_CHANGES);
     for (size_t i = 0; i < discovery->unfinished.count; i++)
-        fresh |= follow(triggers, discovery->unfinished.items[i], FOLDER_CHANGES);
+        fresh |= follow(triggers, discovery->unfinished.items[i], DIR_CHANGES);
     return fresh;
 }
 

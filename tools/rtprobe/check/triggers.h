@@ -1,16 +1,18 @@
-/* What tells a watcher that another look is due: kernel events, and changes in state folders. */
+/* What tells a watcher that another look is due: kernel events, and changes in state directories.
+ */
 #pragma once
 
 #include "check/inspection.h"
 
 struct triggers;
 
-/* If tracepoints cannot be had, `why_not` says so, and only state folders are followed. */
+/* If tracepoints cannot be had, `why_not` says so, and only state directories are followed. */
 struct triggers *triggers_open(struct error *why_not);
 void triggers_close(struct triggers *triggers);
 bool triggers_are_tracing(const struct triggers *triggers);
 
-/* Follows the folders that were searched. Returns whether any is new, so may have changed unseen.
+/* Follows the directories that were searched. Returns whether any is new, so may have changed
+ * unseen.
  */
 bool triggers_follow(struct triggers *triggers, const struct discovery *discovery);
 

@@ -195,8 +195,9 @@ enum exit_code watch_run(const struct watch_settings *settings)
         note(&watch, inspection_failure_code(&err));
     }
     if (watch.worst == EXIT_CLEAN && !watch.saw_container && !settings->request.skip_missing) {
-        message("no running container was seen (give a runtime's state folder with --root, or pass "
-                "--allow-empty)");
+        message(
+            "no running container was seen (give a runtime's state directory with --root, or pass "
+            "--allow-empty)");
         watch.worst = EXIT_UNKNOWN;
     }
     triggers_close(watch.triggers);

@@ -67,7 +67,8 @@ static enum outcome outcome_of(const struct finding *finding, enum severity fail
                                           : PASSED;
 }
 
-/* GitLab drops a case whose names repeat another's, so repeats are numbered. New. */
+/* GitLab drops a case whose names repeat another's, so repeats are numbered. The caller frees it.
+ */
 static char *unique(json_object *seen, const char *name)
 {
     int64_t count = json_object_get_int64(json_get(seen, name, json_type_int)) + 1;

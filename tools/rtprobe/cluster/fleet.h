@@ -40,7 +40,8 @@ int fleet_select(struct fleet *fleet, const char *selector, const struct strings
 /* Ends, also on a stop request, with every node measured or failed and the Jobs removed. */
 void fleet_run(struct fleet *fleet);
 
-/* Merges the nodes' results and gives them up. Failures go to "errors", all to "cluster". New. */
+/* Merges the nodes' results and gives them up. Failures go to "errors", all to "cluster". The
+ * caller frees it. */
 struct result *fleet_merge(struct fleet *fleet);
 
 void fleet_clear(struct fleet *fleet);

@@ -116,7 +116,7 @@ static json_object *add_container(const struct job_template *template, json_obje
     json_set_text(container, "imagePullPolicy", template->pull_policy);
     json_set(container, "command", json_texts((const char *[]){JOB_PROGRAM, verb, limit, NULL}));
     json_set_text(container, "terminationMessagePolicy", "FallbackToLogsOnError");
-    json_set_text(push_named(container, "volumeMounts", "job"), "mountPath", JOB_FOLDER);
+    json_set_text(push_named(container, "volumeMounts", "job"), "mountPath", JOB_DIR);
     return container;
 }
 
@@ -155,7 +155,7 @@ static void add_containers(const struct job_template *template, json_object *pod
     for (size_t i = 0; i < template->flags.count; i++)
         json_push(json_ensure_array(measure, "args"), literal(template->flags.items[i]));
     add_env(template, measure, node);
-    json_set_text(push_named(measure, "volumeMounts", "plan"), "mountPath", JOB_PLAN_FOLDER);
+    json_set_text(push_named(measure, "volumeMounts", "plan"), "mountPath", JOB_PLAN_DIR);
     json_set_bool(json_ensure_object(measure, "securityContext"), "privileged", true);
 
     json_set_int(rights, "runAsUser", NOBODY);

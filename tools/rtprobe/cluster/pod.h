@@ -15,7 +15,7 @@ enum pod_stage {
 /* `why`, which is new, says what a pod waits for or failed of; it is NULL if the pod does not. */
 enum pod_stage pod_stage(json_object *pod, char **why);
 
-/* The latest warning about the object of that name, or NULL. New. */
+/* The latest warning about the object of that name, or NULL. The caller frees it. */
 char *kube_last_warning(const struct kubectl *kubectl, const char *name);
 
 struct delivery {

@@ -21,7 +21,7 @@ static const char *const severities[] = {"info", "warning", "violation", NULL};
 
 static const struct option_def options[] = {
     {"root", OPTION_TEXTS, FIELD(roots), "DIR",
-     "A runtime's state folder, to search instead of the usual ones; may be repeated",
+     "A runtime's state directory, to search instead of the usual ones; may be repeated",
      .is_path = true},
     {"fail-on", OPTION_TEXT, FIELD(fail_on), "SEVERITY", "The least severity that fails",
      "violation", .choices = severities},
@@ -30,7 +30,7 @@ static const struct option_def options[] = {
     {"allow-empty", OPTION_FLAG, FIELD(allow_empty), NULL, "Succeed if no container is running"},
     {"scan", OPTION_FLAG, FIELD(scan), NULL, "Run Grype on each container's root filesystem"},
     {"image", OPTION_TEXT, FIELD(image), "IMAGE",
-     "Run Grype on an archive, a folder or an image's name; no container is needed",
+     "Run Grype on an archive, a directory or an image's name; no container is needed",
      .is_path = true},
     {"grype-report", OPTION_TEXT, FIELD(grype_report), "FILE",
      "Read the JSON of an earlier scan instead of running Grype", .is_path = true},
@@ -163,7 +163,7 @@ static enum exit_code run(struct invocation *invocation)
         return command_fail(inspection_failure_code(&err), &err);
     if (!image_only && !inspection.count && !given->allow_empty && !inspection.incomplete) {
         strings_add(&inspection.discovery.unreadable,
-                    "no running container found (give a runtime's state folder with --root, or "
+                    "no running container found (give a runtime's state directory with --root, or "
                     "pass --allow-empty)");
         inspection.incomplete = true;
     }

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "cmd/command.h"
-#include "sandbox/journal.h"
+#include "host/journal.h"
 
 struct clean_options {
     bool json;

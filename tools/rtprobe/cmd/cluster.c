@@ -7,11 +7,11 @@
 #include "cluster/fleet.h"
 #include "cmd/measure.h"
 #include "common/file.h"
-#include "measure/cpus.h"
-#include "measure/stats.h"
 #include "plan/file.h"
-#include "result/nodes.h"
-#include "result/writers.h"
+#include "report/nodes.h"
+#include "report/writers.h"
+#include "stats/stats.h"
+#include "util/cpus.h"
 #include "util/message.h"
 #include "util/stop.h"
 #include "util/text.h"
@@ -118,7 +118,7 @@ static int read_plan(const char *path, const struct cluster_options *chosen, str
         text_decode(bytes, length, &template->plan, &length, err) < 0)
         return error_code(err);
 
-    /* The plan's folder is one on this machine. The nodes' copies stay in their pods. */
+    /* The plan's directory is one on this machine. The nodes' copies stay in their pods. */
     if (plan->output)
         strings_add(&template->flags, "--output=unused");
     if (chosen->output) {
@@ -126,7 +126,7 @@ static int read_plan(const char *path, const struct cluster_options *chosen, str
         plan->output = xstrdup(chosen->output);
     }
     plan->json |= chosen->json;
-    return plan->output && !chosen->dry_run ? result_check_folder(plan->output, err) : 0;
+    return plan->output && !chosen->dry_run ? result_check_dir(plan->output, err) : 0;
 }
 
 static int prepare(const struct invocation *invocation, struct plan *plan,

@@ -86,7 +86,7 @@ int command_parse_flags(const struct strings *arguments, const struct option_gro
         const char *value = equals                            ? equals + 1
                             : found.defs->type == OPTION_FLAG ? "true"
                                                               : arguments->items[++i];
-        /* With an empty $DIR, "--output $DIR --json" must not save in a folder named --json. */
+        /* With an empty $DIR, "--output $DIR --json" must not save in a directory named --json. */
         if (!value || (!equals && find_flag(value, groups, group_count).defs))
             return error_set(err, EINVAL, "%s needs a value (%s)", flag, found.defs->placeholder);
         if (option_set(found.defs, found.values, value, err) < 0)

@@ -35,7 +35,8 @@ enum exit_code command_fail(enum exit_code code, const struct error *err);
 /* Reports a fault in the command line, and points to the command's help. */
 enum exit_code command_misuse(const struct command *command, const struct error *err);
 
-/* The start of what --json prints: {"format": "rtprobe-NAME", "version": 1}. New. */
+/* The start of what --json prints: {"format": "rtprobe-NAME", "version": 1}. The caller frees it.
+ */
 json_object *command_new_answer(const struct command *command);
 /* For JSON that people read and keep, such as a schema or a manifest. */
 void command_print_indented(json_object *value);

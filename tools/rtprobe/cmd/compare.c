@@ -1,5 +1,5 @@
 #include "cmd/command.h"
-#include "result/change.h"
+#include "report/change.h"
 #include "result/load.h"
 #include "util/message.h"
 

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "cmd/command.h"
-#include "diagnosis.h"
-#include "result/sheet.h"
+#include "report/document.h"
+#include "run/diagnosis.h"
 #include "util/message.h"
 #include "util/stop.h"
 
@@ -36,7 +36,7 @@ static void print_checks(json_object *checks)
         for (size_t key = 0; key < ARRAY_SIZE(keys); key++)
             grid_cell(&grid, "%s", json_get_text(json_object_array_get_idx(checks, i), keys[key]));
     }
-    sheet_grid(&(struct sheet){&sheet_terminal, stdout}, &grid);
+    document_grid(&(struct document){&document_terminal, stdout}, &grid);
 }
 
 static bool any_failed(json_object *checks)

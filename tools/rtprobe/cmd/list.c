@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "cmd/command.h"
-#include "result/sheet.h"
+#include "report/document.h"
 #include "suite/suite.h"
 #include "util/json.h"
 #include "util/text.h"
@@ -36,7 +36,7 @@ static void add_to_json(json_object *list, const struct suite *suite)
     }
 }
 
-static void print_suite(struct sheet *sheet, const struct suite *suite)
+static void print_suite(struct document *document, const struct suite *suite)
 {
     AUTO_GRID struct grid grid = {0};
 
@@ -51,8 +51,8 @@ static void print_suite(struct sheet *sheet, const struct suite *suite)
         grid_cell(&grid, "%s", direction(metric));
         grid_cell(&grid, "%s", metric->summary);
     }
-    sheet_heading(sheet, 2, "%s: %s", suite->name, suite->summary);
-    sheet_grid(sheet, &grid);
+    document_heading(document, 2, "%s: %s", suite->name, suite->summary);
+    document_grid(document, &grid);
 }
 
 static enum exit_code run(struct invocation *invocation)
@@ -61,7 +61,7 @@ static enum exit_code run(struct invocation *invocation)
     const struct strings *named = &invocation->operands;
     AUTO_STRINGS struct strings all = {0};
     AUTO_JSON json_object *answer = command_new_answer(invocation->command);
-    struct sheet sheet = {&sheet_terminal, stdout};
+    struct document document = {&document_terminal, stdout};
     struct error err;
 
     for (const struct suite *const *suite = suites; *suite; suite++)
@@ -77,7 +77,7 @@ static enum exit_code run(struct invocation *invocation)
         if (settings->json)
             add_to_json(json_ensure_array(answer, "suites"), *suite);
         else
-            print_suite(&sheet, *suite);
+            print_suite(&document, *suite);
     }
     if (settings->json)
         puts(json_compact(answer));

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <time.h>
 
-#include "measure/significance.h"
-#include "measure/stats.h"
-#include "result/writers.h"
-#include "session.h"
+#include "report/writers.h"
+#include "run/session.h"
+#include "stats/significance.h"
+#include "stats/stats.h"
 #include "suite/suite.h"
 #include "util/message.h"
 #include "util/text.h"
@@ -15,7 +15,7 @@
 /* With fewer, a table of several targets may be unable to show any difference. */
 #define GATE_MIN_ROUNDS 10
 
-/* Without --output, since the folder is taken once the run has ended. */
+/* Without --output, since the directory is taken once the run has ended. */
 static char *command_line(const struct invocation *invocation)
 {
     AUTO_STRINGS struct strings words = {0};
@@ -114,8 +114,7 @@ enum exit_code measure_command(struct invocation *invocation)
     struct session session;
     struct error err;
 
-    if (plan_finish(plan, &err) < 0 ||
-        (plan->output && result_check_folder(plan->output, &err) < 0))
+    if (plan_finish(plan, &err) < 0 || (plan->output && result_check_dir(plan->output, &err) < 0))
         return command_fail(EXIT_USAGE, &err);
     if (plan->runtimes.count && invocation->command->suite->needs_no_target)
         message("%s measures the machine itself; --runtime has no effect",

@@ -1,8 +1,8 @@
 #include "result/merge.h"
 
 #include "cmd/measure.h"
+#include "report/writers.h"
 #include "result/load.h"
-#include "result/writers.h"
 #include "util/message.h"
 #include "util/stop.h"
 
@@ -41,7 +41,7 @@ static enum exit_code run(struct invocation *invocation)
     struct error err;
 
     if (merge_all(&invocation->operands, &merged, &err) < 0 ||
-        (chosen->output && result_check_folder(chosen->output, &err) < 0))
+        (chosen->output && result_check_dir(chosen->output, &err) < 0))
         return command_fail(EXIT_USAGE, &err);
 
     const struct plan plan = {.json = chosen->json, .output = chosen->output, .fail_if_worse = -1};

@@ -1,4 +1,4 @@
-#include "suite/network.h"
+#include "suite/network/network.h"
 #include "cmd/measure.h"
 
 const struct command network_command = {

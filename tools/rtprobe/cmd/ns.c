@@ -1,5 +1,5 @@
-#include "check/atlas.h"
 #include "check/inspection.h"
+#include "check/ns_list.h"
 #include "cmd/command.h"
 #include "util/message.h"
 
@@ -22,7 +22,8 @@ static const struct option_def options[] = {
     {"for-children", OPTION_FLAG, FIELD(for_children), NULL,
      "Also find PID and time namespaces that are held only for a task's future children"},
     {"root", OPTION_TEXTS, FIELD(roots), "DIR",
-     "A runtime's state folder, for the names of its containers; may be repeated", .is_path = true},
+     "A runtime's state directory, for the names of its containers; may be repeated",
+     .is_path = true},
     {0},
 };
 
@@ -39,22 +40,24 @@ static unsigned chosen_kinds(const struct strings *names)
 static enum exit_code run(struct invocation *invocation)
 {
     const struct ns_options *given = invocation->options;
-    struct atlas_request request = {&invocation->operands, &given->roots,
-                                    chosen_kinds(&given->types), given->quick, given->for_children};
-    AUTO_ATLAS struct atlas atlas = {0};
+    struct ns_list_request request = {&invocation->operands, &given->roots,
+                                      chosen_kinds(&given->types), given->quick,
+                                      given->for_children};
+    AUTO_NS_LIST struct ns_list ns_list = {0};
     struct error err;
 
-    if (atlas_build(&atlas, &request, &err) < 0)
+    if (ns_list_build(&ns_list, &request, &err) < 0)
         return command_fail(inspection_failure_code(&err), &err);
     if (given->json)
-        atlas_write_json(&atlas, stdout);
+        ns_list_write_json(&ns_list, stdout);
     else
-        atlas_write_table(&atlas, given->tree, stdout);
+        ns_list_write_table(&ns_list, given->tree, stdout);
 
-    if (nsi_snapshot_is_partial(atlas.snapshot))
+    if (nsi_snapshot_is_partial(ns_list.snapshot))
         message("the list is incomplete: /proc hides other users' processes (hidepid)");
-    else if (atlas.denied)
-        message("the list is incomplete: no permission to read %zu of the processes", atlas.denied);
+    else if (ns_list.denied)
+        message("the list is incomplete: no permission to read %zu of the processes",
+                ns_list.denied);
     return EXIT_CLEAN;
 }
 

@@ -14,7 +14,7 @@ struct pidcheck_options {
 
 static const struct option_def options[] = {
     {"root", OPTION_TEXTS, FIELD(roots), "DIR",
-     "A runtime's state folder, to search instead of the usual ones; may be repeated",
+     "A runtime's state directory, to search instead of the usual ones; may be repeated",
      .is_path = true},
     {"json", OPTION_FLAG, FIELD(json), NULL, "Write JSON; with --watch, one line for each finding"},
     {"tree", OPTION_FLAG, FIELD(tree), NULL, "Draw each container's processes"},

@@ -1,7 +1,7 @@
-#include "result/report.h"
+#include "report/report.h"
 #include "cmd/command.h"
+#include "report/writers.h"
 #include "result/load.h"
-#include "result/writers.h"
 #include "util/stop.h"
 
 struct report_options {
@@ -22,7 +22,7 @@ static const struct option_def options[] = {
 static void print(const struct report_options *chosen, const struct named_result *results,
                   size_t count)
 {
-    struct sheet markdown = {.format = &sheet_markdown, .out = stdout};
+    struct document markdown = {.format = &document_markdown, .out = stdout};
 
     for (size_t i = 0; i < count; i++) {
         if (chosen->json) {
@@ -31,9 +31,9 @@ static void print(const struct report_options *chosen, const struct named_result
             AUTO_VIEW struct view view = view_of(results[i].result);
             report_write(&view, NULL, &markdown);
         } else if (!chosen->output) {
-            struct sheet terminal = {&sheet_terminal, stdout, .started = i > 0};
+            struct document terminal = {&document_terminal, stdout, .started = i > 0};
             if (count > 1)
-                sheet_heading(&terminal, 1, "%s", results[i].name);
+                document_heading(&terminal, 1, "%s", results[i].name);
             result_print_table(results[i].result, stdout);
         }
     }
@@ -81,7 +81,7 @@ const struct command report_command = {
     .summary = "Make a page with findings, charts and tables from stored results",
     .operands = "RESULT...",
     .least_operands = 1,
-    .needs = "a result: a JSON file, or the folder of an earlier --output",
+    .needs = "a result: a JSON file, or the directory of an earlier --output",
     .examples = "rtprobe report results --output page\n"
                 "rtprobe report monday tuesday --output page\n"
                 "rtprobe report results --markdown > comment.md\n"

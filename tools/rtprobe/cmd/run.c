@@ -2,9 +2,9 @@
 
 #include "cmd/measure.h"
 #include "plan/outline.h"
-#include "plan/runner.h"
 #include "plan/schema.h"
-#include "result/outline_print.h"
+#include "report/outline_print.h"
+#include "run/runner.h"
 #include "util/message.h"
 
 struct run_options {

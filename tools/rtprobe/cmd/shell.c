@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "cmd/command.h"
-#include "shell.h"
+#include "run/shell.h"
 
 struct shell_options {
     char *runtime, *image, *cpus, *network, *cri_endpoint;

@@ -2,8 +2,8 @@
 
 #include "cmd/command.h"
 #include "driver/driver.h"
-#include "result/sheet.h"
-#include "result/writers.h"
+#include "report/document.h"
+#include "report/writers.h"
 
 struct version_options {
     bool json;
@@ -43,7 +43,7 @@ static void print_targets(json_object *targets)
         grid_cell(&grid, "%s", json_get_text(json_object_array_get_idx(targets, i), "version"));
     }
     puts("rtprobe " RTPROBE_VERSION "\n");
-    sheet_grid(&(struct sheet){&sheet_terminal, stdout}, &grid);
+    document_grid(&(struct document){&document_terminal, stdout}, &grid);
 }
 
 static enum exit_code run(struct invocation *invocation)

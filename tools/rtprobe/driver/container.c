@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "sandbox/mounts.h"
+#include "host/mounts.h"
 #include "util/message.h"
 #include "util/program.h"
 #include "util/quantity.h"
@@ -28,8 +28,8 @@ const char *target_cannot_run(const struct target *target, const struct containe
     if (!target->ops)
         return target_cannot(target, OP_CREATE);
     if (limited && lacks & CAN_LIMIT)
-        return target->sandbox->cgroup ? "this target cannot set limits"
-                                       : target->sandbox->no_cgroup_why;
+        return target->workspace->cgroup ? "this target cannot set limits"
+                                         : target->workspace->no_cgroup_why;
     if (spec->netns_path && lacks & CAN_JOIN_NETNS)
         return "this target cannot join a network namespace";
     if (spec->mount_count && lacks & CAN_MOUNT)
@@ -47,7 +47,7 @@ static int prepare(struct container *container, struct error *err)
 
     if (reason)
         return error_set(err, EOPNOTSUPP, "%s", reason);
-    if (directory_make(container->folder, 0755, err) < 0)
+    if (directory_make(container->dir, 0755, err) < 0)
         return error_code(err);
     container->log_fd = log_open();
     if (container->log_fd < 0)
@@ -58,7 +58,7 @@ static int prepare(struct container *container, struct error *err)
 int container_new(struct target *target, const struct container_spec *spec,
                   struct container **container, struct error *err)
 {
-    struct sandbox *sandbox = target->sandbox;
+    struct workspace *workspace = target->workspace;
     struct container *made = xcalloc(1, sizeof(*made));
 
     *made = (struct container){target,          *spec,       .log_fd = -1,     .input_fd = -1,
@@ -66,9 +66,9 @@ int container_new(struct target *target, const struct container_spec *spec,
     if (!spec->limits.cpus)
         made->spec.limits.cpus = target->plan->cpus;
     /* Of one length, since runsc takes an id that starts another as short for it. */
-    snprintf(made->id, sizeof(made->id), "%s-%08x", sandbox->name, ++sandbox->next_serial);
-    sandbox->live_containers++;
-    made->folder = xasprintf("%s/%s", sandbox->work_dir, made->id);
+    snprintf(made->id, sizeof(made->id), "%s-%08x", workspace->name, ++workspace->next_serial);
+    workspace->live_containers++;
+    made->dir = xasprintf("%s/%s", workspace->work_dir, made->id);
 
     int r = prepare(made, err);
     if (r < 0) {
@@ -83,9 +83,9 @@ int container_new(struct target *target, const struct container_spec *spec,
  * A runtime's helpers fall to us when their parent exits, some never seen alive. With a container
  * left, a zombie could be one whose exit status is still wanted.
  */
-static void reap_strays(const struct sandbox *sandbox)
+static void reap_strays(const struct workspace *workspace)
 {
-    while (sandbox->live_containers == 0 && waitpid(-1, NULL, WNOHANG) > 0)
+    while (workspace->live_containers == 0 && waitpid(-1, NULL, WNOHANG) > 0)
         continue;
 }
 
@@ -101,23 +101,23 @@ void container_free(struct container *container)
     if (scope_close(&container->scope, &err) < 0)
         message("%s: %s", target->spec.label, err.message);
 
-    int r = tree_remove(container->folder, &err);
-    if (r < 0 && target->sandbox->private_mounts) {
-        mounts_detach_below(container->folder);
-        r = tree_remove(container->folder, &err);
+    int r = tree_remove(container->dir, &err);
+    if (r < 0 && target->workspace->private_mounts) {
+        mounts_detach_below(container->dir);
+        r = tree_remove(container->dir, &err);
     }
     if (r < 0)
         message("%s: %s", target->spec.label, err.message);
 
-    target->sandbox->live_containers--;
+    target->workspace->live_containers--;
     if (!target->driver->is_engine)
-        reap_strays(target->sandbox);
+        reap_strays(target->workspace);
 
     fd_close(&container->log_fd);
     fd_close(&container->input_fd);
     fd_close(&container->output_fd);
     fd_close(&container->pidfd);
-    free(container->folder);
+    free(container->dir);
     free(container->cgroup);
     free(container);
 }

@@ -23,7 +23,7 @@ static inline void container_release(struct container **container)
 /* Its stdout: the byte count, 0 at the end, -EAGAIN if there is none yet. */
 ssize_t container_read(struct container *container, void *buffer, size_t size);
 
-/* The last line of its log, or "". New. */
+/* The last line of its log, or "". The caller frees it. */
 char *container_last_words(const struct container *container);
 
 /*

@@ -3,9 +3,9 @@
 
 #include <nsinspect.h>
 
+#include "host/scope.h"
 #include "plan/plan.h"
 #include "plan/target_spec.h"
-#include "sandbox/scope.h"
 
 enum op {
     OP_CREATE,
@@ -78,7 +78,7 @@ struct target {
     struct target_spec spec;
     const struct driver *driver;
     const struct plan *plan;
-    struct sandbox *sandbox;
+    struct workspace *workspace;
     size_t index;
     bool named; /* by the user, and not by default */
 
@@ -103,7 +103,7 @@ struct container {
     struct target *target;
     struct container_spec spec;
     char id[48];
-    char *folder;  /* ours to fill; removed on release */
+    char *dir;     /* ours to fill; removed on release */
     int log_fd;    /* a file for the runtime's and the container's stderr */
     int input_fd;  /* writes to its stdin; -1 if there is none */
     int output_fd; /* readable when container_read() will not block */

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "driver/bundle.h"
 #include "driver/local.h"
-#include "sandbox/bundle.h"
-#include "sandbox/mounts.h"
+#include "host/mounts.h"
 #include "util/text.h"
 
 struct host_container {
@@ -26,18 +26,18 @@ static void discover(const struct plan *plan, struct strings *found)
 
 static int open_target(struct target *target, struct error *err)
 {
-    const struct sandbox *sandbox = target->sandbox;
+    const struct workspace *workspace = target->workspace;
 
     if (target->spec.flags.count)
         return error_set(err, EINVAL, "host takes no flags");
     target->idle_ops = OP_BIT(OP_CREATE) | OP_BIT(OP_DELETE);
     target->ops = target->idle_ops | OP_BIT(OP_START) | OP_BIT(OP_EXEC) | OP_BIT(OP_KILL) |
-                  OP_BIT(OP_WAIT) | OP_BIT(OP_RUN) | (sandbox->cgroup ? OP_BIT(OP_UPDATE) : 0);
-    target->abilities = CAN_STDIN | CAN_MOUNT | (sandbox->cgroup ? CAN_LIMIT : 0) |
-                        (sandbox->rootless ? 0 : CAN_JOIN_NETNS);
+                  OP_BIT(OP_WAIT) | OP_BIT(OP_RUN) | (workspace->cgroup ? OP_BIT(OP_UPDATE) : 0);
+    target->abilities = CAN_STDIN | CAN_MOUNT | (workspace->cgroup ? CAN_LIMIT : 0) |
+                        (workspace->rootless ? 0 : CAN_JOIN_NETNS);
     for (size_t op = 0; op < OP_COUNT; op++)
         target->cannot[op] = "host has no container";
-    target->cannot[OP_UPDATE] = sandbox->no_cgroup_why;
+    target->cannot[OP_UPDATE] = workspace->no_cgroup_why;
     json_set_text(target->info, "version", "");
     return 0;
 }
@@ -46,7 +46,7 @@ static char *mount_source(const struct container *container, size_t index)
 {
     const char *source = container->spec.mounts[index].source;
 
-    return source ? xstrdup(source) : xasprintf("%s/tmpfs%zu", container->folder, index);
+    return source ? xstrdup(source) : xasprintf("%s/tmpfs%zu", container->dir, index);
 }
 
 /* Where the host has what a container would see at `path`. */
@@ -60,16 +60,16 @@ static char *map_out(const struct container *container, const char *path)
             return xasprintf("%s%s", source, rest);
         }
     }
-    return xasprintf("%s%s", container->target->sandbox->rootfs, path);
+    return xasprintf("%s%s", container->target->workspace->rootfs, path);
 }
 
-static int mount_tmpfs_folders(const struct container *container, struct error *err)
+static int mount_tmpfs_dirs(const struct container *container, struct error *err)
 {
     for (size_t i = 0; i < container->spec.mount_count; i++) {
         AUTO_FREE char *path = mount_source(container, i);
 
         if (!container->spec.mounts[i].source &&
-            (sandbox_own_mounts(container->target->sandbox, err) < 0 ||
+            (workspace_own_mounts(container->target->workspace, err) < 0 ||
              mount_tmpfs(path, container->spec.mounts[i].size_bytes, err) < 0))
             return error_code(err);
     }
@@ -84,7 +84,7 @@ static int prepare(struct container *container, struct error *err)
 
     host->netns_fd = -1;
     bundle_environment(spec, &host->environment);
-    if (local_prepare(container, &host->local, err) < 0 || mount_tmpfs_folders(container, err) < 0)
+    if (local_prepare(container, &host->local, err) < 0 || mount_tmpfs_dirs(container, err) < 0)
         return error_code(err);
     if (spec->netns_path && (host->netns_fd = open(spec->netns_path, O_RDONLY | O_CLOEXEC)) < 0)
         return error_errno(err, "cannot open %s", spec->netns_path);
@@ -146,7 +146,7 @@ static int start(struct operation *operation, struct error *err)
     operation->child.pidfd = -1;
     if (container->scope.path)
         return 0;
-    return journal_add_process(&container->target->sandbox->journal, container->pid, err);
+    return journal_add_process(&container->target->workspace->journal, container->pid, err);
 }
 
 static int begin(struct operation *operation, struct error *err)

@@ -8,7 +8,7 @@
 
 #include "common/file.h"
 #include "driver/container.h"
-#include "measure/cpus.h"
+#include "util/cpus.h"
 #include "util/program.h"
 #include "util/quantity.h"
 
@@ -34,7 +34,7 @@ int local_prepare(struct container *container, struct local *local, struct error
     *local = (struct local){-1, -1, open("/dev/null", O_RDWR | O_CLOEXEC), .pinned = cpus != NULL};
     if (local->null_fd < 0)
         return error_errno(err, "cannot open /dev/null");
-    if (scope_open(&container->scope, container->target->sandbox, container->id, err) < 0 ||
+    if (scope_open(&container->scope, container->target->workspace, container->id, err) < 0 ||
         (cpus && cpus_parse(cpus, &local->cpus, err) < 0))
         return error_code(err);
     local->has_cpuset = cpus && scope_pin(&container->scope, cpus);

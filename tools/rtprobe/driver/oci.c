@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "driver/bundle.h"
 #include "driver/container.h"
-#include "sandbox/bundle.h"
-#include "sandbox/rootfs.h"
-#include "sandbox/user_bundle.h"
+#include "driver/user_bundle.h"
+#include "host/rootfs.h"
 #include "util/program.h"
 #include "util/quantity.h"
 
@@ -32,10 +32,10 @@ static int make_mount_points(const struct container *container, struct error *er
 {
     for (size_t i = 0; i < container->spec.mount_count; i++) {
         const struct mount_spec *mount = &container->spec.mounts[i];
-        AUTO_FREE char *as_folder = xasprintf("%s/", mount->source ? mount->source : "");
+        AUTO_FREE char *as_dir = xasprintf("%s/", mount->source ? mount->source : "");
 
-        if (access(as_folder, F_OK) == 0 &&
-            rootfs_add_directory(container->target->sandbox->rootfs, mount->destination, err) < 0)
+        if (access(as_dir, F_OK) == 0 &&
+            rootfs_add_directory(container->target->workspace->rootfs, mount->destination, err) < 0)
             return error_code(err);
     }
     return 0;
@@ -56,7 +56,7 @@ static int prepare(struct container *container, struct error *err)
 
     limits.cpus = oci->local.has_cpuset ? limits.cpus : NULL;
     if (!container->spec.bundle) {
-        oci->bundle = xstrdup(container->folder);
+        oci->bundle = xstrdup(container->dir);
         config = bundle_config(container, &limits);
     } else if (user_bundle_stage(container, &limits, &config, &oci->bundle, err) < 0) {
         return error_code(err);
@@ -71,7 +71,7 @@ static int add_file_argument(const struct operation *operation, struct strings *
 {
     const struct container *container = operation->container;
     bool is_exec = operation->op == OP_EXEC;
-    AUTO_FREE char *path = xasprintf("%s/%s.json", container->folder, op_name(operation->op));
+    AUTO_FREE char *path = xasprintf("%s/%s.json", container->dir, op_name(operation->op));
     json_object *value =
         is_exec ? bundle_process(&container->spec, operation->argv) : json_object_new_object();
 
@@ -93,7 +93,7 @@ static int compose_call(const struct operation *operation, struct strings *argv,
         strings_add_all(argv, WORDS("--bundle", oci->bundle));
     if (op == OP_CREATE) {
         strings_add(argv, "--pid-file");
-        strings_addf(argv, "%s/pid", container->folder);
+        strings_addf(argv, "%s/pid", container->dir);
     }
     if (op == OP_CREATE && container->spec.console_socket)
         strings_add_all(argv, WORDS("--console-socket", container->spec.console_socket));

@@ -3,7 +3,7 @@
 
 #include "common/file.h"
 #include "driver/oci.h"
-#include "sandbox/net/netns.h"
+#include "host/net/netns.h"
 #include "util/message.h"
 #include "util/program.h"
 #include "util/text.h"
@@ -126,17 +126,17 @@ static int identify(struct target *target, struct error *err)
 
 static void declare_abilities(struct target *target)
 {
-    const struct sandbox *sandbox = target->sandbox;
+    const struct workspace *workspace = target->workspace;
     unsigned with_cgroup = OP_BIT(OP_PAUSE) | OP_BIT(OP_RESUME) | OP_BIT(OP_UPDATE);
 
     target->ops = OP_BIT(OP_CREATE) | OP_BIT(OP_START) | OP_BIT(OP_EXEC) | OP_BIT(OP_KILL) |
                   OP_BIT(OP_WAIT) | OP_BIT(OP_DELETE) | OP_BIT(OP_FORCE_DELETE) | OP_BIT(OP_RUN) |
-                  (sandbox->cgroup ? with_cgroup : 0);
+                  (workspace->cgroup ? with_cgroup : 0);
     target->abilities = CAN_MOUNT | CAN_TERMINAL | CAN_BUNDLE | CAN_STDIN |
-                        (sandbox->cgroup ? CAN_LIMIT : 0) |
-                        (sandbox->rootless ? 0 : CAN_JOIN_NETNS);
+                        (workspace->cgroup ? CAN_LIMIT : 0) |
+                        (workspace->rootless ? 0 : CAN_JOIN_NETNS);
     target->cannot[OP_PAUSE] = target->cannot[OP_RESUME] = target->cannot[OP_UPDATE] =
-        sandbox->no_cgroup_why;
+        workspace->no_cgroup_why;
 }
 
 static void rule_out(struct target *target, unsigned ops, const char *reason)
@@ -166,7 +166,7 @@ static void apply_youki_quirks(struct target *target)
     oci->run_blocked_signals = UINT64_C(1) << (SIGCHLD - 1);
     json_set_text(target->info, "differs",
                   "its run starts with SIGCHLD blocked, or it could miss the exit");
-    if (!target->sandbox->cgroup)
+    if (!target->workspace->cgroup)
         rule_out(target, ~0U,
                  "without root, youki needs a cgroup that the user owns (RTPROBE_CGROUP_PARENT)");
 }
@@ -185,7 +185,7 @@ static void apply_quirks(struct target *target)
         target->abilities &= ~CAN_JOIN_NETNS;
     if (!has_verb(target, "update"))
         rule_out(target, OP_BIT(OP_UPDATE), "this runsc has no update command");
-    if (target->sandbox->rootless)
+    if (target->workspace->rootless)
         rule_out(target, ~0U, "runsc cannot create a container without root");
 }
 
@@ -198,7 +198,7 @@ int oci_open(struct target *target, struct error *err)
                          "--root and --systemd-cgroup cannot be given: the run has a "
                          "state root and cgroups of its own");
     /* One for the whole run, as on a real host, so that a runtime's caches in it take effect. */
-    oci->state_root = xasprintf("%s/%zu", target->sandbox->state_dir, target->index);
+    oci->state_root = xasprintf("%s/%zu", target->workspace->state_dir, target->index);
     if (directory_make(oci->state_root, 0700, err) < 0 || identify(target, err) < 0)
         return error_code(err);
     declare_abilities(target);
@@ -229,7 +229,7 @@ int oci_prepare_network(struct container *container, struct error *err)
         return 0;
 
     /* It refuses a namespace that has these settings as the machine's; now all have them. */
-    if (sandbox_own_mounts(container->target->sandbox, err) < 0 ||
+    if (workspace_own_mounts(container->target->workspace, err) < 0 ||
         netns_open(&netns, container->spec.netns_path, err) < 0)
         return error_code(err);
     return netns_hide_settings(&netns, "core", err);

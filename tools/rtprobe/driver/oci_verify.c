@@ -23,7 +23,7 @@ static bool is_our_child(int pidfd)
 
 static int read_pid_file(const struct container *container, pid_t *pid, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("%s/pid", container->folder);
+    AUTO_FREE char *path = xasprintf("%s/pid", container->dir);
     AUTO_FREE char *text = NULL;
     uint64_t number;
 
@@ -83,7 +83,7 @@ int oci_adopt(struct container *container, struct error *err)
     container->pid = pid;
     container->pidfd = fd_take(&pidfd);
     container->cgroup = read_back_cgroup(container);
-    if (!in_scope && journal_add_process(&container->target->sandbox->journal, pid, err) < 0)
+    if (!in_scope && journal_add_process(&container->target->workspace->journal, pid, err) < 0)
         return error_code(err);
 
     for (size_t i = 0; i <= oci->orphan_count; i++) {
@@ -141,11 +141,11 @@ int oci_verify_paused(const struct container *container, bool paused, struct err
 int oci_verify_deleted(const struct container *container, struct error *err)
 {
     const struct oci_target *oci = container->target->data;
-    AUTO_FREE char *folder = xasprintf("%s/%s", oci->state_root, container->id);
-    AUTO_FREE char *pattern = xasprintf("%s*.state", folder);
+    AUTO_FREE char *dir = xasprintf("%s/%s", oci->state_root, container->id);
+    AUTO_FREE char *pattern = xasprintf("%s*.state", dir);
     glob_t files;
 
-    bool remains = access(folder, F_OK) == 0;
+    bool remains = access(dir, F_OK) == 0;
     if (glob(pattern, GLOB_NOSORT, NULL, &files) == 0) {
         remains = true;
         globfree(&files);

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "driver/container.h"
-#include "measure/cpus.h"
-#include "sandbox/rootfs.h"
+#include "host/rootfs.h"
+#include "util/cpus.h"
 #include "util/quantity.h"
 #include "util/stop.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "plan/setting.h"
-#include "session.h"
+#include "run/session.h"
 #include "suite/suite.h"
 #include "util/quantity.h"
 

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "driver/driver.h"
-#include "measure/cpus.h"
-#include "sandbox/image.h"
+#include "image/image.h"
 #include "suite/suite.h"
+#include "util/cpus.h"
 #include "util/random.h"
 #include "util/text.h"
 

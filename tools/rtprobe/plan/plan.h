@@ -3,7 +3,7 @@
 
 #include <sched.h>
 
-#include "plan/option.h"
+#include "util/option.h"
 
 struct suite;
 

@@ -1,7 +1,7 @@
 /* The keys and values of a plan file, read through the option tables. */
 #pragma once
 
-#include "plan/option.h"
+#include "util/option.h"
 #include "util/yaml.h"
 
 #define SETTING_MAX_ITEMS 1000

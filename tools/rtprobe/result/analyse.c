@@ -2,9 +2,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "measure/significance.h"
-#include "measure/stats.h"
 #include "result/result.h"
+#include "stats/significance.h"
+#include "stats/stats.h"
 
 #define SAME_WITHIN 0.05
 

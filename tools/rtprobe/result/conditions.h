@@ -10,7 +10,8 @@ json_object *conditions_of_target(json_object *target);
 /* The settings that bear on the metric. How often, how long and in what order do not. */
 json_object *conditions_of_metric(const struct result *result, const char *metric);
 
-/* "kernel: 6.1 -> 6.8" for each key whose values differ, joined by "; ". "" if none. New. */
+/* "kernel: 6.1 -> 6.8" for each key whose values differ, joined by "; ". "" if none. The caller
+ * frees it. */
 char *conditions_difference(json_object *old, json_object *new);
 
 /* The entry of "hosts" or "targets" whose `key` is `name`, or NULL. */

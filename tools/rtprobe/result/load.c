@@ -186,19 +186,19 @@ int result_from_json(json_object *json, struct result **result, struct error *er
     return 0;
 }
 
-static int find_in_folder(const char *folder, char **path, struct error *err)
+static int find_in_dir(const char *dir, char **path, struct error *err)
 {
     static const char *const names[] = {RESULT_FILE, RESULT_UNFINISHED_FILE};
 
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        AUTO_FREE char *candidate = xasprintf("%s/%s", folder, names[i]);
+        AUTO_FREE char *candidate = xasprintf("%s/%s", dir, names[i]);
 
         if (access(candidate, F_OK) == 0 || errno != ENOENT) {
             *path = xstrdup(candidate);
             return 0;
         }
     }
-    return error_set(err, ENOENT, "%s holds no " RESULT_FILE, folder);
+    return error_set(err, ENOENT, "%s holds no " RESULT_FILE, dir);
 }
 
 int result_load(const char *path, struct result **result, struct error *err)
@@ -208,7 +208,7 @@ int result_load(const char *path, struct result **result, struct error *err)
     struct stat status;
 
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
-        if (find_in_folder(path, &found, err) < 0)
+        if (find_in_dir(path, &found, err) < 0)
             return error_code(err);
         path = found;
     }

@@ -8,7 +8,7 @@
 #define RESULT_MAX_BYTES ((size_t)1 << 30)
 
 /*
- * `path` is a JSON file, or a folder that --output made. Summaries and comparisons are not read:
+ * `path` is a JSON file, or a directory that --output made. Summaries and comparisons are not read:
  * call result_analyse(). A file that is cut short, not ours, malformed or newer gets an error that
  * names it.
  */

@@ -29,7 +29,8 @@ static int variant_number(struct merger *merger, const char *what, const char *c
     return json_object_get_int(json_get(known, conditions, json_type_int));
 }
 
-/* `name`, or "name#2" if it stands for something else already. Takes over `conditions`. New. */
+/* `name`, or "name#2" if it stands for something else already. Takes over `conditions`. The caller
+ * frees it. */
 static char *distinct_name(struct merger *merger, const char *scope, const char *name,
                            json_object *conditions)
 {

@@ -86,7 +86,7 @@ void result_skip(struct result *result, const struct series_key *key, const char
 void result_error(struct result *result, const struct series_key *key, const char *text);
 void result_note(struct result *result, const struct series_key *key, const char *text);
 
-/* The same for equal params, in whatever order their keys stand. New. */
+/* The same for equal params, in whatever order their keys stand. The caller frees it. */
 char *params_text(json_object *params); /* "containers=10 stress=true"; "" for none */
 
 /*
@@ -96,5 +96,5 @@ char *params_text(json_object *params); /* "containers=10 stress=true"; "" for n
 void result_analyse(struct result *result);
 const char *verdict_name(enum verdict verdict);
 
-/* The whole result. New. */
+/* The whole result. The caller frees it. */
 json_object *result_to_json(const struct result *result);

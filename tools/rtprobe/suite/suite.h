@@ -1,8 +1,8 @@
 /* A suite says what to measure. It knows no runtime's name and prints nothing. */
 #pragma once
 
-#include "plan/option.h"
 #include "result/metric.h"
+#include "util/option.h"
 
 struct plan;
 struct session;

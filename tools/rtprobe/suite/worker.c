@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "sandbox/rootfs.h"
+#include "host/rootfs.h"
 #include "util/program.h"
 #include "util/quantity.h"
 #include "util/stop.h"
@@ -19,26 +19,26 @@
 #define CLOCK_TOLERANCE 0.01
 #define CLOCK_SLACK_NS (2 * NS_PER_MS)
 
-int worker_prepare(const struct sandbox *sandbox, const char *program, struct error *err)
+int worker_prepare(const struct workspace *workspace, const char *program, struct error *err)
 {
-    if (rootfs_add_directory(sandbox->rootfs, ORDERS_MOUNT, err) < 0)
+    if (rootfs_add_directory(workspace->rootfs, ORDERS_MOUNT, err) < 0)
         return error_code(err);
-    return rootfs_add_helper(sandbox->rootfs, program, err);
+    return rootfs_add_helper(workspace->rootfs, program, err);
 }
 
-static int open_orders_file(struct worker *worker, struct sandbox *sandbox,
+static int open_orders_file(struct worker *worker, struct workspace *workspace,
                             struct container_spec *spec, struct error *err)
 {
-    worker->orders_folder = xasprintf("%s/orders-%u", sandbox->work_dir, sandbox->next_serial++);
-    AUTO_FREE char *path = xasprintf("%s" ORDERS_FILE, worker->orders_folder);
+    worker->orders_dir = xasprintf("%s/orders-%u", workspace->work_dir, workspace->next_serial++);
+    AUTO_FREE char *path = xasprintf("%s" ORDERS_FILE, worker->orders_dir);
 
-    if (directory_make(worker->orders_folder, 0755, err) < 0)
+    if (directory_make(worker->orders_dir, 0755, err) < 0)
         return error_code(err);
     worker->orders_fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (worker->orders_fd < 0)
         return error_errno(err, "cannot create %s", path);
     worker->mounts[spec->mount_count++] =
-        (struct mount_spec){worker->orders_folder, ORDERS_MOUNT, .read_only = true};
+        (struct mount_spec){worker->orders_dir, ORDERS_MOUNT, .read_only = true};
     strings_add(&worker->argv, "orders=" ORDERS_MOUNT ORDERS_FILE);
     return 0;
 }
@@ -56,8 +56,9 @@ void worker_open(struct worker *worker, struct target *target, const struct cont
         worker->mounts[0] = spec->mounts[0];
     whole.mounts = worker->mounts;
 
-    int r =
-        target->abilities & CAN_STDIN ? 0 : open_orders_file(worker, target->sandbox, &whole, &err);
+    int r = target->abilities & CAN_STDIN
+                ? 0
+                : open_orders_file(worker, target->workspace, &whole, &err);
     whole.argv = strings_argv(&worker->argv);
     if (r < 0 || container_new(target, &whole, &worker->item.container, &err) < 0)
         worker->item.failure = err;
@@ -69,9 +70,9 @@ void worker_close(struct worker *worker)
 
     container_free(worker->item.container);
     fd_close(&worker->orders_fd);
-    if (worker->orders_folder)
-        tree_remove(worker->orders_folder, &ignored);
-    free(worker->orders_folder);
+    if (worker->orders_dir)
+        tree_remove(worker->orders_dir, &ignored);
+    free(worker->orders_dir);
     json_object_put(worker->facts);
     strings_clear(&worker->output);
     strings_clear(&worker->argv);

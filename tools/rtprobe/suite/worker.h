@@ -30,14 +30,14 @@ struct worker {
 
     struct strings argv;
     struct mount_spec mounts[2];
-    char *orders_folder; /* for a target without stdin */
+    char *orders_dir; /* for a target without stdin */
     int orders_fd;
     char line[4096 + 1];
     size_t line_length, output_bytes;
 };
 
 /* Makes room for workers in the root filesystem, and adds that program. */
-int worker_prepare(const struct sandbox *sandbox, const char *program, struct error *err);
+int worker_prepare(const struct workspace *workspace, const char *program, struct error *err);
 
 /* `spec` has no `argv` and at most one mount. A failure is left in the worker, as all are. */
 void worker_open(struct worker *worker, struct target *target, const struct container_spec *spec,

@@ -41,10 +41,10 @@ int program_find(const char *name, char **path, struct error *err)
     }
 
     const char *search = getenv("PATH");
-    AUTO_FREE char *folders =
+    AUTO_FREE char *dirs =
         xasprintf("%s:/usr/local/sbin:/usr/sbin:/sbin", search ? search : "/usr/bin");
-    for (char *rest = folders, *folder; (folder = strtok_r(rest, ":", &rest));) {
-        AUTO_FREE char *candidate = xasprintf("%s/%s", folder, name);
+    for (char *rest = dirs, *dir; (dir = strtok_r(rest, ":", &rest));) {
+        AUTO_FREE char *candidate = xasprintf("%s/%s", dir, name);
         if (is_executable(candidate)) {
             *path = path_absolute(candidate);
             return 0;
@@ -60,9 +60,8 @@ int program_require(const char *name, const char *package, char **path, struct e
     return 0;
 }
 
-/* `folders` are relative to our executable: the installed place, then those of a build tree. */
-static int find_beside_us(const char *const *folders, const char *name, char **path,
-                          struct error *err)
+/* `directories` are relative to our executable: the installed place, then those of a build tree. */
+static int find_beside_us(const char *const *dirs, const char *name, char **path, struct error *err)
 {
     char home[PATH_MAX] = "";
 
@@ -71,30 +70,30 @@ static int find_beside_us(const char *const *folders, const char *name, char **p
         return error_errno(err, "cannot find our own executable");
     *strrchr(home, '/') = '\0';
 
-    for (const char *const *folder = folders; *folder; folder++) {
-        AUTO_FREE char *candidate = xasprintf("%s/%s/%s", home, *folder, name);
+    for (const char *const *dir = dirs; *dir; dir++) {
+        AUTO_FREE char *candidate = xasprintf("%s/%s/%s", home, *dir, name);
         char *found = realpath(candidate, NULL);
         if (found) {
             *path = found;
             return 0;
         }
     }
-    return error_set(err, ENOENT, "%s/%s/%s is missing; install rtprobe again", home, folders[0],
+    return error_set(err, ENOENT, "%s/%s/%s is missing; install rtprobe again", home, dirs[0],
                      name);
 }
 
 int helper_find(const char *name, char **path, struct error *err)
 {
-    static const char *const folders[] = {BIN_TO_HELPER_DIR, "workloads", "tools/rtmini", NULL};
+    static const char *const dirs[] = {BIN_TO_HELPER_DIR, "workloads", "tools/rtmini", NULL};
 
-    return find_beside_us(folders, name, path, err);
+    return find_beside_us(dirs, name, path, err);
 }
 
 int data_find(const char *name, char **path, struct error *err)
 {
-    static const char *const folders[] = {BIN_TO_DATA_DIR, ".", NULL};
+    static const char *const dirs[] = {BIN_TO_DATA_DIR, ".", NULL};
 
-    return find_beside_us(folders, name, path, err);
+    return find_beside_us(dirs, name, path, err);
 }
 
 char *status_describe(int status)

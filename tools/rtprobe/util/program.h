@@ -8,7 +8,7 @@
 #include "common/alloc.h"
 #include "common/error.h"
 
-/* The absolute path of an executable: a name is looked up on PATH, then in the sbin folders. */
+/* The absolute path of an executable: a name is looked up on PATH, then in the sbin directories. */
 int program_find(const char *name, char **path, struct error *err);
 
 /* As above; the error names the Debian package to install. */
@@ -39,7 +39,7 @@ int program_run(const struct program *program, char **output, struct error *err)
 /* Adds `path`, then the loader and the libraries that it needs. */
 int program_files(const char *path, struct strings *files, struct error *err);
 
-/* "exited with 1", "was killed by SIGSEGV". New. */
+/* "exited with 1", "was killed by SIGSEGV". The caller frees it. */
 char *status_describe(int status);
 
 /* A file in memory for a program's stderr, which cannot grow without bound. -1 and errno. */
@@ -47,5 +47,5 @@ int log_open(void);
 #define LOG_FLOOD_BYTES (1 << 20)
 bool log_is_flooded(int fd);
 
-/* The last line with text in it of the regular file open at `fd`, or "". New. */
+/* The last line with text in it of the regular file open at `fd`, or "". The caller frees it. */
 char *last_line_of(int fd);

@@ -209,11 +209,11 @@ bool text_is_among(const char *text, const char *const *texts)
     return *texts;
 }
 
-const char *path_below(const char *path, const char *folder)
+const char *path_below(const char *path, const char *dir)
 {
-    size_t length = strlen(folder) - text_ends_with(folder, "/");
+    size_t length = strlen(dir) - text_ends_with(dir, "/");
 
-    if (strncmp(path, folder, length) != 0 || (path[length] && path[length] != '/'))
+    if (strncmp(path, dir, length) != 0 || (path[length] && path[length] != '/'))
         return NULL;
     return path + length;
 }

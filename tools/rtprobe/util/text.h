@@ -42,8 +42,8 @@ bool text_ends_with(const char *text, const char *suffix);
 /* `texts` ends with NULL. */
 bool text_is_among(const char *text, const char *const *texts);
 
-/* What follows `folder` in `path`: "" or "/more". NULL unless it is at or below it. Borrowed. */
-const char *path_below(const char *path, const char *folder);
+/* What follows `directory` in `path`: "" or "/more". NULL unless it is at or below it. Borrowed. */
+const char *path_below(const char *path, const char *dir);
 
-/* From the current folder, with no link resolved. */
+/* From the current directory, with no link resolved. */
 char *path_absolute(const char *path);

@@ -90,8 +90,8 @@ int root_open(int root_fd, const char *path, uint64_t resolve);
 /* Type, mode, inode and mount, without asking a network or FUSE server. "" is `dir_fd` itself. */
 int file_identify(int dir_fd, const char *name, int flags, struct statx *file);
 bool file_is_same(const struct statx *a, const struct statx *b);
-/* The names in a folder. -E2BIG past `limit`; what was read until then is kept. */
-int folder_list(int dir_fd, const char *name, size_t limit, struct strings *names);
+/* The names in a directory. -E2BIG past `limit`; what was read until then is kept. */
+int dir_list(int dir_fd, const char *name, size_t limit, struct strings *names);
 /* Up to `size` - 1 bytes of a kernel's file, NUL-terminated. The length, or a negative errno. */
 ssize_t kernel_file_read(int dir_fd, const char *name, char *text, size_t size);
 

@@ -13,11 +13,11 @@
 #define CONFIRM_US 20000
 #define MAX_PAUSES 5
 
-static bool is_inside(const struct subject *subject, const struct statx *folder)
+static bool is_inside(const struct subject *subject, const struct statx *dir)
 {
     for (size_t i = 0; i < subject->view_count; i++)
-        if (file_is_same(folder, &subject->views[i].root) ||
-            nsi_mounts_find(subject->views[i].mounts, folder->stx_mnt_id))
+        if (file_is_same(dir, &subject->views[i].root) ||
+            nsi_mounts_find(subject->views[i].mounts, dir->stx_mnt_id))
             return true;
     return false;
 }
@@ -53,7 +53,7 @@ static void report(struct subject *subject, const struct nsi_task *task, int tab
         return;
     AUTO_FREE char *predicate =
         xasprintf("has %s open as descriptor %s, %s", path, number,
-                  device ? "a block device" : "a folder outside the container's root");
+                  device ? "a block device" : "a directory outside the container's root");
     subject_report(subject, device ? "device.block" : "descriptor.outside", path, task, predicate);
 }
 
@@ -64,7 +64,7 @@ static int judge_table(struct subject *subject, const struct nsi_task *task, int
         return task_fd;
     AUTO_CLOSE int table_fd = openat(task_fd, "fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_STRINGS struct strings numbers = {0};
-    int r = table_fd < 0 ? -errno : folder_list(table_fd, ".", MAX_DESCRIPTORS, &numbers);
+    int r = table_fd < 0 ? -errno : dir_list(table_fd, ".", MAX_DESCRIPTORS, &numbers);
 
     for (size_t i = 0; i < numbers.count; i++) {
         struct statx file;
@@ -73,7 +73,7 @@ static int judge_table(struct subject *subject, const struct nsi_task *task, int
         if (found == 0 && S_ISBLK(file.stx_mode))
             report(subject, task, table_fd, numbers.items[i], true);
         if (found == 0 && S_ISDIR(file.stx_mode) && !is_inside(subject, &file)) {
-            /* An exec shows its new program a moment before it closes the runtime's folders. */
+            /* An exec shows its new program a moment before it closes the runtime's directories. */
             if ((*pauses_left)-- > 0)
                 usleep(CONFIRM_US);
             found = leads_outside(subject, table_fd, numbers.items[i]);

@@ -41,24 +41,23 @@ static void look_at(struct search *search, const struct view *view, const char *
         subject_missed_path(search->subject, fd, "its devices");
 }
 
-static int walk(struct search *search, int folder_fd, uint64_t mount_id, const char *path,
-                int depth)
+static int walk(struct search *search, int dir_fd, uint64_t mount_id, const char *path, int depth)
 {
     AUTO_STRINGS struct strings names = {0};
-    int r = depth > MAX_DEPTH ? -E2BIG : folder_list(folder_fd, ".", search->entries_left, &names);
+    int r = depth > MAX_DEPTH ? -E2BIG : dir_list(dir_fd, ".", search->entries_left, &names);
 
     search->entries_left -= names.count;
     for (size_t i = 0; i < names.count; i++) {
         struct statx file;
 
-        if (file_identify(folder_fd, names.items[i], AT_SYMLINK_NOFOLLOW, &file) < 0)
+        if (file_identify(dir_fd, names.items[i], AT_SYMLINK_NOFOLLOW, &file) < 0)
             continue;
         AUTO_FREE char *below = xasprintf("%s/%s", path, names.items[i]);
         note(search, below, &file);
         if (!S_ISDIR(file.stx_mode) || file.stx_mnt_id != mount_id)
             continue;
         AUTO_CLOSE int fd =
-            root_open(folder_fd, names.items[i], RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+            root_open(dir_fd, names.items[i], RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
         subject_missed(search->subject, fd < 0 ? fd : walk(search, fd, mount_id, below, depth + 1),
                        "the files in its /dev");
     }
@@ -69,13 +68,13 @@ static void search_view(struct search *search, const struct view *view)
 {
     AUTO_CLOSE int fd = root_open(view->root_fd, "/dev", 0);
     const struct nsi_mount *mount;
-    struct statx folder;
-    int r = fd < 0 ? fd : file_identify(fd, "", 0, &folder);
+    struct statx dir;
+    int r = fd < 0 ? fd : file_identify(fd, "", 0, &dir);
 
-    if (fd >= 0 && r == 0 && S_ISDIR(folder.stx_mode))
-        r = walk(search, fd, folder.stx_mnt_id, "/dev", 0);
+    if (fd >= 0 && r == 0 && S_ISDIR(dir.stx_mode))
+        r = walk(search, fd, dir.stx_mnt_id, "/dev", 0);
     subject_missed(search->subject, r, "the files in its /dev");
-    /* The top of a filesystem is a folder; only a bind of something below it can be a node. */
+    /* The top of a filesystem is a directory; only a bind of something below it can be a node. */
     for (size_t i = 0; (mount = nsi_mounts_get(view->mounts, i)); i++)
         if (mount->root[1] && strcmp(mount->type, "proc") != 0 &&
             !text_starts_with(mount->type, "cgroup") && !text_starts_with(mount->type, "fuse"))
@@ -110,9 +109,9 @@ bool device_rules_allow_disks(json_object *list)
 }
 
 /* On cgroup v2, the number of device filters that hold for a cgroup; or a negative errno. */
-static int count_filters(const char *folder)
+static int count_filters(const char *dir)
 {
-    AUTO_CLOSE int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     union bpf_attr attributes;
 
     memset(&attributes, 0, sizeof(attributes));
@@ -125,10 +124,10 @@ static int count_filters(const char *folder)
 }
 
 /* A filter is a BPF program, so the stored rules stand in for it. Without one, all is allowed. */
-static bool filter_allows_disks(struct subject *subject, const char *folder)
+static bool filter_allows_disks(struct subject *subject, const char *dir)
 {
     json_object *resources = json_get(subject_linux(subject), "resources", json_type_object);
-    int count = folder ? count_filters(folder) : -ENODATA;
+    int count = dir ? count_filters(dir) : -ENODATA;
 
     if (count == 0 || device_rules_allow_disks(json_get(resources, "devices", json_type_array)))
         return true;
@@ -138,14 +137,14 @@ static bool filter_allows_disks(struct subject *subject, const char *folder)
 
 static bool cgroup_allows_disks(struct subject *subject)
 {
-    AUTO_FREE char *folder = found_cgroup_folder(&subject->inspection->discovery,
-                                                 subject->inspected->container, "devices");
-    AUTO_FREE char *path = xasprintf("%s/devices.list", folder ? folder : "");
+    AUTO_FREE char *dir =
+        found_cgroup_dir(&subject->inspection->discovery, subject->inspected->container, "devices");
+    AUTO_FREE char *path = xasprintf("%s/devices.list", dir ? dir : "");
     AUTO_FREE char *list = NULL;
     struct error ignored;
 
-    if (!folder || file_read(path, 1 << 20, &list, NULL, &ignored) < 0)
-        return filter_allows_disks(subject, folder);
+    if (!dir || file_read(path, 1 << 20, &list, NULL, &ignored) < 0)
+        return filter_allows_disks(subject, dir);
     for (char *rest = list, *line; (line = strsep(&rest, "\n"));)
         if ((*line == 'a' || *line == 'b') && strpbrk(line, "rw"))
             return true;

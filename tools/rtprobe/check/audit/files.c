@@ -29,7 +29,7 @@ bool file_is_same(const struct statx *a, const struct statx *b)
            a->stx_dev_major == b->stx_dev_major && a->stx_dev_minor == b->stx_dev_minor;
 }
 
-int folder_list(int dir_fd, const char *name, size_t limit, struct strings *names)
+int dir_list(int dir_fd, const char *name, size_t limit, struct strings *names)
 {
     AUTO_CLOSE int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     _Alignas(struct dirent64) char buffer[8192];

@@ -17,23 +17,23 @@ static const struct limit {
 };
 
 /* 1 or 0; -ENOENT where the controller is not enabled. */
-static int is_limited(const char *folder, const struct limit *limit)
+static int is_limited(const char *dir, const struct limit *limit)
 {
     ssize_t r = -ENOENT;
     char text[64] = "";
 
     for (size_t i = 0; r == -ENOENT && i < 2 && limit->files[i]; i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, limit->files[i]);
+        AUTO_FREE char *path = xasprintf("%s/%s", dir, limit->files[i]);
         r = kernel_file_read(AT_FDCWD, path, text, sizeof(text));
     }
     return r < 0 ? (int)r
                  : *text >= '0' && *text <= '9' && strtoull(text, NULL, 10) < NO_LIMIT_FROM;
 }
 
-static int find_limit(char *folder, const struct limit *limit)
+static int find_limit(char *dir, const struct limit *limit)
 {
-    for (char *slash; folder && (slash = strrchr(folder, '/')); *slash = '\0') {
-        int r = is_limited(folder, limit);
+    for (char *slash; dir && (slash = strrchr(dir, '/')); *slash = '\0') {
+        int r = is_limited(dir, limit);
 
         if (r && r != -ENOENT)
             return r;
@@ -49,9 +49,9 @@ void audit_limits(struct subject *subject)
 
     /* With no cgroup on record, pidcheck has said `unknown`. */
     for (size_t i = 0; container->record.cgroup_count && i < ARRAY_SIZE(limits); i++) {
-        AUTO_FREE char *folder =
-            found_cgroup_folder(&subject->inspection->discovery, container, limits[i].controller);
-        int r = find_limit(folder, &limits[i]);
+        AUTO_FREE char *dir =
+            found_cgroup_dir(&subject->inspection->discovery, container, limits[i].controller);
+        int r = find_limit(dir, &limits[i]);
 
         subject_missed(subject, r, "its limits");
         if (r == 0)

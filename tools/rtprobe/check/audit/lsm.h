@@ -10,5 +10,5 @@ struct lsm_host {
 /* `sys` is where sysfs is mounted. */
 void lsm_read_host(const char *sys, struct lsm_host *host);
 
-/* For a task's folder in procfs. `*weakness` is new, or NULL if the task is confined. */
+/* For a task's directory in procfs. `*weakness` is new, or NULL if the task is confined. */
 int lsm_judge(const struct lsm_host *host, int task_fd, char **weakness);

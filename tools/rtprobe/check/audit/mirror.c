@@ -22,13 +22,13 @@ struct mirror {
     struct error *err;
 };
 
-/* It climbs real folders to the root and then only descends, so no chain of links leaves. */
-char *mirror_link_target(const char *folder, const char *target)
+/* It climbs real directories to the root and then only descends, so no chain of links leaves. */
+char *mirror_link_target(const char *dir, const char *target)
 {
-    AUTO_FREE char *whole = xasprintf("%s/%s", *target == '/' ? "" : folder, target);
-    char *result = xcalloc(3 * strlen(folder) + strlen(whole) + 3, 1), *end = stpcpy(result, ".");
+    AUTO_FREE char *whole = xasprintf("%s/%s", *target == '/' ? "" : dir, target);
+    char *result = xcalloc(3 * strlen(dir) + strlen(whole) + 3, 1), *end = stpcpy(result, ".");
 
-    for (const char *at = folder; (at = strchr(at, '/')); at++)
+    for (const char *at = dir; (at = strchr(at, '/')); at++)
         end = stpcpy(end, "/..");
     char *root = end;
     for (char *rest = whole, *part; (part = strsep(&rest, "/"));) {
@@ -40,13 +40,13 @@ char *mirror_link_target(const char *folder, const char *target)
     return result;
 }
 
-static int copy_link(int link_fd, int to_fd, const char *folder, const char *name)
+static int copy_link(int link_fd, int to_fd, const char *dir, const char *name)
 {
     char target[PATH_MAX] = "";
 
     if (readlinkat(link_fd, "", target, sizeof(target) - 1) < 0)
         return -errno;
-    AUTO_FREE char *inside = mirror_link_target(folder, target);
+    AUTO_FREE char *inside = mirror_link_target(dir, target);
     return symlinkat(inside, to_fd, name) < 0 ? -errno : 0;
 }
 
@@ -74,13 +74,13 @@ static int copy_file(int file_fd, const struct statx *file, int to_fd, const cha
     return 0;
 }
 
-static int copy_folder(struct mirror *mirror, int from_fd, int parent_fd, const char *name,
-                       const char *path, int depth);
+static int copy_dir(struct mirror *mirror, int from_fd, int parent_fd, const char *name,
+                    const char *path, int depth);
 
-static int copy_entry(struct mirror *mirror, int from_fd, int to_fd, const char *folder,
+static int copy_entry(struct mirror *mirror, int from_fd, int to_fd, const char *dir,
                       const char *name, int depth)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
+    AUTO_FREE char *path = xasprintf("%s/%s", dir, name);
     AUTO_CLOSE int fd = openat(from_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct statx file = {0};
     int r = fd < 0 ? -errno : file_identify(fd, "", 0, &file);
@@ -88,9 +88,9 @@ static int copy_entry(struct mirror *mirror, int from_fd, int to_fd, const char 
     if (r == -ENOENT || (r == 0 && file.stx_mnt_id != mirror->mount_id))
         return 0;
     if (S_ISDIR(file.stx_mode))
-        return copy_folder(mirror, fd, to_fd, name, path, depth + 1);
+        return copy_dir(mirror, fd, to_fd, name, path, depth + 1);
     if (S_ISLNK(file.stx_mode)) {
-        r = copy_link(fd, to_fd, folder, name);
+        r = copy_link(fd, to_fd, dir, name);
     } else if (S_ISREG(file.stx_mode) && file.stx_size > MAX_FILE_BYTES) {
         strings_add(mirror->skipped, path);
     } else if (S_ISREG(file.stx_mode)) {
@@ -102,14 +102,14 @@ static int copy_entry(struct mirror *mirror, int from_fd, int to_fd, const char 
     return r < 0 ? error_set(mirror->err, -r, "cannot copy %s: %s", path, strerror(-r)) : 0;
 }
 
-static int copy_folder(struct mirror *mirror, int from_fd, int parent_fd, const char *name,
-                       const char *path, int depth)
+static int copy_dir(struct mirror *mirror, int from_fd, int parent_fd, const char *name,
+                    const char *path, int depth)
 {
     AUTO_STRINGS struct strings names = {0};
-    int r = depth > MAX_DEPTH ? -E2BIG : folder_list(from_fd, ".", mirror->entries_left, &names);
+    int r = depth > MAX_DEPTH ? -E2BIG : dir_list(from_fd, ".", mirror->entries_left, &names);
 
     if (r == -E2BIG)
-        return error_set(mirror->err, E2BIG, "it has over %d files, or folders over %d deep",
+        return error_set(mirror->err, E2BIG, "it has over %d files, or directories over %d deep",
                          MAX_ENTRIES, MAX_DEPTH);
     if (r < 0 && r != -ENOENT)
         return error_set(mirror->err, -r, "cannot read %s/: %s", path, strerror(-r));
@@ -136,5 +136,5 @@ int mirror_root(int root_fd, const char *copy, struct strings *skipped, struct e
     if (file_identify(root_fd, "", 0, &root) < 0)
         return error_errno(err, "cannot read its root");
     struct mirror mirror = {root.stx_mnt_id, MAX_TOTAL_BYTES, MAX_ENTRIES, skipped, err};
-    return copy_folder(&mirror, root_fd, AT_FDCWD, copy, "", 0);
+    return copy_dir(&mirror, root_fd, AT_FDCWD, copy, "", 0);
 }

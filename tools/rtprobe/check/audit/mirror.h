@@ -5,10 +5,11 @@
 #include "common/error.h"
 
 /*
- * Copies the folders, regular files and links of one mount into the new folder `copy`. Links are
- * rewritten to stay inside it. The paths of files over 1 GiB, left out, are added to `skipped`.
+ * Copies the directories, regular files and links of one mount into the new directory `copy`. Links
+ * are rewritten to stay inside it. The paths of files over 1 GiB, left out, are added to `skipped`.
  */
 int mirror_root(int root_fd, const char *copy, struct strings *skipped, struct error *err);
 
-/* The relative target for a link in `folder` ("" is the root) to `target`. New. */
-char *mirror_link_target(const char *folder, const char *target);
+/* The relative target for a link in `directory` ("" is the root) to `target`. The caller frees it.
+ */
+char *mirror_link_target(const char *dir, const char *target);

@@ -1,5 +1,5 @@
 /*
- * mount.sensitive. A mount is known by its filesystem and the folder of that filesystem, which
+ * mount.sensitive. A mount is known by its filesystem and the directory of that filesystem, which
  * neither its name in the container nor a link on the host can change.
  */
 #include <fcntl.h>
@@ -15,7 +15,8 @@
 #define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
 #define ENGINE_ID "*/" HEX4 HEX4 HEX4 HEX4 HEX4 HEX4 HEX4 HEX4 "*/"
 
-/* Paths of the host, within sensitive folders, that engines and users mount as a matter of course.
+/* Paths of the host, within sensitive directories, that engines and users mount as a matter of
+ * course.
  */
 static const struct {
     const char *pattern;

@@ -78,14 +78,14 @@ static void add_matches(struct places *places, const char *pattern, enum place_k
 
 static void list_socket_inodes(int task_fd, struct strings *inodes)
 {
-    AUTO_CLOSE int folder = openat(task_fd, "fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int dir = openat(task_fd, "fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_STRINGS struct strings names = {0};
 
-    folder_list(folder, ".", MAX_ENGINE_DESCRIPTORS, &names);
+    dir_list(dir, ".", MAX_ENGINE_DESCRIPTORS, &names);
     for (size_t i = 0; i < names.count; i++) {
         char link[40] = "", digits[24];
 
-        if (readlinkat(folder, names.items[i], link, sizeof(link) - 1) > 0 &&
+        if (readlinkat(dir, names.items[i], link, sizeof(link) - 1) > 0 &&
             sscanf(link, "socket:[%23[0-9]", digits) == 1)
             strings_add(inodes, digits);
     }
@@ -176,7 +176,7 @@ static void trace_in(const struct nsi_mounts *table, const struct nsi_mount *mou
     }
 }
 
-/* An overlay shows the folders that it is made of, as with Podman's `--volume /etc:/data:O`. */
+/* An overlay shows the directories that it is made of, as with Podman's `--volume /etc:/data:O`. */
 static void trace_layers(const struct nsi_mount *mount, struct strings *paths)
 {
     AUTO_FREE char *options = xstrdup(mount->super_options);

@@ -1,4 +1,5 @@
-/* The host's sensitive folders and engines' sockets, and where on the host a mount comes from. */
+/* The host's sensitive directories and engines' sockets, and where on the host a mount comes from.
+ */
 #pragma once
 
 #include "check/inspection.h"
@@ -27,7 +28,7 @@ void places_read(struct places *places, struct inspection *inspection, const str
                  bool init_differs);
 void places_clear(struct places *places);
 
-/* Every path at which the host sees the mounted folder, or a part of it. */
+/* Every path at which the host sees the mounted directory, or a part of it. */
 void places_trace(const struct places *places, const struct nsi_mount *mount,
                   struct strings *paths);
 

@@ -22,7 +22,7 @@ static const struct {
       "runc", "crun"}},
 };
 
-static const char *const folders[] = {
+static const char *const dirs[] = {
     "/usr/bin", "/bin", "/usr/sbin", "/sbin", "/usr/local/bin", "/usr/local/sbin", "/busybox"};
 
 const char *program_rule(const struct policy *policy, const char *name)
@@ -56,11 +56,11 @@ bool shell_is_interactive(const char *const *arguments)
 }
 
 /* What is mounted over it is not followed: that filesystem's server may never answer. */
-static bool is_installed(int root_fd, int folder_fd, const char *path)
+static bool is_installed(int root_fd, int dir_fd, const char *path)
 {
     struct statx file;
 
-    if (file_identify(folder_fd, basename(path), AT_SYMLINK_NOFOLLOW, &file) < 0)
+    if (file_identify(dir_fd, basename(path), AT_SYMLINK_NOFOLLOW, &file) < 0)
         return false;
     if (S_ISLNK(file.stx_mode)) {
         AUTO_CLOSE int fd = root_open(root_fd, path, RESOLVE_NO_XDEV);
@@ -72,16 +72,16 @@ static bool is_installed(int root_fd, int folder_fd, const char *path)
 
 static void find_present(int root_fd, const struct strings *names, struct strings *paths)
 {
-    struct statx seen[ARRAY_SIZE(folders)] = {0};
+    struct statx seen[ARRAY_SIZE(dirs)] = {0};
 
-    for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
-        AUTO_CLOSE int fd = root_open(root_fd, folders[i], RESOLVE_NO_XDEV);
+    for (size_t i = 0; i < ARRAY_SIZE(dirs); i++) {
+        AUTO_CLOSE int fd = root_open(root_fd, dirs[i], RESOLVE_NO_XDEV);
         bool skip = fd < 0 || file_identify(fd, "", 0, &seen[i]) < 0;
 
         for (size_t j = 0; j < i; j++)
             skip |= file_is_same(&seen[i], &seen[j]);
         for (size_t j = 0; !skip && j < names->count; j++) {
-            AUTO_FREE char *path = xasprintf("%s/%s", folders[i], names->items[j]);
+            AUTO_FREE char *path = xasprintf("%s/%s", dirs[i], names->items[j]);
             if (is_installed(root_fd, fd, path))
                 strings_add(paths, path);
         }

@@ -11,12 +11,12 @@
 #include "check/audit/programs.h"
 #include "check/rule.h"
 #include "common/file.h"
-#include "sandbox/image.h"
-#include "sandbox/journal.h"
+#include "host/journal.h"
+#include "image/image.h"
 #include "util/message.h"
 #include "util/program.h"
 
-/* A folder that goes away, also after a crash. */
+/* A directory that goes away, also after a crash. */
 struct scratch {
     struct journal journal;
     char *path;
@@ -24,11 +24,11 @@ struct scratch {
 
 static int scratch_open(struct scratch *scratch, struct error *err)
 {
-    AUTO_FREE char *parent = realpath(journal_folder(), NULL);
+    AUTO_FREE char *parent = realpath(journal_dir(), NULL);
     uint64_t bits;
 
     if (!parent || getrandom(&bits, sizeof(bits), 0) < 0)
-        return error_errno(err, "cannot use %s", journal_folder());
+        return error_errno(err, "cannot use %s", journal_dir());
     AUTO_FREE char *name = xasprintf("rtprobe-%012" PRIx64, bits >> 16);
     scratch->path = xasprintf("%s/%s.work", parent, name);
     if (journal_open(&scratch->journal, name, err) < 0 ||
@@ -133,7 +133,7 @@ static int scan_file(struct inspected *inspected, const char *image, const struc
     int r = directory_make(unpacked, 0700, err);
     AUTO_CLOSE int fd = open(image, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-    /* A folder that is no image layout is a root filesystem already. */
+    /* A directory that is no image layout is a root filesystem already. */
     if (r == 0 && (fd < 0 || image_is_layout(fd))) {
         r = image_unpack(image, unpacked, err);
         fd_close(&fd);

@@ -37,7 +37,7 @@ static bool is_helper(const struct subject *subject, int task_fd)
            (init && init->namespaces[NSI_MNT] && space.stx_ino != init->namespaces[NSI_MNT]);
 }
 
-/* Until it runs the user's program, that helper has every capability and the host's folders. */
+/* Until it runs the user's program, that helper has every capability and the host's directories. */
 static void wait_for_exec(const struct subject *subject, const struct nsi_task *task)
 {
     AUTO_CLOSE int fd = is_young(task) ? nsi_task_open(subject->inspection->snapshot, task) : -1;

@@ -13,7 +13,7 @@ struct visit {
     int space_fd, result;
 };
 
-/* `task_fd` is the folder in /proc of whoever has the root. */
+/* `task_fd` is the directory in /proc of whoever has the root. */
 static int open_root(int task_fd, struct statx *root)
 {
     AUTO_CLOSE int fd = openat(task_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);

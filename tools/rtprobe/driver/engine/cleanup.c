@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "driver/engine/engine.h"
-#include "sandbox/image_pack.h"
+#include "driver/engine/image_pack.h"
 #include "util/text.h"
 
 #define SWEEP_NS (300 * NS_PER_S)
@@ -90,5 +90,5 @@ int engine_add_to_journal(struct engine *engine, struct error *err)
         json_set(entry, "storage", podman_storage_environment());
     json_set_text(entry, "owner", engine->owner);
     json_set_text(entry, "cgroup", engine->cgroup_parent);
-    return journal_add(&engine->target->sandbox->journal, &engine_journal_kind, entry, err);
+    return journal_add(&engine->target->workspace->journal, &engine_journal_kind, entry, err);
 }

@@ -7,9 +7,9 @@
 
 #include "common/file.h"
 #include "ctrd.pb-c.h"
+#include "driver/bundle.h"
 #include "driver/engine/containerd_store.h"
-#include "sandbox/bundle.h"
-#include "sandbox/image_pack.h"
+#include "driver/engine/image_pack.h"
 #include "util/program.h"
 
 #define TASKS(method) CTRD("tasks.v1.Tasks/" method)
@@ -38,7 +38,7 @@ static int greet(struct call *call, struct error *err)
 static int list_runtimes(struct call *call, struct strings *names, struct error *err)
 {
     static const char *const programs[] = {"runc", "crun", "youki"};
-    AUTO_FREE char *folders = xstrdup(getenv("PATH") ? getenv("PATH") : "/usr/bin");
+    AUTO_FREE char *dirs = xstrdup(getenv("PATH") ? getenv("PATH") : "/usr/bin");
 
     (void)call;
     for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
@@ -46,8 +46,8 @@ static int list_runtimes(struct call *call, struct strings *names, struct error 
         if (program_find(programs[i], &path, err) == 0)
             strings_add(names, programs[i]);
     }
-    for (char *rest = folders, *folder; (folder = strtok_r(rest, ":", &rest));) {
-        AUTO_FREE char *pattern = xasprintf("%s/containerd-shim-*", folder);
+    for (char *rest = dirs, *dir; (dir = strtok_r(rest, ":", &rest));) {
+        AUTO_FREE char *pattern = xasprintf("%s/containerd-shim-*", dir);
         glob_t found = {0};
 
         glob(pattern, 0, NULL, &found);
@@ -121,7 +121,7 @@ static int add_container(struct call *call, struct error *err)
     Ctrd__RuncOptions runc = CTRD__RUNC_OPTIONS__INIT;
     Ctrd__Any options = CTRD__ANY__INIT, spec = json_any(OCI_TYPE("Spec"), call->box->request);
     Ctrd__Pair label = CTRD__PAIR__INIT, *labels = &label;
-    AUTO_FREE char *root = xasprintf("%s/%s", engine->target->sandbox->state_dir, "containerd");
+    AUTO_FREE char *root = xasprintf("%s/%s", engine->target->workspace->state_dir, "containerd");
 
     runc.binary_name = engine->runtime;
     runc.root = root;

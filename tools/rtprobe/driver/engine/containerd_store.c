@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "ctrd.pb-c.h"
-#include "sandbox/image_pack.h"
+#include "driver/engine/image_pack.h"
 #include "util/message.h"
 #include "util/program.h"
 #include "util/quantity.h"
@@ -64,7 +64,7 @@ static int get_named_image(const struct engine *engine, struct error *err)
     static const char *const tenants[] = {"default", "k8s.io"};
     AUTO_FREE char *name = full_name(engine->image);
     AUTO_FREE char *archive =
-        xasprintf("%s/%s.tar", engine->target->sandbox->work_dir, engine->owner);
+        xasprintf("%s/%s.tar", engine->target->workspace->work_dir, engine->owner);
 
     for (size_t i = 0; i < ARRAY_SIZE(tenants); i++) {
         const char *const words[] = {"images", "export", "--", archive, name, NULL};

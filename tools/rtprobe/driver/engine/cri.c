@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "sandbox/bundle.h"
-#include "sandbox/image_pack.h"
+#include "driver/bundle.h"
+#include "driver/engine/image_pack.h"
 #include "util/libcurl.h"
 #include "util/text.h"
 
@@ -63,7 +63,7 @@ static void pod_describe(struct pod *pod, const struct box *box)
     pod->linux_config.security = &pod->security;
     pod->config.metadata = &pod->metadata;
     pod->config.hostname = engine->pod_network ? "rtprobe" : "";
-    pod->config.log_directory = box->container->folder;
+    pod->config.log_directory = box->container->dir;
     pod->config.n_labels = 1;
     pod->config.labels = &pod->labels;
     pod->config.linux_config = &pod->linux_config;
@@ -150,7 +150,7 @@ static int delete_pod(struct call *call, struct error *err)
     return 0;
 }
 
-/* Pointers to each of `count` messages, as a repeated field takes them. New. */
+/* Pointers to each of `count` messages, as a repeated field takes them. The caller frees it. */
 static void *point_to_each(void *messages, size_t count, size_t size)
 {
     void **pointers = xcalloc(count + 1, sizeof(void *));

@@ -11,7 +11,7 @@
 engine_step cri_connect, cri_greet, cri_adopt, cri_remove_image;
 int cri_list_handlers(struct call *call, struct strings *names, struct error *err);
 int cri_get_image(struct call *call, const char *archive, struct error *err);
-/* The JSON under `key` in a verbose reply, or NULL. New. */
+/* The JSON under `key` in a verbose reply, or NULL. The caller frees it. */
 json_object *cri_info(Cri__Pair *const *info, size_t count, const char *key);
 
 /* cri_input.c: a relay's thread that feeds the stdin of `argument`, a box that has started. */

@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "driver/bundle.h"
+#include "driver/engine/image_pack.h"
 #include "driver/engine/rest.h"
-#include "sandbox/bundle.h"
-#include "sandbox/image_pack.h"
 #include "util/program.h"
 
 /* API 1.42 came with Docker 23, which takes a shim's name without its being registered. */

@@ -6,8 +6,8 @@
 
 #include "common/file.h"
 #include "common/process.h"
-#include "measure/cpus.h"
-#include "sandbox/image_pack.h"
+#include "driver/engine/image_pack.h"
+#include "util/cpus.h"
 #include "util/message.h"
 #include "util/program.h"
 #include "util/quantity.h"
@@ -55,7 +55,7 @@ void engine_clear(struct engine *engine)
         http_close(engine->idle[i].http);
         grpc_close(engine->idle[i].grpc);
     }
-    keeper_stop(&engine->service);
+    subreaper_stop(&engine->service);
     free(engine->idle);
     free(engine->endpoint);
     free(engine->owner);
@@ -69,11 +69,11 @@ void engine_clear(struct engine *engine)
 
 static char *usual_endpoint(const struct engine_api *api)
 {
-    const char *folders[] = {geteuid() == 0 ? NULL : getenv("XDG_RUNTIME_DIR"), "/run"};
+    const char *dirs[] = {geteuid() == 0 ? NULL : getenv("XDG_RUNTIME_DIR"), "/run"};
 
-    for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
-        for (const char *const *name = api->usual_sockets; folders[i] && *name; name++) {
-            AUTO_FREE char *path = xasprintf("%s/%s", folders[i], *name);
+    for (size_t i = 0; i < ARRAY_SIZE(dirs); i++) {
+        for (const char *const *name = api->usual_sockets; dirs[i] && *name; name++) {
+            AUTO_FREE char *path = xasprintf("%s/%s", dirs[i], *name);
             if (access(path, F_OK) == 0)
                 return xasprintf("unix://%s", path);
         }
@@ -91,7 +91,7 @@ static char *find_endpoint(const struct engine_api *api, const struct plan *plan
 
     if (!endpoint_path(given))
         return xstrdup(given);
-    /* The journal may be undone from another folder. */
+    /* The journal may be undone from another directory. */
     AUTO_FREE char *path = path_absolute(endpoint_path(given));
     return xasprintf("unix://%s", path);
 }
@@ -149,16 +149,16 @@ int engine_lacks_runtime(struct call *call, const char *how, struct error *err)
 
 const char *engine_own_cgroup(const struct engine *engine)
 {
-    if (engine->daemon.keeper.pid)
+    if (engine->daemon.subreaper.pid)
         return engine->daemon.scope.container_path;
     return geteuid() == 0 && process_shares_namespace(engine->pid, "cgroup")
-               ? engine->target->sandbox->cgroup
+               ? engine->target->workspace->cgroup
                : NULL;
 }
 
 int engine_check_alive(const struct engine *engine, struct error *err)
 {
-    return keeper_check(engine->service.pid ? &engine->service : &engine->daemon.keeper, err);
+    return subreaper_check(engine->service.pid ? &engine->service : &engine->daemon.subreaper, err);
 }
 
 char *engine_image_name(const struct engine *engine)
@@ -284,8 +284,8 @@ static void describe(struct engine *engine)
     json_set_text(target->info, "engine", api->name);
     json_set_text(target->info, "engine_version", engine->version);
     json_set_text(target->info, "runtime_path", engine->runtime_path);
-    json_set_bool(target->info, "private_daemon", engine->daemon.keeper.pid != 0);
-    if (!engine->daemon.keeper.pid && !engine->service.pid)
+    json_set_bool(target->info, "private_daemon", engine->daemon.subreaper.pid != 0);
+    if (!engine->daemon.subreaper.pid && !engine->service.pid)
         json_set_text(target->info, "endpoint", engine->endpoint);
     record_pinning(engine, target->info);
 }
@@ -297,7 +297,7 @@ int engine_open(const struct engine_api *api, struct target *target, struct erro
 
     engine->api = api;
     engine->target = target;
-    engine->owner = xasprintf("%s-%zu", target->sandbox->name, target->index);
+    engine->owner = xasprintf("%s-%zu", target->workspace->name, target->index);
 
     if (api == &podman_api && runtime_is_shim(target->spec.runtime))
         return error_set(err, EINVAL, "Podman cannot use a containerd shim; try containerd:%s",
@@ -326,7 +326,7 @@ void engine_close(struct target *target)
 static int get_image(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
-    const struct sandbox *sandbox = engine->target->sandbox;
+    const struct workspace *workspace = engine->target->workspace;
     const struct plan *plan = engine->target->plan;
 
     engine->image_is_named = plan_names_image(plan);
@@ -335,9 +335,9 @@ static int get_image(struct call *call, struct error *err)
         return engine->api->get_image(call, NULL, err);
     }
 
-    AUTO_FREE char *archive = xasprintf("%s/%s.tar", sandbox->work_dir, engine->owner);
+    AUTO_FREE char *archive = xasprintf("%s/%s.tar", workspace->work_dir, engine->owner);
     engine->image = engine_image_name(engine);
-    int r = image_pack(sandbox->rootfs, engine->image, engine->owner, archive, err);
+    int r = image_pack(workspace->rootfs, engine->image, engine->owner, archive, err);
     if (r == 0)
         r = engine->api->get_image(call, archive, err);
     unlink(archive);
@@ -348,7 +348,8 @@ int engine_make_ready(struct engine *engine, struct error *err)
 {
     if (engine->image)
         return 0;
-    if (!engine->daemon.keeper.pid && !engine->journaled && engine_add_to_journal(engine, err) < 0)
+    if (!engine->daemon.subreaper.pid && !engine->journaled &&
+        engine_add_to_journal(engine, err) < 0)
         return error_code(err);
     engine->journaled = true;
 

@@ -6,11 +6,11 @@
 #pragma once
 
 #include "driver/driver.h"
+#include "driver/engine/daemon.h"
 #include "driver/engine/grpc.h"
 #include "driver/engine/http.h"
 #include "driver/engine/relay.h"
 #include "driver/engine/runtime_name.h"
-#include "sandbox/daemon.h"
 #include "util/quantity.h"
 
 #define ENGINE_GREETING_NS (15 * NS_PER_S)
@@ -25,12 +25,12 @@ struct engine {
     const struct engine_api *api;
     struct target *target; /* NULL when discovering or cleaning up */
     char *endpoint;
-    char *owner;           /* the label's value on all that we make; containerd's namespace */
-    char *version;         /* "Docker 20.10.24" */
-    char prefix[16];       /* of HTTP paths: "/v1.41" */
-    pid_t pid;             /* of the daemon; 0 if unknown */
-    struct daemon daemon;  /* with --private-daemon */
-    struct keeper service; /* Podman's, where we started it on the user's storage */
+    char *owner;              /* the label's value on all that we make; containerd's namespace */
+    char *version;            /* "Docker 20.10.24" */
+    char prefix[16];          /* of HTTP paths: "/v1.41" */
+    pid_t pid;                /* of the daemon; 0 if unknown */
+    struct daemon daemon;     /* with --private-daemon */
+    struct subreaper service; /* Podman's, where we started it on the user's storage */
 
     char *runtime;             /* as the engine calls it */
     char *runtime_path;        /* its program; NULL if unknown */
@@ -130,7 +130,7 @@ int engine_reach(struct call *call, struct error *err);
 int engine_reach_once_started(struct call *call, struct error *err);
 /* Does what the first container needs: the journal's entry and the image. */
 int engine_make_ready(struct engine *engine, struct error *err);
-/* Of the image that we make. New. */
+/* Of the image that we make. The caller frees it. */
 char *engine_image_name(const struct engine *engine);
 /* Our cgroup, for a daemon that manages cgroups itself; NULL if it could not use it. */
 const char *engine_own_cgroup(const struct engine *engine);
@@ -159,7 +159,7 @@ int engine_runtime_flags(const struct engine *engine, struct strings *flags, str
 /* podman_service.c: sets `service` and `endpoint`, for `runtime` if there is one. */
 bool podman_needs_service(void);
 int podman_start_service(struct engine *engine, const struct strings *flags, struct error *err);
-/* The variables that say which storage that service uses. New. */
+/* The variables that say which storage that service uses. The caller frees it. */
 json_object *podman_storage_environment(void);
 /* For cleaning up after a run that had those variables. */
 int podman_restart_service(struct engine *engine, json_object *storage, struct error *err);
@@ -167,7 +167,7 @@ int podman_restart_service(struct engine *engine, json_object *storage, struct e
 /* box.c: containers. */
 int engine_prepare(struct container *container, struct error *err);
 int engine_release(struct container *container, struct error *err);
-/* Makes a FIFO in its folder, and opens it as `stream_fds[stream]`. */
+/* Makes a FIFO in its directory, and opens it as `stream_fds[stream]`. */
 int box_open_fifo(struct box *box, int stream, struct error *err);
 char *box_fifo_path(const struct box *box, int stream);
 

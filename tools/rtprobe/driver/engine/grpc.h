@@ -27,7 +27,7 @@ void grpc_release_reply(void *reply);
 /* Drops the frame headers from a reply's `*length` bytes, in place. */
 int grpc_join_frames(uint8_t *bytes, size_t *length, struct error *err);
 
-/* The text of a grpc-message trailer. New. */
+/* The text of a grpc-message trailer. The caller frees it. */
 char *grpc_decode_message(const char *encoded, size_t length);
 
 /* Generated messages have no const, though packing only reads them. */

@@ -31,5 +31,5 @@ void http_close(struct http *http);
 int http_call(struct http *http, const struct http_request *request,
               const struct patience *patience, char **body, struct error *err);
 
-/* Percent-encoded. New. */
+/* Percent-encoded. The caller frees it. */
 char *http_escape(const char *text);

@@ -8,7 +8,7 @@
 
 #include "common/file.h"
 #include "driver/engine/engine.h"
-#include "sandbox/image_pack.h"
+#include "driver/engine/image_pack.h"
 #include "util/stop.h"
 
 /* A daemon finishes what it has begun. Waiting for that keeps it from racing with our clean-up. */
@@ -137,10 +137,10 @@ static void job_free(struct operation *operation)
 
 static int pack_build_context(struct engine *engine, struct error *err)
 {
-    const struct sandbox *sandbox = engine->target->sandbox;
-    AUTO_FREE char *path = xasprintf("%s/%s.context.tar", sandbox->work_dir, engine->owner);
+    const struct workspace *workspace = engine->target->workspace;
+    AUTO_FREE char *path = xasprintf("%s/%s.context.tar", workspace->work_dir, engine->owner);
 
-    if (image_pack_context(sandbox->rootfs, engine->owner, path, err) < 0)
+    if (image_pack_context(workspace->rootfs, engine->owner, path, err) < 0)
         return error_code(err);
     engine->build_context = xstrdup(path);
     return 0;

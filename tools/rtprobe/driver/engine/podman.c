@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "driver/bundle.h"
+#include "driver/engine/image_pack.h"
 #include "driver/engine/rest.h"
-#include "sandbox/bundle.h"
-#include "sandbox/image_pack.h"
 #include "util/program.h"
 
 static long major_version(const struct engine *engine)

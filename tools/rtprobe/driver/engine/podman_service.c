@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "driver/engine/daemon_config.h"
 #include "driver/engine/engine.h"
-#include "sandbox/daemon_config.h"
 #include "util/program.h"
 #include "util/text.h"
 
@@ -73,7 +73,7 @@ bool podman_needs_service(void)
 }
 
 /* `spec` comes with the socket. */
-static int fork_service(struct engine *engine, struct keeper_spec *spec,
+static int fork_service(struct engine *engine, struct subreaper_spec *spec,
                         const struct strings *flags, json_object *storage, struct error *err)
 {
     struct kept_process *service = &spec->processes[0];
@@ -87,7 +87,7 @@ static int fork_service(struct engine *engine, struct keeper_spec *spec,
     if (engine->runtime)
         strings_addf(&service->argv, "--runtime=%s", engine->runtime);
     if (daemon_add_podman_service(service, flags, err) < 0 ||
-        keeper_fork(&engine->service, spec, err) < 0)
+        subreaper_fork(&engine->service, spec, err) < 0)
         return error_wrap(err, "podman system service");
     engine->endpoint = xasprintf("unix://%s", service->socket);
     return 0;
@@ -109,7 +109,7 @@ static int stop_orphan(json_object *entry, struct error *err)
     AUTO_CLOSE int pidfd = pid > 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
     fd_close(&fd);
     if (pidfd >= 0)
-        keeper_end_process(pidfd, GRACE_MS);
+        subreaper_end_process(pidfd, GRACE_MS);
     return 0;
 }
 
@@ -117,31 +117,31 @@ const struct journal_kind podman_service_journal_kind = {"podman_service", stop_
 
 int podman_start_service(struct engine *engine, const struct strings *flags, struct error *err)
 {
-    struct sandbox *sandbox = engine->target->sandbox;
-    AUTO_KEEPER_SPEC struct keeper_spec spec = {.cpus = engine->target->plan->cpus};
+    struct workspace *workspace = engine->target->workspace;
+    AUTO_SUBREAPER_SPEC struct subreaper_spec spec = {.cpus = engine->target->plan->cpus};
     AUTO_JSON json_object *storage = podman_storage_environment();
     json_object *entry = json_object_new_object();
 
-    spec.processes[0].socket = xasprintf("%s/%s.sock", sandbox->state_dir, engine->owner);
+    spec.processes[0].socket = xasprintf("%s/%s.sock", workspace->state_dir, engine->owner);
     json_set_text(entry, "socket", spec.processes[0].socket);
-    if (journal_add(&sandbox->journal, &podman_service_journal_kind, entry, err) < 0)
+    if (journal_add(&workspace->journal, &podman_service_journal_kind, entry, err) < 0)
         return error_code(err);
     return fork_service(engine, &spec, flags, storage, err);
 }
 
 int podman_restart_service(struct engine *engine, json_object *storage, struct error *err)
 {
-    AUTO_KEEPER_SPEC struct keeper_spec spec = {0};
-    AUTO_FREE char *folder = xasprintf("%s/rtprobe-podman-XXXXXX", journal_folder());
+    AUTO_SUBREAPER_SPEC struct subreaper_spec spec = {0};
+    AUTO_FREE char *dir = xasprintf("%s/rtprobe-podman-XXXXXX", journal_dir());
 
-    if (!mkdtemp(folder))
-        return error_errno(err, "cannot create %s", folder);
+    if (!mkdtemp(dir))
+        return error_errno(err, "cannot create %s", dir);
 
-    AUTO_FREE char *whole = realpath(folder, NULL);
-    spec.scratch_folder = whole ? whole : folder;
-    spec.processes[0].socket = xasprintf("%s/socket", spec.scratch_folder);
+    AUTO_FREE char *whole = realpath(dir, NULL);
+    spec.scratch_dir = whole ? whole : dir;
+    spec.processes[0].socket = xasprintf("%s/socket", spec.scratch_dir);
     int r = fork_service(engine, &spec, &(struct strings){0}, storage, err);
     if (r < 0)
-        rmdir(folder);
+        rmdir(dir);
     return r;
 }

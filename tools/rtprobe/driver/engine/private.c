@@ -74,7 +74,7 @@ int engine_start_daemon(struct engine *engine, struct error *err)
         .pod_image = image,
         .cpus = target->plan->cpus,
     };
-    if (daemon_start(&engine->daemon, target->sandbox, &spec, err) < 0)
+    if (daemon_start(&engine->daemon, target->workspace, &spec, err) < 0)
         return error_code(err);
     engine->endpoint = xasprintf("unix://%s", engine->daemon.socket);
     return 0;

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "sandbox/image_pack.h"
+#include "driver/engine/image_pack.h"
 #include "util/libcurl.h"
 #include "util/message.h"
 #include "util/text.h"

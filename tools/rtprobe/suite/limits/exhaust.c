@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "measure/usage.h"
+#include "driver/usage.h"
 #include "util/quantity.h"
 
 static int push(struct trial *trial, struct worker *worker, uint64_t *reached, struct error *err)
@@ -74,8 +74,8 @@ static bool cgroup_has_pids_limit(const struct container *container)
     uint64_t limit;
 
     return usage_cgroup(container) &&
-           cgroup_read_number(&container->target->sandbox->layout, "pids", usage_cgroup(container),
-                              "pids.max", NULL, &limit, &ignored) == 0 &&
+           cgroup_read_number(&container->target->workspace->layout, "pids",
+                              usage_cgroup(container), "pids.max", NULL, &limit, &ignored) == 0 &&
            limit == (uint64_t)container->spec.limits.pids;
 }
 

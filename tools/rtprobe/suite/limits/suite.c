@@ -4,8 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "measure/machine.h"
-#include "measure/stats.h"
+#include "host/machine.h"
+#include "stats/stats.h"
 #include "suite/limits/limits.h"
 #include "suite/siblings.h"
 #include "util/quantity.h"
@@ -126,7 +126,7 @@ static uint64_t round_estimate_ns(const void *settings)
 static int prepare(struct session *session, const void *options, struct error *err)
 {
     (void)options;
-    return worker_prepare(&session->sandbox, "strain", err);
+    return worker_prepare(&session->workspace, "strain", err);
 }
 
 static int launch(struct worker *worker, uint64_t timeout_ns, struct error *err)

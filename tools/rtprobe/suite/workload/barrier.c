@@ -4,7 +4,7 @@
 #include <math.h>
 #include <sys/resource.h>
 
-#include "measure/usage.h"
+#include "driver/usage.h"
 #include "util/quantity.h"
 #include "util/stop.h"
 

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "common/file.h"
-#include "measure/cpus.h"
-#include "measure/usage.h"
+#include "driver/usage.h"
+#include "util/cpus.h"
 #include "util/quantity.h"
 
 #define CPU_PERIOD_US 100000
@@ -19,7 +19,7 @@ int lineup_place(const struct lineup *lineup, cpu_set_t *sets, struct error *err
 
     if (lineup->neighbour_count && job_threads(&lineup->neighbour) > width)
         width = job_threads(&lineup->neighbour);
-    return machine_place(MACHINE_CPU_FOLDER, &lineup->job.cpus, lineup->placement,
+    return machine_place(MACHINE_CPU_DIR, &lineup->job.cpus, lineup->placement,
                          lineup->count + lineup->neighbour_count, width, sets, err);
 }
 
@@ -56,18 +56,18 @@ static void open_member(struct crowd_member *member, const struct lineup *lineup
     const struct job *job = member->job;
     AUTO_STRINGS struct strings arguments = {0};
     struct mount_spec mount;
-    struct container_spec spec = describe(job, lineup->scratch_folder, &mount);
+    struct container_spec spec = describe(job, lineup->scratch_dir, &mount);
 
     spec.limits.cpus = member->cpus;
     job->workload->arguments(job, &arguments);
     if (job->storage) {
-        unsigned serial = target->sandbox->next_serial++;
+        unsigned serial = target->workspace->next_serial++;
 
-        strings_addf(&arguments, "folder=%u", serial);
+        strings_addf(&arguments, "directory=%u", serial);
         if (is_stored_on(job, "bind"))
-            member->folder = xasprintf("%s/%u", lineup->scratch_folder, serial);
+            member->dir = xasprintf("%s/%u", lineup->scratch_dir, serial);
         else if (is_stored_on(job, "rootfs"))
-            member->folder = xasprintf("%s" SCRATCH "/%u", target->sandbox->rootfs, serial);
+            member->dir = xasprintf("%s" SCRATCH "/%u", target->workspace->rootfs, serial);
     }
     worker_open(&member->worker, target, &spec, job->workload->program, &arguments);
 }
@@ -169,14 +169,14 @@ static void clear_member(struct crowd_member *member)
     struct error ignored; /* what stays goes with the sandbox */
 
     worker_close(&member->worker);
-    if (member->folder)
-        tree_remove(member->folder, &ignored);
+    if (member->dir)
+        tree_remove(member->dir, &ignored);
     for (size_t i = 0; i < member->run_count; i++) {
         free(member->runs[i].values);
         json_object_put(member->runs[i].profile);
     }
     free(member->runs);
-    free(member->folder);
+    free(member->dir);
     free(member->cpus);
 }
 

@@ -11,7 +11,7 @@ struct lineup {
     struct job job, neighbour;
     size_t count, neighbour_count;
     enum placement placement;
-    const char *scratch_folder; /* on the host, for bind mounts */
+    const char *scratch_dir; /* on the host, for bind mounts */
 };
 
 struct run {
@@ -24,8 +24,8 @@ struct run {
 struct crowd_member {
     struct worker worker;
     const struct job *job;
-    char *cpus;   /* NULL for the plan's */
-    char *folder; /* on the host, if its files are there */
+    char *cpus; /* NULL for the plan's */
+    char *dir;  /* on the host, if its files are there */
     struct run *runs;
     size_t run_count;
     struct error failure; /* `code` is 0 if the runs hold */

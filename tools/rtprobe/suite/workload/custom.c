@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "sandbox/rootfs.h"
+#include "host/rootfs.h"
 #include "util/program.h"
 #include "util/text.h"
 
@@ -110,7 +110,7 @@ static int read_output(const struct job *job, const char *name, const struct str
     return error_set(err, ENODATA, "no pattern is given for it");
 }
 
-/* The last part of the path, whatever slashes follow it. New. */
+/* The last part of the path, whatever slashes follow it. The caller frees it. */
 static char *copy_name(const char *path)
 {
     char *trimmed = xstrdup(path);
@@ -204,7 +204,7 @@ static int copy_entry(const char *rootfs, const FTSENT *entry, const char *insid
         return 0;
     return error_set(err, EINVAL, "cannot copy %s: %s", entry->fts_path,
                      entry->fts_errno ? strerror(entry->fts_errno)
-                                      : "it leads to no plain file or new folder");
+                                      : "it leads to no plain file or new directory");
 }
 
 /* Links are followed, since their targets would be missing inside. */
@@ -225,7 +225,7 @@ static int copy_tree(const char *rootfs, char *source, struct error *err)
 
         if (knows_own && entry->fts_info == FTS_D && entry->fts_statp->st_ino == own.st_ino &&
             entry->fts_statp->st_dev == own.st_dev)
-            r = error_set(err, ELOOP, "cannot copy %s: our own work folder is in it", source);
+            r = error_set(err, ELOOP, "cannot copy %s: our own work directory is in it", source);
         else
             r = copy_entry(rootfs, entry, inside, err);
     }

@@ -103,7 +103,7 @@ int lineup_check(const struct lineup *lineup, struct error *err)
         add_needs(&needs, &lineup->neighbour, lineup->neighbour_count);
     if (machine_check_memory(what, needs.memory_bytes, err) < 0 ||
         (needs.rootfs_bytes > 0 &&
-         machine_check_disk(what, journal_folder(), needs.rootfs_bytes, err) < 0) ||
+         machine_check_disk(what, journal_dir(), needs.rootfs_bytes, err) < 0) ||
         (scratch_dir && machine_check_disk(what, scratch_dir, needs.bind_bytes, err) < 0))
         return error_code(err);
     return machine_reserve_descriptors(count, err);

@@ -36,7 +36,7 @@ const struct option_def workload_options[] = {
     {"storage", OPTION_WORDS, FIELD(storages), "KIND,...", "Where workloads keep their files",
      "rootfs", CHOICES("rootfs", "bind", "tmpfs")},
     {"scratch-dir", OPTION_TEXT, FIELD(scratch_dir), "DIR",
-     "The folder, and so the disk, behind --storage bind", .is_path = true},
+     "The directory, and so the disk, behind --storage bind", .is_path = true},
 
     {"nops", OPTION_COUNT, FIELD(nops), "N", "NOPs in a run of noploop", "3e9", .min = 1,
      .max = 1e15, .scales = true},
@@ -94,7 +94,7 @@ const struct option_def workload_options[] = {
     {"metric", OPTION_TEXTS, FIELD(metrics), "NAME=PATTERN",
      "A number in its output, as NAME[:UNIT[:lower|higher]]=REGEX. Repeatable"},
     {"copy", OPTION_TEXTS, FIELD(copies), "PATH",
-     "A file or folder that it finds in its working folder. Repeatable", .is_path = true},
+     "A file or directory that it finds in its working directory. Repeatable", .is_path = true},
     {"program", OPTION_TEXTS, FIELD(programs), "PROGRAM",
      "A further program for its PATH, with its libraries. Repeatable"},
     {0},

@@ -39,7 +39,7 @@ const struct workload noploop_workload = {
 
 static uint64_t stream_full_bytes(const struct job *job)
 {
-    uint64_t cache_bytes = machine_cache_bytes(MACHINE_CPU_FOLDER, &job->cpus);
+    uint64_t cache_bytes = machine_cache_bytes(MACHINE_CPU_DIR, &job->cpus);
 
     return STREAM_CACHE_FACTOR * (cache_bytes ? cache_bytes : ASSUMED_CACHE_BYTES);
 }

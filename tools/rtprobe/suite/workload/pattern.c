@@ -6,7 +6,7 @@
 
 #define PATTERN_LIMIT 1000
 
-/* POSIX lacks \d, which nearly everyone writes. New. */
+/* POSIX lacks \d, which nearly everyone writes. The caller frees it. */
 static char *expand_digit_classes(const char *pattern)
 {
     char *expanded = xcalloc(strlen(pattern) + 1, 3), *end = expanded;

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "common/file.h"
-#include "measure/stats.h"
-#include "sandbox/rootfs.h"
+#include "host/rootfs.h"
+#include "stats/stats.h"
 #include "suite/siblings.h"
 #include "suite/workload/lineup.h"
 #include "suite/workload/record.h"
@@ -120,7 +120,7 @@ static uint64_t round_estimate_ns(const void *options)
 
 static int prepare(struct session *session, const void *options, struct error *err)
 {
-    const char *rootfs = session->sandbox.rootfs;
+    const char *rootfs = session->workspace.rootfs;
     AUTO_STRINGS struct strings names = {0};
     struct job job;
 
@@ -129,7 +129,7 @@ static int prepare(struct session *session, const void *options, struct error *e
         if (job_for(session->plan, options, names.items[i], &job, err) < 0)
             return error_code(err);
         const struct workload *workload = job.workload;
-        if (worker_prepare(&session->sandbox, workload->program, err) < 0 ||
+        if (worker_prepare(&session->workspace, workload->program, err) < 0 ||
             (workload->tool &&
              rootfs_add_program(rootfs, workload->tool, workload->package, err) < 0) ||
             (workload->prepare && workload->prepare(&job, rootfs, err) < 0))
@@ -211,7 +211,7 @@ static void add_arms(struct session *session, struct rounds *rounds, struct line
 }
 
 static int run_workload(struct session *session, const struct workload_options *options,
-                        const char *name, const char *scratch_folder, struct error *err)
+                        const char *name, const char *scratch_dir, struct error *err)
 {
     AUTO_LINEUPS struct lineups lineups = {0};
     size_t name_count = 0;
@@ -234,33 +234,33 @@ static int run_workload(struct session *session, const struct workload_options *
 
         if (caveat)
             result_note(session->result, &(struct series_key){.host = session->host}, caveat);
-        lineups.items[i].scratch_folder = scratch_folder;
+        lineups.items[i].scratch_dir = scratch_dir;
         add_arms(session, &rounds, &lineups.items[i]);
     }
     return rounds_run(session, &rounds, err);
 }
 
-static int make_scratch_folder(struct sandbox *sandbox, const char *parent, char **folder,
-                               struct error *err)
+static int make_scratch_dir(struct workspace *workspace, const char *parent, char **dir,
+                            struct error *err)
 {
-    AUTO_FREE char *real = realpath(parent ? parent : sandbox->work_dir, NULL);
+    AUTO_FREE char *real = realpath(parent ? parent : workspace->work_dir, NULL);
 
     if (!real)
-        return error_errno(err, "cannot use %s", parent ? parent : sandbox->work_dir);
-    *folder = xasprintf("%s/%s-scratch", real, sandbox->name);
-    if (parent && journal_add_tree(&sandbox->journal, *folder, err) < 0)
+        return error_errno(err, "cannot use %s", parent ? parent : workspace->work_dir);
+    *dir = xasprintf("%s/%s-scratch", real, workspace->name);
+    if (parent && journal_add_tree(&workspace->journal, *dir, err) < 0)
         return error_code(err);
-    return directory_make(*folder, 0755, err);
+    return directory_make(*dir, 0755, err);
 }
 
 static int run(struct session *session, const void *settings, struct error *err)
 {
     const struct workload_options *options = settings;
-    AUTO_FREE char *scratch_folder = NULL;
-    int r = make_scratch_folder(&session->sandbox, options->scratch_dir, &scratch_folder, err);
+    AUTO_FREE char *scratch_dir = NULL;
+    int r = make_scratch_dir(&session->workspace, options->scratch_dir, &scratch_dir, err);
 
     for (const char *const *name = names_of(options); r == 0 && *name; name++)
-        r = run_workload(session, options, *name, scratch_folder, err);
+        r = run_workload(session, options, *name, scratch_dir, err);
     return r;
 }
 

@@ -1,8 +1,8 @@
 /* The workloads, and the settings of the suite that runs them. */
 #pragma once
 
-#include "measure/machine.h"
-#include "session.h"
+#include "host/machine.h"
+#include "run/session.h"
 
 struct workload_options {
     struct strings names;

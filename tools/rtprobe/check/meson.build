@@ -1,0 +1,23 @@
+rtprobe_sources += files(
+  'discovery.c',
+  'finding.c',
+  'guess.c',
+  'hierarchy.c',
+  'inspection.c',
+  'naming.c',
+  'ns_list.c',
+  'ns_list_write.c',
+  'policy.c',
+  'rule.c',
+  'select.c',
+  'state.c',
+  'triggers.c',
+  'watch.c',
+  'write_advice.c',
+  'write_json.c',
+  'write_junit.c',
+  'write_sarif.c',
+  'write_text.c',
+)
+
+subdir('audit')

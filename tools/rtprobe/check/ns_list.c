@@ -1,0 +1,179 @@
+#include "check/ns_list.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define LOADS_PER_THREAD 32
+
+static int compare_inode(const void *key, const void *entry)
+{
+    uint64_t wanted = *(const uint64_t *)key;
+    uint64_t inode = ((const struct ns_list_entry *)entry)->ns->inode;
+
+    return (wanted > inode) - (wanted < inode);
+}
+
+static struct ns_list_entry *find_entry(const struct ns_list *ns_list, uint64_t inode)
+{
+    return bsearch(&inode, ns_list->entries, ns_list->count, sizeof(*ns_list->entries),
+                   compare_inode);
+}
+
+struct ns_list_entry *ns_list_entry_of(const struct ns_list *ns_list,
+                                       const struct nsi_namespace *ns)
+{
+    return ns ? find_entry(ns_list, ns->inode) : NULL;
+}
+
+struct loading {
+    struct nsi_snapshot *snapshot;
+    const struct nsi_task **tasks;
+    size_t count;
+};
+
+static int load(size_t index, void *context)
+{
+    const struct loading *loading = context;
+
+    nsi_snapshot_load(loading->snapshot, loading->tasks[index], NSI_READ_STAT | NSI_READ_CGROUPS,
+                      0);
+    return 0;
+}
+
+/* For their names and containers. */
+static void load_first_processes(const struct ns_list *ns_list)
+{
+    AUTO_FREE bool *seen = xcalloc(nsi_snapshot_task_count(ns_list->snapshot) + 1, sizeof(*seen));
+    struct loading loading = {ns_list->snapshot};
+
+    for (size_t i = 0; i < ns_list->count; i++) {
+        const struct nsi_task *first = ns_list->entries[i].ns->first_process;
+
+        if (first && !seen[first->index]) {
+            seen[first->index] = true;
+            *ARRAY_APPEND(loading.tasks, loading.count) = first;
+        }
+    }
+    nsi_for_each(loading.count, LOADS_PER_THREAD, scan_thread_count(), load, &loading);
+    free(loading.tasks);
+}
+
+static int take_snapshot(struct ns_list *ns_list, const struct ns_list_request *request,
+                         struct error *err)
+{
+    struct nsi_query query = NSI_QUERY_INIT;
+    const struct nsi_task *task;
+
+    query.fields = NSI_READ_THREADS | NSI_READ_RELATIONS;
+    if (!request->members_only)
+        query.fields |= NSI_READ_DESCRIPTORS | NSI_READ_BIND_MOUNTS |
+                        (request->kinds & NSI_KIND_BIT(NSI_NET) ? NSI_READ_SOCKETS : 0);
+    if (request->for_children)
+        query.fields |= NSI_READ_FOR_CHILDREN;
+    /* A user namespace may be known only as the owner of one of another kind. */
+    query.kinds = request->kinds & NSI_KIND_BIT(NSI_USER) ? NSI_ALL_KINDS : request->kinds;
+    query.max_threads = scan_thread_count();
+    int r = nsi_snapshot_take(&query, &ns_list->snapshot);
+    if (r < 0)
+        return error_set(err, EIO, "cannot read /proc: %s", strerror(-r));
+
+    for (size_t i = 0; (task = nsi_snapshot_task(ns_list->snapshot, i)); i++)
+        ns_list->denied += task->denied && task->pid == task->tid;
+    ns_list->count = nsi_snapshot_namespace_count(ns_list->snapshot);
+    ns_list->entries = xcalloc(ns_list->count + 1, sizeof(*ns_list->entries));
+    for (size_t i = 0; i < ns_list->count; i++)
+        ns_list->entries[i].ns = nsi_snapshot_namespace(ns_list->snapshot, i);
+    load_first_processes(ns_list);
+    return 0;
+}
+
+static void add_container(struct ns_list *ns_list, struct ns_list_entry *entry,
+                          struct found_container *container)
+{
+    discovery_name(&ns_list->discovery, container);
+    *ARRAY_APPEND(entry->containers, entry->container_count) = container;
+}
+
+static const struct nsi_task *init_of(const struct ns_list *ns_list,
+                                      const struct found_container *container)
+{
+    return container->running
+               ? nsi_snapshot_find_process(ns_list->snapshot, container->record.init_pid)
+               : NULL;
+}
+
+/* A namespace is a container's if its init is in it, or else if its first process is a member. */
+static void assign_containers(struct ns_list *ns_list)
+{
+    const struct nsi_task *host = nsi_snapshot_find_process(ns_list->snapshot, 1);
+
+    if (!host || host->denied)
+        host = nsi_snapshot_find_process(ns_list->snapshot, getpid());
+    for (size_t i = 0; i < ns_list->discovery.count; i++) {
+        const struct nsi_task *init = init_of(ns_list, ns_list->discovery.items[i]);
+
+        for (int kind = 0; init && kind < NSI_KIND_COUNT; kind++) {
+            struct ns_list_entry *entry = find_entry(ns_list, init->namespaces[kind]);
+            if (entry && (!host || host->namespaces[kind] != init->namespaces[kind]))
+                add_container(ns_list, entry, ns_list->discovery.items[i]);
+        }
+    }
+    for (struct ns_list_entry *entry = ns_list->entries; entry < ns_list->entries + ns_list->count;
+         entry++) {
+        const struct nsi_namespace *ns = entry->ns;
+
+        if (entry->container_count || !ns->first_process ||
+            (host && host->namespaces[ns->kind] == ns->inode))
+            continue;
+        struct found_container *container =
+            discovery_container_of(&ns_list->discovery, ns->first_process);
+        if (container)
+            add_container(ns_list, entry, container);
+    }
+}
+
+static void show_container(struct ns_list *ns_list, const struct found_container *container)
+{
+    const struct nsi_task *init = init_of(ns_list, container);
+
+    for (struct ns_list_entry *entry = ns_list->entries; entry < ns_list->entries + ns_list->count;
+         entry++) {
+        entry->shown |= init && init->namespaces[entry->ns->kind] == entry->ns->inode;
+        for (size_t i = 0; i < entry->container_count; i++)
+            entry->shown |= entry->containers[i] == container;
+    }
+}
+
+int ns_list_build(struct ns_list *ns_list, const struct ns_list_request *request, struct error *err)
+{
+    if (discovery_read(&ns_list->discovery, request->roots, err) < 0 ||
+        take_snapshot(ns_list, request, err) < 0)
+        return error_code(err);
+    discovery_guess_from(&ns_list->discovery, ns_list->snapshot);
+    discovery_name_all(&ns_list->discovery);
+    assign_containers(ns_list);
+
+    for (size_t i = 0; i < request->names->count; i++) {
+        struct found_container *container;
+
+        if (discovery_find(&ns_list->discovery, request->names->items[i], &container, err) < 0)
+            return error_code(err);
+        if (!container->running)
+            return error_set(err, ESRCH, "%s is not running", container->id);
+        show_container(ns_list, container);
+    }
+    for (struct ns_list_entry *entry = ns_list->entries; entry < ns_list->entries + ns_list->count;
+         entry++)
+        entry->shown = (entry->shown || !request->names->count) &&
+                       (request->kinds & NSI_KIND_BIT(entry->ns->kind));
+    return 0;
+}
+
+void ns_list_clear(struct ns_list *ns_list)
+{
+    for (size_t i = 0; i < ns_list->count; i++)
+        free(ns_list->entries[i].containers);
+    free(ns_list->entries);
+    nsi_snapshot_free(ns_list->snapshot);
+    discovery_clear(&ns_list->discovery);
+}

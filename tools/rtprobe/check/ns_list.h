@@ -1,0 +1,43 @@
+/* The host's namespaces, each with the containers that it belongs to. */
+#pragma once
+
+#include <stdio.h>
+
+#include "check/discovery.h"
+
+struct ns_list_entry {
+    const struct nsi_namespace *ns;
+    bool shown;
+    struct found_container **containers; /* none for one of the host's */
+    size_t container_count;
+};
+
+struct ns_list {
+    struct discovery discovery;
+    struct nsi_snapshot *snapshot;
+    struct ns_list_entry *entries; /* in the snapshot's order */
+    size_t count;
+    size_t denied; /* processes that could not be read */
+};
+
+struct ns_list_request {
+    const struct strings *names; /* show only these containers' namespaces */
+    const struct strings *roots;
+    unsigned kinds;
+    bool members_only; /* look for no holders but processes and threads */
+    bool for_children;
+};
+
+/* Either way it must be cleared. */
+int ns_list_build(struct ns_list *ns_list, const struct ns_list_request *request,
+                  struct error *err);
+void ns_list_clear(struct ns_list *ns_list);
+#define AUTO_NS_LIST __attribute__((cleanup(ns_list_clear)))
+
+/* NULL for NULL. */
+struct ns_list_entry *ns_list_entry_of(const struct ns_list *ns_list,
+                                       const struct nsi_namespace *ns);
+
+/* As a tree, each is below its parent or else its owner. */
+void ns_list_write_table(const struct ns_list *ns_list, bool tree, FILE *out);
+void ns_list_write_json(const struct ns_list *ns_list, FILE *out);

@@ -1,0 +1,156 @@
+#include "check/inspection.h"
+#include "check/listing.h"
+#include "check/ns_list.h"
+
+static const struct {
+    enum nsi_hold how;
+    const char *name;
+} holds[] = {
+    {NSI_HELD_BY_PROCESS, "process"},       {NSI_HELD_BY_THREAD, "thread"},
+    {NSI_HELD_BY_DESCRIPTOR, "descriptor"}, {NSI_HELD_BY_SOCKET, "socket"},
+    {NSI_HELD_BY_MOUNT, "mount"},           {NSI_HELD_FOR_CHILDREN, "for-children"},
+    {NSI_HELD_BY_NAMESPACE, "namespace"},
+};
+
+static const char *hold_name(enum nsi_hold how)
+{
+    size_t i = 0;
+
+    while (i + 1 < ARRAY_SIZE(holds) && holds[i].how != how)
+        i++;
+    return holds[i].name;
+}
+
+/* Its first process, or else what keeps it alive. The caller frees it. */
+static char *describe_holder(const struct nsi_namespace *ns)
+{
+    const struct nsi_holder *holder = ns->holders;
+
+    if (ns->first_process)
+        return xstrdup(ns->first_process->name);
+    if (!holder)
+        return xstrdup("(parent or owner of another)");
+    if (holder->path)
+        return xasprintf("(mount %s)", holder->path);
+    if (holder->how == NSI_HELD_FOR_CHILDREN)
+        return xasprintf("(for children of %d)", holder->task->pid);
+    return xasprintf("(%s %d of %d)", hold_name(holder->how),
+                     holder->fd >= 0 ? holder->fd : holder->task->tid, holder->task->pid);
+}
+
+static char *container_labels(const struct ns_list_entry *entry)
+{
+    AUTO_STRINGS struct strings labels = {0};
+
+    for (size_t i = 0; i < entry->container_count; i++) {
+        AUTO_FREE char *label = found_label(entry->containers[i]);
+        strings_add(&labels, label);
+    }
+    return labels.count ? strings_join(&labels, ",") : xstrdup("-");
+}
+
+static struct libscols_line *add_row(struct libscols_table *listing,
+                                     const struct ns_list_entry *entry)
+{
+    const struct nsi_namespace *ns = entry->ns;
+    struct libscols_line *row = scols_table_new_line(listing, NULL);
+    AUTO_FREE char *labels = container_labels(entry);
+    AUTO_FREE char *holder = describe_holder(ns);
+
+    listing_set_number(row, 0, ns->inode);
+    listing_set_text(row, 1, nsi_kind_name(ns->kind));
+    listing_set_number(row, 2, ns->process_count);
+    listing_set_number(row, 3, ns->first_process ? (uint64_t)ns->first_process->pid : 0);
+    listing_set_text(row, 4, labels);
+    listing_set_text(row, 5, holder);
+    return row;
+}
+
+void ns_list_write_table(const struct ns_list *ns_list, bool tree, FILE *out)
+{
+    const struct listing_column columns[] = {
+        {"NS", tree ? SCOLS_FL_TREE : 0}, {"TYPE", 0},      {"PROCS", SCOLS_FL_RIGHT},
+        {"PID", SCOLS_FL_RIGHT},          {"CONTAINER", 0}, {"HELD BY", 0},
+    };
+    AUTO_FREE struct libscols_line **rows =
+        xcalloc(ns_list->count + 1, sizeof(struct libscols_line *));
+    struct libscols_table *listing = listing_new(columns, ARRAY_SIZE(columns), out);
+
+    for (size_t i = 0; i < ns_list->count; i++)
+        if (ns_list->entries[i].shown)
+            rows[i] = add_row(listing, &ns_list->entries[i]);
+    for (size_t i = 0; tree && i < ns_list->count; i++) {
+        const struct nsi_namespace *ns = ns_list->entries[i].ns;
+        const struct ns_list_entry *above =
+            ns_list_entry_of(ns_list, ns->parent ? ns->parent : ns->owner);
+
+        if (rows[i] && above && above->shown)
+            scols_line_add_child(rows[above - ns_list->entries], rows[i]);
+    }
+    listing_finish(listing);
+}
+
+static json_object *holder_to_json(const struct nsi_holder *holder)
+{
+    json_object *object = json_object_new_object();
+
+    json_set_text(object, "how", hold_name(holder->how));
+    json_set_int(object, "pid", holder->task->pid);
+    json_set_int(object, "tid", holder->task->tid);
+    if (holder->fd >= 0)
+        json_set_int(object, "fd", holder->fd);
+    json_set_text(object, "path", holder->path);
+    return object;
+}
+
+static json_object *inode_or_null(const struct nsi_namespace *ns)
+{
+    return ns ? json_object_new_uint64(ns->inode) : NULL;
+}
+
+static json_object *entry_to_json(const struct ns_list_entry *entry)
+{
+    const struct nsi_namespace *ns = entry->ns;
+    const struct nsi_task *first = ns->first_process;
+    json_object *object = json_object_new_object();
+
+    json_set(object, "ns", inode_or_null(ns));
+    json_set_text(object, "type", nsi_kind_name(ns->kind));
+    json_set(object, "parent", inode_or_null(ns->parent));
+    json_set(object, "owner", inode_or_null(ns->owner));
+    if (ns->creator_uid != (uid_t)-1)
+        json_set_int(object, "creator_uid", ns->creator_uid);
+    json_set_int(object, "nprocs", (int64_t)ns->process_count);
+    json_set(object, "pid", first ? json_object_new_int(first->pid) : NULL);
+    json_set(object, "command", first ? json_text(first->name) : NULL);
+
+    json_object *containers = json_ensure_array(object, "containers");
+    for (size_t i = 0; i < entry->container_count; i++)
+        json_push(containers, found_to_json(entry->containers[i]));
+    json_object *held_by = json_ensure_array(object, "held_by");
+    for (size_t i = 0; i < ARRAY_SIZE(holds); i++)
+        if (ns->held_by & holds[i].how)
+            json_push(held_by, json_object_new_string(holds[i].name));
+    json_object *holders = json_ensure_array(object, "holders");
+    for (const struct nsi_holder *holder = ns->holders; holder; holder = holder->next)
+        json_push(holders, holder_to_json(holder));
+    return object;
+}
+
+/* One entry at a time, as a tree of them all would take more memory than the snapshot. */
+void ns_list_write_json(const struct ns_list *ns_list, FILE *out)
+{
+    bool complete = !ns_list->denied && !nsi_snapshot_is_partial(ns_list->snapshot);
+    const char *separator = "";
+
+    fprintf(out, "{\"format\":\"rtprobe-ns\",\"version\":1,\"complete\":%s,\"namespaces\":[",
+            complete ? "true" : "false");
+    for (size_t i = 0; i < ns_list->count; i++) {
+        if (!ns_list->entries[i].shown)
+            continue;
+        AUTO_JSON json_object *entry = entry_to_json(&ns_list->entries[i]);
+        fprintf(out, "%s\n%s", separator, json_compact(entry));
+        separator = ",";
+    }
+    fputs("]}\n", out);
+}

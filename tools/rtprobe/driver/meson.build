@@ -1,0 +1,16 @@
+rtprobe_sources += files(
+  'bundle.c',
+  'bundle_seccomp.c',
+  'container.c',
+  'driver.c',
+  'host.c',
+  'local.c',
+  'oci.c',
+  'oci_target.c',
+  'oci_verify.c',
+  'payload.c',
+  'usage.c',
+  'user_bundle.c',
+)
+
+subdir('engine')

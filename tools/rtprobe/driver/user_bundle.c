@@ -1,0 +1,111 @@
+#include "driver/user_bundle.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "driver/bundle.h"
+#include "host/mounts.h"
+#include "util/text.h"
+
+#define CONFIG_LIMIT ((size_t)16 << 20)
+
+static char *resolve(const char *dir, const char *path)
+{
+    AUTO_FREE char *joined = path[0] == '/' ? xstrdup(path) : xasprintf("%s/%s", dir, path);
+
+    return realpath(joined, NULL);
+}
+
+int user_bundle_read(const char *dir, json_object **config, char **root, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/config.json", dir);
+    AUTO_JSON json_object *parsed = NULL;
+    struct stat status;
+
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_set(err, EINVAL, "%s is not a regular file", path);
+    if (json_read_file(path, CONFIG_LIMIT, &parsed, err) < 0)
+        return error_code(err);
+
+    const char *named = json_get_text(json_get(parsed, "root", json_type_object), "path");
+    if (!named || !json_get(parsed, "process", json_type_object))
+        return error_set(err, EINVAL, "%s is no OCI configuration: it needs root.path and process",
+                         path);
+    AUTO_FREE char *found = resolve(dir, named);
+    if (!found || stat(found, &status) < 0 || !S_ISDIR(status.st_mode))
+        return error_set(err, ENOENT, "%s: root.path \"%s\" is no directory", path, named);
+
+    *config = json_object_get(parsed);
+    *root = xstrdup(found);
+    return 0;
+}
+
+static bool is_bind_mount(json_object *mount)
+{
+    json_object *options = json_get(mount, "options", json_type_array);
+    const char *type = json_get_text(mount, "type");
+
+    for (size_t i = 0; i < json_length(options); i++) {
+        const char *option = json_object_get_string(json_object_array_get_idx(options, i));
+        if (option && (strcmp(option, "bind") == 0 || strcmp(option, "rbind") == 0))
+            return true;
+    }
+    return type && strcmp(type, "bind") == 0;
+}
+
+struct overlay {
+    char *lower, *view;
+};
+
+/* A bind mount of something in the bundle takes it from the overlay, so that writes go there. */
+static void redirect_source(json_object *mount, const char *bundle, const struct overlay *overlays,
+                            size_t count)
+{
+    const char *source = json_get_text(mount, "source");
+    AUTO_FREE char *real = source && is_bind_mount(mount) ? resolve(bundle, source) : NULL;
+
+    for (size_t i = 0; real && i < count; i++) {
+        const char *rest = path_below(real, overlays[i].lower);
+
+        if (rest) {
+            AUTO_FREE char *inside = xasprintf("%s%s", overlays[i].view, rest);
+            json_set_text(mount, "source", inside);
+            return;
+        }
+    }
+    json_set_text(mount, "source", real);
+}
+
+int user_bundle_stage(const struct container *container, const struct limits *limits,
+                      json_object **config, char **dir, struct error *err)
+{
+    AUTO_FREE char *bundle = realpath(container->spec.bundle, NULL);
+    AUTO_FREE char *bundle_view = xasprintf("%s/bundle", container->dir);
+    AUTO_FREE char *root_view = xasprintf("%s/rootfs", container->dir);
+    AUTO_FREE char *root = NULL;
+    AUTO_JSON json_object *copy = NULL;
+
+    if (!bundle)
+        return error_errno(err, "cannot open %s", container->spec.bundle);
+    /* The root gets an overlay of its own, since it may be a mount or lie outside the bundle. */
+    if (user_bundle_read(bundle, &copy, &root, err) < 0 ||
+        workspace_own_mounts(container->target->workspace, err) < 0 ||
+        mount_overlay(bundle, bundle_view, err) < 0 || mount_overlay(root, root_view, err) < 0)
+        return error_code(err);
+
+    const struct overlay overlays[] = {{root, root_view}, {bundle, bundle_view}};
+    json_object *mounts = json_get(copy, "mounts", json_type_array);
+    for (size_t i = 0; i < json_length(mounts); i++)
+        redirect_source(json_object_array_get_idx(mounts, i), bundle, overlays,
+                        ARRAY_SIZE(overlays));
+
+    json_set_text(json_ensure_object(copy, "root"), "path", root_view);
+    json_set_bool(json_ensure_object(copy, "process"), "terminal", false);
+    bundle_set_cgroup(copy, container);
+    if (limits->cpus)
+        bundle_set_limits(json_ensure_object(json_ensure_object(copy, "linux"), "resources"),
+                          limits);
+    *config = json_object_get(copy);
+    *dir = xstrdup(bundle_view);
+    return 0;
+}

@@ -1,0 +1,50 @@
+/*
+ * What a run makes on the host, written down before it is made. The file is locked while the run
+ * lives, so an unlocked one is a dead run's, and anyone of the same user may undo it.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "util/json.h"
+
+struct journal {
+    int fd;
+    char *path;
+};
+
+/*
+ * How to undo one kind of entry. `undo` may find the thing never made, half made or long gone, and
+ * may run in another process, in other namespaces or after a reboot.
+ */
+struct journal_kind {
+    const char *name;
+    int (*undo)(json_object *entry, struct error *err);
+};
+
+extern const struct journal_kind *const journal_kinds[]; /* ends with NULL */
+
+/* Where journals and root filesystems go: $RTPROBE_WORK_DIR, or /var/tmp. */
+const char *journal_dir(void);
+
+#define JOURNAL_NAME_SIZE 24
+
+/* "rtprobe-" and twelve random digits. */
+int journal_choose_name(char name[JOURNAL_NAME_SIZE], struct error *err);
+int journal_open(struct journal *journal, const char *run_name, struct error *err);
+
+/* Takes over `entry`, an object. */
+int journal_add(struct journal *journal, const struct journal_kind *kind, json_object *entry,
+                struct error *err);
+
+/* The kinds that every run uses: a directory; a cgroup subtree and its processes; one process. */
+int journal_add_tree(struct journal *journal, const char *path, struct error *err);
+int journal_add_cgroup(struct journal *journal, const char *cgroup, struct error *err);
+int journal_add_process(struct journal *journal, pid_t pid, struct error *err);
+
+/* Undoes the entries, last first, and deletes the journal if all went well. */
+int journal_close(struct journal *journal, struct error *err);
+
+/* Undoes the journals of dead runs and counts them. */
+int journal_recover(size_t *recovered, size_t *alive, struct error *err);

@@ -1,0 +1,109 @@
+/* The kinds of journal entry that every run uses. */
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/file.h"
+#include "common/process.h"
+#include "host/journal.h"
+#include "host/sweep.h"
+
+extern const struct journal_kind tree_journal_kind, cgroup_journal_kind, process_journal_kind;
+
+static int add_path(struct journal *journal, const struct journal_kind *kind, const char *path,
+                    struct error *err)
+{
+    json_object *entry = json_object_new_object();
+
+    json_set(entry, "path", json_object_new_string(path)); /* byte for byte, UTF-8 or not */
+    return journal_add(journal, kind, entry, err);
+}
+
+static int path_of(json_object *entry, const char **path, struct error *err)
+{
+    *path = json_get_text(entry, "path");
+    return *path && **path == '/' ? 0 : error_set(err, EINVAL, "an entry has no full path");
+}
+
+int journal_add_tree(struct journal *journal, const char *path, struct error *err)
+{
+    return add_path(journal, &tree_journal_kind, path, err);
+}
+
+static int undo_tree(json_object *entry, struct error *err)
+{
+    const char *path;
+    struct stat status;
+
+    if (path_of(entry, &path, err) < 0)
+        return error_code(err);
+    /* The name may have been free since, for another user to take. */
+    if (lstat(path, &status) == 0 && status.st_uid != geteuid())
+        return 0;
+    return tree_remove(path, err);
+}
+
+const struct journal_kind tree_journal_kind = {"tree", undo_tree};
+
+int journal_add_cgroup(struct journal *journal, const char *cgroup, struct error *err)
+{
+    return add_path(journal, &cgroup_journal_kind, cgroup, err);
+}
+
+static int undo_cgroup(json_object *entry, struct error *err)
+{
+    struct cgroup_layout layout;
+    const char *path;
+
+    if (path_of(entry, &path, err) < 0 || cgroup_layout_detect(&layout, err) < 0)
+        return error_code(err);
+    return cgroup_sweep(&layout, path, err);
+}
+
+const struct journal_kind cgroup_journal_kind = {"cgroup", undo_cgroup};
+
+/* What tells a process from a later one with its PID: the boot, our PID namespace, its start. */
+static char *process_identity(pid_t pid)
+{
+    int64_t start_ticks = process_start_ticks(pid);
+    AUTO_FREE char *boot = NULL;
+    struct stat namespace;
+    struct error ignored;
+
+    if (!start_ticks || stat("/proc/self/ns/pid", &namespace) < 0 ||
+        file_read("/proc/sys/kernel/random/boot_id", 4096, &boot, NULL, &ignored) < 0)
+        return NULL;
+    return xasprintf("%.36s %ju %jd", boot, (uintmax_t) namespace.st_ino, (intmax_t)start_ticks);
+}
+
+int journal_add_process(struct journal *journal, pid_t pid, struct error *err)
+{
+    AUTO_FREE char *identity = process_identity(pid);
+    if (!identity)
+        return 0; /* gone already */
+
+    json_object *entry = json_object_new_object();
+    json_set_int(entry, "pid", pid);
+    json_set_text(entry, "identity", identity);
+    return journal_add(journal, &process_journal_kind, entry, err);
+}
+
+static int undo_process(json_object *entry, struct error *err)
+{
+    pid_t pid = json_object_get_int(json_get(entry, "pid", json_type_int));
+    const char *recorded = json_get_text(entry, "identity");
+    AUTO_CLOSE int pidfd = pid > 1 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+    AUTO_FREE char *identity = pidfd >= 0 ? process_identity(pid) : NULL;
+
+    if (!identity || !recorded || strcmp(identity, recorded) != 0)
+        return 0;
+    if (syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0) < 0 && errno != ESRCH)
+        return error_errno(err, "cannot kill process %d", pid);
+    poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, 5000);
+    return 0;
+}
+
+const struct journal_kind process_journal_kind = {"process", undo_process};

@@ -1,0 +1,75 @@
+#include "host/mounts.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/file.h"
+#include "util/text.h"
+
+int mount_tmpfs(const char *path, uint64_t size_bytes, struct error *err)
+{
+    AUTO_FREE char *options = size_bytes ? xasprintf("size=%" PRIu64, size_bytes) : NULL;
+
+    if (directory_make(path, 0755, err) < 0)
+        return error_code(err);
+    if (mount("tmpfs", path, "tmpfs", 0, options) < 0)
+        return error_errno(err, "cannot mount a tmpfs on %s", path);
+    return 0;
+}
+
+static int open_new_dir(const char *parent, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", parent, name);
+
+    return mkdir(path, 0755) < 0 ? -1 : open(path, O_PATH | O_CLOEXEC);
+}
+
+int mount_overlay(const char *lower, const char *path, struct error *err)
+{
+    struct stat top;
+
+    /* The overlay goes on top of the tmpfs that holds its changes. */
+    if (mount_tmpfs(path, 0, err) < 0)
+        return error_code(err);
+    AUTO_CLOSE int lower_fd = open(lower, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (lower_fd < 0 || fstat(lower_fd, &top) < 0)
+        return error_errno(err, "cannot open %s", lower);
+    AUTO_CLOSE int upper_fd = open_new_dir(path, "upper");
+    AUTO_CLOSE int work_fd = open_new_dir(path, "work");
+
+    /* By descriptor, since a comma or a colon in a path would be read as a separator. */
+    AUTO_FREE char *options =
+        xasprintf("lowerdir=/proc/self/fd/%d,upperdir=/proc/self/fd/%d,workdir=/proc/self/fd/%d",
+                  lower_fd, upper_fd, work_fd);
+    if (upper_fd < 0 || work_fd < 0 || mount("overlay", path, "overlay", 0, options) < 0)
+        return error_errno(err, "cannot mount an overlay of %s", lower);
+
+    /* The overlay's top directory is the upper one's, so it takes on the owner and mode by hand. */
+    if ((geteuid() == 0 && chown(path, top.st_uid, top.st_gid) < 0) || chmod(path, top.st_mode) < 0)
+        return error_errno(err, "cannot set the owner and mode of %s", path);
+    return 0;
+}
+
+void mounts_detach_below(const char *dir)
+{
+    AUTO_STRINGS struct strings points = {0};
+    FILE *table = dir ? setmntent("/proc/self/mounts", "re") : NULL;
+
+    if (!table)
+        return;
+    for (const struct mntent *entry; (entry = getmntent(table));)
+        if (path_below(entry->mnt_dir, dir))
+            strings_add(&points, entry->mnt_dir);
+    endmntent(table);
+
+    /* Parents stand first, and take their children with them; stacked mounts go one by one. */
+    for (size_t i = 0; i < points.count; i++)
+        while (umount2(points.items[i], MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+            continue;
+}

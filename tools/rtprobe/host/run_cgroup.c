@@ -1,0 +1,96 @@
+#include "host/run_cgroup.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "common/file.h"
+
+static bool may_fill(const struct cgroup_layout *layout, const char *cgroup)
+{
+    for (size_t i = 0; i < layout->count; i++) {
+        AUTO_FREE char *dir = cgroup_file_path(layout, layout->hierarchies[i], cgroup, "");
+        if (access(dir, W_OK) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* A process can be moved only within a subtree that we own, so it must hold our own cgroup too. */
+static char *delegated_parent(const struct cgroup_layout *layout)
+{
+    AUTO_FREE char *text = NULL;
+    char *highest = NULL;
+    struct error ignored;
+
+    if (layout->mode != CGROUP_V2 ||
+        file_read("/proc/self/cgroup", 65536, &text, NULL, &ignored) < 0)
+        return NULL;
+    char *path = strstr(text, "0::/");
+    if (!path)
+        return NULL;
+    path += strlen("0::");
+    path[strcspn(path, "\n")] = '\0';
+
+    for (char *slash; (slash = strrchr(path, '/')) && may_fill(layout, path); *slash = '\0') {
+        free(highest);
+        highest = xstrdup(path);
+    }
+    return highest;
+}
+
+static int choose_parent(const struct workspace *workspace, char **parent, struct error *err)
+{
+    const char *given = getenv("RTPROBE_CGROUP_PARENT");
+
+    if (given && *given && (given[0] != '/' || strstr(given, "..")))
+        return error_set(err, EINVAL,
+                         "RTPROBE_CGROUP_PARENT must be a full cgroup path, such as /bench");
+    if (given && *given)
+        *parent = xstrdup(given);
+    else
+        *parent = workspace->rootless ? delegated_parent(&workspace->layout) : xstrdup("");
+
+    for (size_t length = *parent ? strlen(*parent) : 0; length && (*parent)[length - 1] == '/';)
+        (*parent)[--length] = '\0';
+    return 0;
+}
+
+/* What every runtime does as well, on each cgroup above its container's. */
+static void enable_controllers_above(const struct cgroup_layout *layout, const char *cgroup)
+{
+    static const char *const requests[] = {"+cpu", "+cpuset", "+io", "+memory", "+pids"};
+    struct error ignored;
+
+    for (const char *slash = cgroup; layout->mode == CGROUP_V2 && slash;
+         slash = strchr(slash + 1, '/')) {
+        AUTO_FREE char *above = xstrndup(cgroup, (size_t)(slash - cgroup));
+
+        for (size_t i = 0; i < ARRAY_SIZE(requests); i++)
+            cgroup_write(layout, "", above, "cgroup.subtree_control", requests[i], &ignored);
+    }
+}
+
+int run_cgroup_make(struct workspace *workspace, struct error *err)
+{
+    AUTO_FREE char *parent = NULL;
+
+    if (cgroup_layout_detect(&workspace->layout, err) < 0 ||
+        choose_parent(workspace, &parent, err) < 0)
+        return error_code(err);
+    if (workspace->rootless && (!parent || !may_fill(&workspace->layout, parent))) {
+        workspace->no_cgroup_why = xstrdup("rootless, with no cgroup delegated to this user (try "
+                                           "systemd-run --user --scope, or RTPROBE_CGROUP_PARENT)");
+        return 0;
+    }
+
+    AUTO_FREE char *cgroup = xasprintf("%s/%s", parent, workspace->name);
+    if (journal_add_cgroup(&workspace->journal, cgroup, err) < 0)
+        return error_code(err);
+    if (cgroup_make(&workspace->layout, cgroup, err) < 0)
+        return error_set(err, err->code, "%s (inside a container, it must be privileged)",
+                         err->message);
+    enable_controllers_above(&workspace->layout, cgroup);
+    cgroup_delegate(&workspace->layout, cgroup);
+    workspace->cgroup = xstrdup(cgroup);
+    return 0;
+}

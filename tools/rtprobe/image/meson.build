@@ -1,0 +1,4 @@
+rtprobe_sources += files(
+  'image.c',
+  'layer.c',
+)

@@ -1,0 +1,170 @@
+#include <math.h>
+#include <string.h>
+
+#include "report/change.h"
+#include "report/document.h"
+#include "stats/stats.h"
+#include "util/quantity.h"
+
+#define MAX_LISTED 10
+
+static json_object *change_to_json(const struct change *change)
+{
+    const struct series_key *key = &change->new->key;
+    json_object *entry = json_object_new_object();
+    json_object *interval = NULL;
+
+    json_set_text(entry, "metric", key->metric);
+    json_set_text(entry, "target", key->target);
+    json_set_text(entry, "baseline", change->old->key.target);
+    json_set_text(entry, "host", key->host);
+    json_set(entry, "params", json_object_get(key->params));
+    json_set_text(entry, "unit", change->new->unit);
+    json_set_text(entry, "better", change->new->better == BETTER_LOWER ? "lower" : "higher");
+    json_set_number(entry, "old", change->old->summary.median);
+    json_set_number(entry, "new", change->new->summary.median);
+    json_set_number(entry, "ratio", change->ratio);
+    if (!isnan(change->ratio)) {
+        interval = json_object_new_array_ext(2);
+        json_push(interval, json_number(change->ci_low));
+        json_push(interval, json_number(change->ci_high));
+    }
+    json_set(entry, "ci95", interval);
+    json_set_int(entry, "rounds", (int64_t)change->rounds);
+    json_set_bool(entry, "controlled", change->controlled);
+    json_set_text(entry, "verdict", verdict_name(change->verdict));
+    json_set_bool(entry, "regression", change->regression);
+    return entry;
+}
+
+void changes_print_json(const struct changes *changes, FILE *out)
+{
+    AUTO_JSON json_object *root = json_object_new_object();
+
+    json_set_text(root, "format", CHANGES_FORMAT);
+    json_set_int(root, "version", CHANGES_VERSION);
+    json_set_number(root, "threshold", changes->rules->threshold);
+    json_set_number(root, "drift", changes->rules->drift);
+    json_set_text(root, "control", changes->rules->control);
+    json_set_int(root, "regressions", (int64_t)changes->regressions);
+    json_object *list = json_ensure_array(root, "comparisons");
+    for (size_t i = 0; i < changes->count; i++)
+        json_push(list, change_to_json(&changes->items[i]));
+    json_set(root, "missing", json_object_get(changes->missing));
+    json_set(root, "added", json_object_get(changes->added));
+    json_set(root, "warnings", json_texts(strings_argv(&changes->warnings)));
+    fprintf(out, "%s\n", json_compact(root));
+}
+
+/* "network.bandwidth (stress=true)". The caller frees it. */
+static char *metric_title(const char *metric, json_object *params)
+{
+    AUTO_FREE char *text = params_text(params);
+
+    return *text ? xasprintf("%s (%s)", metric, text) : xstrdup(metric);
+}
+
+static void add_row(struct grid *grid, const struct change *change, bool with_host)
+{
+    const struct series *old = change->old, *new = change->new;
+    AUTO_FREE char *title = metric_title(new->key.metric, new->key.params);
+
+    grid_row(grid);
+    grid_cell(grid, "%s", title);
+    grid_cell(grid, "%s", new->key.target);
+    grid_cell(grid, "%s", with_host ? new->key.host : "");
+    grid_cell(grid, "%s", format_quantity(old->summary.median, old->unit).text);
+    grid_cell(grid, "%s", format_quantity(new->summary.median, new->unit).text);
+    if (isnan(change->ratio))
+        grid_cell(grid, "%s", "");
+    else
+        grid_cell(grid, "%.2fx (%.2f-%.2f)%s", change->ratio, change->ci_low, change->ci_high,
+                  change->controlled ? "*" : "");
+    grid_cell(grid, "%s%s", verdict_name(change->verdict),
+              change->regression ? ": REGRESSION" : "");
+}
+
+static void write_rows(const struct changes *changes, struct document *document)
+{
+    AUTO_GRID struct grid grid = {0};
+    bool several_hosts = false;
+
+    for (size_t i = 0; i < changes->count; i++)
+        several_hosts |=
+            strcmp(changes->items[i].new->key.host, changes->items[0].new->key.host) != 0;
+    grid_column(&grid, "metric", ALIGN_LEFT);
+    grid_column(&grid, "target", ALIGN_LEFT);
+    grid_column(&grid, "host", ALIGN_LEFT);
+    grid_column(&grid, "old", ALIGN_RIGHT);
+    grid_column(&grid, "new", ALIGN_RIGHT);
+    grid_column(&grid, "ratio", ALIGN_RIGHT);
+    grid_column(&grid, "verdict", ALIGN_LEFT);
+    for (size_t i = 0; i < changes->count; i++)
+        add_row(&grid, &changes->items[i], several_hosts);
+    document_grid(document, &grid);
+}
+
+static void describe_unmatched(json_object *keys, const char *which, struct strings *lines)
+{
+    AUTO_STRINGS struct strings names = {0};
+
+    for (size_t i = 0; i < json_length(keys) && i < MAX_LISTED; i++) {
+        json_object *key = json_object_array_get_idx(keys, i);
+        AUTO_FREE char *title =
+            metric_title(json_get_text(key, "metric"), json_get(key, "params", json_type_object));
+
+        strings_addf(&names, "%s of %s", title, json_get_text(key, "target"));
+    }
+    if (json_length(keys) > MAX_LISTED)
+        strings_addf(&names, "and %zu more", json_length(keys) - MAX_LISTED);
+
+    AUTO_FREE char *joined = strings_join(&names, ", ");
+    if (names.count)
+        strings_addf(lines, "Only the %s result has: %s.", which, joined);
+}
+
+static size_t count_suspects(const struct changes *changes)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct change *change = &changes->items[i];
+        double loss = change->new->better == BETTER_LOWER ? change->ratio - 1 : 1 - change->ratio;
+
+        count += change->verdict == VERDICT_UNRESOLVED && loss > changes->rules->threshold;
+    }
+    return count;
+}
+
+void changes_print_table(const struct changes *changes, bool markdown, FILE *out)
+{
+    struct document document = {.format = markdown ? &document_markdown : &document_terminal,
+                                .out = out};
+    double percent = 100 * changes->rules->threshold;
+    AUTO_STRINGS struct strings lines = {0};
+    size_t suspects = count_suspects(changes);
+
+    write_rows(changes, &document);
+    if (changes->rules->control)
+        strings_addf(&lines, "A ratio with * has the change in %s divided out.",
+                     changes->rules->control);
+    describe_unmatched(changes->missing, "old", &lines);
+    describe_unmatched(changes->added, "new", &lines);
+    if (changes->judged < changes->count)
+        strings_addf(&lines, "%zu of %zu have fewer than the %d rounds that a verdict needs.",
+                     changes->count - changes->judged, changes->count, STATS_MIN_ROUNDS);
+    if (suspects)
+        strings_addf(
+            &lines,
+            "%zu may be worse by more than %g%%, or it may be noise; more rounds would tell.",
+            suspects, percent);
+    for (size_t i = 0; markdown && i < changes->warnings.count; i++)
+        strings_addf(&lines, "Warning: %s.", changes->warnings.items[i]);
+    document_list(&document, &lines);
+    if (changes->regressions)
+        document_paragraph(&document, "%zu of %zu %s worse by more than %g%%.",
+                           changes->regressions, changes->count,
+                           changes->regressions == 1 ? "is" : "are", percent);
+    else if (changes->judged)
+        document_paragraph(&document, "Nothing is shown to be worse by more than %g%%.", percent);
+}

@@ -1,0 +1,401 @@
+/* Sentences claim no more than the verdicts and intervals bear out. */
+#include <math.h>
+#include <string.h>
+
+#include "report/content.h"
+#include "report/section.h"
+#include "stats/stats.h"
+#include "util/quantity.h"
+#include "util/text.h"
+
+#define LONGEST_COUNT 3
+
+/* An engine's phases are not the runtime's, but these spans are the same through both. */
+static const char *const whole_metrics[] = {"lifecycle.total", "lifecycle.run", "lifecycle.ready"};
+
+static const char *label_of(const struct row *row)
+{
+    return row->series->key.target;
+}
+
+static bool is_speed(const struct group *group)
+{
+    if (group->better == BETTER_LOWER)
+        return strcmp(group->unit, "ns") == 0;
+    return text_ends_with(group->unit, "/s") || strcmp(group->unit, "Hz") == 0;
+}
+
+/* The paired verdict where there is one; between two other targets, intervals that do not meet. */
+static bool clearly_beats(const struct row *row, const struct row *rival)
+{
+    const struct series *own = row->series, *other = rival->series;
+
+    if (row->comparison && row->comparison->baseline == other)
+        return row->comparison->verdict == VERDICT_BETTER;
+    if (rival->comparison && rival->comparison->baseline == own)
+        return rival->comparison->verdict == VERDICT_WORSE;
+    if (series_round_count(own) < STATS_MIN_ROUNDS || series_round_count(other) < STATS_MIN_ROUNDS)
+        return false;
+    return own->better == BETTER_LOWER ? own->summary.ci_high < other->summary.ci_low
+                                       : own->summary.ci_low > other->summary.ci_high;
+}
+
+/* The control is no choice that a user has, so it cannot win; nor can `excluded`. */
+static bool competes(const struct row *row, const struct row *best, const struct row *excluded)
+{
+    return row != excluded && row->series->count && !row->is_control &&
+           (!best || strcmp(series_engine(row->series), series_engine(best->series)) == 0);
+}
+
+static const struct row *best_median(const struct group *group, const struct row *excluded)
+{
+    double sign = group->better == BETTER_LOWER ? 1 : -1;
+    const struct row *best = NULL;
+
+    for (const struct row *row = group->rows; row < group->rows + group->count; row++)
+        if (competes(row, best, excluded) &&
+            (!best || sign * row->series->summary.median < sign * best->series->summary.median))
+            best = row;
+    return best;
+}
+
+/* `among` opens the sentence if a row is `excluded`. False if `best` is no clear winner. */
+static bool describe_best(const struct group *group, const struct row *best,
+                          const struct row *excluded, const char *among, struct strings *parts)
+{
+    struct quantity_text median = format_quantity(best->series->summary.median, group->unit);
+    AUTO_STRINGS struct strings close = {0};
+    size_t rivals = 0;
+
+    for (const struct row *row = group->rows; row < group->rows + group->count; row++) {
+        if (row == best || !competes(row, best, excluded))
+            continue;
+        rivals++;
+        if (!clearly_beats(best, row))
+            strings_add(&close, label_of(row));
+    }
+
+    AUTO_FREE char *names = strings_join(&close, ", ");
+    if (close.count)
+        strings_addf(parts, "%s%s has the best median, %s, but is not clearly ahead of %s.",
+                     excluded ? among : "no clear winner. ", label_of(best), median.text, names);
+    else if (rivals)
+        strings_addf(parts, "%s%s is the %s, at %s.", among, label_of(best),
+                     is_speed(group) ? "fastest" : "best", median.text);
+    else if (!excluded)
+        strings_addf(parts, "the median for %s is %s.", label_of(best), median.text);
+    return close.count == 0;
+}
+
+/* Our own runtime is not for production, so a reader wants to know who is next. */
+static void describe_runner_up(const struct view *view, const struct group *group,
+                               const struct row *best, bool has_won, struct strings *parts)
+{
+    const char *runtime = json_get_text(result_target(view->result, label_of(best)), "runtime");
+    const struct row *next = best_median(group, best);
+
+    if (!next || !runtime || strcmp(runtime, "builtin") != 0)
+        return;
+    AUTO_FREE char *aside = xasprintf("Leaving %s aside, ", label_of(best));
+    describe_best(group, next, best, has_won ? "Of the other runtimes, " : aside, parts);
+}
+
+static void describe_comparison(const struct group *group, const struct comparison *comparison,
+                                struct strings *clauses)
+{
+    const char *target = comparison->series->key.target;
+    double ratio = comparison->ratio, low = comparison->ci_low, high = comparison->ci_high;
+    bool better = (ratio < 1) == (group->better == BETTER_LOWER);
+    bool as_speed = is_speed(group) && low > 0, inverted = as_speed && ratio < 1;
+    AUTO_FREE char *size =
+        xasprintf("%s times %s", format_digits(inverted ? 1 / ratio : ratio).text,
+                  !as_speed ? "as high"
+                  : better  ? "faster"
+                            : "slower");
+
+    if (comparison->pairs < STATS_MIN_ROUNDS)
+        strings_addf(clauses, "%s has too few samples for a verdict", target);
+    else if (comparison->verdict == VERDICT_SAME)
+        strings_addf(clauses, "%s is the same within 5%%", target);
+    else if (comparison->verdict != VERDICT_UNRESOLVED)
+        strings_addf(clauses, "%s is %s (95%% interval %s to %s)", target, size,
+                     format_digits(inverted ? 1 / high : low).text,
+                     format_digits(inverted ? 1 / low : high).text);
+    else if (low <= 1 && high >= 1)
+        strings_addf(clauses, "%s cannot be told apart (ratio %.2f to %.2f)", target, low, high);
+    else
+        strings_addf(clauses, "%s looks %s, but that is not proven", target, size);
+}
+
+static bool clearly_differs(const struct row *row)
+{
+    return !row->is_control && (row->comparison->verdict == VERDICT_BETTER ||
+                                row->comparison->verdict == VERDICT_WORSE);
+}
+
+/* With `only`, just that row and those that clearly differ are held against the baseline. */
+static void describe_against(const struct view *view, const struct group *group,
+                             const struct series *baseline, const struct row *only,
+                             struct strings *parts)
+{
+    const char *pair = view->pooled ? "host" : "round";
+    AUTO_STRINGS struct strings clauses = {0};
+    size_t pairs = SIZE_MAX;
+
+    for (const struct row *row = group->rows; row < group->rows + group->count; row++) {
+        if (!row->comparison || row->comparison->baseline != baseline ||
+            (only && row != only && !clearly_differs(row)))
+            continue;
+        describe_comparison(group, row->comparison, &clauses);
+        if (row->comparison->pairs >= STATS_MIN_ROUNDS && row->comparison->pairs < pairs)
+            pairs = row->comparison->pairs;
+    }
+    if (pairs == SIZE_MAX)
+        return;
+
+    AUTO_FREE char *text = strings_join(&clauses, "; ");
+    strings_addf(parts, "Against %s, over %zu %ss, %s.", baseline->key.target, pairs, pair, text);
+}
+
+/* Says so and returns true if there are comparisons, but none has the rounds for a verdict. */
+static bool describe_too_few(const struct view *view, const struct group *group,
+                             const struct row *best, struct strings *parts)
+{
+    const char *pair = view->pooled ? "host" : "round";
+    size_t pairs = 0;
+
+    for (const struct row *row = group->rows; row < group->rows + group->count; row++)
+        if (row->comparison && row->comparison->pairs > pairs)
+            pairs = row->comparison->pairs;
+    if (pairs == 0 || pairs >= STATS_MIN_ROUNDS)
+        return false;
+    strings_addf(parts, "no verdict from %zu %s%s; it takes at least %d.", pairs, pair,
+                 pairs == 1 ? "" : "s", STATS_MIN_ROUNDS);
+    strings_addf(parts,
+                 best_median(group, best) ? "So far %s has the best median, %s."
+                                          : "The median for %s is %s.",
+                 label_of(best), format_quantity(best->series->summary.median, group->unit).text);
+    return true;
+}
+
+static void describe_group(const struct view *view, const struct chapter *chapter,
+                           const struct group *group, struct strings *sentences)
+{
+    const struct row *best = best_median(group, NULL);
+    bool in_full =
+        strcmp(group->suite, "lifecycle") == 0 || chapter->count == 1 || group->count == 2;
+    AUTO_STRINGS struct strings parts = {0};
+
+    if (!best)
+        return;
+    if (!describe_too_few(view, group, best, &parts)) {
+        bool has_won = describe_best(group, best, NULL, "", &parts);
+        describe_runner_up(view, group, best, has_won, &parts);
+    }
+    for (const struct row *row = group->rows; row < group->rows + group->count; row++)
+        if (row->is_baseline)
+            describe_against(view, group, row->series, in_full ? NULL : best, &parts);
+    for (const struct row *row = group->rows; row < group->rows + group->count; row++)
+        if (row->is_control && row->series->count)
+            strings_addf(&parts, "With no container the median is %s.",
+                         format_quantity(row->series->summary.median, group->unit).text);
+    for (const struct row *row = group->rows; row < group->rows + group->count; row++)
+        if (row->series->failures)
+            strings_addf(&parts, "%s failed %zu time%s.", label_of(row), row->series->failures,
+                         row->series->failures == 1 ? "" : "s");
+
+    AUTO_FREE char *text = strings_join(&parts, " ");
+    strings_addf(sentences, "%s%s: %s", group->title, chapter->where, text);
+}
+
+static const char *varied_feature(const struct group *group)
+{
+    return json_get_text(group->params, "vary");
+}
+
+static void describe_prices(const struct chapter *chapter, const struct group *group,
+                            struct strings *sentences)
+{
+    for (const struct row *row = group->rows; row < group->rows + group->count; row++) {
+        const struct summary *price = &row->series->summary;
+        bool clear = series_round_count(row->series) >= STATS_MIN_ROUNDS &&
+                     (price->ci_low > 0 || price->ci_high < 0);
+
+        if (row->series->count)
+            strings_addf(sentences, "%s%s: %s adds %s to lifecycle.total (%s to %s)%s.",
+                         label_of(row), chapter->where, varied_feature(group),
+                         format_quantity(price->median, "ns").text,
+                         format_quantity(price->ci_low, "ns").text,
+                         format_quantity(price->ci_high, "ns").text,
+                         clear ? "" : ", which these rounds cannot tell from nothing");
+    }
+}
+
+static bool gets_finding(const struct chapter *chapter, const struct group *group)
+{
+    /* Counts, shares and sizes reached say how work went, and not who is best at it. */
+    if (!*group->unit || (group->better == BETTER_HIGHER && strcmp(group->unit, "B") == 0))
+        return false;
+    /* The networks are built before any runtime is called. */
+    if (varied_feature(group) || strcmp(group->kind, "network.setup") == 0)
+        return false;
+    /* Reading files and writing them are two questions. */
+    if (strcmp(group->metric, "workload.sysbench-fileio.write") == 0)
+        return chapter_find(chapter, group->metric) == group;
+    return chapter_headline(chapter, group) == group;
+}
+
+static void describe_kinds(const struct view *view, const struct chapter *chapter,
+                           struct strings *sentences)
+{
+    for (size_t i = 0; i < chapter->count; i++) {
+        const struct group *group = &chapter->groups[i];
+
+        if (gets_finding(chapter, group))
+            describe_group(view, chapter, group, sentences);
+        if (varied_feature(group) && strcmp(group->metric, "lifecycle.total.price") == 0)
+            describe_prices(chapter, group, sentences);
+    }
+}
+
+/* With the control alone there is nobody to rank, so this ranks the costs. */
+static void describe_longest(const struct chapter *chapter, struct strings *sentences)
+{
+    AUTO_STRINGS struct strings costs = {0};
+    AUTO_FREE bool *told = xcalloc(chapter->count, sizeof(bool));
+
+    while (costs.count < LONGEST_COUNT) {
+        size_t longest = 0;
+        double longest_ns = 0;
+
+        for (size_t i = 0; i < chapter->count; i++) {
+            const struct series *series = chapter->groups[i].rows[0].series;
+            if (!told[i] && series->count && strcmp(series->unit, "ns") == 0 &&
+                series->summary.median > longest_ns) {
+                longest = i;
+                longest_ns = series->summary.median;
+            }
+        }
+        if (longest_ns == 0)
+            return;
+        told[longest] = true;
+        strings_addf(&costs, "%s, %s", chapter->groups[longest].title,
+                     format_quantity(longest_ns, "ns").text);
+    }
+
+    AUTO_FREE char *text = strings_join(&costs, "; ");
+    strings_addf(sentences, "%s%s: the longest medians are %s.", chapter->suite, chapter->where,
+                 text);
+}
+
+/* The name of the runtime's program, if `row` has an engine exactly when `through_engine`. */
+static const char *runtime_of(const struct view *view, const struct row *row, bool through_engine)
+{
+    json_object *target = result_target(view->result, label_of(row));
+    const char *driver = json_get_text(target, "driver");
+    const char *runtime = json_get_text(target, "runtime");
+
+    if (!driver || !runtime || row->is_control || !row->series->count ||
+        (strcmp(driver, "oci") != 0) != through_engine)
+        return NULL;
+    return basename(runtime);
+}
+
+static void describe_engine(const struct chapter *chapter, const char *params, const char *engine,
+                            const char *bare, struct strings *sentences)
+{
+    AUTO_STRINGS struct strings shares = {0};
+
+    for (size_t i = 0; i < ARRAY_SIZE(whole_metrics); i++) {
+        const struct group *group = chapter_find(chapter, whole_metrics[i]);
+        const struct row *with = group_find(group, engine), *without = group_find(group, bare);
+        if (!with || !without)
+            continue;
+        double whole_ns = with->series->summary.median;
+        double added_ns = whole_ns - without->series->summary.median;
+        if (added_ns > 0)
+            strings_addf(&shares, "%s of %s (%.0f%%)", format_quantity(added_ns, "ns").text,
+                         group->metric, 100 * added_ns / whole_ns);
+        else
+            strings_addf(&shares, "none of %s", group->metric);
+    }
+
+    AUTO_FREE char *text = strings_join(&shares, ", ");
+    strings_addf(sentences, "%s beside %s%s%s%s: by their medians, the engine accounts for %s.",
+                 engine, bare, *params ? " with " : "", params, chapter->where, text);
+}
+
+static void describe_engines(const struct view *view, const struct chapter *chapter,
+                             struct strings *sentences)
+{
+    const struct group *group = NULL;
+
+    for (size_t i = 0; !group && i < ARRAY_SIZE(whole_metrics); i++)
+        group = chapter_find(chapter, whole_metrics[i]);
+    for (size_t i = 0; group && i < group->count; i++) {
+        const char *runtime = runtime_of(view, &group->rows[i], true);
+
+        for (size_t j = 0; runtime && j < group->count; j++) {
+            const char *bare = runtime_of(view, &group->rows[j], false);
+            if (bare && strcmp(bare, runtime) == 0) {
+                describe_engine(chapter, group->params_text, label_of(&group->rows[i]),
+                                label_of(&group->rows[j]), sentences);
+                break;
+            }
+        }
+    }
+}
+
+static bool any_sample(const struct result *result)
+{
+    for (size_t i = 0; i < result->series_count; i++)
+        if (result->series[i]->count)
+            return true;
+    return false;
+}
+
+/* Of a result, or of one of its merged runs. 1 unless it was below that. */
+static double reduced_scale(json_object *run)
+{
+    json_object *plan = json_get(run, "plan", json_type_object);
+    double scale = json_object_get_double(json_object_object_get(plan, "scale"));
+
+    return scale > 0 && scale < 1 ? scale : 1;
+}
+
+static void describe_scale(const struct result *result, struct strings *sentences)
+{
+    json_object *runs = json_get(result->document, "runs", json_type_array);
+    double whole = reduced_scale(result->document), least = 1;
+
+    for (size_t i = 0; i < json_length(runs); i++)
+        least = fmin(least, reduced_scale(json_object_array_get_idx(runs, i)));
+    if (whole < 1)
+        strings_addf(sentences,
+                     "The plan ran at scale %g: these figures do not stand for its full size.",
+                     whole);
+    else if (least < 1)
+        strings_addf(sentences,
+                     "One of the merged runs was at scale %g: its figures do not stand for its "
+                     "plan's full size.",
+                     least);
+}
+
+void findings_collect(const struct view *view, struct strings *sentences)
+{
+    if (json_object_get_boolean(json_get(view->result->document, "interrupted", json_type_boolean)))
+        strings_add(sentences, "The run was interrupted: these are the samples up to then.");
+    describe_scale(view->result, sentences);
+    if (!any_sample(view->result) && !json_get(view->result->document, "limits", json_type_array))
+        strings_add(sentences, "Nothing was measured.");
+    for (size_t i = 0; i < view->chapter_count; i++) {
+        if (chapter_only_target(&view->chapters[i]) &&
+            view->chapters[i].groups[0].rows[0].is_control)
+            describe_longest(&view->chapters[i], sentences);
+        describe_kinds(view, &view->chapters[i], sentences);
+        describe_engines(view, &view->chapters[i], sentences);
+    }
+    for (const struct section *const *section = sections; *section; section++)
+        if ((*section)->find && section_applies(*section, view->result))
+            (*section)->find(view, sentences);
+}

@@ -1,0 +1,129 @@
+/* One gnuplot draws all charts. Its commands hold our own file names, and no text of the user's. */
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#include "common/file.h"
+#include "report/plots.h"
+#include "util/message.h"
+#include "util/program.h"
+#include "util/quantity.h"
+
+#define SVG_LIMIT_BYTES ((size_t)64 << 20)
+
+static const char *const script_names[] = {
+    [CHART_BARS] = "bars",   [CHART_STACK] = "stack",
+    [CHART_LINES] = "lines", [CHART_DISTRIBUTION] = "distribution",
+    [CHART_ORDER] = "order",
+};
+
+static bool has_data(const struct chart *chart)
+{
+    for (size_t i = 0; i < chart->count; i++)
+        if (isfinite(chart->points[i].y))
+            return true;
+    return false;
+}
+
+/* "lifecycle-total.order": the title up to a colon, and the script that draws it. The caller frees
+ * it. */
+static char *unique_name(const struct chart *chart, json_object *taken)
+{
+    char slug[64] = "";
+    size_t length = 0;
+
+    for (const char *at = chart->title; *at && *at != ':' && length + 1 < sizeof(slug); at++) {
+        if (isascii(*at) && isalnum(*at))
+            slug[length++] = (char)(isupper(*at) ? *at - 'A' + 'a' : *at);
+        else if (length && slug[length - 1] != '-')
+            slug[length++] = '-';
+    }
+    if (length && slug[length - 1] == '-')
+        slug[--length] = '\0';
+
+    const char *stem = length ? slug : "chart", *script = script_names[chart->kind];
+    char *name = xasprintf("%s.%s", stem, script);
+    for (unsigned number = 2; json_object_object_get_ex(taken, name, NULL); number++) {
+        free(name);
+        name = xasprintf("%s-%u.%s", stem, number, script);
+    }
+    json_set(taken, name, NULL);
+    return name;
+}
+
+static int run_gnuplot(const struct charts *charts, const struct output_dir *dir, struct error *err)
+{
+    AUTO_FREE char *gnuplot = NULL;
+    AUTO_FREE char *scripts = NULL;
+    AUTO_STRINGS struct strings commands = {0};
+
+    if (program_require("gnuplot", "gnuplot-nox", &gnuplot, err) < 0 ||
+        data_find("plots", &scripts, err) < 0)
+        return error_code(err);
+
+    AUTO_FREE char *quoted = xcalloc(2 * strlen(scripts) + 1, 1);
+    for (char *from = scripts, *to = quoted; *from; from++)
+        to = *from == '\'' ? stpcpy(to, "''") : mempcpy(to, from, 1);
+    for (size_t i = 0; i < 2 * charts->count; i++) {
+        const struct chart *chart = charts->items[i / 2];
+        if (chart->file)
+            strings_addf(&commands, "reset session\ncall '%s/%s.gp' './%s.csv' './%s.%s'\n", quoted,
+                         script_names[chart->kind], chart->file, chart->file,
+                         i % 2 ? "png" : "svg");
+    }
+
+    AUTO_FREE char *input = strings_join(&commands, "");
+    return program_run(
+        &(struct program){
+            .argv = (const char *const[]){gnuplot, "--default-settings", "/dev/stdin", NULL},
+            .directory = dir->staging,
+            .input = input,
+            .timeout_ns = (60 + commands.count) * NS_PER_S,
+        },
+        NULL, err);
+}
+
+static int adopt_images(struct chart *chart, struct output_dir *dir, struct error *err)
+{
+    AUTO_FREE char *svg = xasprintf("%s.svg", chart->file);
+    AUTO_FREE char *png = xasprintf("%s.png", chart->file);
+    AUTO_FREE char *path = xasprintf("%s/%s", dir->staging, svg);
+
+    output_dir_adopt(dir, png);
+    return output_dir_adopt(dir, svg) ? file_read(path, SVG_LIMIT_BYTES, &chart->svg, NULL, err)
+                                      : 0;
+}
+
+int plots_draw(const struct result *result, struct charts *charts, json_object *colours,
+               struct output_dir *dir, const char *subdir, struct error *err)
+{
+    AUTO_JSON json_object *taken = json_object_new_object();
+    struct error failure;
+
+    colours_assign(colours, result);
+    for (size_t i = 0; i < charts->count; i++) {
+        struct chart *chart = charts->items[i];
+        FILE *out;
+
+        if (!has_data(chart))
+            continue;
+        AUTO_FREE char *name = unique_name(chart, taken);
+        chart->file = xasprintf("%s/%s", subdir, name);
+        AUTO_FREE char *csv = xasprintf("%s.csv", chart->file);
+        if (output_dir_create(dir, csv, &out, err) < 0)
+            return error_code(err);
+        chart_write_csv(chart, colours, out);
+        if (output_dir_close(dir, out, err) < 0)
+            return error_code(err);
+    }
+    if (json_object_object_length(taken) == 0)
+        return 0;
+    if (run_gnuplot(charts, dir, &failure) < 0) {
+        message("the data is saved, but no chart is drawn: %s", failure.message);
+        return 0;
+    }
+    for (size_t i = 0; i < charts->count; i++)
+        if (charts->items[i]->file && adopt_images(charts->items[i], dir, err) < 0)
+            return error_code(err);
+    return 0;
+}

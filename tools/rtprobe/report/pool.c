@@ -1,0 +1,57 @@
+/* Many hosts as one, so that the output of a cluster is as short as that of a machine. */
+#include "report/section.h"
+#include "report/view.h"
+
+/* Their order decides the baseline. */
+static void copy_labels(const struct result *result, struct result *pooled)
+{
+    json_object *targets = json_get(result->document, "targets", json_type_array);
+    AUTO_JSON json_object *labels = json_object_new_object();
+
+    for (size_t i = 0; i < json_length(targets); i++) {
+        const char *label = json_get_text(json_object_array_get_idx(targets, i), "label");
+        json_object *kept = json_ensure_array(pooled->document, "targets");
+        if (label && rank_of(labels, label) == json_length(kept))
+            json_set_text(json_push(kept, json_object_new_object()), "label", label);
+    }
+}
+
+struct result *pool_hosts(const struct result *result)
+{
+    AUTO_JSON json_object *hosts = json_object_new_object();
+
+    for (size_t i = 0; i < result->series_count; i++)
+        rank_of(hosts, result->series[i]->key.host);
+    size_t host_count = (size_t)json_object_object_length(hosts);
+    if (host_count <= VIEW_MAX_HOSTS)
+        return NULL;
+
+    /* A series takes its rounds in ascending order, so the hosts are visited one by one. */
+    AUTO_FREE size_t *first = xcalloc(host_count, sizeof(size_t));
+    AUTO_FREE size_t *next = xcalloc(result->series_count + 1, sizeof(size_t));
+    for (size_t i = result->series_count; i > 0; i--) {
+        size_t host = rank_of(hosts, result->series[i - 1]->key.host);
+        next[i] = first[host];
+        first[host] = i;
+    }
+
+    AUTO_FREE char *name = xasprintf("%zu hosts", host_count);
+    struct result *pooled = result_new();
+    copy_labels(result, pooled);
+    for (size_t host = 0; host < host_count; host++) {
+        for (size_t i = first[host]; i; i = next[i]) {
+            const struct series *own = result->series[i - 1];
+            struct series_key key = {own->key.metric, own->key.target, name, own->key.params};
+            if (sections_own(own))
+                continue;
+            struct series *all = result_series(pooled, &key, own->unit, own->better);
+            if (own->engine && !all->engine)
+                all->engine = xstrdup(own->engine);
+            all->failures += own->failures;
+            if (own->count)
+                series_add(all, (uint32_t)host, own->summary.median);
+        }
+    }
+    result_analyse(pooled);
+    return pooled;
+}

@@ -1,0 +1,144 @@
+#include <string.h>
+
+#include "report/content.h"
+#include "util/text.h"
+
+#define MAX_REMARKS 50
+#define MAX_NAMES 6
+
+/* An object serves as a set that keeps its order. */
+static void add_name(json_object *remark, const char *kind, const char *name)
+{
+    if (name && *name)
+        json_set(json_ensure_object(remark, kind), name, NULL);
+}
+
+/* METRIC.cpu and METRIC.memory go without saying after METRIC. */
+static void add_metric(json_object *remark, const char *metric)
+{
+    if (metric && (text_ends_with(metric, ".cpu") || text_ends_with(metric, ".memory"))) {
+        AUTO_FREE char *main = xstrndup(metric, (size_t)(strrchr(metric, '.') - metric));
+        if (json_object_object_get_ex(json_ensure_object(remark, "metrics"), main, NULL))
+            return;
+    }
+    add_name(remark, "metrics", metric);
+}
+
+/* "a, b and 3 more". The caller frees it. */
+static char *list_names(json_object *remark, const char *kind, const char *separator)
+{
+    AUTO_STRINGS struct strings all = {0};
+
+    for (struct lh_entry *entry =
+             lh_table_head(json_object_get_object(json_ensure_object(remark, kind)));
+         entry; entry = lh_entry_next(entry))
+        strings_add(&all, lh_entry_k(entry));
+    /* Only the metrics came in an order that is not random. */
+    if (strcmp(kind, "metrics") != 0)
+        strings_sort_naturally(&all);
+
+    size_t count = all.count;
+    const struct strings names = {all.items, count < MAX_NAMES ? count : MAX_NAMES};
+    AUTO_FREE char *joined = strings_join(&names, separator);
+    return count > names.count ? xasprintf("%s and %zu more", joined, count - names.count)
+                               : xstrdup(joined);
+}
+
+/* "TEXT (METRICS with PARAMS on HOSTS)". The caller frees it. */
+static char *describe(json_object *remark)
+{
+    AUTO_FREE char *metrics = list_names(remark, "metrics", ", ");
+    AUTO_FREE char *params = list_names(remark, "params", "; ");
+    AUTO_FREE char *hosts = list_names(remark, "hosts", ", ");
+    AUTO_STRINGS struct strings scope = {0};
+
+    if (*metrics)
+        strings_add(&scope, metrics);
+    if (*params)
+        strings_addf(&scope, "with %s", params);
+    if (*hosts)
+        strings_addf(&scope, "on %s", hosts);
+
+    AUTO_FREE char *where = strings_join(&scope, " ");
+    const char *text = json_get_text(remark, "text");
+    return *where ? xasprintf("%s (%s)", text, where) : xstrdup(text);
+}
+
+/* Targets of which the same is said share a line. */
+static void list_lines(json_object *remarks, struct strings *lines)
+{
+    AUTO_JSON json_object *said = json_object_new_object();
+
+    for (struct lh_entry *entry = lh_table_head(json_object_get_object(remarks)); entry;
+         entry = lh_entry_next(entry)) {
+        AUTO_FREE char *text = describe(lh_entry_v(entry));
+        add_name(json_ensure_object(said, text), "targets",
+                 json_get_text(lh_entry_v(entry), "target"));
+    }
+    for (struct lh_entry *entry = lh_table_head(json_object_get_object(said)); entry;
+         entry = lh_entry_next(entry)) {
+        AUTO_FREE char *targets = list_names(lh_entry_v(entry), "targets", ", ");
+        const char *text = lh_entry_k(entry);
+
+        if (!*targets || (text_starts_with(text, targets) && strchr(": ", text[strlen(targets)])))
+            strings_add(lines, text);
+        else
+            strings_addf(lines, "%s: %s", targets, text);
+    }
+}
+
+/* One for each text and target, with the metrics, params and hosts that it was given for. The
+ * caller frees it. */
+static json_object *gather(json_object *entries, const char *text_key, bool with_hosts)
+{
+    json_object *remarks = json_object_new_object();
+
+    for (size_t i = 0; i < json_length(entries); i++) {
+        json_object *entry = json_object_array_get_idx(entries, i);
+        const char *text = json_get_text(entry, text_key);
+        const char *target = json_get_text(entry, "target");
+        AUTO_FREE char *params = params_text(json_get(entry, "params", json_type_object));
+        AUTO_FREE char *key = xasprintf("%s\n%s", target ? target : "", text ? text : "");
+        json_object *remark = json_ensure_object(remarks, key);
+
+        json_set_text(remark, "text", text ? text : "no reason given");
+        json_set_text(remark, "target", target && *target ? target : NULL);
+        add_metric(remark, json_get_text(entry, "metric"));
+        add_name(remark, "params", params);
+        add_name(remark, "hosts", with_hosts ? json_get_text(entry, "host") : NULL);
+    }
+    return remarks;
+}
+
+static void write_kind(const struct result *result, const char *kind, const char *text_key,
+                       const char *title, struct document *document)
+{
+    bool with_hosts = json_length(json_get(result->document, "hosts", json_type_array)) > 1;
+    AUTO_JSON json_object *remarks =
+        gather(json_get(result->document, kind, json_type_array), text_key, with_hosts);
+    AUTO_STRINGS struct strings all = {0};
+    AUTO_STRINGS struct strings lines = {0};
+
+    list_lines(remarks, &all);
+    if (all.count == 0)
+        return;
+    for (size_t i = 0; i < all.count && i < MAX_REMARKS; i++)
+        strings_add(&lines, all.items[i]);
+    if (all.count > MAX_REMARKS)
+        strings_addf(&lines, "%zu more are under \"%s\" in the JSON", all.count - MAX_REMARKS,
+                     kind);
+    if (document->format == &document_terminal) {
+        document_paragraph(document, "%s:", title);
+        document->started = false;
+    } else {
+        document_heading(document, 2, "%s", title);
+    }
+    document_list(document, &lines);
+}
+
+void remarks_write(const struct result *result, struct document *document)
+{
+    write_kind(result, "skipped", "reason", "Skipped", document);
+    write_kind(result, "errors", "message", "Errors", document);
+    write_kind(result, "notes", "message", "Notes", document);
+}

@@ -1,0 +1,206 @@
+#include <string.h>
+
+#include "report/content.h"
+#include "report/section.h"
+#include "report/writers.h"
+#include "stats/stats.h"
+#include "util/quantity.h"
+
+static void add_median(struct grid *grid, const struct series *series)
+{
+    grid_cell(grid, "%s",
+              series && series->count ? format_quantity(series->summary.median, series->unit).text
+                                      : "");
+}
+
+static void add_figures(struct grid *grid, const struct series *series)
+{
+    const struct summary *summary = &series->summary;
+
+    if (series->count == 0) {
+        grid_cell(grid, "no samples");
+        grid_cell(grid, "%s", "");
+        grid_cell(grid, "%s", "");
+        return;
+    }
+
+    double divisor = unit_scale_for(summary->median, series->unit).divisor;
+    add_median(grid, series);
+    if (series->rounds[0] == series->rounds[series->count - 1])
+        grid_cell(grid, "%s", "");
+    else
+        grid_cell(grid, "%s%s%s", format_digits(summary->ci_low / divisor).text,
+                  summary->ci_low < 0 ? " to " : "-",
+                  format_digits(summary->ci_high / divisor).text);
+    grid_cell(grid, "%s",
+              series->count > 1 ? format_quantity(summary->p95, series->unit).text : "");
+}
+
+static void add_ratio(struct grid *grid, const struct row *row)
+{
+    const struct comparison *comparison = row->comparison;
+
+    if (!comparison) {
+        grid_cell(grid, "%s", row->is_baseline ? "baseline" : "");
+        grid_cell(grid, "%s", "");
+        return;
+    }
+
+    int decimals = comparison->ratio < 0.095 ? 3 : comparison->ratio < 9.995 ? 2 : 1;
+    if (comparison->pairs == 1)
+        grid_cell(grid, "%.*fx", decimals, comparison->ratio);
+    else
+        grid_cell(grid, "%.*fx (%.*f-%.*f)", decimals, comparison->ratio, decimals,
+                  comparison->ci_low, decimals, comparison->ci_high);
+    grid_cell(grid, "%s", verdict_name(comparison->verdict));
+}
+
+static void add_row(struct grid *grid, const struct row *row, const char *name)
+{
+    grid_row(grid);
+    grid_cell(grid, "%s", name);
+    add_figures(grid, row->series);
+    add_ratio(grid, row);
+    add_median(grid, row->cpu);
+    add_median(grid, row->memory);
+    if (row->series->failures)
+        grid_cell(grid, "%zu", row->series->failures);
+}
+
+/* A metric that means something else through each engine has a band, and a baseline, for each. */
+static void add_group(struct grid *grid, const struct group *group)
+{
+    AUTO_STRINGS struct strings engines = {0};
+
+    for (size_t i = 0; i < group->count; i++)
+        if (!strings_contain(&engines, series_engine(group->rows[i].series)))
+            strings_add(&engines, series_engine(group->rows[i].series));
+    for (size_t i = 0; i < engines.count; i++) {
+        const char *engine = engines.items[i];
+        bool named = engines.count > 1 && *engine;
+        AUTO_FREE char *title =
+            xasprintf("%s%s%s%s", group->title, named ? " through " : "", named ? engine : "",
+                      group->better == BETTER_HIGHER ? ", higher is better" : "");
+
+        grid_heading_row(grid, title);
+        for (const struct row *row = group->rows; row < group->rows + group->count; row++)
+            if (strcmp(series_engine(row->series), engine) == 0)
+                add_row(grid, row, row->series->key.target);
+    }
+}
+
+static void add_definition(const struct series *series, struct strings *definitions)
+{
+    const struct metric *metric = series ? metric_listed(series->key.metric, NULL) : NULL;
+
+    if (!metric || !metric->summary)
+        return;
+
+    AUTO_FREE char *text = xasprintf("%s: %s", metric->name, metric->summary);
+    if (!strings_contain(definitions, text))
+        strings_add(definitions, text);
+}
+
+/*
+ * A page is read by people who have no `rtprobe list` at hand. Outside the lifecycle, the columns
+ * CPU and memory may be for a unit of work, such as a gigabyte, so a terminal explains those too.
+ */
+static void define_metrics(const struct chapter *chapter, struct document *document)
+{
+    AUTO_STRINGS struct strings definitions = {0};
+
+    for (const struct group *group = chapter->groups; group < chapter->groups + chapter->count;
+         group++) {
+        if (document->format != &document_terminal)
+            add_definition(group->rows[0].series, &definitions);
+        for (size_t i = 0; i < group->count && strcmp(chapter->suite, "lifecycle") != 0; i++) {
+            add_definition(group->rows[i].cpu, &definitions);
+            add_definition(group->rows[i].memory, &definitions);
+        }
+    }
+    document_list(document, &definitions);
+}
+
+static bool shows_a_mere_range(const struct chapter *chapter)
+{
+    for (size_t i = 0; i < chapter->count; i++) {
+        for (size_t j = 0; j < chapter->groups[i].count; j++) {
+            size_t rounds = series_round_count(chapter->groups[i].rows[j].series);
+
+            if (rounds > 1 && rounds < STATS_MIN_ROUNDS)
+                return true;
+        }
+    }
+    return false;
+}
+
+static void write_chapter(const struct chapter *chapter, struct document *document)
+{
+    const char *alone = chapter_only_target(chapter);
+    AUTO_GRID struct grid grid = {0};
+
+    grid_column(&grid, alone ? alone : "target", ALIGN_LEFT);
+    grid_column(&grid, "median", ALIGN_RIGHT);
+    grid_column(&grid, "95% interval", ALIGN_RIGHT);
+    grid_column(&grid, "p95", ALIGN_RIGHT);
+    grid_column(&grid, "ratio", ALIGN_RIGHT);
+    grid_column(&grid, "verdict", ALIGN_LEFT);
+    grid_column(&grid, "CPU", ALIGN_RIGHT);
+    grid_column(&grid, "memory", ALIGN_RIGHT);
+    grid_column(&grid, "failures", ALIGN_RIGHT);
+    for (size_t i = 0; i < chapter->count; i++) {
+        if (alone)
+            add_row(&grid, chapter->groups[i].rows, chapter->groups[i].title);
+        else
+            add_group(&grid, &chapter->groups[i]);
+    }
+    document_grid(document, &grid);
+    if (shows_a_mere_range(chapter))
+        document_paragraph(
+            document,
+            "An interval from fewer than %d values is only their range, and less sure "
+            "than 95%%.",
+            STATS_MIN_ROUNDS);
+    define_metrics(chapter, document);
+}
+
+void tables_write(const struct view *view, const char *suite, struct document *document)
+{
+    for (size_t i = 0; suite && i < view->chapter_count; i++) {
+        const struct chapter *chapter = &view->chapters[i];
+
+        if (strcmp(chapter->suite, suite) != 0)
+            continue;
+        if (*chapter->where)
+            document_heading(document, 3, "%s%s", suite, chapter->where);
+        if (view->pooled)
+            document_paragraph(document, "Each host counts as one sample: its median.");
+        write_chapter(chapter, document);
+    }
+    for (const struct section *const *at = sections; *at; at++) {
+        const struct section *section = *at;
+        if (section->write && (suite && section->suite ? strcmp(suite, section->suite) == 0
+                                                       : suite == section->suite))
+            section->write(view->result, document);
+    }
+}
+
+void result_print_table(const struct result *result, FILE *out)
+{
+    AUTO_VIEW struct view view = view_of(result);
+    AUTO_STRINGS struct strings findings = {0};
+    struct document document = {.format = &document_terminal, .out = out};
+
+    for (size_t i = 0; i < view.suites.count; i++) {
+        if (view.suites.count > 1)
+            document_heading(&document, 2, "%s", view.suites.items[i]);
+        tables_write(&view, view.suites.items[i], &document);
+    }
+    tables_write(&view, NULL, &document);
+    remarks_write(result, &document);
+    findings_collect(&view, &findings);
+    if (findings.count == 1)
+        document_paragraph(&document, "%s", findings.items[0]);
+    else
+        document_list(&document, &findings);
+}

@@ -1,0 +1,362 @@
+#include "report/view.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "report/section.h"
+#include "suite/suite.h"
+#include "util/text.h"
+
+/* A series, and its place in the reading order. */
+struct entry {
+    const struct series *series;
+    char *params_text;
+    char *params_order;
+    const char *suite_name;
+    size_t suite, host, listed, metric, target;
+};
+
+size_t rank_of(json_object *seen, const char *word)
+{
+    json_object *rank = json_get(seen, word, json_type_int);
+
+    if (!rank)
+        rank = json_set(seen, word, json_object_new_int(json_object_object_length(seen)));
+    return (size_t)json_object_get_int(rank);
+}
+
+struct lh_table *comparisons_by_series(const struct result *result)
+{
+    struct lh_table *table = lh_kptr_table_new(2 * (int)result->comparison_count + 16, NULL);
+
+    for (size_t i = 0; i < result->comparison_count; i++)
+        lh_table_insert(table, result->comparisons[i].series, &result->comparisons[i]);
+    return table;
+}
+
+const struct comparison *comparison_of(struct lh_table *table, const struct series *series)
+{
+    void *comparison = NULL;
+
+    return lh_table_lookup_ex(table, series, &comparison) ? comparison : NULL;
+}
+
+json_object *result_target(const struct result *result, const char *label)
+{
+    json_object *targets = json_get(result->document, "targets", json_type_array);
+
+    for (size_t i = 0; i < json_length(targets); i++) {
+        json_object *target = json_object_array_get_idx(targets, i);
+        const char *own = json_get_text(target, "label");
+        if (own && strcmp(own, label) == 0)
+            return target;
+    }
+    return NULL;
+}
+
+bool target_is_control(const struct result *result, const char *label)
+{
+    const char *driver = json_get_text(result_target(result, label), "driver");
+
+    return strcmp(driver ? driver : label, "host") == 0;
+}
+
+static const struct series *companion(const struct result *result, const struct series *series,
+                                      const char *suffix)
+{
+    AUTO_FREE char *metric = xasprintf("%s%s", series->key.metric, suffix);
+    struct series_key key = series->key;
+
+    key.metric = metric;
+    const struct series *found = result_find(result, &key);
+    return found && strcmp(found->unit, strcmp(suffix, ".cpu") == 0 ? "ns" : "B") == 0 ? found
+                                                                                       : NULL;
+}
+
+static bool is_companion(const struct result *result, const struct series *series)
+{
+    const char *suffix = strrchr(series->key.metric, '.');
+
+    if (!suffix || (strcmp(suffix, ".cpu") != 0 && strcmp(suffix, ".memory") != 0))
+        return false;
+
+    AUTO_FREE char *metric = xstrndup(series->key.metric, (size_t)(suffix - series->key.metric));
+    struct series_key key = series->key;
+    key.metric = metric;
+    const struct series *main = result_find(result, &key);
+    return main && companion(result, main, suffix);
+}
+
+const struct metric *metric_listed(const char *name, size_t *place)
+{
+    AUTO_FREE char *suite_name = xstrndup(name, strcspn(name, "."));
+    const struct suite *suite = suite_find(suite_name);
+
+    for (size_t i = 0; suite && suite->metrics && suite->metrics[i].name; i++) {
+        if (fnmatch(suite->metrics[i].name, name, 0) != 0)
+            continue;
+        if (place)
+            *place = i;
+        return &suite->metrics[i];
+    }
+    return NULL;
+}
+
+/* Targets run in a random order, so the first appearance of a metric is only the second choice. */
+static size_t place_in_suite(const char *metric)
+{
+    size_t place;
+
+    return metric_listed(metric, &place) ? place : SIZE_MAX;
+}
+
+/* The values as the suite gave them, its main param first; `known` keeps equal params equal. The
+ * caller frees it.
+ */
+static char *params_order(json_object *known, json_object *params)
+{
+    AUTO_FREE char *text = params_text(params);
+    AUTO_STRINGS struct strings values = {0};
+
+    if (json_get_text(known, text))
+        return xstrdup(json_get_text(known, text));
+    for (struct lh_entry *entry = lh_table_head(json_object_get_object(params)); entry;
+         entry = lh_entry_next(entry))
+        strings_add(&values, json_compact(lh_entry_v(entry)));
+
+    char *order = strings_join(&values, " ");
+    json_set(known, text, json_object_new_string(order));
+    return order;
+}
+
+static int compare_groups(const struct entry *a, const struct entry *b)
+{
+    const size_t ranks[][2] = {
+        {a->suite, b->suite}, {a->host, b->host}, {a->listed, b->listed}, {a->metric, b->metric}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(ranks); i++)
+        if (ranks[i][0] != ranks[i][1])
+            return ranks[i][0] < ranks[i][1] ? -1 : 1;
+    int order = strverscmp(a->params_order, b->params_order);
+    return order ? order : strcmp(a->params_text, b->params_text);
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+    int order = compare_groups(a, b);
+
+    return order ? order : (a->target > b->target) - (a->target < b->target);
+}
+
+/* Adds the suite of `metric` to those of the view, unless it is there. */
+static size_t suite_number(struct view *view, const char *metric, const char **name)
+{
+    AUTO_FREE char *suite = xstrndup(metric, strcspn(metric, "."));
+    size_t number = 0;
+
+    while (number < view->suites.count && strcmp(view->suites.items[number], suite) != 0)
+        number++;
+    if (number == view->suites.count)
+        strings_add(&view->suites, suite);
+    *name = view->suites.items[number];
+    return number;
+}
+
+static size_t sort_series(struct view *view, const struct result *shown, struct entry *entries)
+{
+    const char *suite_name;
+    AUTO_JSON json_object *hosts = json_object_new_object();
+    AUTO_JSON json_object *metrics = json_object_new_object();
+    AUTO_JSON json_object *orders = json_object_new_object();
+    AUTO_JSON json_object *labels = json_object_new_object();
+    json_object *targets = json_get(shown->document, "targets", json_type_array);
+    size_t count = 0;
+
+    for (size_t i = 0; i < view->result->series_count; i++)
+        suite_number(view, view->result->series[i]->key.metric, &suite_name);
+    for (size_t i = 0; i < json_length(targets); i++) {
+        const char *label = json_get_text(json_object_array_get_idx(targets, i), "label");
+        rank_of(labels, label ? label : "");
+    }
+    for (size_t i = 0; i < shown->series_count; i++) {
+        const struct series *series = shown->series[i];
+        if (sections_own(series) || is_companion(shown, series))
+            continue;
+        size_t suite = suite_number(view, series->key.metric, &suite_name);
+        entries[count++] = (struct entry){
+            .series = series,
+            .params_text = params_text(series->key.params),
+            .params_order = params_order(orders, series->key.params),
+            .suite_name = suite_name,
+            .suite = suite,
+            .host = rank_of(hosts, series->key.host),
+            .listed = place_in_suite(series->key.metric),
+            .metric = rank_of(metrics, series->key.metric),
+            .target = rank_of(labels, series->key.target),
+        };
+    }
+    qsort(entries, count, sizeof(*entries), compare_entries);
+    return count;
+}
+
+/* "workload.stream" for "workload.stream.copy". All of a lifecycle is one kind. The caller frees
+ * it. */
+static char *kind_of(const char *suite, const char *metric)
+{
+    const char *name = metric + strlen(suite);
+
+    if (strcmp(suite, "lifecycle") == 0 || !*name)
+        return xstrdup(suite);
+    return xstrndup(metric, strlen(suite) + 1 + strcspn(name + 1, "."));
+}
+
+static void add_group(struct view *view, const struct entry *entry)
+{
+    const struct series *series = entry->series;
+
+    *ARRAY_APPEND(view->groups, view->group_count) = (struct group){
+        .suite = entry->suite_name,
+        .host = series->key.host,
+        .metric = series->key.metric,
+        .kind = kind_of(entry->suite_name, series->key.metric),
+        .params = series->key.params,
+        .params_text = xstrdup(entry->params_text),
+        .title = *entry->params_text ? xasprintf("%s (%s)", series->key.metric, entry->params_text)
+                                     : xstrdup(series->key.metric),
+        .unit = series->unit,
+        .better = series->better,
+    };
+}
+
+static void add_row(struct group *group, struct row row)
+{
+    for (size_t i = 0; row.comparison && i < group->count; i++)
+        group->rows[i].is_baseline |= group->rows[i].series == row.comparison->baseline;
+    *ARRAY_APPEND(group->rows, group->count) = row;
+}
+
+static void divide_into_chapters(struct view *view)
+{
+    bool several_hosts = view->pooled;
+
+    for (size_t i = 1; i < view->group_count; i++)
+        several_hosts |= strcmp(view->groups[i].host, view->groups[0].host) != 0;
+    for (size_t i = 0; i < view->group_count; i++) {
+        const struct group *group = &view->groups[i];
+        if (i == 0 || group->suite != group[-1].suite || strcmp(group->host, group[-1].host) != 0)
+            *ARRAY_APPEND(view->chapters, view->chapter_count) = (struct chapter){
+                .suite = group->suite,
+                .host = group->host,
+                .where = several_hosts ? xasprintf(" on %s", group->host) : xstrdup(""),
+                .groups = group,
+            };
+        view->chapters[view->chapter_count - 1].count++;
+    }
+}
+
+struct view view_of(const struct result *result)
+{
+    struct view view = {.result = result, .pooled = pool_hosts(result)};
+    const struct result *shown = view.pooled ? view.pooled : result;
+    struct lh_table *comparisons = comparisons_by_series(shown);
+    AUTO_FREE struct entry *entries = xcalloc(shown->series_count + 1, sizeof(*entries));
+    size_t count = sort_series(&view, shown, entries);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct series *series = entries[i].series;
+        if (i == 0 || compare_groups(&entries[i - 1], &entries[i]) != 0)
+            add_group(&view, &entries[i]);
+        add_row(&view.groups[view.group_count - 1],
+                (struct row){
+                    .series = series,
+                    .comparison = comparison_of(comparisons, series),
+                    .cpu = companion(shown, series, ".cpu"),
+                    .memory = companion(shown, series, ".memory"),
+                    .is_control = target_is_control(result, series->key.target),
+                });
+    }
+    for (size_t i = 0; i < count; i++) {
+        free(entries[i].params_text);
+        free(entries[i].params_order);
+    }
+    lh_table_free(comparisons);
+    divide_into_chapters(&view);
+    return view;
+}
+
+void view_clear(struct view *view)
+{
+    for (size_t i = 0; i < view->group_count; i++) {
+        free(view->groups[i].params_text);
+        free(view->groups[i].kind);
+        free(view->groups[i].title);
+        free(view->groups[i].rows);
+    }
+    for (size_t i = 0; i < view->chapter_count; i++)
+        free(view->chapters[i].where);
+    free(view->groups);
+    free(view->chapters);
+    strings_clear(&view->suites);
+    if (view->pooled)
+        result_free(view->pooled);
+    *view = (struct view){0};
+}
+
+const struct group *chapter_find(const struct chapter *chapter, const char *metric)
+{
+    for (size_t i = 0; i < chapter->count; i++)
+        if (strcmp(chapter->groups[i].metric, metric) == 0)
+            return &chapter->groups[i];
+    return NULL;
+}
+
+const struct group *chapter_headline(const struct chapter *chapter, const struct group *group)
+{
+    static const char *const preferred[] = {"lifecycle.total", "lifecycle.run", "lifecycle.ready",
+                                            "workload.stream.triad"};
+
+    for (size_t i = 0; i < ARRAY_SIZE(preferred); i++) {
+        const struct group *found =
+            metric_in_suite(preferred[i], group->kind) ? chapter_find(chapter, preferred[i]) : NULL;
+        if (found)
+            return found;
+    }
+    for (const struct group *first = chapter->groups; first < group; first++)
+        if (*first->unit && strcmp(first->kind, group->kind) == 0)
+            return first;
+    return group;
+}
+
+const char *chapter_only_target(const struct chapter *chapter)
+{
+    const char *label = chapter->groups[0].rows[0].series->key.target;
+
+    for (size_t i = 0; i < chapter->count; i++)
+        if (chapter->groups[i].count > 1 ||
+            strcmp(chapter->groups[i].rows[0].series->key.target, label) != 0)
+            return NULL;
+    return label;
+}
+
+const char *series_engine(const struct series *series)
+{
+    return series->engine ? series->engine : "";
+}
+
+size_t series_round_count(const struct series *series)
+{
+    size_t rounds = 0;
+
+    for (size_t i = 0; i < series->count; i++)
+        rounds += i == 0 || series->rounds[i] != series->rounds[i - 1];
+    return rounds;
+}
+
+const struct row *group_find(const struct group *group, const char *target)
+{
+    for (size_t i = 0; group && i < group->count; i++)
+        if (group->rows[i].series->count && strcmp(group->rows[i].series->key.target, target) == 0)
+            return &group->rows[i];
+    return NULL;
+}

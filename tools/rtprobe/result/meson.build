@@ -1,0 +1,11 @@
+rtprobe_sources += files(
+  'analyse.c',
+  'conditions.c',
+  'copy.c',
+  'load.c',
+  'merge.c',
+  'merge_runs.c',
+  'output_dir.c',
+  'result.c',
+  'to_json.c',
+)

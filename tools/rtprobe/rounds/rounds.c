@@ -1,0 +1,184 @@
+#include "rounds/rounds.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "util/message.h"
+#include "util/stop.h"
+
+#define FAILURES_BEFORE_DROP 3
+
+void rounds_add_arm(struct rounds *rounds, struct target *target, json_object *params, void *data)
+{
+    *ARRAY_APPEND(rounds->arms, rounds->arm_count) = (struct arm){target, params, data};
+}
+
+static struct series_key key_of(const struct trial *trial, const struct metric *metric)
+{
+    return (struct series_key){metric ? metric->name : NULL, trial->arm->target->spec.label,
+                               trial->session->host, trial->arm->params};
+}
+
+static void add_params(json_object *to, json_object *from)
+{
+    json_object_iter member;
+
+    if (!from)
+        return;
+    json_object_object_foreachC(from, member)
+    {
+        json_set(to, member.key, json_object_get(member.val));
+    }
+}
+
+static struct series *series_of(struct trial *trial, const struct metric *metric,
+                                json_object *params)
+{
+    const struct driver *driver = trial->arm->target->driver;
+    struct series_key key = key_of(trial, metric);
+
+    if (trial->warmup || !plan_wants(trial->session->plan, metric->name))
+        return NULL;
+    AUTO_JSON json_object *all = key.params = json_object_new_object();
+    add_params(all, trial->arm->params);
+    add_params(all, params);
+
+    struct series *series =
+        result_series(trial->session->result, &key, metric->unit, metric->better);
+    if (metric->per_engine && driver && driver->is_engine && !series->engine)
+        series->engine = xstrdup(driver->name);
+    return series;
+}
+
+struct series *trial_record_with(struct trial *trial, const struct metric *metric,
+                                 json_object *params, double value)
+{
+    struct series *series = series_of(trial, metric, params);
+
+    if (series)
+        series_add(series, trial->round, value);
+    return series;
+}
+
+void trial_record(struct trial *trial, const struct metric *metric, double value)
+{
+    trial_record_with(trial, metric, NULL, value);
+}
+
+void trial_count_failure(struct trial *trial, const struct metric *metric)
+{
+    struct series *series = series_of(trial, metric, NULL);
+
+    if (series)
+        series->failures++;
+}
+
+void trial_skip(struct trial *trial, const struct metric *metric, const char *reason)
+{
+    const struct series_key key = key_of(trial, metric);
+
+    if (plan_wants(trial->session->plan, metric->name))
+        result_skip(trial->session->result, &key, reason);
+}
+
+void trial_note(struct trial *trial, const char *format, ...)
+{
+    const struct series_key key = key_of(trial, NULL);
+    char text[1024];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    result_note(trial->session->result, &key, text);
+}
+
+void trial_report(struct trial *trial, const struct error *err)
+{
+    session_report(trial->session, trial->arm->target, trial->arm->params, err);
+}
+
+static void judge_failure(struct trial *trial, const struct error *err)
+{
+    struct arm *arm = trial->arm;
+
+    trial_report(trial, err);
+    arm->dropped = err->code == ETIMEDOUT || ++arm->failures_in_a_row == FAILURES_BEFORE_DROP;
+    if (arm->dropped)
+        trial_note(trial, "measured no further after %s",
+                   err->code == ETIMEDOUT ? "a timeout" : "three failures in a row");
+}
+
+/* Returns how many arms go on, or -ECANCELED. `*elapsed_ns` is what those took. */
+static int run_round(struct session *session, struct rounds *rounds, uint32_t round, bool warmup,
+                     uint64_t *elapsed_ns)
+{
+    AUTO_FREE size_t *order = xcalloc(rounds->arm_count, sizeof(size_t));
+    int alive = 0;
+
+    *elapsed_ns = 0;
+    random_order(&session->random, order, rounds->arm_count);
+    for (size_t i = 0; i < rounds->arm_count; i++) {
+        struct trial trial = {session, &rounds->arms[order[i]], round, warmup};
+        uint64_t begin_ns = nsi_clock_now_ns();
+        struct error err;
+
+        if (trial.arm->dropped)
+            continue;
+        int r = rounds->measure(&trial, rounds->context, &err);
+        if (r == -ECANCELED || stop_requested())
+            return -ECANCELED;
+        if (r < 0)
+            judge_failure(&trial, &err);
+        else
+            trial.arm->failures_in_a_row = 0;
+        if (!trial.arm->dropped) {
+            *elapsed_ns += nsi_clock_now_ns() - begin_ns;
+            alive++;
+        }
+    }
+    return alive;
+}
+
+static uint64_t runs_that_fit(const struct rounds *rounds, uint64_t round_ns)
+{
+    uint64_t runs = rounds->budget_ns / (round_ns + 1);
+
+    runs = rounds->max_runs && runs > rounds->max_runs ? rounds->max_runs : runs;
+    runs = runs < rounds->min_runs ? rounds->min_runs : runs;
+    return runs ? runs : 1;
+}
+
+int rounds_run(struct session *session, struct rounds *rounds, struct error *err)
+{
+    const struct cell *cell = session->cell;
+    uint64_t runs = cell && cell->runs ? cell->runs : session->plan->runs;
+    uint64_t warmup = cell && cell->warmup != PLAN_AUTOMATIC ? cell->warmup : session->plan->warmup;
+    AUTO_FREE char *warming = xasprintf("%s: warm-up", rounds->title);
+    uint64_t round_ns = 0;
+    int alive = (int)rounds->arm_count;
+
+    warmup = warmup == PLAN_AUTOMATIC ? rounds->warmup : warmup;
+    for (uint32_t round = 0; round < warmup && alive > 0; round++) {
+        progress_show(warming, round, warmup);
+        alive = run_round(session, rounds, round, true, &round_ns);
+    }
+    /* The count is fixed from the pace alone: to stop on what the samples say would bias them. */
+    for (uint32_t round = 0; alive > 0; round++) {
+        if (!runs && round_ns)
+            runs = runs_that_fit(rounds, round_ns);
+        if (runs && round >= runs)
+            break;
+        progress_show(rounds->title, round, runs ? runs : rounds->min_runs);
+        alive = run_round(session, rounds, round, false, &round_ns);
+    }
+    progress_clear();
+
+    for (size_t i = 0; i < rounds->arm_count; i++)
+        json_object_put(rounds->arms[i].params);
+    free(rounds->arms);
+    rounds->arms = NULL;
+    rounds->arm_count = 0;
+    return alive < 0 ? error_set(err, ECANCELED, "interrupted") : 0;
+}

@@ -1,0 +1,60 @@
+/* Interleaved rounds: each runs every arm once, in a seeded random order. */
+#pragma once
+
+#include "run/session.h"
+
+/* A target under one set of params. */
+struct arm {
+    struct target *target;
+    json_object *params; /* owned by the rounds */
+    void *data;          /* the suite's; not freed */
+    unsigned failures_in_a_row;
+    bool dropped;
+};
+
+/* One arm's turn in one round. */
+struct trial {
+    struct session *session;
+    struct arm *arm;
+    uint32_t round;
+    bool warmup; /* its samples are not kept */
+};
+
+struct rounds {
+    const char *title; /* for the progress bar */
+    /*
+     * On failure the error is reported and kept in the result; return -ECANCELED as it comes. An
+     * arm is dropped after a timeout, or three failures in a row.
+     */
+    int (*measure)(struct trial *trial, void *context, struct error *err);
+    void *context;
+    /* Used where the plan does not say: the warm-up decides how many rounds fit the budget. */
+    unsigned warmup;
+    uint64_t budget_ns;
+    unsigned min_runs, max_runs;
+    struct arm *arms;
+    size_t arm_count;
+};
+
+/* Takes over `params`, which may be NULL. */
+void rounds_add_arm(struct rounds *rounds, struct target *target, json_object *params, void *data);
+
+/* Runs them and frees the arms. 0, or -ECANCELED with the samples so far kept. */
+int rounds_run(struct session *session, struct rounds *rounds, struct error *err);
+
+/*
+ * Each does nothing for a metric that the filters leave out. `params`, which may be NULL, is
+ * borrowed and added to the arm's. trial_record_with() returns the series, or NULL if the sample
+ * is not kept.
+ */
+struct series *trial_record_with(struct trial *trial, const struct metric *metric,
+                                 json_object *params, double value);
+void trial_record(struct trial *trial, const struct metric *metric, double value);
+void trial_count_failure(struct trial *trial, const struct metric *metric);
+void trial_skip(struct trial *trial, const struct metric *metric, const char *reason);
+
+/* A sentence for whoever reads the result, kept once. */
+__attribute__((format(printf, 2, 3))) void trial_note(struct trial *trial, const char *format, ...);
+
+/* Reports a failure that the trial survives, such as one container of forty. */
+void trial_report(struct trial *trial, const struct error *err);

@@ -1,0 +1,344 @@
+#include "run/runner.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "plan/outline.h"
+#include "report/writers.h"
+#include "result/conditions.h"
+#include "result/copy.h"
+#include "result/load.h"
+#include "run/session.h"
+#include "suite/suite.h"
+#include "util/message.h"
+#include "util/stop.h"
+
+/* What a cell's own result shares with the whole, for suites to read. */
+static const char *const shared_keys[] = {"hosts", "targets", "seed"};
+
+static int check_same_plan(const struct runner *runner, json_object *earlier, struct error *err)
+{
+    json_object *cells = json_get(runner->outline, "cells", json_type_array);
+    json_object *earlier_cells = json_get(earlier, "cells", json_type_array);
+    const char *scale = json_compact(json_object_object_get(earlier, "scale"));
+    json_object *done = json_get(earlier, "done", json_type_int);
+
+    if (!done || json_object_get_uint64(done) > json_length(earlier_cells))
+        return error_set(err, EINVAL, "it was not made by rtprobe run");
+    AUTO_FREE char *difference =
+        conditions_difference(json_get(earlier, "settings", json_type_object),
+                              json_get(runner->outline, "settings", json_type_object));
+    if (*difference)
+        return error_set(err, EINVAL, "the plan has changed (%s)", difference);
+
+    if (strcmp(scale, json_compact(json_object_object_get(runner->outline, "scale"))) != 0)
+        return error_set(err, EINVAL, "its scale was %s", scale);
+
+    /* Cells that have not run yet may change, so that a fault in one can be mended. */
+    size_t fixed = runner->already_finished ? json_length(cells) : 0;
+    for (size_t i = 0; i < fixed || i < json_object_get_uint64(done); i++) {
+        if (i >= json_length(cells) || i >= json_length(earlier_cells))
+            return error_set(err, EINVAL, "the plan had %zu cells, and now has %zu",
+                             json_length(earlier_cells), json_length(cells));
+        AUTO_FREE char *change = conditions_difference(json_object_array_get_idx(earlier_cells, i),
+                                                       json_object_array_get_idx(cells, i));
+        if (*change)
+            return error_set(err, EINVAL, "cell %zu has changed (%s)", i + 1, change);
+    }
+    return 0;
+}
+
+static int read_earlier(struct runner *runner, const char *path, struct error *err)
+{
+    struct plan *plan = runner->file->plan;
+
+    if (result_load(path, &runner->earlier, err) < 0)
+        return error_code(err);
+
+    json_object *outline = json_get(runner->earlier->document, "plan", json_type_object);
+    uint64_t seed =
+        json_object_get_uint64(json_get(runner->earlier->document, "seed", json_type_int));
+    if (check_same_plan(runner, outline, err) < 0)
+        return error_wrap(err, "cannot resume %s", path);
+    if (runner->seed_chosen && plan->seed != seed)
+        return error_set(err, EINVAL, "cannot resume %s: the seed has changed", path);
+    plan->seed = seed;
+    runner->done = json_object_get_uint64(json_get(outline, "done", json_type_int));
+    runner->incomplete =
+        json_object_get_boolean(json_get(outline, "incomplete", json_type_boolean));
+    runner->finding = json_object_get_boolean(json_get(outline, "finding", json_type_boolean));
+    if (json_get(outline, "extras", json_type_array))
+        json_set(runner->outline, "extras",
+                 json_object_get(json_get(outline, "extras", json_type_array)));
+    return 0;
+}
+
+/* Without an output directory it goes in the current one, if that can be done. */
+static int open_checkpoint(struct runner *runner, struct error *err)
+{
+    const char *output = runner->file->plan->output;
+    AUTO_FREE char *path =
+        output ? xasprintf("%s/" RESULT_UNFINISHED_FILE, output)
+               : xasprintf("%s." RESULT_UNFINISHED_FILE, basename(runner->file->tree.file));
+
+    if (output && result_check_dir(output, err) < 0)
+        return error_code(err);
+    if (!output && !runner->resume && runner->file->plan->cell_count == 1)
+        return 0;
+    if (checkpoint_open(&runner->checkpoint, path, err) == 0)
+        return 0;
+    if (output || runner->resume)
+        return error_code(err);
+    message("%s; this run cannot be resumed", err->message);
+    return 0;
+}
+
+int runner_open(struct runner *runner, struct error *err)
+{
+    const char *output = runner->file->plan->output;
+    AUTO_FREE char *finished = output ? xasprintf("%s/" RESULT_FILE, output) : NULL;
+
+    runner->outline = plan_outline(runner->file);
+    runner->already_finished = runner->resume && finished && access(finished, F_OK) == 0;
+    if (runner->already_finished)
+        return read_earlier(runner, finished, err);
+    if (open_checkpoint(runner, err) < 0)
+        return error_code(err);
+    if (!runner->checkpoint.holds_cells) {
+        if (runner->resume)
+            message("no cell was finished before; starting with the first");
+        return 0;
+    }
+    if (!runner->resume)
+        return error_set(err, EEXIST,
+                         "%s holds an unfinished run; add --resume to go on with it, or remove it",
+                         runner->checkpoint.path);
+    return read_earlier(runner, runner->checkpoint.path, err);
+}
+
+/* The series' own params, and then the cell's. The caller frees it. */
+static json_object *with_params(json_object *own, json_object *of_cell)
+{
+    return json_add_missing(json_add_missing(json_object_new_object(), own), of_cell);
+}
+
+/* Rounds pair only within a cell, so no two cells may share a metric and its params. */
+static bool collides(const struct result *whole, const struct result *part, json_object *of_cell)
+{
+    json_object *targets = json_get(whole->document, "targets", json_type_array);
+
+    for (size_t i = 0; i < part->series_count; i++) {
+        struct series_key key = part->series[i]->key;
+        AUTO_JSON json_object *params = key.params = with_params(key.params, of_cell);
+
+        for (size_t j = 0; !result_find(whole, &key) && j < json_length(targets); j++)
+            key.target = json_get_text(json_object_array_get_idx(targets, j), "label");
+        if (result_find(whole, &key))
+            return true;
+    }
+    return false;
+}
+
+static void absorb_samples(struct result *whole, const struct result *part, json_object *of_cell)
+{
+    for (size_t i = 0; i < part->series_count; i++) {
+        struct series_key key = part->series[i]->key;
+        AUTO_JSON json_object *params = key.params = with_params(key.params, of_cell);
+
+        result_copy_series(whole, &key, part->series[i], 0);
+    }
+    for (const struct remark_kind *kind = remark_kinds; kind->list; kind++) {
+        json_object *list = json_get(part->document, kind->list, json_type_array);
+
+        for (size_t i = 0; i < json_length(list); i++) {
+            struct series_key key = remark_key(json_object_array_get_idx(list, i));
+            AUTO_JSON json_object *params = key.params = with_params(key.params, of_cell);
+
+            result_copy_remark(whole, kind, &key, json_object_array_get_idx(list, i));
+        }
+    }
+}
+
+/* Of a suite with several cells, only what they agree on; the rest is in the outline. */
+static void absorb_settings(struct result *whole, const struct result *part, const char *suite)
+{
+    json_object *all = json_ensure_object(whole->document, "settings");
+    json_object *own = json_ensure_object(json_ensure_object(part->document, "settings"), suite);
+    json_object *known = json_get(all, suite, json_type_object);
+    json_object *agreed = json_object_new_object();
+
+    json_object_object_foreach(own, key, value)
+    {
+        if (!known || json_object_equal(value, json_object_object_get(known, key)))
+            json_set(agreed, key, json_object_get(value));
+    }
+    json_set(all, suite, agreed);
+    json_object_object_del(part->document, "settings");
+}
+
+/* A suite's records name their series by params too. */
+static void tag_records(json_object *records, json_object *of_cell)
+{
+    for (size_t i = 0; i < json_length(records); i++) {
+        json_object *record = json_object_array_get_idx(records, i);
+        json_object *own = json_get(record, "params", json_type_object);
+
+        if (own || (json_get_text(record, "target") && json_object_object_length(of_cell)))
+            json_set(record, "params", with_params(own, of_cell));
+    }
+}
+
+/* A suite's own keys. Arrays are joined; any other value that differs is kept under "extras". */
+static void absorb_extras(struct runner *runner, struct result *whole, const struct result *part,
+                          json_object *of_cell)
+{
+    json_object *own = NULL;
+
+    for (const struct remark_kind *kind = remark_kinds; kind->list; kind++)
+        json_object_object_del(part->document, kind->list);
+    json_object_object_foreach(part->document, key, value)
+    {
+        json_object *known = json_object_object_get(whole->document, key);
+
+        if (known == value)
+            continue;
+        tag_records(value, of_cell);
+        if (!known) {
+            json_set(whole->document, key, json_object_get(value));
+        } else if (json_object_is_type(known, json_type_array) && json_length(value)) {
+            for (size_t i = 0; i < json_length(value); i++)
+                json_push(known, json_object_get(json_object_array_get_idx(value, i)));
+        } else if (!json_object_equal(known, value)) {
+            own = own ? own
+                      : json_push(json_ensure_array(runner->outline, "extras"),
+                                  json_object_new_object());
+            json_set_int(own, "cell", (int64_t)runner->done + 1);
+            json_set(own, key, json_object_get(value));
+        }
+    }
+}
+
+static int run_cell(struct runner *runner, struct session *session)
+{
+    const struct plan *plan = runner->file->plan;
+    json_object *cells = json_get(runner->outline, "cells", json_type_array);
+    AUTO_FREE char *title = plan_outline_cell_title(json_object_array_get_idx(cells, runner->done));
+    AUTO_JSON json_object *params = with_params(runner->file->origins[runner->done].params, NULL);
+    AUTO_RESULT struct result *part = result_new();
+    struct result *whole = session->result;
+
+    if (plan->cell_count > 1)
+        message("cell %zu of %zu: %s", runner->done + 1, plan->cell_count, title);
+    for (size_t i = 0; i < ARRAY_SIZE(shared_keys); i++)
+        json_set(part->document, shared_keys[i],
+                 json_object_get(json_object_object_get(whole->document, shared_keys[i])));
+
+    /* A cell's order of turns is the same whether or not the run was resumed. */
+    session->random = (struct random){plan->seed + runner->done};
+    session->result = part;
+    int r = session_run_cell(session, &plan->cells[runner->done]);
+    session->result = whole;
+
+    if (collides(whole, part, params))
+        json_set_int(params, "cell", (int64_t)runner->done + 1);
+    absorb_samples(whole, part, params);
+    absorb_settings(whole, part, plan->cells[runner->done].suite->name);
+    absorb_extras(runner, whole, part, params);
+    return r;
+}
+
+static int check_same(const struct result *earlier, const struct result *now, const char *list,
+                      const char *key, json_object *(*conditions_of)(json_object *entry),
+                      struct error *err)
+{
+    json_object *entries = json_get(earlier->document, list, json_type_array);
+
+    for (size_t i = 0; i < json_length(entries); i++) {
+        json_object *entry = json_object_array_get_idx(entries, i);
+        const char *name = json_get_text(entry, key);
+        json_object *present = result_entry(now, list, key, name);
+        AUTO_JSON json_object *old = conditions_of(entry);
+        AUTO_JSON json_object *new = conditions_of(present);
+        AUTO_FREE char *difference = conditions_difference(old, new);
+
+        if (!present && strcmp(list, "hosts") == 0)
+            return error_set(err, ESTALE, "cannot resume: the run began on the host \"%s\"", name);
+        if (!present) /* such as the control, which a suite adds as it runs */
+            json_push(json_ensure_array(now->document, list), json_object_get(entry));
+        else if (*difference)
+            return error_set(err, ESTALE, "cannot resume: \"%s\" has changed (%s)", name,
+                             difference);
+    }
+    return 0;
+}
+
+static int go_on_from_earlier(struct runner *runner, struct result *result, struct error *err)
+{
+    json_object *document = runner->earlier->document;
+
+    if (check_same(runner->earlier, result, "hosts", "name", conditions_of_host, err) < 0 ||
+        check_same(runner->earlier, result, "targets", "label", conditions_of_target, err) < 0)
+        return error_code(err);
+    message("%zu of %zu cells are done; going on", runner->done, runner->file->plan->cell_count);
+    absorb_samples(result, runner->earlier, NULL);
+    json_object_object_del(document, "interrupted");
+    json_object_object_del(result->document, "started");
+    json_object_object_del(result->document, "command");
+    json_add_missing(result->document, document);
+    return 0;
+}
+
+static void record_progress(struct runner *runner, const struct session *session)
+{
+    runner->incomplete |= session->incomplete;
+    runner->finding |= session->finding;
+    json_set_int(runner->outline, "done", (int64_t)runner->done);
+    json_set_bool(runner->outline, "incomplete", runner->incomplete);
+    json_set_bool(runner->outline, "finding", runner->finding);
+}
+
+static int run_cells(struct runner *runner, struct session *session, struct error *err)
+{
+    record_progress(runner, session);
+    while (runner->done < runner->file->plan->cell_count) {
+        if (stop_requested() || run_cell(runner, session) < 0)
+            return error_set(err, ECANCELED, "interrupted");
+        runner->done++;
+        record_progress(runner, session);
+        /* The samples are still in memory, so a full disk need not end the run. */
+        if (runner->checkpoint.path &&
+            checkpoint_save(&runner->checkpoint, session->result, err) < 0)
+            message("%s", err->message);
+    }
+    return 0;
+}
+
+int runner_run(struct runner *runner, struct result *result, struct error *err)
+{
+    struct session session;
+    int r = session_open(&session, runner->file->plan, result, err);
+
+    json_set(result->document, "plan", json_object_get(runner->outline));
+    if (r == 0 && runner->earlier)
+        r = go_on_from_earlier(runner, result, err);
+    if (r == 0)
+        r = run_cells(runner, &session, err);
+    session_close(&session);
+    record_progress(runner, &session);
+    runner->ran_to_end = r == 0;
+    if (r == -ECANCELED)
+        json_set_bool(result->document, "interrupted", true);
+    return r;
+}
+
+void runner_close(struct runner *runner)
+{
+    const char *output = runner->file->plan->output;
+    AUTO_FREE char *saved = output ? xasprintf("%s/" RESULT_FILE, output) : NULL;
+    bool delivered = runner->ran_to_end &&
+                     (saved ? access(saved, F_OK) == 0 : fflush(stdout) == 0 && !ferror(stdout));
+
+    checkpoint_close(&runner->checkpoint, !delivered);
+    result_free(runner->earlier);
+    json_object_put(runner->outline);
+}

@@ -1,0 +1,217 @@
+#include "run/session.h"
+
+#include <string.h>
+
+#include "host/describe.h"
+#include "host/rootfs.h"
+#include "image/image.h"
+#include "suite/suite.h"
+#include "util/message.h"
+#include "util/stop.h"
+
+static bool same_text(json_object *a, json_object *b, const char *key)
+{
+    const char *x = json_get_text(a, key), *y = json_get_text(b, key);
+
+    return x == y || (x && y && strcmp(x, y) == 0);
+}
+
+/* A resumed result has the entry already, and gets the new one in its place. */
+static void put_entry(struct result *result, const char *list, json_object *entry)
+{
+    json_object *entries = json_ensure_array(result->document, list);
+    size_t i = 0;
+
+    for (; i < json_length(entries); i++) {
+        json_object *other = json_object_array_get_idx(entries, i);
+        if (same_text(entry, other, "name") && same_text(entry, other, "label") &&
+            same_text(entry, other, "host"))
+            break;
+    }
+    json_object_array_put_idx(entries, i, entry);
+}
+
+void session_report(struct session *session, const struct target *target, json_object *params,
+                    const struct error *err)
+{
+    const struct series_key key = {NULL, target ? target->spec.label : NULL, session->host, params};
+    AUTO_FREE char *setting = params_text(params);
+
+    message("%s%s%s%s%s", target ? target->spec.label : "", *setting ? " " : "", setting,
+            target || *setting ? ": " : "", err->message);
+    result_error(session->result, &key, err->message);
+    session->incomplete = session->incomplete || !target || target->named;
+}
+
+static void close_target(struct target *target)
+{
+    if (target->driver && target->driver->close)
+        target->driver->close(target);
+    json_object_put(target->info);
+    target_spec_clear(&target->spec);
+    *target = (struct target){0};
+}
+
+static int open_target(struct session *session, struct target *target, const char *text,
+                       size_t index, struct error *err)
+{
+    *target = (struct target){.plan = session->plan,
+                              .workspace = &session->workspace,
+                              .index = index,
+                              .named = true,
+                              .info = json_object_new_object()};
+    if (target_spec_parse(text, &target->spec, err) < 0 ||
+        driver_for(&target->spec, &target->driver, err) < 0)
+        return error_code(err);
+
+    json_set_text(target->info, "label", target->spec.label);
+    json_set_text(target->info, "version", "unknown");
+    json_set_text(target->info, "host", session->host);
+    json_set_text(target->info, "driver", target->driver->name);
+    json_set_text(target->info, "runtime", target->spec.runtime);
+    json_set(target->info, "flags", json_texts(strings_argv(&target->spec.flags)));
+    return target->driver->open(target, err);
+}
+
+void session_list_targets(const struct plan *plan, struct strings *texts)
+{
+    const struct driver *bare;
+    struct error ignored;
+
+    strings_add_all(texts, strings_argv(&plan->runtimes));
+    if (!texts->count &&
+        driver_for(&(struct target_spec){.runtime = "builtin"}, &bare, &ignored) == 0)
+        bare->discover(plan, texts);
+}
+
+static void open_targets(struct session *session)
+{
+    AUTO_STRINGS struct strings texts = {0};
+
+    session_list_targets(session->plan, &texts);
+    session->targets = xcalloc(texts.count, sizeof(*session->targets));
+    for (size_t i = 0; i < texts.count && !stop_requested(); i++) {
+        struct target *target = &session->targets[session->target_count];
+        struct error err;
+
+        int r = open_target(session, target, texts.items[i], i, &err);
+        target->named = session->plan->runtimes.count > 0;
+        put_entry(session->result, "targets", json_object_get(target->info));
+        if (r == 0) {
+            session->target_count++;
+            continue;
+        }
+        session_report(session, target, NULL, &err);
+        close_target(target);
+    }
+}
+
+struct target *session_control(struct session *session)
+{
+    for (size_t i = 0; i < session->target_count; i++)
+        if (session->targets[i].driver == session->machine.driver)
+            return &session->targets[i];
+    put_entry(session->result, "targets", json_object_get(session->machine.info));
+    return &session->machine;
+}
+
+static int fill_rootfs(struct session *session, struct error *err)
+{
+    const struct plan *plan = session->plan;
+
+    if (plan->image && image_is_file(plan->image) &&
+        image_unpack(plan->image, session->workspace.rootfs, err) < 0)
+        return error_code(err);
+    if (rootfs_populate(session->workspace.rootfs, err) < 0)
+        return error_code(err);
+    for (size_t i = 0; i < plan->cell_count; i++) {
+        const struct cell *cell = session->cell = &plan->cells[i];
+
+        if (cell->suite->prepare && cell->suite->prepare(session, cell->options, err) < 0)
+            return error_code(err);
+    }
+    return 0;
+}
+
+static bool needs_targets(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->cell_count; i++)
+        if (!plan->cells[i].suite->needs_no_target)
+            return true;
+    return plan->cell_count == 0;
+}
+
+int session_open(struct session *session, const struct plan *plan, struct result *result,
+                 struct error *err)
+{
+    *session = (struct session){.plan = plan, .result = result, .random = {plan->seed}};
+    stop_catch_signals();
+    if (workspace_open(&session->workspace, err) < 0)
+        return error_code(err);
+    if (plan_cpus(plan, &session->cpus, err) < 0)
+        return error_code(err);
+
+    json_object *host = host_describe(&session->workspace);
+    put_entry(result, "hosts", host);
+    session->host = json_get_text(host, "name");
+
+    if (open_target(session, &session->machine, "host", SIZE_MAX, err) < 0 ||
+        fill_rootfs(session, err) < 0)
+        return error_code(err);
+    if (needs_targets(plan))
+        open_targets(session);
+    return 0;
+}
+
+static void record_options(json_object *settings, const struct option_def *defs, const void *values)
+{
+    for (; defs && defs->name; defs++) {
+        AUTO_STRINGS struct strings texts = {0};
+
+        option_format(defs, values, &texts);
+        AUTO_FREE char *joined = strings_join(&texts, ",");
+        json_set_text(settings, defs->name, texts.count ? joined : NULL);
+    }
+}
+
+int session_run_cell(struct session *session, const struct cell *cell)
+{
+    const struct suite *suite = cell->suite;
+    json_object *settings =
+        json_ensure_object(json_ensure_object(session->result->document, "settings"), suite->name);
+    struct error err;
+
+    session->cell = cell;
+    record_options(settings, suite->options, cell->options);
+    json_set_text(settings, "cpus", session->plan->cpus);
+    json_set_text(settings, "image", session->plan->image);
+    if (suite->needs_no_target)
+        session_control(session);
+    else if (!session->target_count && !stop_requested())
+        session->incomplete = true;
+
+    bool runnable = !stop_requested() && (suite->needs_no_target || session->target_count);
+    int r = runnable ? suite->run(session, cell->options, &err) : 0;
+    progress_clear();
+    if (stop_requested()) {
+        json_set_bool(session->result->document, "interrupted", true);
+        session->incomplete = true;
+        return -ECANCELED;
+    }
+    if (r < 0)
+        session_report(session, NULL, NULL, &err);
+    return 0;
+}
+
+void session_close(struct session *session)
+{
+    struct error err;
+
+    while (session->target_count)
+        close_target(&session->targets[--session->target_count]);
+    close_target(&session->machine);
+    free(session->targets);
+    session->targets = NULL;
+    if (workspace_close(&session->workspace, &err) < 0)
+        session_report(session, NULL, NULL, &err);
+}

@@ -1,0 +1,5 @@
+rtprobe_sources += files(
+  'significance.c',
+  'stats.c',
+  'unpaired.c',
+)

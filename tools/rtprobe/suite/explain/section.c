@@ -1,0 +1,284 @@
+/* Waterfalls, the difference between targets, and the largest costs. */
+#include <math.h>
+#include <string.h>
+
+#include "report/section.h"
+#include "report/view.h"
+#include "result/copy.h"
+#include "suite/explain/waterfall.h"
+#include "util/quantity.h"
+
+#define COSTS_SHOWN 3
+#define TRACE_FILE "explain.trace.json"
+
+/* Together they are lifecycle.total. */
+static const char *const plain_life[] = {"create", "start", "kill", "delete"};
+
+static json_object *targets_of(const struct result *result)
+{
+    return json_get(result->document, "explain", json_type_array);
+}
+
+static json_object *item(json_object *array, size_t index)
+{
+    return json_object_array_get_idx(array, index);
+}
+
+static bool same_text(json_object *a, json_object *b, const char *key)
+{
+    return strcmp(stored_text(a, key), stored_text(b, key)) == 0;
+}
+
+/* Set where a plan has several cells of this suite. */
+static json_object *params_of(json_object *target)
+{
+    return json_get(target, "params", json_type_object);
+}
+
+static bool same_conditions(json_object *a, json_object *b)
+{
+    return same_text(a, b, "host") && json_object_equal(params_of(a), params_of(b));
+}
+
+/* Above 1 only in a merged result, where the series are not those of a later run. */
+static size_t run_number(const struct result *result, json_object *target)
+{
+    json_object *targets = targets_of(result);
+    size_t number = 1;
+
+    for (size_t i = 0; item(targets, i) != target; i++)
+        number += same_conditions(item(targets, i), target) &&
+                  same_text(item(targets, i), target, "target");
+    return number;
+}
+
+/* " (gap=0) on HOST in run 2", with only what sets the entry apart. The caller frees it. */
+static char *where(const struct result *result, json_object *target)
+{
+    AUTO_FREE char *params = params_text(params_of(target));
+    AUTO_STRINGS struct strings parts = {0};
+    size_t run = run_number(result, target);
+
+    if (*params)
+        strings_addf(&parts, " (%s)", params);
+    if (json_length(json_get(result->document, "hosts", json_type_array)) > 1)
+        strings_addf(&parts, " on %s", stored_text(target, "host"));
+    if (run > 1)
+        strings_addf(&parts, " in run %zu", run);
+    return strings_join(&parts, "");
+}
+
+/* NULL unless it has samples. */
+static const struct series *series_of(const struct result *result, json_object *target,
+                                      const char *phase, enum category category)
+{
+    AUTO_FREE char *metric = xasprintf("explain.%s", categories[category].name);
+    AUTO_JSON json_object *params = json_object_new_object();
+
+    json_set_text(params, "phase", phase);
+    json_add_missing(params, params_of(target));
+    const struct series *series =
+        result_find(result, &(struct series_key){metric, stored_text(target, "target"),
+                                                 stored_text(target, "host"), params});
+    return series && series->count ? series : NULL;
+}
+
+static void write_phase(const struct result *result, json_object *target, json_object *phase,
+                        struct document *document)
+{
+    AUTO_WATERFALL struct waterfall waterfall = waterfall_read(phase);
+    AUTO_FREE char *place = where(result, target);
+    AUTO_STRINGS struct strings texts = {0};
+    json_object *costs = json_get(phase, "costs", json_type_array);
+
+    document_heading(document, 3, "%s%s, %s: %s, %.1f%% explained (median of %.0f)",
+                     stored_text(target, "target"), place, waterfall.phase,
+                     format_quantity(waterfall.wall_ns, "ns").text,
+                     floor(1000 * stored_number(phase, "explained")) / 10,
+                     stored_number(phase, "rounds"));
+    if (document->format == &document_html)
+        waterfall_write_html(&waterfall, document->out);
+    else
+        waterfall_write_text(&waterfall, document);
+    for (size_t i = 0; i < json_length(costs) && i < COSTS_SHOWN; i++)
+        strings_add(&texts, stored_text(item(costs, i), "text"));
+    document_list(document, &texts);
+}
+
+static bool is_significant(const struct result *result, const struct series *series,
+                           const struct series *baseline)
+{
+    for (size_t i = 0; i < result->comparison_count; i++) {
+        const struct comparison *comparison = &result->comparisons[i];
+
+        if (comparison->series == series && comparison->baseline == baseline)
+            return comparison->verdict == VERDICT_BETTER || comparison->verdict == VERDICT_WORSE;
+    }
+    return false;
+}
+
+static void add_difference(struct grid *grid, double difference_ns, bool significant)
+{
+    double hundredths = round(difference_ns / 1e4);
+
+    if (isnan(difference_ns))
+        grid_cell(grid, "%s", "");
+    else
+        grid_cell(grid, hundredths == 0 ? "%.0f%s" : "%+.2f%s",
+                  hundredths == 0 ? 0 : hundredths / 100,
+                  significant && hundredths != 0 ? "*" : " ");
+}
+
+static void add_difference_rows(const struct result *result, json_object *target,
+                                json_object *baseline, const struct strings *phases,
+                                struct grid *grid)
+{
+    AUTO_FREE double *sums_ns = xcalloc(phases->count, sizeof(*sums_ns));
+
+    for (enum category category = 0; category < CATEGORY_COUNT; category++) {
+        grid_row(grid);
+        grid_cell(grid, "%s", categories[category].name);
+        for (size_t i = 0; i < phases->count; i++) {
+            const struct series *own = series_of(result, target, phases->items[i], category);
+            const struct series *other = series_of(result, baseline, phases->items[i], category);
+            double difference_ns = own && other ? own->summary.median - other->summary.median : NAN;
+
+            sums_ns[i] += difference_ns;
+            add_difference(grid, difference_ns, is_significant(result, own, other));
+        }
+    }
+    grid_row(grid);
+    grid_cell(grid, "sum");
+    for (size_t i = 0; i < phases->count; i++)
+        add_difference(grid, sums_ns[i], false);
+}
+
+static void write_difference(const struct result *result, json_object *target,
+                             json_object *baseline, struct document *document)
+{
+    json_object *own = json_get(target, "phases", json_type_array);
+    json_object *other = json_get(baseline, "phases", json_type_array);
+    AUTO_FREE char *place = where(result, target);
+    AUTO_STRINGS struct strings phases = {0};
+    AUTO_GRID struct grid grid = {0};
+
+    grid_column(&grid, "category", ALIGN_LEFT);
+    for (size_t i = 0; i < json_length(own); i++)
+        for (size_t j = 0; j < json_length(other); j++)
+            if (same_text(item(own, i), item(other, j), "phase")) {
+                strings_add(&phases, stored_text(item(own, i), "phase"));
+                grid_column(&grid, stored_text(item(own, i), "phase"), ALIGN_RIGHT);
+                break;
+            }
+    if (!phases.count)
+        return;
+    add_difference_rows(result, target, baseline, &phases, &grid);
+    document_heading(document, 3, "%s minus %s%s, in ms (* marks a significant ratio)",
+                     stored_text(target, "target"), stored_text(baseline, "target"), place);
+    document_grid(document, &grid);
+}
+
+/* The first target of that host and cell that has phases; `target` itself if none comes before it.
+ */
+static json_object *baseline_of(json_object *targets, json_object *target)
+{
+    for (size_t i = 0; item(targets, i) != target; i++)
+        if (same_conditions(item(targets, i), target) &&
+            json_length(json_get(item(targets, i), "phases", json_type_array)))
+            return item(targets, i);
+    return target;
+}
+
+static void write_all(const struct result *result, struct document *document)
+{
+    json_object *targets = targets_of(result);
+
+    for (size_t i = 0; i < json_length(targets); i++) {
+        json_object *phases = json_get(item(targets, i), "phases", json_type_array);
+
+        for (size_t j = 0; j < json_length(phases); j++)
+            write_phase(result, item(targets, i), item(phases, j), document);
+    }
+    for (size_t i = 0; i < json_length(targets); i++) {
+        json_object *baseline = baseline_of(targets, item(targets, i));
+
+        if (baseline != item(targets, i) && run_number(result, item(targets, i)) == 1)
+            write_difference(result, item(targets, i), baseline, document);
+    }
+}
+
+static void find_largest(const struct view *view, struct strings *sentences)
+{
+    const struct result *result = view->result;
+    json_object *targets = targets_of(result);
+
+    for (size_t i = 0; i < json_length(targets); i++) {
+        json_object *target = item(targets, i);
+        json_object *largest = json_get(target, "largest", json_type_array);
+        AUTO_FREE char *place = where(result, target);
+
+        if (stored_number(target, "lost_events") > 0)
+            strings_addf(sentences, "%s%s: %.0f trace events were lost; their lives are left out.",
+                         stored_text(target, "target"), place,
+                         stored_number(target, "lost_events"));
+        for (size_t j = 0; j < json_length(largest); j++)
+            strings_addf(sentences, "%s%s, cost %zu: %s.", stored_text(target, "target"), place,
+                         j + 1, stored_text(item(largest, j), "text"));
+    }
+}
+
+static void draw_lives(const struct result *result, struct charts *charts)
+{
+    json_object *targets = targets_of(result);
+    struct chart *chart = NULL;
+
+    for (size_t i = 0; i < json_length(targets); i++) {
+        AUTO_FREE char *place = where(result, item(targets, i));
+        AUTO_FREE char *name = xasprintf("%s%s", stored_text(item(targets, i), "target"), place);
+
+        if (run_number(result, item(targets, i)) > 1)
+            continue;
+        for (enum category category = 0; category < CATEGORY_COUNT; category++) {
+            double sum_ns = 0;
+
+            for (size_t j = 0; j < ARRAY_SIZE(plain_life); j++) {
+                const struct series *series =
+                    series_of(result, item(targets, i), plain_life[j], category);
+
+                sum_ns += series ? series->summary.median : NAN;
+            }
+            if (isnan(sum_ns))
+                continue;
+            if (!chart)
+                chart = charts_add(charts, CHART_STACK, "explain", "ns",
+                                   "Create, start, kill and delete, by category");
+            chart_add_point(chart,
+                            (struct chart_point){name, categories[category].name, .y = sum_ns,
+                                                 .colour = categories[category].colour});
+        }
+    }
+}
+
+static int save_trace(const struct result *result, struct output_dir *dir, struct error *err)
+{
+    FILE *out;
+
+    if (output_dir_create(dir, TRACE_FILE, &out, err) < 0)
+        return error_code(err);
+    waterfalls_write_trace(result, out);
+    return output_dir_close(dir, out, err);
+}
+
+static bool owns_all(__attribute__((unused)) const struct series *series)
+{
+    return true;
+}
+
+const struct section explain_section = {
+    .suite = "explain",
+    .owns = owns_all,
+    .find = find_largest,
+    .write = write_all,
+    .draw = draw_lives,
+    .save = save_trace,
+};

@@ -1,0 +1,215 @@
+#include "suite/explain/store.h"
+
+#include "stats/stats.h"
+
+#define COSTS_FOR_EACH_PHASE 20
+#define LARGEST_COSTS 3
+
+const enum op explain_phases[OP_COUNT] = {
+    OP_SANDBOX_CREATE, OP_CREATE,         OP_START, OP_KILL,  OP_WAIT,
+    OP_DELETE,         OP_SANDBOX_DELETE, OP_EXEC,  OP_PAUSE, OP_RESUME,
+    OP_UPDATE,         OP_FORCE_DELETE,   OP_RUN,   OP_BUILD, OP_IMAGE_REMOVE,
+};
+
+static const struct cost *find_cost(const struct profile *profile, const struct cost_key *key)
+{
+    for (size_t i = 0; i < profile->cost_count; i++)
+        if (cost_key_equal(&profile->costs[i].key, key))
+            return &profile->costs[i];
+    return NULL;
+}
+
+static int by_total(const void *left, const void *right)
+{
+    const struct cost *a = left, *b = right;
+
+    return (a->total_ns < b->total_ns) - (a->total_ns > b->total_ns);
+}
+
+/* The cost as it was in the round where it was middling, so that its figures belong together. */
+static struct cost middle_cost(const struct traced_phase *phase, const struct cost_key *key)
+{
+    AUTO_FREE struct cost *costs = xcalloc(phase->count, sizeof(*costs));
+
+    for (size_t i = 0; i < phase->count; i++) {
+        const struct cost *cost = find_cost(&phase->rounds[i].profile, key);
+
+        if (cost)
+            costs[i] = *cost;
+    }
+    qsort(costs, phase->count, sizeof(*costs), by_total);
+    return costs[(phase->count - 1) / 2];
+}
+
+static json_object *cost_to_json(const struct cost *cost, const char *phase)
+{
+    AUTO_FREE char *text = cost_describe(cost, phase);
+    json_object *entry = json_object_new_object();
+
+    json_set_text(entry, "text", text);
+    json_set_text(entry, "phase", phase);
+    json_set_text(entry, "category", categories[cost->key.category].name);
+    json_set_text(entry, "process", cost->key.process);
+    json_set_text(entry, "what", *cost->key.what ? cost->key.what : NULL);
+    json_set_text(entry, "cause", cost->key.cause);
+    json_set_text(entry, "site", cost->key.site);
+    json_set_text(entry, "subject", cost->subject);
+    json_set_int(entry, "total_ns", (int64_t)cost->total_ns);
+    json_set_int(entry, "count", (int64_t)cost->count);
+    if (cost->bytes)
+        json_set_int(entry, "bytes", (int64_t)cost->bytes);
+    return entry;
+}
+
+static json_object *costs_to_json(const struct traced_phase *phase, const char *name)
+{
+    json_object *list = json_object_new_array();
+    struct profile all = {0};
+
+    /* A cost that has a median is in one of the first half of the rounds. */
+    for (size_t i = 0; i <= phase->count / 2; i++) {
+        const struct profile *profile = &phase->rounds[i].profile;
+
+        for (size_t j = 0; j < profile->cost_count; j++) {
+            const struct cost_key *key = &profile->costs[j].key;
+
+            if (find_cost(&all, key))
+                continue;
+            struct cost *cost = ARRAY_APPEND(all.costs, all.cost_count);
+            *cost = middle_cost(phase, key);
+            cost->key = *key;
+        }
+    }
+    if (all.cost_count)
+        qsort(all.costs, all.cost_count, sizeof(*all.costs), by_total);
+    for (size_t i = 0; i < all.cost_count && i < COSTS_FOR_EACH_PHASE && all.costs[i].total_ns; i++)
+        json_push(list, cost_to_json(&all.costs[i], name));
+    profile_clear(&all);
+    return list;
+}
+
+static json_object *waterfall_to_json(const struct traced_round *traced)
+{
+    const struct profile *profile = &traced->profile;
+    json_object *waterfall = json_object_new_object();
+
+    json_set_int(waterfall, "round", traced->round);
+    json_set_int(waterfall, "wall_ns", (int64_t)profile->wall_ns);
+    json_object *sums = json_ensure_object(waterfall, "category_ns");
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
+        json_set_int(sums, categories[category].name, (int64_t)profile->category_ns[category]);
+
+    json_object *processes = json_ensure_array(waterfall, "processes");
+    for (size_t i = 0; i < profile->lane_count; i++) {
+        const struct lane *lane = &profile->lanes[i];
+        json_object *entry = json_push(processes, json_object_new_object());
+
+        json_set_text(entry, "name", lane->name);
+        json_set_int(entry, "pid", lane->pid);
+        json_set_int(entry, "begin_ns", (int64_t)lane->begin_ns);
+        json_set_int(entry, "end_ns", (int64_t)lane->end_ns);
+        json_set_int(entry, "path_ns", (int64_t)lane->path_ns);
+    }
+
+    json_object *slices = json_ensure_array(waterfall, "slices");
+    for (size_t i = 0; i < profile->slice_count; i++) {
+        const struct slice *slice = &profile->slices[i];
+        json_object *entry = json_push(slices, json_object_new_object());
+
+        json_set_int(entry, "begin_ns", (int64_t)slice->begin_ns);
+        json_set_int(entry, "end_ns", (int64_t)slice->end_ns);
+        json_set_int(entry, "process", (int64_t)slice->lane);
+        json_set_text(entry, "category", categories[slice->category].name);
+        json_set_text(entry, "what", *slice->what ? slice->what : NULL);
+        json_set_text(entry, "subject", slice->subject);
+    }
+    return waterfall;
+}
+
+static int by_wall(const void *left, const void *right)
+{
+    uint64_t a = ((const struct traced_round *)left)->profile.wall_ns;
+    uint64_t b = ((const struct traced_round *)right)->profile.wall_ns;
+
+    return (a > b) - (a < b);
+}
+
+static json_object *phase_to_json(const struct traced_phase *phase, const char *name)
+{
+    AUTO_FREE double *shares = xcalloc(phase->count, sizeof(*shares));
+    json_object *entry = json_object_new_object();
+
+    for (size_t i = 0; i < phase->count; i++) {
+        const struct profile *profile = &phase->rounds[i].profile;
+
+        shares[i] =
+            1 - (double)profile->category_ns[CATEGORY_UNEXPLAINED] / (double)profile->wall_ns;
+    }
+    qsort(phase->rounds, phase->count, sizeof(*phase->rounds), by_wall);
+
+    json_set_text(entry, "phase", name);
+    json_set_int(entry, "rounds", (int64_t)phase->count);
+    json_set_number(entry, "explained", stats_median(shares, phase->count));
+    json_set(entry, "costs", costs_to_json(phase, name));
+    json_set(entry, "waterfall", waterfall_to_json(&phase->rounds[(phase->count - 1) / 2]));
+    return entry;
+}
+
+static int by_stored_total(const void *left, const void *right)
+{
+    int64_t a = json_object_get_int64(json_get(*(json_object **)left, "total_ns", json_type_int));
+    int64_t b = json_object_get_int64(json_get(*(json_object **)right, "total_ns", json_type_int));
+
+    return (a < b) - (a > b);
+}
+
+/* `run` does again what the plain life does, so it speaks only when it is alone. */
+static json_object *largest_costs(const struct traced_target *traced, json_object *phases)
+{
+    json_object *largest = json_object_new_array();
+
+    for (size_t i = 0, shown = 0; i < OP_COUNT; i++) {
+        if (!traced->phases[explain_phases[i]].count)
+            continue;
+        json_object *costs =
+            json_get(json_object_array_get_idx(phases, shown++), "costs", json_type_array);
+        if (explain_phases[i] == OP_RUN && traced->phases[OP_CREATE].count)
+            continue;
+        for (size_t j = 0; j < json_length(costs); j++)
+            json_push(largest, json_object_get(json_object_array_get_idx(costs, j)));
+    }
+    json_object_array_sort(largest, by_stored_total);
+    if (json_length(largest) > LARGEST_COSTS)
+        json_object_array_del_idx(largest, LARGEST_COSTS, json_length(largest) - LARGEST_COSTS);
+    return largest;
+}
+
+json_object *traced_target_to_json(const struct traced_target *traced, const char *label,
+                                   const char *host)
+{
+    json_object *entry = json_object_new_object();
+    json_object *phases = json_object_new_array();
+
+    for (size_t i = 0; i < OP_COUNT; i++) {
+        enum op op = explain_phases[i];
+
+        if (traced->phases[op].count)
+            json_push(phases, phase_to_json(&traced->phases[op], op_name(op)));
+    }
+    json_set_text(entry, "target", label);
+    json_set_text(entry, "host", host);
+    json_set_int(entry, "lost_events", (int64_t)traced->lost_events);
+    json_set(entry, "largest", largest_costs(traced, phases));
+    json_set(entry, "phases", phases);
+    return entry;
+}
+
+void traced_target_clear(struct traced_target *traced)
+{
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        for (size_t i = 0; i < traced->phases[op].count; i++)
+            profile_clear(&traced->phases[op].rounds[i].profile);
+        free(traced->phases[op].rounds);
+    }
+    *traced = (struct traced_target){0};
+}

@@ -1,0 +1,28 @@
+/* The "explain" key of a result. docs/explain.md describes it. */
+#pragma once
+
+#include "driver/driver.h"
+#include "trace/profile.h"
+
+struct traced_round {
+    uint32_t round;
+    struct profile profile;
+};
+
+struct traced_phase {
+    struct traced_round *rounds;
+    size_t count;
+};
+
+struct traced_target {
+    struct traced_phase phases[OP_COUNT];
+    uint64_t lost_events;
+};
+
+/* New. */
+json_object *traced_target_to_json(const struct traced_target *traced, const char *label,
+                                   const char *host);
+void traced_target_clear(struct traced_target *traced);
+
+/* The order in which phases are shown. */
+extern const enum op explain_phases[OP_COUNT];

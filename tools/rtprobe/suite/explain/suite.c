@@ -1,0 +1,242 @@
+/* Traces real lives of a container, and divides each phase's wall time among its causes. */
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "rounds/rounds.h"
+#include "suite/explain/store.h"
+#include "suite/scenario.h"
+#include "suite/suite.h"
+#include "trace/capture.h"
+#include "util/quantity.h"
+
+/* Later rounds add to the series, but no longer to the costs and waterfalls. */
+#define MAX_DETAILED_ROUNDS 101
+#define MIB ((uint64_t)1 << 20)
+#define RING_BYTES (8 * MIB)
+#define ALL_RINGS_BYTES (256 * MIB)
+
+struct explain_options {
+    struct strings phases;
+    uint64_t gap_ns;
+    uint64_t resolution;
+    uint64_t buffer_bytes;
+};
+
+static const char *const phase_names[] = {
+    "create", "start",        "kill", "delete",         "exec",           "pause",
+    "resume", "force_delete", "run",  "sandbox_create", "sandbox_delete", NULL,
+};
+
+static const struct option_def explain_option_defs[] = {
+    {"phases", OPTION_WORDS, offsetof(struct explain_options, phases), "LIST",
+     "The phases to explain; all that a target has, if not given", .choices = phase_names},
+    {"gap", OPTION_DURATION, offsetof(struct explain_options, gap_ns), "TIME",
+     "Idle time before each life, as for lifecycle", LIFE_DEFAULT_GAP, .max = 60e9},
+    {"resolution", OPTION_COUNT, offsetof(struct explain_options, resolution), "N",
+     "Draw steps shorter than an Nth of their phase together", "500", .min = 1, .max = 1e9},
+    {"buffer", OPTION_SIZE, offsetof(struct explain_options, buffer_bytes), "SIZE",
+     "The trace buffer of each CPU; raise it if events are lost", .min = 4096, .max = 1 << 30},
+    {0},
+};
+
+#define METRIC(constant, name, letter, colour, summary)                                            \
+    {"explain." name, "ns", BETTER_LOWER, "a phase's critical path: " summary, .per_engine = true},
+static const struct metric metrics[] = {CATEGORIES(METRIC){0}};
+
+struct explaining {
+    const struct explain_options *options;
+    struct names names;
+    struct capture *capture;
+};
+
+static unsigned wanted_ops(const struct explain_options *options)
+{
+    unsigned ops = 0;
+
+    for (enum op op = 0; op < OP_COUNT; op++)
+        if (!options->phases.count || strings_contain(&options->phases, op_name(op)))
+            ops |= OP_BIT(op);
+    return ops;
+}
+
+static json_object *phase_params(enum op op)
+{
+    json_object *params = json_object_new_object();
+
+    json_set_text(params, "phase", op_name(op));
+    return params;
+}
+
+static void record_phase(struct trial *trial, enum op op, struct profile *profile)
+{
+    struct traced_target *traced = trial->arm->data;
+    struct traced_phase *phase = &traced->phases[op];
+    AUTO_JSON json_object *params = phase_params(op);
+
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
+        trial_record_with(trial, &metrics[category], params,
+                          (double)profile->category_ns[category]);
+    if (phase->count < MAX_DETAILED_ROUNDS)
+        *ARRAY_APPEND(phase->rounds, phase->count) = (struct traced_round){trial->round, *profile};
+    else
+        profile_clear(profile);
+}
+
+static void record_life(struct trial *trial, struct explaining *explaining, const struct life *life,
+                        const struct event_log *log)
+{
+    struct timeline timeline;
+
+    timeline_build(&timeline, log, &explaining->names);
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        const struct phase *phase = &life->phases[op];
+        struct profile profile;
+
+        if (!(life->ops & OP_BIT(op)) || !phase->done || phase->end_ns <= phase->begin_ns)
+            continue;
+        profile_make(&profile, &timeline, phase->begin_ns, phase->end_ns,
+                     explaining->options->resolution);
+        record_phase(trial, op, &profile);
+    }
+    timeline_clear(&timeline);
+}
+
+static int trace_life(struct trial *trial, struct explaining *explaining, struct life *life,
+                      struct error *err)
+{
+    struct traced_target *traced = trial->arm->data;
+
+    if (capture_begin(explaining->capture, err) < 0)
+        return error_code(err);
+    int r = life_run(trial->session, trial->arm->target, life, err);
+    const struct event_log *log = capture_end(explaining->capture);
+    if (r < 0 || trial->warmup)
+        return r;
+
+    /* One missing wake-up would bill the wrong process. */
+    traced->lost_events += log->lost;
+    if (log->lost)
+        return error_set(err, ENOBUFS,
+                         "%" PRIu64 " trace events were lost, so this life is left out; raise "
+                         "--buffer, or use a quieter machine",
+                         log->lost);
+    record_life(trial, explaining, life, log);
+    return 0;
+}
+
+static const enum life_kind life_kinds[] = {LIFE_PLAIN, LIFE_EVENTFUL, LIFE_ONE_SHOT};
+
+static int measure(struct trial *trial, void *context, struct error *err)
+{
+    struct explaining *explaining = context;
+    const struct target *target = trial->arm->target;
+
+    for (size_t i = 0; i < ARRAY_SIZE(life_kinds); i++) {
+        struct life life = {
+            .kind = life_kinds[i],
+            .gap_ns = explaining->options->gap_ns,
+            .ops = life_ops(life_kinds[i], target) & wanted_ops(explaining->options),
+        };
+
+        if (life.ops && trace_life(trial, explaining, &life, err) < 0)
+            return error_code(err);
+    }
+    return 0;
+}
+
+/* Whether it has any of the wanted phases. Those that it lacks are filed as skipped. */
+static bool admit(struct session *session, const struct target *target,
+                  const struct explain_options *options)
+{
+    const unsigned of_pods = OP_BIT(OP_SANDBOX_CREATE) | OP_BIT(OP_SANDBOX_DELETE);
+    unsigned has = 0;
+
+    for (size_t i = 0; i < ARRAY_SIZE(life_kinds); i++)
+        has |= life_ops(life_kinds[i], target);
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        bool expected = false;
+
+        for (const char *const *name = phase_names; *name; name++)
+            expected |= strcmp(*name, op_name(op)) == 0;
+        if (!expected || !(wanted_ops(options) & ~has & OP_BIT(op)) ||
+            (of_pods & OP_BIT(op) && !options->phases.count))
+            continue;
+
+        AUTO_JSON json_object *params = phase_params(op);
+        const char *why = target_cannot(target, op);
+        result_skip(session->result,
+                    &(struct series_key){"explain.*", target->spec.label, session->host, params},
+                    why ? why : "this phase has nothing to do there");
+    }
+    return has & wanted_ops(options);
+}
+
+static void note_blind_spots(struct session *session, const struct capture *capture)
+{
+    const struct series_key key = {NULL, session->machine.spec.label, session->host};
+
+    if (!capture_sees_paths(capture))
+        result_note(session->result, &key,
+                    "this kernel's tracepoints carry no file names, so few paths are shown, and "
+                    "most work on cgroup files counts as files");
+    if (!capture_sees_stacks(capture))
+        result_note(session->result, &key,
+                    "/proc/kallsyms hides its addresses (see kernel.kptr_restrict), so waits "
+                    "inside the kernel are named only by their system call");
+}
+
+static size_t ring_bytes(const struct explain_options *options)
+{
+    uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
+    uint64_t bytes = RING_BYTES;
+
+    while (bytes > MIB && bytes * cpus > ALL_RINGS_BYTES)
+        bytes /= 2;
+    return options->buffer_bytes ? options->buffer_bytes : bytes;
+}
+
+static int run(struct session *session, const void *options, struct error *err)
+{
+    struct explaining explaining = {options};
+    struct rounds rounds = {
+        "explain",     measure,       &explaining, .warmup = 1, .budget_ns = 5 * NS_PER_S,
+        .min_runs = 7, .max_runs = 15};
+
+    if (capture_open(&session->workspace, ring_bytes(options), &explaining.names,
+                     &explaining.capture, err) < 0)
+        return error_code(err);
+    note_blind_spots(session, explaining.capture);
+
+    AUTO_FREE struct traced_target *traced = xcalloc(session->target_count + 1, sizeof(*traced));
+    for (size_t i = 0; i < session->target_count; i++)
+        if (admit(session, &session->targets[i], options))
+            rounds_add_arm(&rounds, &session->targets[i], NULL, &traced[i]);
+    int r = rounds_run(session, &rounds, err);
+
+    for (size_t i = 0; i < session->target_count; i++) {
+        json_push(json_ensure_array(session->result->document, "explain"),
+                  traced_target_to_json(&traced[i], session->targets[i].spec.label, session->host));
+        traced_target_clear(&traced[i]);
+    }
+    capture_close(explaining.capture);
+    names_clear(&explaining.names);
+    return r;
+}
+
+static uint64_t round_estimate_ns(const void *options)
+{
+    const struct explain_options *settings = options;
+
+    return ARRAY_SIZE(life_kinds) * (settings->gap_ns + 60 * NS_PER_MS);
+}
+
+const struct suite explain_suite = {
+    .name = "explain",
+    .summary = "Where each phase's time goes",
+    .options = explain_option_defs,
+    .options_size = sizeof(struct explain_options),
+    .metrics = metrics,
+    .round_estimate_ns = round_estimate_ns,
+    .run = run,
+};

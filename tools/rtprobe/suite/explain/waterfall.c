@@ -1,0 +1,75 @@
+#include "suite/explain/waterfall.h"
+
+#include <math.h>
+
+#define LONGEST_PHASE_NS 1e15
+#define SMALLEST_SHOWN_SHARE 0.01
+
+const char *stored_text(json_object *object, const char *key)
+{
+    const char *text = json_get_text(object, key);
+
+    return text ? text : "";
+}
+
+double stored_number(json_object *object, const char *key)
+{
+    json_object *value = json_get(object, key, json_type_int);
+
+    return json_object_get_double(value ? value : json_get(object, key, json_type_double));
+}
+
+static double bounded(json_object *object, const char *key, double highest)
+{
+    return fmin(fmax(stored_number(object, key), 0), highest);
+}
+
+struct waterfall waterfall_read(json_object *phase)
+{
+    json_object *stored = json_get(phase, "waterfall", json_type_object);
+    json_object *sums = json_get(stored, "category_ns", json_type_object);
+    json_object *processes = json_get(stored, "processes", json_type_array);
+    json_object *slices = json_get(stored, "slices", json_type_array);
+    double wall_ns = fmax(bounded(stored, "wall_ns", LONGEST_PHASE_NS), 1);
+    struct waterfall waterfall = {stored_text(phase, "phase"), wall_ns};
+
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
+        waterfall.category_ns[category] = bounded(sums, categories[category].name, wall_ns);
+    for (size_t i = 0; i < json_length(processes); i++) {
+        json_object *entry = json_object_array_get_idx(processes, i);
+
+        *ARRAY_APPEND(waterfall.processes, waterfall.process_count) = (struct waterfall_process){
+            stored_text(entry, "name"), (int64_t)bounded(entry, "pid", INT32_MAX),
+            bounded(entry, "begin_ns", wall_ns), bounded(entry, "end_ns", wall_ns),
+            bounded(entry, "path_ns", wall_ns)};
+    }
+    for (size_t i = 0; i < json_length(slices); i++) {
+        json_object *entry = json_object_array_get_idx(slices, i);
+        struct waterfall_slice slice = {bounded(entry, "begin_ns", wall_ns),
+                                        bounded(entry, "end_ns", wall_ns),
+                                        (size_t)bounded(entry, "process", INT32_MAX),
+                                        category_find(json_get_text(entry, "category")),
+                                        stored_text(entry, "what"),
+                                        json_get_text(entry, "subject")};
+
+        if (!*slice.what)
+            slice.what = categories[slice.category].summary;
+        if (slice.process < waterfall.process_count && slice.end_ns > slice.begin_ns)
+            *ARRAY_APPEND(waterfall.slices, waterfall.slice_count) = slice;
+    }
+    return waterfall;
+}
+
+void waterfall_clear(struct waterfall *waterfall)
+{
+    free(waterfall->processes);
+    free(waterfall->slices);
+    *waterfall = (struct waterfall){0};
+}
+
+bool waterfall_shows(const struct waterfall *waterfall, size_t process)
+{
+    const struct waterfall_process *shown = &waterfall->processes[process];
+
+    return shown->begin_ns > 0 || shown->path_ns >= SMALLEST_SHOWN_SHARE * waterfall->wall_ns;
+}

@@ -1,0 +1,104 @@
+/* Each target is a process of the trace, with its phases end to end and a track for each program.
+ */
+#include "suite/explain/waterfall.h"
+#include "util/quantity.h"
+
+struct export
+{
+    json_object *events;
+    int64_t group;
+    int64_t last_track;
+    double offset_ns;
+};
+
+static json_object *add_event(struct export *export, const char *type, const char *name,
+                              int64_t track)
+{
+    json_object *event = json_push(export->events, json_object_new_object());
+
+    json_set_text(event, "ph", type);
+    json_set_text(event, "name", name);
+    json_set_int(event, "pid", export->group);
+    json_set_int(event, "tid", track);
+    return event;
+}
+
+static void add_name(struct export *export, const char *kind, int64_t track, const char *name)
+{
+    json_set_text(json_ensure_object(add_event(export, "M", kind, track), "args"), "name", name);
+}
+
+/* With whole nanoseconds, so that rounding cannot make neighbours overlap. */
+static void set_microseconds(json_object *event, const char *key, double time_ns)
+{
+    AUTO_FREE char *text = xasprintf("%.3f", time_ns / NS_PER_US);
+
+    json_set(event, key, json_object_new_double_s(time_ns / NS_PER_US, text));
+}
+
+static json_object *add_span(struct export *export, const char *name, int64_t track,
+                             double begin_ns, double end_ns)
+{
+    json_object *event = add_event(export, "X", name, track);
+
+    set_microseconds(event, "ts", export->offset_ns + begin_ns);
+    set_microseconds(event, "dur", end_ns - begin_ns);
+    return event;
+}
+
+static void add_waterfall(struct export *export, const struct waterfall *waterfall)
+{
+    int64_t first_track = export->last_track + 1;
+    json_object *phase = add_span(export, waterfall->phase, export->group, 0, waterfall->wall_ns);
+
+    json_set_text(phase, "cat", "phase");
+    for (enum category category = 0; category < CATEGORY_COUNT; category++) {
+        AUTO_FREE char *key = xasprintf("%s_ns", categories[category].name);
+
+        json_set_number(json_ensure_object(phase, "args"), key, waterfall->category_ns[category]);
+    }
+    for (size_t i = 0; i < waterfall->process_count; i++) {
+        AUTO_FREE char *name = xasprintf("%s: %s", waterfall->phase, waterfall->processes[i].name);
+
+        add_name(export, "thread_name", ++export->last_track, name);
+    }
+    for (size_t i = 0; i < waterfall->slice_count; i++) {
+        const struct waterfall_slice *slice = &waterfall->slices[i];
+        json_object *event = add_span(export, slice->what, first_track + (int64_t)slice->process,
+                                      slice->begin_ns, slice->end_ns);
+
+        json_set_text(event, "cat", categories[slice->category].name);
+        if (slice->subject)
+            json_set_text(json_ensure_object(event, "args"), "subject", slice->subject);
+    }
+    export->offset_ns += waterfall->wall_ns + NS_PER_MS;
+}
+
+void waterfalls_write_trace(const struct result *result, FILE *out)
+{
+    json_object *targets = json_get(result->document, "explain", json_type_array);
+    AUTO_JSON json_object *trace = json_object_new_object();
+    struct export export = {json_ensure_array(trace, "traceEvents")};
+
+    json_set_text(trace, "displayTimeUnit", "ns");
+    for (size_t i = 0; i < json_length(targets); i++) {
+        json_object *target = json_object_array_get_idx(targets, i);
+        json_object *phases = json_get(target, "phases", json_type_array);
+        AUTO_FREE char *params = params_text(json_get(target, "params", json_type_object));
+        AUTO_FREE char *name = xasprintf("%s%s%s on %s", stored_text(target, "target"),
+                                         *params ? " " : "", params, stored_text(target, "host"));
+
+        /* As with real processes, no two tracks of the whole trace share a number. */
+        export.group = ++export.last_track;
+        export.offset_ns = 0;
+        add_name(&export, "process_name", export.group, name);
+        add_name(&export, "thread_name", export.group, "phases");
+        for (size_t j = 0; j < json_length(phases); j++) {
+            AUTO_WATERFALL struct waterfall waterfall =
+                waterfall_read(json_object_array_get_idx(phases, j));
+
+            add_waterfall(&export, &waterfall);
+        }
+    }
+    fprintf(out, "%s\n", json_compact(trace));
+}

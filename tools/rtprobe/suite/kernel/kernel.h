@@ -1,0 +1,81 @@
+/* The parts of the kernel suite. Each adds the steps of one family of primitives. */
+#pragma once
+
+#include "rounds/rounds.h"
+
+/* The metrics of one primitive stand together. */
+enum kernel_metric {
+    KERNEL_CLOCK_RESOLUTION,
+    KERNEL_CLOCK_COST,
+    KERNEL_EXEC,
+    KERNEL_FORK,
+    KERNEL_VFORK,
+    KERNEL_CLONE3,
+    KERNEL_CLONE,
+    KERNEL_CLONE_RUNNING,
+    KERNEL_CLONE_EXEC,
+    KERNEL_CLONE_FIRST_INSTRUCTION,
+    KERNEL_TEARDOWN,
+    KERNEL_TEARDOWN_DEFERRED,
+    KERNEL_UNSHARE,
+    KERNEL_SETNS,
+    KERNEL_MOUNT,
+    KERNEL_PIVOT_ROOT,
+    KERNEL_SECCOMP_COMPILE,
+    KERNEL_SECCOMP_LOAD,
+    KERNEL_CAPABILITIES,
+    KERNEL_CGROUP_MAKE,
+    KERNEL_CGROUP_JOIN,
+    KERNEL_CGROUP_REMOVE,
+    KERNEL_METRIC_COUNT,
+};
+
+#define STEP_MAX_METRICS 5
+#define UNUSED __attribute__((unused))
+
+struct kernel {
+    struct session *session;
+    const char *noop;
+    uint64_t gap_ns;
+    struct rounds rounds;
+};
+
+/* One primitive under one set of params. */
+struct step {
+    /* Gives one value for each of the step's metrics. */
+    int (*time)(const struct kernel *kernel, const struct step *step, uint64_t *values_ns,
+                struct error *err);
+    enum kernel_metric metric;
+    size_t further_metrics;
+    unsigned variant; /* for `time` */
+    bool by_pidfd;
+    uint64_t idle_ns;   /* `time` sleeps so long just before it starts the clock */
+    uint64_t settle_ns; /* what the kernel needs to clean up after it */
+};
+
+/* Does nothing if the filters want none of its metrics. Takes over `params`, which may be NULL. */
+void kernel_add_step(struct kernel *kernel, struct step step, json_object *params);
+json_object *kernel_param(const char *key, const char *value);
+
+/* Turns the result of a library call into an error that says what was tried. */
+int kernel_check(int result, const char *what, struct error *err);
+
+/* An idle process in new namespaces. It exits when its leash is closed, so also if we die. */
+struct holder {
+    pid_t pid;
+    int pidfd;
+    int leash_fd;
+};
+
+int holder_fork(unsigned namespaces, struct holder *holder);
+void holder_reap(struct holder *holder);
+
+/* After `allowed_ns`, kills each child made since the start. The stop tells whether time ran out.
+ */
+void watchdog_start(uint64_t allowed_ns);
+bool watchdog_stop(void);
+
+void kernel_add_processes(struct kernel *kernel);
+void kernel_add_namespaces(struct kernel *kernel);
+void kernel_add_confinement(struct kernel *kernel);
+void kernel_add_cgroups(struct kernel *kernel);

@@ -1,0 +1,9 @@
+rtprobe_sources += files(
+  'cgroups.c',
+  'confinement.c',
+  'holder.c',
+  'namespaces.c',
+  'processes.c',
+  'suite.c',
+  'watchdog.c',
+)

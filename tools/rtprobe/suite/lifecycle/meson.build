@@ -1,0 +1,5 @@
+rtprobe_sources += files(
+  'metrics.c',
+  'suite.c',
+  'vary.c',
+)

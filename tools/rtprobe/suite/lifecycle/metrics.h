@@ -1,0 +1,17 @@
+/* The lifecycle's metrics, and how a life becomes samples of them. */
+#pragma once
+
+#include "rounds/rounds.h"
+#include "suite/scenario.h"
+
+extern const struct metric lifecycle_metrics[];
+
+/* The OP_BITs of the phases that the plan's filters need from a life of this kind. */
+unsigned lifecycle_wanted_ops(const struct plan *plan, enum life_kind kind);
+
+/*
+ * Records a life, whole or `failed`. What it could not hold is skipped: for the reason in
+ * `ruled_out` at the phase's op, or else for the target's own.
+ */
+void lifecycle_record(struct trial *trial, const struct life *life, bool failed,
+                      const char *const ruled_out[OP_COUNT]);

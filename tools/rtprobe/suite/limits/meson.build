@@ -1,0 +1,6 @@
+rtprobe_sources += files(
+  'cpu.c',
+  'exhaust.c',
+  'section.c',
+  'suite.c',
+)

@@ -1,0 +1,15 @@
+rtprobe_sources += files(
+  'batch.c',
+  'scenario.c',
+  'siblings.c',
+  'suite.c',
+  'worker.c',
+)
+
+subdir('explain')
+subdir('kernel')
+subdir('lifecycle')
+subdir('limits')
+subdir('network')
+subdir('scale')
+subdir('workload')

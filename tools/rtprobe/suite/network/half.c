@@ -1,0 +1,249 @@
+/*
+ * The client half leads. For each trial it asks the server half to open a stage, to tell its CPU
+ * time, to verify and to close. A request names only a label of the server's own targets.
+ */
+#include <string.h>
+
+#include "suite/network/network.h"
+#include "util/quantity.h"
+
+#define PROTOCOL 1
+
+static int64_t integer_in(json_object *object, const char *key)
+{
+    return json_object_get_int64(json_get(object, key, json_type_int));
+}
+
+static bool flag_in(json_object *object, const char *key)
+{
+    return json_object_get_boolean(json_get(object, key, json_type_boolean));
+}
+
+static json_object *new_request(const char *verb)
+{
+    json_object *request = json_object_new_object();
+
+    json_set_int(request, "protocol", PROTOCOL);
+    json_set_text(request, "do", verb);
+    return request;
+}
+
+/* Takes over `request`. `*answer` is the caller's, also after a failure. */
+static int ask(struct remote *remote, json_object *request, json_object **answer, struct error *err)
+{
+    int r = remote_send(remote, request, err);
+
+    json_object_put(request);
+    if (r < 0 || remote_receive(remote, answer, err) < 0)
+        return error_code(err);
+    if (json_get_text(*answer, "error"))
+        return error_set(err, flag_in(*answer, "unsupported") ? STAGE_UNSUPPORTED : EIO,
+                         "server half: %s", json_get_text(*answer, "error"));
+    return 0;
+}
+
+int remote_stage_open(struct remote *remote, const struct stage *stage, struct error *err)
+{
+    json_object *request = new_request("open");
+    AUTO_JSON json_object *answer = NULL;
+    AUTO_FREE char *pair =
+        xasprintf("%s:%s", network_kind_names[stage->topology.kinds[SIDE_SERVER]],
+                  network_kind_names[stage->topology.kinds[SIDE_CLIENT]]);
+
+    json_set_text(request, "target", stage->trial->arm->target->spec.label);
+    json_set_text(request, "pair", pair);
+    json_set_int(request, "round", stage->trial->round);
+    json_set_bool(request, "warmup", stage->trial->warmup);
+    json_set_bool(request, "bandwidth", stage->traffic.bandwidth);
+    json_set_bool(request, "latency", stage->traffic.latency);
+    json_set_bool(request, "stress", stage->traffic.stress);
+    json_set_bool(request, "tcp", stage->traffic.latency_over_tcp);
+    json_set_int(request, "seconds", (int64_t)stage->traffic.seconds);
+    json_set_int(request, "port", (int64_t)stage->traffic.first_port);
+    json_set_int(request, "mtu", stage->topology.mtu);
+    return ask(remote, request, &answer, err);
+}
+
+int remote_stage_cpu_ns(struct remote *remote, uint64_t *cpu_ns, struct error *err)
+{
+    AUTO_JSON json_object *answer = NULL;
+
+    if (ask(remote, new_request("cpu"), &answer, err) < 0)
+        return error_code(err);
+    *cpu_ns = (uint64_t)integer_in(answer, "cpu_ns");
+    return 0;
+}
+
+int remote_stage_verify(struct remote *remote, uint64_t bytes, json_object *path, struct error *err)
+{
+    json_object *request = new_request("verify");
+    AUTO_JSON json_object *answer = NULL;
+
+    json_set_int(request, "bytes", (int64_t)bytes);
+    if (ask(remote, request, &answer, err) < 0)
+        return error_code(err);
+
+    json_object *hops = json_get(answer, "path", json_type_array);
+    for (size_t i = 0; i < json_length(hops); i++)
+        json_push(path, json_object_get(json_object_array_get_idx(hops, i)));
+    return 0;
+}
+
+/* A lost connection shows at the next request, or at the other end. */
+static void tell(struct remote *remote, const char *verb)
+{
+    AUTO_JSON json_object *answer = NULL;
+    struct error ignored;
+
+    ask(remote, new_request(verb), &answer, &ignored);
+}
+
+void remote_stage_close(struct remote *remote)
+{
+    tell(remote, "close");
+}
+
+void remote_finish(struct remote *remote)
+{
+    tell(remote, "finish");
+}
+
+struct server {
+    struct session *session;
+    const struct network_options *options;
+    struct remote remote;
+    struct arm arm;
+    struct trial trial;
+    struct stage stage;
+    bool is_open, finished;
+    uint32_t round;
+};
+
+static void close_stage(struct server *server)
+{
+    stage_close(&server->stage);
+    json_object_put(server->arm.params);
+    server->arm = (struct arm){0};
+    server->is_open = false;
+}
+
+static int find_target(struct server *server, const char *label, struct error *err)
+{
+    for (size_t i = 0; i < server->session->target_count; i++)
+        if (strcmp(server->session->targets[i].spec.label, label) == 0)
+            server->arm.target = &server->session->targets[i];
+    if (!server->arm.target && strcmp(server->session->machine.spec.label, label) == 0)
+        server->arm.target = session_control(server->session);
+    if (!server->arm.target)
+        return error_set(err, ENOENT, "it has no target \"%.100s\"; give both the same --runtime",
+                         label);
+    if (stage_cannot(server->arm.target))
+        return error_set(err, STAGE_UNSUPPORTED, "%s", stage_cannot(server->arm.target));
+    return 0;
+}
+
+static bool is_within(int64_t number, int64_t least, int64_t most)
+{
+    return number >= least && number <= most;
+}
+
+static int open_stage(struct server *server, json_object *request, struct error *err)
+{
+    const char *label = json_get_text(request, "target"), *pair = json_get_text(request, "pair");
+    int64_t seconds = integer_in(request, "seconds"), port = integer_in(request, "port");
+    int64_t round = integer_in(request, "round");
+    const struct network_options *options = server->options;
+    struct stage *stage = &server->stage;
+
+    close_stage(server);
+    if (!label || !pair || !is_within(seconds, 1, 600) || !is_within(port, 1024, 65533) ||
+        !is_within(round, flag_in(request, "warmup") ? 0 : server->round, UINT32_MAX))
+        return error_set(err, EPROTO, "the request is malformed");
+    if (integer_in(request, "mtu") != (int64_t)options->mtu)
+        return error_set(err, EINVAL, "its MTU differs; give both the same --mtu");
+    if (flag_in(request, "stress") && !options->stress)
+        return error_set(err, EINVAL, "it was started without --stress");
+
+    server->trial =
+        (struct trial){server->session, &server->arm, round, flag_in(request, "warmup")};
+    server->round = server->trial.warmup ? server->round : round;
+    *stage = (struct stage){
+        &server->trial,
+        {flag_in(request, "bandwidth"), flag_in(request, "latency"), flag_in(request, "stress"),
+         flag_in(request, "tcp"), seconds, .first_port = port},
+        {.mtu = options->mtu, .interface = options->interface, .half = SIDE_SERVER},
+    };
+    if (network_parse_pair(pair, stage->topology.kinds, err) < 0 ||
+        topology_parse_underlay(options->subnet, &stage->topology.underlay, err) < 0 ||
+        find_target(server, label, err) < 0)
+        return error_code(err);
+    server->arm.params = network_params(stage->topology.kinds, stage->traffic.stress);
+    server->remote.timeout_ns =
+        options->wait_ns + 4 * server->session->plan->timeout_ns + seconds * NS_PER_S;
+    if (stage_open(stage, err) < 0)
+        return error_code(err);
+    server->is_open = true;
+    stage_record(stage);
+    return 0;
+}
+
+static int carry_out(struct server *server, json_object *request, json_object *answer,
+                     struct error *err)
+{
+    const char *verb = json_get_text(request, "do");
+    uint64_t cpu_ns;
+
+    if (!verb || integer_in(request, "protocol") != PROTOCOL)
+        return error_set(err, EPROTO, "the halves are of different versions of rtprobe");
+    if (strcmp(verb, "open") == 0)
+        return open_stage(server, request, err);
+    if (strcmp(verb, "verify") == 0 && server->is_open)
+        return stage_verify(&server->stage, (uint64_t)integer_in(request, "bytes"),
+                            json_ensure_array(answer, "path"), err);
+    if (strcmp(verb, "cpu") == 0 && server->is_open) {
+        struct error why_not;
+
+        if (stage_cpu_ns(&server->stage, &cpu_ns, &why_not) < 0)
+            json_set_text(answer, "error", why_not.message); /* a skip there, and no failure here */
+        else
+            json_set_int(answer, "cpu_ns", (int64_t)cpu_ns);
+        return 0;
+    }
+    server->finished = strcmp(verb, "finish") == 0;
+    if (!server->finished && strcmp(verb, "close") != 0)
+        return error_set(err, EPROTO, "the request is out of turn");
+    close_stage(server);
+    return 0;
+}
+
+static int serve_request(struct server *server, struct error *err)
+{
+    AUTO_JSON json_object *request = NULL;
+    AUTO_JSON json_object *answer = json_object_new_object();
+
+    if (remote_receive(&server->remote, &request, err) < 0)
+        return error_code(err);
+
+    int r = carry_out(server, request, answer, err);
+    if (r == -ECANCELED)
+        return r;
+    if (r < 0) {
+        json_set_text(answer, "error", err->message);
+        json_set_bool(answer, "unsupported", r == -STAGE_UNSUPPORTED);
+    }
+    if (r < 0 && r != -STAGE_UNSUPPORTED)
+        session_report(server->session, server->arm.target, server->arm.params, err);
+    return remote_send(&server->remote, answer, err);
+}
+
+int network_serve(struct session *session, const struct network_options *options, struct error *err)
+{
+    struct server server = {session, options};
+    int r = remote_open(&server.remote, SIDE_SERVER, session, options, err);
+
+    while (r == 0 && !server.finished)
+        r = serve_request(&server, err);
+    close_stage(&server);
+    remote_close(&server.remote);
+    return r;
+}

@@ -1,0 +1,3 @@
+rtprobe_sources += files(
+  'suite.c',
+)

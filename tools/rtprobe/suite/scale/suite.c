@@ -1,0 +1,296 @@
+/* Starting, holding and destroying many idle containers. */
+#include "suite/suite.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "driver/payload.h"
+#include "driver/usage.h"
+#include "host/machine.h"
+#include "rounds/rounds.h"
+#include "stats/stats.h"
+#include "suite/batch.h"
+#include "suite/siblings.h"
+#include "util/quantity.h"
+#include "util/stop.h"
+
+#define LEAST_IDLE_BYTES (2 << 20)
+#define LEAST_SANDBOX_BYTES (32 << 20)
+#define GROWTH_MIN_CONTAINERS 4
+#define CONTAINER_LIFE_NS (40 * NS_PER_MS)
+
+struct options {
+    struct counts containers, parallel;
+    uint64_t hold_ns;
+};
+
+#define FIELD(name) offsetof(struct options, name)
+
+static const struct option_def option_defs[] = {
+    {"containers", OPTION_COUNTS, FIELD(containers), "N,...", "Containers alive at once", "5,10,50",
+     .min = 1, .max = 1e5, .scales = true},
+    {"parallel", OPTION_COUNTS, FIELD(parallel), "N,...",
+     "How many are started, or destroyed, at a time", "1,5", .min = 1, .max = 1e5},
+    {"hold", OPTION_DURATION, FIELD(hold_ns), "TIME",
+     "How long all are left idle before their memory is read", "100ms", .max = 86400e9},
+    {0},
+};
+
+enum {
+    RATE,
+    LATENCY,
+    TAIL,
+    PHASE_METRICS
+};
+enum {
+    START = 0,
+    DESTROY = PHASE_METRICS,
+    GROWTH = 2 * PHASE_METRICS,
+    MEMORY
+};
+
+static const struct metric metrics[] = {
+    {"scale.start.rate", "1/s", BETTER_HIGHER, "Containers brought from nothing to running"},
+    {"scale.start.latency", "ns", BETTER_LOWER, "From a container's first call to its first byte"},
+    {"scale.start.p99", "ns", BETTER_LOWER, "The 99th percentile of that within a round"},
+    {"scale.destroy.rate", "1/s", BETTER_HIGHER, "Containers killed and deleted"},
+    {"scale.destroy.latency", "ns", BETTER_LOWER, "Killing and deleting one"},
+    {"scale.destroy.p99", "ns", BETTER_LOWER, "The 99th percentile of that within a round"},
+    {"scale.start.growth", "", BETTER_LOWER,
+     "Median start latency of the last quarter of the containers over that of the first"},
+    {"scale.memory", "B", BETTER_LOWER, "One idle container, with its helpers and sandbox"},
+    {0},
+};
+
+struct shape {
+    size_t count, parallel;
+};
+
+static int check_room(uint64_t count, double bytes_each, struct error *err)
+{
+    AUTO_FREE char *what = xasprintf("%" PRIu64 " containers", count);
+
+    return machine_check_memory(what, (double)count * bytes_each, err);
+}
+
+static int check(const void *settings, struct error *err)
+{
+    const struct options *options = settings;
+
+    for (size_t i = 0; i < options->containers.count; i++)
+        if (check_room(options->containers.items[i], LEAST_IDLE_BYTES, err) < 0 ||
+            machine_reserve_descriptors(options->containers.items[i], err) < 0)
+            return error_code(err);
+    return 0;
+}
+
+static uint64_t round_estimate_ns(const void *settings)
+{
+    const struct options *options = settings;
+    uint64_t total_ns = 0;
+
+    for (size_t i = 0; i < options->containers.count; i++)
+        total_ns += options->containers.items[i] * CONTAINER_LIFE_NS + options->hold_ns;
+    return total_ns * options->parallel.count;
+}
+
+/* Reports each failure once, and takes that container out of the batch. */
+static void drop_failures(struct trial *trial, struct batch *batch, const struct metric *metric,
+                          struct error *last)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < batch->count; i++) {
+        if (!batch->items[i]->failure.code) {
+            batch->items[kept++] = batch->items[i];
+            continue;
+        }
+        if (last->code)
+            trial_report(trial, last);
+        *last = batch->items[i]->failure;
+        trial_count_failure(trial, metric);
+    }
+    batch->count = kept;
+}
+
+/* Of the items from `first` up to `end`. */
+static double latency_quantile(const struct batch *batch, size_t first, size_t end, double fraction)
+{
+    AUTO_FREE double *sorted = xcalloc(end - first, sizeof(*sorted));
+
+    for (size_t i = first; i < end; i++)
+        sorted[i - first] = (double)(batch->items[i]->end_ns - batch->items[i]->begin_ns);
+    stats_sort(sorted, end - first);
+    return stats_quantile(sorted, end - first, fraction);
+}
+
+/* Latencies are in the order of starting. A round with a failure has no rate. */
+static void record_phase(struct trial *trial, const struct batch *batch, const struct metric *phase)
+{
+    const struct shape *shape = trial->arm->data;
+    uint64_t end_ns = 0;
+
+    for (size_t i = 0; i < batch->count; i++)
+        end_ns = batch->items[i]->end_ns > end_ns ? batch->items[i]->end_ns : end_ns;
+    if (batch->count == shape->count)
+        trial_record(trial, &phase[RATE],
+                     (double)batch->count * NS_PER_S /
+                         (double)(end_ns - batch->items[0]->begin_ns));
+    else
+        trial_count_failure(trial, &phase[RATE]);
+    for (size_t i = 0; i < batch->count; i++)
+        trial_record(trial, &phase[LATENCY],
+                     (double)(batch->items[i]->end_ns - batch->items[i]->begin_ns));
+    if (batch->count)
+        trial_record(trial, &phase[TAIL], round(latency_quantile(batch, 0, batch->count, 0.99)));
+}
+
+/* Only in sequence: starts that overlap are slow for each other's sake. */
+static void record_growth(struct trial *trial, const struct batch *batch)
+{
+    size_t count = batch->count, quarter = (count + 3) / 4;
+
+    if (batch->parallel == 1 && count >= GROWTH_MIN_CONTAINERS)
+        trial_record(trial, &metrics[GROWTH],
+                     latency_quantile(batch, count - quarter, count, 0.5) /
+                         latency_quantile(batch, 0, quarter, 0.5));
+}
+
+static void record_memory(struct trial *trial, const struct batch *batch)
+{
+    AUTO_FREE struct container **containers = xcalloc(batch->count, sizeof(struct container *));
+    struct error why;
+    uint64_t bytes;
+
+    if (!batch->count || !plan_wants(trial->session->plan, metrics[MEMORY].name))
+        return;
+    for (size_t i = 0; i < batch->count; i++)
+        containers[i] = batch->items[i]->container;
+    if (usage_footprint(containers, batch->count, &bytes, &why) < 0)
+        trial_skip(trial, &metrics[MEMORY], why.message);
+    else
+        trial_record(trial, &metrics[MEMORY], round((double)bytes / (double)batch->count));
+}
+
+static int hold(const struct batch *batch, uint64_t hold_ns, struct error *err)
+{
+    if (sleep_for(hold_ns) < 0)
+        return error_set(err, ECANCELED, "interrupted");
+    for (size_t i = 0; i < batch->count; i++) {
+        struct batch_item *item = batch->items[i];
+
+        if (poll(&(struct pollfd){item->container->pidfd, POLLIN}, 1, 0) > 0)
+            error_format(&item->failure, ESRCH, "an idle container died");
+    }
+    return 0;
+}
+
+static int live(struct trial *trial, struct batch *batch, uint64_t hold_ns, struct error *err)
+{
+    struct error last = {0};
+
+    if (batch_start(batch, err) < 0)
+        return error_code(err);
+    drop_failures(trial, batch, &metrics[START + LATENCY], &last);
+    record_phase(trial, batch, &metrics[START]);
+    record_growth(trial, batch);
+
+    if (hold(batch, hold_ns, err) < 0)
+        return error_code(err);
+    drop_failures(trial, batch, &metrics[MEMORY], &last);
+    record_memory(trial, batch);
+
+    if (batch_destroy(batch, err) < 0)
+        return error_code(err);
+    drop_failures(trial, batch, &metrics[DESTROY + LATENCY], &last);
+    record_phase(trial, batch, &metrics[DESTROY]);
+    if (batch->count == 0) {
+        *err = last;
+        return error_code(err);
+    }
+    if (last.code)
+        trial_report(trial, &last);
+    return 0;
+}
+
+static int measure(struct trial *trial, void *context, struct error *err)
+{
+    const struct options *options = context;
+    const struct shape *shape = trial->arm->data;
+    const struct session *session = trial->session;
+    const struct container_spec spec = {.argv = payload_hold};
+    AUTO_FREE struct batch_item *items = xcalloc(shape->count, sizeof(*items));
+    AUTO_FREE struct batch_item **pointers = xcalloc(shape->count, sizeof(struct batch_item *));
+    uint64_t crowding = 1 + (shape->parallel - 1) / (size_t)CPU_COUNT(&session->cpus);
+    struct batch batch = {pointers, shape->count, shape->parallel,
+                          session->plan->timeout_ns * crowding, .await_payload = true};
+    int r = 0;
+
+    for (size_t i = 0; i < shape->count && r == 0; i++) {
+        pointers[i] = &items[i];
+        r = container_new(trial->arm->target, &spec, &items[i].container, err);
+    }
+    if (r == 0)
+        r = live(trial, &batch, options->hold_ns, err);
+    for (size_t i = 0; i < shape->count; i++)
+        container_free(items[i].container);
+    if (r != -EOPNOTSUPP)
+        return r;
+    for (const struct metric *metric = metrics; metric->name; metric++)
+        trial_skip(trial, metric, err->message);
+    trial->arm->dropped = true;
+    return 0;
+}
+
+static void add_arms(struct session *session, struct rounds *rounds, struct shape *shape)
+{
+    static const char *const in_params[] = {"containers", "parallel", NULL};
+
+    for (size_t i = 0; i < session->target_count; i++) {
+        struct target *target = &session->targets[i];
+        AUTO_JSON json_object *params = json_object_new_object();
+        struct error err;
+
+        json_set_int(params, "containers", (int64_t)shape->count);
+        json_set_int(params, "parallel", (int64_t)shape->parallel);
+        siblings_tell_apart(session, in_params, NULL, NULL, params);
+        if (target->guest_kernel && check_room(shape->count, LEAST_SANDBOX_BYTES, &err) < 0)
+            session_report(session, target, params, &err);
+        else
+            rounds_add_arm(rounds, target, json_object_get(params), shape);
+    }
+}
+
+static int run(struct session *session, const void *settings, struct error *err)
+{
+    const struct options *options = settings;
+    AUTO_FREE struct shape *shapes =
+        xcalloc(options->containers.count * options->parallel.count, sizeof(*shapes));
+    struct shape *shape = shapes;
+    struct rounds rounds = {.title = "scale",
+                            .measure = measure,
+                            .context = (void *)options,
+                            .warmup = 1,
+                            .budget_ns = 45 * NS_PER_S,
+                            .min_runs = 1,
+                            .max_runs = 20};
+
+    for (size_t i = 0; i < options->parallel.count; i++) {
+        for (size_t k = 0; k < options->containers.count; k++, shape++) {
+            *shape = (struct shape){options->containers.items[k], options->parallel.items[i]};
+            add_arms(session, &rounds, shape);
+        }
+    }
+    return rounds_run(session, &rounds, err);
+}
+
+const struct suite scale_suite = {
+    .name = "scale",
+    .summary = "Starting, holding and destroying many containers",
+    .options = option_defs,
+    .options_size = sizeof(struct options),
+    .metrics = metrics,
+    .check = check,
+    .round_estimate_ns = round_estimate_ns,
+    .run = run,
+};

@@ -1,0 +1,17 @@
+rtprobe_sources += files(
+  'barrier.c',
+  'bonnie.c',
+  'catalog.c',
+  'contention.c',
+  'crowd.c',
+  'custom.c',
+  'lineup.c',
+  'options.c',
+  'own.c',
+  'pattern.c',
+  'record.c',
+  'runs_write.c',
+  'section.c',
+  'suite.c',
+  'sysbench.c',
+)

@@ -1,0 +1,208 @@
+#include "suite/workload/runs_write.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "report/csv.h"
+#include "report/view.h"
+#include "stats/stats.h"
+#include "util/quantity.h"
+
+static const struct {
+    const char *key, *title, *unit;
+} profile_columns[] = {
+    {"cpu_ns", "CPU", "ns"},
+    {"system_cpu_ns", "system", "ns"},
+    {"throttled_ns", "throttled", "ns"},
+    {"throttles"},
+    {"memory_peak_bytes", "peak memory", "B"},
+    {"faults", "faults", ""},
+    {"major_faults", "major", ""},
+    {"read_bytes", "read", "B"},
+    {"written_bytes", "written", "B"},
+    {"oom_kills"},
+};
+
+static double number_at(json_object *entry, const char *key)
+{
+    json_object *number =
+        json_get(entry, key, json_type_int) ?: json_get(entry, key, json_type_double);
+
+    return number ? json_object_get_double(number) : NAN;
+}
+
+static double profile_at(json_object *entry, size_t column)
+{
+    return number_at(json_get(entry, "profile", json_type_object), profile_columns[column].key);
+}
+
+static char *entry_params(json_object *entry)
+{
+    return params_text(json_get(entry, "params", json_type_object));
+}
+
+static void add_median_cell(struct grid *grid, json_object *entries, size_t column)
+{
+    AUTO_FREE double *values = xcalloc(json_length(entries), sizeof(double));
+    const char *unit = profile_columns[column].unit;
+    size_t count = 0;
+
+    for (size_t i = 0; i < json_length(entries); i++) {
+        values[count] = profile_at(json_object_array_get_idx(entries, i), column);
+        count += !isnan(values[count]);
+    }
+    double median = count ? stats_median(values, count) : NAN;
+    if (!count)
+        grid_cell(grid, "%s", "");
+    else if (median == 0 || !*unit)
+        grid_cell(grid, "%.0f", median);
+    else
+        grid_cell(grid, "%s", format_quantity(median, unit).text);
+}
+
+/* {"stream containers=10": {"runc": [entries]}}. The caller frees it. */
+static json_object *group_profiles(const struct result *result)
+{
+    json_object *entries = json_get(result->document, "workload_runs", json_type_array);
+    json_object *groups = json_object_new_object();
+    size_t hosts = json_length(json_get(result->document, "hosts", json_type_array));
+    bool by_host = hosts > 1 && hosts <= VIEW_MAX_HOSTS;
+
+    for (size_t i = 0; i < json_length(entries); i++) {
+        json_object *entry = json_object_array_get_idx(entries, i);
+
+        if (!json_get(entry, "profile", json_type_object))
+            continue;
+        AUTO_FREE char *params = entry_params(entry);
+        AUTO_FREE char *title =
+            xasprintf("%s %s%s%s", json_text_or_empty(entry, "workload"), params,
+                      by_host ? " on " : "", by_host ? json_text_or_empty(entry, "host") : "");
+        json_push(json_ensure_array(json_ensure_object(groups, title),
+                                    json_text_or_empty(entry, "target")),
+                  json_object_get(entry));
+    }
+    return groups;
+}
+
+static void add_profile_rows(struct grid *grid, const struct result *result, json_object *group)
+{
+    json_object *targets = json_get(result->document, "targets", json_type_array);
+
+    for (size_t i = 0; i < json_length(targets); i++) {
+        json_object *target = json_object_array_get_idx(targets, i);
+        const char *label = json_text_or_empty(target, "label");
+        json_object *entries = json_get(group, label, json_type_array);
+
+        if (!entries || result_target(result, label) != target)
+            continue;
+        grid_row(grid);
+        grid_cell(grid, "%s", label);
+        for (size_t column = 0; column < ARRAY_SIZE(profile_columns); column++)
+            if (profile_columns[column].title)
+                add_median_cell(grid, entries, column);
+    }
+}
+
+void workload_runs_write_profiles(const struct result *result, struct document *document)
+{
+    AUTO_JSON json_object *groups = group_profiles(result);
+    AUTO_STRINGS struct strings titles = {0};
+    AUTO_GRID struct grid grid = {0};
+    json_object_iter group;
+
+    if (json_object_object_length(groups) == 0)
+        return;
+    grid_column(&grid, "target", ALIGN_LEFT);
+    for (size_t column = 0; column < ARRAY_SIZE(profile_columns); column++)
+        if (profile_columns[column].title)
+            grid_column(&grid, profile_columns[column].title, ALIGN_RIGHT);
+    json_object_object_foreachC(groups, group)
+    {
+        strings_add(&titles, group.key);
+    }
+    strings_sort_naturally(&titles);
+    for (size_t i = 0; i < titles.count; i++) {
+        grid_heading_row(&grid, titles.items[i]);
+        add_profile_rows(&grid, result, json_get(groups, titles.items[i], json_type_object));
+    }
+    document_heading(document, 3, "What one run used, by its container's cgroup (medians)");
+    document_grid(document, &grid);
+}
+
+static void write_header(FILE *out)
+{
+    fputs("host,target,workload,params,round,worker,container,run,cpus,status,metric,value,", out);
+    for (size_t column = 0; column < ARRAY_SIZE(profile_columns); column++)
+        fprintf(out, "%s,", profile_columns[column].key);
+    fputs("error\n", out);
+}
+
+static void write_row(FILE *out, json_object *entry, const char *metric, double value)
+{
+    static const char *const positions[] = {"round", "worker", "container", "run"};
+    AUTO_FREE char *params = entry_params(entry);
+
+    csv_write_text(out, json_text_or_empty(entry, "host"), ',');
+    csv_write_text(out, json_text_or_empty(entry, "target"), ',');
+    csv_write_text(out, json_text_or_empty(entry, "workload"), ',');
+    csv_write_text(out, params, ',');
+    for (size_t i = 0; i < ARRAY_SIZE(positions); i++)
+        csv_write_number(out, number_at(entry, positions[i]), ',');
+    csv_write_text(out, json_text_or_empty(entry, "cpus"), ',');
+    csv_write_text(out, json_text_or_empty(entry, "status"), ',');
+    csv_write_text(out, metric, ',');
+    csv_write_number(out, value, ',');
+    for (size_t column = 0; column < ARRAY_SIZE(profile_columns); column++)
+        csv_write_number(out, profile_at(entry, column), ',');
+    csv_write_text(out, json_text_or_empty(entry, "error"), '\n');
+}
+
+static void write_entry(FILE *out, json_object *entry)
+{
+    json_object *values = json_get(entry, "values", json_type_object);
+    json_object_iter value;
+
+    if (!values) {
+        write_row(out, entry, "", NAN);
+        return;
+    }
+    json_object_object_foreachC(values, value)
+    {
+        write_row(out, entry, value.key, number_at(values, value.key));
+    }
+}
+
+static int save_file(json_object *entries, const char *name, struct output_dir *dir,
+                     struct error *err)
+{
+    FILE *out;
+
+    if (output_dir_create(dir, name, &out, err) < 0)
+        return error_code(err);
+    write_header(out);
+    for (size_t i = 0; i < json_length(entries); i++)
+        write_entry(out, json_object_array_get_idx(entries, i));
+    return output_dir_close(dir, out, err);
+}
+
+int workload_runs_save(const struct result *result, struct output_dir *dir, struct error *err)
+{
+    json_object *entries = json_get(result->document, "workload_runs", json_type_array);
+    AUTO_JSON json_object *files = json_object_new_object();
+    json_object_iter file;
+
+    for (size_t i = 0; i < json_length(entries); i++) {
+        json_object *entry = json_object_array_get_idx(entries, i);
+        int64_t worker = json_object_get_int64(json_get(entry, "worker", json_type_int));
+        AUTO_FREE char *name = xasprintf("workers/worker-%" PRId64 ".csv", worker);
+
+        json_push(json_ensure_array(files, "workers/all.csv"), json_object_get(entry));
+        json_push(json_ensure_array(files, name), json_object_get(entry));
+    }
+    json_object_object_foreachC(files, file)
+    {
+        if (save_file(file.val, file.key, dir, err) < 0)
+            return error_code(err);
+    }
+    return 0;
+}

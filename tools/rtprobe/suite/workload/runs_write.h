@@ -1,0 +1,10 @@
+/* The writers of "workload_runs": one entry for each run in each container. */
+#pragma once
+
+#include "report/section.h"
+
+/* The median resource profile of each workload on each target. */
+void workload_runs_write_profiles(const struct result *result, struct document *document);
+
+/* workers/all.csv, and workers/worker-N.csv for each. */
+int workload_runs_save(const struct result *result, struct output_dir *dir, struct error *err);

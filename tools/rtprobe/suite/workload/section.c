@@ -1,0 +1,236 @@
+/* The table of the parallel-isolation study, and the split of each loss. */
+#include <math.h>
+#include <string.h>
+
+#include "report/csv.h"
+#include "report/view.h"
+#include "suite/workload/contention.h"
+#include "suite/workload/runs_write.h"
+#include "util/text.h"
+
+/* In whole percent. Adding 0 turns -0 into 0. */
+static double change_percent(const struct loss *loss)
+{
+    return round(-100 * loss->loss) + 0.0;
+}
+
+static bool differs(const struct losses *losses, size_t i, bool in_target)
+{
+    if (i == 0 || strcmp(losses->items[i].title, losses->items[i - 1].title) != 0)
+        return true;
+    return in_target && strcmp(losses->items[i].series->key.target,
+                               losses->items[i - 1].series->key.target) != 0;
+}
+
+/* A run's duration repeats its own figures, unless it has none. */
+static bool is_redundant(const struct losses *losses, const struct loss *loss)
+{
+    const char *metric = loss->series->key.metric;
+
+    if (!text_ends_with(metric, ".elapsed"))
+        return false;
+    for (size_t i = 0; i < losses->count; i++) {
+        const char *other = losses->items[i].series->key.metric;
+        if (strcmp(other, metric) != 0 &&
+            strncmp(other, metric, strlen(metric) - strlen("elapsed")) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void add_study_cell(struct grid *grid, const struct loss *loss, size_t column)
+{
+    while (grid->rows[grid->row_count - 1].cells.count < column)
+        grid_cell(grid, "%s", "");
+    if (isnan(loss->normalised))
+        grid_cell(grid, "%s", "");
+    else if (loss->is_solo || isnan(loss->loss))
+        grid_cell(grid, "%.2f", loss->normalised);
+    else
+        grid_cell(grid, "%.2f (%+.0f%%)", loss->normalised, change_percent(loss));
+}
+
+static void write_study_table(const struct losses *losses, struct document *document)
+{
+    AUTO_STRINGS struct strings companies = {0};
+    AUTO_JSON json_object *columns = json_object_new_object();
+    AUTO_GRID struct grid grid = {0};
+
+    for (size_t i = 0; i < losses->count; i++)
+        if (!strings_contain(&companies, losses->items[i].company))
+            strings_add(&companies, losses->items[i].company);
+    strings_sort_naturally(&companies);
+    grid_column(&grid, "containers:", ALIGN_LEFT);
+    for (size_t i = 0; i < companies.count; i++) {
+        grid_column(&grid, companies.items[i], ALIGN_RIGHT);
+        rank_of(columns, companies.items[i]);
+    }
+    for (size_t i = 0; i < losses->count; i++) {
+        const struct loss *loss = &losses->items[i];
+
+        if (is_redundant(losses, loss))
+            continue;
+        if (differs(losses, i, false))
+            grid_heading_row(&grid, loss->title);
+        if (differs(losses, i, true)) {
+            grid_row(&grid);
+            grid_cell(&grid, "%s", loss->series->key.target);
+        }
+        add_study_cell(&grid, loss, 1 + rank_of(columns, loss->company));
+    }
+    document_heading(document, 3, "Speed of one container, where the baseline alone is 1");
+    document_paragraph(document, "In brackets: the change from that target's own speed alone.");
+    document_grid(document, &grid);
+}
+
+static void write_split(const struct losses *losses, struct document *document)
+{
+    static const char *const titles[] = {"containers", "loss", "hardware's", "runtime's",
+                                         "its 95% interval"};
+    AUTO_GRID struct grid grid = {0};
+    const char *heading_row = "";
+
+    grid_column(&grid, "target", ALIGN_LEFT);
+    for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
+        grid_column(&grid, titles[i], ALIGN_RIGHT);
+    for (size_t i = 0; i < losses->count; i++) {
+        const struct loss *loss = &losses->items[i];
+
+        if (isnan(loss->hardware) || is_redundant(losses, loss))
+            continue;
+        if (strcmp(heading_row, loss->title) != 0)
+            grid_heading_row(&grid, heading_row = loss->title);
+        grid_row(&grid);
+        grid_cell(&grid, "%s", loss->series->key.target);
+        grid_cell(&grid, "%s", loss->company);
+        grid_cell(&grid, "%.1f%%", 100 * loss->loss);
+        grid_cell(&grid, "%.1f%%", 100 * loss->hardware);
+        grid_cell(&grid, "%+.1f%%", 100 * (loss->loss - loss->hardware));
+        if (isnan(loss->runtime_low))
+            grid_cell(&grid, "too few rounds");
+        else
+            grid_cell(&grid, "%+.1f%% to %+.1f%%", 100 * loss->runtime_low,
+                      100 * loss->runtime_high);
+    }
+    if (!grid.row_count)
+        return;
+    document_heading(document, 3, "Whose loss it is");
+    document_paragraph(document,
+                       "The hardware's share is what as many processes lose with no container.");
+    document_grid(document, &grid);
+}
+
+static void write_facts(const struct result *result, struct document *document)
+{
+    AUTO_STRINGS struct strings lines = {0};
+
+    for (size_t i = 0; i < result->series_count; i++) {
+        const struct series *series = result->series[i];
+        json_object *facts = json_get(series->extra, "facts", json_type_object);
+
+        if (!facts || !metric_in_suite(series->key.metric, "workload"))
+            continue;
+        const char *metric = series->key.metric, *last_dot = strrchr(metric, '.') ?: metric;
+        AUTO_FREE char *text = params_text(facts);
+        AUTO_FREE char *line = xasprintf("%.*s: %s", (int)(last_dot - metric), metric, text);
+        if (!strings_contain(&lines, line))
+            strings_add(&lines, line);
+    }
+    document_list(document, &lines);
+}
+
+static void write_section(const struct result *result, struct document *document)
+{
+    AUTO_RESULT struct result *pooled = pool_hosts(result);
+    AUTO_LOSSES struct losses losses = losses_of(pooled ? pooled : result);
+
+    write_facts(result, document);
+    if (losses.count) {
+        write_study_table(&losses, document);
+        write_split(&losses, document);
+    }
+    workload_runs_write_profiles(result, document);
+}
+
+/* The losses of one title, from `first` up to `end`, in the largest company of its first target. */
+static void describe_crowd(const struct loss *first, const struct loss *end,
+                           struct strings *sentences)
+{
+    AUTO_STRINGS struct strings changes = {0};
+    const struct loss *most = first;
+
+    while (most + 1 < end && strcmp(most[1].series->key.target, first->series->key.target) == 0)
+        most++;
+    for (const struct loss *loss = first; loss < end; loss++)
+        if (!loss->is_solo && !isnan(loss->loss) && strcmp(loss->company, most->company) == 0)
+            strings_addf(&changes, "%+.0f%% for %s", change_percent(loss),
+                         loss->series->key.target);
+    if (!changes.count)
+        return;
+
+    AUTO_FREE char *text = strings_join(&changes, ", ");
+    strings_addf(sentences,
+                 "%s: from alone to %s containers, the median speed of one changes by %s.",
+                 first->title, most->company, text);
+}
+
+/* The first metric of each workload speaks for it. */
+static void find(const struct view *view, struct strings *sentences)
+{
+    const struct result *result = view->result;
+    AUTO_RESULT struct result *pooled = pool_hosts(result);
+    AUTO_LOSSES struct losses losses = losses_of(pooled ? pooled : result);
+    AUTO_STRINGS struct strings told = {0};
+
+    for (size_t first = 0, end; first < losses.count; first = end) {
+        const struct series_key *key = &losses.items[first].series->key;
+        const char *last_dot = strrchr(key->metric, '.') ?: key->metric;
+        AUTO_FREE char *work =
+            xasprintf("%.*s %s", (int)(last_dot - key->metric), key->metric, key->host);
+
+        for (end = first + 1; end < losses.count && !differs(&losses, end, false);)
+            end++;
+        if (strings_contain(&told, work) || is_redundant(&losses, &losses.items[first]))
+            continue;
+        strings_add(&told, work);
+        describe_crowd(&losses.items[first], &losses.items[end], sentences);
+    }
+}
+
+static void write_loss(FILE *out, const struct loss *loss)
+{
+    const struct series_key *key = &loss->series->key;
+    AUTO_FREE char *params = params_text(key->params);
+    const double numbers[] = {
+        loss->series->summary.median, loss->normalised,  loss->loss,        loss->hardware,
+        loss->loss - loss->hardware,  loss->runtime_low, loss->runtime_high};
+
+    csv_write_text(out, key->host, ',');
+    csv_write_text(out, key->metric, ',');
+    csv_write_text(out, key->target, ',');
+    csv_write_text(out, params, ',');
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+        csv_write_number(out, numbers[i], i + 1 < ARRAY_SIZE(numbers) ? ',' : '\n');
+}
+
+static int save(const struct result *result, struct output_dir *dir, struct error *err)
+{
+    AUTO_LOSSES struct losses losses = losses_of(result);
+    FILE *out;
+
+    if (workload_runs_save(result, dir, err) < 0)
+        return error_code(err);
+    if (!losses.count)
+        return 0;
+    if (output_dir_create(dir, "losses.csv", &out, err) < 0)
+        return error_code(err);
+    fputs("host,metric,target,params,median,normalised,loss,hardware_loss,runtime_loss,"
+          "runtime_loss_low,runtime_loss_high\n",
+          out);
+    for (size_t i = 0; i < losses.count; i++)
+        write_loss(out, &losses.items[i]);
+    return output_dir_close(dir, out, err);
+}
+
+const struct section workload_section = {
+    .suite = "workload", .find = find, .write = write_section, .save = save};

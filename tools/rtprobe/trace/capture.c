@@ -1,0 +1,341 @@
+#include "trace/capture.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/file.h"
+#include "trace/instance.h"
+#include "trace/symbols.h"
+
+#define MAX_EVENTS ((size_t)8 << 20)
+#define READER_REST_MS 5
+#define MAX_CALL_NUMBER 1024
+#define KALLSYMS_LIMIT ((size_t)256 << 20)
+
+/* Bits of sched_switch's prev_state. */
+#define STATE_HELD 0x02
+#define STATE_DEAD 0x30
+#define STATE_ANY 0xff
+
+#define SWITCH_FIELDS "prev_comm", "next_pid", "prev_state"
+#define PATH_OF(call, field)                                                                       \
+    {                                                                                              \
+        EVENT_PATH,                                                                                \
+        {                                                                                          \
+            "syscalls/sys_enter_" call, {field}, .optional = true                                  \
+        }                                                                                          \
+    }
+
+/* The first field is an event's `text`, where it has one. */
+struct probe {
+    enum event_kind kind;
+    struct tracepoint tracepoint;
+};
+
+/* These are the most frequent, and go the cheaper way. */
+static const struct probe instance_probes[] = {
+    {EVENT_FAULT, {"exceptions/page_fault_user", .optional = true}}, /* first; only on x86 */
+    {EVENT_CALL, {"raw_syscalls/sys_enter", {"id", "args"}}},
+    {EVENT_RETURN, {"raw_syscalls/sys_exit", {"ret"}}},
+    {EVENT_WAKE, {"sched/sched_waking", {"pid"}}},
+    {EVENT_SOFTIRQ, {"irq/softirq_entry"}},
+    {EVENT_SOFTIRQ_END, {"irq/softirq_exit"}},
+    {EVENT_RENAME, {"task/task_rename", {"newcomm"}}},
+    {EVENT_CGROUP_JOIN, {"cgroup/cgroup_attach_task", {"dst_path"}, .optional = true}},
+    {EVENT_CGROUP, {"cgroup/cgroup_mkdir", {"path"}, .optional = true}},
+    {EVENT_CGROUP, {"cgroup/cgroup_rmdir", {"path"}, .optional = true}},
+    PATH_OF("open", "__filename_val"),
+    PATH_OF("openat", "__filename_val"),
+    PATH_OF("openat2", "__filename_val"),
+    PATH_OF("newfstatat", "__filename_val"),
+    PATH_OF("statx", "__filename_val"),
+    PATH_OF("mkdir", "__pathname_val"),
+    PATH_OF("mkdirat", "__pathname_val"),
+    PATH_OF("unlinkat", "__pathname_val"),
+    PATH_OF("mount", "__dir_name_val"),
+    PATH_OF("umount", "__name_val"),
+    PATH_OF("memfd_create", "__uname_val"),
+    PATH_OF("rmdir", "__pathname_val"),
+    PATH_OF("unlink", "__pathname_val"),
+    PATH_OF("statfs", "__pathname_val"),
+    PATH_OF("mknodat", "__filename_val"),
+};
+
+/* Only perf tells when a fault ends, and how our PID namespace numbers a process. */
+static const struct probe perf_probes[] = {
+    {EVENT_FAULT_END, {TRACEPOINT_FAULT_END_MINOR}},
+    {EVENT_FAULT_END, {TRACEPOINT_FAULT_END_MAJOR}},
+    /* A stack is dear, so only a wait inside the kernel gets one. */
+    {EVENT_SWITCH, {"sched/sched_switch", {SWITCH_FIELDS}, "prev_state != 2"}},
+    {EVENT_SWITCH,
+     {"sched/sched_switch", {SWITCH_FIELDS}, "prev_state == 2", .kernel_stack = true}},
+    {EVENT_SPAWN, {"task/task_newtask", {"pid", "clone_flags"}}},
+    {EVENT_EXEC, {"sched/sched_process_exec", {"filename", "old_pid"}}},
+    {EVENT_KILLED, {"signal/signal_deliver", .filter = "sig == 9"}},
+    {EVENT_FAULT, {TRACEPOINT_FAULT_BEGIN}}, /* last; only if the instance lacks it */
+};
+
+struct capture {
+    struct tracepoint instance_tracepoints[ARRAY_SIZE(instance_probes)];
+    struct tracepoint perf_tracepoints[ARRAY_SIZE(perf_probes)];
+    struct trace_instance *instance;
+    struct tracer *tracer;
+    struct names *names;
+    struct symbols symbols;
+    const char *call_names[MAX_CALL_NUMBER];
+    struct event_log log;
+    pid_t observer_tid; /* in our PID namespace */
+    pthread_t reader;
+    int stop_fd;
+};
+
+static const char *call_name(struct capture *capture, int64_t number)
+{
+    if (number < 0 || number >= MAX_CALL_NUMBER)
+        return names_keep(capture->names, "syscall");
+    if (!capture->call_names[number]) {
+        AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, (int)number);
+
+        capture->call_names[number] = name ? names_keep(capture->names, name)
+                                           : names_keepf(capture->names, "syscall_%d", (int)number);
+    }
+    return capture->call_names[number];
+}
+
+static const char *stack_text(struct capture *capture, const struct trace_record *record)
+{
+    char text[1024];
+    size_t length = 0;
+
+    for (size_t i = 0; i < record->stack_depth && length < sizeof(text); i++) {
+        const char *name = symbols_find(&capture->symbols, record->stack[i] - 1);
+
+        if (name)
+            length += (size_t)snprintf(text + length, sizeof(text) - length, "%s ", name);
+    }
+    return length ? names_keep(capture->names, text) : NULL;
+}
+
+static enum leave leave_of(int64_t state)
+{
+    if (!(state & STATE_ANY))
+        return LEAVE_PREEMPTED;
+    if (state & STATE_DEAD)
+        return LEAVE_DEAD;
+    return state & STATE_HELD ? LEAVE_HELD : LEAVE_WAITING;
+}
+
+static void read_fields(struct capture *capture, const struct trace_record *record,
+                        struct event *event)
+{
+    switch (event->kind) {
+    case EVENT_CALL:
+        event->text = call_name(capture, trace_number(record, 0));
+        for (size_t i = 0; i < ARRAY_SIZE(event->args); i++)
+            event->args[i] = trace_element(record, 1, i);
+        break;
+    case EVENT_RETURN:
+        event->value = trace_number(record, 0);
+        break;
+    case EVENT_SWITCH:
+        event->text = names_keep(capture->names, trace_text(record, 0));
+        event->other = (pid_t)trace_number(record, 1);
+        event->value = leave_of(trace_number(record, 2));
+        event->stack = stack_text(capture, record);
+        break;
+    case EVENT_WAKE:
+        event->other = (pid_t)trace_number(record, 0);
+        event->value = record->in_hardirq   ? WAKE_BY_HARDIRQ
+                       : record->in_softirq ? WAKE_BY_SOFTIRQ
+                                            : WAKE_BY_THREAD;
+        break;
+    case EVENT_SPAWN:
+        event->other = (pid_t)trace_number(record, 0);
+        event->value = trace_number(record, 1);
+        break;
+    case EVENT_EXEC:
+        event->other = (pid_t)trace_number(record, 1);
+        /* fall through */
+    case EVENT_PATH:
+    case EVENT_CGROUP:
+    case EVENT_CGROUP_JOIN:
+    case EVENT_RENAME:
+        event->text = names_keep(capture->names, trace_text(record, 0));
+        break;
+    default:
+        break;
+    }
+}
+
+static void take(struct capture *capture, const struct trace_record *record, enum event_kind kind)
+{
+    struct event_log *log = &capture->log;
+
+    if (log->count == MAX_EVENTS) {
+        log->lost++;
+        return;
+    }
+    if (record->tid == capture->observer_tid)
+        log->observer = record->kernel_tid;
+
+    struct event *event = ARRAY_APPEND(log->events, log->count);
+    *event = (struct event){record->time_ns,
+                            kind,
+                            record->cpu,
+                            record->kernel_tid,
+                            .pid = record->pid > 0 ? record->pid : 0,
+                            .serial = (uint32_t)log->count};
+    read_fields(capture, record, event);
+}
+
+static void take_from_instance(const struct trace_record *record, void *capture)
+{
+    take(capture, record, instance_probes[record->tracepoint].kind);
+}
+
+static void take_from_perf(const struct trace_record *record, void *capture)
+{
+    take(capture, record, perf_probes[record->tracepoint].kind);
+}
+
+static void drain(struct capture *capture)
+{
+    uint64_t lost = instance_drain(capture->instance, take_from_instance, capture);
+
+    lost += tracer_drain(capture->tracer, take_from_perf, capture);
+    capture->log.lost += lost;
+}
+
+/* Asleep unless a ring is half full, which takes a busy machine or a long phase. */
+static void *keep_rings_clear(void *context)
+{
+    struct capture *capture = context;
+    struct pollfd fds[] = {{capture->stop_fd, POLLIN},
+                           {instance_fd(capture->instance), POLLIN},
+                           {tracer_fd(capture->tracer), POLLIN}};
+    eventfd_t count;
+
+    while (eventfd_read(capture->stop_fd, &count) < 0) {
+        if (poll(fds, ARRAY_SIZE(fds), -1) <= 0 || fds[0].revents)
+            continue;
+        drain(capture);
+        /* Before Linux 6.1, an instance is readable from its first record on. */
+        poll(fds, 1, READER_REST_MS);
+    }
+    return NULL;
+}
+
+static int open_sources(struct capture *capture, struct workspace *workspace, size_t ring_bytes,
+                        struct error *err)
+{
+    const struct tracer_settings of_instance = {capture->instance_tracepoints,
+                                                ARRAY_SIZE(instance_probes), ring_bytes};
+    struct tracer_settings of_perf = {capture->perf_tracepoints, ARRAY_SIZE(perf_probes),
+                                      ring_bytes};
+
+    for (size_t i = 0; i < of_instance.count; i++)
+        capture->instance_tracepoints[i] = instance_probes[i].tracepoint;
+    for (size_t i = 0; i < of_perf.count; i++)
+        capture->perf_tracepoints[i] = perf_probes[i].tracepoint;
+    if (capture->stop_fd < 0)
+        return error_errno(err, "cannot start tracing");
+    if (instance_open(workspace, &of_instance, &capture->instance, err) < 0)
+        return error_code(err);
+    if (instance_has(capture->instance, 0))
+        of_perf.count--;
+    return tracer_open(&of_perf, &capture->tracer, err);
+}
+
+int capture_open(struct workspace *workspace, size_t ring_bytes, struct names *names,
+                 struct capture **capture, struct error *err)
+{
+    struct capture *made = xcalloc(1, sizeof(*made));
+    struct error ignored;
+    char *text;
+
+    made->names = names;
+    made->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (open_sources(made, workspace, ring_bytes, err) < 0) {
+        capture_close(made);
+        return error_code(err);
+    }
+    if (file_read("/proc/kallsyms", KALLSYMS_LIMIT, &text, NULL, &ignored) == 0)
+        symbols_parse(&made->symbols, text);
+    *capture = made;
+    return 0;
+}
+
+void capture_close(struct capture *capture)
+{
+    if (!capture)
+        return;
+    instance_close(capture->instance);
+    tracer_close(capture->tracer);
+    symbols_clear(&capture->symbols);
+    fd_close(&capture->stop_fd);
+    free(capture->log.events);
+    free(capture);
+}
+
+bool capture_sees_paths(const struct capture *capture)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(instance_probes); i++)
+        if (instance_probes[i].kind == EVENT_PATH && instance_has(capture->instance, i))
+            return true;
+    return false;
+}
+
+bool capture_sees_stacks(const struct capture *capture)
+{
+    return capture->symbols.count > 0;
+}
+
+int capture_begin(struct capture *capture, struct error *err)
+{
+    sigset_t all, before;
+
+    free(capture->log.events);
+    capture->log = (struct event_log){0};
+    capture->observer_tid = gettid();
+
+    /* Ctrl-C must reach the observer. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int r = pthread_create(&capture->reader, NULL, keep_rings_clear, capture);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (r)
+        return error_set(err, r, "cannot start the trace's reader: %s", strerror(r));
+    tracer_enable(capture->tracer, true);
+    instance_enable(capture->instance, true);
+    return 0;
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const struct event *a = left, *b = right;
+
+    if (a->time_ns != b->time_ns)
+        return a->time_ns < b->time_ns ? -1 : 1;
+    return (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+const struct event_log *capture_end(struct capture *capture)
+{
+    struct event_log *log = &capture->log;
+
+    instance_enable(capture->instance, false);
+    tracer_enable(capture->tracer, false);
+    eventfd_write(capture->stop_fd, 1);
+    pthread_join(capture->reader, NULL);
+    drain(capture);
+    if (log->count)
+        qsort(log->events, log->count, sizeof(*log->events), by_time);
+    return log;
+}

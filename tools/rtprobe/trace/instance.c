@@ -1,0 +1,263 @@
+#include "trace/instance.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/file.h"
+#include "trace/tracefs.h"
+#include "util/libtraceevent.h"
+#include "util/text.h"
+
+#define STATS_LIMIT 4096
+
+struct cpu_pipe {
+    unsigned cpu;
+    int fd;
+};
+
+struct trace_instance {
+    struct tracer_settings settings;
+    char *name;
+    int dir_fd, switch_fd, free_buffer_fd, epoll_fd;
+    struct tep_handle *parser;
+    struct trace_format *formats;
+    struct cpu_pipe *pipes;
+    size_t pipe_count;
+    struct kbuffer *decoder;
+    void *page;
+    size_t page_bytes;
+    uint64_t lost_reported;
+};
+
+static int remove_instance(const char *name, struct error *err)
+{
+    if (!name || !text_starts_with(name, "rtprobe-") || strchr(name, '/'))
+        return error_set(err, EINVAL, "the journal names a trace instance that is not ours");
+
+    AUTO_FREE char *path = xasprintf("instances/%s", name);
+    AUTO_CLOSE int tracefs_fd = tracefs_open(true, err);
+    if (tracefs_fd < 0)
+        return error_code(err);
+    if (unlinkat(tracefs_fd, path, AT_REMOVEDIR) < 0 && errno != ENOENT)
+        return error_errno(err, "cannot remove the trace instance %s", name);
+    return 0;
+}
+
+static int undo(json_object *entry, struct error *err)
+{
+    return remove_instance(json_get_text(entry, "instance"), err);
+}
+
+const struct journal_kind trace_instance_journal_kind = {"trace_instance", undo};
+
+static int set(const struct trace_instance *instance, const char *file, const char *text,
+               struct error *err)
+{
+    AUTO_CLOSE int fd = openat(instance->dir_fd, file, O_WRONLY | O_CLOEXEC);
+
+    if (fd < 0 || write(fd, text, strlen(text)) < 0)
+        return error_errno(err, "cannot set %s of our trace instance to %s", file, text);
+    return 0;
+}
+
+static int make_dir(struct trace_instance *instance, struct workspace *workspace, int tracefs_fd,
+                    struct error *err)
+{
+    json_object *entry = json_object_new_object();
+
+    instance->name = xasprintf("%s-%u", workspace->name, workspace->next_serial++);
+    json_set_text(entry, "instance", instance->name);
+    if (journal_add(&workspace->journal, &trace_instance_journal_kind, entry, err) < 0)
+        return error_code(err);
+
+    AUTO_FREE char *path = xasprintf("instances/%s", instance->name);
+    if (mkdirat(tracefs_fd, path, 0700) < 0 ||
+        (instance->dir_fd = openat(tracefs_fd, path, O_PATH | O_CLOEXEC)) < 0)
+        return error_errno(err, "cannot make a trace instance");
+
+    /* If we are killed, the kernel closes `free_buffer`, and so stops it and frees its rings. */
+    instance->free_buffer_fd = openat(instance->dir_fd, "free_buffer", O_WRONLY | O_CLOEXEC);
+    instance->switch_fd = openat(instance->dir_fd, "tracing_on", O_WRONLY | O_CLOEXEC);
+    if (instance->free_buffer_fd < 0 || instance->switch_fd < 0)
+        return error_errno(err, "cannot open our trace instance");
+    instance_enable(instance, false);
+
+    AUTO_FREE char *kibibytes = xasprintf("%zu", instance->settings.ring_bytes / 1024);
+    if (set(instance, "options/disable_on_free", "1", err) < 0 ||
+        set(instance, "trace_clock", "mono", err) < 0 ||
+        set(instance, "buffer_percent", "50", err) < 0)
+        return error_code(err);
+    return set(instance, "buffer_size_kb", kibibytes, err);
+}
+
+static int open_pipes(struct trace_instance *instance, struct error *err)
+{
+    unsigned cpu_count = (unsigned)sysconf(_SC_NPROCESSORS_CONF);
+
+    for (unsigned cpu = 0; cpu < cpu_count; cpu++) {
+        AUTO_FREE char *path = xasprintf("per_cpu/cpu%u/trace_pipe_raw", cpu);
+        int fd = openat(instance->dir_fd, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+        if (fd < 0 && (errno == ENOENT || errno == ENODEV))
+            continue;
+        if (fd < 0)
+            return error_errno(err, "cannot open %s of our trace instance", path);
+        *ARRAY_APPEND(instance->pipes, instance->pipe_count) = (struct cpu_pipe){cpu, fd};
+        if (epoll_ctl(instance->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}) < 0)
+            return error_errno(err, "cannot watch our trace instance");
+    }
+    return 0;
+}
+
+static int set_up(struct trace_instance *instance, struct workspace *workspace, struct error *err)
+{
+    if (instance->epoll_fd < 0 || !instance->parser || !instance->decoder)
+        return error_errno(err, "cannot start tracing");
+    AUTO_CLOSE int tracefs_fd = tracefs_open(true, err);
+    if (tracefs_fd < 0 || make_dir(instance, workspace, tracefs_fd, err) < 0)
+        return error_code(err);
+
+    for (size_t i = 0; i < instance->settings.count; i++) {
+        const struct tracepoint *tracepoint = &instance->settings.tracepoints[i];
+        struct trace_format *format = &instance->formats[i];
+        AUTO_FREE char *file = xasprintf("events/%s/enable", tracepoint->name);
+
+        if (tracefs_describe(tracefs_fd, instance->parser, tracepoint, format, err) < 0 ||
+            (format->present && set(instance, file, "1", err) < 0))
+            return error_code(err);
+    }
+    return open_pipes(instance, err);
+}
+
+int instance_open(struct workspace *workspace, const struct tracer_settings *settings,
+                  struct trace_instance **instance, struct error *err)
+{
+    if (libtraceevent_load(err) < 0)
+        return error_code(err);
+
+    struct trace_instance *made = xcalloc(1, sizeof(*made));
+    made->settings = *settings;
+    made->dir_fd = made->switch_fd = made->free_buffer_fd = -1;
+    made->parser = libtraceevent.tep_alloc();
+    made->formats = xcalloc(settings->count, sizeof(*made->formats));
+    made->decoder = libtraceevent.kbuffer_alloc(KBUFFER_LSIZE_8, KBUFFER_ENDIAN_LITTLE);
+    made->page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    made->page = xcalloc(1, made->page_bytes);
+    made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (set_up(made, workspace, err) < 0) {
+        instance_close(made);
+        return error_code(err);
+    }
+    *instance = made;
+    return 0;
+}
+
+void instance_close(struct trace_instance *instance)
+{
+    struct error left_to_the_journal;
+
+    if (!instance)
+        return;
+    fd_close(&instance->epoll_fd);
+    for (size_t i = 0; i < instance->pipe_count; i++)
+        fd_close(&instance->pipes[i].fd);
+    fd_close(&instance->switch_fd);
+    fd_close(&instance->free_buffer_fd);
+    fd_close(&instance->dir_fd);
+    if (instance->name)
+        remove_instance(instance->name, &left_to_the_journal);
+    if (instance->decoder)
+        libtraceevent.kbuffer_free(instance->decoder);
+    libtraceevent.tep_free(instance->parser);
+    free(instance->page);
+    free(instance->pipes);
+    free(instance->formats);
+    free(instance->name);
+    free(instance);
+}
+
+bool instance_has(const struct trace_instance *instance, size_t tracepoint)
+{
+    return instance->formats[tracepoint].present;
+}
+
+void instance_enable(struct trace_instance *instance, bool enabled)
+{
+    fd_write_all(instance->switch_fd, enabled ? "1" : "0", 1);
+}
+
+int instance_fd(const struct trace_instance *instance)
+{
+    return instance->epoll_fd;
+}
+
+static void decode_page(struct trace_instance *instance, unsigned cpu,
+                        void (*take)(const struct trace_record *record, void *context),
+                        void *context)
+{
+    unsigned long long time_ns;
+
+    for (void *raw = libtraceevent.kbuffer_read_event(instance->decoder, &time_ns); raw;
+         raw = libtraceevent.kbuffer_next_event(instance->decoder, &time_ns)) {
+        struct trace_record record = {.time_ns = time_ns, .cpu = cpu};
+        int id = trace_record_set_raw(&record, raw,
+                                      (size_t)libtraceevent.kbuffer_event_size(instance->decoder));
+
+        for (; record.tracepoint < instance->settings.count; record.tracepoint++) {
+            const struct trace_format *format = &instance->formats[record.tracepoint];
+
+            if (format->present && format->id == id) {
+                record.fields = format->fields;
+                take(&record, context);
+                break;
+            }
+        }
+    }
+}
+
+/* Those overwritten before they were read, and those that found no room. */
+static uint64_t count_losses(const struct trace_instance *instance, unsigned cpu)
+{
+    static const char *const keys[] = {"\noverrun: ", "\ncommit overrun: ", "\ndropped events: "};
+    AUTO_FREE char *path = xasprintf("per_cpu/cpu%u/stats", cpu);
+    AUTO_CLOSE int fd = openat(instance->dir_fd, path, O_RDONLY | O_CLOEXEC);
+    AUTO_FREE char *text = NULL;
+    uint64_t lost = 0;
+
+    if (fd < 0 || fd_read_all(fd, STATS_LIMIT, &text, NULL) < 0)
+        return 0;
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+        const char *line = strstr(text, keys[i]);
+
+        lost += line ? strtoull(line + strlen(keys[i]), NULL, 10) : 0;
+    }
+    return lost;
+}
+
+uint64_t instance_drain(struct trace_instance *instance,
+                        void (*take)(const struct trace_record *record, void *context),
+                        void *context)
+{
+    /* Reading is itself traced, so a ring that is in use never runs dry. */
+    size_t most_pages = 2 * (instance->settings.ring_bytes / instance->page_bytes + 4);
+    uint64_t lost = 0;
+
+    for (size_t i = 0; i < instance->pipe_count; i++) {
+        const struct cpu_pipe *pipe = &instance->pipes[i];
+
+        for (size_t page = 0; page < most_pages; page++) {
+            if (read(pipe->fd, instance->page, instance->page_bytes) <= 0 ||
+                libtraceevent.kbuffer_load_subbuffer(instance->decoder, instance->page) < 0)
+                break;
+            decode_page(instance, pipe->cpu, take, context);
+        }
+        lost += count_losses(instance, pipe->cpu);
+    }
+    lost = lost > instance->lost_reported ? lost - instance->lost_reported : 0;
+    instance->lost_reported += lost;
+    return lost;
+}

@@ -1,0 +1,159 @@
+#include "trace/label.h"
+
+#include "common/alloc.h"
+#include "util/quantity.h"
+
+static struct label unexplained(const char *what)
+{
+    return (struct label){{COST_UNEXPLAINED, CATEGORY_UNEXPLAINED, .what = what}};
+}
+
+static struct label label_call(const struct span *span, struct names *names)
+{
+    const struct call *call = span->call;
+    bool moves = call->rule.traits & CALL_MOVES && call->result > 0 && !span->resumed;
+
+    return (struct label){{COST_CALL, call_category(call), .what = call->name},
+                          call_subject(call, names),
+                          !span->resumed,
+                          moves ? (uint64_t)call->result : 0};
+}
+
+static struct label label_running(const struct span *span, struct names *names)
+{
+    switch (span->mode) {
+    case MODE_USER:
+        return (struct label){{COST_COMPUTE, CATEGORY_COMPUTE, .what = ""}};
+    case MODE_CALL:
+        return label_call(span, names);
+    case MODE_FAULT:
+        return (struct label){
+            {COST_FAULT, span->starting ? CATEGORY_EXEC : CATEGORY_MEMORY, .what = "page fault"},
+            .counts = !span->resumed};
+    case MODE_SOFTIRQ:
+        return unexplained("interrupts");
+    default:
+        return unexplained("work outside any system call");
+    }
+}
+
+static struct label label_wait(const struct span *span, struct names *names)
+{
+    struct hold hold = hold_from_stack(span->stack, names);
+    struct label label;
+
+    if (span->mode == MODE_FAULT) {
+        label = label_running(span, names);
+    } else if (span->call && (span->mode == MODE_CALL || span->state == SPAN_HELD)) {
+        /* What a call leaves to be done on the way back to user space is still its work. */
+        label = label_call(span, names);
+    } else {
+        return unexplained("a wait outside any system call");
+    }
+
+    bool for_a_peer = span->mode == MODE_CALL && label.key.category == CATEGORY_PROCESS &&
+                      span->call->rule.traits & (CALL_WAITS | CALL_STREAM);
+    if (span->state == SPAN_WAITING && (for_a_peer || span->waker))
+        return unexplained(names_keepf(names, "a wait in %s", label.key.what));
+
+    label.key.kind = COST_HOLD;
+    label.key.cause = hold.cause;
+    label.key.site = hold.site;
+    if (hold.category != CATEGORY_UNEXPLAINED)
+        label.key.category = hold.category;
+    label.counts = true;
+    label.bytes = 0;
+    return label;
+}
+
+static struct label label_span(const struct span *span, struct names *names)
+{
+    if (!span)
+        return unexplained("a gap in the trace");
+    if (span->state == SPAN_RUNNING)
+        return label_running(span, names);
+    if (span->state == SPAN_READY)
+        return (struct label){{COST_CPU_WAIT, CATEGORY_CPU_WAIT, .what = ""}, .counts = true};
+    if (span_is_sleep(span))
+        return (struct label){{COST_SLEEP, CATEGORY_SLEEP, .what = ""}, span->call->name};
+    return label_wait(span, names);
+}
+
+static const struct call *call_made_in(const struct step *step)
+{
+    return step->span && step->span->mode == MODE_CALL ? step->span->call : NULL;
+}
+
+static uint64_t sleep_ns(const struct step *step, const struct label *label)
+{
+    return label->key.kind == COST_SLEEP ? step->end_ns - step->begin_ns : 0;
+}
+
+/* Takes the sleeps from step `first` on that no work separates. Returns the step after them. */
+static size_t count_rest(const struct path *path, struct label *labels, size_t first)
+{
+    uint64_t longest_ns = 0;
+    size_t end = first;
+
+    for (; end < path->count && labels[end].key.process == labels[first].key.process; end++) {
+        const struct call *call = call_made_in(&path->steps[end]);
+        uint64_t length_ns = sleep_ns(&path->steps[end], &labels[end]);
+
+        if (call && !length_ns && !(call->rule.traits & CALL_WAITS))
+            break;
+        if (length_ns > longest_ns)
+            longest_ns = length_ns;
+    }
+    for (size_t i = first; i < end; i++) {
+        if (labels[i].key.kind != COST_SLEEP)
+            continue;
+        /* A timer that fires early is set again for the remainder, which is no second sleep. */
+        labels[i].counts = sleep_ns(&path->steps[i], &labels[i]) >= longest_ns / 10;
+        if (longest_ns < NS_PER_MS / 2)
+            labels[i].key.kind = COST_NAP;
+    }
+    return end;
+}
+
+static void count_sleeps(const struct path *path, struct label *labels)
+{
+    for (size_t i = 0; i < path->count;)
+        i = labels[i].key.kind == COST_SLEEP ? count_rest(path, labels, i) : i + 1;
+}
+
+/* User code has no names here, but the call that it leads up to hints at what it was for. */
+static void hint_at_computing(const struct path *path, struct label *labels, struct names *names)
+{
+    const char *hint = NULL;
+
+    for (size_t i = path->count; i-- > 0;) {
+        const struct call *call = call_made_in(&path->steps[i]);
+
+        if (labels[i].key.kind == COST_COMPUTE)
+            labels[i].subject =
+                path->steps[i].span->starting ? names_keep(names, "during start-up") : hint;
+        if (!call || call->rule.traits & (CALL_LOADS | CALL_WAITS))
+            continue;
+
+        const char *subject = call_subject(call, names);
+        hint = names_keepf(names, "before %s%s%s", call->name, subject ? ", " : "",
+                           subject ? subject : "");
+    }
+}
+
+struct label *labels_for(const struct path *path, struct names *names)
+{
+    struct label *labels = xcalloc(path->count + 1, sizeof(*labels));
+
+    for (size_t i = 0; i < path->count; i++) {
+        const struct span *span = path->steps[i].span;
+        const char *process = span ? span_program(span)->name : NULL;
+
+        labels[i] = label_span(span, names);
+        labels[i].key.process = names_keep(names, process ? process : "an unknown process");
+        labels[i].key.what = names_keep(names, labels[i].key.what);
+    }
+    count_sleeps(path, labels);
+    hint_at_computing(path, labels, names);
+    return labels;
+}

@@ -1,0 +1,97 @@
+#include "trace/thread.h"
+
+#include "common/alloc.h"
+
+void thread_cut(struct thread *thread, uint64_t now_ns)
+{
+    struct span *now = &thread->now;
+
+    if (now_ns > now->begin_ns) {
+        now->end_ns = now_ns;
+        now->starting = now->program->starting;
+        *ARRAY_APPEND(thread->spans, thread->span_count) = *now;
+        now->begin_ns = now_ns;
+        now->resumed = true;
+    }
+    now->wake = WAKE_UNSEEN;
+    now->waker = NULL;
+    now->stack = NULL;
+}
+
+void thread_set_mode(struct thread *thread, enum span_mode mode, uint64_t now_ns)
+{
+    thread_cut(thread, now_ns);
+    thread->now.mode = mode;
+    thread->now.resumed = false;
+    thread->early_wake.time_ns = 0;
+}
+
+struct call *thread_call(const struct thread *thread)
+{
+    return thread->now.mode == MODE_CALL ? thread->now.call : NULL;
+}
+
+void thread_return(struct thread *thread, const struct event *event)
+{
+    struct call *call = thread_call(thread);
+
+    thread_set_mode(thread, MODE_USER, event->time_ns);
+    thread->next_path = NULL;
+    if (!call)
+        return;
+    call->result = event->value;
+    call_apply(call, &call->program->open);
+    if (call->program->starting && call->rule.category != CATEGORY_EXEC)
+        call->starting = call->program->starting = call_continues_start_up(call);
+}
+
+static void end_wait(struct thread *thread, const struct event *wake, struct thread *waker,
+                     uint64_t now_ns)
+{
+    thread->now.wake = (enum wake)wake->value;
+    thread->now.waker = wake->value == WAKE_BY_THREAD ? waker : NULL;
+    thread_cut(thread, now_ns);
+    thread->now.state = SPAN_READY;
+}
+
+void thread_wake(struct thread *thread, struct thread *waker, const struct event *event)
+{
+    if (thread->now.state == SPAN_RUNNING) {
+        thread->early_wake = *event;
+        thread->early_waker = waker;
+    } else if (thread->now.state != SPAN_READY) {
+        end_wait(thread, event, waker, event->time_ns);
+    }
+}
+
+void thread_leave_cpu(struct thread *thread, const struct event *event)
+{
+    if (!thread->now.program->name)
+        thread->now.program->name = event->text;
+    thread_cut(thread, event->time_ns);
+    thread->now.stack = event->stack;
+    thread->now.state = event->value == LEAVE_PREEMPTED ? SPAN_READY
+                        : event->value == LEAVE_HELD    ? SPAN_HELD
+                                                        : SPAN_WAITING;
+    if (event->value == LEAVE_PREEMPTED)
+        thread->early_wake.time_ns = 0;
+}
+
+void thread_rename(struct thread *thread, const char *name)
+{
+    const struct call *call = thread_call(thread);
+
+    if (call && call->rule.category == CATEGORY_EXEC)
+        thread->next_name = name;
+    else if (thread->tid == thread->now.program->leader)
+        thread->now.program->name = name;
+}
+
+/* If no wake-up came since it left, the one that came as it was leaving did count. */
+void thread_arrive(struct thread *thread)
+{
+    if (thread->early_wake.time_ns &&
+        (thread->now.state == SPAN_WAITING || thread->now.state == SPAN_HELD))
+        end_wait(thread, &thread->early_wake, thread->early_waker, thread->now.begin_ns + 1);
+    thread->early_wake.time_ns = 0;
+}

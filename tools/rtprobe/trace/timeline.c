@@ -1,0 +1,337 @@
+#include "trace/timeline.h"
+
+#include <json-c/linkhash.h>
+#include <linux/sched.h>
+#include <string.h>
+
+#include "common/alloc.h"
+#include "trace/thread.h"
+
+#define MAX_CPUS 8192
+
+struct builder {
+    struct timeline *timeline;
+    pid_t observer_tid;
+    struct lh_table *threads; /* the living, by tid */
+    struct lh_table *pids;    /* by tid, an event that tells its process */
+    struct lh_table *elders;  /* the programs that are older than the trace, by PID */
+    struct lh_table *rules;   /* a call of each name, by that name's address */
+};
+
+static void *look_up(struct lh_table *table, const void *key)
+{
+    void *found = NULL;
+
+    lh_table_lookup_ex(table, key, &found);
+    return found;
+}
+
+static void insert(struct lh_table *table, const void *key, const void *value)
+{
+    if (lh_table_insert(table, key, value) < 0)
+        abort();
+}
+
+static void *tid_key(pid_t tid)
+{
+    return (void *)(uintptr_t)(uint32_t)tid;
+}
+
+static void file_thread(struct builder *builder, struct thread *thread, pid_t tid)
+{
+    thread->tid = tid;
+    lh_table_delete(builder->threads, tid_key(tid));
+    insert(builder->threads, tid_key(tid), thread);
+}
+
+static struct program_image *add_program(struct timeline *timeline, pid_t leader, uint64_t now_ns)
+{
+    struct program_image *program = xcalloc(1, sizeof(*program));
+
+    *program = (struct program_image){.leader = leader, .first_ns = now_ns, .last_ns = now_ns};
+    *ARRAY_APPEND(timeline->programs, timeline->program_count) = program;
+    return program;
+}
+
+static void join_program(struct thread *thread, struct program_image *program)
+{
+    thread->now.program = program;
+    *ARRAY_APPEND(program->threads, program->thread_count) = thread;
+}
+
+static struct thread *add_thread(struct builder *builder, pid_t tid, struct program_image *program)
+{
+    struct thread *thread = xcalloc(1, sizeof(*thread));
+
+    *ARRAY_APPEND(builder->timeline->threads, builder->timeline->thread_count) = thread;
+    join_program(thread, program);
+    file_thread(builder, thread, tid);
+    return thread;
+}
+
+/* The trace has not seen such threads being born, so only their PID ties them together. */
+static struct program_image *elder_program(struct builder *builder, pid_t tid, uint64_t now_ns)
+{
+    const struct event *telling = look_up(builder->pids, tid_key(tid));
+    struct program_image *program =
+        telling ? look_up(builder->elders, tid_key(telling->pid)) : NULL;
+
+    if (program)
+        return program;
+    program = add_program(builder->timeline, tid, now_ns);
+    if (telling)
+        insert(builder->elders, tid_key(telling->pid), program);
+    return program;
+}
+
+/* One that is older than the trace is taken to have waited until now. NULL for an idle CPU. */
+static struct thread *find_thread(struct builder *builder, pid_t tid, uint64_t now_ns)
+{
+    struct thread *thread = tid > 0 ? look_up(builder->threads, tid_key(tid)) : NULL;
+
+    if (thread || tid <= 0)
+        return thread;
+    thread = add_thread(builder, tid, elder_program(builder, tid, now_ns));
+    thread->now.state = SPAN_WAITING;
+    if (tid == builder->observer_tid)
+        builder->timeline->observer = thread;
+    return thread;
+}
+
+static struct processor *processor_of(struct timeline *timeline, unsigned cpu)
+{
+    while (timeline->processor_count <= cpu)
+        *ARRAY_APPEND(timeline->processors, timeline->processor_count) = (struct processor){0};
+    return &timeline->processors[cpu];
+}
+
+static struct thread *holder_of(const struct processor *processor)
+{
+    return processor->turn_count ? processor->turns[processor->turn_count - 1].thread : NULL;
+}
+
+static void give_cpu(struct timeline *timeline, struct thread *thread, const struct event *event)
+{
+    struct processor *processor = processor_of(timeline, event->cpu);
+
+    if (holder_of(processor) != thread)
+        *ARRAY_APPEND(processor->turns, processor->turn_count) =
+            (struct turn){event->time_ns, thread};
+    if (!thread)
+        return;
+    thread->now.cpu = event->cpu;
+    thread->now.program->last_ns = event->time_ns;
+    if (thread->now.state != SPAN_RUNNING) {
+        thread_cut(thread, event->time_ns);
+        thread->now.state = SPAN_RUNNING;
+    }
+}
+
+static void begin_call(struct builder *builder, struct thread *thread, const struct event *event)
+{
+    struct timeline *timeline = builder->timeline;
+    const struct call *namesake = look_up(builder->rules, event->text);
+    struct call *call = xcalloc(1, sizeof(*call));
+
+    call->name = event->text;
+    call->rule = namesake ? namesake->rule : call_rule_for(call->name);
+    call->program = thread->now.program;
+    memcpy(call->args, event->args, sizeof(call->args));
+    call_resolve(call, thread->next_path, &call->program->open, timeline->names);
+    if (!namesake)
+        insert(builder->rules, call->name, call);
+    *ARRAY_APPEND(timeline->calls, timeline->call_count) = call;
+
+    /* Only user code makes calls. */
+    if (thread->now.mode == MODE_UNKNOWN)
+        thread->now.mode = MODE_USER;
+    thread_set_mode(thread, MODE_CALL, event->time_ns);
+    thread->now.call = call;
+    thread->next_path = NULL;
+}
+
+static void take_cpu(struct timeline *timeline, struct thread *thread, const struct event *event)
+{
+    if (thread)
+        thread_arrive(thread);
+    give_cpu(timeline, thread, event);
+}
+
+static void spawn(struct builder *builder, struct thread *parent, const struct event *event)
+{
+    struct program_image *from = parent->now.program, *program = from;
+
+    if (thread_call(parent))
+        parent->now.call->clone_flags = (uint64_t)event->value;
+    if (!(event->value & CLONE_THREAD)) {
+        program = add_program(builder->timeline, event->other, event->time_ns);
+        program->name = from->name;
+        program->lineage_ns =
+            parent == builder->timeline->observer ? event->time_ns : from->lineage_ns;
+        program->open = descriptors_copy(&from->open);
+    }
+
+    struct thread *child = add_thread(builder, event->other, program);
+    child->parent = parent;
+    child->now.begin_ns = event->time_ns;
+    child->now.state = SPAN_READY;
+    if (thread_call(parent)) {
+        /* The child begins by returning from its parent's call. */
+        struct call *call = xcalloc(1, sizeof(*call));
+
+        *call = (struct call){parent->now.call->name, parent->now.call->rule, .program = program};
+        *ARRAY_APPEND(builder->timeline->calls, builder->timeline->call_count) = call;
+        child->now.mode = MODE_CALL;
+        child->now.call = call;
+    }
+}
+
+/* Run from /proc/self/exe or from a descriptor, a program gets a name that says nothing. */
+static bool is_telling(const char *name)
+{
+    return name && strcmp(name, "exe") != 0 && name[strspn(name, "0123456789")];
+}
+
+static void exec_program(struct builder *builder, struct thread *thread, const struct event *event)
+{
+    struct program_image *old = thread->now.program;
+    struct program_image *program = add_program(builder->timeline, event->tid, event->time_ns);
+    struct call *call = thread_call(thread);
+
+    program->name = is_telling(thread->next_name) ? thread->next_name : old->name;
+    program->lineage_ns = old->lineage_ns;
+    old->pid = event->pid;
+    program->starting = true;
+    thread_cut(thread, event->time_ns);
+    join_program(thread, program);
+    if (call) {
+        call->program = program;
+        call->path = event->text;
+    }
+}
+
+static void die(struct builder *builder, struct thread *thread, const struct event *event)
+{
+    const struct event call = {event->time_ns, .text = "exit"};
+
+    thread->now.program->starting = false;
+    begin_call(builder, thread, &call);
+}
+
+static void apply(struct builder *builder, struct thread *thread, const struct event *event)
+{
+    struct call *call = thread_call(thread);
+    enum span_mode mode = thread->now.mode;
+
+    switch (event->kind) {
+    case EVENT_CALL:
+        begin_call(builder, thread, event);
+        break;
+    case EVENT_RETURN:
+        thread_return(thread, event);
+        break;
+    case EVENT_PATH:
+        if (call)
+            call_resolve(call, event->text, &call->program->open, builder->timeline->names);
+        else
+            thread->next_path = event->text;
+        break;
+    case EVENT_CGROUP:
+    case EVENT_CGROUP_JOIN:
+        if (call) {
+            call->cgroup = event->text;
+            call->joins = event->kind == EVENT_CGROUP_JOIN;
+        }
+        break;
+    case EVENT_FAULT:
+        thread_set_mode(thread, MODE_FAULT, event->time_ns);
+        break;
+    case EVENT_SOFTIRQ:
+        if (mode == MODE_USER)
+            thread_set_mode(thread, MODE_SOFTIRQ, event->time_ns);
+        break;
+    case EVENT_FAULT_END:
+    case EVENT_SOFTIRQ_END:
+        if (mode == (event->kind == EVENT_FAULT_END ? MODE_FAULT : MODE_SOFTIRQ))
+            thread_set_mode(thread, MODE_USER, event->time_ns);
+        break;
+    case EVENT_SWITCH:
+        thread_leave_cpu(thread, event);
+        break;
+    case EVENT_SPAWN:
+        spawn(builder, thread, event);
+        break;
+    case EVENT_RENAME:
+        thread_rename(thread, event->text);
+        break;
+    case EVENT_EXEC:
+        exec_program(builder, thread, event);
+        break;
+    case EVENT_KILLED:
+        die(builder, thread, event);
+        break;
+    case EVENT_WAKE:
+        break;
+    }
+}
+
+static struct thread *actor_of(struct builder *builder, const struct event *event)
+{
+    struct thread *holder = holder_of(processor_of(builder->timeline, event->cpu));
+
+    if (event->kind == EVENT_FAULT || event->kind == EVENT_FAULT_END)
+        return holder;
+    /* A thread that execs takes over its leader's number on the way. */
+    if (holder && event->tid > 0 && holder->tid != event->tid && thread_call(holder) &&
+        holder->now.call->rule.category == CATEGORY_EXEC &&
+        holder->now.program->leader == event->tid)
+        file_thread(builder, holder, event->tid);
+    return find_thread(builder, event->tid, event->time_ns);
+}
+
+static void take_event(struct builder *builder, const struct event *event)
+{
+    struct thread *thread = actor_of(builder, event);
+
+    give_cpu(builder->timeline, thread, event);
+    if (thread) {
+        apply(builder, thread, event);
+        if (event->pid)
+            thread->now.program->pid = event->pid;
+    }
+    if (event->kind == EVENT_SWITCH)
+        take_cpu(builder->timeline, find_thread(builder, event->other, event->time_ns), event);
+    else if (event->kind == EVENT_WAKE && event->other > 0)
+        thread_wake(find_thread(builder, event->other, event->time_ns), thread, event);
+}
+
+static struct lh_table *new_table(void)
+{
+    struct lh_table *table = lh_kptr_table_new(512, NULL);
+
+    if (!table)
+        abort();
+    return table;
+}
+
+void timeline_build(struct timeline *timeline, const struct event_log *log, struct names *names)
+{
+    struct builder builder = {timeline,    log->observer, new_table(),
+                              new_table(), new_table(),   new_table()};
+
+    *timeline = (struct timeline){.names = names};
+    for (size_t i = 0; i < log->count; i++)
+        if (log->events[i].pid && !look_up(builder.pids, tid_key(log->events[i].tid)))
+            insert(builder.pids, tid_key(log->events[i].tid), &log->events[i]);
+    for (size_t i = 0; i < log->count; i++)
+        if (log->events[i].cpu < MAX_CPUS)
+            take_event(&builder, &log->events[i]);
+    for (size_t i = 0; i < timeline->thread_count; i++) {
+        thread_cut(timeline->threads[i], log->events[log->count - 1].time_ns);
+        thread_mark_idle_spans(timeline->threads[i]);
+    }
+    lh_table_free(builder.threads);
+    lh_table_free(builder.pids);
+    lh_table_free(builder.elders);
+    lh_table_free(builder.rules);
+}

@@ -1,0 +1,318 @@
+#include "trace/tracepoint.h"
+
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common/alloc.h"
+#include "common/file.h"
+#include "trace/ring.h"
+#include "trace/tracefs.h"
+#include "util/libtraceevent.h"
+
+/* PERF_FORMAT_LOST, of Linux 6.0. */
+#define FORMAT_LOST (1U << 4)
+#define DESCRIPTORS_BESIDES 512
+
+struct source {
+    struct trace_format format;
+    bool is_fault;
+};
+
+/* One CPU. Its events are a group, so that one call enables them all. */
+struct channel {
+    unsigned cpu;
+    int leader_fd;
+    int *fds;
+    uint64_t *ids;
+    struct ring ring;
+    const struct sample *next;  /* NULL if the ring has no more */
+    struct trace_record record; /* of `next` */
+    uint64_t lost_by_records, lost_by_counters;
+};
+
+struct tracer {
+    struct tracer_settings settings;
+    struct tep_handle *parser;
+    struct source *sources;
+    struct channel *channels;
+    size_t channel_count;
+    int epoll_fd;
+    uint64_t read_format;
+    uint64_t lost_reported;
+};
+
+struct sample {
+    struct perf_event_header header;
+    uint64_t id;
+    uint64_t rest[]; /* PID and TID, time, stack and raw record; a fault has only the time */
+};
+
+static int describe(struct tracer *tracer, int tracefs_fd, size_t index, struct error *err)
+{
+    static const struct {
+        const char *name;
+        int id;
+    } faults[] = {
+        {TRACEPOINT_FAULT_BEGIN, PERF_COUNT_SW_PAGE_FAULTS},
+        {TRACEPOINT_FAULT_END_MINOR, PERF_COUNT_SW_PAGE_FAULTS_MIN},
+        {TRACEPOINT_FAULT_END_MAJOR, PERF_COUNT_SW_PAGE_FAULTS_MAJ},
+    };
+    const struct tracepoint *tracepoint = &tracer->settings.tracepoints[index];
+    struct source *source = &tracer->sources[index];
+
+    for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+        if (strcmp(tracepoint->name, faults[i].name) == 0) {
+            *source = (struct source){{true, faults[i].id}, .is_fault = true};
+            return 0;
+        }
+    return tracefs_describe(tracefs_fd, tracer->parser, tracepoint, &source->format, err);
+}
+
+static int open_event(const struct tracer *tracer, struct perf_event_attr attr, unsigned cpu,
+                      int leader_fd)
+{
+    attr.size = sizeof(attr);
+    attr.use_clockid = 1;
+    attr.clockid = CLOCK_MONOTONIC;
+    attr.read_format = tracer->read_format;
+    return (int)syscall(SYS_perf_event_open, &attr, -1, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);
+}
+
+static int refusal(const char *what, struct error *err)
+{
+    if (errno == EACCES || errno == EPERM)
+        return error_set(err, EACCES, "no permission to trace %s: " TRACING_NEEDS, what);
+    if (errno == ENOSYS)
+        return error_set(err, EOPNOTSUPP, "this kernel has no perf events (CONFIG_PERF_EVENTS)");
+    return error_errno(err, "cannot trace %s", what);
+}
+
+static int join_channel(struct tracer *tracer, struct channel *channel, size_t index,
+                        struct error *err)
+{
+    const struct tracepoint *tracepoint = &tracer->settings.tracepoints[index];
+    const struct source *source = &tracer->sources[index];
+    struct perf_event_attr attr = {
+        .type = source->is_fault ? PERF_TYPE_SOFTWARE : PERF_TYPE_TRACEPOINT,
+        .config = (uint64_t)source->format.id,
+        .sample_period = 1,
+        .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME |
+                       (source->is_fault ? 0 : PERF_SAMPLE_TID | PERF_SAMPLE_RAW) |
+                       (tracepoint->kernel_stack ? PERF_SAMPLE_CALLCHAIN : 0),
+        .exclude_kernel = source->is_fault,
+        .exclude_callchain_user = 1,
+        .wakeup_events = tracer->settings.wake_at_once,
+    };
+
+    int fd = channel->fds[index] = open_event(tracer, attr, channel->cpu, channel->leader_fd);
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->leader_fd) < 0 ||
+        ioctl(fd, PERF_EVENT_IOC_ID, &channel->ids[index]) < 0)
+        return refusal(tracepoint->name, err);
+    if (tracepoint->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, tracepoint->filter) < 0)
+        return error_errno(err, "cannot filter %s by \"%s\"", tracepoint->name, tracepoint->filter);
+    return 0;
+}
+
+static int open_channel(struct tracer *tracer, unsigned cpu, struct error *err)
+{
+    const struct perf_event_attr leader = {
+        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = 1};
+    size_t count = tracer->settings.count;
+
+    int fd = open_event(tracer, leader, cpu, -1);
+    if (fd < 0 && errno == EINVAL && tracer->read_format) {
+        tracer->read_format = 0;
+        fd = open_event(tracer, leader, cpu, -1);
+    }
+    if (fd < 0)
+        return errno == ENODEV ? 0 /* offline */ : refusal("the CPUs", err);
+
+    struct channel *channel = ARRAY_APPEND(tracer->channels, tracer->channel_count);
+    *channel =
+        (struct channel){cpu, fd, xcalloc(count, sizeof(int)), xcalloc(count, sizeof(uint64_t))};
+    memset(channel->fds, -1, count * sizeof(int));
+
+    int r = ring_map(&channel->ring, fd, tracer->settings.ring_bytes);
+    if (r == -EPERM)
+        return error_set(err, EACCES, "no permission to lock the trace buffer: " TRACING_NEEDS);
+    if (r < 0)
+        return error_set(err, -r, "cannot map the trace buffer: %s", strerror(-r));
+    if (epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}) < 0)
+        return error_errno(err, "cannot watch the trace buffer");
+    for (size_t i = 0; i < count; i++)
+        if (tracer->sources[i].format.present && join_channel(tracer, channel, i, err) < 0)
+            return error_code(err);
+    return 0;
+}
+
+static int set_up(struct tracer *tracer, struct error *err)
+{
+    unsigned cpu_count = (unsigned)sysconf(_SC_NPROCESSORS_CONF);
+
+    if (tracer->epoll_fd < 0 || !tracer->parser)
+        return error_errno(err, "cannot start tracing");
+    AUTO_CLOSE int tracefs_fd = tracefs_open(false, err);
+    if (tracefs_fd < 0)
+        return error_code(err);
+    for (size_t i = 0; i < tracer->settings.count; i++)
+        if (describe(tracer, tracefs_fd, i, err) < 0)
+            return error_code(err);
+    /* A machine of many CPUs needs more than the usual 1,024. */
+    fd_allow(cpu_count * (tracer->settings.count + 1) + DESCRIPTORS_BESIDES);
+    for (unsigned cpu = 0; cpu < cpu_count; cpu++)
+        if (open_channel(tracer, cpu, err) < 0)
+            return error_code(err);
+    return 0;
+}
+
+int tracer_open(const struct tracer_settings *settings, struct tracer **tracer, struct error *err)
+{
+    if (libtraceevent_load(err) < 0)
+        return error_code(err);
+
+    struct tracer *made = xcalloc(1, sizeof(*made));
+    made->settings = *settings;
+    made->parser = libtraceevent.tep_alloc();
+    made->sources = xcalloc(settings->count, sizeof(*made->sources));
+    made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    made->read_format = FORMAT_LOST;
+    if (set_up(made, err) < 0) {
+        tracer_close(made);
+        return error_code(err);
+    }
+    *tracer = made;
+    return 0;
+}
+
+void tracer_close(struct tracer *tracer)
+{
+    if (!tracer)
+        return;
+    tracer_enable(tracer, false);
+    for (size_t i = 0; i < tracer->channel_count; i++) {
+        struct channel *channel = &tracer->channels[i];
+
+        for (size_t j = 0; j < tracer->settings.count; j++)
+            fd_close(&channel->fds[j]);
+        ring_unmap(&channel->ring);
+        fd_close(&channel->leader_fd);
+        free(channel->fds);
+        free(channel->ids);
+    }
+    fd_close(&tracer->epoll_fd);
+    libtraceevent.tep_free(tracer->parser);
+    free(tracer->channels);
+    free(tracer->sources);
+    free(tracer);
+}
+
+void tracer_enable(struct tracer *tracer, bool enabled)
+{
+    for (size_t i = 0; i < tracer->channel_count; i++)
+        ioctl(tracer->channels[i].leader_fd,
+              enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+int tracer_fd(const struct tracer *tracer)
+{
+    return tracer->epoll_fd;
+}
+
+/* A ring tells of a loss only with its next record, which may never come. */
+static void count_losses(const struct tracer *tracer, struct channel *channel)
+{
+    if (!tracer->read_format) {
+        channel->lost_by_counters = channel->lost_by_records + 1;
+        return;
+    }
+    channel->lost_by_counters = 0;
+    for (size_t i = 0; i < tracer->settings.count; i++) {
+        uint64_t values[2];
+
+        if (channel->fds[i] >= 0 && read(channel->fds[i], values, sizeof(values)) == sizeof(values))
+            channel->lost_by_counters += values[1];
+    }
+}
+
+static bool decode(const struct tracer *tracer, struct channel *channel)
+{
+    struct trace_record *record = &channel->record;
+    const uint64_t *rest = channel->next->rest;
+    size_t index = 0;
+
+    while (index < tracer->settings.count && channel->ids[index] != channel->next->id)
+        index++;
+    if (index == tracer->settings.count)
+        return false;
+
+    const struct source *source = &tracer->sources[index];
+    *record = (struct trace_record){index, rest[0], channel->cpu, .fields = source->format.fields};
+    if (source->is_fault)
+        return true;
+    record->pid = (int32_t)rest[0];
+    record->tid = (int32_t)(rest[0] >> 32);
+    record->time_ns = rest[1];
+    rest += 2;
+    if (tracer->settings.tracepoints[index].kernel_stack) {
+        bool marked = rest[0] && rest[1] == PERF_CONTEXT_KERNEL;
+
+        record->stack = rest + 1 + marked;
+        record->stack_depth = rest[0] - marked;
+        rest += 1 + rest[0];
+    }
+    trace_record_set_raw(record, (const uint32_t *)rest + 1, *(const uint32_t *)rest);
+    return true;
+}
+
+static void advance(const struct tracer *tracer, struct channel *channel)
+{
+    while ((channel->next = (const struct sample *)ring_next(&channel->ring))) {
+        if (channel->next->header.type == PERF_RECORD_LOST)
+            channel->lost_by_records += channel->next->rest[0];
+        else if (channel->next->header.type == PERF_RECORD_SAMPLE && decode(tracer, channel))
+            return;
+    }
+}
+
+static struct channel *earliest(const struct tracer *tracer)
+{
+    struct channel *found = NULL;
+
+    for (size_t i = 0; i < tracer->channel_count; i++) {
+        struct channel *channel = &tracer->channels[i];
+
+        if (channel->next && (!found || channel->record.time_ns < found->record.time_ns))
+            found = channel;
+    }
+    return found;
+}
+
+uint64_t tracer_drain(struct tracer *tracer,
+                      void (*take)(const struct trace_record *record, void *context), void *context)
+{
+    uint64_t lost = 0;
+
+    for (size_t i = 0; i < tracer->channel_count; i++) {
+        bool nearly_full = ring_begin(&tracer->channels[i].ring);
+
+        advance(tracer, &tracer->channels[i]);
+        if (nearly_full)
+            count_losses(tracer, &tracer->channels[i]);
+    }
+    for (struct channel *channel; (channel = earliest(tracer)); advance(tracer, channel))
+        take(&channel->record, context);
+    for (size_t i = 0; i < tracer->channel_count; i++) {
+        struct channel *channel = &tracer->channels[i];
+
+        ring_end(&channel->ring);
+        lost += channel->lost_by_records > channel->lost_by_counters ? channel->lost_by_records
+                                                                     : channel->lost_by_counters;
+    }
+    lost -= tracer->lost_reported;
+    tracer->lost_reported += lost;
+    return lost;
+}

@@ -1,0 +1,61 @@
+/* One table describes a setting for flags, help, completion and plan files alike. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "common/alloc.h"
+#include "common/error.h"
+
+struct counts {
+    uint64_t *items;
+    size_t count;
+};
+
+enum option_type {
+    OPTION_FLAG,     /* bool */
+    OPTION_COUNT,    /* uint64_t */
+    OPTION_SIZE,     /* uint64_t, bytes */
+    OPTION_DURATION, /* uint64_t, nanoseconds */
+    OPTION_NUMBER,   /* double */
+    OPTION_PERCENT,  /* double, as a fraction */
+    OPTION_TEXT,     /* char *, NULL if not given */
+    OPTION_TEXTS,    /* struct strings: one more each time that it is given */
+    OPTION_WORDS,    /* struct strings: as above, and split at commas */
+    OPTION_COUNTS,   /* struct counts: likewise */
+};
+
+/* A table of these ends with a zeroed row. */
+struct option_def {
+    const char *name; /* "runs" is --runs, and `runs:` in a plan */
+    enum option_type type;
+    size_t offset;
+    const char *placeholder; /* "N"; NULL for a flag */
+    const char *help;
+    const char *fallback; /* the default, as typed; without one, zero stands for "not given" */
+    double min, max;      /* for numbers, in the stored unit; a max of 0 is none */
+    const char *const *choices; /* for texts and words; ends with NULL */
+    bool is_path;               /* names a file or directory */
+    bool scales;                /* an amount of work, which a plan's `scale` multiplies */
+};
+
+/* A table, and the struct that its offsets point into. */
+struct option_group {
+    const struct option_def *defs;
+    void *values;
+};
+
+const struct option_def *option_find(const struct option_def *defs, const char *name);
+
+/* Parses and stores one value. The error does not name the option. */
+int option_set(const struct option_def *def, void *values, const char *text, struct error *err);
+
+/* Gives `values`, which is zeroed, the defaults of all but the lists. */
+void options_init(const struct option_def *defs, void *values);
+/* Gives the lists that are still empty their defaults. Call it after the last option_set(). */
+void options_finish(const struct option_def *defs, void *values);
+void options_clear(const struct option_def *defs, void *values);
+
+/* The value as text that option_set() reads back: one string per item; none if it is not given. */
+void option_format(const struct option_def *def, const void *values, struct strings *texts);
