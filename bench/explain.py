@@ -113,7 +113,7 @@ def wrappers(targets: Targets) -> None:
 
     def delayed(name: str, how: str, verb: str) -> str:
         return wrapper(directory, name, [str(BUILD / "bench" / "delay"), how, str(DELAY_MS), verb,
-                                      "crun"])
+                                         "crun"])
 
     result = rtprobe("explain", *settings(15), "--phases", ",".join(LIFE), *flags(
         [delayed("control", "sleep", "never"), delayed("sleeper", "sleep", "start"),

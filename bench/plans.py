@@ -64,8 +64,8 @@ def slower_runtime(targets: Targets) -> None:
     directory, pairs = scratch(), 1 if QUICK else 20
 
     def measure(name: str, delay_ms: int) -> Json:
-        runtime = wrapper(directory, name, [str(BUILD / "bench" / "delay"), "sleep", str(delay_ms),
-                                         "start", "runc"])
+        runtime = wrapper(directory, name, [str(BUILD / "bench" / "delay"), "sleep",
+                                            str(delay_ms), "start", "runc"])
         return rtprobe("lifecycle", "--runtime", f"runc={runtime}", "--runs", 20, "--warmup", 1,
                        "--gap", 0, "--filter", "lifecycle.total")
 
@@ -73,7 +73,8 @@ def slower_runtime(targets: Targets) -> None:
     for _ in range(pairs):
         old = measure("plain", 0)
         new = measure("slow", round(old["series"][0]["median"] * (SLOWDOWN - 1) / 1e6))
-        found += is_regression(write(directory / "old.json", old), write(directory / "new.json", new))
+        found += is_regression(write(directory / "old.json", old),
+                               write(directory / "new.json", new))
     targets.check("a runtime slowed by 25% found", f"{found} of {pairs}", "at least 17 of 20",
                   found >= 0.85 * pairs)
 

@@ -79,7 +79,7 @@ def wrap_runtime(path: Path, runtime: str, **actions: str) -> Path:
 
 
 class Probe:
-    """rtprobe, with a work directory, a state directory and a cgroup parent that nothing else uses."""
+    """rtprobe, with its own work directory, state directory and parent cgroup."""
 
     def __init__(self, directory: Path) -> None:
         self.work = directory / "work"

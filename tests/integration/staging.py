@@ -55,7 +55,7 @@ def move(pid: int, cgroup: str) -> None:
 def in_cgroup(cgroup: str) -> list[str]:
     """What goes before a command for it to run in that cgroup."""
     directories = [top / cgroup.lstrip("/") for top in cgroup_hierarchies()]
-    files = " ".join(str(directory / "cgroup.procs") for directory in directories if directory.is_dir())
+    files = " ".join(str(path / "cgroup.procs") for path in directories if path.is_dir())
     return ["sh", "-c", 'for file in $0; do echo 0 > "$file"; done; exec "$@"', files]
 
 

@@ -19,7 +19,8 @@ def check(source: Path) -> "subprocess.CompletedProcess[str]":
     return subprocess.run([source / "scripts/abi.py"], capture_output=True, text=True, check=False)
 
 
-def check_edited(directory: Path, *edits: tuple[str, str, str]) -> "subprocess.CompletedProcess[str]":
+def check_edited(directory: Path,
+                 *edits: tuple[str, str, str]) -> "subprocess.CompletedProcess[str]":
     copy = directory / "source"
     shutil.copytree(SOURCE, copy, ignore=shutil.ignore_patterns(".*", "build", "build-*"))
     for name, pattern, replacement in edits:

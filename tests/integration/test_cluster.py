@@ -132,7 +132,8 @@ def test_ctrl_c_removes_the_jobs_and_cleans_the_node(user: User) -> None:
     with user.probe.start(*user.args, "--yes", "--json", "--node", NODE, "--runtime",
                           "runc") as process:
         try:
-            wait_for(lambda: list((user.cluster.directory / "tmp").glob("*.work")), timeout=PATIENCE_S)
+            wait_for(lambda: list((user.cluster.directory / "tmp").glob("*.work")),
+                     timeout=PATIENCE_S)
             process.send_signal(signal.SIGINT)
             result = json.loads(process.communicate(timeout=PATIENCE_S)[0])
         finally:

@@ -64,8 +64,8 @@ def make_bundle(directory: Path, script: str) -> Path:
     config["root"]["readonly"] = False
     config["process"] |= {"args": ["sh", "-c", script], "rlimits": []}
     config["linux"]["cgroupsPath"] = "/rtprobe-test-not-ours"
-    config["mounts"].append({"destination": "/data", "type": "bind", "source": str(directory / "data"),
-                             "options": ["rbind", "rw"]})
+    config["mounts"].append({"destination": "/data", "type": "bind",
+                             "source": str(directory / "data"), "options": ["rbind", "rw"]})
     text = json.dumps(config, indent=1).replace("\n", "\r\n")
     (directory / "config.json").write_text(text, encoding="utf-8-sig")
     return directory

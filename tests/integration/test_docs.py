@@ -75,7 +75,8 @@ def directory(tmp_path: Path) -> Path:
     return tmp_path
 
 
-def test_every_command_shown_is_accepted(cli: Probe, helps: dict[str, str], directory: Path) -> None:
+def test_every_command_shown_is_accepted(cli: Probe, helps: dict[str, str],
+                                         directory: Path) -> None:
     shown = {page.name: [*calls_in_page(page.read_text())] for page in PAGES}
     shown |= {path.name: [*calls_in(path.read_text())] for path in EXAMPLES}
     shown |= {f"{name} --help": [*calls_in(text.split("Examples:")[1])]

@@ -246,7 +246,8 @@ def test_the_wrong_socket_is_explained(probe: Probe, users: Users) -> None:
                   "CONTAINER_HOST": f"unix://{probe.work}/absent",
                   "CONTAINERD_ADDRESS": str(docker.socket)}
     done = probe.run("lifecycle", *targets(*(f"{engine}:runc" for engine in ENGINES), "builtin"),
-                     "--cri-endpoint", docker.directory / "containerd.sock", *ONCE, "--json", code=3)
+                     "--cri-endpoint", docker.directory / "containerd.sock", *ONCE, "--json",
+                     code=3)
     for cause in ["this is Podman", "no daemon listens at", "containerd:runc: unix://",
                   "does not serve CRI v1"]:  # the last is a gRPC reply of trailers alone
         assert cause in done.stderr

@@ -23,7 +23,8 @@ def test_installing_packages_removes_none(tmp_path: Path) -> None:
     """With the real apt, in a root of its own, and a dpkg that only takes notes."""
     require_root()
     require("apt-get")
-    for directory in ("etc/apt", "var/lib/dpkg", "var/lib/apt/lists", "var/cache/apt", "var/log/apt"):
+    for directory in ("etc/apt", "var/lib/dpkg", "var/lib/apt/lists", "var/cache/apt",
+                      "var/log/apt"):
         (tmp_path / directory).mkdir(parents=True)
     files = {
         "packages": "run crun runc\n",
