@@ -61,7 +61,7 @@ static enum exit_code run(struct invocation *invocation)
     for (const struct driver *const *driver = drivers; *driver && !settings->runtimes.count;
          driver++)
         if ((*driver)->discover)
-            (*driver)->discover(plan, &plan->runtimes);
+            (*driver)->discover(&plan->runtimes);
     if (plan_finish(plan, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
 

@@ -15,12 +15,12 @@ static const struct option_def options[] = {
     {0},
 };
 
-static void add_found(json_object *targets, const struct driver *driver, const struct plan *plan)
+static void add_found(json_object *targets, const struct driver *driver)
 {
     AUTO_STRINGS struct strings found = {0};
 
     if (driver->discover)
-        driver->discover(plan, &found);
+        driver->discover(&found);
     for (size_t i = 0; i < found.count; i++) {
         AUTO_FREE char *version = driver->version ? driver->version(found.items[i]) : NULL;
         json_object *target = json_push(targets, json_object_new_object());
@@ -55,7 +55,7 @@ static enum exit_code run(struct invocation *invocation)
     json_set_int(answer, "result_version", RESULT_VERSION);
     json_object *targets = json_ensure_array(answer, "targets");
     for (const struct driver *const *driver = drivers; *driver; driver++)
-        add_found(targets, *driver, &invocation->plan);
+        add_found(targets, *driver);
 
     if (settings->json)
         puts(json_compact(answer));

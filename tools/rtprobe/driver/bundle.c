@@ -193,10 +193,10 @@ static void add_confinement(json_object *platform, const struct container_spec *
     json_set_text(rule, "access", "rwm");
 }
 
-json_object *bundle_config(const struct container *container, const struct limits *limits)
+json_object *bundle_config(const struct container *container, const struct workspace *workspace,
+                           const struct limits *limits)
 {
     const struct container_spec *spec = &container->spec;
-    const struct workspace *workspace = container->target->workspace;
     bool has_user_namespace = workspace->rootless || spec->user_namespace;
     json_object *config = json_object_new_object();
 

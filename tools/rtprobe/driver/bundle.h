@@ -6,7 +6,8 @@
 void bundle_environment(const struct container_spec *spec, struct strings *environment);
 
 /* Each is new. `limits` are those to ask of the runtime, which may be fewer than the spec's. */
-json_object *bundle_config(const struct container *container, const struct limits *limits);
+json_object *bundle_config(const struct container *container, const struct workspace *workspace,
+                           const struct limits *limits);
 json_object *bundle_process(const struct container_spec *spec, const char *const *argv);
 json_object *bundle_seccomp(void);
 

@@ -14,7 +14,7 @@
 
 const char *target_cannot(const struct target *target, enum op op)
 {
-    if (target->ops & OP_BIT(op))
+    if (target_offers(target, op))
         return NULL;
     return target->cannot[op] ? target->cannot[op] : "this target has no such operation";
 }
@@ -41,9 +41,9 @@ const char *target_cannot_run(const struct target *target, const struct containe
     return NULL;
 }
 
-static int prepare(struct container *container, struct error *err)
+static int prepare(struct target *target, struct container *container, struct error *err)
 {
-    const char *reason = target_cannot_run(container->target, &container->spec);
+    const char *reason = target_cannot_run(target, &container->spec);
 
     if (reason)
         return error_set(err, EOPNOTSUPP, "%s", reason);
@@ -52,7 +52,7 @@ static int prepare(struct container *container, struct error *err)
     container->log_fd = log_open();
     if (container->log_fd < 0)
         return error_errno(err, "cannot open a log");
-    return container->target->driver->prepare(container, err);
+    return target->driver->prepare(target, container, err);
 }
 
 int container_new(struct target *target, const struct container_spec *spec,
@@ -61,16 +61,28 @@ int container_new(struct target *target, const struct container_spec *spec,
     struct workspace *workspace = target->workspace;
     struct container *made = xcalloc(1, sizeof(*made));
 
-    *made = (struct container){target,          *spec,       .log_fd = -1,     .input_fd = -1,
-                               .output_fd = -1, .pidfd = -1, .exit_status = -1};
+    *made = (struct container){
+        .target = target,
+        .driver = target->driver,
+        .workspace = workspace,
+        .layout = &workspace->layout,
+        .timeout_ns = target->settings.timeout_ns,
+        .guest_kernel = target->guest_kernel,
+        .spec = *spec,
+        .log_fd = -1,
+        .input_fd = -1,
+        .output_fd = -1,
+        .pidfd = -1,
+        .exit_status = -1,
+    };
     if (!spec->limits.cpus)
-        made->spec.limits.cpus = target->plan->cpus;
+        made->spec.limits.cpus = target->settings.cpus;
     /* Of one length, since runsc takes an id that starts another as short for it. */
     snprintf(made->id, sizeof(made->id), "%s-%08x", workspace->name, ++workspace->next_serial);
     workspace->live_containers++;
     made->dir = xasprintf("%s/%s", workspace->work_dir, made->id);
 
-    int r = prepare(made, err);
+    int r = prepare(target, made, err);
     if (r < 0) {
         container_free(made);
         return r;
@@ -96,22 +108,22 @@ void container_free(struct container *container)
     if (!container)
         return;
     const struct target *target = container->target;
-    if (container->log_fd >= 0 && target->driver->release(container, &err) < 0)
+    if (container->log_fd >= 0 && container->driver->release(container, &err) < 0)
         message("%s: %s", target->spec.label, err.message);
     if (scope_close(&container->scope, &err) < 0)
         message("%s: %s", target->spec.label, err.message);
 
     int r = tree_remove(container->dir, &err);
-    if (r < 0 && target->workspace->private_mounts) {
+    if (r < 0 && container->workspace->private_mounts) {
         mounts_detach_below(container->dir);
         r = tree_remove(container->dir, &err);
     }
     if (r < 0)
         message("%s: %s", target->spec.label, err.message);
 
-    target->workspace->live_containers--;
-    if (!target->driver->is_engine)
-        reap_strays(target->workspace);
+    container->workspace->live_containers--;
+    if (target_can(target, CAN_TRACK_RUNTIME))
+        reap_strays(container->workspace);
 
     fd_close(&container->log_fd);
     fd_close(&container->input_fd);
@@ -124,8 +136,8 @@ void container_free(struct container *container)
 
 ssize_t container_read(struct container *container, void *buffer, size_t size)
 {
-    if (container->target->driver->read)
-        return container->target->driver->read(container, buffer, size);
+    if (container->driver->read)
+        return container->driver->read(container, buffer, size);
 
     ssize_t got = read(container->output_fd, buffer, size);
     return got < 0 ? -errno : got;
@@ -149,8 +161,8 @@ static int name_failure(const struct operation *operation, int r, struct error *
 
 int operation_begin(struct operation *operation, struct error *err)
 {
-    const struct target *target = operation->container->target;
-    const char *reason = target_cannot(target, operation->op);
+    const struct container *container = operation->container;
+    const char *reason = target_cannot(container->target, operation->op);
 
     operation->fd = -1;
     operation->begin_ns = operation->end_ns = 0;
@@ -158,16 +170,16 @@ int operation_begin(struct operation *operation, struct error *err)
     if (reason)
         return name_failure(operation, error_set(err, EOPNOTSUPP, "%s", reason), err);
 
-    uint64_t timeout_ns = operation->timeout_ns ? operation->timeout_ns : target->plan->timeout_ns;
+    uint64_t timeout_ns = operation->timeout_ns ? operation->timeout_ns : container->timeout_ns;
     operation->deadline_ns =
         timeout_ns == NO_DEADLINE ? NO_DEADLINE : nsi_clock_now_ns() + timeout_ns;
-    return name_failure(operation, target->driver->begin(operation, err), err);
+    return name_failure(operation, container->driver->begin(operation, err), err);
 }
 
 int operation_advance(struct operation *operation, uint64_t now_ns, struct error *err)
 {
-    return name_failure(operation,
-                        operation->container->target->driver->advance(operation, now_ns, err), err);
+    return name_failure(operation, operation->container->driver->advance(operation, now_ns, err),
+                        err);
 }
 
 int operation_abandon(struct operation *operation, int cause, struct error *err)
@@ -175,7 +187,7 @@ int operation_abandon(struct operation *operation, int cause, struct error *err)
     const struct container *container = operation->container;
     bool runtime_left = operation->child.pid && operation->child.pidfd < 0;
 
-    container->target->driver->cancel(operation);
+    container->driver->cancel(operation);
     if (cause == -ECANCELED)
         return error_set(err, ECANCELED, "interrupted");
     if (cause != -ETIMEDOUT)
@@ -225,7 +237,7 @@ int container_do(struct container *container, enum op op, struct error *err)
 
 static int do_if_offered(struct container *container, enum op op, struct error *err)
 {
-    return container->target->ops & OP_BIT(op) ? container_do(container, op, err) : 0;
+    return target_offers(container->target, op) ? container_do(container, op, err) : 0;
 }
 
 int container_launch(struct container *container, struct error *err)

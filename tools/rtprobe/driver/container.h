@@ -3,6 +3,16 @@
 
 #include "driver/driver.h"
 
+static inline bool target_can(const struct target *target, enum ability ability)
+{
+    return target->abilities & ability;
+}
+
+static inline bool target_offers(const struct target *target, enum op op)
+{
+    return target->ops & OP_BIT(op);
+}
+
 /* NULL if the target can; otherwise the reason, for a skip. */
 const char *target_cannot(const struct target *target, enum op op);
 const char *target_cannot_run(const struct target *target, const struct container_spec *spec);

@@ -4,7 +4,6 @@
 #include <nsinspect.h>
 
 #include "host/scope.h"
-#include "plan/plan.h"
 #include "plan/target_spec.h"
 
 enum op {
@@ -47,6 +46,10 @@ enum ability {
     CAN_BUNDLE = 1 << 4, /* honours `bundle`, `without` and `user_namespace` */
     CAN_STDIN = 1 << 5,
     CAN_BE_PLUGGED_IN = 1 << 6, /* cannot join one, but `pid` has an empty network namespace */
+    CAN_CHANGE_ROOT = 1 << 7,   /* the process gets a root filesystem of its own */
+    CAN_PASS_FDS = 1 << 8,      /* the process gets our descriptors; nothing relays its output */
+    CAN_TRACK_RUNTIME = 1 << 9, /* the runtime and its helpers are our children, in our cgroups */
+    CAN_LIST_FILES = 1 << 10,   /* we know the files of the runtime and of the root filesystem */
 };
 
 struct mount_spec {
@@ -61,7 +64,7 @@ struct container_spec {
     const char *const *argv; /* argv[0] is a full path inside the root filesystem */
     const char *const *env;  /* added to PATH and HOME */
     const char *cwd;         /* `host` maps this and argv[0] out; other paths should be relative */
-    struct limits limits;    /* `cpus` also pins the runtime; NULL for the plan's --cpus */
+    struct limits limits;    /* `cpus` also pins the runtime; NULL for the target's default */
     const struct mount_spec *mounts;
     size_t mount_count;
     const char *netns_path; /* a network namespace to join; NULL for an empty one */
@@ -74,10 +77,19 @@ struct container_spec {
     const char *bundle; /* the user's own, in place of all the above but `limits.cpus` */
 };
 
+/* The user's settings that drivers act on. The strings are borrowed. */
+struct driver_settings {
+    uint64_t timeout_ns;      /* for each operation */
+    const char *cpus;         /* pins runtimes, containers and private daemons; NULL for none */
+    const char *image_name;   /* an image for an engine to look up; NULL to use our own files */
+    const char *cri_endpoint; /* NULL for the default */
+    bool private_daemon;
+};
+
 struct target {
     struct target_spec spec;
     const struct driver *driver;
-    const struct plan *plan;
+    struct driver_settings settings;
     struct workspace *workspace;
     size_t index;
     bool named; /* by the user, and not by default */
@@ -100,7 +112,13 @@ enum network_stack {
 };
 
 struct container {
-    struct target *target;
+    const struct target *target; /* for target_can() and the like */
+    const struct driver *driver;
+    struct workspace *workspace; /* counts it as live until container_free() */
+    const struct cgroup_layout *layout;
+    uint64_t timeout_ns; /* for each operation */
+    bool guest_kernel;   /* as its target's */
+
     struct container_spec spec;
     char id[48];
     char *dir;     /* ours to fill; removed on release */
@@ -121,7 +139,7 @@ struct operation {
     struct container *container;
     const char *const *argv;     /* OP_EXEC; its stdout joins the container's */
     const struct limits *limits; /* OP_UPDATE */
-    uint64_t timeout_ns;         /* 0 for the plan's */
+    uint64_t timeout_ns;         /* 0 for the container's */
 
     int fd; /* readable when operation_advance() is due; may change with each call */
     uint64_t begin_ns, end_ns, deadline_ns;
@@ -137,7 +155,7 @@ struct driver {
     const char *summary;
 
     /* Adds to `found` the targets that would work here, as the user would type them. */
-    void (*discover)(const struct plan *plan, struct strings *found);
+    void (*discover)(struct strings *found);
 
     /* The version of a runtime that it discovered, without opening it. New, or NULL. May be NULL.
      */
@@ -148,7 +166,7 @@ struct driver {
     void (*close)(struct target *target);
 
     /* All that can be done before the clock starts. */
-    int (*prepare)(struct container *container, struct error *err);
+    int (*prepare)(struct target *target, struct container *container, struct error *err);
     /* Removes the container in whatever state it is, also after a stop request. */
     int (*release)(struct container *container, struct error *err);
 

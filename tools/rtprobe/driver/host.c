@@ -15,12 +15,12 @@
 struct host_container {
     struct local local;
     struct strings environment;
+    const char *rootfs;
     int netns_fd;
 };
 
-static void discover(const struct plan *plan, struct strings *found)
+static void discover(struct strings *found)
 {
-    (void)plan;
     strings_add(found, "host");
 }
 
@@ -33,7 +33,7 @@ static int open_target(struct target *target, struct error *err)
     target->idle_ops = OP_BIT(OP_CREATE) | OP_BIT(OP_DELETE);
     target->ops = target->idle_ops | OP_BIT(OP_START) | OP_BIT(OP_EXEC) | OP_BIT(OP_KILL) |
                   OP_BIT(OP_WAIT) | OP_BIT(OP_RUN) | (workspace->cgroup ? OP_BIT(OP_UPDATE) : 0);
-    target->abilities = CAN_STDIN | CAN_MOUNT | (workspace->cgroup ? CAN_LIMIT : 0) |
+    target->abilities = LOCAL_ABILITIES | (workspace->cgroup ? CAN_LIMIT : 0) |
                         (workspace->rootless ? 0 : CAN_JOIN_NETNS);
     for (size_t op = 0; op < OP_COUNT; op++)
         target->cannot[op] = "host has no container";
@@ -52,6 +52,8 @@ static char *mount_source(const struct container *container, size_t index)
 /* Where the host has what a container would see at `path`. */
 static char *map_out(const struct container *container, const char *path)
 {
+    const struct host_container *host = container->data;
+
     for (size_t i = container->spec.mount_count; i-- > 0;) {
         const char *rest = path_below(path, container->spec.mounts[i].destination);
 
@@ -60,31 +62,34 @@ static char *map_out(const struct container *container, const char *path)
             return xasprintf("%s%s", source, rest);
         }
     }
-    return xasprintf("%s%s", container->target->workspace->rootfs, path);
+    return xasprintf("%s%s", host->rootfs, path);
 }
 
-static int mount_tmpfs_dirs(const struct container *container, struct error *err)
+static int mount_tmpfs_dirs(const struct container *container, struct workspace *workspace,
+                            struct error *err)
 {
     for (size_t i = 0; i < container->spec.mount_count; i++) {
         AUTO_FREE char *path = mount_source(container, i);
 
         if (!container->spec.mounts[i].source &&
-            (workspace_own_mounts(container->target->workspace, err) < 0 ||
+            (workspace_own_mounts(workspace, err) < 0 ||
              mount_tmpfs(path, container->spec.mounts[i].size_bytes, err) < 0))
             return error_code(err);
     }
     return 0;
 }
 
-static int prepare(struct container *container, struct error *err)
+static int prepare(struct target *target, struct container *container, struct error *err)
 {
     struct host_container *host = container->data = xcalloc(1, sizeof(*host));
     const struct container_spec *spec = &container->spec;
     struct limits limits = spec->limits;
 
     host->netns_fd = -1;
+    host->rootfs = target->workspace->rootfs;
     bundle_environment(spec, &host->environment);
-    if (local_prepare(container, &host->local, err) < 0 || mount_tmpfs_dirs(container, err) < 0)
+    if (local_prepare(container, &host->local, target->workspace, err) < 0 ||
+        mount_tmpfs_dirs(container, target->workspace, err) < 0)
         return error_code(err);
     if (spec->netns_path && (host->netns_fd = open(spec->netns_path, O_RDONLY | O_CLOEXEC)) < 0)
         return error_errno(err, "cannot open %s", spec->netns_path);
@@ -137,6 +142,7 @@ static int spawn_program(struct operation *operation, struct error *err)
 static int start(struct operation *operation, struct error *err)
 {
     struct container *container = operation->container;
+    const struct host_container *host = container->data;
 
     if (spawn_program(operation, err) < 0)
         return error_code(err);
@@ -146,7 +152,7 @@ static int start(struct operation *operation, struct error *err)
     operation->child.pidfd = -1;
     if (container->scope.path)
         return 0;
-    return journal_add_process(&container->target->workspace->journal, container->pid, err);
+    return journal_add_process(host->local.journal, container->pid, err);
 }
 
 static int begin(struct operation *operation, struct error *err)

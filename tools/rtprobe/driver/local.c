@@ -27,14 +27,16 @@ static int open_pipes(struct container *container, struct local *local, struct e
     return fcntl(out[0], F_SETFL, O_NONBLOCK) < 0 ? error_errno(err, "cannot make a pipe") : 0;
 }
 
-int local_prepare(struct container *container, struct local *local, struct error *err)
+int local_prepare(struct container *container, struct local *local, struct workspace *workspace,
+                  struct error *err)
 {
     const char *cpus = container->spec.limits.cpus;
 
-    *local = (struct local){-1, -1, open("/dev/null", O_RDWR | O_CLOEXEC), .pinned = cpus != NULL};
+    *local = (struct local){-1, -1, open("/dev/null", O_RDWR | O_CLOEXEC), &workspace->journal,
+                            .pinned = cpus != NULL};
     if (local->null_fd < 0)
         return error_errno(err, "cannot open /dev/null");
-    if (scope_open(&container->scope, container->target->workspace, container->id, err) < 0 ||
+    if (scope_open(&container->scope, workspace, container->id, err) < 0 ||
         (cpus && cpus_parse(cpus, &local->cpus, err) < 0))
         return error_code(err);
     local->has_cpuset = cpus && scope_pin(&container->scope, cpus);

@@ -5,15 +5,20 @@
 
 #include "driver/driver.h"
 
+/* The abilities that come with spawning the processes ourselves. */
+#define LOCAL_ABILITIES (CAN_STDIN | CAN_MOUNT | CAN_PASS_FDS | CAN_TRACK_RUNTIME | CAN_LIST_FILES)
+
 struct local {
     int stdin_fd, stdout_fd; /* the container's ends of its pipes, until it has them */
     int null_fd;
+    struct journal *journal; /* records a process that is in none of our cgroups */
     bool pinned, has_cpuset;
     cpu_set_t cpus;
 };
 
 /* Opens the scope and the pipes. Call local_clear() whether or not it succeeds. */
-int local_prepare(struct container *container, struct local *local, struct error *err);
+int local_prepare(struct container *container, struct local *local, struct workspace *workspace,
+                  struct error *err);
 void local_clear(struct local *local);
 
 /* Whose standard streams a child gets. */

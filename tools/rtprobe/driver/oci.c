@@ -28,28 +28,31 @@ static int write_json(const char *path, json_object *value, struct error *err)
 }
 
 /* Containers share the root filesystem, where runtimes would race to make the mount points. */
-static int make_mount_points(const struct container *container, struct error *err)
+static int make_mount_points(const struct container_spec *spec, const char *rootfs,
+                             struct error *err)
 {
-    for (size_t i = 0; i < container->spec.mount_count; i++) {
-        const struct mount_spec *mount = &container->spec.mounts[i];
+    for (size_t i = 0; i < spec->mount_count; i++) {
+        const struct mount_spec *mount = &spec->mounts[i];
         AUTO_FREE char *as_dir = xasprintf("%s/", mount->source ? mount->source : "");
 
-        if (access(as_dir, F_OK) == 0 &&
-            rootfs_add_directory(container->target->workspace->rootfs, mount->destination, err) < 0)
+        if (access(as_dir, F_OK) == 0 && rootfs_add_directory(rootfs, mount->destination, err) < 0)
             return error_code(err);
     }
     return 0;
 }
 
-static int prepare(struct container *container, struct error *err)
+static int prepare(struct target *target, struct container *container, struct error *err)
 {
+    struct workspace *workspace = target->workspace;
     struct oci_container *oci = container->data = xcalloc(1, sizeof(*oci));
     struct limits limits = container->spec.limits;
     json_object *config;
 
+    oci->runtime = target->data;
     oci->events_fd = -1;
-    if (local_prepare(container, &oci->local, err) < 0 || make_mount_points(container, err) < 0 ||
-        oci_prepare_network(container, err) < 0)
+    if (local_prepare(container, &oci->local, workspace, err) < 0 ||
+        make_mount_points(&container->spec, workspace->rootfs, err) < 0 ||
+        oci_prepare_network(container, workspace, err) < 0)
         return error_code(err);
     if ((oci->events_fd = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return error_errno(err, "cannot make an epoll set");
@@ -57,8 +60,8 @@ static int prepare(struct container *container, struct error *err)
     limits.cpus = oci->local.has_cpuset ? limits.cpus : NULL;
     if (!container->spec.bundle) {
         oci->bundle = xstrdup(container->dir);
-        config = bundle_config(container, &limits);
-    } else if (user_bundle_stage(container, &limits, &config, &oci->bundle, err) < 0) {
+        config = bundle_config(container, workspace, &limits);
+    } else if (user_bundle_stage(container, workspace, &limits, &config, &oci->bundle, err) < 0) {
         return error_code(err);
     }
     AUTO_FREE char *path = xasprintf("%s/config.json", oci->bundle);
@@ -147,8 +150,7 @@ static int begin(struct operation *operation, struct error *err)
     spawn.path = argv.items[0];
     spawn.argv = strings_argv(&argv);
     if (operation->op == OP_RUN)
-        spawn.blocked_signals =
-            ((const struct oci_target *)container->target->data)->run_blocked_signals;
+        spawn.blocked_signals = oci->runtime->run_blocked_signals;
     oci->may_exist = oci->may_exist || makes;
     enum streams streams = makes                      ? STREAMS_CONTAINER
                            : operation->op == OP_EXEC ? STREAMS_EXEC
@@ -208,7 +210,7 @@ static int advance(struct operation *operation, uint64_t now_ns, struct error *e
 static void ask_to_delete(const struct container *container)
 {
     AUTO_STRINGS struct strings argv = {0};
-    uint64_t timeout_ns = container->target->plan->timeout_ns;
+    uint64_t timeout_ns = container->timeout_ns;
     struct error ignored;
 
     oci_command(container, &argv);

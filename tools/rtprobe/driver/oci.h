@@ -7,11 +7,13 @@
 struct oci_target {
     char *path;
     char *product; /* the first word of its --version: what it is, whatever it is called */
+    const struct strings *flags; /* the user's */
     char *state_root;
     uint64_t run_blocked_signals;
 };
 
 struct oci_container {
+    const struct oci_target *runtime;
     struct local local;
     char *bundle;
     /* What fell to us when `create` exited: init, and helpers such as a file server. */
@@ -21,14 +23,20 @@ struct oci_container {
     bool may_exist;
 };
 
+static inline const struct oci_target *oci_runtime_of(const struct container *container)
+{
+    return ((const struct oci_container *)container->data)->runtime;
+}
+
 /* oci_target.c: finding a runtime, and all that we know of particular ones. */
-void oci_discover(const struct plan *plan, struct strings *found);
+void oci_discover(struct strings *found);
 char *oci_version(const char *runtime);
 int oci_open(struct target *target, struct error *err);
 void oci_close(struct target *target);
 
 /* What a runtime needs before it can join `spec.netns_path`. */
-int oci_prepare_network(struct container *container, struct error *err);
+int oci_prepare_network(struct container *container, struct workspace *workspace,
+                        struct error *err);
 
 /* The command line up to the verb. */
 void oci_command(const struct container *container, struct strings *argv);

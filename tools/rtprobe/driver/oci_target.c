@@ -10,11 +10,10 @@
 
 #define BUILTIN "builtin"
 
-void oci_discover(const struct plan *plan, struct strings *found)
+void oci_discover(struct strings *found)
 {
     static const char *const known[] = {"runc", "crun", "youki", "runsc", "quark"};
 
-    (void)plan;
     strings_add(found, BUILTIN);
     for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
         AUTO_FREE char *path = NULL;
@@ -25,17 +24,17 @@ void oci_discover(const struct plan *plan, struct strings *found)
     }
 }
 
-static bool is_product(const struct target *target, const char *name)
+static bool is_product(const struct oci_target *oci, const char *name)
 {
-    return strcmp(((const struct oci_target *)target->data)->product, name) == 0;
+    return strcmp(oci->product, name) == 0;
 }
 
 /* The last one given, as "--name=value" or "--name value". NULL without the flag. */
-static const char *flag_value(const struct target *target, const char *name)
+static const char *flag_value(const struct oci_target *oci, const char *name)
 {
     const char *value = NULL;
 
-    for (char *const *word = target->spec.flags.items; word && *word; word++) {
+    for (char *const *word = oci->flags->items; word && *word; word++) {
         const char *flag = *word + strspn(*word, "-");
 
         if (!text_starts_with(flag, name) || !strchr("=", flag[strlen(name)]))
@@ -46,14 +45,14 @@ static const char *flag_value(const struct target *target, const char *name)
     return value;
 }
 
-static bool has_flag(const struct target *target, const char *name)
+static bool has_flag(const struct oci_target *oci, const char *name)
 {
-    return flag_value(target, name) != NULL;
+    return flag_value(oci, name) != NULL;
 }
 
-static bool has_network(const struct target *target, const char *mode)
+static bool has_network(const struct oci_target *oci, const char *mode)
 {
-    const char *given = flag_value(target, "network");
+    const char *given = flag_value(oci, "network");
 
     return given && strcmp(given, mode) == 0;
 }
@@ -110,7 +109,7 @@ static int identify(struct target *target, struct error *err)
     if (find_runtime(target->spec.runtime, &oci->path, err) < 0)
         return error_code(err);
     /* No specification demands --version. One that hangs or cannot be run is another matter. */
-    int r = read_banner(oci->path, oci->state_root, target->plan->timeout_ns, &banner, err);
+    int r = read_banner(oci->path, oci->state_root, target->settings.timeout_ns, &banner, err);
     if (r < 0 && r != -EIO)
         return r;
     if (r < 0) {
@@ -132,7 +131,7 @@ static void declare_abilities(struct target *target)
     target->ops = OP_BIT(OP_CREATE) | OP_BIT(OP_START) | OP_BIT(OP_EXEC) | OP_BIT(OP_KILL) |
                   OP_BIT(OP_WAIT) | OP_BIT(OP_DELETE) | OP_BIT(OP_FORCE_DELETE) | OP_BIT(OP_RUN) |
                   (workspace->cgroup ? with_cgroup : 0);
-    target->abilities = CAN_MOUNT | CAN_TERMINAL | CAN_BUNDLE | CAN_STDIN |
+    target->abilities = LOCAL_ABILITIES | CAN_CHANGE_ROOT | CAN_TERMINAL | CAN_BUNDLE |
                         (workspace->cgroup ? CAN_LIMIT : 0) |
                         (workspace->rootless ? 0 : CAN_JOIN_NETNS);
     target->cannot[OP_PAUSE] = target->cannot[OP_RESUME] = target->cannot[OP_UPDATE] =
@@ -152,7 +151,7 @@ static bool has_verb(const struct target *target, const char *verb)
     const struct oci_target *oci = target->data;
     const struct program call = {
         .argv = (const char *const[]){oci->path, "--root", oci->state_root, "help", verb, NULL},
-        .timeout_ns = target->plan->timeout_ns};
+        .timeout_ns = target->settings.timeout_ns};
     struct error ignored;
 
     return program_run(&call, NULL, &ignored) == 0;
@@ -173,15 +172,17 @@ static void apply_youki_quirks(struct target *target)
 
 static void apply_quirks(struct target *target)
 {
-    target->guest_kernel = is_product(target, "runsc") || is_product(target, "quark");
-    if (is_product(target, "youki"))
+    const struct oci_target *oci = target->data;
+
+    target->guest_kernel = is_product(oci, "runsc") || is_product(oci, "quark");
+    if (is_product(oci, "youki"))
         apply_youki_quirks(target);
-    if (!is_product(target, "runsc"))
+    if (!is_product(oci, "runsc"))
         return;
-    if (!has_flag(target, "network"))
+    if (!has_flag(oci, "network"))
         json_set_text(target->info, "differs",
                       "runs with --network=none unless it joins a network");
-    if (has_network(target, "none"))
+    if (has_network(oci, "none"))
         target->abilities &= ~CAN_JOIN_NETNS;
     if (!has_verb(target, "update"))
         rule_out(target, OP_BIT(OP_UPDATE), "this runsc has no update command");
@@ -193,7 +194,8 @@ int oci_open(struct target *target, struct error *err)
 {
     struct oci_target *oci = target->data = xcalloc(1, sizeof(*oci));
 
-    if (has_flag(target, "root") || has_flag(target, "systemd-cgroup"))
+    oci->flags = &target->spec.flags;
+    if (has_flag(oci, "root") || has_flag(oci, "systemd-cgroup"))
         return error_set(err, EINVAL,
                          "--root and --systemd-cgroup cannot be given: the run has a "
                          "state root and cgroups of its own");
@@ -216,20 +218,21 @@ void oci_close(struct target *target)
     free(oci);
 }
 
-int oci_prepare_network(struct container *container, struct error *err)
+int oci_prepare_network(struct container *container, struct workspace *workspace, struct error *err)
 {
+    const struct oci_target *oci = oci_runtime_of(container);
     AUTO_NETNS struct netns netns = {0};
 
-    if (!container->spec.netns_path || !is_product(container->target, "runsc"))
+    if (!container->spec.netns_path || !is_product(oci, "runsc"))
         return 0;
     /* Its own stack takes the addresses off the links, after which the kernel cannot use them. */
-    bool on_hosts = container->spec.netns_routes || has_network(container->target, "host");
+    bool on_hosts = container->spec.netns_routes || has_network(oci, "host");
     container->stack = on_hosts ? STACK_HOST : STACK_OWN;
     if (on_hosts)
         return 0;
 
     /* It refuses a namespace that has these settings as the machine's; now all have them. */
-    if (workspace_own_mounts(container->target->workspace, err) < 0 ||
+    if (workspace_own_mounts(workspace, err) < 0 ||
         netns_open(&netns, container->spec.netns_path, err) < 0)
         return error_code(err);
     return netns_hide_settings(&netns, "core", err);
@@ -245,16 +248,15 @@ static bool asks_for(const struct container *container, const char *capability)
 
 void oci_command(const struct container *container, struct strings *argv)
 {
-    const struct target *target = container->target;
-    const struct oci_target *oci = target->data;
+    const struct oci_target *oci = oci_runtime_of(container);
 
     strings_add_all(argv, (const char *const[]){oci->path, "--root", oci->state_root, NULL});
     /* Like the others' empty network namespace, this is a loopback and nothing else. */
-    if (is_product(target, "runsc") && !has_flag(target, "network") && !container->spec.netns_path)
+    if (is_product(oci, "runsc") && !has_flag(oci, "network") && !container->spec.netns_path)
         strings_add(argv, "--network=none");
-    if (is_product(target, "runsc") && asks_for(container, "CAP_NET_RAW"))
+    if (is_product(oci, "runsc") && asks_for(container, "CAP_NET_RAW"))
         strings_add(argv, "--net-raw"); /* or it drops the capability */
-    strings_add_all(argv, strings_argv(&target->spec.flags));
+    strings_add_all(argv, strings_argv(oci->flags));
     if (container->stack == STACK_HOST)
         strings_add(argv, "--network=host");
 }

@@ -83,7 +83,7 @@ int oci_adopt(struct container *container, struct error *err)
     container->pid = pid;
     container->pidfd = fd_take(&pidfd);
     container->cgroup = read_back_cgroup(container);
-    if (!in_scope && journal_add_process(&container->target->workspace->journal, pid, err) < 0)
+    if (!in_scope && journal_add_process(oci->local.journal, pid, err) < 0)
         return error_code(err);
 
     for (size_t i = 0; i <= oci->orphan_count; i++) {
@@ -93,8 +93,7 @@ int oci_adopt(struct container *container, struct error *err)
         if (epoll_ctl(oci->events_fd, EPOLL_CTL_ADD, fd, &event) < 0)
             return error_errno(err, "cannot watch the container's processes");
     }
-    if (!container->spec.bundle && !container->target->guest_kernel &&
-        process_shares_namespace(pid, "mnt"))
+    if (!container->spec.bundle && !container->guest_kernel && process_shares_namespace(pid, "mnt"))
         return error_set(err, EIO, IDLE "its process has no mount namespace of its own");
     return 0;
 }
@@ -121,8 +120,7 @@ static bool says_paused(const struct container *container)
 
     oci_command(container, &argv);
     strings_add_all(&argv, (const char *const[]){"state", container->id, NULL});
-    const struct program call = {strings_argv(&argv),
-                                 .timeout_ns = container->target->plan->timeout_ns};
+    const struct program call = {strings_argv(&argv), .timeout_ns = container->timeout_ns};
     if (program_run(&call, &output, &ignored) < 0 ||
         json_parse(output, strlen(output), &state, &ignored) < 0)
         return false;
@@ -132,15 +130,14 @@ static bool says_paused(const struct container *container)
 
 int oci_verify_paused(const struct container *container, bool paused, struct error *err)
 {
-    if ((container->target->guest_kernel ? says_paused(container) : cgroup_is_frozen(container)) ==
-        paused)
+    if ((container->guest_kernel ? says_paused(container) : cgroup_is_frozen(container)) == paused)
         return 0;
     return error_set(err, EIO, IDLE "the container is %s", paused ? "not paused" : "still paused");
 }
 
 int oci_verify_deleted(const struct container *container, struct error *err)
 {
-    const struct oci_target *oci = container->target->data;
+    const struct oci_target *oci = oci_runtime_of(container);
     AUTO_FREE char *dir = xasprintf("%s/%s", oci->state_root, container->id);
     AUTO_FREE char *pattern = xasprintf("%s*.state", dir);
     glob_t files;

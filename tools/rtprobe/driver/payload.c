@@ -23,7 +23,7 @@ static int never_ran(const struct container *container, int code, const char *ho
 static int read_report(struct container *container, char *line, size_t size, uint64_t *arrived_ns,
                        struct error *err)
 {
-    uint64_t deadline_ns = nsi_clock_now_ns() + container->target->plan->timeout_ns;
+    uint64_t deadline_ns = nsi_clock_now_ns() + container->timeout_ns;
 
     for (size_t length = 0; length == 0 || line[length - 1] != '\n';) {
         ssize_t got = container_read(container, line + length, size - 1 - length);
@@ -72,7 +72,7 @@ static int check_affinity(const struct container *container, const char *digits,
         return error_code(err);
 
     /* A guest kernel numbers CPUs of its own, so there the sandbox's process is asked. */
-    if (!container->target->guest_kernel)
+    if (!container->guest_kernel)
         decode_affinity(digits, &actual);
     else if (!container->pid || sched_getaffinity(container->pid, sizeof(actual), &actual) < 0)
         return 0;
@@ -90,7 +90,7 @@ int payload_await(struct container *container, uint64_t *arrived_ns, struct erro
 
     if (read_report(container, line, sizeof(line), arrived_ns, err) < 0)
         return error_code(err);
-    if (strchr(line, '!') && strcmp(container->target->driver->name, "host") != 0)
+    if (strchr(line, '!') && target_can(container->target, CAN_CHANGE_ROOT))
         return error_set(err, EIO, "the payload ran outside the container's root filesystem");
     return check_affinity(container, line + 1, err);
 }

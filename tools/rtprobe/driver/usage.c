@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "driver/container.h"
 #include "util/quantity.h"
 
 #define FILE_LIMIT (1 << 20)
@@ -178,8 +179,7 @@ uint64_t usage_counter(const struct container *container, enum counter counter)
 {
     const char *cgroup = usage_cgroup(container);
 
-    return cgroup ? read_counter(&container->target->workspace->layout, cgroup, counter)
-                  : USAGE_UNKNOWN;
+    return cgroup ? read_counter(container->layout, cgroup, counter) : USAGE_UNKNOWN;
 }
 
 struct usage usage_read(const struct container *container)
@@ -226,8 +226,8 @@ static void add_supervisor(struct pids *pids, const struct container *container)
 {
     uint64_t parent = process_number(container->pid, "status", "PPid:");
 
-    if (!container->target->driver->is_engine || parent == USAGE_UNKNOWN || parent <= 1 ||
-        (pid_t)parent == getpid())
+    if (target_can(container->target, CAN_TRACK_RUNTIME) || parent == USAGE_UNKNOWN ||
+        parent <= 1 || (pid_t)parent == getpid())
         return;
     add_pid(pids, (pid_t)parent);
     add_children(pids, (pid_t)parent);
@@ -236,7 +236,7 @@ static void add_supervisor(struct pids *pids, const struct container *container)
 static int add_container(const struct container *container, struct pids *pids,
                          uint64_t *kernel_bytes, struct error *err)
 {
-    const struct cgroup_layout *layout = &container->target->workspace->layout;
+    const struct cgroup_layout *layout = container->layout;
     const char *cgroup = container->scope.path ? container->scope.path : container->cgroup;
     size_t known = pids->count;
 

@@ -76,8 +76,9 @@ static void redirect_source(json_object *mount, const char *bundle, const struct
     json_set_text(mount, "source", real);
 }
 
-int user_bundle_stage(const struct container *container, const struct limits *limits,
-                      json_object **config, char **dir, struct error *err)
+int user_bundle_stage(const struct container *container, struct workspace *workspace,
+                      const struct limits *limits, json_object **config, char **dir,
+                      struct error *err)
 {
     AUTO_FREE char *bundle = realpath(container->spec.bundle, NULL);
     AUTO_FREE char *bundle_view = xasprintf("%s/bundle", container->dir);
@@ -89,8 +90,8 @@ int user_bundle_stage(const struct container *container, const struct limits *li
         return error_errno(err, "cannot open %s", container->spec.bundle);
     /* The root gets an overlay of its own, since it may be a mount or lie outside the bundle. */
     if (user_bundle_read(bundle, &copy, &root, err) < 0 ||
-        workspace_own_mounts(container->target->workspace, err) < 0 ||
-        mount_overlay(bundle, bundle_view, err) < 0 || mount_overlay(root, root_view, err) < 0)
+        workspace_own_mounts(workspace, err) < 0 || mount_overlay(bundle, bundle_view, err) < 0 ||
+        mount_overlay(root, root_view, err) < 0)
         return error_code(err);
 
     const struct overlay overlays[] = {{root, root_view}, {bundle, bundle_view}};

@@ -10,5 +10,6 @@ int user_bundle_read(const char *dir, json_object **config, char **root, struct 
  * Mounts overlays of the bundle and of its root below the container's directory, and gives a
  * configuration that uses those and our cgroup. `*directory` is the bundle to name to the runtime.
  */
-int user_bundle_stage(const struct container *container, const struct limits *limits,
-                      json_object **config, char **dir, struct error *err);
+int user_bundle_stage(const struct container *container, struct workspace *workspace,
+                      const struct limits *limits, json_object **config, char **dir,
+                      struct error *err);

@@ -35,7 +35,7 @@ static void add_params(json_object *to, json_object *from)
 static struct series *series_of(struct trial *trial, const struct metric *metric,
                                 json_object *params)
 {
-    const struct driver *driver = trial->arm->target->driver;
+    const char *engine = trial->arm->target->spec.engine;
     struct series_key key = key_of(trial, metric);
 
     if (trial->warmup || !plan_wants(trial->session->plan, metric->name))
@@ -46,8 +46,8 @@ static struct series *series_of(struct trial *trial, const struct metric *metric
 
     struct series *series =
         result_series(trial->session->result, &key, metric->unit, metric->better);
-    if (metric->per_engine && driver && driver->is_engine && !series->engine)
-        series->engine = xstrdup(driver->name);
+    if (metric->per_engine && engine && !series->engine)
+        series->engine = xstrdup(engine);
     return series;
 }
 

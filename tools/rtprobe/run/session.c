@@ -52,10 +52,21 @@ static void close_target(struct target *target)
     *target = (struct target){0};
 }
 
+static struct driver_settings settings_for_drivers(const struct plan *plan)
+{
+    return (struct driver_settings){
+        .timeout_ns = plan->timeout_ns,
+        .cpus = plan->cpus,
+        .image_name = plan_names_image(plan) ? plan->image : NULL,
+        .cri_endpoint = plan->cri_endpoint,
+        .private_daemon = plan->private_daemon,
+    };
+}
+
 static int open_target(struct session *session, struct target *target, const char *text,
                        size_t index, struct error *err)
 {
-    *target = (struct target){.plan = session->plan,
+    *target = (struct target){.settings = settings_for_drivers(session->plan),
                               .workspace = &session->workspace,
                               .index = index,
                               .named = true,
@@ -81,7 +92,7 @@ void session_list_targets(const struct plan *plan, struct strings *texts)
     strings_add_all(texts, strings_argv(&plan->runtimes));
     if (!texts->count &&
         driver_for(&(struct target_spec){.runtime = "builtin"}, &bare, &ignored) == 0)
-        bare->discover(plan, texts);
+        bare->discover(texts);
 }
 
 static void open_targets(struct session *session)

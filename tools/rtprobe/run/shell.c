@@ -112,9 +112,9 @@ static int launch(struct shell *shell, struct container *container, struct error
 
     if (!shell->console_socket) {
         /* An engine never gets our descriptors: its driver copies. */
-        int r = container->target->driver->is_engine
-                    ? 0
-                    : stdio_proxies_open(&shell->stdio_proxies, err);
+        int r = target_can(container->target, CAN_PASS_FDS)
+                    ? stdio_proxies_open(&shell->stdio_proxies, err)
+                    : 0;
 
         r = r < 0 ? r : container_launch(container, err);
         stdio_proxies_withdraw(&shell->stdio_proxies);

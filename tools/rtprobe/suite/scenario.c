@@ -61,7 +61,7 @@ static int check_not_started(struct container *container, struct error *err)
 {
     char byte;
 
-    if (container->target->driver->is_engine || container_read(container, &byte, 1) <= 0)
+    if (!target_can(container->target, CAN_PASS_FDS) || container_read(container, &byte, 1) <= 0)
         return 0;
     return error_set(err, EIO,
                      "create wrote to the container's stdout, or ran the payload before start");
@@ -86,7 +86,7 @@ static int time_phase(struct living *living, enum op op, struct error *err)
     uint64_t arrived_ns = 0;
 
     if (!(life_ops(life->kind, container->target) & OP_BIT(op)))
-        return container->target->ops & OP_BIT(op) ? container_do(container, op, err) : 0;
+        return target_offers(container->target, op) ? container_do(container, op, err) : 0;
 
     if (life->observe)
         life->observe(life, op, false);

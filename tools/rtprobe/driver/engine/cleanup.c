@@ -90,5 +90,5 @@ int engine_add_to_journal(struct engine *engine, struct error *err)
         json_set(entry, "storage", podman_storage_environment());
     json_set_text(entry, "owner", engine->owner);
     json_set_text(entry, "cgroup", engine->cgroup_parent);
-    return journal_add(&engine->target->workspace->journal, &engine_journal_kind, entry, err);
+    return journal_add(&engine->workspace->journal, &engine_journal_kind, entry, err);
 }

@@ -66,8 +66,8 @@ static int adopt(struct call *call, struct error *err)
     struct engine *engine = call->engine;
 
     engine->cgroup_parent = engine_own_cgroup(engine);
-    json_set_text(engine->target->info, "storage_driver", SNAPSHOTTER);
-    json_set_text(engine->target->info, "network", "none");
+    json_set_text(engine->info, "storage_driver", SNAPSHOTTER);
+    json_set_text(engine->info, "network", "none");
     if (runtime_is_shim(engine->runtime))
         return 0;
     if (runtime_check_for_runc_shim(engine->runtime, err) < 0 ||
@@ -87,7 +87,7 @@ static int prepare(struct box *box, struct error *err)
 
     described.spec.mounts = box->mounts;
     described.spec.mount_count = box->mount_count;
-    box->request = bundle_config(&described, &described.spec.limits);
+    box->request = bundle_config(&described, box->engine->workspace, &described.spec.limits);
     json_object *platform = json_ensure_object(box->request, "linux");
     bundle_set_limits(json_ensure_object(platform, "resources"), &described.spec.limits);
     json_set_text(json_ensure_object(box->request, "root"), "path", "rootfs");
@@ -121,7 +121,7 @@ static int add_container(struct call *call, struct error *err)
     Ctrd__RuncOptions runc = CTRD__RUNC_OPTIONS__INIT;
     Ctrd__Any options = CTRD__ANY__INIT, spec = json_any(OCI_TYPE("Spec"), call->box->request);
     Ctrd__Pair label = CTRD__PAIR__INIT, *labels = &label;
-    AUTO_FREE char *root = xasprintf("%s/%s", engine->target->workspace->state_dir, "containerd");
+    AUTO_FREE char *root = xasprintf("%s/%s", engine->workspace->state_dir, "containerd");
 
     runc.binary_name = engine->runtime;
     runc.root = root;

@@ -63,15 +63,14 @@ static int get_named_image(const struct engine *engine, struct error *err)
 {
     static const char *const tenants[] = {"default", "k8s.io"};
     AUTO_FREE char *name = full_name(engine->image);
-    AUTO_FREE char *archive =
-        xasprintf("%s/%s.tar", engine->target->workspace->work_dir, engine->owner);
+    AUTO_FREE char *archive = xasprintf("%s/%s.tar", engine->workspace->work_dir, engine->owner);
 
     for (size_t i = 0; i < ARRAY_SIZE(tenants); i++) {
         const char *const words[] = {"images", "export", "--", archive, name, NULL};
         if (run_ctr(engine, tenants[i], words, err) == 0)
             return store_import(engine, engine->owner, archive, err);
     }
-    message("%s: pulling %s", engine->target->spec.label, name);
+    message("%s: pulling %s", engine->spec->label, name);
     const char *const pull[] = {"images", "pull", snapshotter_flag, "--", name, NULL};
     return run_ctr(engine, engine->owner, pull, err);
 }

@@ -120,8 +120,8 @@ static int read_handler(struct engine *engine, const Cri__Status *status, struct
 
     if (!shim) /* CRI-O has a cgroup of its own choice for pods without a parent */
         return 0;
-    json_set_text(engine->target->info, "shim", shim);
-    engine->target->guest_kernel = runtime_has_own_kernel(shim);
+    json_set_text(engine->info, "shim", shim);
+    engine->guest_kernel = runtime_has_own_kernel(shim);
     engine->cgroup_parent =
         json_object_get_boolean(json_get(options, "SystemdCgroup", json_type_boolean))
             ? "system.slice"
@@ -148,7 +148,7 @@ int cri_adopt(struct call *call, struct error *err)
         const Cri__Condition *condition = status->status->conditions[i];
         engine->pod_network |= strcmp(condition->type, "NetworkReady") == 0 && condition->status;
     }
-    json_set_text(engine->target->info, "network", engine->pod_network ? "pod" : "node");
+    json_set_text(engine->info, "network", engine->pod_network ? "pod" : "node");
     return read_handler(engine, status, err);
 }
 
@@ -181,7 +181,7 @@ int cri_get_image(struct call *call, const char *archive, struct error *err)
         int r = ask_about_image(call, CRI_IMAGES("ImageStatus"), engine->image, &id, err);
         if (r != -ENOENT)
             return r;
-        message("%s: pulling %s, which will stay", engine->target->spec.label, engine->image);
+        message("%s: pulling %s, which will stay", engine->spec->label, engine->image);
         return ask_about_image(call, CRI_IMAGES("PullImage"), engine->image, NULL, err);
     }
 

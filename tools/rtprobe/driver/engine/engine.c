@@ -81,10 +81,9 @@ static char *usual_endpoint(const struct engine_api *api)
     return xasprintf("unix:///run/%s", api->usual_sockets[0]);
 }
 
-static char *find_endpoint(const struct engine_api *api, const struct plan *plan)
+static char *find_endpoint(const struct engine_api *api, const char *cri_endpoint)
 {
-    const char *given =
-        api == &cri_api && plan && plan->cri_endpoint ? plan->cri_endpoint : getenv(api->variable);
+    const char *given = api == &cri_api && cri_endpoint ? cri_endpoint : getenv(api->variable);
 
     if (!given || !*given)
         return usual_endpoint(api);
@@ -111,9 +110,9 @@ int engine_reach(struct call *call, struct error *err)
     return 0;
 }
 
-void engine_discover(const struct engine_api *api, const struct plan *plan, struct strings *found)
+void engine_discover(const struct engine_api *api, struct strings *found)
 {
-    AUTO_ENGINE struct engine engine = {api, .endpoint = find_endpoint(api, plan)};
+    AUTO_ENGINE struct engine engine = {api, .endpoint = find_endpoint(api, NULL)};
     AUTO_CALL struct call call = call_new(&engine, ENGINE_GREETING_NS, true);
     AUTO_STRINGS struct strings names = {0};
     struct error err;
@@ -152,7 +151,7 @@ const char *engine_own_cgroup(const struct engine *engine)
     if (engine->daemon.subreaper.pid)
         return engine->daemon.scope.container_path;
     return geteuid() == 0 && process_shares_namespace(engine->pid, "cgroup")
-               ? engine->target->workspace->cgroup
+               ? engine->workspace->cgroup
                : NULL;
 }
 
@@ -192,7 +191,7 @@ static int reach_podman_service(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
     AUTO_STRINGS struct strings flags = {0};
-    const char *runtime = engine->target->spec.runtime;
+    const char *runtime = engine->spec->runtime;
 
     /* By its path, if it has one: then Podman need not know it. */
     if (program_find(runtime, &engine->runtime, err) < 0)
@@ -206,16 +205,15 @@ static int reach_podman_service(struct call *call, struct error *err)
 static int reach_user_daemon(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
-    const struct target *target = engine->target;
 
     if (engine->api == &podman_api && podman_needs_service())
         return reach_podman_service(call, err);
-    if (target->spec.flags.count)
+    if (engine->spec->flags.count)
         return error_set(err, EINVAL,
                          "an engine takes a runtime's flags only from its own configuration; "
                          "register a runtime that has them, or use --private-daemon");
-    engine->endpoint = find_endpoint(engine->api, target->plan);
-    engine->runtime = xstrdup(target->spec.runtime);
+    engine->endpoint = find_endpoint(engine->api, engine->settings.cri_endpoint);
+    engine->runtime = xstrdup(engine->spec->runtime);
     int r = engine_reach(call, err);
     if (r == -ECONNREFUSED)
         return error_set(err, ECONNREFUSED, "%s; %s, set %s, or use --private-daemon", err->message,
@@ -259,9 +257,8 @@ static char *runtime_version(const struct engine *engine)
     return output;
 }
 
-static void describe(struct engine *engine)
+static void describe(const struct engine *engine, struct target *target)
 {
-    struct target *target = engine->target;
     const struct engine_api *api = engine->api;
     AUTO_FREE char *runtime = runtime_version(engine);
     AUTO_FREE char *version = xasprintf("%s, %s", engine->version, runtime);
@@ -269,9 +266,9 @@ static void describe(struct engine *engine)
     for (enum op op = 0; op < OP_COUNT; op++)
         target->ops |= api->steps[op] || op == OP_RUN ? OP_BIT(op) : 0;
     target->cannot[OP_PAUSE] = target->cannot[OP_RESUME] = api->cannot_pause;
-    target->abilities = CAN_LIMIT | CAN_MOUNT | CAN_STDIN | api->abilities;
-    target->guest_kernel |= runtime_has_own_kernel(target->spec.runtime) ||
-                            (engine->runtime_path && runtime_has_own_kernel(engine->runtime_path));
+    target->abilities = CAN_CHANGE_ROOT | CAN_LIMIT | CAN_MOUNT | CAN_STDIN | api->abilities;
+    target->guest_kernel = engine->guest_kernel || runtime_has_own_kernel(target->spec.runtime) ||
+                           (engine->runtime_path && runtime_has_own_kernel(engine->runtime_path));
     json_object *flags = json_get(target->info, "flags", json_type_array);
     if (flags && strstr(json_compact(flags), "-network=none")) /* gVisor would ignore any network */
         target->abilities &= ~(unsigned)(CAN_JOIN_NETNS | CAN_BE_PLUGGED_IN);
@@ -293,21 +290,24 @@ static void describe(struct engine *engine)
 int engine_open(const struct engine_api *api, struct target *target, struct error *err)
 {
     struct engine *engine = target->data = xcalloc(1, sizeof(*engine));
-    bool is_private = target->plan->private_daemon;
+    bool is_private = target->settings.private_daemon;
 
     engine->api = api;
-    engine->target = target;
+    engine->spec = &target->spec;
+    engine->settings = target->settings;
+    engine->workspace = target->workspace;
+    engine->info = target->info;
     engine->owner = xasprintf("%s-%zu", target->workspace->name, target->index);
 
     if (api == &podman_api && runtime_is_shim(target->spec.runtime))
         return error_set(err, EINVAL, "Podman cannot use a containerd shim; try containerd:%s",
                          target->spec.runtime);
 
-    AUTO_CALL struct call call = call_new(engine, target->plan->timeout_ns, true);
+    AUTO_CALL struct call call = call_new(engine, target->settings.timeout_ns, true);
     if ((is_private ? reach_private_daemon : reach_user_daemon)(&call, err) < 0 ||
         api->adopt(&call, err) < 0)
         return error_code(err);
-    describe(engine);
+    describe(engine, target);
     return 0;
 }
 
@@ -326,12 +326,10 @@ void engine_close(struct target *target)
 static int get_image(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
-    const struct workspace *workspace = engine->target->workspace;
-    const struct plan *plan = engine->target->plan;
+    const struct workspace *workspace = engine->workspace;
 
-    engine->image_is_named = plan_names_image(plan);
-    if (engine->image_is_named) {
-        engine->image = xstrdup(plan->image);
+    if (engine->settings.image_name) {
+        engine->image = xstrdup(engine->settings.image_name);
         return engine->api->get_image(call, NULL, err);
     }
 

@@ -23,7 +23,13 @@ struct client {
 
 struct engine {
     const struct engine_api *api;
-    struct target *target; /* NULL when discovering or cleaning up */
+
+    /* From the target. All are zero while discovering or cleaning up. */
+    const struct target_spec *spec;
+    struct driver_settings settings;
+    struct workspace *workspace;
+    json_object *info;
+
     char *endpoint;
     char *owner;              /* the label's value on all that we make; containerd's namespace */
     char *version;            /* "Docker 20.10.24" */
@@ -36,11 +42,11 @@ struct engine {
     char *runtime_path;        /* its program; NULL if unknown */
     const char *cgroup_parent; /* NULL for the engine's choice */
     bool pod_network;          /* CRI: pods get a network of their own */
+    bool guest_kernel;
     bool journaled, confirmed, hung;
 
-    char *image;         /* NULL until the first container */
-    bool image_is_named; /* so it lacks our programs */
-    char *snapshot;      /* containerd: the image's top layer */
+    char *image;    /* NULL until the first container */
+    char *snapshot; /* containerd: the image's top layer */
     char *build_context;
 
     struct client *idle;
@@ -118,7 +124,7 @@ struct engine_api {
 extern const struct engine_api docker_api, podman_api, containerd_api, cri_api;
 
 /* engine.c: the daemon. */
-void engine_discover(const struct engine_api *api, const struct plan *plan, struct strings *found);
+void engine_discover(const struct engine_api *api, struct strings *found);
 char *engine_version(const struct engine_api *api);
 int engine_open(const struct engine_api *api, struct target *target, struct error *err);
 void engine_close(struct target *target);
@@ -165,7 +171,7 @@ json_object *podman_storage_environment(void);
 int podman_restart_service(struct engine *engine, json_object *storage, struct error *err);
 
 /* box.c: containers. */
-int engine_prepare(struct container *container, struct error *err);
+int engine_prepare(struct target *target, struct container *container, struct error *err);
 int engine_release(struct container *container, struct error *err);
 /* Makes a FIFO in its directory, and opens it as `stream_fds[stream]`. */
 int box_open_fifo(struct box *box, int stream, struct error *err);
@@ -178,9 +184,9 @@ void engine_cancel(struct operation *operation);
 
 /* Defines NAME_driver from NAME_api. */
 #define ENGINE_DRIVER(engine_name, text)                                                           \
-    static void discover(const struct plan *plan, struct strings *found)                           \
+    static void discover(struct strings *found)                                                    \
     {                                                                                              \
-        engine_discover(&engine_name##_api, plan, found);                                          \
+        engine_discover(&engine_name##_api, found);                                                \
     }                                                                                              \
     static char *version(const char *runtime)                                                      \
     {                                                                                              \

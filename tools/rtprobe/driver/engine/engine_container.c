@@ -34,17 +34,17 @@ static void add_mount(struct box *box, const struct mount_spec *mount)
     added->source = mount->source ? xstrdup(mount->source) : NULL;
 }
 
-int engine_prepare(struct container *container, struct error *err)
+int engine_prepare(struct target *target, struct container *container, struct error *err)
 {
-    struct engine *engine = container->target->data;
+    struct engine *engine = target->data;
     struct box *box = container->data = xcalloc(1, sizeof(*box));
 
     *box = (struct box){container, engine, .stream_fds = {-1, -1, -1}};
     if (relay_open(&box->relay, container, err) < 0 || engine_make_ready(engine, err) < 0)
         return error_code(err);
 
-    if (engine->image_is_named) {
-        AUTO_FREE char *programs = xasprintf("%s" ROOTFS_BIN, container->target->workspace->rootfs);
+    if (engine->settings.image_name) {
+        AUTO_FREE char *programs = xasprintf("%s" ROOTFS_BIN, engine->workspace->rootfs);
         add_mount(box, &(struct mount_spec){programs, ROOTFS_BIN, .read_only = true});
     }
     for (size_t i = 0; i < container->spec.mount_count; i++)
@@ -56,7 +56,7 @@ int engine_prepare(struct container *container, struct error *err)
 static int remove_from_engine(struct box *box, struct error *err)
 {
     struct engine *engine = box->engine;
-    uint64_t timeout_ns = engine->target->plan->timeout_ns;
+    uint64_t timeout_ns = engine->settings.timeout_ns;
 
     if ((!box->exists && !box->pod_id && !box->image_exists) || engine->hung)
         return 0;

@@ -137,7 +137,7 @@ static void job_free(struct operation *operation)
 
 static int pack_build_context(struct engine *engine, struct error *err)
 {
-    const struct workspace *workspace = engine->target->workspace;
+    const struct workspace *workspace = engine->workspace;
     AUTO_FREE char *path = xasprintf("%s/%s.context.tar", workspace->work_dir, engine->owner);
 
     if (image_pack_context(workspace->rootfs, engine->owner, path, err) < 0)
@@ -215,7 +215,7 @@ static void take_results(const struct job *job, struct operation *operation)
     if (job->status.pid > 0 && !box->container->pid && box->id && engine->pid && job->op != OP_RUN)
         adopt_process(box, job->status.pid);
     if (*job->status.runtime && !engine->confirmed) {
-        json_set_text(engine->target->info, "confirmed_runtime", job->status.runtime);
+        json_set_text(engine->info, "confirmed_runtime", job->status.runtime);
         engine->confirmed = true;
     }
 }

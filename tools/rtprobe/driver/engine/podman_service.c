@@ -117,8 +117,8 @@ const struct journal_kind podman_service_journal_kind = {"podman_service", stop_
 
 int podman_start_service(struct engine *engine, const struct strings *flags, struct error *err)
 {
-    struct workspace *workspace = engine->target->workspace;
-    AUTO_SUBREAPER_SPEC struct subreaper_spec spec = {.cpus = engine->target->plan->cpus};
+    struct workspace *workspace = engine->workspace;
+    AUTO_SUBREAPER_SPEC struct subreaper_spec spec = {.cpus = engine->settings.cpus};
     AUTO_JSON json_object *storage = podman_storage_environment();
     json_object *entry = json_object_new_object();
 

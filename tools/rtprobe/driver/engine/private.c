@@ -22,7 +22,7 @@ static char *name_to_register(enum daemon_kind kind, const char *runtime)
 
 static int find_program(const struct engine *engine, char **path, struct error *err)
 {
-    const char *runtime = engine->target->spec.runtime;
+    const char *runtime = engine->spec->runtime;
     enum daemon_kind kind = engine->api->daemon_kind;
     AUTO_FREE char *shim = runtime_shim_program(runtime);
 
@@ -33,7 +33,7 @@ static int find_program(const struct engine *engine, char **path, struct error *
 
 int engine_runtime_flags(const struct engine *engine, struct strings *flags, struct error *err)
 {
-    const struct target_spec *spec = &engine->target->spec;
+    const struct target_spec *spec = engine->spec;
     enum daemon_kind kind = engine->api->daemon_kind;
     bool takes_flags =
         (kind == DAEMON_DOCKER || kind == DAEMON_PODMAN) && !runtime_is_shim(spec->runtime);
@@ -48,33 +48,32 @@ int engine_runtime_flags(const struct engine *engine, struct strings *flags, str
     if (takes_flags && strstr(basename(spec->runtime), "runsc") && !names_network)
         strings_add(flags, "--network=none");
     strings_add_all(flags, strings_argv(&spec->flags));
-    json_set(engine->target->info, "flags", json_texts(strings_argv(flags)));
+    json_set(engine->info, "flags", json_texts(strings_argv(flags)));
     return 0;
 }
 
 int engine_start_daemon(struct engine *engine, struct error *err)
 {
-    struct target *target = engine->target;
-    bool is_shim = runtime_is_shim(target->spec.runtime);
+    bool is_shim = runtime_is_shim(engine->spec->runtime);
     AUTO_FREE char *image = engine_image_name(engine);
     AUTO_STRINGS struct strings flags = {0};
     AUTO_FREE char *path = NULL;
 
     if (find_program(engine, &path, err) < 0 || engine_runtime_flags(engine, &flags, err) < 0)
         return error_code(err);
-    engine->runtime = name_to_register(engine->api->daemon_kind, target->spec.runtime);
+    engine->runtime = name_to_register(engine->api->daemon_kind, engine->spec->runtime);
 
     const struct daemon_spec spec = {
         .kind = engine->api->daemon_kind,
         .name = engine->owner,
         .runtime_name = engine->runtime,
         .runtime_path = is_shim ? NULL : path,
-        .shim = is_shim ? target->spec.runtime : NULL,
+        .shim = is_shim ? engine->spec->runtime : NULL,
         .flags = &flags,
         .pod_image = image,
-        .cpus = target->plan->cpus,
+        .cpus = engine->settings.cpus,
     };
-    if (daemon_start(&engine->daemon, target->workspace, &spec, err) < 0)
+    if (daemon_start(&engine->daemon, engine->workspace, &spec, err) < 0)
         return error_code(err);
     engine->endpoint = xasprintf("unix://%s", engine->daemon.socket);
     return 0;

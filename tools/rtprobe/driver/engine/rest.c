@@ -117,7 +117,7 @@ int rest_list_runtimes(struct call *call, bool only_default, struct strings *nam
 int rest_adopt(struct call *call, bool *registered, struct error *err)
 {
     struct engine *engine = call->engine;
-    json_object *record = engine->target->info;
+    json_object *record = engine->info;
     AUTO_JSON json_object *info = NULL;
 
     if (rest_call(call, "GET", NULL, &info, err, "/info") < 0)
@@ -187,7 +187,7 @@ int rest_get_image(struct call *call, const char *archive, struct error *err)
     const char *last = strrchr(image, '/') ? strrchr(image, '/') : image;
     AUTO_FREE char *path =
         xasprintf("/images/create?fromImage=%s%s", name, strchr(last, ':') ? "" : "&tag=latest");
-    message("%s: pulling %s, which will stay", call->engine->target->spec.label, image);
+    message("%s: pulling %s, which will stay", call->engine->spec->label, image);
     return post_with_progress(call, path, NULL, err);
 }
 

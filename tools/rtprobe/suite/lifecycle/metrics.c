@@ -143,7 +143,7 @@ static const char *reason_to_skip(const struct target *target, const struct life
         return "it needs our payload, and the bundle runs its own program";
     if (meaning->quantity == WALL_TIME)
         return NULL;
-    if (target->driver->is_engine)
+    if (!target_can(target, CAN_TRACK_RUNTIME))
         return "an engine's daemon runs the runtime, outside our cgroups";
     return !target->workspace->cgroup ? target->workspace->no_cgroup_why
            : unmeasured->code         ? unmeasured->message

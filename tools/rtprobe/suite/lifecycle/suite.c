@@ -101,7 +101,7 @@ static int examine(const struct lifecycle_options *settings, struct target *targ
 {
     rule_out(subject, ~0U, subject->variant.impossible);
     rule_out(subject, ~0U, target_cannot_run(target, &subject->variant.spec));
-    if (settings->cold && target->driver->is_engine)
+    if (settings->cold && !target_can(target, CAN_LIST_FILES))
         rule_out(subject, ~0U, "--cold cannot reach the files that an engine keeps");
     if (!subject->ruled_out[OP_START] &&
         ((settings->cold && list_cold_files(target, subject, err) < 0) ||

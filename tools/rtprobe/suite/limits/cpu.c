@@ -35,7 +35,7 @@ static double share_ceiling(const struct limits_options *options, double share)
 
 static bool cgroup_has_quota(const struct container *container, const struct limits *limits)
 {
-    const struct cgroup_layout *layout = &container->target->workspace->layout;
+    const struct cgroup_layout *layout = container->layout;
     struct error ignored;
     uint64_t quota_us;
 

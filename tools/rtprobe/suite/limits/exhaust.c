@@ -74,8 +74,8 @@ static bool cgroup_has_pids_limit(const struct container *container)
     uint64_t limit;
 
     return usage_cgroup(container) &&
-           cgroup_read_number(&container->target->workspace->layout, "pids",
-                              usage_cgroup(container), "pids.max", NULL, &limit, &ignored) == 0 &&
+           cgroup_read_number(container->layout, "pids", usage_cgroup(container), "pids.max", NULL,
+                              &limit, &ignored) == 0 &&
            limit == (uint64_t)container->spec.limits.pids;
 }
 

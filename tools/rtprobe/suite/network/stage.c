@@ -152,7 +152,7 @@ int stage_cpu_ns(const struct stage *stage, uint64_t *cpu_ns, struct error *err)
         if (!container)
             continue;
         /* An engine's container has no scope of ours, but its own cgroup holds all of the work. */
-        const struct scope own = {&container->target->workspace->layout, container->cgroup};
+        const struct scope own = {container->layout, container->cgroup};
         if (scope_cpu_ns(container->scope.path ? &container->scope : &own, &one_ns, err) < 0)
             return error_code(err);
         sum_ns += one_ns;
