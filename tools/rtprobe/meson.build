@@ -33,7 +33,8 @@ rtprobe_libraries = [
   dependency('threads'),
 ]
 # Loaded on demand, so only their headers.
-foreach name : ['libarchive', 'libcurl', 'libnghttp2', 'libnl-3.0', 'libtraceevent', 'yaml-0.1']
+foreach name : ['libarchive', 'libcurl', 'libmd', 'libnghttp2', 'libnl-route-3.0', 'libtraceevent',
+                'yaml-0.1']
   library = dependency(name, include_type: 'system')
   rtprobe_libraries += library.partial_dependency(compile_args: true, includes: true)
 endforeach

@@ -2,11 +2,12 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <mntent.h>
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include <nsinspect.h>
 
 #include "common/alloc.h"
 #include "common/file.h"
@@ -58,18 +59,16 @@ int mount_overlay(const char *lower, const char *path, struct error *err)
 
 void mounts_detach_below(const char *dir)
 {
-    AUTO_STRINGS struct strings points = {0};
-    FILE *table = dir ? setmntent("/proc/self/mounts", "re") : NULL;
+    struct nsi_mounts *table;
 
-    if (!table)
+    if (!dir || nsi_mounts_read(-1, &table) < 0)
         return;
-    for (const struct mntent *entry; (entry = getmntent(table));)
-        if (path_below(entry->mnt_dir, dir))
-            strings_add(&points, entry->mnt_dir);
-    endmntent(table);
+    /* Detaching a mount also detaches its children. Mounts stacked on one path go one at a time. */
+    for (size_t i = 0; i < nsi_mounts_count(table); i++) {
+        const char *path = nsi_mounts_get(table, i)->path;
 
-    /* Parents stand first, and take their children with them; stacked mounts go one by one. */
-    for (size_t i = 0; i < points.count; i++)
-        while (umount2(points.items[i], MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+        while (path_below(path, dir) && umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
             continue;
+    }
+    nsi_mounts_free(table);
 }

@@ -1,3 +1,4 @@
+/* Creates the veth pair and NAT table of `rtprobe shell`, and removes them through the journal. */
 #include "host/net/host_veth.h"
 
 #include <glob.h>
@@ -14,8 +15,9 @@
 #define NAME_PREFIX "rtp"
 
 /*
- * The namespace that an entry was made in: `rtprobe clean` may run in another. Leaves `netns`
- * closed if it is gone. The number can be reused, which is harmless, as our names are random.
+ * Opens the network namespace that a journal entry names, since `rtprobe clean` may run in another
+ * one. Leaves `netns` closed if that namespace is gone. A new namespace may have reused the inode
+ * number; that is harmless, because our link and table names are random.
  */
 static int find_netns(json_object *entry, struct netns *netns, struct error *err)
 {
@@ -64,8 +66,8 @@ static int undo_table(json_object *entry, struct error *err)
 const struct journal_kind link_journal_kind = {"link", undo_link};
 const struct journal_kind nft_table_journal_kind = {"nft_table", undo_table};
 
-static int write_down(struct workspace *workspace, const struct journal_kind *kind,
-                      const struct netns *machine, const char *name, struct error *err)
+static int add_to_journal(struct workspace *workspace, const struct journal_kind *kind,
+                          const struct netns *machine, const char *name, struct error *err)
 {
     struct stat status;
 
@@ -85,7 +87,7 @@ static int choose_addresses(struct host_veth *host_veth, const struct netns *mac
     struct subnet subnet;
     int r = subnets_in_use(machine, &used, err);
 
-    /* From a random start, so that two shells that begin together choose differently. */
+    /* The search starts at a random subnet, so that two simultaneous shells do not collide. */
     if (r == 0)
         r = subnet_choose(used.items, used.count, strtoull(digits, NULL, 16), &subnet, err);
     free(used.items);
@@ -107,7 +109,7 @@ int host_veth_open(struct host_veth *host_veth, struct workspace *workspace, boo
     if ((masquerade && nat_check_tool(err) < 0) || netns_open(&machine, NETNS_OURS, err) < 0 ||
         choose_addresses(host_veth, &machine, digits, err) < 0 ||
         netns_create(&host_veth->netns, err) < 0 ||
-        write_down(workspace, &link_journal_kind, &machine, host_veth->link, err) < 0 ||
+        add_to_journal(workspace, &link_journal_kind, &machine, host_veth->link, err) < 0 ||
         link_add_veth(&outer, &inner, err) < 0 ||
         address_add(&machine, outer.name, host_veth->host_address, 30, err) < 0 ||
         address_add(inner.netns, inner.name, host_veth->address, 30, err) < 0 ||
@@ -115,7 +117,7 @@ int host_veth_open(struct host_veth *host_veth, struct workspace *workspace, boo
         return error_code(err);
     if (!masquerade)
         return 0;
-    if (write_down(workspace, &nft_table_journal_kind, &machine, workspace->name, err) < 0)
+    if (add_to_journal(workspace, &nft_table_journal_kind, &machine, workspace->name, err) < 0)
         return error_code(err);
     return nat_add(&machine, &(struct nat){workspace->name, host_veth->link, host_veth->address},
                    err);

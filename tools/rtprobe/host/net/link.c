@@ -1,12 +1,13 @@
+/* Creates, reads and deletes network links through libnl-route. */
 #include "host/net/link.h"
 
 #include <arpa/inet.h>
 #include <net/if.h>
 #include <string.h>
 
-#include <linux/veth.h>
 #include <nsinspect.h>
 
+#include "common/alloc.h"
 #include "util/libnl.h"
 #include "util/quantity.h"
 #include "util/stop.h"
@@ -14,116 +15,91 @@
 #define VXLAN_ID 4096
 #define VXLAN_PORT 4789
 #define CARRIER_TIMEOUT_NS (10 * NS_PER_S)
+#define CREATE (NLM_F_CREATE | NLM_F_EXCL)
 
-/* No nla_put() here can fail: each message is a small part of its page. */
-static struct nl_msg *new_request(int type, int flags, const char *name, bool up)
+static void put_link(struct rtnl_link **object)
 {
-    struct ifinfomsg header = {.ifi_flags = up ? IFF_UP : 0, .ifi_change = up ? IFF_UP : 0};
-    struct nl_msg *message = netns_new_request(type, flags, &header, sizeof(header));
-
-    libnl.nla_put_string(message, IFLA_IFNAME, name);
-    return message;
+    libnl.rtnl_link_put(*object);
 }
+#define AUTO_LINK __attribute__((cleanup(put_link)))
 
-static int keep_state(struct nl_msg *message, void *context)
+/* `kind` may be NULL. */
+static struct rtnl_link *new_object(const char *name, const char *kind, bool up)
 {
-    struct nlmsghdr *header = libnl.nlmsg_hdr(message);
-    const struct ifinfomsg *info = libnl.nlmsg_data(header);
-    const struct nlattr *mtu = libnl.nlmsg_find_attr(header, sizeof(*info), IFLA_MTU);
-    const struct nlattr *counted = libnl.nlmsg_find_attr(header, sizeof(*info), IFLA_STATS64);
-    struct rtnl_link_stats64 counters = {0};
+    struct rtnl_link *object = libnl.rtnl_link_alloc();
 
-    libnl.nla_memcpy(&counters, counted, sizeof(counters));
-    *(struct link_state *)context =
-        (struct link_state){info->ifi_index, mtu ? libnl.nla_get_u32(mtu) : 0,
-                            info->ifi_flags & IFF_RUNNING, counters.rx_bytes, counters.tx_bytes};
-    return NL_OK;
+    if (!object || libnl.rtnl_link_set_type(object, kind) < 0)
+        abort();
+    libnl.rtnl_link_set_name(object, name);
+    if (up)
+        libnl.rtnl_link_set_flags(object, IFF_UP);
+    return object;
 }
 
 int link_read(const struct netns *netns, const char *name, struct link_state *state,
               struct error *err)
 {
+    AUTO_LINK struct rtnl_link *object = NULL;
+
     if (strlen(name) >= IFNAMSIZ)
         return error_set(err, ENODEV, "link %.100s: the name is too long", name);
-    if (netns_request(netns, new_request(RTM_GETLINK, 0, name, false), keep_state, state, err) < 0)
+    if (netlink_check(libnl.rtnl_link_get_kernel(netns->netlink, 0, name, &object), err) < 0)
         return error_wrap(err, "link %s", name);
+    *state = (struct link_state){
+        .index = libnl.rtnl_link_get_ifindex(object),
+        .mtu = libnl.rtnl_link_get_mtu(object),
+        .running = libnl.rtnl_link_get_flags(object) & IFF_RUNNING,
+        .received_bytes = libnl.rtnl_link_get_stat(object, RTNL_LINK_RX_BYTES),
+        .sent_bytes = libnl.rtnl_link_get_stat(object, RTNL_LINK_TX_BYTES),
+    };
     return 0;
 }
 
 int link_up(const struct netns *netns, const char *name, struct error *err)
 {
-    if (netns_request(netns, new_request(RTM_SETLINK, 0, name, true), NULL, NULL, err) < 0)
+    AUTO_LINK struct rtnl_link *object = new_object(name, NULL, true);
+
+    if (netlink_check(libnl.rtnl_link_change(netns->netlink, object, object, 0), err) < 0)
         return error_wrap(err, "cannot bring %s up", name);
     return 0;
 }
 
 int link_delete(const struct netns *netns, const char *name, struct error *err)
 {
-    int r = netns_request(netns, new_request(RTM_DELLINK, 0, name, false), NULL, NULL, err);
+    AUTO_LINK struct rtnl_link *object = new_object(name, NULL, false);
+    int r = netlink_check(libnl.rtnl_link_delete(netns->netlink, object), err);
 
     return r < 0 && r != -ENODEV ? error_wrap(err, "cannot delete the link %s", name) : 0;
 }
 
-/* A request for a new link, open at the attributes of its kind. */
-struct draft {
-    const struct link *link;
-    const char *kind;
-    struct nl_msg *message;
-    struct nlattr *info, *data;
-};
-
-static void put_placement(struct nl_msg *message, const struct link *link)
+/* Sets the namespace, MTU and bridge of a link that is about to be created. */
+static int configure(struct rtnl_link *object, const struct link *link, struct error *err)
 {
-    libnl.nla_put_u32(message, IFLA_NET_NS_FD, link->netns->fd);
-    if (link->mtu)
-        libnl.nla_put_u32(message, IFLA_MTU, link->mtu);
-}
-
-static int draft_begin(struct draft *draft, bool up, int parent_index, struct error *err)
-{
-    const struct link *link = draft->link;
     struct link_state bridge = {0};
 
-    if (link->bridge && link_read(link->netns, link->bridge, &bridge, err) < 0)
+    libnl.rtnl_link_set_ns_fd(object, link->netns->fd);
+    if (link->mtu)
+        libnl.rtnl_link_set_mtu(object, link->mtu);
+    if (!link->bridge)
+        return 0;
+    if (link_read(link->netns, link->bridge, &bridge, err) < 0)
         return error_code(err);
-    draft->message = new_request(RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, link->name, up);
-    put_placement(draft->message, link);
-    if (link->bridge)
-        libnl.nla_put_u32(draft->message, IFLA_MASTER, bridge.index);
-    if (parent_index)
-        libnl.nla_put_u32(draft->message, IFLA_LINK, parent_index);
-    draft->info = libnl.nla_nest_start(draft->message, IFLA_LINKINFO);
-    libnl.nla_put_string(draft->message, IFLA_INFO_KIND, draft->kind);
-    draft->data = libnl.nla_nest_start(draft->message, IFLA_INFO_DATA);
+    libnl.rtnl_link_set_master(object, bridge.index);
     return 0;
 }
 
-static int draft_send(struct draft *draft, const struct netns *netns, struct error *err)
+static int check_created(int result, const char *kind, const struct link *link, struct error *err)
 {
-    libnl.nla_nest_end(draft->message, draft->data);
-    libnl.nla_nest_end(draft->message, draft->info);
+    int r = netlink_check(result, err);
 
-    int r = netns_request(netns, draft->message, NULL, NULL, err);
     if (r == -EOPNOTSUPP)
         return error_set(err, EOPNOTSUPP,
-                         "the kernel cannot make a %s link (%s); load its module: modprobe %s",
-                         draft->kind, err->message, draft->kind);
-    return r < 0 ? error_wrap(err, "cannot make the %s link %s", draft->kind, draft->link->name)
-                 : 0;
+                         "the kernel cannot create a %s link (%s); load its module: modprobe %s",
+                         kind, err->message, kind);
+    return r < 0 ? error_wrap(err, "cannot create the %s link %s", kind, link->name) : 0;
 }
 
-int link_add_bridge(const struct link *link, struct error *err)
-{
-    struct draft draft = {link, "bridge"};
-
-    if (draft_begin(&draft, false, 0, err) < 0)
-        return error_code(err);
-    /* Snooping would send group reports over the links that we count. */
-    libnl.nla_put_u8(draft.message, IFLA_BR_MCAST_SNOOPING, 0);
-    return draft_send(&draft, link->netns, err);
-}
-
-/* The kernel notices a carrier in the background, and drops packets until it has. */
+/* The kernel detects the carrier asynchronously, and drops packets until then. */
 static int await_carrier(const struct link *link, struct error *err)
 {
     uint64_t deadline_ns = nsi_clock_now_ns() + CARRIER_TIMEOUT_NS;
@@ -142,18 +118,16 @@ static int await_carrier(const struct link *link, struct error *err)
 
 int link_add_veth(const struct link *link, const struct link *peer, struct error *err)
 {
-    struct draft draft = {link, "veth"};
+    AUTO_LINK struct rtnl_link *object = new_object(link->name, "veth", true);
+    AUTO_LINK struct rtnl_link *peer_object = libnl.rtnl_link_veth_get_peer(object);
 
-    if (draft_begin(&draft, true, 0, err) < 0)
+    libnl.rtnl_link_set_name(peer_object, peer->name);
+    if (configure(object, link, err) < 0 || configure(peer_object, peer, err) < 0)
         return error_code(err);
-    struct nlattr *nested = libnl.nla_nest_start(draft.message, VETH_INFO_PEER);
-    struct ifinfomsg down = {0}; /* it cannot go up before it is paired */
-    libnl.nlmsg_append(draft.message, &down, sizeof(down), NLMSG_ALIGNTO);
-    libnl.nla_put_string(draft.message, IFLA_IFNAME, peer->name);
-    put_placement(draft.message, peer);
-    libnl.nla_nest_end(draft.message, nested);
 
-    if (draft_send(&draft, link->netns, err) < 0 || link_up(peer->netns, peer->name, err) < 0 ||
+    /* The kernel cannot bring the peer up in the request that creates the pair. */
+    int result = libnl.rtnl_link_add(link->netns->netlink, object, CREATE);
+    if (check_created(result, "veth", link, err) < 0 || link_up(peer->netns, peer->name, err) < 0 ||
         await_carrier(link, err) < 0)
         return error_code(err);
     return await_carrier(peer, err);
@@ -162,28 +136,65 @@ int link_add_veth(const struct link *link, const struct link *peer, struct error
 int link_add_macvlan(const struct link *link, const struct netns *parent_netns, const char *parent,
                      struct error *err)
 {
-    struct draft draft = {link, "macvlan"};
+    AUTO_LINK struct rtnl_link *object = new_object(link->name, "macvlan", true);
     struct link_state lower = {0};
 
-    if (link_read(parent_netns, parent, &lower, err) < 0)
+    if (link_read(parent_netns, parent, &lower, err) < 0 || configure(object, link, err) < 0)
         return error_code(err);
     if (!lower.running)
         return error_set(err, ENETDOWN, "the link %s is down", parent);
-    if (draft_begin(&draft, true, lower.index, err) < 0)
+    libnl.rtnl_link_set_link(object, lower.index);
+    libnl.rtnl_link_macvlan_set_mode(object, MACVLAN_MODE_BRIDGE);
+    return check_created(libnl.rtnl_link_add(parent_netns->netlink, object, CREATE), "macvlan",
+                         link, err);
+}
+
+struct link_option {
+    int type, size;
+    const void *value;
+};
+
+/*
+ * Creates a link with options that libnl-route 3.7 cannot express. That version has no bridge
+ * options, and sends the VXLAN port with a wrong length, which puts a warning in the kernel log.
+ */
+static int add_with_options(const struct link *link, const char *kind, bool up,
+                            const struct link_option *options, size_t count, struct error *err)
+{
+    AUTO_LINK struct rtnl_link *object = new_object(link->name, NULL, up);
+    struct nl_msg *request;
+
+    if (configure(object, link, err) < 0 ||
+        netlink_check(libnl.rtnl_link_build_add_request(object, CREATE, &request), err) < 0)
         return error_code(err);
-    libnl.nla_put_u32(draft.message, IFLA_MACVLAN_MODE, MACVLAN_MODE_BRIDGE);
-    return draft_send(&draft, parent_netns, err);
+
+    /* These cannot fail, because the request fills a small part of its page. */
+    struct nlattr *info = libnl.nla_nest_start(request, IFLA_LINKINFO);
+    libnl.nla_put_string(request, IFLA_INFO_KIND, kind);
+    struct nlattr *data = libnl.nla_nest_start(request, IFLA_INFO_DATA);
+    for (size_t i = 0; i < count; i++)
+        libnl.nla_put(request, options[i].type, options[i].size, options[i].value);
+    libnl.nla_nest_end(request, data);
+    libnl.nla_nest_end(request, info);
+    return check_created(libnl.nl_send_sync(link->netns->netlink, request), kind, link, err);
+}
+
+int link_add_bridge(const struct link *link, struct error *err)
+{
+    /* Multicast snooping would send IGMP reports over the links whose bytes we count. */
+    const struct link_option no_snooping = {IFLA_BR_MCAST_SNOOPING, 1, &(uint8_t){0}};
+
+    return add_with_options(link, "bridge", false, &no_snooping, 1, err);
 }
 
 int link_add_vxlan(const struct link *link, uint32_t local, uint32_t remote, struct error *err)
 {
-    struct draft draft = {link, "vxlan"};
+    const struct link_option options[] = {
+        {IFLA_VXLAN_ID, 4, &(uint32_t){VXLAN_ID}},
+        {IFLA_VXLAN_LOCAL, 4, &(uint32_t){htonl(local)}},
+        {IFLA_VXLAN_GROUP, 4, &(uint32_t){htonl(remote)}},
+        {IFLA_VXLAN_PORT, 2, &(uint16_t){htons(VXLAN_PORT)}},
+    };
 
-    if (draft_begin(&draft, true, 0, err) < 0)
-        return error_code(err);
-    libnl.nla_put_u32(draft.message, IFLA_VXLAN_ID, VXLAN_ID);
-    libnl.nla_put_u32(draft.message, IFLA_VXLAN_LOCAL, htonl(local));
-    libnl.nla_put_u32(draft.message, IFLA_VXLAN_GROUP, htonl(remote));
-    libnl.nla_put_u16(draft.message, IFLA_VXLAN_PORT, htons(VXLAN_PORT));
-    return draft_send(&draft, link->netns, err);
+    return add_with_options(link, "vxlan", true, options, ARRAY_SIZE(options), err);
 }

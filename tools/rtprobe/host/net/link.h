@@ -1,4 +1,4 @@
-/* Links, over netlink. */
+/* Network links (interfaces): bridges, veth pairs, macvlans and VXLAN tunnels. */
 #pragma once
 
 #include <stdint.h>
@@ -7,15 +7,15 @@
 
 #define VXLAN_OVERHEAD_BYTES 50 /* Ethernet, IPv4, UDP and VXLAN headers */
 
-/* A link to be made. */
+/* A link to create. */
 struct link {
     const struct netns *netns;
     const char *name;
     unsigned mtu;       /* 0 for the kernel's default */
-    const char *bridge; /* to be a port of, or NULL */
+    const char *bridge; /* the bridge to attach the link to, or NULL */
 };
 
-/* Each leaves its links up, except that a bridge waits for link_up(), after its ports. */
+/* New links are up. A bridge is the exception: add its ports, then call link_up(). */
 int link_add_bridge(const struct link *link, struct error *err);
 int link_add_veth(const struct link *link, const struct link *peer, struct error *err);
 int link_add_macvlan(const struct link *link, const struct netns *parent_netns, const char *parent,
@@ -24,7 +24,7 @@ int link_add_vxlan(const struct link *link, uint32_t local, uint32_t remote, str
 
 int link_up(const struct netns *netns, const char *name, struct error *err);
 
-/* A link that is not there is no error. */
+/* Succeeds if the link does not exist. */
 int link_delete(const struct netns *netns, const char *name, struct error *err);
 
 struct link_state {

@@ -1,3 +1,4 @@
+/* Writes nftables rules and applies them by running nft in the given namespace. */
 #include "host/net/nat.h"
 
 #include "common/alloc.h"
@@ -18,7 +19,7 @@ static int apply(const struct netns *netns, const char *script, struct error *er
     return nat_check_tool(err) < 0 ? error_code(err) : program_run(&nft, NULL, err);
 }
 
-static char *publishing_chain(const struct nat *nat)
+static char *port_forward_chain(const struct nat *nat)
 {
     if (nat->port_count == 0)
         return xstrdup("");
@@ -34,14 +35,14 @@ static char *publishing_chain(const struct nat *nat)
 
 int nat_add(const struct netns *netns, const struct nat *nat, struct error *err)
 {
-    AUTO_FREE char *publishing = publishing_chain(nat);
-    AUTO_FREE char *script =
-        xasprintf("table ip %s {\n"
-                  "chain postrouting {\n"
-                  "type nat hook postrouting priority 100\n"
-                  "ip saddr %s oifname != \"%s\" masquerade\n"
-                  "}\n%s}\n",
-                  nat->table, address_format(nat->inner_address).text, nat->inner_link, publishing);
+    AUTO_FREE char *port_forward = port_forward_chain(nat);
+    AUTO_FREE char *script = xasprintf("table ip %s {\n"
+                                       "chain postrouting {\n"
+                                       "type nat hook postrouting priority 100\n"
+                                       "ip saddr %s oifname != \"%s\" masquerade\n"
+                                       "}\n%s}\n",
+                                       nat->table, address_format(nat->inner_address).text,
+                                       nat->inner_link, port_forward);
 
     if (apply(netns, script, err) < 0)
         return error_wrap(err, "cannot add NAT rules, which need the kernel modules nf_tables, "
@@ -51,7 +52,7 @@ int nat_add(const struct netns *netns, const struct nat *nat, struct error *err)
 
 int nat_delete(const struct netns *netns, const char *table, struct error *err)
 {
-    /* Adding it first makes the deletion succeed either way; the two are one transaction. */
+    /* Deleting a missing table fails, so add it first. nft applies both lines atomically. */
     AUTO_FREE char *script = xasprintf("add table ip %s\ndelete table ip %s\n", table, table);
 
     return apply(netns, script, err) < 0 ? error_wrap(err, "cannot delete the table %s", table) : 0;

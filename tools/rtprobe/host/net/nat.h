@@ -1,4 +1,4 @@
-/* Address translation, each time in an nftables table of our own. */
+/* NAT rules. They always go into a separate nftables table, so other rules stay untouched. */
 #pragma once
 
 #include "host/net/netns.h"
@@ -6,17 +6,17 @@
 
 struct nat {
     const char *table;
-    const char *inner_link; /* what leaves by any other link is masqueraded */
+    const char *inner_link; /* packets that leave by any other link are masqueraded */
     uint32_t inner_address;
-    /* TCP and UDP ports of `outer_address` that lead to `inner_address`; a count of 0 for none. */
+    /* These TCP and UDP ports of `outer_address` are forwarded to `inner_address`. */
     uint32_t outer_address;
-    unsigned first_port, port_count;
+    unsigned first_port, port_count; /* a count of 0 forwards nothing */
 };
 
-/* Fails, naming the package, unless nft is installed. */
+/* Fails if nft is not installed. The error names the package. */
 int nat_check_tool(struct error *err);
 
 int nat_add(const struct netns *netns, const struct nat *nat, struct error *err);
 
-/* A table that is not there is no error. */
+/* Succeeds if the table does not exist. */
 int nat_delete(const struct netns *netns, const char *table, struct error *err);

@@ -1,4 +1,7 @@
-/* A network namespace, held by a descriptor alone: it cannot outlive us and those who join it. */
+/*
+ * A network namespace that only a file descriptor keeps alive. It has no name or bind mount, so it
+ * disappears when rtprobe and the processes that joined it have exited.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -6,16 +9,14 @@
 
 #include "common/error.h"
 
-struct nl_msg;
-
-/* Zeroed, it is closed. */
+/* A zeroed struct is a closed namespace. */
 struct netns {
-    struct nl_sock *netlink; /* talks to this namespace from wherever we are */
+    struct nl_sock *netlink; /* configures this namespace, whichever one the caller is in */
     int fd;
-    char path[48]; /* for another process to join it by */
+    char path[48]; /* another process can open this path to join the namespace */
 };
 
-/* A new one, with loopback up and IPv6 off. */
+/* Creates a namespace with loopback up and IPv6 off. */
 int netns_create(struct netns *netns, struct error *err);
 
 #define NETNS_OURS "/proc/self/ns/net"
@@ -28,23 +29,16 @@ void netns_close(struct netns *netns);
 int netns_set(const struct netns *netns, const char *name, const char *value, struct error *err);
 
 /*
- * Covers /proc/sys/net/DIR of that namespace alone with an empty one, until the namespace goes.
- * Our mounts must be private.
+ * Mounts an empty directory over /proc/sys/net/DIR, for this network namespace only. The mount
+ * lasts as long as the namespace. The caller's mount namespace must be private.
  */
 int netns_hide_settings(const struct netns *netns, const char *dir, struct error *err);
 
-/* A non-blocking TCP socket in it. */
+/* Creates a non-blocking TCP socket in the namespace. */
 int netns_tcp_socket(const struct netns *netns, int *fd, struct error *err);
 
-/* `header` is the fixed part that this type of message starts with. */
-struct nl_msg *netns_new_request(int type, int flags, void *header, size_t size);
-
-/* Takes each message of an answer. */
-typedef int netns_reader(struct nl_msg *message, void *context);
-
 /*
- * Sends the request, frees it and waits for the whole answer. `reader` may be NULL. The error holds
- * only the kernel's reason.
+ * Converts the result of a libnl request on `netns.netlink` into a negative errno, or 0. The error
+ * message holds only the kernel's reason, so the caller adds what it tried.
  */
-int netns_request(const struct netns *netns, struct nl_msg *request, netns_reader *reader,
-                  void *context, struct error *err);
+int netlink_check(int result, struct error *err);

@@ -1,47 +1,70 @@
+/* Adds and lists IPv4 addresses and routes through libnl-route. */
 #include "host/net/route.h"
 
 #include <arpa/inet.h>
+#include <string.h>
 
 #include "common/alloc.h"
 #include "host/net/link.h"
 #include "util/libnl.h"
 
-#define CREATE (NLM_F_CREATE | NLM_F_EXCL)
+static void put_address(struct nl_addr **address)
+{
+    libnl.nl_addr_put(*address);
+}
+#define AUTO_ADDRESS __attribute__((cleanup(put_address)))
+
+static struct nl_addr *new_address(uint32_t address, unsigned prefix)
+{
+    struct nl_addr *object = libnl.nl_addr_build(AF_INET, &(uint32_t){htonl(address)}, 4);
+
+    if (!object)
+        abort();
+    libnl.nl_addr_set_prefixlen(object, (int)prefix);
+    return object;
+}
 
 int address_add(const struct netns *netns, const char *link, uint32_t address, unsigned prefix,
                 struct error *err)
 {
+    AUTO_ADDRESS struct nl_addr *local = new_address(address, prefix);
     struct link_state state;
 
     if (link_read(netns, link, &state, err) < 0)
         return error_code(err);
 
-    struct ifaddrmsg header = {AF_INET, prefix, .ifa_index = state.index};
-    struct nl_msg *request = netns_new_request(RTM_NEWADDR, CREATE, &header, sizeof(header));
-    libnl.nla_put_u32(request, IFA_LOCAL, htonl(address));
-    if (netns_request(netns, request, NULL, NULL, err) < 0)
-        return error_wrap(err, "cannot give %s the address %s", link, address_format(address).text);
-    return 0;
+    struct rtnl_addr *object = libnl.rtnl_addr_alloc();
+    libnl.rtnl_addr_set_ifindex(object, state.index);
+    libnl.rtnl_addr_set_local(object, local);
+    int r = netlink_check(libnl.rtnl_addr_add(netns->netlink, object, NLM_F_EXCL), err);
+    libnl.rtnl_addr_put(object);
+    return r < 0 ? error_wrap(err, "cannot give %s the address %s", link,
+                              address_format(address).text)
+                 : 0;
 }
 
-static struct nl_msg *new_route(unsigned prefix, unsigned scope)
+/* The next hop is `gateway`, or the link with that index if `gateway` is NULL. */
+static int add_route(const struct netns *netns, struct subnet to, struct nl_addr *gateway,
+                     int link_index, struct error *err)
 {
-    struct rtmsg header = {AF_INET,
-                           prefix,
-                           .rtm_table = RT_TABLE_MAIN,
-                           .rtm_protocol = RTPROT_STATIC,
-                           .rtm_scope = scope,
-                           .rtm_type = RTN_UNICAST};
+    AUTO_ADDRESS struct nl_addr *destination = new_address(to.address, to.prefix);
+    struct rtnl_route *route = libnl.rtnl_route_alloc();
+    struct rtnl_nexthop *hop = libnl.rtnl_route_nh_alloc();
 
-    return netns_new_request(RTM_NEWROUTE, CREATE, &header, sizeof(header));
+    libnl.rtnl_route_nh_set_gateway(hop, gateway);
+    libnl.rtnl_route_nh_set_ifindex(hop, link_index);
+    libnl.rtnl_route_add_nexthop(route, hop);
+    libnl.rtnl_route_set_dst(route, destination);
+    int r = netlink_check(libnl.rtnl_route_add(netns->netlink, route, NLM_F_EXCL), err);
+    libnl.rtnl_route_put(route);
+    return r;
 }
 
 int route_add_default(const struct netns *netns, uint32_t gateway, struct error *err)
 {
-    struct nl_msg *request = new_route(0, RT_SCOPE_UNIVERSE);
+    AUTO_ADDRESS struct nl_addr *via = new_address(gateway, 32);
 
-    libnl.nla_put_u32(request, RTA_GATEWAY, htonl(gateway));
-    if (netns_request(netns, request, NULL, NULL, err) < 0)
+    if (add_route(netns, (struct subnet){0}, via, 0, err) < 0)
         return error_wrap(err, "cannot add a route through %s", address_format(gateway).text);
     return 0;
 }
@@ -51,54 +74,54 @@ int route_add_neighbour(const struct netns *netns, const char *link, uint32_t ad
 {
     struct link_state state;
 
-    if (link_read(netns, link, &state, err) < 0)
-        return error_code(err);
-
-    struct nl_msg *request = new_route(32, RT_SCOPE_LINK);
-    libnl.nla_put_u32(request, RTA_DST, htonl(address));
-    libnl.nla_put_u32(request, RTA_OIF, state.index);
-    if (netns_request(netns, request, NULL, NULL, err) < 0)
+    if (link_read(netns, link, &state, err) < 0 ||
+        add_route(netns, (struct subnet){address, 32}, NULL, state.index, err) < 0)
         return error_wrap(err, "cannot add a route to %s", address_format(address).text);
     return 0;
 }
 
-static void keep(struct subnets *used, const struct nlattr *address, unsigned prefix)
+/* Skips NULL, other families and the destination of a default route. */
+static void add_subnet(struct subnets *used, const struct nl_addr *address)
 {
-    if (address)
-        *ARRAY_APPEND(used->items, used->count) =
-            (struct subnet){ntohl(libnl.nla_get_u32(address)), prefix};
+    unsigned prefix = address ? libnl.nl_addr_get_prefixlen(address) : 0;
+    uint32_t wire;
+
+    if (prefix == 0 || libnl.nl_addr_get_family(address) != AF_INET)
+        return;
+    memcpy(&wire, libnl.nl_addr_get_binary_addr(address), sizeof(wire));
+    *ARRAY_APPEND(used->items, used->count) = (struct subnet){ntohl(wire), prefix};
 }
 
-static int keep_address(struct nl_msg *message, void *used)
+static void collect_address(struct nl_object *address, void *used)
 {
-    const struct ifaddrmsg *header = libnl.nlmsg_data(libnl.nlmsg_hdr(message));
-
-    keep(used, libnl.nlmsg_find_attr(libnl.nlmsg_hdr(message), sizeof(*header), IFA_ADDRESS),
-         header->ifa_prefixlen);
-    return NL_OK;
+    add_subnet(used, libnl.rtnl_addr_get_local((struct rtnl_addr *)address));
+    add_subnet(used, libnl.rtnl_addr_get_peer((struct rtnl_addr *)address));
 }
 
-static int keep_route(struct nl_msg *message, void *used)
+static void collect_gateway(struct rtnl_nexthop *hop, void *used)
 {
-    const struct rtmsg *header = libnl.nlmsg_data(libnl.nlmsg_hdr(message));
+    add_subnet(used, libnl.rtnl_route_nh_get_gateway(hop));
+}
 
-    keep(used, libnl.nlmsg_find_attr(libnl.nlmsg_hdr(message), sizeof(*header), RTA_DST),
-         header->rtm_dst_len);
-    keep(used, libnl.nlmsg_find_attr(libnl.nlmsg_hdr(message), sizeof(*header), RTA_GATEWAY), 32);
-    return NL_OK;
+static void collect_route(struct nl_object *route, void *used)
+{
+    add_subnet(used, libnl.rtnl_route_get_dst((struct rtnl_route *)route));
+    libnl.rtnl_route_foreach_nexthop((struct rtnl_route *)route, collect_gateway, used);
 }
 
 int subnets_in_use(const struct netns *netns, struct subnets *used, struct error *err)
 {
-    struct ifaddrmsg addresses = {AF_INET};
-    struct rtmsg routes = {AF_INET};
+    struct nl_cache *addresses = NULL, *routes = NULL;
 
-    /* Both, because a link that is down keeps its addresses and loses its routes. */
-    if (netns_request(netns,
-                      netns_new_request(RTM_GETADDR, NLM_F_DUMP, &addresses, sizeof(addresses)),
-                      keep_address, used, err) < 0 ||
-        netns_request(netns, netns_new_request(RTM_GETROUTE, NLM_F_DUMP, &routes, sizeof(routes)),
-                      keep_route, used, err) < 0)
-        return error_wrap(err, "cannot list addresses and routes");
-    return 0;
+    /* Routes are not enough: a link that is down keeps its addresses but loses its routes. */
+    int r = libnl.rtnl_addr_alloc_cache(netns->netlink, &addresses);
+    if (r == 0)
+        r = libnl.rtnl_route_alloc_cache(netns->netlink, AF_INET, 0, &routes);
+    if (r == 0) {
+        libnl.nl_cache_foreach(addresses, collect_address, used);
+        libnl.nl_cache_foreach(routes, collect_route, used);
+    }
+    libnl.nl_cache_free(addresses);
+    libnl.nl_cache_free(routes);
+    return netlink_check(r, err) < 0 ? error_wrap(err, "cannot list addresses and routes") : 0;
 }

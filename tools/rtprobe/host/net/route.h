@@ -9,7 +9,7 @@ int address_add(const struct netns *netns, const char *link, uint32_t address, u
 
 int route_add_default(const struct netns *netns, uint32_t gateway, struct error *err);
 
-/* To one address, directly on that link. */
+/* Adds a route to a single address that is directly reachable on `link`. */
 int route_add_neighbour(const struct netns *netns, const char *link, uint32_t address,
                         struct error *err);
 
@@ -18,5 +18,5 @@ struct subnets {
     size_t count;
 };
 
-/* Those of every address, and of every route in every table. Free `items`, also on failure. */
+/* Lists the subnets of all addresses and of all routes in all tables. The caller frees `items`. */
 int subnets_in_use(const struct netns *netns, struct subnets *used, struct error *err);

@@ -1,3 +1,4 @@
+/* Parses and compares IPv4 subnets, and chooses a free one. */
 #include "host/net/subnet.h"
 
 #include <arpa/inet.h>
@@ -29,10 +30,11 @@ int subnet_parse(const char *text, struct subnet *subnet, struct error *err)
 
     if (inet_pton(AF_INET, address, &wire) != 1 || !*digits ||
         digits[strspn(digits, "0123456789")] || prefix > 32)
-        return error_set(err, EINVAL, "\"%.100s\" is no IPv4 subnet such as 198.18.7.0/24", text);
+        return error_set(err, EINVAL, "\"%.100s\" is not an IPv4 subnet such as 198.18.7.0/24",
+                         text);
     uint32_t first = ntohl(wire.s_addr) & mask_of(prefix);
     if (first != ntohl(wire.s_addr))
-        return error_set(err, EINVAL, "%s is an address in the subnet %s/%lu; give that", text,
+        return error_set(err, EINVAL, "%s has host bits set; use %s/%lu", text,
                          address_format(first).text, prefix);
     *subnet = (struct subnet){first, prefix};
     return 0;
@@ -54,7 +56,7 @@ static bool is_free(struct subnet candidate, const struct subnet *used, size_t c
 int subnet_choose(const struct subnet *used, size_t count, uint32_t salt, struct subnet *chosen,
                   struct error *err)
 {
-    /* Each a /16. Home routers favour 192.168, so it comes after the benchmarking range. */
+    /* Each pool is a /16. 192.168 comes last because home routers often use it. */
     static const uint32_t pools[] = {IPV4(10, 213, 0, 0), IPV4(172, 29, 0, 0), IPV4(198, 19, 0, 0),
                                      IPV4(192, 168, 0, 0)};
 

@@ -19,13 +19,13 @@ struct address_text {
 };
 struct address_text address_format(uint32_t address);
 
-/* "192.0.2.0/24". The address must be the first of its subnet. */
+/* Parses text such as "192.0.2.0/24". The host bits of the address must be zero. */
 int subnet_parse(const char *text, struct subnet *subnet, struct error *err);
 bool subnets_overlap(struct subnet a, struct subnet b);
 
 /*
- * A private /30 that overlaps none of `used`; `salt` decides where the search starts. Routes wider
- * than /8 lead to the whole internet and reserve nothing.
+ * Chooses a private /30 that overlaps none of `used`. `salt` decides where the search starts.
+ * Subnets wider than /8 are ignored, because they are routes to the internet (as a VPN adds).
  */
 int subnet_choose(const struct subnet *used, size_t count, uint32_t salt, struct subnet *chosen,
                   struct error *err);

@@ -1,3 +1,4 @@
+/* Builds the bridge, host, macvlan and overlay networks that the network suite measures. */
 #include "host/net/topology.h"
 
 #include <stdio.h>
@@ -10,13 +11,13 @@
 const char *const network_kind_names[] = {"bridge", "host", "macvlan", "overlay", NULL};
 const char *const side_names[] = {"server", "client", NULL};
 
-#define UPLINK "eth0" /* of a host, and of an endpoint */
+#define UPLINK "eth0" /* the outward link, both in a host and in an endpoint */
 #define BRIDGE "br0"
 #define PORT "veth0"
 #define TUNNEL "vxlan0"
 #define SHIM "shim0"
 
-/* The same on both hosts, as with Docker: without NAT nothing would get across. */
+/* Both hosts use the same bridge subnet, as Docker does, so traffic can only cross through NAT. */
 #define BRIDGE_SUBNET IPV4(172, 17, 0, 0)
 #define OVERLAY_SUBNET IPV4(10, 0, 9, 0)
 
@@ -40,7 +41,7 @@ int topology_parse_underlay(const char *text, uint32_t *underlay, struct error *
         return error_code(err);
     unsigned first_byte = subnet.address >> 24;
     if (subnet.prefix != 24 || first_byte == 0 || first_byte == 127 || first_byte >= 224)
-        return error_set(err, EINVAL, "%s is no /24 of unicast addresses", text);
+        return error_set(err, EINVAL, "%s is not a /24 of unicast addresses", text);
     if (subnet.address == BRIDGE_SUBNET || subnet.address == OVERLAY_SUBNET)
         return error_set(err, EINVAL, "%s is taken by the bridge or the overlay", text);
     *underlay = subnet.address;
@@ -121,7 +122,7 @@ static int build_overlay(const struct topology *topology, enum side side, struct
                              err);
 }
 
-/* A macvlan cannot reach its own parent, so a gateway needs a sibling of it. */
+/* A macvlan cannot reach its parent link, so a gateway host needs its own macvlan, the "shim". */
 static int add_shim(const struct topology *topology, enum side side, struct error *err)
 {
     const struct netns *host = &topology->hosts[side];
@@ -222,7 +223,10 @@ static void close_netns(const struct topology *topology, struct netns *netns)
 {
     struct error goes_with_namespace;
 
-    /* A namespace dies in the background; on a real wire it could answer for its successor. */
+    /*
+     * The kernel destroys a namespace asynchronously. Until then its links could answer ARP on the
+     * real network, for addresses that the next topology uses.
+     */
     if (topology->interface && netns->netlink) {
         link_delete(netns, SHIM, &goes_with_namespace);
         link_delete(netns, UPLINK, &goes_with_namespace);
@@ -243,7 +247,7 @@ int topology_read_path(struct topology *topology, enum side side, struct hop *ho
 {
     enum network_kind kind = topology->kinds[side];
     bool gateway = topology_is_gateway(topology, side);
-    /* A macvlan of a macvlan is its sibling, and passes it by. */
+    /* A macvlan created on another macvlan attaches to their real parent, bypassing the first. */
     bool bypasses_uplink = topology->interface && kind == NETWORK_MACVLAN && !gateway;
     const struct {
         bool crossed, on_host, faces_wire;

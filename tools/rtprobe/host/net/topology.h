@@ -1,6 +1,7 @@
 /*
- * Two simulated hosts on an underlay, each with one endpoint on some kind of network.
- * docs/network.md draws them. All of it lives in namespaces of ours, so none of it is journalled.
+ * The test network: two simulated hosts joined by an underlay (a veth pair or a real link). Each
+ * host has one endpoint, the namespace of the server or client container. docs/network.md has a
+ * diagram. Everything lives in namespaces that end with rtprobe, so nothing is journalled.
  */
 #pragma once
 
@@ -26,12 +27,12 @@ extern const char *const side_names[];
 #define UNDERLAY_DEFAULT "198.18.0.0/24"
 
 struct topology {
-    /* In. */
+    /* The caller sets these. */
     enum network_kind kinds[SIDE_COUNT];
     uint32_t underlay;               /* a /24 */
     unsigned mtu;                    /* of the underlay */
-    unsigned first_port, port_count; /* the server's, which a bridge publishes */
-    /* If set, only the side `half` is built, and its underlay is this link of the machine. */
+    unsigned first_port, port_count; /* the server's ports, which NAT forwards on a bridge */
+    /* If set, only `half` is built, and this real link of the machine is the underlay. */
     const char *interface;
     enum side half;
 
@@ -39,26 +40,33 @@ struct topology {
     struct netns endpoints[SIDE_COUNT]; /* closed for an endpoint on the host's network */
 };
 
-/* Fails unless this /24 can be the underlay. */
+/* Fails unless `text` is a /24 that the underlay can use. */
 int topology_parse_underlay(const char *text, uint32_t *underlay, struct error *err);
 
+/* Whether this machine builds that side. */
 bool topology_has(const struct topology *topology, enum side side);
 
-/* Whether that side's endpoint is off the overlay and faces one on it: its host routes there. */
+/* Whether that side's host routes into the overlay. It does if only the other side uses one. */
 bool topology_is_gateway(const struct topology *topology, enum side side);
 
-/* Where that side's container belongs. One that is open before the links are built is used. */
+/*
+ * The namespace of that side's container. If the caller opens it before topology_build_links(),
+ * the topology uses that namespace and does not create one.
+ */
 struct netns *topology_netns(struct topology *topology, enum side side);
 
-/* Namespaces, links, addresses and routes; then the NAT rules. Close it after a failure too. */
+/*
+ * The first creates namespaces, links, addresses and routes, and the second adds NAT rules. Call
+ * topology_close() after a failure too.
+ */
 int topology_build_links(struct topology *topology, struct error *err);
 int topology_build_nat(const struct topology *topology, struct error *err);
 void topology_close(struct topology *topology);
 
-/* What the client connects to, and whom the server should see it as. */
+/* The address of that side as the other side sees it, after any NAT. */
 uint32_t topology_outer_address(const struct topology *topology, enum side side);
 
-/* A link that all traffic must cross, and what it has carried from the client to the server. */
+/* A link on the path, and the bytes that it has carried from the client to the server. */
 struct hop {
     char name[32]; /* "client host vxlan0" */
     uint64_t bytes;
