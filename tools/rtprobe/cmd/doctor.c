@@ -4,6 +4,7 @@
 #include "cmd/command.h"
 #include "report/document.h"
 #include "run/diagnosis.h"
+#include "run/session.h"
 #include "util/message.h"
 #include "util/stop.h"
 
@@ -77,7 +78,8 @@ static enum exit_code run(struct invocation *invocation)
         print_checks(checks);
     if (stop_requested())
         message("interrupted; not everything was tried");
-    return any_failed(checks) || session.incomplete || stop_requested() ? EXIT_UNKNOWN : EXIT_CLEAN;
+    return any_failed(checks) || session.recorder.incomplete || stop_requested() ? EXIT_UNKNOWN
+                                                                                 : EXIT_CLEAN;
 }
 
 const struct command doctor_command = {

@@ -122,13 +122,13 @@ enum exit_code measure_command(struct invocation *invocation)
 
     AUTO_RESULT struct result *result = measure_new_result(invocation);
     int r = session_open(&session, plan, result, &err);
-    if (r == 0 && session_run_cell(&session, &plan->cells[0]) < 0)
+    if (r == 0 && session_run_cell(&session, plan, &plan->cells[0]) < 0)
         message("interrupted; the samples so far are kept");
     session_close(&session);
     if (r < 0)
         return command_fail(r == -EBADMSG ? EXIT_USAGE : EXIT_UNKNOWN, &err);
 
-    bool complete = !session.incomplete && (session.finding || result_has_samples(result));
+    bool complete = !session.recorder.incomplete && (session.finding || result_has_samples(result));
     return measure_publish(plan, result,
                            !complete         ? EXIT_UNKNOWN
                            : session.finding ? EXIT_FINDING

@@ -114,12 +114,17 @@ static int check_targets(const struct plan *plan, struct error *err)
     return 0;
 }
 
-static int check_cpus(const struct plan *plan, struct error *err)
+int plan_run_settings(const struct plan *plan, struct run_settings *settings, struct error *err)
 {
-    cpu_set_t set;
+    cpu_set_t *cpus = &settings->cpus;
 
+    *settings = (struct run_settings){.timeout_ns = plan->timeout_ns,
+                                      .has_image = plan->image != NULL,
+                                      .has_gate = plan->fail_if_worse >= 0};
+    if (!plan->cpus && sched_getaffinity(0, sizeof(*cpus), cpus) < 0)
+        return error_errno(err, "cannot read our CPU affinity");
     if (plan->cpus &&
-        (cpus_parse(plan->cpus, &set, err) < 0 || cpus_check_available(&set, err) < 0))
+        (cpus_parse(plan->cpus, cpus, err) < 0 || cpus_check_available(cpus, err) < 0))
         return error_wrap(err, "--cpus");
     return 0;
 }
@@ -146,9 +151,12 @@ static int check_filter(const struct plan *plan, const char *filter, struct erro
 
 int plan_finish(struct plan *plan, struct error *err)
 {
+    struct run_settings settings;
+
     if (plan->seed == PLAN_AUTOMATIC)
         plan->seed = random_next(&(struct random){nsi_clock_now_ns()}) % 1000000000;
-    if (check_image(plan, err) < 0 || check_targets(plan, err) < 0 || check_cpus(plan, err) < 0)
+    if (check_image(plan, err) < 0 || check_targets(plan, err) < 0 ||
+        plan_run_settings(plan, &settings, err) < 0)
         return error_code(err);
     for (size_t i = 0; i < plan->filters.count; i++)
         if (check_filter(plan, plan->filters.items[i], err) < 0)
@@ -158,9 +166,7 @@ int plan_finish(struct plan *plan, struct error *err)
         const struct cell *cell = &plan->cells[i];
 
         options_finish(cell->suite->options, cell->options);
-        if (cell->suite->check && cell->suite->check(cell->options, err) < 0)
-            return error_code(err);
-        if (cell->suite->check_plan && cell->suite->check_plan(plan, cell->options, err) < 0)
+        if (cell->suite->check && cell->suite->check(&settings, cell->options, err) < 0)
             return error_code(err);
     }
     return 0;
@@ -176,21 +182,4 @@ void plan_clear(struct plan *plan)
     plan->cells = NULL;
     plan->cell_count = 0;
     options_clear(plan_options, plan);
-}
-
-int plan_cpus(const struct plan *plan, cpu_set_t *cpus, struct error *err)
-{
-    if (plan->cpus)
-        return cpus_parse(plan->cpus, cpus, err);
-    if (sched_getaffinity(0, sizeof(*cpus), cpus) < 0)
-        return error_errno(err, "cannot read our CPU affinity");
-    return 0;
-}
-
-bool plan_wants(const struct plan *plan, const char *metric)
-{
-    for (size_t i = 0; i < plan->filters.count; i++)
-        if (fnmatch(plan->filters.items[i], metric, 0) == 0)
-            return true;
-    return plan->filters.count == 0;
 }

@@ -1,21 +1,7 @@
 /* What to measure. Flags and plan files both fill this. */
 #pragma once
 
-#include <sched.h>
-
-#include "util/option.h"
-
-struct suite;
-
-#define PLAN_AUTOMATIC UINT64_MAX
-
-/* One suite with its settings. */
-struct cell {
-    const struct suite *suite;
-    void *options;   /* the suite's own struct */
-    uint64_t runs;   /* 0 for the plan's */
-    uint64_t warmup; /* PLAN_AUTOMATIC for the plan's */
-};
+#include "plan/cell.h"
 
 struct plan {
     struct strings runtimes; /* as typed; empty for the default targets */
@@ -45,11 +31,8 @@ struct cell *plan_add_cell(struct plan *plan, const struct suite *suite);
 int plan_finish(struct plan *plan, struct error *err);
 void plan_clear(struct plan *plan);
 
-/* Those of --cpus, or else all that we may use. */
-int plan_cpus(const struct plan *plan, cpu_set_t *cpus, struct error *err);
+struct run_settings;
+int plan_run_settings(const struct plan *plan, struct run_settings *settings, struct error *err);
 
 /* Whether --image is a name that an engine looks up, so that we never see its files. */
 bool plan_names_image(const struct plan *plan);
-
-/* Whether the filters let this metric through. */
-bool plan_wants(const struct plan *plan, const char *metric);

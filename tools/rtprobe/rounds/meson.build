@@ -1,3 +1,4 @@
 rtprobe_sources += files(
+  'recorder.c',
   'rounds.c',
 )

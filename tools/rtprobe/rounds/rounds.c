@@ -17,7 +17,7 @@ void rounds_add_arm(struct rounds *rounds, struct target *target, json_object *p
 static struct series_key key_of(const struct trial *trial, const struct metric *metric)
 {
     return (struct series_key){metric ? metric->name : NULL, trial->arm->target->spec.label,
-                               trial->session->host, trial->arm->params};
+                               trial->recorder->host, trial->arm->params};
 }
 
 static void add_params(json_object *to, json_object *from)
@@ -38,14 +38,14 @@ static struct series *series_of(struct trial *trial, const struct metric *metric
     const char *engine = trial->arm->target->spec.engine;
     struct series_key key = key_of(trial, metric);
 
-    if (trial->warmup || !plan_wants(trial->session->plan, metric->name))
+    if (trial->warmup || !recorder_wants(trial->recorder, metric->name))
         return NULL;
     AUTO_JSON json_object *all = key.params = json_object_new_object();
     add_params(all, trial->arm->params);
     add_params(all, params);
 
     struct series *series =
-        result_series(trial->session->result, &key, metric->unit, metric->better);
+        result_series(trial->recorder->result, &key, metric->unit, metric->better);
     if (metric->per_engine && engine && !series->engine)
         series->engine = xstrdup(engine);
     return series;
@@ -78,8 +78,8 @@ void trial_skip(struct trial *trial, const struct metric *metric, const char *re
 {
     const struct series_key key = key_of(trial, metric);
 
-    if (plan_wants(trial->session->plan, metric->name))
-        result_skip(trial->session->result, &key, reason);
+    if (recorder_wants(trial->recorder, metric->name))
+        result_skip(trial->recorder->result, &key, reason);
 }
 
 void trial_note(struct trial *trial, const char *format, ...)
@@ -91,12 +91,12 @@ void trial_note(struct trial *trial, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    result_note(trial->session->result, &key, text);
+    result_note(trial->recorder->result, &key, text);
 }
 
 void trial_report(struct trial *trial, const struct error *err)
 {
-    session_report(trial->session, trial->arm->target, trial->arm->params, err);
+    recorder_report(trial->recorder, trial->arm->target, trial->arm->params, err);
 }
 
 static void judge_failure(struct trial *trial, const struct error *err)
@@ -111,17 +111,17 @@ static void judge_failure(struct trial *trial, const struct error *err)
 }
 
 /* Returns how many arms go on, or -ECANCELED. `*elapsed_ns` is what those took. */
-static int run_round(struct session *session, struct rounds *rounds, uint32_t round, bool warmup,
-                     uint64_t *elapsed_ns)
+static int run_round(struct rounds *rounds, struct schedule *schedule, struct recorder *recorder,
+                     uint32_t round, bool warmup, uint64_t *elapsed_ns)
 {
     AUTO_FREE size_t *order = xcalloc(rounds->arm_count, sizeof(size_t));
     int alive = 0;
 
     *elapsed_ns = 0;
-    random_order(&session->random, order, rounds->arm_count);
+    random_order(&schedule->random, order, rounds->arm_count);
     for (size_t i = 0; i < rounds->arm_count; i++) {
-        struct trial trial = {session, &rounds->arms[order[i]], round, warmup};
-        uint64_t begin_ns = nsi_clock_now_ns();
+        struct trial trial = {recorder, &rounds->arms[order[i]], round, warmup};
+        uint64_t begin_ns = schedule->now_ns();
         struct error err;
 
         if (trial.arm->dropped)
@@ -134,7 +134,7 @@ static int run_round(struct session *session, struct rounds *rounds, uint32_t ro
         else
             trial.arm->failures_in_a_row = 0;
         if (!trial.arm->dropped) {
-            *elapsed_ns += nsi_clock_now_ns() - begin_ns;
+            *elapsed_ns += schedule->now_ns() - begin_ns;
             alive++;
         }
     }
@@ -150,19 +150,18 @@ static uint64_t runs_that_fit(const struct rounds *rounds, uint64_t round_ns)
     return runs ? runs : 1;
 }
 
-int rounds_run(struct session *session, struct rounds *rounds, struct error *err)
+int rounds_run(struct rounds *rounds, struct schedule *schedule, struct recorder *recorder,
+               struct error *err)
 {
-    const struct cell *cell = session->cell;
-    uint64_t runs = cell && cell->runs ? cell->runs : session->plan->runs;
-    uint64_t warmup = cell && cell->warmup != PLAN_AUTOMATIC ? cell->warmup : session->plan->warmup;
+    uint64_t runs = schedule->runs;
+    uint64_t warmup = schedule->warmup == WARMUP_AUTOMATIC ? rounds->warmup : schedule->warmup;
     AUTO_FREE char *warming = xasprintf("%s: warm-up", rounds->title);
     uint64_t round_ns = 0;
     int alive = (int)rounds->arm_count;
 
-    warmup = warmup == PLAN_AUTOMATIC ? rounds->warmup : warmup;
     for (uint32_t round = 0; round < warmup && alive > 0; round++) {
         progress_show(warming, round, warmup);
-        alive = run_round(session, rounds, round, true, &round_ns);
+        alive = run_round(rounds, schedule, recorder, round, true, &round_ns);
     }
     /* The count is fixed from the pace alone: to stop on what the samples say would bias them. */
     for (uint32_t round = 0; alive > 0; round++) {
@@ -171,7 +170,7 @@ int rounds_run(struct session *session, struct rounds *rounds, struct error *err
         if (runs && round >= runs)
             break;
         progress_show(rounds->title, round, runs ? runs : rounds->min_runs);
-        alive = run_round(session, rounds, round, false, &round_ns);
+        alive = run_round(rounds, schedule, recorder, round, false, &round_ns);
     }
     progress_clear();
 

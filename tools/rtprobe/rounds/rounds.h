@@ -1,7 +1,18 @@
 /* Interleaved rounds: each runs every arm once, in a seeded random order. */
 #pragma once
 
-#include "run/session.h"
+#include "rounds/recorder.h"
+#include "util/random.h"
+
+#define WARMUP_AUTOMATIC UINT64_MAX
+
+/* The user's choices about the rounds. They override the suite's defaults in `struct rounds`. */
+struct schedule {
+    uint64_t runs;            /* 0 for as many as fit the budget */
+    uint64_t warmup;          /* WARMUP_AUTOMATIC for the suite's default */
+    struct random random;     /* draws the order of each round */
+    uint64_t (*now_ns)(void); /* the clock that times a round against the budget */
+};
 
 /* A target under one set of params. */
 struct arm {
@@ -14,7 +25,7 @@ struct arm {
 
 /* One arm's turn in one round. */
 struct trial {
-    struct session *session;
+    struct recorder *recorder;
     struct arm *arm;
     uint32_t round;
     bool warmup; /* its samples are not kept */
@@ -40,7 +51,8 @@ struct rounds {
 void rounds_add_arm(struct rounds *rounds, struct target *target, json_object *params, void *data);
 
 /* Runs them and frees the arms. 0, or -ECANCELED with the samples so far kept. */
-int rounds_run(struct session *session, struct rounds *rounds, struct error *err);
+int rounds_run(struct rounds *rounds, struct schedule *schedule, struct recorder *recorder,
+               struct error *err);
 
 /*
  * Each does nothing for a metric that the filters leave out. `params`, which may be NULL, is

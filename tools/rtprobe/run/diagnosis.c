@@ -123,7 +123,7 @@ static void check_tools(json_object *checks)
 
 json_object *diagnose(struct session *session)
 {
-    json_object *document = session->result->document;
+    json_object *document = session->recorder.result->document;
     json_object *host = json_object_array_get_idx(json_ensure_array(document, "hosts"), 0);
     json_object *unopened = json_ensure_array(document, "errors");
     json_object *checks = json_object_new_array();

@@ -1,7 +1,7 @@
 /* What works on this host, and why not. */
 #pragma once
 
-#include "run/session.h"
+#include "suite/session.h"
 
 /*
  * Tries the host, each of the session's targets with a real container, and the optional tools.

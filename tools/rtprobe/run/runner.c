@@ -225,7 +225,7 @@ static int run_cell(struct runner *runner, struct session *session)
     AUTO_FREE char *title = plan_outline_cell_title(json_object_array_get_idx(cells, runner->done));
     AUTO_JSON json_object *params = with_params(runner->file->origins[runner->done].params, NULL);
     AUTO_RESULT struct result *part = result_new();
-    struct result *whole = session->result;
+    struct result *whole = session->recorder.result;
 
     if (plan->cell_count > 1)
         message("cell %zu of %zu: %s", runner->done + 1, plan->cell_count, title);
@@ -234,10 +234,10 @@ static int run_cell(struct runner *runner, struct session *session)
                  json_object_get(json_object_object_get(whole->document, shared_keys[i])));
 
     /* A cell's order of turns is the same whether or not the run was resumed. */
-    session->random = (struct random){plan->seed + runner->done};
-    session->result = part;
-    int r = session_run_cell(session, &plan->cells[runner->done]);
-    session->result = whole;
+    session->schedule.random = (struct random){plan->seed + runner->done};
+    session->recorder.result = part;
+    int r = session_run_cell(session, plan, &plan->cells[runner->done]);
+    session->recorder.result = whole;
 
     if (collides(whole, part, params))
         json_set_int(params, "cell", (int64_t)runner->done + 1);
@@ -290,7 +290,7 @@ static int go_on_from_earlier(struct runner *runner, struct result *result, stru
 
 static void record_progress(struct runner *runner, const struct session *session)
 {
-    runner->incomplete |= session->incomplete;
+    runner->incomplete |= session->recorder.incomplete;
     runner->finding |= session->finding;
     json_set_int(runner->outline, "done", (int64_t)runner->done);
     json_set_bool(runner->outline, "incomplete", runner->incomplete);
@@ -307,7 +307,7 @@ static int run_cells(struct runner *runner, struct session *session, struct erro
         record_progress(runner, session);
         /* The samples are still in memory, so a full disk need not end the run. */
         if (runner->checkpoint.path &&
-            checkpoint_save(&runner->checkpoint, session->result, err) < 0)
+            checkpoint_save(&runner->checkpoint, session->recorder.result, err) < 0)
             message("%s", err->message);
     }
     return 0;

@@ -9,40 +9,6 @@
 #include "util/message.h"
 #include "util/stop.h"
 
-static bool same_text(json_object *a, json_object *b, const char *key)
-{
-    const char *x = json_get_text(a, key), *y = json_get_text(b, key);
-
-    return x == y || (x && y && strcmp(x, y) == 0);
-}
-
-/* A resumed result has the entry already, and gets the new one in its place. */
-static void put_entry(struct result *result, const char *list, json_object *entry)
-{
-    json_object *entries = json_ensure_array(result->document, list);
-    size_t i = 0;
-
-    for (; i < json_length(entries); i++) {
-        json_object *other = json_object_array_get_idx(entries, i);
-        if (same_text(entry, other, "name") && same_text(entry, other, "label") &&
-            same_text(entry, other, "host"))
-            break;
-    }
-    json_object_array_put_idx(entries, i, entry);
-}
-
-void session_report(struct session *session, const struct target *target, json_object *params,
-                    const struct error *err)
-{
-    const struct series_key key = {NULL, target ? target->spec.label : NULL, session->host, params};
-    AUTO_FREE char *setting = params_text(params);
-
-    message("%s%s%s%s%s", target ? target->spec.label : "", *setting ? " " : "", setting,
-            target || *setting ? ": " : "", err->message);
-    result_error(session->result, &key, err->message);
-    session->incomplete = session->incomplete || !target || target->named;
-}
-
 static void close_target(struct target *target)
 {
     if (target->driver && target->driver->close)
@@ -63,10 +29,10 @@ static struct driver_settings settings_for_drivers(const struct plan *plan)
     };
 }
 
-static int open_target(struct session *session, struct target *target, const char *text,
-                       size_t index, struct error *err)
+static int open_target(struct session *session, const struct plan *plan, struct target *target,
+                       const char *text, size_t index, struct error *err)
 {
-    *target = (struct target){.settings = settings_for_drivers(session->plan),
+    *target = (struct target){.settings = settings_for_drivers(plan),
                               .workspace = &session->workspace,
                               .index = index,
                               .named = true,
@@ -77,7 +43,7 @@ static int open_target(struct session *session, struct target *target, const cha
 
     json_set_text(target->info, "label", target->spec.label);
     json_set_text(target->info, "version", "unknown");
-    json_set_text(target->info, "host", session->host);
+    json_set_text(target->info, "host", session->recorder.host);
     json_set_text(target->info, "driver", target->driver->name);
     json_set_text(target->info, "runtime", target->spec.runtime);
     json_set(target->info, "flags", json_texts(strings_argv(&target->spec.flags)));
@@ -95,41 +61,30 @@ void session_list_targets(const struct plan *plan, struct strings *texts)
         bare->discover(texts);
 }
 
-static void open_targets(struct session *session)
+static void open_targets(struct session *session, const struct plan *plan)
 {
     AUTO_STRINGS struct strings texts = {0};
 
-    session_list_targets(session->plan, &texts);
+    session_list_targets(plan, &texts);
     session->targets = xcalloc(texts.count, sizeof(*session->targets));
     for (size_t i = 0; i < texts.count && !stop_requested(); i++) {
         struct target *target = &session->targets[session->target_count];
         struct error err;
 
-        int r = open_target(session, target, texts.items[i], i, &err);
-        target->named = session->plan->runtimes.count > 0;
-        put_entry(session->result, "targets", json_object_get(target->info));
+        int r = open_target(session, plan, target, texts.items[i], i, &err);
+        target->named = plan->runtimes.count > 0;
+        session_put_entry(session, "targets", json_object_get(target->info));
         if (r == 0) {
             session->target_count++;
             continue;
         }
-        session_report(session, target, NULL, &err);
+        recorder_report(&session->recorder, target, NULL, &err);
         close_target(target);
     }
 }
 
-struct target *session_control(struct session *session)
+static int fill_rootfs(struct session *session, const struct plan *plan, struct error *err)
 {
-    for (size_t i = 0; i < session->target_count; i++)
-        if (session->targets[i].driver == session->machine.driver)
-            return &session->targets[i];
-    put_entry(session->result, "targets", json_object_get(session->machine.info));
-    return &session->machine;
-}
-
-static int fill_rootfs(struct session *session, struct error *err)
-{
-    const struct plan *plan = session->plan;
-
     if (plan->image && image_is_file(plan->image) &&
         image_unpack(plan->image, session->workspace.rootfs, err) < 0)
         return error_code(err);
@@ -155,22 +110,25 @@ static bool needs_targets(const struct plan *plan)
 int session_open(struct session *session, const struct plan *plan, struct result *result,
                  struct error *err)
 {
-    *session = (struct session){.plan = plan, .result = result, .random = {plan->seed}};
+    *session = (struct session){.cells = plan->cells,
+                                .cell_count = plan->cell_count,
+                                .schedule = {.random = {plan->seed}, .now_ns = nsi_clock_now_ns},
+                                .recorder = {result, .filters = &plan->filters}};
     stop_catch_signals();
     if (workspace_open(&session->workspace, err) < 0)
         return error_code(err);
-    if (plan_cpus(plan, &session->cpus, err) < 0)
+    if (plan_run_settings(plan, &session->settings, err) < 0)
         return error_code(err);
 
     json_object *host = host_describe(&session->workspace);
-    put_entry(result, "hosts", host);
-    session->host = json_get_text(host, "name");
+    session_put_entry(session, "hosts", host);
+    session->recorder.host = json_get_text(host, "name");
 
-    if (open_target(session, &session->machine, "host", SIZE_MAX, err) < 0 ||
-        fill_rootfs(session, err) < 0)
+    if (open_target(session, plan, &session->machine, "host", SIZE_MAX, err) < 0 ||
+        fill_rootfs(session, plan, err) < 0)
         return error_code(err);
     if (needs_targets(plan))
-        open_targets(session);
+        open_targets(session, plan);
     return 0;
 }
 
@@ -185,32 +143,35 @@ static void record_options(json_object *settings, const struct option_def *defs,
     }
 }
 
-int session_run_cell(struct session *session, const struct cell *cell)
+int session_run_cell(struct session *session, const struct plan *plan, const struct cell *cell)
 {
     const struct suite *suite = cell->suite;
-    json_object *settings =
-        json_ensure_object(json_ensure_object(session->result->document, "settings"), suite->name);
+    uint64_t warmup = cell->warmup != PLAN_AUTOMATIC ? cell->warmup : plan->warmup;
+    json_object *settings = json_ensure_object(
+        json_ensure_object(session->recorder.result->document, "settings"), suite->name);
     struct error err;
 
     session->cell = cell;
+    session->schedule.runs = cell->runs ? cell->runs : plan->runs;
+    session->schedule.warmup = warmup == PLAN_AUTOMATIC ? WARMUP_AUTOMATIC : warmup;
     record_options(settings, suite->options, cell->options);
-    json_set_text(settings, "cpus", session->plan->cpus);
-    json_set_text(settings, "image", session->plan->image);
+    json_set_text(settings, "cpus", plan->cpus);
+    json_set_text(settings, "image", plan->image);
     if (suite->needs_no_target)
         session_control(session);
     else if (!session->target_count && !stop_requested())
-        session->incomplete = true;
+        session->recorder.incomplete = true;
 
     bool runnable = !stop_requested() && (suite->needs_no_target || session->target_count);
     int r = runnable ? suite->run(session, cell->options, &err) : 0;
     progress_clear();
     if (stop_requested()) {
-        json_set_bool(session->result->document, "interrupted", true);
-        session->incomplete = true;
+        json_set_bool(session->recorder.result->document, "interrupted", true);
+        session->recorder.incomplete = true;
         return -ECANCELED;
     }
     if (r < 0)
-        session_report(session, NULL, NULL, &err);
+        recorder_report(&session->recorder, NULL, NULL, &err);
     return 0;
 }
 
@@ -224,5 +185,5 @@ void session_close(struct session *session)
     free(session->targets);
     session->targets = NULL;
     if (workspace_close(&session->workspace, &err) < 0)
-        session_report(session, NULL, NULL, &err);
+        recorder_report(&session->recorder, NULL, NULL, &err);
 }

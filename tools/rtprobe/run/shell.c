@@ -24,37 +24,45 @@ enum {
     EXIT_SIGNALLED = 128
 };
 
+struct preparation_options {
+    const struct plan *plan;
+    bool nat;
+};
+
 static int prepare_root(struct session *session, const void *values, struct error *err)
 {
-    const bool *nat = values;
+    const struct preparation_options *options = values;
     const char *rootfs = session->workspace.rootfs;
     AUTO_FREE char *own_shell = NULL;
 
-    if (plan_names_image(session->plan))
+    if (plan_names_image(options->plan))
         return 0;
-    if (*nat && userland_add_resolver(rootfs, session->workspace.work_dir, err) < 0)
+    if (options->nat && userland_add_resolver(rootfs, session->workspace.work_dir, err) < 0)
         return error_code(err);
-    if (session->plan->image && userland_find(rootfs, "sh", &own_shell, err) == 0)
+    if (options->plan->image && userland_find(rootfs, "sh", &own_shell, err) == 0)
         return 0;
     if (userland_add_shell(rootfs, err) < 0)
         return error_code(err);
-    return session->plan->image ? 0 : userland_add_applets(rootfs, err);
+    return options->plan->image ? 0 : userland_add_applets(rootfs, err);
 }
 
 /* It measures nothing, but an engine must find the shell in place when the session opens it. */
 static const struct suite preparation = {
     .name = "shell",
-    .options_size = sizeof(bool),
+    .options_size = sizeof(struct preparation_options),
     .metrics = (const struct metric[]){{0}},
     .prepare = prepare_root,
 };
 
 void shell_add_to_plan(struct plan *plan, bool nat)
 {
-    *(bool *)plan_add_cell(plan, &preparation)->options = nat;
+    struct preparation_options *options = plan_add_cell(plan, &preparation)->options;
+
+    *options = (struct preparation_options){plan, nat};
 }
 
 struct shell {
+    const struct plan *plan;
     struct session session;
     struct strings argv, env;
     struct container_spec spec;
@@ -108,7 +116,7 @@ static int connect_stdio(struct shell *shell, const struct target *target, struc
 /* The terminal has its size before the command can ask for it. */
 static int launch(struct shell *shell, struct container *container, struct error *err)
 {
-    uint64_t deadline_ns = nsi_clock_now_ns() + 2 * shell->session.plan->timeout_ns;
+    uint64_t deadline_ns = nsi_clock_now_ns() + 2 * shell->plan->timeout_ns;
 
     if (!shell->console_socket) {
         /* An engine never gets our descriptors: its driver copies. */
@@ -171,7 +179,7 @@ static int enter(struct shell *shell, const struct shell_request *request, struc
     const struct strings *command = request->command;
     struct target *target = &shell->session.targets[0];
     const char *name = command->count ? command->items[0] : "sh";
-    AUTO_FREE char *path = plan_names_image(shell->session.plan) ? xstrdup(name) : NULL;
+    AUTO_FREE char *path = plan_names_image(shell->plan) ? xstrdup(name) : NULL;
 
     if (!path && userland_find(shell->session.workspace.rootfs, name, &path, err) < 0) {
         message("%s", err->message);
@@ -188,7 +196,7 @@ static int enter(struct shell *shell, const struct shell_request *request, struc
 int shell_run(const struct plan *plan, const struct shell_request *request, struct error *err)
 {
     AUTO_RESULT struct result *unused = result_new();
-    struct shell shell = {.terminal = TERMINAL_INIT};
+    struct shell shell = {plan, .terminal = TERMINAL_INIT};
     struct error unwritten;
 
     int code = session_open(&shell.session, plan, unused, err);

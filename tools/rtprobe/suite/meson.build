@@ -1,6 +1,7 @@
 rtprobe_sources += files(
   'batch.c',
   'scenario.c',
+  'session.c',
   'siblings.c',
   'suite.c',
   'worker.c',

@@ -45,8 +45,8 @@ static int idle(struct living *living, struct error *err)
 
     for (size_t i = 0; life->evict && i < life->evict->count; i++)
         page_cache_evict(life->evict->items[i], &life->eviction);
-    if (life->gap_ns &&
-        sleep_for(life->gap_ns + random_below(&living->session->random, life->gap_ns / 10)) < 0)
+    if (life->gap_ns && sleep_for(life->gap_ns + random_below(&living->session->schedule.random,
+                                                              life->gap_ns / 10)) < 0)
         return error_set(err, ECANCELED, "interrupted");
     cpu_since_last_look(living);
     return 0;

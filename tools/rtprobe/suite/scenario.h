@@ -3,7 +3,7 @@
 
 #include "driver/container.h"
 #include "host/page_cache.h"
-#include "run/session.h"
+#include "suite/session.h"
 
 enum life_kind {
     LIFE_PLAIN,    /* create, start, kill, delete */

@@ -20,8 +20,8 @@ void siblings_tell_apart(const struct session *session, const char *const *exemp
     AUTO_STRINGS struct strings left_out = {0};
 
     strings_add_all(&left_out, exempt);
-    for (size_t i = 0; i < session->plan->cell_count; i++) {
-        const struct cell *other = &session->plan->cells[i];
+    for (size_t i = 0; i < session->cell_count; i++) {
+        const struct cell *other = &session->cells[i];
 
         if (other->suite != cell->suite || (overlaps && !overlaps(other->options, context)))
             continue;

@@ -1,7 +1,7 @@
 /* Telling apart the series of two cells of one suite. */
 #pragma once
 
-#include "run/session.h"
+#include "suite/session.h"
 
 /*
  * Adds to `params` each setting in which the running cell differs from another of its suite, but

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "result/metric.h"
-#include "util/option.h"
-
-struct plan;
-struct session;
+#include "suite/session.h"
 
 struct suite {
     const char *name;
@@ -21,9 +18,7 @@ struct suite {
     /* All but `run` may be NULL. */
 
     /* Checks the settings against each other, before anything is made. A failure is exit 2. */
-    int (*check)(const void *options, struct error *err);
-    /* The same, for a check that needs the plan's settings too, such as its CPUs. */
-    int (*check_plan)(const struct plan *plan, const void *options, struct error *err);
+    int (*check)(const struct run_settings *run, const void *options, struct error *err);
     /* Roughly how long one round of one target takes. */
     uint64_t (*round_estimate_ns)(const void *options);
     /* Adds programs to the root filesystem, before the targets are opened. */

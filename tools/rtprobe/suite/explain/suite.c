@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "rounds/rounds.h"
 #include "suite/explain/store.h"
 #include "suite/scenario.h"
 #include "suite/suite.h"
@@ -109,7 +108,7 @@ static int trace_life(struct trial *trial, struct explaining *explaining, struct
 
     if (capture_begin(explaining->capture, err) < 0)
         return error_code(err);
-    int r = life_run(trial->session, trial->arm->target, life, err);
+    int r = life_run(trial_session(trial), trial->arm->target, life, err);
     const struct event_log *log = capture_end(explaining->capture);
     if (r < 0 || trial->warmup)
         return r;
@@ -165,23 +164,24 @@ static bool admit(struct session *session, const struct target *target,
 
         AUTO_JSON json_object *params = phase_params(op);
         const char *why = target_cannot(target, op);
-        result_skip(session->result,
-                    &(struct series_key){"explain.*", target->spec.label, session->host, params},
-                    why ? why : "this phase has nothing to do there");
+        result_skip(
+            session->recorder.result,
+            &(struct series_key){"explain.*", target->spec.label, session->recorder.host, params},
+            why ? why : "this phase has nothing to do there");
     }
     return has & wanted_ops(options);
 }
 
 static void note_blind_spots(struct session *session, const struct capture *capture)
 {
-    const struct series_key key = {NULL, session->machine.spec.label, session->host};
+    const struct series_key key = {NULL, session->machine.spec.label, session->recorder.host};
 
     if (!capture_sees_paths(capture))
-        result_note(session->result, &key,
+        result_note(session->recorder.result, &key,
                     "this kernel's tracepoints carry no file names, so few paths are shown, and "
                     "most work on cgroup files counts as files");
     if (!capture_sees_stacks(capture))
-        result_note(session->result, &key,
+        result_note(session->recorder.result, &key,
                     "/proc/kallsyms hides its addresses (see kernel.kptr_restrict), so waits "
                     "inside the kernel are named only by their system call");
 }
@@ -212,11 +212,12 @@ static int run(struct session *session, const void *options, struct error *err)
     for (size_t i = 0; i < session->target_count; i++)
         if (admit(session, &session->targets[i], options))
             rounds_add_arm(&rounds, &session->targets[i], NULL, &traced[i]);
-    int r = rounds_run(session, &rounds, err);
+    int r = session_run_rounds(session, &rounds, err);
 
     for (size_t i = 0; i < session->target_count; i++) {
-        json_push(json_ensure_array(session->result->document, "explain"),
-                  traced_target_to_json(&traced[i], session->targets[i].spec.label, session->host));
+        json_push(json_ensure_array(session->recorder.result->document, "explain"),
+                  traced_target_to_json(&traced[i], session->targets[i].spec.label,
+                                        session->recorder.host));
         traced_target_clear(&traced[i]);
     }
     capture_close(explaining.capture);

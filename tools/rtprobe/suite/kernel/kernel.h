@@ -1,7 +1,7 @@
 /* The parts of the kernel suite. Each adds the steps of one family of primitives. */
 #pragma once
 
-#include "rounds/rounds.h"
+#include "suite/session.h"
 
 /* The metrics of one primitive stand together. */
 enum kernel_metric {

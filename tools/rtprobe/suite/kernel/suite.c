@@ -82,7 +82,7 @@ int kernel_check(int result, const char *what, struct error *err)
 void kernel_add_step(struct kernel *kernel, struct step step, json_object *params)
 {
     for (size_t i = 0; i <= step.further_metrics; i++) {
-        if (plan_wants(kernel->session->plan, metrics[step.metric + i].name)) {
+        if (recorder_wants(&kernel->session->recorder, metrics[step.metric + i].name)) {
             struct step *kept = xcalloc(1, sizeof(*kept));
 
             *kept = step;
@@ -118,7 +118,7 @@ static int time_step(const struct kernel *kernel, const struct step *step, uint6
 static int take_step(const struct kernel *kernel, const struct step *step, uint64_t *values_ns,
                      struct error *err)
 {
-    watchdog_start(kernel->session->plan->timeout_ns + step->idle_ns);
+    watchdog_start(kernel->session->settings.timeout_ns + step->idle_ns);
     int r = time_step(kernel, step, values_ns, err);
     if (watchdog_stop())
         return error_set(err, ETIMEDOUT, "%s timed out (--timeout allows more)",
@@ -169,7 +169,7 @@ static int run_family(struct kernel *kernel, const struct family *family, struct
     AUTO_FREE void **steps = xcalloc(count, sizeof(void *));
     for (size_t i = 0; i < count; i++)
         steps[i] = kernel->rounds.arms[i].data;
-    int r = count ? rounds_run(kernel->session, &kernel->rounds, err) : 0;
+    int r = count ? session_run_rounds(kernel->session, &kernel->rounds, err) : 0;
     for (size_t i = 0; i < count; i++)
         free(steps[i]);
     return r;
@@ -184,7 +184,7 @@ static int run(struct session *session, const void *settings, struct error *err)
     if (helper_find("noop", &noop, err) < 0)
         return error_code(err);
     if (sched_getaffinity(0, sizeof(before), &before) < 0 ||
-        sched_setaffinity(0, sizeof(session->cpus), &session->cpus) < 0)
+        sched_setaffinity(0, sizeof(session->settings.cpus), &session->settings.cpus) < 0)
         return error_errno(err, "cannot move to the chosen CPUs");
 
     struct kernel kernel = {session, noop, ((const struct kernel_options *)settings)->gap_ns};

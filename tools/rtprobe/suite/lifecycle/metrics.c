@@ -94,13 +94,14 @@ static bool interpret(const struct metric *metric, struct meaning *meaning)
     return op < OP_COUNT;
 }
 
-unsigned lifecycle_wanted_ops(const struct plan *plan, enum life_kind kind)
+unsigned lifecycle_wanted_ops(const struct recorder *recorder, enum life_kind kind)
 {
     struct meaning meaning;
     unsigned ops = 0;
 
     for (const struct metric *metric = lifecycle_metrics; metric->name; metric++)
-        if (interpret(metric, &meaning) && meaning.kind == kind && plan_wants(plan, metric->name))
+        if (interpret(metric, &meaning) && meaning.kind == kind &&
+            recorder_wants(recorder, metric->name))
             ops |= OP_BIT(meaning.op);
     return ops;
 }

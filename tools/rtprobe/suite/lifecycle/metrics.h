@@ -1,13 +1,13 @@
 /* The lifecycle's metrics, and how a life becomes samples of them. */
 #pragma once
 
-#include "rounds/rounds.h"
 #include "suite/scenario.h"
+#include "suite/session.h"
 
 extern const struct metric lifecycle_metrics[];
 
 /* The OP_BITs of the phases that the plan's filters need from a life of this kind. */
-unsigned lifecycle_wanted_ops(const struct plan *plan, enum life_kind kind);
+unsigned lifecycle_wanted_ops(const struct recorder *recorder, enum life_kind kind);
 
 /*
  * Records a life, whole or `failed`. What it could not hold is skipped: for the reason in

@@ -114,7 +114,7 @@ static int examine(const struct lifecycle_options *settings, struct target *targ
 static int live(struct trial *trial, const struct run *run, struct life *life, struct error *err)
 {
     const struct subject *subject = trial->arm->data;
-    struct workspace *workspace = &trial->session->workspace;
+    struct workspace *workspace = &trial_session(trial)->workspace;
 
     life->spec = subject->variant.spec;
     life->gap_ns = run->options->gap_ns;
@@ -122,7 +122,7 @@ static int live(struct trial *trial, const struct run *run, struct life *life, s
     life->exits_by_itself = subject->exits_by_itself;
     int r = variant_enter(&subject->variant, workspace, err);
     if (r == 0)
-        r = life_run(trial->session, trial->arm->target, life, err);
+        r = life_run(trial_session(trial), trial->arm->target, life, err);
     variant_leave(&subject->variant, workspace);
 
     if (life->eviction.total_bytes && trial->round == 0 && !trial->warmup &&
@@ -141,7 +141,7 @@ static int live(struct trial *trial, const struct run *run, struct life *life, s
  */
 static int follow_own_kind(struct trial *trial, struct run *run, struct error *err)
 {
-    struct trial unmeasured = {trial->session, trial->arm, .warmup = true};
+    struct trial unmeasured = {trial->recorder, trial->arm, .warmup = true};
     struct life life = {.kind = LIFE_PLAIN};
 
     if (run->last_arm == trial->arm || run->options->gap_ns >= LIFE_DEFAULT_GAP_NS)
@@ -156,7 +156,7 @@ static int measure_life(struct trial *trial, struct run *run, enum life_kind kin
                         struct error *err)
 {
     const struct subject *subject = trial->arm->data;
-    unsigned wanted = lifecycle_wanted_ops(trial->session->plan, kind);
+    unsigned wanted = lifecycle_wanted_ops(trial->recorder, kind);
     struct life life = {.kind = kind, .spec = subject->variant.spec};
     int r = 0;
 
@@ -223,14 +223,14 @@ static int run(struct session *session, const void *values, struct error *err)
                             .min_runs = 10,
                             .max_runs = 1000};
 
-    if (settings->vary.count && session->plan->cell_count == 1 &&
-        !lifecycle_wanted_ops(session->plan, LIFE_PLAIN))
+    if (settings->vary.count && session->cell_count == 1 &&
+        !lifecycle_wanted_ops(&session->recorder, LIFE_PLAIN))
         return error_set(err, EINVAL,
                          "--vary needs --filter to keep a phase from create to delete, such as "
                          "lifecycle.total; its price comes with it");
     for (size_t i = 0; i < session->target_count; i++)
         add_arms(&rounds, &session->targets[i], settings, subjects);
-    int r = rounds_run(session, &rounds, err);
+    int r = session_run_rounds(session, &rounds, err);
 
     for (size_t i = 0; i < session->target_count; i++)
         for (size_t j = 0; j < settings->vary.count; j++)
@@ -242,12 +242,13 @@ static int run(struct session *session, const void *values, struct error *err)
     return r;
 }
 
-static int check(const void *values, struct error *err)
+static int check(const struct run_settings *run, const void *values, struct error *err)
 {
     const struct lifecycle_options *settings = values;
     AUTO_JSON json_object *config = NULL;
     AUTO_FREE char *root = NULL;
 
+    (void)run;
     if (!settings->bundle)
         return 0;
     if (settings->vary.count)

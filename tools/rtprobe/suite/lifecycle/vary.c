@@ -121,16 +121,17 @@ void vary_add_prices(struct session *session, const struct target *target, const
 
     json_set_text(params, "vary", feature);
     for (const struct metric *metric = lifecycle_metrics; metric->name; metric++) {
-        struct series_key key = {metric->name, target->spec.label, session->host, on_params};
-        const struct series *on = result_find(session->result, &key);
+        struct series_key key = {metric->name, target->spec.label, session->recorder.host,
+                                 on_params};
+        const struct series *on = result_find(session->recorder.result, &key);
         key.params = off_params;
-        const struct series *off = result_find(session->result, &key);
+        const struct series *off = result_find(session->recorder.result, &key);
 
         if (!on || !off || !on->count || !off->count || strchr(strchr(metric->name, '.') + 1, '.'))
             continue;
         AUTO_FREE char *name = xasprintf("%s.price", metric->name);
-        key = (struct series_key){name, target->spec.label, session->host, params};
-        struct series *price = result_series(session->result, &key, "ns", BETTER_LOWER);
+        key = (struct series_key){name, target->spec.label, session->recorder.host, params};
+        struct series *price = result_series(session->recorder.result, &key, "ns", BETTER_LOWER);
         subtract_rounds(on, off, price);
         if (on->engine && !price->engine)
             price->engine = xstrdup(on->engine);

@@ -1,7 +1,7 @@
 /* --vary: the price of one setting, from containers with it and without it in the same rounds. */
 #pragma once
 
-#include "run/session.h"
+#include "suite/session.h"
 
 extern const char *const vary_features[]; /* ends with NULL */
 

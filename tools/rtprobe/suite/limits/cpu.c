@@ -84,7 +84,7 @@ static int measure_first_share(struct trial *trial, const struct limits_options 
                                struct worker *worker, double *share, struct error *err)
 {
     worker_order(worker, ORDER_FILL);
-    if (worker_settle(worker, trial->session->plan->timeout_ns, err) < 0)
+    if (worker_settle(worker, trial_session(trial)->settings.timeout_ns, err) < 0)
         return error_code(err);
     return measure_share(worker, options->window_ns, share, err);
 }

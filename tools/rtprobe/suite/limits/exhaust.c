@@ -11,7 +11,7 @@ static int push(struct trial *trial, struct worker *worker, uint64_t *reached, s
     const struct strings *output = &worker->output;
 
     worker_order(worker, ORDER_RUN);
-    if (worker_settle(worker, trial->session->plan->timeout_ns, err) < 0)
+    if (worker_settle(worker, trial_session(trial)->settings.timeout_ns, err) < 0)
         return error_code(err);
     *reached = 0;
     if (output->count)

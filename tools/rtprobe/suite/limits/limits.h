@@ -1,7 +1,7 @@
 /* Each test puts one limit on a container that pushes against it. */
 #pragma once
 
-#include "rounds/rounds.h"
+#include "suite/session.h"
 #include "suite/worker.h"
 
 struct limits_options {

@@ -79,23 +79,21 @@ void record_unless_ignored(struct trial *trial, const struct judgement *judgemen
         trial_record(trial, metric, value);
 }
 
-static int check_cpu(const struct plan *plan, const struct limits_options *options,
+static int check_cpu(const struct run_settings *run, const struct limits_options *options,
                      struct error *err)
 {
     bool raises = strings_contain(&options->tests, "update");
-    cpu_set_t cpus;
+    int cpus = CPU_COUNT(&run->cpus);
 
-    if (plan_cpus(plan, &cpus, err) < 0)
-        return error_code(err);
     if (options->window_ns < LEAST_PERIODS * options->period_ns)
         return error_set(err, EINVAL, "--window must hold at least %d of --cpu-period",
                          LEAST_PERIODS);
-    if (options->quota_ns >= (uint64_t)CPU_COUNT(&cpus) * options->period_ns)
-        return error_set(err, EINVAL, "--cpu-quota is no limit on %d CPUs", CPU_COUNT(&cpus));
+    if (options->quota_ns >= (uint64_t)cpus * options->period_ns)
+        return error_set(err, EINVAL, "--cpu-quota is no limit on %d CPUs", cpus);
     if (raises && options->raise_to <= options->raise_from)
         return error_set(err, EINVAL, "--raise-to must be above --raise-from");
-    if (raises && options->raise_to > CPU_COUNT(&cpus))
-        return error_set(err, EINVAL, "--raise-to is more than the %d CPUs", CPU_COUNT(&cpus));
+    if (raises && options->raise_to > cpus)
+        return error_set(err, EINVAL, "--raise-to is more than the %d CPUs", cpus);
     if (raises && options->raise_from * (double)options->period_ns + 0.5 < LEAST_QUOTA_NS)
         return error_set(err, EINVAL,
                          "--raise-from of --cpu-period is under 1 ms, the least quota of Linux");
@@ -103,11 +101,11 @@ static int check_cpu(const struct plan *plan, const struct limits_options *optio
 }
 
 /* The memory is needed only if the limit is ignored, which is what we are here to find. */
-static int check(const struct plan *plan, const void *settings, struct error *err)
+static int check(const struct run_settings *run, const void *settings, struct error *err)
 {
     const struct limits_options *options = settings;
 
-    if (check_cpu(plan, options, err) < 0 ||
+    if (check_cpu(run, options, err) < 0 ||
         (strings_contain(&options->tests, "memory") &&
          machine_check_memory("testing --memory-limit", 2 * (double)options->memory_bytes, err) <
              0))
@@ -149,7 +147,7 @@ static int try_limit(struct trial *trial, const struct limits_options *options,
         return error_set(err, EOPNOTSUPP, "%s", target_cannot(attempt->target, OP_UPDATE));
     attempt->test->describe(options, &spec.limits, &arguments);
     worker_open(&worker, attempt->target, &spec, "strain", &arguments);
-    int r = launch(&worker, trial->session->plan->timeout_ns, err);
+    int r = launch(&worker, trial_session(trial)->settings.timeout_ns, err);
     if (r == 0)
         r = attempt->test->measure(trial, options, &worker, &attempt->judgement, err);
     if (r == 0 && !worker_failed(&worker))
@@ -183,7 +181,7 @@ static void add_arm(struct session *session, struct rounds *rounds, struct attem
                     json_object *params)
 {
     for (const struct metric *metric = limits_metrics; metric->name; metric++) {
-        if (belongs_to(metric, attempt->test) && plan_wants(session->plan, metric->name)) {
+        if (belongs_to(metric, attempt->test) && recorder_wants(&session->recorder, metric->name)) {
             rounds_add_arm(rounds, attempt->target, json_object_get(params), attempt);
             return;
         }
@@ -199,16 +197,16 @@ static void record_verdict(struct session *session, const struct attempt *attemp
 
     if (obedience == LIMIT_UNTESTED)
         return;
-    json_object *entry =
-        json_push(json_ensure_array(session->result->document, "limits"), json_object_new_object());
+    json_object *entry = json_push(json_ensure_array(session->recorder.result->document, "limits"),
+                                   json_object_new_object());
     json_set_text(entry, "limit", attempt->test->name);
     json_set_text(entry, "target", attempt->target->spec.label);
-    json_set_text(entry, "host", session->host);
+    json_set_text(entry, "host", session->recorder.host);
     json_set(entry, "params", json_object_get(params));
     json_set_text(entry, "verdict", names[obedience]);
     json_set_text(entry, "detail", attempt->judgement.detail);
     session->finding |= obedience == LIMIT_IGNORED;
-    session->incomplete |= obedience == LIMIT_UNKNOWN && attempt->target->named;
+    session->recorder.incomplete |= obedience == LIMIT_UNKNOWN && attempt->target->named;
 }
 
 static int run(struct session *session, const void *settings, struct error *err)
@@ -230,7 +228,7 @@ static int run(struct session *session, const void *settings, struct error *err)
         if (strings_contain(&options->tests, attempts[i].test->name))
             add_arm(session, &rounds, &attempts[i], params);
     }
-    int r = rounds_run(session, &rounds, err);
+    int r = session_run_rounds(session, &rounds, err);
     for (size_t i = 0; i < count; i++)
         record_verdict(session, &attempts[i], params);
     return r;
@@ -242,7 +240,7 @@ const struct suite limits_suite = {
     .options = option_defs,
     .options_size = sizeof(struct limits_options),
     .metrics = limits_metrics,
-    .check_plan = check,
+    .check = check,
     .round_estimate_ns = round_estimate_ns,
     .prepare = prepare,
     .run = run,

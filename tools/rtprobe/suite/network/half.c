@@ -165,7 +165,7 @@ static int open_stage(struct server *server, json_object *request, struct error 
         return error_set(err, EINVAL, "it was started without --stress");
 
     server->trial =
-        (struct trial){server->session, &server->arm, round, flag_in(request, "warmup")};
+        (struct trial){&server->session->recorder, &server->arm, round, flag_in(request, "warmup")};
     server->round = server->trial.warmup ? server->round : round;
     *stage = (struct stage){
         &server->trial,
@@ -179,7 +179,7 @@ static int open_stage(struct server *server, json_object *request, struct error 
         return error_code(err);
     server->arm.params = network_params(stage->topology.kinds, stage->traffic.stress);
     server->remote.timeout_ns =
-        options->wait_ns + 4 * server->session->plan->timeout_ns + seconds * NS_PER_S;
+        options->wait_ns + 4 * server->session->settings.timeout_ns + seconds * NS_PER_S;
     if (stage_open(stage, err) < 0)
         return error_code(err);
     server->is_open = true;
@@ -232,7 +232,7 @@ static int serve_request(struct server *server, struct error *err)
         json_set_bool(answer, "unsupported", r == -STAGE_UNSUPPORTED);
     }
     if (r < 0 && r != -STAGE_UNSUPPORTED)
-        session_report(server->session, server->arm.target, server->arm.params, err);
+        recorder_report(&server->session->recorder, server->arm.target, server->arm.params, err);
     return remote_send(&server->remote, answer, err);
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "host/net/topology.h"
-#include "rounds/rounds.h"
 #include "suite/network/peer.h"
 #include "suite/network/tools.h"
 #include "suite/suite.h"

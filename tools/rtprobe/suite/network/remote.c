@@ -87,7 +87,7 @@ int remote_open(struct remote *remote, enum side side, const struct session *ses
     uint32_t underlay;
     const int on = 1;
 
-    *remote = (struct remote){.fd = -1, side, options->wait_ns + 4 * session->plan->timeout_ns};
+    *remote = (struct remote){.fd = -1, side, options->wait_ns + 4 * session->settings.timeout_ns};
     if (topology_parse_underlay(options->subnet, &underlay, err) < 0 ||
         join_wire(remote, options, underlay + CONTROL_BYTE + side, err) < 0)
         return error_code(err);

@@ -28,14 +28,14 @@ static void cpus_of(const struct stage *stage, enum side side, cpu_set_t *cpus)
 {
     cpu_set_t halves[SIDE_COUNT];
 
-    *cpus = stage->trial->session->cpus;
+    *cpus = trial_session(stage->trial)->settings.cpus;
     if (!stage->topology.interface && cpus_split(cpus, CPU_TOPOLOGY, halves))
         *cpus = halves[side];
 }
 
 static int start_peer(struct stage *stage, enum side side, struct error *err)
 {
-    uint64_t timeout_ns = stage->trial->session->plan->timeout_ns;
+    uint64_t timeout_ns = trial_session(stage->trial)->settings.timeout_ns;
     struct container_spec spec = peer_spec();
     struct peer *peer = &stage->peers[side];
     cpu_set_t cpus;
@@ -198,7 +198,7 @@ int stage_verify(struct stage *stage, uint64_t bytes, json_object *path, struct 
 
 static void note_differences(const struct stage *stage)
 {
-    if (!stage->topology.interface && CPU_COUNT(&stage->trial->session->cpus) < 2)
+    if (!stage->topology.interface && CPU_COUNT(&trial_session(stage->trial)->settings.cpus) < 2)
         trial_note(stage->trial, "server and client share the only CPU");
     if (stage->plugged_in)
         trial_note(stage->trial, "our links were added to the namespaces that the engine made");

@@ -95,13 +95,14 @@ json_object *network_params(const enum network_kind kinds[SIDE_COUNT], bool stre
     return params;
 }
 
-static int check(const void *values, struct error *err)
+static int check(const struct run_settings *run, const void *values, struct error *err)
 {
     const struct network_options *options = values;
     bool seen[NETWORK_KIND_COUNT][NETWORK_KIND_COUNT] = {{false}};
     enum network_kind kinds[SIDE_COUNT];
     uint32_t underlay;
 
+    (void)run;
     for (size_t i = 0; i < options->pairs.count; i++) {
         const char *pair = options->pairs.items[i];
 
@@ -120,10 +121,11 @@ static int check(const void *values, struct error *err)
     return 0;
 }
 
-static bool wants_any(const struct plan *plan, enum network_metric first, enum network_metric last)
+static bool wants_any(const struct recorder *recorder, enum network_metric first,
+                      enum network_metric last)
 {
     for (enum network_metric metric = first; metric <= last; metric++)
-        if (plan_wants(plan, network_metrics[metric].name))
+        if (recorder_wants(recorder, network_metrics[metric].name))
             return true;
     return false;
 }
@@ -134,12 +136,14 @@ static bool is_server_half(const struct network_options *options)
 }
 
 /* A server half does what its client asks for. */
-static struct traffic traffic_of(const struct plan *plan, const struct network_options *options)
+static struct traffic traffic_of(const struct recorder *recorder,
+                                 const struct network_options *options)
 {
     return (struct traffic){
         .bandwidth =
-            is_server_half(options) || wants_any(plan, NET_BANDWIDTH, NET_BANDWIDTH_SLOWDOWN),
-        .latency = is_server_half(options) || wants_any(plan, NET_LATENCY, NET_LATENCY_SLOWDOWN),
+            is_server_half(options) || wants_any(recorder, NET_BANDWIDTH, NET_BANDWIDTH_SLOWDOWN),
+        .latency =
+            is_server_half(options) || wants_any(recorder, NET_LATENCY, NET_LATENCY_SLOWDOWN),
         .latency_over_tcp = options->latency_over_tcp,
         .seconds = options->duration_ns / NS_PER_S,
         .message_bytes = options->message_bytes,
@@ -150,7 +154,7 @@ static struct traffic traffic_of(const struct plan *plan, const struct network_o
 static int prepare(struct session *session, const void *values, struct error *err)
 {
     const struct network_options *options = values;
-    const struct traffic traffic = traffic_of(session->plan, options);
+    const struct traffic traffic = traffic_of(&session->recorder, options);
     const char *rootfs = session->workspace.rootfs;
     bool stresses = options->stress && (!options->half || is_server_half(options));
     AUTO_NETNS struct netns allowed = {0};
@@ -220,7 +224,7 @@ static int measure(struct trial *trial, void *context, struct error *err)
     struct network_readings readings = {0};
     struct stage stage = {
         trial,
-        traffic_of(trial->session->plan, options),
+        traffic_of(trial->recorder, options),
         {{route->kinds[SIDE_SERVER], route->kinds[SIDE_CLIENT]},
          .mtu = options->mtu,
          .interface = options->interface,
@@ -257,8 +261,8 @@ static void note_loss(struct session *session, const struct route *route)
 {
     AUTO_JSON json_object *params = network_params(route->kinds, true);
     const struct series_key key = {network_metrics[NET_BANDWIDTH_SLOWDOWN].name,
-                                   route->target->spec.label, session->host, params};
-    const struct series *series = result_find(session->result, &key);
+                                   route->target->spec.label, session->recorder.host, params};
+    const struct series *series = result_find(session->recorder.result, &key);
 
     if (!series || !series->count)
         return;
@@ -266,7 +270,7 @@ static void note_loss(struct session *session, const struct route *route)
     AUTO_FREE char *text =
         xasprintf("under stress, bandwidth %s by %.0f%% in the median round",
                   kept <= 1 ? "fell" : "rose", 100 * (kept <= 1 ? 1 - kept : kept - 1));
-    result_note(session->result, &key, text);
+    result_note(session->recorder.result, &key, text);
 }
 
 static int run_rounds(struct session *session, struct study *study, struct error *err)
@@ -296,7 +300,7 @@ static int run_rounds(struct session *session, struct study *study, struct error
             rounds_add_arm(&rounds, routes[i].target, network_params(routes[i].kinds, stress),
                            &routes[i]);
 
-    int r = rounds_run(session, &rounds, err);
+    int r = session_run_rounds(session, &rounds, err);
     for (size_t i = 0; i < count; i++)
         note_loss(session, &routes[i]);
     return r;

@@ -22,7 +22,7 @@ static int await_client(struct run *run, const char *name, uint64_t work_ns, str
     struct peer *peers = run->stage->peers;
 
     return peer_await(&peers[SIDE_CLIENT], name, run->remote ? NULL : &peers[SIDE_SERVER],
-                      work_ns + run->stage->trial->session->plan->timeout_ns, mark, err);
+                      work_ns + trial_session(run->stage->trial)->settings.timeout_ns, mark, err);
 }
 
 static int await_greeting(struct run *run, struct error *err)

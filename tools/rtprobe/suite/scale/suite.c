@@ -7,7 +7,6 @@
 #include "driver/payload.h"
 #include "driver/usage.h"
 #include "host/machine.h"
-#include "rounds/rounds.h"
 #include "stats/stats.h"
 #include "suite/batch.h"
 #include "suite/siblings.h"
@@ -73,10 +72,11 @@ static int check_room(uint64_t count, double bytes_each, struct error *err)
     return machine_check_memory(what, (double)count * bytes_each, err);
 }
 
-static int check(const void *settings, struct error *err)
+static int check(const struct run_settings *run, const void *settings, struct error *err)
 {
     const struct options *options = settings;
 
+    (void)run;
     for (size_t i = 0; i < options->containers.count; i++)
         if (check_room(options->containers.items[i], LEAST_IDLE_BYTES, err) < 0 ||
             machine_reserve_descriptors(options->containers.items[i], err) < 0)
@@ -162,7 +162,7 @@ static void record_memory(struct trial *trial, const struct batch *batch)
     struct error why;
     uint64_t bytes;
 
-    if (!batch->count || !plan_wants(trial->session->plan, metrics[MEMORY].name))
+    if (!batch->count || !recorder_wants(trial->recorder, metrics[MEMORY].name))
         return;
     for (size_t i = 0; i < batch->count; i++)
         containers[i] = batch->items[i]->container;
@@ -217,13 +217,13 @@ static int measure(struct trial *trial, void *context, struct error *err)
 {
     const struct options *options = context;
     const struct shape *shape = trial->arm->data;
-    const struct session *session = trial->session;
+    const struct session *session = trial_session(trial);
     const struct container_spec spec = {.argv = payload_hold};
     AUTO_FREE struct batch_item *items = xcalloc(shape->count, sizeof(*items));
     AUTO_FREE struct batch_item **pointers = xcalloc(shape->count, sizeof(struct batch_item *));
-    uint64_t crowding = 1 + (shape->parallel - 1) / (size_t)CPU_COUNT(&session->cpus);
+    uint64_t crowding = 1 + (shape->parallel - 1) / (size_t)CPU_COUNT(&session->settings.cpus);
     struct batch batch = {pointers, shape->count, shape->parallel,
-                          session->plan->timeout_ns * crowding, .await_payload = true};
+                          session->settings.timeout_ns * crowding, .await_payload = true};
     int r = 0;
 
     for (size_t i = 0; i < shape->count && r == 0; i++) {
@@ -255,7 +255,7 @@ static void add_arms(struct session *session, struct rounds *rounds, struct shap
         json_set_int(params, "parallel", (int64_t)shape->parallel);
         siblings_tell_apart(session, in_params, NULL, NULL, params);
         if (target->guest_kernel && check_room(shape->count, LEAST_SANDBOX_BYTES, &err) < 0)
-            session_report(session, target, params, &err);
+            recorder_report(&session->recorder, target, params, &err);
         else
             rounds_add_arm(rounds, target, json_object_get(params), shape);
     }
@@ -281,7 +281,7 @@ static int run(struct session *session, const void *settings, struct error *err)
             add_arms(session, &rounds, shape);
         }
     }
-    return rounds_run(session, &rounds, err);
+    return session_run_rounds(session, &rounds, err);
 }
 
 const struct suite scale_suite = {

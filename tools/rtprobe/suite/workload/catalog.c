@@ -78,17 +78,18 @@ static int find_workload(const struct workload_options *options, const char *nam
     return options->command ? 0 : text_unknown("workload", name, &known, err);
 }
 
-int job_for(const struct plan *plan, const struct workload_options *options, const char *name,
-            struct job *job, struct error *err)
+int job_for(const struct run_settings *run, const struct workload_options *options,
+            const char *name, struct job *job, struct error *err)
 {
-    *job = (struct job){.name = name, .options = options, .plan = plan, .crowding = 1};
+    *job = (struct job){
+        .name = name, .options = options, .run = run, .cpus = run->cpus, .crowding = 1};
     if (find_workload(options, name, &job->workload, err) < 0)
         return error_code(err);
     if (job->workload->modes)
         job->mode = job->workload->modes(options)->items[0];
     if (job->workload->uses_files)
         job->storage = options->storages.items[0];
-    return plan_cpus(plan, &job->cpus, err);
+    return 0;
 }
 
 uint64_t job_threads(const struct job *job)

@@ -114,7 +114,7 @@ static uint64_t work_timeout_ns(const struct lineup *lineup)
 
     if (lineup->neighbour_count)
         run_ns = fmax(run_ns, neighbour->workload->demand(neighbour).run_ns);
-    return stretched_ns(job, (double)job->plan->timeout_ns + SLOWEST_RUNTIME_FACTOR * run_ns +
+    return stretched_ns(job, (double)job->run->timeout_ns + SLOWEST_RUNTIME_FACTOR * run_ns +
                                  demand.sandbox_ns);
 }
 
@@ -146,7 +146,7 @@ int crowd_run(struct crowd *crowd, struct target *target, struct error *err)
 
     AUTO_FREE struct batch_item **items = xcalloc(crowd->count, sizeof(struct batch_item *));
     struct batch batch = {items, crowd->count, 2 * (size_t)CPU_COUNT(&job->cpus),
-                          stretched_ns(job, (double)job->plan->timeout_ns)};
+                          stretched_ns(job, (double)job->run->timeout_ns)};
     for (size_t i = 0; i < crowd->count; i++)
         items[i] = &crowd->members[i].worker.item;
     if (batch_start(&batch, err) < 0 || crowd_work(crowd, work_timeout_ns(crowd->lineup), err) < 0)

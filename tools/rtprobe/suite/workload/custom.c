@@ -135,7 +135,7 @@ static bool is_in_copy(const struct job *job, const char *program)
 /* With an image, or among the copies, a program is run where it is; others come from the host. */
 static bool comes_from_host(const struct job *job, const char *program)
 {
-    return !job->plan->image && !is_in_copy(job, program);
+    return !job->run->has_image && !is_in_copy(job, program);
 }
 
 static int split_command(const char *text, struct strings *words, struct error *err)

@@ -42,15 +42,14 @@ static void add_crowds(struct lineups *lineups, struct lineup lineup)
     }
 }
 
-int lineups_for(const struct plan *plan, const struct workload_options *options, const char *name,
-                struct lineups *lineups, struct error *err)
+int lineups_for(const struct run_settings *run, const struct workload_options *options,
+                const char *name, struct lineups *lineups, struct error *err)
 {
     struct lineup lineup = {0};
 
-    if (job_for(plan, options, name, &lineup.job, err) < 0)
+    if (job_for(run, options, name, &lineup.job, err) < 0)
         return error_code(err);
-    if (options->neighbour &&
-        job_for(plan, options, options->neighbour, &lineup.neighbour, err) < 0)
+    if (options->neighbour && job_for(run, options, options->neighbour, &lineup.neighbour, err) < 0)
         return error_wrap(err, "--neighbour");
 
     const struct workload *workload = lineup.job.workload;

@@ -14,8 +14,8 @@ static inline void lineups_clear(struct lineups *lineups)
 }
 #define AUTO_LINEUPS __attribute__((cleanup(lineups_clear)))
 
-int lineups_for(const struct plan *plan, const struct workload_options *options, const char *name,
-                struct lineups *lineups, struct error *err);
+int lineups_for(const struct run_settings *run, const struct workload_options *options,
+                const char *name, struct lineups *lineups, struct error *err);
 
 /* Fails, with the numbers, unless this machine has room for it. */
 int lineup_check(const struct lineup *lineup, struct error *err);

@@ -16,13 +16,13 @@ double jain_index(const double *shares, size_t count)
 static json_object *add_entry(const struct crowd *crowd, const struct trial *trial,
                               uint64_t sequence, size_t index, const char *status)
 {
-    json_object *entries = json_ensure_array(trial->session->result->document, "workload_runs");
+    json_object *entries = json_ensure_array(trial->recorder->result->document, "workload_runs");
     json_object *entry = json_push(entries, json_object_new_object());
     const struct crowd_member *member = &crowd->members[index];
 
     json_set_text(entry, "workload", member->job->name);
     json_set_text(entry, "target", trial->arm->target->spec.label);
-    json_set_text(entry, "host", trial->session->host);
+    json_set_text(entry, "host", trial->recorder->host);
     json_set(entry, "params", json_object_get(trial->arm->params));
     json_set_int(entry, "round", trial->round);
     json_set_int(entry, "worker", (int64_t)index + 1);

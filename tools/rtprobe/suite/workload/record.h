@@ -1,7 +1,7 @@
 /* From a crowd that has worked to samples, and to the entries of "workload_runs". */
 #pragma once
 
-#include "rounds/rounds.h"
+#include "suite/session.h"
 #include "suite/workload/crowd.h"
 
 /* `sequence` counts a worker's containers from 0. Fails if no container gave a sample. */

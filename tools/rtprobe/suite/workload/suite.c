@@ -47,7 +47,7 @@ static int check_job(const struct job *job, struct error *err)
     return workload->check ? workload->check(job, err) : 0;
 }
 
-static int check_jobs(const struct plan *plan, const struct workload_options *options,
+static int check_jobs(const struct run_settings *run, const struct workload_options *options,
                       struct error *err)
 {
     AUTO_STRINGS struct strings names = {0};
@@ -56,7 +56,7 @@ static int check_jobs(const struct plan *plan, const struct workload_options *op
 
     list_all_names(options, &names);
     for (size_t i = 0; i < names.count; i++) {
-        if (job_for(plan, options, names.items[i], &job, err) < 0 || check_job(&job, err) < 0)
+        if (job_for(run, options, names.items[i], &job, err) < 0 || check_job(&job, err) < 0)
             return error_code(err);
         custom_count += job.workload == &custom_workload;
     }
@@ -70,18 +70,18 @@ static int check_jobs(const struct plan *plan, const struct workload_options *op
     return 0;
 }
 
-static int check(const struct plan *plan, const void *settings, struct error *err)
+static int check(const struct run_settings *run, const void *settings, struct error *err)
 {
     const struct workload_options *options = settings;
 
-    if (check_jobs(plan, options, err) < 0)
+    if (check_jobs(run, options, err) < 0)
         return error_code(err);
     if (options->scratch_dir && !strings_contain(&options->storages, "bind"))
         return error_set(err, EINVAL, "--scratch-dir needs --storage bind");
     for (const char *const *name = names_of(options); *name; name++) {
         AUTO_LINEUPS struct lineups lineups = {0};
 
-        if (lineups_for(plan, options, *name, &lineups, err) < 0)
+        if (lineups_for(run, options, *name, &lineups, err) < 0)
             return error_code(err);
         for (size_t i = 0; i < lineups.count; i++)
             if (lineup_check(&lineups.items[i], err) < 0)
@@ -106,13 +106,15 @@ static double lineups_estimate_ns(const struct lineups *lineups)
 
 static uint64_t round_estimate_ns(const void *options)
 {
+    struct run_settings run = {0};
     struct error ignored;
     double total_ns = 0;
 
+    sched_getaffinity(0, sizeof(run.cpus), &run.cpus);
     for (const char *const *name = names_of(options); *name; name++) {
         AUTO_LINEUPS struct lineups lineups = {0};
 
-        lineups_for(&(struct plan){0}, options, *name, &lineups, &ignored);
+        lineups_for(&run, options, *name, &lineups, &ignored);
         total_ns += lineups_estimate_ns(&lineups);
     }
     return (uint64_t)fmin(total_ns, 1e18);
@@ -126,7 +128,7 @@ static int prepare(struct session *session, const void *options, struct error *e
 
     list_all_names(options, &names);
     for (size_t i = 0; i < names.count; i++) {
-        if (job_for(session->plan, options, names.items[i], &job, err) < 0)
+        if (job_for(&session->settings, options, names.items[i], &job, err) < 0)
             return error_code(err);
         const struct workload *workload = job.workload;
         if (worker_prepare(&session->workspace, workload->program, err) < 0 ||
@@ -185,27 +187,27 @@ static void add_arm(struct session *session, struct rounds *rounds, struct lineu
     if (lineup->count > 1)
         metrics_add(&metrics, &lineup->job, "fairness", "", BETTER_HIGHER);
     for (size_t i = 0; i < metrics.count; i++)
-        wanted |= plan_wants(session->plan, metrics.items[i].name);
+        wanted |= recorder_wants(&session->recorder, metrics.items[i].name);
     if (wanted)
         rounds_add_arm(rounds, target, json_object_get(params), lineup);
 }
 
 /* Only where there is a loss to split, and never before a gate that the user set for others. */
-static bool wants_control(const struct plan *plan, const struct workload_options *options)
+static bool wants_control(const struct run_settings *run, const struct workload_options *options)
 {
     bool has_solo = false;
 
     for (size_t i = 0; i < options->containers.count; i++)
         has_solo |= options->containers.items[i] == 1;
     return has_solo && (options->containers.count > 1 || options->neighbour) &&
-           !options->no_control && plan->fail_if_worse < 0;
+           !options->no_control && !run->has_gate;
 }
 
 static void add_arms(struct session *session, struct rounds *rounds, struct lineup *lineup)
 {
     for (size_t i = 0; i < session->target_count; i++)
         add_arm(session, rounds, lineup, &session->targets[i]);
-    if (wants_control(session->plan, lineup->job.options) &&
+    if (wants_control(&session->settings, lineup->job.options) &&
         session_control(session) == &session->machine)
         add_arm(session, rounds, lineup, &session->machine);
 }
@@ -216,7 +218,7 @@ static int run_workload(struct session *session, const struct workload_options *
     AUTO_LINEUPS struct lineups lineups = {0};
     size_t name_count = 0;
 
-    if (lineups_for(session->plan, options, name, &lineups, err) < 0)
+    if (lineups_for(&session->settings, options, name, &lineups, err) < 0)
         return error_code(err);
     while (names_of(options)[name_count])
         name_count++;
@@ -233,11 +235,12 @@ static int run_workload(struct session *session, const struct workload_options *
         AUTO_FREE char *caveat = job->workload->caveat ? job->workload->caveat(job) : NULL;
 
         if (caveat)
-            result_note(session->result, &(struct series_key){.host = session->host}, caveat);
+            result_note(session->recorder.result,
+                        &(struct series_key){.host = session->recorder.host}, caveat);
         lineups.items[i].scratch_dir = scratch_dir;
         add_arms(session, &rounds, &lineups.items[i]);
     }
-    return rounds_run(session, &rounds, err);
+    return session_run_rounds(session, &rounds, err);
 }
 
 static int make_scratch_dir(struct workspace *workspace, const char *parent, char **dir,
@@ -271,7 +274,7 @@ const struct suite workload_suite = {
     .options_size = sizeof(struct workload_options),
     .operand_option = "workloads",
     .metrics = workload_metrics,
-    .check_plan = check,
+    .check = check,
     .round_estimate_ns = round_estimate_ns,
     .prepare = prepare,
     .run = run,

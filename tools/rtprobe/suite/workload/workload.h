@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/machine.h"
-#include "run/session.h"
+#include "suite/session.h"
 
 struct workload_options {
     struct strings names;
@@ -41,7 +41,7 @@ struct job {
     const struct workload *workload;
     const char *name;
     const struct workload_options *options;
-    const struct plan *plan;
+    const struct run_settings *run;
     cpu_set_t cpus;
     const char *mode;    /* NULL for a workload that has none */
     const char *storage; /* NULL for a workload that uses no files */
@@ -97,8 +97,8 @@ extern const struct workload noploop_workload, stream_workload, linpack_workload
 extern const struct metric workload_metrics[]; /* ends with a zeroed row */
 
 /* The job that `name` stands for under these settings, in its first mode and storage. */
-int job_for(const struct plan *plan, const struct workload_options *options, const char *name,
-            struct job *job, struct error *err);
+int job_for(const struct run_settings *run, const struct workload_options *options,
+            const char *name, struct job *job, struct error *err);
 uint64_t job_threads(const struct job *job);
 
 /* The workload's own metrics, the leading one first, and then "elapsed". */

@@ -1,0 +1,43 @@
+#include "suite/session.h"
+
+#include <string.h>
+
+static bool same_text(json_object *a, json_object *b, const char *key)
+{
+    const char *x = json_get_text(a, key), *y = json_get_text(b, key);
+
+    return x == y || (x && y && strcmp(x, y) == 0);
+}
+
+void session_put_entry(struct session *session, const char *list, json_object *entry)
+{
+    json_object *entries = json_ensure_array(session->recorder.result->document, list);
+    size_t i = 0;
+
+    for (; i < json_length(entries); i++) {
+        json_object *other = json_object_array_get_idx(entries, i);
+        if (same_text(entry, other, "name") && same_text(entry, other, "label") &&
+            same_text(entry, other, "host"))
+            break;
+    }
+    json_object_array_put_idx(entries, i, entry);
+}
+
+struct target *session_control(struct session *session)
+{
+    for (size_t i = 0; i < session->target_count; i++)
+        if (session->targets[i].driver == session->machine.driver)
+            return &session->targets[i];
+    session_put_entry(session, "targets", json_object_get(session->machine.info));
+    return &session->machine;
+}
+
+int session_run_rounds(struct session *session, struct rounds *rounds, struct error *err)
+{
+    return rounds_run(rounds, &session->schedule, &session->recorder, err);
+}
+
+struct session *trial_session(const struct trial *trial)
+{
+    return (struct session *)((char *)trial->recorder - offsetof(struct session, recorder));
+}

@@ -1,0 +1,42 @@
+/* What a suite is handed while it runs. run/session.h opens and closes a session. */
+#pragma once
+
+#include <sched.h>
+
+#include "host/workspace.h"
+#include "plan/cell.h"
+#include "rounds/rounds.h"
+
+/* The settings of the whole run that suites depend on. */
+struct run_settings {
+    cpu_set_t cpus;      /* --cpus, or else every CPU that rtprobe may use */
+    uint64_t timeout_ns; /* for one operation */
+    bool has_image;      /* --image was given */
+    bool has_gate;       /* --fail-if-worse was given */
+};
+
+struct session {
+    struct run_settings settings;
+    struct workspace workspace;
+    struct target *targets; /* the targets that opened, in the user's order */
+    size_t target_count;
+    struct target machine; /* the `host` target, which is open even if the user did not name it */
+    const struct cell *cells; /* every cell of the run */
+    size_t cell_count;
+    const struct cell *cell;  /* the cell that is running */
+    struct schedule schedule; /* of that cell */
+    struct recorder recorder;
+    bool finding; /* a suite found something wrong with a target: exit 1 */
+};
+
+/* Returns the `host` target, to serve as a baseline, and lists it in the result. */
+struct target *session_control(struct session *session);
+
+/* Adds `entry` to the result's "hosts" or "targets", replacing an entry with the same name. */
+void session_put_entry(struct session *session, const char *list, json_object *entry);
+
+/* Runs rounds on the schedule of the running cell. See rounds_run(). */
+int session_run_rounds(struct session *session, struct rounds *rounds, struct error *err);
+
+/* The session whose rounds made this trial. */
+struct session *trial_session(const struct trial *trial);
