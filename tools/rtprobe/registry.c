@@ -2,6 +2,7 @@
 #include "cmd/command.h"
 #include "driver/driver.h"
 #include "host/journal.h"
+#include "report/section.h"
 #include "suite/suite.h"
 
 /* clang-format off */
@@ -64,6 +65,18 @@ const struct command *const commands[] = {COMMANDS(POINT_TO_COMMAND) NULL};
 #define POINT_TO_SUITE(name) &name##_suite,
 SUITES(DECLARE_SUITE)
 const struct suite *const suites[] = {SUITES(POINT_TO_SUITE) NULL};
+
+#define DESCRIBE_SUITE(name) {#name, &name##_suite.metrics, &name##_suite.options},
+const struct suite_info suite_infos[] = {SUITES(DESCRIBE_SUITE){0}};
+
+/* The report has a section for each suite, and then one that compares the hosts. */
+#define SECTIONS(ROW) SUITES(ROW) ROW(nodes)
+#define DECLARE_SECTION(name) extern const struct section name##_section;
+#define POINT_TO_SECTION(name) &name##_section,
+SECTIONS(DECLARE_SECTION)
+const struct section *const sections[] = {SECTIONS(POINT_TO_SECTION) NULL};
+
+const char *const reference_runtimes[] = {"builtin", NULL};
 
 #define DECLARE_DRIVER(name) extern const struct driver name##_driver;
 #define POINT_TO_DRIVER(name) &name##_driver,

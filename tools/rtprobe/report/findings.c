@@ -10,9 +10,6 @@
 
 #define LONGEST_COUNT 3
 
-/* An engine's phases are not the runtime's, but these spans are the same through both. */
-static const char *const whole_metrics[] = {"lifecycle.total", "lifecycle.run", "lifecycle.ready"};
-
 static const char *label_of(const struct row *row)
 {
     return row->series->key.target;
@@ -94,7 +91,7 @@ static void describe_runner_up(const struct view *view, const struct group *grou
     const char *runtime = json_get_text(result_target(view->result, label_of(best)), "runtime");
     const struct row *next = best_median(group, best);
 
-    if (!next || !runtime || strcmp(runtime, "builtin") != 0)
+    if (!next || !runtime || !text_is_among(runtime, reference_runtimes))
         return;
     AUTO_FREE char *aside = xasprintf("Leaving %s aside, ", label_of(best));
     describe_best(group, next, best, has_won ? "Of the other runtimes, " : aside, parts);
@@ -178,12 +175,11 @@ static bool describe_too_few(const struct view *view, const struct group *group,
     return true;
 }
 
-static void describe_group(const struct view *view, const struct chapter *chapter,
+static void describe_group(const struct view *view, const struct table *table,
                            const struct group *group, struct strings *sentences)
 {
     const struct row *best = best_median(group, NULL);
-    bool in_full =
-        strcmp(group->suite, "lifecycle") == 0 || chapter->count == 1 || group->count == 2;
+    bool in_full = table->section->is_one_task || table->count == 1 || group->count == 2;
     AUTO_STRINGS struct strings parts = {0};
 
     if (!best)
@@ -205,71 +201,31 @@ static void describe_group(const struct view *view, const struct chapter *chapte
                          row->series->failures == 1 ? "" : "s");
 
     AUTO_FREE char *text = strings_join(&parts, " ");
-    strings_addf(sentences, "%s%s: %s", group->title, chapter->where, text);
+    strings_addf(sentences, "%s%s: %s", group->title, table->where, text);
 }
 
-static const char *varied_feature(const struct group *group)
-{
-    return json_get_text(group->params, "vary");
-}
-
-static void describe_prices(const struct chapter *chapter, const struct group *group,
-                            struct strings *sentences)
-{
-    for (const struct row *row = group->rows; row < group->rows + group->count; row++) {
-        const struct summary *price = &row->series->summary;
-        bool clear = series_round_count(row->series) >= STATS_MIN_ROUNDS &&
-                     (price->ci_low > 0 || price->ci_high < 0);
-
-        if (row->series->count)
-            strings_addf(sentences, "%s%s: %s adds %s to lifecycle.total (%s to %s)%s.",
-                         label_of(row), chapter->where, varied_feature(group),
-                         format_quantity(price->median, "ns").text,
-                         format_quantity(price->ci_low, "ns").text,
-                         format_quantity(price->ci_high, "ns").text,
-                         clear ? "" : ", which these rounds cannot tell from nothing");
-    }
-}
-
-static bool gets_finding(const struct chapter *chapter, const struct group *group)
+static bool gets_finding(const struct table *table, const struct group *group)
 {
     /* Counts, shares and sizes reached say how work went, and not who is best at it. */
     if (!*group->unit || (group->better == BETTER_HIGHER && strcmp(group->unit, "B") == 0))
         return false;
-    /* The networks are built before any runtime is called. */
-    if (varied_feature(group) || strcmp(group->kind, "network.setup") == 0)
-        return false;
-    /* Reading files and writing them are two questions. */
-    if (strcmp(group->metric, "workload.sysbench-fileio.write") == 0)
-        return chapter_find(chapter, group->metric) == group;
-    return chapter_headline(chapter, group) == group;
-}
 
-static void describe_kinds(const struct view *view, const struct chapter *chapter,
-                           struct strings *sentences)
-{
-    for (size_t i = 0; i < chapter->count; i++) {
-        const struct group *group = &chapter->groups[i];
-
-        if (gets_finding(chapter, group))
-            describe_group(view, chapter, group, sentences);
-        if (varied_feature(group) && strcmp(group->metric, "lifecycle.total.price") == 0)
-            describe_prices(chapter, group, sentences);
-    }
+    bool is_headline = table_headline(table, group) == group;
+    return table->section->ranks ? table->section->ranks(table, group, is_headline) : is_headline;
 }
 
 /* With the control alone there is nobody to rank, so this ranks the costs. */
-static void describe_longest(const struct chapter *chapter, struct strings *sentences)
+static void describe_longest(const struct table *table, struct strings *sentences)
 {
     AUTO_STRINGS struct strings costs = {0};
-    AUTO_FREE bool *told = xcalloc(chapter->count, sizeof(bool));
+    AUTO_FREE bool *told = xcalloc(table->count, sizeof(bool));
 
     while (costs.count < LONGEST_COUNT) {
         size_t longest = 0;
         double longest_ns = 0;
 
-        for (size_t i = 0; i < chapter->count; i++) {
-            const struct series *series = chapter->groups[i].rows[0].series;
+        for (size_t i = 0; i < table->count; i++) {
+            const struct series *series = table->groups[i].rows[0].series;
             if (!told[i] && series->count && strcmp(series->unit, "ns") == 0 &&
                 series->summary.median > longest_ns) {
                 longest = i;
@@ -279,79 +235,21 @@ static void describe_longest(const struct chapter *chapter, struct strings *sent
         if (longest_ns == 0)
             return;
         told[longest] = true;
-        strings_addf(&costs, "%s, %s", chapter->groups[longest].title,
+        strings_addf(&costs, "%s, %s", table->groups[longest].title,
                      format_quantity(longest_ns, "ns").text);
     }
 
     AUTO_FREE char *text = strings_join(&costs, "; ");
-    strings_addf(sentences, "%s%s: the longest medians are %s.", chapter->suite, chapter->where,
-                 text);
+    strings_addf(sentences, "%s%s: the longest medians are %s.", table->suite, table->where, text);
 }
 
-/* The name of the runtime's program, if `row` has an engine exactly when `through_engine`. */
-static const char *runtime_of(const struct view *view, const struct row *row, bool through_engine)
+static bool measured_anything(const struct result *result)
 {
-    json_object *target = result_target(view->result, label_of(row));
-    const char *driver = json_get_text(target, "driver");
-    const char *runtime = json_get_text(target, "runtime");
-
-    if (!driver || !runtime || row->is_control || !row->series->count ||
-        (strcmp(driver, "oci") != 0) != through_engine)
-        return NULL;
-    return basename(runtime);
-}
-
-static void describe_engine(const struct chapter *chapter, const char *params, const char *engine,
-                            const char *bare, struct strings *sentences)
-{
-    AUTO_STRINGS struct strings shares = {0};
-
-    for (size_t i = 0; i < ARRAY_SIZE(whole_metrics); i++) {
-        const struct group *group = chapter_find(chapter, whole_metrics[i]);
-        const struct row *with = group_find(group, engine), *without = group_find(group, bare);
-        if (!with || !without)
-            continue;
-        double whole_ns = with->series->summary.median;
-        double added_ns = whole_ns - without->series->summary.median;
-        if (added_ns > 0)
-            strings_addf(&shares, "%s of %s (%.0f%%)", format_quantity(added_ns, "ns").text,
-                         group->metric, 100 * added_ns / whole_ns);
-        else
-            strings_addf(&shares, "none of %s", group->metric);
-    }
-
-    AUTO_FREE char *text = strings_join(&shares, ", ");
-    strings_addf(sentences, "%s beside %s%s%s%s: by their medians, the engine accounts for %s.",
-                 engine, bare, *params ? " with " : "", params, chapter->where, text);
-}
-
-static void describe_engines(const struct view *view, const struct chapter *chapter,
-                             struct strings *sentences)
-{
-    const struct group *group = NULL;
-
-    for (size_t i = 0; !group && i < ARRAY_SIZE(whole_metrics); i++)
-        group = chapter_find(chapter, whole_metrics[i]);
-    for (size_t i = 0; group && i < group->count; i++) {
-        const char *runtime = runtime_of(view, &group->rows[i], true);
-
-        for (size_t j = 0; runtime && j < group->count; j++) {
-            const char *bare = runtime_of(view, &group->rows[j], false);
-            if (bare && strcmp(bare, runtime) == 0) {
-                describe_engine(chapter, group->params_text, label_of(&group->rows[i]),
-                                label_of(&group->rows[j]), sentences);
-                break;
-            }
-        }
-    }
-}
-
-static bool any_sample(const struct result *result)
-{
-    for (size_t i = 0; i < result->series_count; i++)
-        if (result->series[i]->count)
+    for (const struct section *const *section = sections; *section; section++)
+        if ((*section)->verdicts_key &&
+            json_get(result->document, (*section)->verdicts_key, json_type_array))
             return true;
-    return false;
+    return result_has_samples(result);
 }
 
 /* Of a result, or of one of its merged runs. 1 unless it was below that. */
@@ -386,14 +284,18 @@ void findings_collect(const struct view *view, struct strings *sentences)
     if (json_object_get_boolean(json_get(view->result->document, "interrupted", json_type_boolean)))
         strings_add(sentences, "The run was interrupted: these are the samples up to then.");
     describe_scale(view->result, sentences);
-    if (!any_sample(view->result) && !json_get(view->result->document, "limits", json_type_array))
+    if (!measured_anything(view->result))
         strings_add(sentences, "Nothing was measured.");
-    for (size_t i = 0; i < view->chapter_count; i++) {
-        if (chapter_only_target(&view->chapters[i]) &&
-            view->chapters[i].groups[0].rows[0].is_control)
-            describe_longest(&view->chapters[i], sentences);
-        describe_kinds(view, &view->chapters[i], sentences);
-        describe_engines(view, &view->chapters[i], sentences);
+    for (size_t i = 0; i < view->table_count; i++) {
+        const struct table *table = &view->tables[i];
+
+        if (table_only_target(table) && table->groups[0].rows[0].is_control)
+            describe_longest(table, sentences);
+        for (size_t j = 0; j < table->count; j++)
+            if (gets_finding(table, &table->groups[j]))
+                describe_group(view, table, &table->groups[j], sentences);
+        if (table->section->find_in_table)
+            table->section->find_in_table(view, table, sentences);
     }
     for (const struct section *const *section = sections; *section; section++)
         if ((*section)->find && section_applies(*section, view->result))

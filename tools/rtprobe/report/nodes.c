@@ -26,7 +26,7 @@ struct comparer {
 
 static bool is_comparable(const struct series *series)
 {
-    return series->count && series->summary.median > 0 && *series->unit && !sections_own(series);
+    return series->count && series->summary.median > 0 && *series->unit && !section_owns(series);
 }
 
 static struct peers *gather_peers(const struct result *result, size_t *count)

@@ -4,7 +4,22 @@
 #include "report/chart.h"
 #include "report/view.h"
 
-/* The general charts of every chapter, and those of the sections. */
+/* The state while the charts of one table are chosen. */
+struct drawing {
+    const struct view *view;
+    const struct table *table;
+    struct charts *charts;
+    struct strings targets; /* their labels, including targets that were skipped throughout */
+    bool *drawn;            /* for each group of the table: whether some chart shows it already */
+};
+
+/* Adds an empty chart in the unit of `group`. Its title is `title`, the host and `suffix`. */
+struct chart *drawing_add_chart(const struct drawing *drawing, enum chart_kind kind,
+                                const struct group *group, const char *title, const char *suffix);
+/* The target's median and interval in `group`. Its y is NAN if the target has no samples. */
+struct chart_point median_point(const struct group *group, const char *target);
+
+/* The general charts of every table, and those of the sections. */
 void plots_choose(const struct view *view, struct charts *charts);
 
 /*

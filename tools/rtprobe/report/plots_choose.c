@@ -4,28 +4,18 @@
 
 #include "report/plots.h"
 #include "report/section.h"
-#include "result/metric.h"
 #include "util/text.h"
 
 #define MAX_BAR_ROWS 36
 #define MAX_METRIC_ROWS 100 /* one metric on two axes would mislead, so it gets more */
 #define MAX_BAR_SPREAD 50   /* past this, the shorter bars of a chart would be invisible */
-#define MAX_DETAILED_KINDS 6
+#define MAX_SAMPLE_CHARTS 6
 
-/* The charts of one chapter. */
-struct drawing {
-    const struct view *view;
-    const struct chapter *chapter;
-    struct charts *charts;
-    struct strings targets; /* with those that were skipped throughout */
-    bool *drawn;            /* for each group */
-};
-
-static struct chart *add_chart(const struct drawing *drawing, enum chart_kind kind,
-                               const struct group *group, const char *subject, const char *aspect)
+struct chart *drawing_add_chart(const struct drawing *drawing, enum chart_kind kind,
+                                const struct group *group, const char *title, const char *suffix)
 {
     struct chart *chart = charts_add(drawing->charts, kind, group->suite, group->unit, "%s%s%s",
-                                     subject, drawing->chapter->where, aspect);
+                                     title, drawing->table->where, suffix);
 
     chart->hint = group->better == BETTER_LOWER ? "lower is better" : "higher is better";
     return chart;
@@ -42,47 +32,11 @@ static struct chart_point median_of(const struct series *series, const char *tar
                                 .high = series->summary.ci_high};
 }
 
-static struct chart_point point_of(const struct group *group, const char *target)
+struct chart_point median_point(const struct group *group, const char *target)
 {
     const struct row *row = group_find(group, target);
 
     return median_of(row ? row->series : NULL, target);
-}
-
-static const char *const phases[] = {"lifecycle.sandbox_create", "lifecycle.create",
-                                     "lifecycle.start",          "lifecycle.kill",
-                                     "lifecycle.delete",         "lifecycle.sandbox_delete"};
-
-/* NULL unless `group` is one of the phases above. */
-static const char *phase_of(const struct group *group)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(phases); i++)
-        if (strcmp(group->metric, phases[i]) == 0)
-            return strchr(phases[i], '.') + 1;
-    return NULL;
-}
-
-/* Stacks `first` and the later phases under the same params. */
-static void draw_phases(struct drawing *drawing, size_t first)
-{
-    const struct group *groups = drawing->chapter->groups;
-    const char *params = groups[first].params_text;
-    AUTO_FREE char *subject =
-        *params ? xasprintf("lifecycle phases (%s)", params) : xstrdup("lifecycle phases");
-    struct chart *chart = add_chart(drawing, CHART_STACK, &groups[first], subject, ": medians");
-
-    for (size_t i = first; i < drawing->chapter->count; i++) {
-        if (!phase_of(&groups[i]) || strcmp(groups[i].params_text, params) != 0)
-            continue;
-        drawing->drawn[i] = true;
-        for (size_t j = 0; j < drawing->targets.count; j++) {
-            struct chart_point point = point_of(&groups[i], drawing->targets.items[j]);
-            point.part = phase_of(&groups[i]);
-            /* A target with no pod lacks no part of its total. */
-            if (!isnan(point.y) || !text_starts_with(point.part, "sandbox"))
-                chart_add_point(chart, point);
-        }
-    }
 }
 
 static void draw_costs(const struct drawing *drawing, const struct group *group)
@@ -90,7 +44,7 @@ static void draw_costs(const struct drawing *drawing, const struct group *group)
     for (int memory = 0; memory < 2; memory++) {
         struct chart *chart =
             charts_add(drawing->charts, CHART_BARS, group->suite, memory ? "B" : "ns", "%s %s%s",
-                       group->title, memory ? "memory" : "CPU time", drawing->chapter->where);
+                       group->title, memory ? "memory" : "CPU time", drawing->table->where);
 
         chart->hint = "lower is better";
         for (size_t i = 0; i < drawing->targets.count; i++) {
@@ -121,13 +75,13 @@ static bool draw_samples(const struct drawing *drawing, const struct group *grou
     }
     if (samples > 2 && strcmp(group->unit, "ns") == 0) {
         struct chart *chart =
-            add_chart(drawing, CHART_DISTRIBUTION, group, group->title, ": distribution");
+            drawing_add_chart(drawing, CHART_DISTRIBUTION, group, group->title, ": distribution");
         for (size_t i = 0; i < group->count; i++)
             chart_add_curve(chart, group->rows[i].series);
     }
     if (rounds > 2) {
-        struct chart *chart = add_chart(drawing, CHART_ORDER, group, group->title,
-                                        by_host ? ": each host" : ": in run order");
+        struct chart *chart = drawing_add_chart(drawing, CHART_ORDER, group, group->title,
+                                                by_host ? ": each host" : ": in run order");
         chart->x_title = xstrdup(by_host ? "host" : "round");
         for (size_t i = 0; i < group->count; i++)
             chart_add_dots(chart, group->rows[i].series);
@@ -161,16 +115,16 @@ static char *other_params(const struct group *group, const char *param)
 /* Draws `first` with the later groups that differ from it in `param` alone, if they are enough. */
 static void draw_against(struct drawing *drawing, size_t first, const char *param, size_t least)
 {
-    const struct chapter *chapter = drawing->chapter;
-    const struct group *groups = chapter->groups;
+    const struct table *table = drawing->table;
+    const struct group *groups = table->groups;
     AUTO_FREE size_t *members = NULL;
     size_t count = 0;
 
     if (drawing->drawn[first] || isnan(number_in(&groups[first], param)))
         return;
     AUTO_FREE char *others = other_params(&groups[first], param);
-    for (size_t i = first;
-         i < chapter->count && strcmp(groups[i].metric, groups[first].metric) == 0; i++) {
+    for (size_t i = first; i < table->count && strcmp(groups[i].metric, groups[first].metric) == 0;
+         i++) {
         AUTO_FREE char *own = other_params(&groups[i], param);
         if (!drawing->drawn[i] && !isnan(number_in(&groups[i], param)) && strcmp(own, others) == 0)
             *ARRAY_APPEND(members, count) = i;
@@ -178,13 +132,13 @@ static void draw_against(struct drawing *drawing, size_t first, const char *para
     if (count < least)
         return;
 
-    AUTO_FREE char *subject = *others ? xasprintf("%s (%s)", groups[first].metric, others)
-                                      : xstrdup(groups[first].metric);
-    struct chart *chart = add_chart(drawing, CHART_LINES, &groups[first], subject, "");
+    AUTO_FREE char *title = *others ? xasprintf("%s (%s)", groups[first].metric, others)
+                                    : xstrdup(groups[first].metric);
+    struct chart *chart = drawing_add_chart(drawing, CHART_LINES, &groups[first], title, "");
     chart->x_title = xstrdup(param);
     for (size_t i = 0; i < drawing->targets.count; i++) {
         for (size_t j = 0; j < count; j++) {
-            struct chart_point point = point_of(&groups[members[j]], drawing->targets.items[i]);
+            struct chart_point point = median_point(&groups[members[j]], drawing->targets.items[i]);
             point.x = number_in(&groups[members[j]], param);
             chart_add_point(chart, point);
             drawing->drawn[members[j]] = true;
@@ -194,10 +148,11 @@ static void draw_against(struct drawing *drawing, size_t first, const char *para
 
 static void draw_lines(struct drawing *drawing)
 {
-    for (size_t i = 0; i < drawing->chapter->count; i++) {
-        draw_against(drawing, i, "containers", 2);
+    for (size_t i = 0; i < drawing->table->count; i++) {
+        if (drawing->table->section->x_param)
+            draw_against(drawing, i, drawing->table->section->x_param, 2);
         for (struct lh_entry *entry =
-                 lh_table_head(json_object_get_object(drawing->chapter->groups[i].params));
+                 lh_table_head(json_object_get_object(drawing->table->groups[i].params));
              entry; entry = lh_entry_next(entry))
             draw_against(drawing, i, lh_entry_k(entry), 3);
     }
@@ -213,32 +168,32 @@ static double largest_median(const struct group *group)
     return largest;
 }
 
-static bool has_siblings(const struct chapter *chapter, size_t index)
+static bool has_siblings(const struct table *table, size_t index)
 {
-    const struct group *group = &chapter->groups[index];
+    const struct group *group = &table->groups[index];
 
     return (index > 0 && strcmp(group[-1].metric, group->metric) == 0) ||
-           (index + 1 < chapter->count && strcmp(group[1].metric, group->metric) == 0);
+           (index + 1 < table->count && strcmp(group[1].metric, group->metric) == 0);
 }
 
 /* Picks the same metric under other params, or else the metrics that can share an axis with it. */
 static size_t gather_bars(struct drawing *drawing, size_t first, bool alone,
                           const struct group **members)
 {
-    const struct group *groups = drawing->chapter->groups, *lead = &groups[first];
-    size_t rows = has_siblings(drawing->chapter, first) ? MAX_METRIC_ROWS : MAX_BAR_ROWS;
+    const struct group *groups = drawing->table->groups, *lead = &groups[first];
+    size_t rows = has_siblings(drawing->table, first) ? MAX_METRIC_ROWS : MAX_BAR_ROWS;
     size_t room = alone ? rows : rows / (drawing->targets.count + 1);
     double least = INFINITY, most = 0;
     size_t count = 0;
 
-    for (size_t i = first; i < drawing->chapter->count && (count < room || !count); i++) {
+    for (size_t i = first; i < drawing->table->count && (count < room || !count); i++) {
         const struct group *group = &groups[i];
         double size = largest_median(group);
         bool same_metric = strcmp(group->metric, lead->metric) == 0;
-        bool alike = !has_siblings(drawing->chapter, first) && !has_siblings(drawing->chapter, i) &&
+        bool alike = !has_siblings(drawing->table, first) && !has_siblings(drawing->table, i) &&
                      strcmp(group->params_text, lead->params_text) == 0 && *group->unit &&
                      strcmp(group->unit, lead->unit) == 0 && group->better == lead->better &&
-                     (alone || strcmp(group->kind, lead->kind) == 0) &&
+                     (alone || strcmp(group->task, lead->task) == 0) &&
                      fmax(most, size) <= MAX_BAR_SPREAD * fmin(least, size);
 
         if (drawing->drawn[i] || !(same_metric || alike))
@@ -253,7 +208,7 @@ static size_t gather_bars(struct drawing *drawing, size_t first, bool alone,
 
 static void draw_bars(struct drawing *drawing, size_t first)
 {
-    const struct group *members[MAX_METRIC_ROWS], *lead = &drawing->chapter->groups[first];
+    const struct group *members[MAX_METRIC_ROWS], *lead = &drawing->table->groups[first];
     bool alone = drawing->targets.count == 1, one_metric = true, names_fit = true;
     size_t count = gather_bars(drawing, first, alone, members);
 
@@ -262,13 +217,13 @@ static void draw_bars(struct drawing *drawing, size_t first)
         names_fit &= strlen(members[i]->params_text) <= CHART_NAME_WIDTH;
     }
 
-    const char *stem = one_metric ? lead->metric : alone ? lead->suite : lead->kind;
+    const char *stem = one_metric ? lead->metric : alone ? lead->suite : lead->task;
     bool shared_params = *lead->params_text && (count == 1 || !one_metric);
-    AUTO_FREE char *subject =
+    AUTO_FREE char *title =
         shared_params ? xasprintf("%s (%s)", stem, lead->params_text) : xstrdup(stem);
-    AUTO_FREE char *aspect = xasprintf(": %s", alone ? drawing->targets.items[0] : "medians");
-    struct chart *chart = add_chart(drawing, CHART_BARS, lead, subject, aspect);
-    const struct metric *listed = one_metric ? metric_listed(lead->metric, NULL) : NULL;
+    AUTO_FREE char *suffix = xasprintf(": %s", alone ? drawing->targets.items[0] : "medians");
+    struct chart *chart = drawing_add_chart(drawing, CHART_BARS, lead, title, suffix);
+    const struct metric *listed = one_metric ? metric_find(lead->metric, NULL) : NULL;
 
     chart->meaning = listed ? listed->summary : NULL;
     for (size_t i = 0; i < count; i++) {
@@ -276,7 +231,7 @@ static void draw_bars(struct drawing *drawing, size_t first)
         const char *name = one_metric ? members[i]->params_text : *rest ? rest + 1 : stem;
 
         for (size_t j = 0; j < drawing->targets.count; j++) {
-            struct chart_point point = point_of(members[i], drawing->targets.items[j]);
+            struct chart_point point = median_point(members[i], drawing->targets.items[j]);
             if (count > 1)
                 *(alone && names_fit ? &point.name : &point.part) = name;
             chart_add_point(chart, point);
@@ -286,20 +241,20 @@ static void draw_bars(struct drawing *drawing, size_t first)
 
 static void list_targets(struct drawing *drawing)
 {
-    const struct chapter *chapter = drawing->chapter;
+    const struct table *table = drawing->table;
     json_object *document = drawing->view->result->document;
     json_object *skipped = json_get(document, "skipped", json_type_array);
     json_object *targets = json_get(document, "targets", json_type_array);
     AUTO_JSON json_object *present = json_object_new_object();
 
-    for (size_t i = 0; i < chapter->count; i++)
-        for (size_t j = 0; j < chapter->groups[i].count; j++)
-            json_set(present, chapter->groups[i].rows[j].series->key.target, NULL);
+    for (size_t i = 0; i < table->count; i++)
+        for (size_t j = 0; j < table->groups[i].count; j++)
+            json_set(present, table->groups[i].rows[j].series->key.target, NULL);
     for (size_t i = 0; i < json_length(skipped); i++) {
         json_object *entry = json_object_array_get_idx(skipped, i);
         const char *metric = json_get_text(entry, "metric");
         const char *target = json_get_text(entry, "target");
-        if (metric && target && *target && metric_in_suite(metric, chapter->suite))
+        if (metric && target && *target && metric_in_suite(metric, table->suite))
             json_set(present, target, NULL);
     }
     for (size_t i = 0; i < json_length(targets); i++) {
@@ -314,47 +269,33 @@ static void list_targets(struct drawing *drawing)
         strings_add(&drawing->targets, lh_entry_k(entry));
 }
 
-/* A run's duration only repeats its workload's own figures, where it has any. */
-static bool repeats_others(const struct chapter *chapter, const struct group *group)
+static void draw_table(const struct view *view, const struct table *table, struct charts *charts)
 {
-    if (strcmp(group->suite, "workload") != 0 || !text_ends_with(group->metric, ".elapsed"))
-        return false;
-    for (const struct group *other = chapter->groups; other < group; other++)
-        if (strcmp(other->kind, group->kind) == 0 && strcmp(other->metric, group->metric) != 0 &&
-            *other->unit)
-            return true;
-    return false;
-}
-
-static void draw_chapter(const struct view *view, const struct chapter *chapter,
-                         struct charts *charts)
-{
-    AUTO_FREE bool *drawn = xcalloc(chapter->count, sizeof(bool));
-    struct drawing drawing = {.view = view, .chapter = chapter, .charts = charts, .drawn = drawn};
+    AUTO_FREE bool *drawn = xcalloc(table->count, sizeof(bool));
+    struct drawing drawing = {.view = view, .table = table, .charts = charts, .drawn = drawn};
+    const struct section *section = table->section;
     size_t detailed = 0;
 
     list_targets(&drawing);
-    for (size_t i = 0; i < chapter->count; i++)
-        drawn[i] = repeats_others(chapter, &chapter->groups[i]);
-    for (size_t i = 0; i < chapter->count; i++)
-        if (!drawn[i] && phase_of(&chapter->groups[i]))
-            draw_phases(&drawing, i);
+    if (section->draw_table)
+        section->draw_table(&drawing);
     draw_lines(&drawing);
-    for (size_t i = 0; i < chapter->count; i++)
+    for (size_t i = 0; i < table->count; i++)
         if (!drawn[i])
             draw_bars(&drawing, i);
 
-    /* One target's many metrics, such as the kernel's, would bury the page. */
-    size_t most = drawing.targets.count == 1 ? 1 : MAX_DETAILED_KINDS;
-    for (size_t i = 0; i < chapter->count && detailed < most; i++) {
-        const struct group *group = &chapter->groups[i];
-        bool is_latency = text_ends_with(group->metric, ".latency") &&
-                          chapter_find(chapter, group->metric) == group;
+    /* A single target may have dozens of metrics, and charts of them all would swamp the page. */
+    size_t most = drawing.targets.count == 1 ? 1 : MAX_SAMPLE_CHARTS;
+    for (size_t i = 0; i < table->count && detailed < most; i++) {
+        const struct group *group = &table->groups[i];
+        bool is_wanted = section->chart_samples_suffix &&
+                         text_ends_with(group->metric, section->chart_samples_suffix) &&
+                         table_find(table, group->metric) == group;
 
-        if (!is_latency && (!*group->unit || chapter_headline(chapter, group) != group))
+        if (!is_wanted && (!*group->unit || table_headline(table, group) != group))
             continue;
         detailed += draw_samples(&drawing, group);
-        if (strcmp(group->suite, "lifecycle") == 0)
+        if (section->costs_are_per_operation)
             draw_costs(&drawing, group);
     }
     strings_clear(&drawing.targets);
@@ -362,8 +303,8 @@ static void draw_chapter(const struct view *view, const struct chapter *chapter,
 
 void plots_choose(const struct view *view, struct charts *charts)
 {
-    for (size_t i = 0; i < view->chapter_count; i++)
-        draw_chapter(view, &view->chapters[i], charts);
+    for (size_t i = 0; i < view->table_count; i++)
+        draw_table(view, &view->tables[i], charts);
     for (const struct section *const *section = sections; *section; section++)
         if ((*section)->draw && section_applies(*section, view->result))
             (*section)->draw(view->result, charts);

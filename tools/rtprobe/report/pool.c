@@ -42,7 +42,7 @@ struct result *pool_hosts(const struct result *result)
         for (size_t i = first[host]; i; i = next[i]) {
             const struct series *own = result->series[i - 1];
             struct series_key key = {own->key.metric, own->key.target, name, own->key.params};
-            if (sections_own(own))
+            if (section_owns(own))
                 continue;
             struct series *all = result_series(pooled, &key, own->unit, own->better);
             if (own->engine && !all->engine)

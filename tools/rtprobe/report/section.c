@@ -1,22 +1,13 @@
 #include "report/section.h"
 
-#include <string.h>
-
-#include "util/text.h"
-
-extern const struct section explain_section;
-extern const struct section limits_section;
-extern const struct section network_section;
-extern const struct section nodes_section;
-extern const struct section workload_section;
-
-const struct section *const sections[] = {
-    &explain_section, &limits_section, &workload_section, &network_section, &nodes_section, NULL,
-};
-
-bool metric_in_suite(const char *metric, const char *suite)
+const struct section *section_of(const char *metric)
 {
-    return text_starts_with(metric, suite) && strchr(".", metric[strlen(suite)]);
+    static const struct section empty;
+
+    for (const struct section *const *section = sections; *section; section++)
+        if ((*section)->suite && metric_in_suite(metric, (*section)->suite))
+            return *section;
+    return &empty;
 }
 
 bool section_applies(const struct section *section, const struct result *result)
@@ -27,14 +18,9 @@ bool section_applies(const struct section *section, const struct result *result)
     return !section->suite;
 }
 
-bool sections_own(const struct series *series)
+bool section_owns(const struct series *series)
 {
-    for (const struct section *const *at = sections; *at; at++) {
-        const struct section *section = *at;
-        if (section->owns &&
-            (!section->suite || metric_in_suite(series->key.metric, section->suite)) &&
-            section->owns(series))
-            return true;
-    }
-    return false;
+    const struct section *section = section_of(series->key.metric);
+
+    return section->owns && section->owns(series);
 }

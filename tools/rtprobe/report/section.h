@@ -1,34 +1,67 @@
-/* What a suite adds to the general tables, charts and files: one file, and a row in section.c. */
+/*
+ * A section is a suite's own part of the report: it adjusts the general table, findings and
+ * charts, and adds to them. Each suite defines one in suite/NAME/section.c.
+ */
 #pragma once
 
-#include "report/chart.h"
 #include "report/document.h"
+#include "report/plots.h"
 #include "report/view.h"
 #include "result/output_dir.h"
-#include "result/result.h"
+#include "result/suite_info.h"
 
-/* Each function may be NULL, and gets the whole analysed result, with all of its hosts. */
+/* Every member is optional. */
 struct section {
     /*
-     * The section applies to a result that has a metric "SUITE.*", and follows that suite's table.
-     * With NULL it applies to every result, follows all suites, and writes its own heading.
+     * The section applies to a result that has a metric of this suite, and is written after that
+     * suite's table. With NULL, it applies to every result, comes last, and writes its own heading.
      */
     const char *suite;
+
+    /*
+     * Metrics fall into tasks, and each task gets one finding. Normally a metric's task is the
+     * first two parts of its name. With this flag the whole suite is one task, and its finding
+     * compares every target with the baseline.
+     */
+    bool is_one_task;
+    /* The metrics that stand for their tasks, best first, ending with NULL. Default: the first. */
+    const char *const *headlines;
+    /* METRIC.cpu and METRIC.memory are one operation's cost: chart them, and define neither. */
+    bool costs_are_per_operation;
+    /* A numeric param to prefer as the x axis of line charts. Two values of it are enough. */
+    const char *x_param;
+    /* Metrics whose names end with this get charts of their samples, as headline metrics do. */
+    const char *chart_samples_suffix;
+    /* The top-level key of the suite's verdicts. A result that has it measured something. */
+    const char *verdicts_key;
+
     /* True keeps a series out of the general table, charts and findings. */
     bool (*owns)(const struct series *series);
-    /* Adds sentences to those that close the table and open the page. */
+    /* Whether a finding should rank the targets of `group`. The default is `is_headline`. */
+    bool (*ranks)(const struct table *table, const struct group *group, bool is_headline);
+    /* Adds findings about one of the suite's tables, straight after the general ones. */
+    void (*find_in_table)(const struct view *view, const struct table *table,
+                          struct strings *sentences);
+    /* Runs before the general charts of a table, which leave out the groups that it marks drawn. */
+    void (*draw_table)(struct drawing *drawing);
+
+    /* The rest get the whole analysed result, with all of its hosts. */
+
+    /* Adds findings after those of all tables. */
     void (*find)(const struct view *view, struct strings *sentences);
-    /* Called for the terminal, the page and Markdown. */
+    /* Writes the section's own tables, for the terminal, the page and Markdown alike. */
     void (*write)(const struct result *result, struct document *document);
     void (*draw)(const struct result *result, struct charts *charts);
-    /* Adds files to those of --output. */
+    /* Adds files to the --output directory. */
     int (*save)(const struct result *result, struct output_dir *dir, struct error *err);
 };
 
-extern const struct section *const sections[]; /* ends with NULL */
+/* Both are in registry.c, and end with NULL. */
+extern const struct section *const sections[];
+/* Runtimes that are not for production. If one is the best, the finding also names the next. */
+extern const char *const reference_runtimes[];
 
+/* The section of the metric's suite. A suite that this build lacks gets an empty section. */
+const struct section *section_of(const char *metric);
 bool section_applies(const struct section *section, const struct result *result);
-bool sections_own(const struct series *series);
-
-/* Whether `metric` is "SUITE.*". */
-bool metric_in_suite(const char *metric, const char *suite);
+bool section_owns(const struct series *series);

@@ -91,7 +91,7 @@ static void add_group(struct grid *grid, const struct group *group)
 
 static void add_definition(const struct series *series, struct strings *definitions)
 {
-    const struct metric *metric = series ? metric_listed(series->key.metric, NULL) : NULL;
+    const struct metric *metric = series ? metric_find(series->key.metric, NULL) : NULL;
 
     if (!metric || !metric->summary)
         return;
@@ -102,18 +102,17 @@ static void add_definition(const struct series *series, struct strings *definiti
 }
 
 /*
- * A page is read by people who have no `rtprobe list` at hand. Outside the lifecycle, the columns
- * CPU and memory may be for a unit of work, such as a gigabyte, so a terminal explains those too.
+ * A page or Markdown file defines every metric, since its reader may not have `rtprobe list`. A
+ * terminal defines only CPU and memory columns that are for some unit of work, such as a gigabyte.
  */
-static void define_metrics(const struct chapter *chapter, struct document *document)
+static void define_metrics(const struct table *table, struct document *document)
 {
     AUTO_STRINGS struct strings definitions = {0};
 
-    for (const struct group *group = chapter->groups; group < chapter->groups + chapter->count;
-         group++) {
+    for (const struct group *group = table->groups; group < table->groups + table->count; group++) {
         if (document->format != &document_terminal)
             add_definition(group->rows[0].series, &definitions);
-        for (size_t i = 0; i < group->count && strcmp(chapter->suite, "lifecycle") != 0; i++) {
+        for (size_t i = 0; i < group->count && !table->section->costs_are_per_operation; i++) {
             add_definition(group->rows[i].cpu, &definitions);
             add_definition(group->rows[i].memory, &definitions);
         }
@@ -121,11 +120,11 @@ static void define_metrics(const struct chapter *chapter, struct document *docum
     document_list(document, &definitions);
 }
 
-static bool shows_a_mere_range(const struct chapter *chapter)
+static bool shows_a_mere_range(const struct table *table)
 {
-    for (size_t i = 0; i < chapter->count; i++) {
-        for (size_t j = 0; j < chapter->groups[i].count; j++) {
-            size_t rounds = series_round_count(chapter->groups[i].rows[j].series);
+    for (size_t i = 0; i < table->count; i++) {
+        for (size_t j = 0; j < table->groups[i].count; j++) {
+            size_t rounds = series_round_count(table->groups[i].rows[j].series);
 
             if (rounds > 1 && rounds < STATS_MIN_ROUNDS)
                 return true;
@@ -134,9 +133,9 @@ static bool shows_a_mere_range(const struct chapter *chapter)
     return false;
 }
 
-static void write_chapter(const struct chapter *chapter, struct document *document)
+static void write_table(const struct table *table, struct document *document)
 {
-    const char *alone = chapter_only_target(chapter);
+    const char *alone = table_only_target(table);
     AUTO_GRID struct grid grid = {0};
 
     grid_column(&grid, alone ? alone : "target", ALIGN_LEFT);
@@ -148,34 +147,34 @@ static void write_chapter(const struct chapter *chapter, struct document *docume
     grid_column(&grid, "CPU", ALIGN_RIGHT);
     grid_column(&grid, "memory", ALIGN_RIGHT);
     grid_column(&grid, "failures", ALIGN_RIGHT);
-    for (size_t i = 0; i < chapter->count; i++) {
+    for (size_t i = 0; i < table->count; i++) {
         if (alone)
-            add_row(&grid, chapter->groups[i].rows, chapter->groups[i].title);
+            add_row(&grid, table->groups[i].rows, table->groups[i].title);
         else
-            add_group(&grid, &chapter->groups[i]);
+            add_group(&grid, &table->groups[i]);
     }
     document_grid(document, &grid);
-    if (shows_a_mere_range(chapter))
+    if (shows_a_mere_range(table))
         document_paragraph(
             document,
             "An interval from fewer than %d values is only their range, and less sure "
             "than 95%%.",
             STATS_MIN_ROUNDS);
-    define_metrics(chapter, document);
+    define_metrics(table, document);
 }
 
 void tables_write(const struct view *view, const char *suite, struct document *document)
 {
-    for (size_t i = 0; suite && i < view->chapter_count; i++) {
-        const struct chapter *chapter = &view->chapters[i];
+    for (size_t i = 0; suite && i < view->table_count; i++) {
+        const struct table *table = &view->tables[i];
 
-        if (strcmp(chapter->suite, suite) != 0)
+        if (strcmp(table->suite, suite) != 0)
             continue;
-        if (*chapter->where)
-            document_heading(document, 3, "%s%s", suite, chapter->where);
+        if (*table->where)
+            document_heading(document, 3, "%s%s", suite, table->where);
         if (view->pooled)
             document_paragraph(document, "Each host counts as one sample: its median.");
-        write_chapter(chapter, document);
+        write_table(table, document);
     }
     for (const struct section *const *at = sections; *at; at++) {
         const struct section *section = *at;

@@ -1,11 +1,8 @@
 #include "report/view.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "report/section.h"
-#include "suite/suite.h"
-#include "util/text.h"
 
 /* A series, and its place in the reading order. */
 struct entry {
@@ -87,27 +84,12 @@ static bool is_companion(const struct result *result, const struct series *serie
     return main && companion(result, main, suffix);
 }
 
-const struct metric *metric_listed(const char *name, size_t *place)
-{
-    AUTO_FREE char *suite_name = xstrndup(name, strcspn(name, "."));
-    const struct suite *suite = suite_find(suite_name);
-
-    for (size_t i = 0; suite && suite->metrics && suite->metrics[i].name; i++) {
-        if (fnmatch(suite->metrics[i].name, name, 0) != 0)
-            continue;
-        if (place)
-            *place = i;
-        return &suite->metrics[i];
-    }
-    return NULL;
-}
-
 /* Targets run in a random order, so the first appearance of a metric is only the second choice. */
 static size_t place_in_suite(const char *metric)
 {
     size_t place;
 
-    return metric_listed(metric, &place) ? place : SIZE_MAX;
+    return metric_find(metric, &place) ? place : SIZE_MAX;
 }
 
 /* The values as the suite gave them, its main param first; `known` keeps equal params equal. The
@@ -181,7 +163,7 @@ static size_t sort_series(struct view *view, const struct result *shown, struct 
     }
     for (size_t i = 0; i < shown->series_count; i++) {
         const struct series *series = shown->series[i];
-        if (sections_own(series) || is_companion(shown, series))
+        if (section_owns(series) || is_companion(shown, series))
             continue;
         size_t suite = suite_number(view, series->key.metric, &suite_name);
         entries[count++] = (struct entry){
@@ -200,13 +182,12 @@ static size_t sort_series(struct view *view, const struct result *shown, struct 
     return count;
 }
 
-/* "workload.stream" for "workload.stream.copy". All of a lifecycle is one kind. The caller frees
- * it. */
-static char *kind_of(const char *suite, const char *metric)
+/* "workload.stream" for "workload.stream.copy". The caller frees it. */
+static char *task_of(const char *suite, const char *metric)
 {
     const char *name = metric + strlen(suite);
 
-    if (strcmp(suite, "lifecycle") == 0 || !*name)
+    if (section_of(suite)->is_one_task || !*name)
         return xstrdup(suite);
     return xstrndup(metric, strlen(suite) + 1 + strcspn(name + 1, "."));
 }
@@ -219,7 +200,7 @@ static void add_group(struct view *view, const struct entry *entry)
         .suite = entry->suite_name,
         .host = series->key.host,
         .metric = series->key.metric,
-        .kind = kind_of(entry->suite_name, series->key.metric),
+        .task = task_of(entry->suite_name, series->key.metric),
         .params = series->key.params,
         .params_text = xstrdup(entry->params_text),
         .title = *entry->params_text ? xasprintf("%s (%s)", series->key.metric, entry->params_text)
@@ -236,7 +217,7 @@ static void add_row(struct group *group, struct row row)
     *ARRAY_APPEND(group->rows, group->count) = row;
 }
 
-static void divide_into_chapters(struct view *view)
+static void divide_into_tables(struct view *view)
 {
     bool several_hosts = view->pooled;
 
@@ -245,13 +226,14 @@ static void divide_into_chapters(struct view *view)
     for (size_t i = 0; i < view->group_count; i++) {
         const struct group *group = &view->groups[i];
         if (i == 0 || group->suite != group[-1].suite || strcmp(group->host, group[-1].host) != 0)
-            *ARRAY_APPEND(view->chapters, view->chapter_count) = (struct chapter){
+            *ARRAY_APPEND(view->tables, view->table_count) = (struct table){
                 .suite = group->suite,
                 .host = group->host,
+                .section = section_of(group->suite),
                 .where = several_hosts ? xasprintf(" on %s", group->host) : xstrdup(""),
                 .groups = group,
             };
-        view->chapters[view->chapter_count - 1].count++;
+        view->tables[view->table_count - 1].count++;
     }
 }
 
@@ -281,7 +263,7 @@ struct view view_of(const struct result *result)
         free(entries[i].params_order);
     }
     lh_table_free(comparisons);
-    divide_into_chapters(&view);
+    divide_into_tables(&view);
     return view;
 }
 
@@ -289,52 +271,49 @@ void view_clear(struct view *view)
 {
     for (size_t i = 0; i < view->group_count; i++) {
         free(view->groups[i].params_text);
-        free(view->groups[i].kind);
+        free(view->groups[i].task);
         free(view->groups[i].title);
         free(view->groups[i].rows);
     }
-    for (size_t i = 0; i < view->chapter_count; i++)
-        free(view->chapters[i].where);
+    for (size_t i = 0; i < view->table_count; i++)
+        free(view->tables[i].where);
     free(view->groups);
-    free(view->chapters);
+    free(view->tables);
     strings_clear(&view->suites);
     if (view->pooled)
         result_free(view->pooled);
     *view = (struct view){0};
 }
 
-const struct group *chapter_find(const struct chapter *chapter, const char *metric)
+const struct group *table_find(const struct table *table, const char *metric)
 {
-    for (size_t i = 0; i < chapter->count; i++)
-        if (strcmp(chapter->groups[i].metric, metric) == 0)
-            return &chapter->groups[i];
+    for (size_t i = 0; i < table->count; i++)
+        if (strcmp(table->groups[i].metric, metric) == 0)
+            return &table->groups[i];
     return NULL;
 }
 
-const struct group *chapter_headline(const struct chapter *chapter, const struct group *group)
+const struct group *table_headline(const struct table *table, const struct group *group)
 {
-    static const char *const preferred[] = {"lifecycle.total", "lifecycle.run", "lifecycle.ready",
-                                            "workload.stream.triad"};
-
-    for (size_t i = 0; i < ARRAY_SIZE(preferred); i++) {
+    for (const char *const *name = table->section->headlines; name && *name; name++) {
         const struct group *found =
-            metric_in_suite(preferred[i], group->kind) ? chapter_find(chapter, preferred[i]) : NULL;
+            metric_in_suite(*name, group->task) ? table_find(table, *name) : NULL;
         if (found)
             return found;
     }
-    for (const struct group *first = chapter->groups; first < group; first++)
-        if (*first->unit && strcmp(first->kind, group->kind) == 0)
+    for (const struct group *first = table->groups; first < group; first++)
+        if (*first->unit && strcmp(first->task, group->task) == 0)
             return first;
     return group;
 }
 
-const char *chapter_only_target(const struct chapter *chapter)
+const char *table_only_target(const struct table *table)
 {
-    const char *label = chapter->groups[0].rows[0].series->key.target;
+    const char *label = table->groups[0].rows[0].series->key.target;
 
-    for (size_t i = 0; i < chapter->count; i++)
-        if (chapter->groups[i].count > 1 ||
-            strcmp(chapter->groups[i].rows[0].series->key.target, label) != 0)
+    for (size_t i = 0; i < table->count; i++)
+        if (table->groups[i].count > 1 ||
+            strcmp(table->groups[i].rows[0].series->key.target, label) != 0)
             return NULL;
     return label;
 }

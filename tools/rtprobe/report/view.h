@@ -3,6 +3,8 @@
 
 #include "result/result.h"
 
+struct section;
+
 /* With more hosts, the view shows figures across them, and not each host's own. */
 #define VIEW_MAX_HOSTS 4
 
@@ -17,7 +19,7 @@ struct row {
 /* The targets of one metric, under the same params and on one host. */
 struct group {
     const char *suite, *host, *metric;
-    char *kind; /* of work: "workload.stream" */
+    char *task; /* "workload.stream" for workload.stream.copy; see section.is_one_task */
     json_object *params;
     char *params_text;
     char *title; /* "network.bandwidth (stress=true)" */
@@ -28,9 +30,10 @@ struct group {
 };
 
 /* The groups of one suite on one host. */
-struct chapter {
+struct table {
     const char *suite, *host;
-    char *where; /* " on HOST"; "" if the result has one host */
+    const struct section *section; /* never NULL */
+    char *where;                   /* " on HOST"; "" if the result has one host */
     const struct group *groups;
     size_t count;
 };
@@ -42,8 +45,8 @@ struct view {
     struct strings suites; /* also those that a section owns whole */
     struct group *groups;
     size_t group_count;
-    struct chapter *chapters;
-    size_t chapter_count;
+    struct table *tables;
+    size_t table_count;
 };
 
 /* Borrows `result`. Leaves out the series that a section owns. */
@@ -55,11 +58,11 @@ void view_clear(struct view *view);
 struct result *pool_hosts(const struct result *result);
 
 /* The first such group, or NULL. */
-const struct group *chapter_find(const struct chapter *chapter, const char *metric);
+const struct group *table_find(const struct table *table, const char *metric);
 /* The group that speaks for the kind of work of `group`. */
-const struct group *chapter_headline(const struct chapter *chapter, const struct group *group);
-/* NULL if the chapter has several targets. */
-const char *chapter_only_target(const struct chapter *chapter);
+const struct group *table_headline(const struct table *table, const struct group *group);
+/* NULL if the table has several targets. */
+const char *table_only_target(const struct table *table);
 /* NULL unless that target has samples. `group` may be NULL. */
 const struct row *group_find(const struct group *group, const char *target);
 
@@ -68,9 +71,6 @@ json_object *result_target(const struct result *result, const char *label);
 bool target_is_control(const struct result *result, const char *label);
 size_t series_round_count(const struct series *series);
 const char *series_engine(const struct series *series); /* "" for none */
-
-/* Its row in its suite's table, or NULL. `place` may be NULL. */
-const struct metric *metric_listed(const char *name, size_t *place);
 
 /* Numbers words from 0 in the order in which they are first seen. `seen` is an object. */
 size_t rank_of(json_object *seen, const char *word);

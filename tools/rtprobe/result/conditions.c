@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "suite/suite.h"
+#include "result/suite_info.h"
 
 static json_object *pick(json_object *entry, const char *const *keys)
 {
@@ -25,10 +25,9 @@ json_object *conditions_of_target(json_object *target)
 }
 
 /* A list, such as of workloads or of container counts, shows in each series' name or params. */
-static bool only_selects(const char *suite_name, const char *setting)
+static bool only_selects(const char *suite, const char *setting)
 {
-    const struct suite *suite = suite_find(suite_name);
-    const struct option_def *def = suite ? option_find(suite->options, setting) : NULL;
+    const struct option_def *def = suite_option_find(suite, setting);
 
     return def && (def->type == OPTION_WORDS || def->type == OPTION_COUNTS);
 }

@@ -7,5 +7,6 @@ rtprobe_sources += files(
   'merge_runs.c',
   'output_dir.c',
   'result.c',
+  'suite_info.c',
   'to_json.c',
 )

@@ -4,6 +4,7 @@ rtprobe_sources += files(
   'holder.c',
   'namespaces.c',
   'processes.c',
+  'section.c',
   'suite.c',
   'watchdog.c',
 )

@@ -1,5 +1,6 @@
 rtprobe_sources += files(
   'metrics.c',
+  'section.c',
   'suite.c',
   'vary.c',
 )

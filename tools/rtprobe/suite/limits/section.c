@@ -103,7 +103,7 @@ static char *title_of(const struct result *result, const struct series *series)
 {
     bool many = json_length(json_get(result->document, "hosts", json_type_array)) > 1;
     AUTO_FREE char *params = params_text(series->key.params);
-    const struct metric *listed = *series->unit ? NULL : metric_listed(series->key.metric, NULL);
+    const struct metric *listed = *series->unit ? NULL : metric_find(series->key.metric, NULL);
 
     return xasprintf("%s%s%s%s%s%s%s", series->key.metric, *params ? " " : "", params,
                      many ? " on " : "", many ? series->key.host : "", listed ? ": " : "",
@@ -178,4 +178,9 @@ static void write_section(const struct result *result, struct document *document
 }
 
 const struct section limits_section = {
-    .suite = "limits", .owns = owns, .find = find, .write = write_section};
+    .suite = "limits",
+    .verdicts_key = "limits",
+    .owns = owns,
+    .find = find,
+    .write = write_section,
+};

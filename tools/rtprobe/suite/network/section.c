@@ -10,13 +10,13 @@ struct span {
     const struct series *least, *most;
 };
 
-static struct span span_of(const struct chapter *chapter, const char *metric, const char *target,
+static struct span span_of(const struct table *table, const char *metric, const char *target,
                            bool stress)
 {
     struct span span = {0};
 
-    for (size_t i = 0; i < chapter->count; i++) {
-        const struct group *group = &chapter->groups[i];
+    for (size_t i = 0; i < table->count; i++) {
+        const struct group *group = &table->groups[i];
         const struct row *row = group_find(group, target);
 
         if (!row || strcmp(group->metric, metric) != 0 ||
@@ -41,11 +41,11 @@ static char *figure_of(const struct series *series)
     return xasprintf("%s (%s)", format_quantity(series->summary.median, series->unit).text, text);
 }
 
-static void describe_target(const struct chapter *chapter, const char *target,
+static void describe_target(const struct table *table, const char *target,
                             struct strings *sentences)
 {
-    struct span calm = span_of(chapter, "network.bandwidth", target, false);
-    struct span slowdown = span_of(chapter, "network.bandwidth.slowdown", target, true);
+    struct span calm = span_of(table, "network.bandwidth", target, false);
+    struct span slowdown = span_of(table, "network.bandwidth.slowdown", target, true);
 
     if (calm.least == calm.most)
         return;
@@ -57,30 +57,42 @@ static void describe_target(const struct chapter *chapter, const char *target,
                                                format_digits(slowdown.least->summary.median).text,
                                                format_digits(slowdown.most->summary.median).text);
     strings_addf(sentences, "network.bandwidth of %s%s: the medians run from %s to %s.%s", target,
-                 chapter->where, least, most, stressed);
+                 table->where, least, most, stressed);
 }
 
-static void describe_chapter(const struct chapter *chapter, struct strings *sentences)
+static void describe_table(const struct table *table, struct strings *sentences)
 {
     AUTO_STRINGS struct strings targets = {0};
 
-    for (size_t i = 0; i < chapter->count; i++) {
-        for (size_t j = 0; j < chapter->groups[i].count; j++) {
-            const char *target = chapter->groups[i].rows[j].series->key.target;
+    for (size_t i = 0; i < table->count; i++) {
+        for (size_t j = 0; j < table->groups[i].count; j++) {
+            const char *target = table->groups[i].rows[j].series->key.target;
 
             if (strings_contain(&targets, target))
                 continue;
             strings_add(&targets, target);
-            describe_target(chapter, target, sentences);
+            describe_target(table, target, sentences);
         }
     }
 }
 
 static void find(const struct view *view, struct strings *sentences)
 {
-    for (size_t i = 0; i < view->chapter_count; i++)
-        if (strcmp(view->chapters[i].suite, "network") == 0)
-            describe_chapter(&view->chapters[i], sentences);
+    for (size_t i = 0; i < view->table_count; i++)
+        if (strcmp(view->tables[i].suite, "network") == 0)
+            describe_table(&view->tables[i], sentences);
 }
 
-const struct section network_section = {.suite = "network", .find = find};
+/* Networks are set up before any runtime is called, so that time cannot rank the runtimes. */
+static bool ranks(__attribute__((unused)) const struct table *table, const struct group *group,
+                  bool is_headline)
+{
+    return is_headline && strcmp(group->task, "network.setup") != 0;
+}
+
+const struct section network_section = {
+    .suite = "network",
+    .chart_samples_suffix = ".latency",
+    .ranks = ranks,
+    .find = find,
+};

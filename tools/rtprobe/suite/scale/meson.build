@@ -1,3 +1,4 @@
 rtprobe_sources += files(
+  'section.c',
   'suite.c',
 )

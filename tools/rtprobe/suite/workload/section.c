@@ -232,5 +232,33 @@ static int save(const struct result *result, struct output_dir *dir, struct erro
     return output_dir_close(dir, out, err);
 }
 
+/* Reading files and writing them are separate questions, so writing gets its own finding. */
+static bool ranks(const struct table *table, const struct group *group, bool is_headline)
+{
+    if (strcmp(group->metric, "workload.sysbench-fileio.write") == 0)
+        return table_find(table, group->metric) == group;
+    return is_headline;
+}
+
+/* Leaves a workload's elapsed time out of the charts if the workload has figures of its own. */
+static void hide_elapsed(struct drawing *drawing)
+{
+    const struct group *groups = drawing->table->groups;
+
+    for (size_t i = 0; i < drawing->table->count; i++)
+        for (size_t j = 0; j < i && text_ends_with(groups[i].metric, ".elapsed"); j++)
+            drawing->drawn[i] |= *groups[j].unit && strcmp(groups[j].task, groups[i].task) == 0 &&
+                                 strcmp(groups[j].metric, groups[i].metric) != 0;
+}
+
 const struct section workload_section = {
-    .suite = "workload", .find = find, .write = write_section, .save = save};
+    .suite = "workload",
+    .headlines = (const char *const[]){"workload.stream.triad", NULL},
+    .x_param = "containers",
+    .chart_samples_suffix = ".latency",
+    .ranks = ranks,
+    .draw_table = hide_elapsed,
+    .find = find,
+    .write = write_section,
+    .save = save,
+};

@@ -1,0 +1,164 @@
+/* The lifecycle suite's part of the report: prices of features, engines' shares, stacked phases. */
+#include <math.h>
+#include <string.h>
+
+#include "report/section.h"
+#include "stats/stats.h"
+#include "suite/lifecycle/keys.h"
+#include "util/quantity.h"
+#include "util/text.h"
+
+/* Single phases mean something else through an engine, but these spans do not. Best first. */
+static const char *const whole_metrics[] = {"lifecycle.total", "lifecycle.run", "lifecycle.ready",
+                                            NULL};
+
+static const char *varied_feature(const struct group *group)
+{
+    return json_get_text(group->params, LIFECYCLE_PARAM_VARY);
+}
+
+static void describe_prices(const struct table *table, const struct group *group,
+                            struct strings *sentences)
+{
+    for (const struct row *row = group->rows; row < group->rows + group->count; row++) {
+        const struct summary *price = &row->series->summary;
+        bool clear = series_round_count(row->series) >= STATS_MIN_ROUNDS &&
+                     (price->ci_low > 0 || price->ci_high < 0);
+
+        if (row->series->count)
+            strings_addf(sentences, "%s%s: %s adds %s to lifecycle.total (%s to %s)%s.",
+                         row->series->key.target, table->where, varied_feature(group),
+                         format_quantity(price->median, "ns").text,
+                         format_quantity(price->ci_low, "ns").text,
+                         format_quantity(price->ci_high, "ns").text,
+                         clear ? "" : ", which these rounds cannot tell from nothing");
+    }
+}
+
+/* A run with --vary asks what a feature costs, not which target is fastest. */
+static bool ranks(__attribute__((unused)) const struct table *table, const struct group *group,
+                  bool is_headline)
+{
+    return is_headline && !varied_feature(group);
+}
+
+/* The name of the runtime's program, if `row` has an engine exactly when `through_engine`. */
+static const char *runtime_of(const struct view *view, const struct row *row, bool through_engine)
+{
+    json_object *target = result_target(view->result, row->series->key.target);
+    const char *driver = json_get_text(target, "driver");
+    const char *runtime = json_get_text(target, "runtime");
+
+    if (!driver || !runtime || row->is_control || !row->series->count ||
+        (strcmp(driver, "oci") != 0) != through_engine)
+        return NULL;
+    return basename(runtime);
+}
+
+static void describe_engine(const struct table *table, const char *params, const char *engine,
+                            const char *bare, struct strings *sentences)
+{
+    AUTO_STRINGS struct strings shares = {0};
+
+    for (size_t i = 0; whole_metrics[i]; i++) {
+        const struct group *group = table_find(table, whole_metrics[i]);
+        const struct row *with = group_find(group, engine), *without = group_find(group, bare);
+        if (!with || !without)
+            continue;
+        double whole_ns = with->series->summary.median;
+        double added_ns = whole_ns - without->series->summary.median;
+        if (added_ns > 0)
+            strings_addf(&shares, "%s of %s (%.0f%%)", format_quantity(added_ns, "ns").text,
+                         group->metric, 100 * added_ns / whole_ns);
+        else
+            strings_addf(&shares, "none of %s", group->metric);
+    }
+
+    AUTO_FREE char *text = strings_join(&shares, ", ");
+    strings_addf(sentences, "%s beside %s%s%s%s: by their medians, the engine accounts for %s.",
+                 engine, bare, *params ? " with " : "", params, table->where, text);
+}
+
+static void describe_engines(const struct view *view, const struct table *table,
+                             struct strings *sentences)
+{
+    const struct group *group = NULL;
+
+    for (size_t i = 0; !group && whole_metrics[i]; i++)
+        group = table_find(table, whole_metrics[i]);
+    for (size_t i = 0; group && i < group->count; i++) {
+        const char *runtime = runtime_of(view, &group->rows[i], true);
+
+        for (size_t j = 0; runtime && j < group->count; j++) {
+            const char *bare = runtime_of(view, &group->rows[j], false);
+            if (bare && strcmp(bare, runtime) == 0) {
+                describe_engine(table, group->params_text, group->rows[i].series->key.target,
+                                group->rows[j].series->key.target, sentences);
+                break;
+            }
+        }
+    }
+}
+
+static void find_in_table(const struct view *view, const struct table *table,
+                          struct strings *sentences)
+{
+    for (const struct group *group = table->groups; group < table->groups + table->count; group++)
+        if (varied_feature(group) && strcmp(group->metric, "lifecycle.total.price") == 0)
+            describe_prices(table, group, sentences);
+    describe_engines(view, table, sentences);
+}
+
+static const char *const phases[] = {"lifecycle.sandbox_create", "lifecycle.create",
+                                     "lifecycle.start",          "lifecycle.kill",
+                                     "lifecycle.delete",         "lifecycle.sandbox_delete"};
+
+/* NULL unless `group` is one of the phases above. */
+static const char *phase_of(const struct group *group)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(phases); i++)
+        if (strcmp(group->metric, phases[i]) == 0)
+            return strchr(phases[i], '.') + 1;
+    return NULL;
+}
+
+/* Stacks `first` and the later phases under the same params. */
+static void draw_phases(struct drawing *drawing, size_t first)
+{
+    const struct group *groups = drawing->table->groups;
+    const char *params = groups[first].params_text;
+    AUTO_FREE char *title =
+        *params ? xasprintf("lifecycle phases (%s)", params) : xstrdup("lifecycle phases");
+    struct chart *chart =
+        drawing_add_chart(drawing, CHART_STACK, &groups[first], title, ": medians");
+
+    for (size_t i = first; i < drawing->table->count; i++) {
+        if (!phase_of(&groups[i]) || strcmp(groups[i].params_text, params) != 0)
+            continue;
+        drawing->drawn[i] = true;
+        for (size_t j = 0; j < drawing->targets.count; j++) {
+            struct chart_point point = median_point(&groups[i], drawing->targets.items[j]);
+            point.part = phase_of(&groups[i]);
+            /* A target with no pod lacks no part of its total. */
+            if (!isnan(point.y) || !text_starts_with(point.part, "sandbox"))
+                chart_add_point(chart, point);
+        }
+    }
+}
+
+static void draw_table(struct drawing *drawing)
+{
+    for (size_t i = 0; i < drawing->table->count; i++)
+        if (!drawing->drawn[i] && phase_of(&drawing->table->groups[i]))
+            draw_phases(drawing, i);
+}
+
+const struct section lifecycle_section = {
+    .suite = "lifecycle",
+    .is_one_task = true,
+    .headlines = whole_metrics,
+    .costs_are_per_operation = true,
+    .ranks = ranks,
+    .find_in_table = find_in_table,
+    .draw_table = draw_table,
+};
