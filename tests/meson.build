@@ -9,6 +9,7 @@ unit_tests = [
   'discovery',
   'engine',
   'journal',
+  'known_runtimes',
   'machine',
   'network',
   'option',

@@ -164,8 +164,6 @@ TEST(shims_and_their_programs)
     assert_string_equal(shim, "io.containerd.kata-qemu.v2");
     assert_null(runtime_shim_program("io.containerd.v2"));
     assert_null(runtime_shim_of_program("containerd-shim"));
-    assert_true(runtime_has_own_kernel(shim));
-    assert_false(runtime_has_own_kernel("/opt/kata/runc"));
 }
 
 TEST(paths_in_a_tar_stay_inside)

@@ -8,25 +8,11 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "driver/known_runtimes.h"
 #include "util/text.h"
 
 #define CREATION_LIMIT_S 20
 #define CONTAINERD_TASKS "io.containerd.runtime.v2.task"
-
-/* Below /run, or a user's directory there. `depth` is how many directories lie above the
- * containers'. */
-static const struct {
-    const char *path;
-    int depth;
-} usual_roots[] = {
-    {"runc", 0},
-    {"crun", 0},
-    {"youki", 0},
-    {"runsc", 0},
-    {"containerd/runc", 1},
-    {"containerd/crun", 1},
-    {"containerd/runsc", 1},
-};
 
 size_t scan_thread_count(void)
 {
@@ -189,15 +175,24 @@ static void read_tasks(struct discovery *discovery, const char *run)
     }
 }
 
+static void read_runtime_roots(struct discovery *discovery, const char *dir, int depth)
+{
+    for (const struct known_runtime *known = known_runtimes; known->name; known++) {
+        AUTO_FREE char *root = xasprintf("%s/%s", dir, known->name);
+
+        if (known->state_format)
+            read_root(discovery, root, depth);
+    }
+}
+
 static void read_usual_roots(struct discovery *discovery, const char *run)
 {
+    AUTO_FREE char *containerd = xasprintf("%s/containerd", run);
     AUTO_FREE char *docker = xasprintf("%s/docker", run);
     AUTO_STRINGS struct strings names = {0};
 
-    for (size_t i = 0; i < ARRAY_SIZE(usual_roots); i++) {
-        AUTO_FREE char *root = xasprintf("%s/%s", run, usual_roots[i].path);
-        read_root(discovery, root, usual_roots[i].depth);
-    }
+    read_runtime_roots(discovery, run, 0);
+    read_runtime_roots(discovery, containerd, 1); /* one level more, for its namespaces */
     list_dir(discovery, docker, &names);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *root = xasprintf("%s/%s", docker, names.items[i]);

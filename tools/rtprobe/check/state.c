@@ -11,6 +11,7 @@
 
 #include "check/discovery.h"
 #include "common/file.h"
+#include "driver/known_runtimes.h"
 #include "util/text.h"
 
 #define MAX_STATE_BYTES (16 << 20)
@@ -236,16 +237,15 @@ static void read_runsc(const struct discovery *discovery, struct found_container
 }
 
 static const struct format {
-    const char *runtime;
     const char *file; /* in the container's directory; NULL for a file NAME.state in the root */
     const char *key;  /* that only this runtime writes there */
     void (*read)(const struct discovery *, struct found_container *, json_object *,
                  const struct stat *);
 } formats[] = {
-    {"runc", "state.json", "init_process_pid", read_runc},
-    {"youki", "state.json", "ociVersion", read_youki},
-    {"crun", "status", "cgroup-path", read_crun},
-    {"runsc", NULL, "bundleDir", read_runsc},
+    [STATE_FORMAT_RUNC] = {"state.json", "init_process_pid", read_runc},
+    [STATE_FORMAT_YOUKI] = {"state.json", "ociVersion", read_youki},
+    [STATE_FORMAT_CRUN] = {"status", "cgroup-path", read_crun},
+    [STATE_FORMAT_RUNSC] = {NULL, "bundleDir", read_runsc},
 };
 
 /* youki and runsc rewrite their files in place, so a reader may catch one half-written. */
@@ -267,7 +267,10 @@ struct state state_read(const struct discovery *discovery, const char *dir, cons
 {
     bool flat = text_ends_with(name, ".state");
 
-    for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats); format++) {
+    for (const struct known_runtime *known = known_runtimes; known->name; known++) {
+        if (!known->state_format)
+            continue;
+        const struct format *format = &formats[known->state_format];
         AUTO_FREE char *path = format->file ? xasprintf("%s/%s/%s", dir, name, format->file)
                                             : xasprintf("%s/%s", dir, name);
         AUTO_JSON json_object *state = NULL;
@@ -283,7 +286,7 @@ struct state state_read(const struct discovery *discovery, const char *dir, cons
             continue;
         const char *id = format->file ? name : json_get_text(state, "id");
         struct found_container *container = found_new(id ? id : name);
-        container->runtime = format->runtime;
+        container->runtime = known->name;
         container->state_dir = format->file ? xasprintf("%s/%s", dir, name) : xstrdup(dir);
         container->record.untrusted = file.st_uid != 0 && file.st_uid != geteuid();
         container->creating = json_get_text(state, "status") &&
@@ -311,7 +314,7 @@ void state_read_shim(struct discovery *discovery, const char *bundle)
     AUTO_FREE char *shim = read_small(bundle, "shim-binary-path", &file);
 
     /* With runc's shim and no state file, it is still being made or already being removed. */
-    if (!shim || strstr(shim, "containerd-shim-runc-"))
+    if (!shim || shim_is_generic(shim))
         return;
     struct found_container *container = discovery_add(discovery, strrchr(bundle, '/') + 1);
     container->runtime = "shim";

@@ -4,6 +4,7 @@ rtprobe_sources += files(
   'container.c',
   'driver.c',
   'host.c',
+  'known_runtimes.c',
   'local.c',
   'oci.c',
   'oci_target.c',

@@ -149,8 +149,8 @@ static int begin(struct operation *operation, struct error *err)
 
     spawn.path = argv.items[0];
     spawn.argv = strings_argv(&argv);
-    if (operation->op == OP_RUN)
-        spawn.blocked_signals = oci->runtime->run_blocked_signals;
+    if (operation->op == OP_RUN && oci->runtime->known->run_needs_sigchld_blocked)
+        spawn.blocked_signals = UINT64_C(1) << (SIGCHLD - 1);
     oci->may_exist = oci->may_exist || makes;
     enum streams streams = makes                      ? STREAMS_CONTAINER
                            : operation->op == OP_EXEC ? STREAMS_EXEC

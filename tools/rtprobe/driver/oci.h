@@ -2,14 +2,14 @@
 #pragma once
 
 #include "common/cgroup_members.h"
+#include "driver/known_runtimes.h"
 #include "driver/local.h"
 
 struct oci_target {
     char *path;
-    char *product; /* the first word of its --version: what it is, whatever it is called */
+    const struct known_runtime *known;
     const struct strings *flags; /* the user's */
     char *state_root;
-    uint64_t run_blocked_signals;
 };
 
 struct oci_container {

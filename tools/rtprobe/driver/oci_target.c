@@ -1,4 +1,3 @@
-#include <signal.h>
 #include <string.h>
 
 #include "common/file.h"
@@ -12,49 +11,10 @@
 
 void oci_discover(struct strings *found)
 {
-    static const char *const known[] = {"runc", "crun", "youki", "runsc", "quark"};
-
     strings_add(found, BUILTIN);
-    for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
-        AUTO_FREE char *path = NULL;
-        struct error ignored;
-
-        if (program_find(known[i], &path, &ignored) == 0)
-            strings_add(found, known[i]);
-    }
-}
-
-static bool is_product(const struct oci_target *oci, const char *name)
-{
-    return strcmp(oci->product, name) == 0;
-}
-
-/* The last one given, as "--name=value" or "--name value". NULL without the flag. */
-static const char *flag_value(const struct oci_target *oci, const char *name)
-{
-    const char *value = NULL;
-
-    for (char *const *word = oci->flags->items; word && *word; word++) {
-        const char *flag = *word + strspn(*word, "-");
-
-        if (!text_starts_with(flag, name) || !strchr("=", flag[strlen(name)]))
-            continue;
-        value = flag[strlen(name)] ? flag + strlen(name) + 1 : word[1];
-        value = value ? value : "";
-    }
-    return value;
-}
-
-static bool has_flag(const struct oci_target *oci, const char *name)
-{
-    return flag_value(oci, name) != NULL;
-}
-
-static bool has_network(const struct oci_target *oci, const char *mode)
-{
-    const char *given = flag_value(oci, "network");
-
-    return given && strcmp(given, mode) == 0;
+    for (const struct known_runtime *known = known_runtimes; known->name; known++)
+        if (known->is_default && program_exists(known->name))
+            strings_add(found, known->name);
 }
 
 static int find_runtime(const char *name, char **path, struct error *err)
@@ -116,9 +76,10 @@ static int identify(struct target *target, struct error *err)
         message("%s: %s", target->spec.label, err->message);
         banner = xstrdup(basename(oci->path));
     }
-    oci->product = xstrndup(banner, strcspn(banner, " "));
+    AUTO_FREE char *product = xstrndup(banner, strcspn(banner, " "));
+    oci->known = known_runtime_of_product(product, oci->path);
     json_set_text(target->info, "version", r < 0 ? "unknown" : version_in(banner));
-    json_set_text(target->info, "product", oci->product);
+    json_set_text(target->info, "product", product);
     json_set_text(target->info, "path", oci->path);
     return 0;
 }
@@ -157,37 +118,29 @@ static bool has_verb(const struct target *target, const char *verb)
     return program_run(&call, NULL, &ignored) == 0;
 }
 
-static void apply_youki_quirks(struct target *target)
-{
-    struct oci_target *oci = target->data;
-
-    /* It blocks the signal only after the start, and waits for ever if the payload was quicker. */
-    oci->run_blocked_signals = UINT64_C(1) << (SIGCHLD - 1);
-    json_set_text(target->info, "differs",
-                  "its run starts with SIGCHLD blocked, or it could miss the exit");
-    if (!target->workspace->cgroup)
-        rule_out(target, ~0U,
-                 "without root, youki needs a cgroup that the user owns (RTPROBE_CGROUP_PARENT)");
-}
-
 static void apply_quirks(struct target *target)
 {
     const struct oci_target *oci = target->data;
+    const struct known_runtime *known = oci->known;
+    const struct workspace *workspace = target->workspace;
 
-    target->guest_kernel = is_product(oci, "runsc") || is_product(oci, "quark");
-    if (is_product(oci, "youki"))
-        apply_youki_quirks(target);
-    if (!is_product(oci, "runsc"))
-        return;
-    if (!has_flag(oci, "network"))
+    target->guest_kernel = known->own_kernel;
+    if (known->run_needs_sigchld_blocked)
         json_set_text(target->info, "differs",
-                      "runs with --network=none unless it joins a network");
-    if (has_network(oci, "none"))
+                      "its run starts with SIGCHLD blocked, or it could miss the exit");
+    if (known->no_network_flag && !flags_mention(oci->flags, known->no_network_flag)) {
+        AUTO_FREE char *text =
+            xasprintf("runs with %s unless it joins a network", known->no_network_flag);
+        json_set_text(target->info, "differs", text);
+    }
+    if (flags_select(oci->flags, known->no_network_flag))
         target->abilities &= ~CAN_JOIN_NETNS;
-    if (!has_verb(target, "update"))
-        rule_out(target, OP_BIT(OP_UPDATE), "this runsc has no update command");
-    if (target->workspace->rootless)
-        rule_out(target, ~0U, "runsc cannot create a container without root");
+    if (known->no_update_why && !has_verb(target, "update"))
+        rule_out(target, OP_BIT(OP_UPDATE), known->no_update_why);
+    if (known->needs_cgroup_why && !workspace->cgroup)
+        rule_out(target, ~0U, known->needs_cgroup_why);
+    if (known->needs_root_why && workspace->rootless)
+        rule_out(target, ~0U, known->needs_root_why);
 }
 
 int oci_open(struct target *target, struct error *err)
@@ -195,7 +148,7 @@ int oci_open(struct target *target, struct error *err)
     struct oci_target *oci = target->data = xcalloc(1, sizeof(*oci));
 
     oci->flags = &target->spec.flags;
-    if (has_flag(oci, "root") || has_flag(oci, "systemd-cgroup"))
+    if (flags_mention(oci->flags, "--root") || flags_mention(oci->flags, "--systemd-cgroup"))
         return error_set(err, EINVAL,
                          "--root and --systemd-cgroup cannot be given: the run has a "
                          "state root and cgroups of its own");
@@ -213,7 +166,6 @@ void oci_close(struct target *target)
     struct oci_target *oci = target->data;
 
     free(oci->path);
-    free(oci->product);
     free(oci->state_root);
     free(oci);
 }
@@ -221,42 +173,39 @@ void oci_close(struct target *target)
 int oci_prepare_network(struct container *container, struct workspace *workspace, struct error *err)
 {
     const struct oci_target *oci = oci_runtime_of(container);
+    const struct known_runtime *known = oci->known;
     AUTO_NETNS struct netns netns = {0};
 
-    if (!container->spec.netns_path || !is_product(oci, "runsc"))
+    if (!container->spec.netns_path || !known->host_network_flag)
         return 0;
-    /* Its own stack takes the addresses off the links, after which the kernel cannot use them. */
-    bool on_hosts = container->spec.netns_routes || has_network(oci, "host");
-    container->stack = on_hosts ? STACK_HOST : STACK_OWN;
-    if (on_hosts)
+    /* The runtime's own stack takes the addresses off the links, so the kernel cannot route. */
+    bool use_host =
+        container->spec.netns_routes || flags_select(oci->flags, known->host_network_flag);
+    container->stack = use_host ? STACK_HOST : STACK_OWN;
+    if (use_host || !known->hidden_sysctls)
         return 0;
 
-    /* It refuses a namespace that has these settings as the machine's; now all have them. */
     if (workspace_own_mounts(workspace, err) < 0 ||
         netns_open(&netns, container->spec.netns_path, err) < 0)
         return error_code(err);
-    return netns_hide_settings(&netns, "core", err);
-}
-
-static bool asks_for(const struct container *container, const char *capability)
-{
-    for (const char *const *name = container->spec.capabilities; name && *name; name++)
-        if (strcmp(*name, capability) == 0)
-            return true;
-    return false;
+    return netns_hide_settings(&netns, known->hidden_sysctls, err);
 }
 
 void oci_command(const struct container *container, struct strings *argv)
 {
+    const struct container_spec *spec = &container->spec;
     const struct oci_target *oci = oci_runtime_of(container);
+    const struct known_runtime *known = oci->known;
 
     strings_add_all(argv, (const char *const[]){oci->path, "--root", oci->state_root, NULL});
-    /* Like the others' empty network namespace, this is a loopback and nothing else. */
-    if (is_product(oci, "runsc") && !has_flag(oci, "network") && !container->spec.netns_path)
-        strings_add(argv, "--network=none");
-    if (is_product(oci, "runsc") && asks_for(container, "CAP_NET_RAW"))
-        strings_add(argv, "--net-raw"); /* or it drops the capability */
+    /* This matches the empty network namespace that other runtimes get. */
+    if (known->no_network_flag && !spec->netns_path &&
+        !flags_mention(oci->flags, known->no_network_flag))
+        strings_add(argv, known->no_network_flag);
+    if (known->net_raw_flag && spec->capabilities &&
+        text_is_among("CAP_NET_RAW", spec->capabilities))
+        strings_add(argv, known->net_raw_flag);
     strings_add_all(argv, strings_argv(oci->flags));
     if (container->stack == STACK_HOST)
-        strings_add(argv, "--network=host");
+        strings_add(argv, known->host_network_flag);
 }

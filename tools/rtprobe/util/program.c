@@ -53,6 +53,14 @@ int program_find(const char *name, char **path, struct error *err)
     return error_set(err, ENOENT, "%s is not on PATH", name);
 }
 
+bool program_exists(const char *name)
+{
+    AUTO_FREE char *path = NULL;
+    struct error ignored;
+
+    return program_find(name, &path, &ignored) == 0;
+}
+
 int program_require(const char *name, const char *package, char **path, struct error *err)
 {
     if (program_find(name, path, err) < 0)

@@ -11,7 +11,10 @@
 /* The absolute path of an executable: a name is looked up on PATH, then in the sbin directories. */
 int program_find(const char *name, char **path, struct error *err);
 
-/* As above; the error names the Debian package to install. */
+/* Whether program_find() would succeed. */
+bool program_exists(const char *name);
+
+/* As program_find(); the error names the Debian package to install. */
 int program_require(const char *name, const char *package, char **path, struct error *err);
 
 /* One of our own executables (rtmini, a workload) or data files ("plots/bars.gp"). */

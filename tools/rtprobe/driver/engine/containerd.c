@@ -14,7 +14,6 @@
 
 #define TASKS(method) CTRD("tasks.v1.Tasks/" method)
 #define OCI_TYPE(name) "types.containerd.io/opencontainers/runtime-spec/1/" name
-#define RUNC_SHIM "io.containerd.runc.v2"
 
 static int connect_client(struct call *call, struct error *err)
 {
@@ -37,15 +36,13 @@ static int greet(struct call *call, struct error *err)
 /* containerd registers nothing: it runs what it is told to, from its PATH. We look on ours. */
 static int list_runtimes(struct call *call, struct strings *names, struct error *err)
 {
-    static const char *const programs[] = {"runc", "crun", "youki"};
     AUTO_FREE char *dirs = xstrdup(getenv("PATH") ? getenv("PATH") : "/usr/bin");
 
     (void)call;
-    for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
-        AUTO_FREE char *path = NULL;
-        if (program_find(programs[i], &path, err) == 0)
-            strings_add(names, programs[i]);
-    }
+    (void)err;
+    for (const struct known_runtime *known = known_runtimes; known->name; known++)
+        if (known->is_default && !known->own_kernel && program_exists(known->name))
+            strings_add(names, known->name);
     for (char *rest = dirs, *dir; (dir = strtok_r(rest, ":", &rest));) {
         AUTO_FREE char *pattern = xasprintf("%s/containerd-shim-*", dir);
         glob_t found = {0};
@@ -53,7 +50,7 @@ static int list_runtimes(struct call *call, struct strings *names, struct error 
         glob(pattern, 0, NULL, &found);
         for (size_t i = 0; i < found.gl_pathc; i++) {
             AUTO_FREE char *shim = runtime_shim_of_program(basename(found.gl_pathv[i]));
-            if (shim && !strstr(shim, ".runc.") && !strings_contain(names, shim))
+            if (shim && !shim_is_generic(shim) && !strings_contain(names, shim))
                 strings_add(names, shim);
         }
         globfree(&found);
@@ -70,7 +67,7 @@ static int adopt(struct call *call, struct error *err)
     json_set_text(engine->info, "network", "none");
     if (runtime_is_shim(engine->runtime))
         return 0;
-    if (runtime_check_for_runc_shim(engine->runtime, err) < 0 ||
+    if (runtime_check_generic_shim(engine->runtime, err) < 0 ||
         program_find(engine->runtime, &engine->runtime_path, err) < 0)
         return error_code(err);
     free(engine->runtime);
@@ -118,17 +115,17 @@ static int add_container(struct call *call, struct error *err)
     Ctrd__OneContainer request = CTRD__ONE_CONTAINER__INIT;
     Ctrd__Container container = CTRD__CONTAINER__INIT;
     Ctrd__Runtime runtime = CTRD__RUNTIME__INIT;
-    Ctrd__RuncOptions runc = CTRD__RUNC_OPTIONS__INIT;
+    Ctrd__ShimOptions shim = CTRD__SHIM_OPTIONS__INIT;
     Ctrd__Any options = CTRD__ANY__INIT, spec = json_any(OCI_TYPE("Spec"), call->box->request);
     Ctrd__Pair label = CTRD__PAIR__INIT, *labels = &label;
     AUTO_FREE char *root = xasprintf("%s/%s", engine->workspace->state_dir, "containerd");
 
-    runc.binary_name = engine->runtime;
-    runc.root = root;
-    AUTO_FREE uint8_t *packed = xcalloc(ctrd__runc_options__get_packed_size(&runc), 1);
-    options.type_url = "containerd.runc.v1.Options";
-    options.value = (ProtobufCBinaryData){ctrd__runc_options__pack(&runc, packed), packed};
-    runtime.name = engine->runtime_path ? RUNC_SHIM : engine->runtime;
+    shim.binary_name = engine->runtime;
+    shim.root = root;
+    AUTO_FREE uint8_t *packed = xcalloc(ctrd__shim_options__get_packed_size(&shim), 1);
+    options.type_url = GENERIC_SHIM_OPTIONS_TYPE;
+    options.value = (ProtobufCBinaryData){ctrd__shim_options__pack(&shim, packed), packed};
+    runtime.name = engine->runtime_path ? GENERIC_SHIM : engine->runtime;
     runtime.options = engine->runtime_path ? &options : NULL;
 
     label.key = IMAGE_LABEL;
@@ -331,11 +328,11 @@ static int remove_container(struct call *call, struct error *err)
 static void read_runtime(const Ctrd__Runtime *runtime, struct box_status *status)
 {
     const Ctrd__Any *any = runtime->options;
-    AUTO_REPLY Ctrd__RuncOptions *runc =
-        any ? ctrd__runc_options__unpack(NULL, any->value.len, any->value.data) : NULL;
+    AUTO_REPLY Ctrd__ShimOptions *shim =
+        any ? ctrd__shim_options__unpack(NULL, any->value.len, any->value.data) : NULL;
 
     snprintf(status->runtime, sizeof(status->runtime), "%s",
-             runc ? runc->binary_name : runtime->name);
+             shim ? shim->binary_name : runtime->name);
 }
 
 static int inspect(struct call *call, struct box_status *status, struct error *err)

@@ -92,10 +92,10 @@ static int lacks_handler(struct call *call, struct error *err)
 {
     const char *name = call->engine->runtime;
     AUTO_FREE char *path = runtime_likely_path(name);
-    const char *shim = runtime_likely_shim(name);
+    const char *shim = runtime_is_shim(name) ? name : known_runtime_named(name)->shim;
     AUTO_FREE char *settings =
         shim ? xasprintf("runtime_type = \"%s\"", shim)
-             : xasprintf("runtime_type = \"io.containerd.runc.v2\" and options.BinaryName = \"%s\"",
+             : xasprintf("runtime_type = \"" GENERIC_SHIM "\" and options.BinaryName = \"%s\"",
                          path);
     AUTO_FREE char *how =
         is_containerd(call->engine)
@@ -121,15 +121,15 @@ static int read_handler(struct engine *engine, const Cri__Status *status, struct
     if (!shim) /* CRI-O has a cgroup of its own choice for pods without a parent */
         return 0;
     json_set_text(engine->info, "shim", shim);
-    engine->guest_kernel = runtime_has_own_kernel(shim);
+    engine->guest_kernel = known_runtime_named(shim)->own_kernel;
     engine->cgroup_parent =
         json_object_get_boolean(json_get(options, "SystemdCgroup", json_type_boolean))
             ? "system.slice"
             : engine_own_cgroup(engine);
-    if (!strstr(shim, ".runc."))
+    if (!shim_is_generic(shim))
         return 0;
-    engine->runtime_path = xstrdup(program && *program ? program : "runc");
-    return runtime_check_for_runc_shim(engine->runtime_path, err);
+    engine->runtime_path = xstrdup(program && *program ? program : GENERIC_SHIM_DEFAULT_RUNTIME);
+    return runtime_check_generic_shim(engine->runtime_path, err);
 }
 
 int cri_adopt(struct call *call, struct error *err)

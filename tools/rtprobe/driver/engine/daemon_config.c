@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "common/file.h"
+#include "driver/known_runtimes.h"
 #include "util/json.h"
 #include "util/program.h"
 #include "util/text.h"
@@ -51,7 +52,7 @@ static void add_cri_settings(struct strings *lines, const struct daemon_spec *sp
     add_setting(lines, "cni.conf_dir", "/run/cni/net.d");
     add_setting(lines, "containerd.default_runtime_name", spec->runtime_name);
     strings_addf(lines, "[plugins.\"" CRI_PLUGIN "\".containerd.runtimes.%s]", spec->runtime_name);
-    add_setting(lines, "runtime_type", spec->shim ? spec->shim : "io.containerd.runc.v2");
+    add_setting(lines, "runtime_type", spec->shim ? spec->shim : GENERIC_SHIM);
     if (spec->runtime_path)
         add_setting(lines, "options.BinaryName", spec->runtime_path);
 }

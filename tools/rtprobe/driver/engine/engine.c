@@ -62,6 +62,7 @@ void engine_clear(struct engine *engine)
     free(engine->version);
     free(engine->runtime);
     free(engine->runtime_path);
+    strings_clear(&engine->flags);
     free(engine->image);
     free(engine->snapshot);
     free(engine->build_context);
@@ -190,14 +191,12 @@ static int reach_private_daemon(struct call *call, struct error *err)
 static int reach_podman_service(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
-    AUTO_STRINGS struct strings flags = {0};
     const char *runtime = engine->spec->runtime;
 
     /* By its path, if it has one: then Podman need not know it. */
     if (program_find(runtime, &engine->runtime, err) < 0)
         engine->runtime = xstrdup(runtime);
-    if (engine_runtime_flags(engine, &flags, err) < 0 ||
-        podman_start_service(engine, &flags, err) < 0)
+    if (engine_choose_flags(engine, err) < 0 || podman_start_service(engine, err) < 0)
         return error_code(err);
     return engine_reach_once_started(call, err);
 }
@@ -267,10 +266,10 @@ static void describe(const struct engine *engine, struct target *target)
         target->ops |= api->steps[op] || op == OP_RUN ? OP_BIT(op) : 0;
     target->cannot[OP_PAUSE] = target->cannot[OP_RESUME] = api->cannot_pause;
     target->abilities = CAN_CHANGE_ROOT | CAN_LIMIT | CAN_MOUNT | CAN_STDIN | api->abilities;
-    target->guest_kernel = engine->guest_kernel || runtime_has_own_kernel(target->spec.runtime) ||
-                           (engine->runtime_path && runtime_has_own_kernel(engine->runtime_path));
-    json_object *flags = json_get(target->info, "flags", json_type_array);
-    if (flags && strstr(json_compact(flags), "-network=none")) /* gVisor would ignore any network */
+    target->guest_kernel =
+        engine->guest_kernel || known_runtime_named(target->spec.runtime)->own_kernel ||
+        (engine->runtime_path && known_runtime_named(engine->runtime_path)->own_kernel);
+    if (flags_disable_network(&engine->flags)) /* the runtime would ignore any network */
         target->abilities &= ~(unsigned)(CAN_JOIN_NETNS | CAN_BE_PLUGGED_IN);
     if (!endpoint_path(engine->endpoint))
         target->abilities &= ~(unsigned)CAN_MOUNT;
@@ -278,6 +277,7 @@ static void describe(const struct engine *engine, struct target *target)
         target->abilities &= ~(unsigned)(CAN_JOIN_NETNS | CAN_BE_PLUGGED_IN);
 
     json_set_text(target->info, "version", version);
+    json_set(target->info, "flags", json_texts(strings_argv(&engine->flags)));
     json_set_text(target->info, "engine", api->name);
     json_set_text(target->info, "engine_version", engine->version);
     json_set_text(target->info, "runtime_path", engine->runtime_path);

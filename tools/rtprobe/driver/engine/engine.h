@@ -42,6 +42,7 @@ struct engine {
     char *runtime_path;        /* its program; NULL if unknown */
     const char *cgroup_parent; /* NULL for the engine's choice */
     bool pod_network;          /* CRI: pods get a network of their own */
+    struct strings flags;      /* that the engine passes to the runtime */
     bool guest_kernel;
     bool journaled, confirmed, hung;
 
@@ -159,12 +160,12 @@ int engine_add_to_journal(struct engine *engine, struct error *err);
 /* private.c: sets `daemon`, `endpoint` and `runtime`. */
 int engine_start_daemon(struct engine *engine, struct error *err);
 
-/* The target's flags, and any that its runtime needs. */
-int engine_runtime_flags(const struct engine *engine, struct strings *flags, struct error *err);
+/* Sets `flags` to the target's flags and any that its runtime needs. */
+int engine_choose_flags(struct engine *engine, struct error *err);
 
 /* podman_service.c: sets `service` and `endpoint`, for `runtime` if there is one. */
 bool podman_needs_service(void);
-int podman_start_service(struct engine *engine, const struct strings *flags, struct error *err);
+int podman_start_service(struct engine *engine, struct error *err);
 /* The variables that say which storage that service uses. The caller frees it. */
 json_object *podman_storage_environment(void);
 /* For cleaning up after a run that had those variables. */

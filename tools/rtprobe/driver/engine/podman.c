@@ -33,11 +33,9 @@ static int list_runtimes(struct call *call, struct strings *names, struct error 
 
     if (rest_list_runtimes(call, major_version(call->engine) < 6, &known, err) < 0)
         return error_code(err);
-    for (size_t i = 0; i < known.count; i++) {
-        AUTO_FREE char *path = NULL;
-        if (program_find(known.items[i], &path, err) == 0)
+    for (size_t i = 0; i < known.count; i++)
+        if (program_exists(known.items[i]))
             strings_add(names, known.items[i]);
-    }
     return 0;
 }
 

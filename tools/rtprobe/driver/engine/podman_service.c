@@ -66,15 +66,13 @@ static void set_environment(struct strings *env, json_object *storage)
 bool podman_needs_service(void)
 {
     const char *given = getenv(podman_api.variable);
-    AUTO_FREE char *path = NULL;
-    struct error ignored;
 
-    return (!given || !*given) && program_find("podman", &path, &ignored) == 0;
+    return (!given || !*given) && program_exists("podman");
 }
 
 /* `spec` comes with the socket. */
-static int fork_service(struct engine *engine, struct subreaper_spec *spec,
-                        const struct strings *flags, json_object *storage, struct error *err)
+static int fork_service(struct engine *engine, struct subreaper_spec *spec, json_object *storage,
+                        struct error *err)
 {
     struct kept_process *service = &spec->processes[0];
     AUTO_FREE char *path = NULL;
@@ -86,7 +84,7 @@ static int fork_service(struct engine *engine, struct subreaper_spec *spec,
     strings_add(&service->argv, path);
     if (engine->runtime)
         strings_addf(&service->argv, "--runtime=%s", engine->runtime);
-    if (daemon_add_podman_service(service, flags, err) < 0 ||
+    if (daemon_add_podman_service(service, &engine->flags, err) < 0 ||
         subreaper_fork(&engine->service, spec, err) < 0)
         return error_wrap(err, "podman system service");
     engine->endpoint = xasprintf("unix://%s", service->socket);
@@ -115,7 +113,7 @@ static int stop_orphan(json_object *entry, struct error *err)
 
 const struct journal_kind podman_service_journal_kind = {"podman_service", stop_orphan};
 
-int podman_start_service(struct engine *engine, const struct strings *flags, struct error *err)
+int podman_start_service(struct engine *engine, struct error *err)
 {
     struct workspace *workspace = engine->workspace;
     AUTO_SUBREAPER_SPEC struct subreaper_spec spec = {.cpus = engine->settings.cpus};
@@ -126,7 +124,7 @@ int podman_start_service(struct engine *engine, const struct strings *flags, str
     json_set_text(entry, "socket", spec.processes[0].socket);
     if (journal_add(&workspace->journal, &podman_service_journal_kind, entry, err) < 0)
         return error_code(err);
-    return fork_service(engine, &spec, flags, storage, err);
+    return fork_service(engine, &spec, storage, err);
 }
 
 int podman_restart_service(struct engine *engine, json_object *storage, struct error *err)
@@ -140,7 +138,7 @@ int podman_restart_service(struct engine *engine, json_object *storage, struct e
     AUTO_FREE char *whole = realpath(dir, NULL);
     spec.scratch_dir = whole ? whole : dir;
     spec.processes[0].socket = xasprintf("%s/socket", spec.scratch_dir);
-    int r = fork_service(engine, &spec, &(struct strings){0}, storage, err);
+    int r = fork_service(engine, &spec, storage, err);
     if (r < 0)
         rmdir(dir);
     return r;

@@ -26,29 +26,26 @@ static int find_program(const struct engine *engine, char **path, struct error *
     enum daemon_kind kind = engine->api->daemon_kind;
     AUTO_FREE char *shim = runtime_shim_program(runtime);
 
-    if (!shim && kind == DAEMON_CRI && runtime_check_for_runc_shim(runtime, err) < 0)
+    if (!shim && kind == DAEMON_CRI && runtime_check_generic_shim(runtime, err) < 0)
         return error_code(err);
     return program_find(shim ? shim : runtime, path, err);
 }
 
-int engine_runtime_flags(const struct engine *engine, struct strings *flags, struct error *err)
+int engine_choose_flags(struct engine *engine, struct error *err)
 {
     const struct target_spec *spec = engine->spec;
     enum daemon_kind kind = engine->api->daemon_kind;
     bool takes_flags =
         (kind == DAEMON_DOCKER || kind == DAEMON_PODMAN) && !runtime_is_shim(spec->runtime);
-    bool names_network = false;
+    const char *no_network = known_runtime_named(spec->runtime)->no_network_flag;
 
     if (spec->flags.count && !takes_flags)
         return error_set(err, EINVAL, "containerd passes no flags to a runtime or a shim");
-    for (size_t i = 0; i < spec->flags.count; i++)
-        names_network |= strstr(spec->flags.items[i], "-network") != NULL;
 
-    /* The container has no network, and gVisor would still set up a stack for it. */
-    if (takes_flags && strstr(basename(spec->runtime), "runsc") && !names_network)
-        strings_add(flags, "--network=none");
-    strings_add_all(flags, strings_argv(&spec->flags));
-    json_set(engine->info, "flags", json_texts(strings_argv(flags)));
+    /* The container has no network, but the runtime would still set up its own stack. */
+    if (takes_flags && no_network && !flags_mention(&spec->flags, no_network))
+        strings_add(&engine->flags, no_network);
+    strings_add_all(&engine->flags, strings_argv(&spec->flags));
     return 0;
 }
 
@@ -56,10 +53,9 @@ int engine_start_daemon(struct engine *engine, struct error *err)
 {
     bool is_shim = runtime_is_shim(engine->spec->runtime);
     AUTO_FREE char *image = engine_image_name(engine);
-    AUTO_STRINGS struct strings flags = {0};
     AUTO_FREE char *path = NULL;
 
-    if (find_program(engine, &path, err) < 0 || engine_runtime_flags(engine, &flags, err) < 0)
+    if (find_program(engine, &path, err) < 0 || engine_choose_flags(engine, err) < 0)
         return error_code(err);
     engine->runtime = name_to_register(engine->api->daemon_kind, engine->spec->runtime);
 
@@ -69,7 +65,7 @@ int engine_start_daemon(struct engine *engine, struct error *err)
         .runtime_name = engine->runtime,
         .runtime_path = is_shim ? NULL : path,
         .shim = is_shim ? engine->spec->runtime : NULL,
-        .flags = &flags,
+        .flags = &engine->flags,
         .pod_image = image,
         .cpus = engine->settings.cpus,
     };

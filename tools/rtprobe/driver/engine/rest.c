@@ -70,6 +70,16 @@ int rest_negotiate(const char *newest, const char *oldest, char prefix[16], stru
     return 0;
 }
 
+static bool has_component(json_object *version, const char *name)
+{
+    json_object *components = json_get(version, "Components", json_type_array);
+
+    for (size_t i = 0; i < json_length(components); i++)
+        if (strcmp(json_text_or_empty(json_object_array_get_idx(components, i), "Name"), name) == 0)
+            return true;
+    return false;
+}
+
 int rest_greet(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
@@ -77,8 +87,7 @@ int rest_greet(struct call *call, struct error *err)
 
     if (rest_call(call, "GET", NULL, &reply, err, "/version") < 0)
         return error_code(err);
-    json_object *components = json_get(reply, "Components", json_type_array);
-    bool is_podman = components && strstr(json_compact(components), "\"Podman Engine\"");
+    bool is_podman = has_component(reply, "Podman Engine");
     if (is_podman != (engine->api == &podman_api))
         return error_set(err, EPROTO, "this is %s; write the target as %s:RUNTIME",
                          is_podman ? "Podman" : "not Podman", is_podman ? "podman" : "docker");
@@ -106,9 +115,8 @@ int rest_list_runtimes(struct call *call, bool only_default, struct strings *nam
     json_object_object_foreach(runtimes, name, runtime)
     {
         (void)runtime;
-        /* Docker's other names for runc. */
-        if (!text_starts_with(name, "io.containerd.run") ||
-            text_starts_with(name, "io.containerd.runsc"))
+        /* Docker also lists its default runtime under the names of containerd's shims. */
+        if (!shim_is_generic(name) && !text_starts_with(name, "io.containerd.runtime."))
             strings_add(names, name);
     }
     return 0;
@@ -140,7 +148,11 @@ int rest_adopt(struct call *call, bool *registered, struct error *err)
 
     json_object *flags = json_get(runtime, "runtimeArgs", json_type_array);
     if (flags)
-        json_set(record, "flags", json_object_get(flags));
+        strings_clear(&engine->flags);
+    for (size_t i = 0; i < json_length(flags); i++) {
+        const char *flag = json_object_get_string(json_object_array_get_idx(flags, i));
+        strings_add(&engine->flags, flag ? flag : "");
+    }
     return 0;
 }
 

@@ -1,0 +1,112 @@
+#include "driver/known_runtimes.h"
+
+#include <string.h>
+
+const struct known_runtime known_runtimes[] = {
+    {.name = "runc", .is_default = true, .state_format = STATE_FORMAT_RUNC},
+    {.name = "crun", .is_default = true, .state_format = STATE_FORMAT_CRUN},
+    {
+        .name = "youki",
+        .is_default = true,
+        .state_format = STATE_FORMAT_YOUKI,
+        .needs_cgroup_why =
+            "without root, youki needs a cgroup that the user owns (RTPROBE_CGROUP_PARENT)",
+        /* youki blocks SIGCHLD only after the start, and hangs if the payload exits earlier. */
+        .run_needs_sigchld_blocked = true,
+    },
+    {
+        .name = "runsc",
+        .alias = "gvisor",
+        .own_kernel = true,
+        .is_default = true,
+        .state_format = STATE_FORMAT_RUNSC,
+        .shim = "io.containerd.runsc.v1",
+        .needs_shim_why = "runsc hangs under containerd's runc shim; install gVisor's own, "
+                          "containerd-shim-runsc-v1, and name it as io.containerd.runsc.v1",
+        .no_network_flag = "--network=none",
+        .host_network_flag = "--network=host",
+        .net_raw_flag = "--net-raw",
+        /* runsc refuses a namespace with these sysctls, which it takes for the host's namespace.
+         * Newer kernels have them in every namespace. */
+        .hidden_sysctls = "core",
+        .needs_root_why = "runsc cannot create a container without root",
+        .no_update_why = "this runsc has no update command",
+    },
+    {.name = "quark", .own_kernel = true, .is_default = true},
+    {
+        .name = "kata",
+        .own_kernel = true,
+        .shim = "io.containerd.kata.v2",
+        .needs_shim_why = "Kata has only a shim; name it as io.containerd.kata.v2",
+    },
+    /* crun uses libkrun when it is called as krun. */
+    {.name = "krun", .product = "crun", .own_kernel = true},
+    {0},
+};
+
+const struct known_runtime *known_runtime_named(const char *name)
+{
+    const struct known_runtime *row, *found = NULL;
+    const char *last = basename(name);
+
+    /* In a name such as "kata-runc", the runtime with its own kernel is the one that matters. */
+    for (row = known_runtimes; row->name; row++)
+        if ((strstr(last, row->name) || (row->alias && strstr(last, row->alias))) &&
+            (!found || (row->own_kernel && !found->own_kernel)))
+            found = row;
+    return found ? found : row;
+}
+
+const struct known_runtime *known_runtime_of_product(const char *product, const char *path)
+{
+    const struct known_runtime *by_path = known_runtime_named(path);
+
+    if (by_path->product && strcmp(by_path->product, product) == 0)
+        return by_path;
+    return known_runtime_named(product);
+}
+
+bool shim_is_generic(const char *shim)
+{
+    return strstr(shim, ".runc.") || strstr(shim, "containerd-shim-runc-");
+}
+
+/* The last value of the flag's NAME, given as "--NAME=VALUE" or "--NAME VALUE", or NULL. */
+static const char *last_value(const struct strings *flags, const char *flag)
+{
+    const char *name = flag + strspn(flag, "-"), *value = NULL;
+    size_t length = strcspn(name, "=");
+
+    for (size_t i = 0; i < flags->count; i++) {
+        const char *word = flags->items[i] + strspn(flags->items[i], "-");
+
+        if (strcspn(word, "=") != length || strncmp(word, name, length) != 0)
+            continue;
+        if (word[length])
+            value = word + length + 1;
+        else
+            value = i + 1 < flags->count ? flags->items[i + 1] : "";
+    }
+    return value;
+}
+
+bool flags_mention(const struct strings *flags, const char *flag)
+{
+    return flag && last_value(flags, flag);
+}
+
+bool flags_select(const struct strings *flags, const char *flag)
+{
+    const char *equals = flag ? strchr(flag, '=') : NULL;
+    const char *value = equals ? last_value(flags, flag) : NULL;
+
+    return value && strcmp(value, equals + 1) == 0;
+}
+
+bool flags_disable_network(const struct strings *flags)
+{
+    for (const struct known_runtime *row = known_runtimes; row->name; row++)
+        if (flags_select(flags, row->no_network_flag))
+            return true;
+    return false;
+}

@@ -1,0 +1,71 @@
+/* What rtprobe knows about particular runtimes. Other code tests these fields, never a name. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "common/alloc.h"
+
+/* containerd's generic shim runs any program that has the OCI command line. */
+#define GENERIC_SHIM "io.containerd.runc.v2"
+#define GENERIC_SHIM_OPTIONS_TYPE "containerd.runc.v1.Options"
+#define GENERIC_SHIM_DEFAULT_RUNTIME "runc"
+
+/* The layout of a runtime's state files, which check/state.c parses. */
+enum state_format {
+    STATE_FORMAT_NONE,
+    STATE_FORMAT_RUNC,
+    STATE_FORMAT_CRUN,
+    STATE_FORMAT_YOUKI,
+    STATE_FORMAT_RUNSC,
+};
+
+/* A field that is zero means that the runtime needs no special treatment. */
+struct known_runtime {
+    const char *name;
+    const char *alias;   /* another word that engines use for it */
+    const char *product; /* the first word of its --version, if that is another row's name */
+    bool own_kernel;     /* the workload runs on a guest kernel or a user-space kernel */
+    bool is_default;     /* measured when the user names no target, if `name` is on PATH */
+    enum state_format state_format; /* its default state root is /run/NAME */
+
+    const char *shim;           /* its own containerd shim */
+    const char *needs_shim_why; /* the error when a target would put it under GENERIC_SHIM */
+
+    /* Global flags of a runtime that has its own network stack. */
+    const char *no_network_flag;   /* gives the container only a loopback interface */
+    const char *host_network_flag; /* uses the kernel's stack in the joined namespace */
+    const char *net_raw_flag;      /* without it, the runtime drops CAP_NET_RAW */
+    const char *hidden_sysctls;    /* a directory of /proc/sys/net that its stack must not see */
+
+    /* The reasons to give when operations are skipped. */
+    const char *needs_root_why;
+    const char *needs_cgroup_why;
+    const char *no_update_why; /* some versions have no `update`, so ask before using it */
+
+    bool run_needs_sigchld_blocked;
+};
+
+/* Ends with a row whose name is NULL. Default targets are measured in this order. */
+extern const struct known_runtime known_runtimes[];
+
+/*
+ * The row whose name or alias is part of `name`, which may be a program, a path, a shim or a name
+ * registered with an engine. An unknown runtime gets a row of zeros, never NULL.
+ */
+const struct known_runtime *known_runtime_named(const char *name);
+
+/* The same for a bare runtime, which is identified by the first word of its --version. */
+const struct known_runtime *known_runtime_of_product(const char *product, const char *path);
+
+/* Whether this is any version of GENERIC_SHIM, given as a shim's name or as its program. */
+bool shim_is_generic(const char *shim);
+
+/*
+ * `flag` is "--NAME" or "--NAME=VALUE"; both functions return false if it is NULL. flags_mention()
+ * looks for NAME with any value, and flags_select() tests whether its last value is VALUE.
+ */
+bool flags_mention(const struct strings *flags, const char *flag);
+bool flags_select(const struct strings *flags, const char *flag);
+
+/* Whether the flags select any known runtime's `no_network_flag`. */
+bool flags_disable_network(const struct strings *flags);
