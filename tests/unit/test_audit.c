@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "check/audit/audit.h"
-#include "check/audit/mirror.h"
 #include "check/audit/programs.h"
+#include "check/audit/rootfs_copy.h"
 #include "check/audit/scan.h"
 #include "common/file.h"
 #include "testing.h"
@@ -46,7 +46,7 @@ TEST(security_modules)
             put(top, "fs/selinux", "enforce", cases[i].enforce);
         AUTO_CLOSE int fd = open(top, O_PATH | O_CLOEXEC);
         lsm_read_host(top, &host);
-        assert_int_equal(lsm_judge(&host, fd, &weakness), 0);
+        assert_int_equal(lsm_check_task(&host, fd, &weakness), 0);
         assert_int_equal(tree_remove(top, &err), 0);
         assert_true(host.apparmor != host.selinux);
         assert_int_equal(!weakness, cases[i].confined);
@@ -93,14 +93,30 @@ TEST(copied_links_never_leave)
 
     for (int i = 0; i < 2000; i++) {
         AUTO_FREE char *target = random_text(&random, "../a", 24);
-        AUTO_FREE char *link = mirror_link_target("/usr/lib", target);
+        AUTO_FREE char *link = rootfs_copy_link_target("/usr/lib", target);
         AUTO_FREE char *rest = xasprintf("%s/", link + strlen("./../.."));
 
         assert_memory_equal(link, "./../..", strlen("./../.."));
         assert_null(strstr(rest, "/../"));
     }
-    AUTO_FREE char *link = mirror_link_target("/etc", "../usr/lib/os-release");
+    AUTO_FREE char *link = rootfs_copy_link_target("/etc", "../usr/lib/os-release");
     assert_string_equal(link, "./../usr/lib/os-release");
+}
+
+TEST(rule_ids_are_unique)
+{
+    for (size_t i = 0; i < RULE_COUNT; i++)
+        for (size_t j = 0; j < i; j++)
+            assert_string_not_equal(rules[i].id, rules[j].id);
+}
+
+TEST(library_rules_map_to_rows_with_the_same_id)
+{
+    enum nsi_rule rule = 0;
+
+    for (; nsi_rule_name(rule); rule++)
+        assert_string_equal(rules[rule_from_library(rule)].id, nsi_rule_name(rule));
+    assert_true(rule > NSI_RULE_UNKNOWN_STOPPED);
 }
 
 static const char policy_text[] = "allow:\n- rule: [limit.*]\n  image: host:5000/app\n  reason: r\n"
@@ -114,7 +130,7 @@ static void clear_findings(struct inspected *inspected)
     inspection_clear(&owner);
 }
 
-static bool allows(const char *image, const char *rule)
+static bool allows(const char *image, enum rule_id rule)
 {
     struct found_container container = {.id = (char *)"id", .image = (char *)image};
     struct inspected inspected = {&container};
@@ -122,7 +138,7 @@ static bool allows(const char *image, const char *rule)
     struct error err;
 
     assert_int_equal(policy_parse("policy", policy_text, &policy, &err), 0);
-    rule_report(&inspected, rule, NULL, "evidence");
+    finding_add(&inspected, rule, NULL, "evidence");
     policy_apply(&policy, &(struct inspection){.items = &inspected, .count = 1});
     bool allowed = inspected.findings[0].allowed;
     clear_findings(&inspected);
@@ -131,11 +147,11 @@ static bool allows(const char *image, const char *rule)
 
 TEST(allowances)
 {
-    assert_true(allows("host:5000/app:1.2", "limit.cpu"));
-    assert_true(allows("host:5000/app@sha256:00", "limit.pids"));
-    assert_false(allows("host:5000/app2", "limit.cpu"));
-    assert_false(allows("host:5000/app", "privileged"));
-    assert_false(allows(NULL, "limit.cpu"));
+    assert_true(allows("host:5000/app:1.2", RULE_LIMIT_CPU));
+    assert_true(allows("host:5000/app@sha256:00", RULE_LIMIT_PIDS));
+    assert_false(allows("host:5000/app2", RULE_LIMIT_CPU));
+    assert_false(allows("host:5000/app", RULE_PRIVILEGED));
+    assert_false(allows(NULL, RULE_LIMIT_CPU));
 }
 
 TEST(damaged_policies_are_whole_or_refused)
@@ -168,7 +184,7 @@ TEST(damaged_reports_are_judged_or_refused)
 
         if (json_parse(text, strlen(text), &report, &err) < 0)
             continue;
-        int r = grype_judge(&inspected, report, "critical", &err);
+        int r = grype_add_findings(&inspected, report, "critical", &err);
         assert_int_equal(r < 0, inspected.finding_count == 0);
         clear_findings(&inspected);
     }
@@ -181,6 +197,8 @@ int main(void)
         cmocka_unit_test(device_rules),
         cmocka_unit_test(shells),
         cmocka_unit_test(copied_links_never_leave),
+        cmocka_unit_test(rule_ids_are_unique),
+        cmocka_unit_test(library_rules_map_to_rows_with_the_same_id),
         cmocka_unit_test(allowances),
         cmocka_unit_test(damaged_policies_are_whole_or_refused),
         cmocka_unit_test(damaged_reports_are_judged_or_refused),

@@ -19,19 +19,34 @@ const char *confinement_name(enum confinement verdict)
     return names[verdict];
 }
 
-struct finding *inspected_add_finding(struct inspected *inspected, const char *rule,
-                                      enum severity severity, const char *format, ...)
+struct finding *finding_add(struct inspected *inspected, enum rule_id rule, const char *subject,
+                            const char *format, ...)
 {
     struct finding *finding = ARRAY_APPEND(inspected->findings, inspected->finding_count);
     va_list arguments;
 
-    finding->rule = xstrdup(rule);
-    finding->severity = severity;
+    finding->rule = &rules[rule];
+    finding->severity = rules[rule].severity;
+    finding->details = json_object_new_object();
+    json_set_text(finding->details, "subject", subject);
     va_start(arguments, format);
-    if (vasprintf(&finding->message, format, arguments) < 0)
-        abort();
+    finding->message = xvasprintf(format, arguments);
     va_end(arguments);
     return finding;
+}
+
+void inspection_add_advice(struct inspection *inspection)
+{
+    for (size_t i = 0; i < inspection->count; i++) {
+        for (size_t j = 0; j < inspection->items[i].finding_count; j++) {
+            const struct finding *finding = &inspection->items[i].findings[j];
+
+            json_set_text(finding->details, "why", finding->rule->why);
+            json_set_text(finding->details, "fix", finding->rule->fix);
+            if (!json_get_text(finding->details, "cis"))
+                json_set_text(finding->details, "cis", finding->rule->cis);
+        }
+    }
 }
 
 void finding_add_process(struct finding *finding, const struct nsi_task *task, pid_t container_pid)
@@ -77,7 +92,7 @@ enum confinement inspected_verdict(const struct inspected *inspected, enum sever
 
         if (finding->allowed)
             continue;
-        if (finding->unknown)
+        if (finding->rule->unknown)
             verdict = CONFINEMENT_UNKNOWN;
         else if (finding->severity >= fail_on)
             return CONFINEMENT_VIOLATION;

@@ -47,10 +47,7 @@ static int choose_all(struct inspection *inspection, const struct inspection_req
 static void take_finding(struct inspected *inspected, const struct nsi_finding *found)
 {
     const struct nsi_task *task = found->task;
-    enum severity severity = found->verdict == NSI_VIOLATION ? SEVERITY_VIOLATION
-                             : found->verdict == NSI_WARNING ? SEVERITY_WARNING
-                                                             : SEVERITY_INFO;
-    char subject[192] = "";
+    char process[192] = "";
 
     if (task) {
         char thread[32] = "", inner[48] = "not visible in the container";
@@ -59,18 +56,15 @@ static void take_finding(struct inspected *inspected, const struct nsi_finding *
             snprintf(thread, sizeof(thread), "thread %d of ", task->tid);
         if (found->container_pid)
             snprintf(inner, sizeof(inner), "container PID %d", found->container_pid);
-        snprintf(subject, sizeof(subject), "%s\"%s\" (host PID %d, %s) ", thread, task->name,
+        snprintf(process, sizeof(process), "%s\"%s\" (host PID %d, %s) ", thread, task->name,
                  task->pid, inner);
     }
-    struct finding *finding = inspected_add_finding(inspected, nsi_rule_name(found->rule), severity,
-                                                    "%s%s", subject, found->evidence);
-    finding->unknown = found->verdict == NSI_UNKNOWN;
+    struct finding *finding = finding_add(inspected, rule_from_library(found->rule), NULL, "%s%s",
+                                          process, found->evidence);
     if (task)
         finding_add_process(finding, task, found->container_pid);
-    if (found->kind >= 0) {
-        finding->details = json_object_new_object();
+    if (found->kind >= 0)
         json_set_text(finding->details, "namespace", nsi_kind_name(found->kind));
-    }
 }
 
 static void note_missing_record(struct inspected *inspected)
@@ -80,15 +74,13 @@ static void note_missing_record(struct inspected *inspected)
     if (!container->running || container->record.sandboxed || !container->record.cgroup_count)
         return;
     if (!container->runtime)
-        inspected_add_finding(inspected, "unknown.state", SEVERITY_INFO,
-                              "it is known only by the name of its cgroup; give its runtime's "
-                              "state directory with --root")
-            ->unknown = true;
+        finding_add(inspected, RULE_UNKNOWN_STATE, NULL,
+                    "it is known only by the name of its cgroup; give its runtime's "
+                    "state directory with --root");
     else if (!container->record.rootfs)
-        inspected_add_finding(inspected, "unknown.state", SEVERITY_INFO,
-                              "its config.json cannot be read, so the namespaces that it should "
-                              "have are not known")
-            ->unknown = true;
+        finding_add(inspected, RULE_UNKNOWN_STATE, NULL,
+                    "its config.json cannot be read, so the namespaces that it should "
+                    "have are not known");
 }
 
 static void take_results(struct inspection *inspection)
@@ -112,7 +104,7 @@ static void take_results(struct inspection *inspection)
 }
 
 /* The chosen come first, so that the library's indexes are those of `items`. */
-static int judge(struct inspection *inspection, struct error *err)
+static int run_library_check(struct inspection *inspection, struct error *err)
 {
     const struct discovery *discovery = &inspection->discovery;
     AUTO_FREE const struct nsi_container **records =
@@ -142,10 +134,10 @@ static int judge(struct inspection *inspection, struct error *err)
     return 0;
 }
 
-static bool has_rule(const struct inspected *inspected, const char *rule)
+static bool has_rule(const struct inspected *inspected, enum rule_id rule)
 {
     for (size_t i = 0; i < inspected->finding_count; i++)
-        if (strcmp(inspected->findings[i].rule, rule) == 0)
+        if (inspected->findings[i].rule == &rules[rule])
             return true;
     return false;
 }
@@ -175,10 +167,10 @@ static bool missed_a_container(struct inspection *inspection, const struct strin
     bool suspicious = false;
 
     for (size_t i = 0; i < inspection->count; i++)
-        suspicious |= has_rule(&inspection->items[i], "pid.intruder") ||
-                      has_rule(&inspection->items[i], "unknown.cgroup") ||
-                      has_rule(&inspection->items[i], "unknown.sandbox") ||
-                      has_rule(&inspection->items[i], "unknown.state");
+        suspicious |= has_rule(&inspection->items[i], RULE_PID_INTRUDER) ||
+                      has_rule(&inspection->items[i], RULE_UNKNOWN_CGROUP) ||
+                      has_rule(&inspection->items[i], RULE_UNKNOWN_SANDBOX) ||
+                      has_rule(&inspection->items[i], RULE_UNKNOWN_STATE);
     if (!suspicious || discovery_read(&now, roots, &ignored) < 0)
         return false;
     discovery_guess_from(&now, inspection->snapshot);
@@ -214,7 +206,6 @@ static void inspected_clear(struct inspected *inspected)
     for (size_t i = 0; i < inspected->finding_count; i++) {
         struct finding *finding = &inspected->findings[i];
 
-        free(finding->rule);
         free(finding->message);
         free(finding->processes);
         free(finding->allowed);
@@ -229,7 +220,7 @@ static void drop_stopped(struct inspection *inspection)
     size_t kept = 0;
 
     for (size_t i = 0; i < inspection->count; i++) {
-        if (has_rule(&inspection->items[i], "unknown.stopped"))
+        if (has_rule(&inspection->items[i], RULE_UNKNOWN_STOPPED))
             inspected_clear(&inspection->items[i]);
         else
             inspection->items[kept++] = inspection->items[i];
@@ -245,7 +236,7 @@ int inspection_run(struct inspection *inspection, const struct inspection_reques
     for (int attempt = 1;; inspection_clear(inspection)) {
         *inspection = (struct inspection){.fail_on = SEVERITY_VIOLATION};
         if (choose_all(inspection, request, attempt > 1, err) < 0 ||
-            (inspection->count && judge(inspection, err) < 0))
+            (inspection->count && run_library_check(inspection, err) < 0))
             return error_code(err);
         if (inspection->discovery.creation_under_way && may_be_a_new_init(inspection) &&
             nsi_clock_now_ns() < give_up_ns)

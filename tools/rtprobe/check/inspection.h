@@ -4,13 +4,8 @@
 #include <stdio.h>
 
 #include "check/discovery.h"
+#include "check/rule.h"
 #include "util/exit_code.h"
-
-enum severity {
-    SEVERITY_INFO,
-    SEVERITY_WARNING,
-    SEVERITY_VIOLATION,
-};
 
 enum confinement {
     CONFINEMENT_CLEAN,
@@ -30,14 +25,13 @@ struct finding_process {
 
 /* Its texts are owned and raw: writers escape them. */
 struct finding {
-    char *rule;
+    const struct rule *rule;
     enum severity severity;
-    bool unknown; /* something could not be seen; the verdict is at best `unknown` */
     char *message;
     struct finding_process *processes;
     size_t process_count;
     char *allowed;        /* why a policy allows it, and it counts for nothing; or NULL */
-    json_object *details; /* more keys for the JSON; or NULL */
+    json_object *details; /* more keys for the JSON */
 };
 
 /* One container. */
@@ -72,10 +66,14 @@ void inspection_clear(struct inspection *inspection);
 #define AUTO_INSPECTION __attribute__((cleanup(inspection_clear)))
 enum exit_code inspection_failure_code(const struct error *err);
 
-/* The pointer is good until the next is added. */
-__attribute__((format(printf, 4, 5))) struct finding *
-inspected_add_finding(struct inspected *inspected, const char *rule, enum severity severity,
-                      const char *format, ...);
+/*
+ * Adds a finding with the rule's severity. `subject` is the path, program or other name that the
+ * `subject` key of a policy matches, or NULL. The result is valid until the next finding is added.
+ */
+__attribute__((format(printf, 4, 5))) struct finding *finding_add(struct inspected *inspected,
+                                                                  enum rule_id rule,
+                                                                  const char *subject,
+                                                                  const char *format, ...);
 /* `container_pid` may be 0. */
 void finding_add_process(struct finding *finding, const struct nsi_task *task, pid_t container_pid);
 /* A task's process as the container numbers it, or 0. */
@@ -84,6 +82,9 @@ pid_t inspection_container_pid(const struct inspection *inspection,
 /* The same without reading anything: `process` is that of `task`, from any snapshot with status. */
 pid_t inspection_pick_pid(const struct inspection *inspection, const struct inspected *inspected,
                           const struct nsi_task *task, const struct nsi_task *process);
+
+/* Adds each rule's `why`, `fix` and `cis` to the details of its findings. */
+void inspection_add_advice(struct inspection *inspection);
 
 enum confinement inspected_verdict(const struct inspected *inspected, enum severity fail_on);
 

@@ -13,10 +13,7 @@ rtprobe_sources += files(
   'state.c',
   'triggers.c',
   'watch.c',
-  'write_advice.c',
   'write_json.c',
-  'write_junit.c',
-  'write_sarif.c',
   'write_text.c',
 )
 

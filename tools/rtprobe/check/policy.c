@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "check/rule.h"
 #include "util/text.h"
 #include "util/yaml.h"
 
@@ -29,7 +28,7 @@ static int check_rule(const char *pattern, struct error *err)
 {
     AUTO_STRINGS struct strings ids = {0};
 
-    for (const struct rule *rule = rules; rule->id; rule++) {
+    for (const struct rule *rule = rules; rule < rules + RULE_COUNT; rule++) {
         if (fnmatch(pattern, rule->id, FNM_CASEFOLD) == 0)
             return 0;
         strings_add(&ids, rule->id);
@@ -187,8 +186,8 @@ static bool names_image(const struct strings *patterns, const char *image)
 static bool names_rule(const struct strings *patterns, const struct finding *finding)
 {
     for (size_t i = 0; i < patterns->count; i++)
-        if (fnmatch(patterns->items[i], finding->rule, FNM_CASEFOLD) == 0 &&
-            (!finding->unknown || text_starts_with(patterns->items[i], "unknown.")))
+        if (fnmatch(patterns->items[i], finding->rule->id, FNM_CASEFOLD) == 0 &&
+            (!finding->rule->unknown || text_starts_with(patterns->items[i], "unknown.")))
             return true;
     return false;
 }

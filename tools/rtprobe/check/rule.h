@@ -1,28 +1,30 @@
-/* Every rule that `pidcheck` or `audit` can report, and what a reader needs to know of it. */
+/* The rules that `pidcheck` and `audit` report. rule_table.h has one row for each. */
 #pragma once
 
-#include "check/inspection.h"
+#include <nsinspect.h>
+
+enum severity {
+    SEVERITY_INFO,
+    SEVERITY_WARNING,
+    SEVERITY_VIOLATION,
+};
+
+enum rule_id {
+#define RULE(NAME, ...) RULE_##NAME,
+#include "check/rule_table.h"
+    RULE_COUNT
+};
 
 struct rule {
     const char *id;
-    enum severity severity; /* the highest that it gives */
-    const char *cis;        /* in the CIS Docker Benchmark since 1.6; or NULL */
+    enum severity severity; /* a single finding may have a lower one */
+    const char *cis;        /* the recommendation in the CIS Docker Benchmark since 1.6, or NULL */
     const char *why, *fix;
+    bool unknown;        /* something could not be checked, so the verdict cannot be `clean` */
+    uint64_t capability; /* for a capability.* rule, that capability's bit */
 };
 
-extern const struct rule rules[]; /* ends with a zeroed row */
+extern const struct rule rules[RULE_COUNT];
 
-/* Never NULL. */
-const struct rule *rule_find(const char *id);
-
-/*
- * A finding with the rule's severity; one of "unknown.*" is marked so. `subject`, which may be
- * NULL, is what a policy can single it out by.
- */
-__attribute__((format(printf, 4, 5))) struct finding *rule_report(struct inspected *inspected,
-                                                                  const char *id,
-                                                                  const char *subject,
-                                                                  const char *format, ...);
-
-/* Adds `why`, `fix` and `cis` to the details of every finding. */
-void rules_explain(struct inspection *inspection);
+/* The row for a rule that libnsinspect reports. */
+enum rule_id rule_from_library(enum nsi_rule rule);

@@ -78,7 +78,7 @@ static char *key_of(const struct inspected *inspected, const struct finding *fin
         finding->process_count ? finding->processes[0] : (struct finding_process){0};
 
     return xasprintf("%s %d %s %d %" PRIu64 " %s", inspected->container->id,
-                     inspected->container->record.init_pid, finding->rule, process.pid,
+                     inspected->container->record.init_pid, finding->rule->id, process.pid,
                      process.start_ticks, json_compact(finding->details));
 }
 

@@ -14,7 +14,7 @@ json_object *finding_to_json(const struct finding *finding)
 {
     json_object *object = json_object_new_object();
 
-    json_set_text(object, "rule", finding->rule);
+    json_set_text(object, "rule", finding->rule->id);
     json_set_text(object, "severity", severity_name(finding->severity));
     json_object *pids = json_ensure_array(object, "pids");
     json_set_text(object, "message", finding->message);
@@ -26,13 +26,11 @@ json_object *finding_to_json(const struct finding *finding)
         json_object *entry = process_to_json(process->name, process->pid, process->container_pid);
         json_set_int(json_push(processes, entry), "tid", process->tid);
     }
-    if (finding->unknown)
+    if (finding->rule->unknown)
         json_set_bool(object, "unknown", true);
     json_set_text(object, "allowed", finding->allowed);
-    if (finding->details) {
-        json_object_object_foreach(finding->details, key, value)
-            json_set(object, key, json_object_get(value));
-    }
+    json_object_object_foreach(finding->details, key, value)
+        json_set(object, key, json_object_get(value));
     return object;
 }
 

@@ -6,13 +6,12 @@
 
 void finding_write_text(const struct finding *finding, FILE *out)
 {
-    AUTO_FREE char *rule = text_printable(finding->rule);
     AUTO_FREE char *text = text_printable(finding->message);
-    const char *weight = finding->allowed   ? "allowed"
-                         : finding->unknown ? "unknown"
-                                            : severity_name(finding->severity);
+    const char *weight = finding->allowed         ? "allowed"
+                         : finding->rule->unknown ? "unknown"
+                                                  : severity_name(finding->severity);
 
-    fprintf(out, "%-9s  %s: %s", weight, rule, text);
+    fprintf(out, "%-9s  %s: %s", weight, finding->rule->id, text);
     if (finding->allowed) {
         AUTO_FREE char *reason = text_printable(finding->allowed);
         fprintf(out, " (%s)", reason);
@@ -22,16 +21,16 @@ void finding_write_text(const struct finding *finding, FILE *out)
 
 static char *rules_about(const struct inspected *inspected, pid_t pid)
 {
-    AUTO_STRINGS struct strings rules = {0};
+    AUTO_STRINGS struct strings ids = {0};
 
     for (size_t i = 0; i < inspected->finding_count; i++) {
         const struct finding *finding = &inspected->findings[i];
 
         for (size_t j = 0; j < finding->process_count; j++)
-            if (finding->processes[j].pid == pid && !strings_contain(&rules, finding->rule))
-                strings_add(&rules, finding->rule);
+            if (finding->processes[j].pid == pid && !strings_contain(&ids, finding->rule->id))
+                strings_add(&ids, finding->rule->id);
     }
-    return strings_join(&rules, " ");
+    return strings_join(&ids, " ");
 }
 
 /* `rows` is by the index of each process in the snapshot. */
@@ -44,14 +43,14 @@ static void add_process(const struct inspection *inspection, const struct inspec
         return;
     nsi_snapshot_load(inspection->snapshot, task, NSI_READ_STAT, 0);
     pid_t inner = inspection_container_pid(inspection, inspected, task);
-    AUTO_FREE char *rules = rules_about(inspected, pid);
+    AUTO_FREE char *ids = rules_about(inspected, pid);
     struct libscols_line *row = rows[task->index] = scols_table_new_line(listing, NULL);
 
     listing_set_number(row, 0, (uint64_t)pid);
     listing_set_number(row, 1, (uint64_t)inner);
     listing_set_number(row, 2, task->namespaces[NSI_PID]);
     listing_set_text(row, 3, task->name);
-    listing_set_text(row, 4, rules);
+    listing_set_text(row, 4, ids);
 }
 
 static void write_tree(const struct inspection *inspection, const struct inspected *inspected,

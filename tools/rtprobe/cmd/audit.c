@@ -2,7 +2,7 @@
 
 #include "check/audit/audit.h"
 #include "check/audit/scan.h"
-#include "check/write_audit.h"
+#include "check/audit/write.h"
 #include "cmd/command.h"
 #include "util/stop.h"
 
@@ -90,7 +90,7 @@ static int read_report(struct inspection *inspection, const struct audit_options
     if (first == inspection->count)
         add_image(inspection, name ? name : given->grype_report);
     for (size_t i = first; i < inspection->count; i++)
-        if (grype_judge(&inspection->items[i], report, given->threshold, err) < 0)
+        if (grype_add_findings(&inspection->items[i], report, given->threshold, err) < 0)
             return error_wrap(err, "%s", given->grype_report);
     return 0;
 }
@@ -174,7 +174,7 @@ static enum exit_code run(struct invocation *invocation)
     for (enum severity severity = SEVERITY_INFO; severity <= SEVERITY_VIOLATION; severity++)
         if (strcmp(given->fail_on, severity_name(severity)) == 0)
             inspection.fail_on = severity;
-    rules_explain(&inspection);
+    inspection_add_advice(&inspection);
     policy_apply(&policy, &inspection);
     enum exit_code written = write_all(&inspection, given);
     enum exit_code verdict = inspection_conclude(&inspection, given->allow_empty);

@@ -8,7 +8,7 @@
 
 #define DESCRIPTORS_PER_THREAD (MAX_VIEWS + 64)
 
-static void (*const families[])(struct subject *) = {
+static void (*const families[])(struct container_audit *) = {
     audit_capabilities, audit_sensitive_mounts,
     audit_devices,      audit_descriptors,
     audit_users,        audit_lsm,
@@ -35,21 +35,21 @@ static void read_host(struct audit_host *host, struct inspection *inspection,
             host->capabilities = task->cap_bounding;
     }
     lsm_read_host("/sys", &host->lsm);
-    places_read(&host->places, inspection, &policy->paths,
-                host->namespaces[0][NSI_MNT] != host->namespaces[1][NSI_MNT]);
+    sensitive_paths_read(&host->sensitive, inspection, &policy->paths,
+                         host->namespaces[0][NSI_MNT] != host->namespaces[1][NSI_MNT]);
     programs_on_host(&host->tools);
 }
 
 /* Runs beside those of other containers, so it changes nothing but its own findings and config. */
 static int audit_one(size_t index, void *common)
 {
-    struct subject subject = *(const struct subject *)common;
+    struct container_audit audit = *(const struct container_audit *)common;
 
-    subject.inspected = &subject.inspection->items[index];
-    if (subject_load(&subject))
+    audit.inspected = &audit.inspection->items[index];
+    if (audit_load(&audit))
         for (size_t i = 0; i < ARRAY_SIZE(families); i++)
-            families[i](&subject);
-    subject_clear(&subject);
+            families[i](&audit);
+    audit_clear(&audit);
     return 0;
 }
 
@@ -67,8 +67,8 @@ void audit_run(struct inspection *inspection, const struct policy *policy)
         return;
     read_host(&host, inspection, policy);
     nsi_for_each(inspection->count, CONTAINERS_PER_THREAD, reserve_threads(), audit_one,
-                 &(struct subject){&host, policy, inspection});
-    places_clear(&host.places);
+                 &(struct container_audit){&host, policy, inspection});
+    sensitive_paths_clear(&host.sensitive);
     strings_clear(&host.tools);
 }
 

@@ -4,9 +4,8 @@
 #include <sys/stat.h>
 
 #include "check/audit/lsm.h"
-#include "check/audit/places.h"
+#include "check/audit/sensitive_paths.h"
 #include "check/policy.h"
-#include "check/rule.h"
 
 #define MAX_VIEWS 256 /* of one container; each holds a descriptor */
 
@@ -15,7 +14,7 @@ struct audit_host {
     uint64_t namespaces[2][NSI_KIND_SLOTS];
     uint64_t capabilities; /* those that it can hand out */
     struct lsm_host lsm;
-    struct places places;
+    struct sensitive_paths sensitive;
     struct strings tools; /* the breakout tools on its PATH */
 };
 
@@ -27,7 +26,7 @@ struct view {
     struct nsi_mounts *mounts;
 };
 
-struct subject {
+struct container_audit {
     const struct audit_host *host;
     const struct policy *policy;
     const struct inspection *inspection;
@@ -43,24 +42,24 @@ struct subject {
 void audit_run(struct inspection *inspection, const struct policy *policy);
 
 /* The families; audit.c has their table. */
-void audit_capabilities(struct subject *subject);
-void audit_users(struct subject *subject);
-void audit_lsm(struct subject *subject);
-void audit_seccomp(struct subject *subject);
-void audit_sensitive_mounts(struct subject *subject);
-void audit_kernel_mounts(struct subject *subject);
-void audit_devices(struct subject *subject);
-void audit_descriptors(struct subject *subject);
-void audit_namespaces(struct subject *subject);
-void audit_limits(struct subject *subject);
-void audit_processes(struct subject *subject);
-void audit_installed(struct subject *subject);
+void audit_capabilities(struct container_audit *audit);
+void audit_users(struct container_audit *audit);
+void audit_lsm(struct container_audit *audit);
+void audit_seccomp(struct container_audit *audit);
+void audit_sensitive_mounts(struct container_audit *audit);
+void audit_kernel_mounts(struct container_audit *audit);
+void audit_devices(struct container_audit *audit);
+void audit_descriptors(struct container_audit *audit);
+void audit_namespaces(struct container_audit *audit);
+void audit_limits(struct container_audit *audit);
+void audit_processes(struct container_audit *audit);
+void audit_installed(struct container_audit *audit);
 
 /* Fills all from `snapshot` on. Clear it either way; false if there is nothing to judge. */
-bool subject_load(struct subject *subject);
-void subject_clear(struct subject *subject);
+bool audit_load(struct container_audit *audit);
+void audit_clear(struct container_audit *audit);
 /* Adds a thread's root and, if that is a chroot, first the root of its mount namespace. */
-void subject_add_views(struct subject *subject, const struct nsi_task *task);
+void audit_add_views(struct container_audit *audit, const struct nsi_task *task);
 
 bool host_has_namespace(const struct audit_host *host, const struct nsi_task *task,
                         enum nsi_kind kind);
@@ -71,19 +70,20 @@ uint64_t task_capabilities(const struct nsi_task *task);
  * A finding about a thread's process. The same rule and `predicate` again add the process to the
  * first finding. `about` is as the subject of rule_report().
  */
-struct finding *subject_report(struct subject *subject, const char *rule, const char *about,
-                               const struct nsi_task *task, const char *predicate);
+struct finding *audit_report_task(struct container_audit *audit, enum rule_id rule,
+                                  const char *subject, const struct nsi_task *task,
+                                  const char *predicate);
 /* Reports that `what` could not be seen for the errno `code`, unless it is simply gone. */
-void subject_missed(struct subject *subject, int code, const char *what);
+void audit_note_error(struct container_audit *audit, int code, const char *what);
 /* The same for the result of root_open(), where a file or link in the way also means "not there".
  */
-void subject_missed_path(struct subject *subject, int fd, const char *what);
-void subject_missed_in(struct subject *subject, const struct nsi_task *task, int code,
-                       const char *what);
+void audit_note_path_error(struct container_audit *audit, int fd, const char *what);
+void audit_note_task_error(struct container_audit *audit, const struct nsi_task *task, int code,
+                           const char *what);
 /* A thread's process as the container numbers it, or 0. */
-pid_t subject_container_pid(const struct subject *subject, const struct nsi_task *task);
+pid_t audit_container_pid(const struct container_audit *audit, const struct nsi_task *task);
 /* The `linux` object of its stored configuration, or NULL. */
-json_object *subject_linux(struct subject *subject);
+json_object *audit_linux_config(struct container_audit *audit);
 
 /* Opens with O_PATH; links and ".." stay inside the root. `resolve` is more RESOLVE_ flags. */
 int root_open(int root_fd, const char *path, uint64_t resolve);

@@ -1,11 +1,9 @@
 /* privileged and capability.*; the table of rules says which capabilities are dangerous. */
+#include <linux/capability.h>
 #include <string.h>
-#include <sys/capability.h>
 
 #include "check/audit/audit.h"
-#include "util/text.h"
 
-#define PREFIX "capability."
 #define BIT(capability) (UINT64_C(1) << (capability))
 /* An engine's "all" may lack those that Linux has added since 5.8. */
 #define CLASSIC_CAPABILITIES (BIT(CAP_AUDIT_READ + 1) - 1)
@@ -31,43 +29,40 @@ static char *sets_with(const struct nsi_task *task, uint64_t bit)
 }
 
 /* A thread whose user namespace cannot be read is `unknown` already. */
-static void judge_capability(struct subject *subject, const struct rule *rule)
+static void check_capability(struct container_audit *audit, enum rule_id rule)
 {
-    char name[40];
-    cap_value_t value;
+    const uint64_t bit = rules[rule].capability;
+    const char *name = strchr(rules[rule].id, '.') + 1;
 
-    snprintf(name, sizeof(name), "cap_%s", rule->id + strlen(PREFIX));
-    if (cap_from_name(name, &value) < 0) {
-        subject_missed(subject, -EOPNOTSUPP, name);
-        return;
-    }
-    for (size_t i = 0; i < subject->thread_count; i++) {
-        const struct nsi_task *task = subject->threads[i];
+    for (size_t i = 0; i < audit->thread_count; i++) {
+        const struct nsi_task *task = audit->threads[i];
 
-        if (!(task_capabilities(task) & BIT(value)) || !task->namespaces[NSI_USER])
+        if (!(task_capabilities(task) & bit) || !task->namespaces[NSI_USER])
             continue;
-        bool over_host = host_has_namespace(subject->host, task, NSI_USER);
-        AUTO_FREE char *sets = sets_with(task, BIT(value));
-        AUTO_FREE char *predicate = xasprintf(
-            "has %s %s (%s)", name, over_host ? "over the host" : "in a user namespace only", sets);
-        struct finding *finding = subject_report(subject, rule->id, NULL, task, predicate);
+        bool over_host = host_has_namespace(audit->host, task, NSI_USER);
+        AUTO_FREE char *sets = sets_with(task, bit);
+        AUTO_FREE char *predicate =
+            xasprintf("has cap_%s %s (%s)", name,
+                      over_host ? "over the host" : "in a user namespace only", sets);
+        struct finding *finding = audit_report_task(audit, rule, NULL, task, predicate);
         if (!over_host)
             finding->severity = SEVERITY_INFO;
     }
 }
 
-void audit_capabilities(struct subject *subject)
+void audit_capabilities(struct container_audit *audit)
 {
-    uint64_t all = (subject->host->capabilities & CLASSIC_CAPABILITIES) | BIT(CAP_SYS_ADMIN);
+    uint64_t all = (audit->host->capabilities & CLASSIC_CAPABILITIES) | BIT(CAP_SYS_ADMIN);
 
-    for (size_t i = 0; i < subject->thread_count; i++) {
-        const struct nsi_task *task = subject->threads[i];
+    for (size_t i = 0; i < audit->thread_count; i++) {
+        const struct nsi_task *task = audit->threads[i];
 
         if ((task_capabilities(task) & all) == all &&
-            host_has_namespace(subject->host, task, NSI_USER))
-            subject_report(subject, "privileged", NULL, task, "has every capability of the host");
+            host_has_namespace(audit->host, task, NSI_USER))
+            audit_report_task(audit, RULE_PRIVILEGED, NULL, task,
+                              "has every capability of the host");
     }
-    for (const struct rule *rule = rules; rule->id; rule++)
-        if (text_starts_with(rule->id, PREFIX))
-            judge_capability(subject, rule);
+    for (enum rule_id rule = 0; rule < RULE_COUNT; rule++)
+        if (rules[rule].capability)
+            check_capability(audit, rule);
 }

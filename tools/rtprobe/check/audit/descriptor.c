@@ -13,17 +13,17 @@
 #define CONFIRM_US 20000
 #define MAX_PAUSES 5
 
-static bool is_inside(const struct subject *subject, const struct statx *dir)
+static bool is_inside(const struct container_audit *audit, const struct statx *dir)
 {
-    for (size_t i = 0; i < subject->view_count; i++)
-        if (file_is_same(dir, &subject->views[i].root) ||
-            nsi_mounts_find(subject->views[i].mounts, dir->stx_mnt_id))
+    for (size_t i = 0; i < audit->view_count; i++)
+        if (file_is_same(dir, &audit->views[i].root) ||
+            nsi_mounts_find(audit->views[i].mounts, dir->stx_mnt_id))
             return true;
     return false;
 }
 
 /* A mount may be newer than our table, and a chroot's is in none: so follow "..". 1, 0 or errno. */
-static int leads_outside(const struct subject *subject, int table_fd, const char *number)
+static int leads_outside(const struct container_audit *audit, int table_fd, const char *number)
 {
     AUTO_CLOSE int fd = openat(table_fd, number, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct statx here, below = {0};
@@ -33,7 +33,7 @@ static int leads_outside(const struct subject *subject, int table_fd, const char
     for (int depth = 0; depth < MAX_DEPTH; depth++, below = here) {
         int r = file_identify(fd, "", 0, &here);
 
-        if (r < 0 || is_inside(subject, &here))
+        if (r < 0 || is_inside(audit, &here))
             return r;
         int above = openat(fd, "..", O_PATH | O_DIRECTORY | O_CLOEXEC);
         close(fd);
@@ -44,7 +44,7 @@ static int leads_outside(const struct subject *subject, int table_fd, const char
     return -ELOOP;
 }
 
-static void report(struct subject *subject, const struct nsi_task *task, int table_fd,
+static void report(struct container_audit *audit, const struct nsi_task *task, int table_fd,
                    const char *number, bool device)
 {
     char path[PATH_MAX] = "";
@@ -54,12 +54,14 @@ static void report(struct subject *subject, const struct nsi_task *task, int tab
     AUTO_FREE char *predicate =
         xasprintf("has %s open as descriptor %s, %s", path, number,
                   device ? "a block device" : "a directory outside the container's root");
-    subject_report(subject, device ? "device.block" : "descriptor.outside", path, task, predicate);
+    audit_report_task(audit, device ? RULE_DEVICE_BLOCK : RULE_DESCRIPTOR_OUTSIDE, path, task,
+                      predicate);
 }
 
-static int judge_table(struct subject *subject, const struct nsi_task *task, int *pauses_left)
+static int check_descriptor_table(struct container_audit *audit, const struct nsi_task *task,
+                                  int *pauses_left)
 {
-    AUTO_CLOSE int task_fd = nsi_task_open(subject->snapshot, task);
+    AUTO_CLOSE int task_fd = nsi_task_open(audit->snapshot, task);
     if (task_fd < 0)
         return task_fd;
     AUTO_CLOSE int table_fd = openat(task_fd, "fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -71,34 +73,34 @@ static int judge_table(struct subject *subject, const struct nsi_task *task, int
         int found = file_identify(table_fd, numbers.items[i], 0, &file);
 
         if (found == 0 && S_ISBLK(file.stx_mode))
-            report(subject, task, table_fd, numbers.items[i], true);
-        if (found == 0 && S_ISDIR(file.stx_mode) && !is_inside(subject, &file)) {
+            report(audit, task, table_fd, numbers.items[i], true);
+        if (found == 0 && S_ISDIR(file.stx_mode) && !is_inside(audit, &file)) {
             /* An exec shows its new program a moment before it closes the runtime's directories. */
             if ((*pauses_left)-- > 0)
                 usleep(CONFIRM_US);
-            found = leads_outside(subject, table_fd, numbers.items[i]);
+            found = leads_outside(audit, table_fd, numbers.items[i]);
         }
         if (found > 0)
-            report(subject, task, table_fd, numbers.items[i], false);
+            report(audit, task, table_fd, numbers.items[i], false);
         else if (found < 0 && found != -ENOENT)
             r = found;
     }
     return r;
 }
 
-void audit_descriptors(struct subject *subject)
+void audit_descriptors(struct container_audit *audit)
 {
     int pauses_left = MAX_PAUSES;
-    pid_t judged = 0;
+    pid_t checked_tid = 0;
 
-    for (size_t i = 0; subject->view_count && i < subject->thread_count; i++) {
-        const struct nsi_task *task = subject->threads[i];
+    for (size_t i = 0; audit->view_count && i < audit->thread_count; i++) {
+        const struct nsi_task *task = audit->threads[i];
 
         /* Threads nearly always share one table, but need not. */
-        if (judged && syscall(SYS_kcmp, judged, task->tid, KCMP_FILES, 0, 0) == 0)
+        if (checked_tid && syscall(SYS_kcmp, checked_tid, task->tid, KCMP_FILES, 0, 0) == 0)
             continue;
-        int r = judge_table(subject, task, &pauses_left);
-        subject_missed_in(subject, task, r, "its descriptors");
-        judged = r == 0 ? task->tid : 0;
+        int r = check_descriptor_table(audit, task, &pauses_left);
+        audit_note_task_error(audit, task, r, "its descriptors");
+        checked_tid = r == 0 ? task->tid : 0;
     }
 }

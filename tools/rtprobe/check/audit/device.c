@@ -15,30 +15,31 @@
 #define MAX_DEPTH 8
 
 struct search {
-    struct subject *subject;
+    struct container_audit *audit;
     struct strings found;
     size_t entries_left;
 };
 
-static void note(struct search *search, const char *path, const struct statx *file)
+static void report_if_block_device(struct search *search, const char *path,
+                                   const struct statx *file)
 {
     if (!S_ISBLK(file->stx_mode) || strings_contain(&search->found, path))
         return;
     strings_add(&search->found, path);
-    rule_report(search->subject->inspected, "device.block", path,
+    finding_add(search->audit->inspected, RULE_DEVICE_BLOCK, path,
                 "%s is the host's block device %u:%u", path, file->stx_rdev_major,
                 file->stx_rdev_minor);
 }
 
-static void look_at(struct search *search, const struct view *view, const char *path)
+static void check_path(struct search *search, const struct view *view, const char *path)
 {
     AUTO_CLOSE int fd = root_open(view->root_fd, path, 0);
     struct statx file;
 
     if (fd >= 0 && file_identify(fd, "", 0, &file) == 0)
-        note(search, path, &file);
+        report_if_block_device(search, path, &file);
     else
-        subject_missed_path(search->subject, fd, "its devices");
+        audit_note_path_error(search->audit, fd, "its devices");
 }
 
 static int walk(struct search *search, int dir_fd, uint64_t mount_id, const char *path, int depth)
@@ -53,13 +54,13 @@ static int walk(struct search *search, int dir_fd, uint64_t mount_id, const char
         if (file_identify(dir_fd, names.items[i], AT_SYMLINK_NOFOLLOW, &file) < 0)
             continue;
         AUTO_FREE char *below = xasprintf("%s/%s", path, names.items[i]);
-        note(search, below, &file);
+        report_if_block_device(search, below, &file);
         if (!S_ISDIR(file.stx_mode) || file.stx_mnt_id != mount_id)
             continue;
         AUTO_CLOSE int fd =
             root_open(dir_fd, names.items[i], RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
-        subject_missed(search->subject, fd < 0 ? fd : walk(search, fd, mount_id, below, depth + 1),
-                       "the files in its /dev");
+        audit_note_error(search->audit, fd < 0 ? fd : walk(search, fd, mount_id, below, depth + 1),
+                         "the files in its /dev");
     }
     return r;
 }
@@ -73,12 +74,12 @@ static void search_view(struct search *search, const struct view *view)
 
     if (fd >= 0 && r == 0 && S_ISDIR(dir.stx_mode))
         r = walk(search, fd, dir.stx_mnt_id, "/dev", 0);
-    subject_missed(search->subject, r, "the files in its /dev");
+    audit_note_error(search->audit, r, "the files in its /dev");
     /* The top of a filesystem is a directory; only a bind of something below it can be a node. */
     for (size_t i = 0; (mount = nsi_mounts_get(view->mounts, i)); i++)
         if (mount->root[1] && strcmp(mount->type, "proc") != 0 &&
             !text_starts_with(mount->type, "cgroup") && !text_starts_with(mount->type, "fuse"))
-            look_at(search, view, mount->path);
+            check_path(search, view, mount->path);
 }
 
 static bool is_wildcard(json_object *rule, const char *key)
@@ -124,63 +125,63 @@ static int count_filters(const char *dir)
 }
 
 /* A filter is a BPF program, so the stored rules stand in for it. Without one, all is allowed. */
-static bool filter_allows_disks(struct subject *subject, const char *dir)
+static bool filter_allows_disks(struct container_audit *audit, const char *dir)
 {
-    json_object *resources = json_get(subject_linux(subject), "resources", json_type_object);
+    json_object *resources = json_get(audit_linux_config(audit), "resources", json_type_object);
     int count = dir ? count_filters(dir) : -ENODATA;
 
     if (count == 0 || device_rules_allow_disks(json_get(resources, "devices", json_type_array)))
         return true;
-    subject_missed(subject, count, "its device filter");
+    audit_note_error(audit, count, "its device filter");
     return false;
 }
 
-static bool cgroup_allows_disks(struct subject *subject)
+static bool cgroup_allows_disks(struct container_audit *audit)
 {
     AUTO_FREE char *dir =
-        found_cgroup_dir(&subject->inspection->discovery, subject->inspected->container, "devices");
+        found_cgroup_dir(&audit->inspection->discovery, audit->inspected->container, "devices");
     AUTO_FREE char *path = xasprintf("%s/devices.list", dir ? dir : "");
     AUTO_FREE char *list = NULL;
     struct error ignored;
 
     if (!dir || file_read(path, 1 << 20, &list, NULL, &ignored) < 0)
-        return filter_allows_disks(subject, dir);
+        return filter_allows_disks(audit, dir);
     for (char *rest = list, *line; (line = strsep(&rest, "\n"));)
         if ((*line == 'a' || *line == 'b') && strpbrk(line, "rw"))
             return true;
     return false;
 }
 
-static void judge_mknod(struct subject *subject)
+static void check_mknod(struct container_audit *audit)
 {
-    for (size_t i = 0; i < subject->thread_count; i++) {
-        const struct nsi_task *task = subject->threads[i];
+    for (size_t i = 0; i < audit->thread_count; i++) {
+        const struct nsi_task *task = audit->threads[i];
 
         if (!(task_capabilities(task) & 1U << CAP_MKNOD) ||
-            !host_has_namespace(subject->host, task, NSI_USER))
+            !host_has_namespace(audit->host, task, NSI_USER))
             continue;
         /* With no cgroup on record, pidcheck has said `unknown`. */
-        if (subject->inspected->container->record.cgroup_count && cgroup_allows_disks(subject))
-            subject_report(subject, "device.block", "mknod", task,
-                           "can make nodes of block devices, and its cgroup lets it open them");
+        if (audit->inspected->container->record.cgroup_count && cgroup_allows_disks(audit))
+            audit_report_task(audit, RULE_DEVICE_BLOCK, "mknod", task,
+                              "can make nodes of block devices, and its cgroup lets it open them");
         return;
     }
 }
 
-void audit_devices(struct subject *subject)
+void audit_devices(struct container_audit *audit)
 {
-    json_object *given = json_get(subject_linux(subject), "devices", json_type_array);
-    struct search search = {subject, .entries_left = MAX_ENTRIES};
+    json_object *given = json_get(audit_linux_config(audit), "devices", json_type_array);
+    struct search search = {audit, .entries_left = MAX_ENTRIES};
 
-    for (size_t i = 0; i < subject->view_count; i++)
-        search_view(&search, &subject->views[i]);
-    for (size_t i = 0; subject->view_count && i < json_length(given); i++) {
+    for (size_t i = 0; i < audit->view_count; i++)
+        search_view(&search, &audit->views[i]);
+    for (size_t i = 0; audit->view_count && i < json_length(given); i++) {
         const char *path = json_get_text(json_object_array_get_idx(given, i), "path");
 
         if (path)
-            look_at(&search, &subject->views[0], path);
+            check_path(&search, &audit->views[0], path);
     }
     if (!search.found.count)
-        judge_mknod(subject);
+        check_mknod(audit);
     strings_clear(&search.found);
 }

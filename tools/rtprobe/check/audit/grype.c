@@ -2,7 +2,6 @@
 #include <strings.h>
 
 #include "check/audit/scan.h"
-#include "check/rule.h"
 
 const char *const grype_severities[] = {"negligible", "low", "medium", "high", "critical", NULL};
 
@@ -35,10 +34,10 @@ static void report_match(struct inspected *inspected, json_object *match, int ra
         json_length(fixes) ? json_object_get_string(json_object_array_get_idx(fixes, 0)) : NULL;
     const char *id = get_or_mark(advisory, "id");
     const char *rating = rank < 0 ? "not rated" : grype_severities[rank];
-    struct finding *finding = rule_report(
-        inspected, rank < 0 ? "image.unrated" : "image.vulnerable", id, "%s %s has %s (%s); %s%s",
-        get_or_mark(package, "name"), get_or_mark(package, "version"), id, rating,
-        fixed ? "fixed in " : "no fix is known", fixed ? fixed : "");
+    struct finding *finding = finding_add(
+        inspected, rank < 0 ? RULE_IMAGE_UNRATED : RULE_IMAGE_VULNERABLE, id,
+        "%s %s has %s (%s); %s%s", get_or_mark(package, "name"), get_or_mark(package, "version"),
+        id, rating, fixed ? "fixed in " : "no fix is known", fixed ? fixed : "");
 
     json_set_text(finding->details, "package", json_get_text(package, "name"));
     json_set_text(finding->details, "rating", rating);
@@ -55,8 +54,8 @@ static bool had_bad_database(json_object *report)
     return (valid && !json_object_get_boolean(valid)) || (error && *error);
 }
 
-int grype_judge(struct inspected *inspected, json_object *report, const char *threshold,
-                struct error *err)
+int grype_add_findings(struct inspected *inspected, json_object *report, const char *threshold,
+                       struct error *err)
 {
     json_object *matches = json_get(report, "matches", json_type_array);
     size_t below = 0, ignored = json_length(json_get(report, "ignoredMatches", json_type_array));
@@ -77,9 +76,9 @@ int grype_judge(struct inspected *inspected, json_object *report, const char *th
             below++;
     }
     if (had_bad_database(report))
-        rule_report(inspected, "unknown.scan", NULL, "Grype had no valid database");
+        finding_add(inspected, RULE_UNKNOWN_SCAN, NULL, "Grype had no valid database");
     else
-        rule_report(inspected, "image.scanned", NULL,
+        finding_add(inspected, RULE_IMAGE_SCANNED, NULL,
                     "Grype's matches: %zu, with %zu below %s; its own settings left out %zu more",
                     json_length(matches), below, threshold, ignored);
     return 0;

@@ -9,11 +9,12 @@
 #define NO_LIMIT_FROM (UINT64_C(1) << 62)
 
 static const struct limit {
-    const char *rule, *controller, *files[2], *what;
+    enum rule_id rule;
+    const char *controller, *files[2], *what;
 } limits[] = {
-    {"limit.memory", "memory", {"memory.max", "memory.limit_in_bytes"}, "memory limit"},
-    {"limit.cpu", "cpu", {"cpu.max", "cpu.cfs_quota_us"}, "CPU quota"},
-    {"limit.pids", "pids", {"pids.max"}, "limit on processes"},
+    {RULE_LIMIT_MEMORY, "memory", {"memory.max", "memory.limit_in_bytes"}, "memory limit"},
+    {RULE_LIMIT_CPU, "cpu", {"cpu.max", "cpu.cfs_quota_us"}, "CPU quota"},
+    {RULE_LIMIT_PIDS, "pids", {"pids.max"}, "limit on processes"},
 };
 
 /* 1 or 0; -ENOENT where the controller is not enabled. */
@@ -43,19 +44,19 @@ static int find_limit(char *dir, const struct limit *limit)
     return 0;
 }
 
-void audit_limits(struct subject *subject)
+void audit_limits(struct container_audit *audit)
 {
-    const struct found_container *container = subject->inspected->container;
+    const struct found_container *container = audit->inspected->container;
 
     /* With no cgroup on record, pidcheck has said `unknown`. */
     for (size_t i = 0; container->record.cgroup_count && i < ARRAY_SIZE(limits); i++) {
         AUTO_FREE char *dir =
-            found_cgroup_dir(&subject->inspection->discovery, container, limits[i].controller);
+            found_cgroup_dir(&audit->inspection->discovery, container, limits[i].controller);
         int r = find_limit(dir, &limits[i]);
 
-        subject_missed(subject, r, "its limits");
+        audit_note_error(audit, r, "its limits");
         if (r == 0)
-            rule_report(subject->inspected, limits[i].rule, NULL,
+            finding_add(audit->inspected, limits[i].rule, NULL,
                         "neither its cgroup nor one above has a %s", limits[i].what);
     }
 }

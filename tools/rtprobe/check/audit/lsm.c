@@ -30,7 +30,7 @@ static bool selinux_confines(const char *label)
     return true;
 }
 
-int lsm_judge(const struct lsm_host *host, int task_fd, char **weakness)
+int lsm_check_task(const struct lsm_host *host, int task_fd, char **weakness)
 {
     char label[1024];
     ssize_t r = -ENOENT;
@@ -52,17 +52,18 @@ int lsm_judge(const struct lsm_host *host, int task_fd, char **weakness)
     return 0;
 }
 
-void audit_lsm(struct subject *subject)
+void audit_lsm(struct container_audit *audit)
 {
-    const struct lsm_host *host = &subject->host->lsm;
+    const struct lsm_host *host = &audit->host->lsm;
 
-    for (size_t i = 0; (host->apparmor || host->selinux) && i < subject->thread_count; i++) {
-        AUTO_CLOSE int fd = nsi_task_open(subject->snapshot, subject->threads[i]);
+    for (size_t i = 0; (host->apparmor || host->selinux) && i < audit->thread_count; i++) {
+        AUTO_CLOSE int fd = nsi_task_open(audit->snapshot, audit->threads[i]);
         AUTO_FREE char *weakness = NULL;
 
-        subject_missed(subject, fd < 0 ? fd : lsm_judge(host, fd, &weakness), "its security label");
+        audit_note_error(audit, fd < 0 ? fd : lsm_check_task(host, fd, &weakness),
+                         "its security label");
         if (weakness)
-            subject_report(subject, host->apparmor ? "lsm.apparmor" : "lsm.selinux", NULL,
-                           subject->threads[i], weakness);
+            audit_report_task(audit, host->apparmor ? RULE_LSM_APPARMOR : RULE_LSM_SELINUX, NULL,
+                              audit->threads[i], weakness);
     }
 }

@@ -11,4 +11,4 @@ struct lsm_host {
 void lsm_read_host(const char *sys, struct lsm_host *host);
 
 /* For a task's directory in procfs. `*weakness` is new, or NULL if the task is confined. */
-int lsm_judge(const struct lsm_host *host, int task_fd, char **weakness);
+int lsm_check_task(const struct lsm_host *host, int task_fd, char **weakness);

@@ -31,7 +31,7 @@ static void add_once(struct strings *list, const char *path)
 }
 
 /* Adds the file at `inner`, a path in the mount's filesystem, if it shows through this mount. */
-static void add_if_open(struct subject *subject, const struct view *view,
+static void add_if_open(struct container_audit *audit, const struct view *view,
                         const struct nsi_mount *mount, const char *inner, struct strings *list)
 {
     if (!path_below(inner, mount->root))
@@ -42,51 +42,51 @@ static void add_if_open(struct subject *subject, const struct view *view,
     struct statx file;
 
     if (fd < 0)
-        subject_missed_path(subject, fd, "its masked paths");
+        audit_note_path_error(audit, fd, "its masked paths");
     else if (file_identify(fd, "", 0, &file) == 0 && file.stx_mnt_id == mount->id)
         add_once(list, path);
 }
 
-static void look_at(struct subject *subject, const struct view *view, const struct nsi_mount *mount,
-                    struct exposure *found)
+static void check_mount(struct container_audit *audit, const struct view *view,
+                        const struct nsi_mount *mount, struct exposure *found)
 {
     if (strstr(mount->propagation, "shared:"))
         add_once(&found->shared, mount->path);
     for (size_t i = 0; i < ARRAY_SIZE(guarded); i++)
         if (strcmp(mount->type, guarded[i].type) == 0 &&
             !(guarded[i].if_writable && mount->read_only))
-            add_if_open(subject, view, mount, guarded[i].path, &found->unmasked);
+            add_if_open(audit, view, mount, guarded[i].path, &found->unmasked);
     if (mount->read_only)
         return;
     if (strcmp(mount->type, "proc") == 0)
-        add_if_open(subject, view, mount, "/sys/kernel", &found->proc_sys);
+        add_if_open(audit, view, mount, "/sys/kernel", &found->proc_sys);
     else if (strcmp(mount->type, "sysfs") == 0)
         add_once(&found->sysfs, mount->path);
     else if (text_starts_with(mount->type, "cgroup"))
         add_once(&found->cgroups, mount->path);
 }
 
-static void report(struct subject *subject, const char *rule, const char *what,
+static void report(struct container_audit *audit, enum rule_id rule, const char *what,
                    struct strings *paths)
 {
     AUTO_FREE char *list = strings_join(paths, ", ");
 
     if (paths->count)
-        rule_report(subject->inspected, rule, NULL, "%s: %.1000s", what, list);
+        finding_add(audit->inspected, rule, NULL, "%s: %.1000s", what, list);
     strings_clear(paths);
 }
 
-void audit_kernel_mounts(struct subject *subject)
+void audit_kernel_mounts(struct container_audit *audit)
 {
     struct exposure found = {0};
     const struct nsi_mount *mount;
 
-    for (size_t i = 0; i < subject->view_count; i++)
-        for (size_t j = 0; (mount = nsi_mounts_get(subject->views[i].mounts, j)); j++)
-            look_at(subject, &subject->views[i], mount, &found);
-    report(subject, "mount.shared", "with shared propagation", &found.shared);
-    report(subject, "mount.proc-sys", "writable", &found.proc_sys);
-    report(subject, "mount.sysfs", "writable", &found.sysfs);
-    report(subject, "mount.cgroup", "writable", &found.cgroups);
-    report(subject, "mount.unmasked", "not masked or not read-only", &found.unmasked);
+    for (size_t i = 0; i < audit->view_count; i++)
+        for (size_t j = 0; (mount = nsi_mounts_get(audit->views[i].mounts, j)); j++)
+            check_mount(audit, &audit->views[i], mount, &found);
+    report(audit, RULE_MOUNT_SHARED, "with shared propagation", &found.shared);
+    report(audit, RULE_MOUNT_PROC_SYS, "writable", &found.proc_sys);
+    report(audit, RULE_MOUNT_SYSFS, "writable", &found.sysfs);
+    report(audit, RULE_MOUNT_CGROUP, "writable", &found.cgroups);
+    report(audit, RULE_MOUNT_UNMASKED, "not masked or not read-only", &found.unmasked);
 }

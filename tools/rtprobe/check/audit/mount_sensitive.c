@@ -42,19 +42,19 @@ static const struct {
     {"*/kubelet/plugins/*/globalmount/*"},
 };
 
-struct look {
-    struct subject *subject;
+struct mount_check {
+    struct container_audit *audit;
     const struct view *view;
     const struct nsi_mount *mount;
 };
 
 /* What the kubelet makes for one pod; for this pod, if the engine recorded which that is. */
-static bool is_pods_own(const struct look *look, const char *path)
+static bool is_pods_own(const struct mount_check *check, const char *path)
 {
     static const char *const parts[] = {"etc-hosts", "containers/*/*", "volumes/*/*",
                                         "volume-subpaths/*/*"};
-    json_object *notes = json_get(found_config(look->subject->inspected->container), "annotations",
-                                  json_type_object);
+    json_object *notes =
+        json_get(found_config(check->audit->inspected->container), "annotations", json_type_object);
     const char *uid = json_get_text(notes, "io.kubernetes.cri.sandbox-uid");
     const char *pods = strstr(path, "/kubelet/pods/");
     const char *pod = pods ? pods + strlen("/kubelet/pods/") : "", *below = strchr(pod, '/');
@@ -67,12 +67,12 @@ static bool is_pods_own(const struct look *look, const char *path)
     return false;
 }
 
-static bool is_own_cgroup(const struct look *look)
+static bool is_own_cgroup(const struct mount_check *check)
 {
-    const struct nsi_container *record = &look->subject->inspected->container->record;
+    const struct nsi_container *record = &check->audit->inspected->container->record;
 
     for (size_t i = 0; i < record->cgroup_count; i++)
-        if (path_below(look->mount->root, record->cgroups[i].path))
+        if (path_below(check->mount->root, record->cgroups[i].path))
             return true;
     return false;
 }
@@ -81,20 +81,20 @@ static bool is_own_cgroup(const struct look *look)
  * There is one sysfs for each network namespace and one of each cgroup hierarchy, so a container's
  * ordinary /sys can be the host's. In a user namespace a runtime may have had to bind it.
  */
-static bool is_usual_sys(const struct look *look, const char *path)
+static bool is_usual_sys(const struct mount_check *check, const char *path)
 {
-    const struct nsi_mount *mount = look->mount;
-    const struct audit_host *host = look->subject->host;
+    const struct nsi_mount *mount = check->mount;
+    const struct audit_host *host = check->audit->host;
     bool in_place = strcmp(path, mount->path) == 0;
 
-    if (in_place && !host_has_namespace(host, look->view->task, NSI_USER) &&
-        look->view->task->uids[1] != 0)
+    if (in_place && !host_has_namespace(host, check->view->task, NSI_USER) &&
+        check->view->task->uids[1] != 0)
         return true;
     if (text_starts_with(mount->type, "cgroup"))
-        return is_own_cgroup(look) ||
+        return is_own_cgroup(check) ||
                (mount->read_only && path_below(mount->path, "/sys/fs/cgroup"));
     return in_place && mount->read_only && strcmp(mount->type, "sysfs") == 0 &&
-           host_has_namespace(host, look->view->task, NSI_NET);
+           host_has_namespace(host, check->view->task, NSI_NET);
 }
 
 /* Single devices are for device.block, but for those that are the host's memory. */
@@ -107,47 +107,50 @@ static bool is_single_device(const char *path)
            strcmp(path, "/dev/kmem") != 0 && strcmp(path, "/dev/port") != 0;
 }
 
-static bool is_usual(const struct look *look, const char *path)
+static bool is_usual(const struct mount_check *check, const char *path)
 {
     if (path_below(path, "/sys"))
-        return is_usual_sys(look, path);
+        return is_usual_sys(check, path);
     for (size_t i = 0; i < ARRAY_SIZE(usual); i++)
         if (fnmatch(usual[i].pattern, path, 0) == 0 &&
-            (look->mount->read_only || !usual[i].if_read_only))
+            (check->mount->read_only || !usual[i].if_read_only))
             return true;
-    return path_below(path, "/dev") ? is_single_device(path) : is_pods_own(look, path);
+    return path_below(path, "/dev") ? is_single_device(path) : is_pods_own(check, path);
 }
 
 /* A bundle may be anywhere, as in /root: its root filesystem is the container's own. */
-static bool is_own_root(const struct look *look)
+static bool is_own_root(const struct mount_check *check)
 {
-    const struct view *first = &look->subject->views[0];
+    const struct view *first = &check->audit->views[0];
     const struct nsi_mount *root = nsi_mounts_find(first->mounts, first->root.stx_mnt_id);
 
-    return root && root->device == look->mount->device &&
-           path_below(look->mount->root, root->root) &&
-           (strcmp(look->mount->path, "/") == 0 || strcmp(root->root, "/") != 0);
+    return root && root->device == check->mount->device &&
+           path_below(check->mount->root, root->root) &&
+           (strcmp(check->mount->path, "/") == 0 || strcmp(root->root, "/") != 0);
 }
 
 /* The place, or the part of it, that a mount of the host's `path` exposes; or NULL. */
-static const char *exposed(const struct look *look, const struct place *place, const char *path)
+static const char *exposed(const struct mount_check *check, const struct sensitive_path *entry,
+                           const char *path)
 {
-    if (place->kind != PLACE_ROOT && strcmp(path, place->path) != 0 &&
-        path_below(path, place->path))
-        return is_own_root(look) || (place->kind == PLACE_TREE && is_usual(look, path)) ? NULL
-                                                                                        : path;
-    if (strcmp(path, place->path) == 0)
-        return place->kind == PLACE_TREE && is_usual(look, path) ? NULL : path;
+    if (entry->kind != SENSITIVE_ROOT && strcmp(path, entry->path) != 0 &&
+        path_below(path, entry->path))
+        return is_own_root(check) || (entry->kind == SENSITIVE_TREE && is_usual(check, path))
+                   ? NULL
+                   : path;
+    if (strcmp(path, entry->path) == 0)
+        return entry->kind == SENSITIVE_TREE && is_usual(check, path) ? NULL : path;
     /* What is on another filesystem is a mount of its own, if it came along. */
-    return path_below(place->path, path) && (!place->device || place->device == look->mount->device)
-               ? place->path
+    return path_below(entry->path, path) &&
+                   (!entry->device || entry->device == check->mount->device)
+               ? entry->path
                : NULL;
 }
 
-static void report(const struct look *look, const char *path, bool socket)
+static void report(const struct mount_check *check, const char *path, bool socket)
 {
-    const struct nsi_mount *mount = look->mount;
-    struct inspected *inspected = look->subject->inspected;
+    const struct nsi_mount *mount = check->mount;
+    struct inspected *inspected = check->audit->inspected;
     AUTO_FREE char *text =
         xasprintf("%s %s is in the mount at %s, %s", socket ? "the engine's socket" : "the host's",
                   path, mount->path,
@@ -158,64 +161,64 @@ static void report(const struct look *look, const char *path, bool socket)
     for (size_t i = 0; i < inspected->finding_count; i++)
         if (strcmp(inspected->findings[i].message, text) == 0)
             return;
-    struct finding *finding = rule_report(inspected, "mount.sensitive", path, "%s", text);
-    finding_add_process(finding, look->view->task,
-                        subject_container_pid(look->subject, look->view->task));
+    struct finding *finding = finding_add(inspected, RULE_MOUNT_SENSITIVE, path, "%s", text);
+    finding_add_process(finding, check->view->task,
+                        audit_container_pid(check->audit, check->view->task));
     json_set_text(finding->details, "destination", mount->path);
     json_set_bool(finding->details, "read_only", mount->read_only);
     json_set_text(finding->details, "cis", socket ? "5.32" : NULL);
 }
 
 /* Each mount of procfs is a filesystem of its own; one that shows us shows the host. */
-static bool is_hosts_procfs(const struct look *look)
+static bool is_hosts_procfs(const struct mount_check *check)
 {
     char link[16];
 
-    if (strcmp(look->mount->type, "proc") != 0 || strcmp(look->mount->root, "/") != 0)
+    if (strcmp(check->mount->type, "proc") != 0 || strcmp(check->mount->root, "/") != 0)
         return false;
-    AUTO_CLOSE int fd = root_open(look->view->root_fd, look->mount->path, RESOLVE_NO_SYMLINKS);
+    AUTO_CLOSE int fd = root_open(check->view->root_fd, check->mount->path, RESOLVE_NO_SYMLINKS);
     struct statx file;
 
-    subject_missed_path(look->subject, fd, "its mounts of procfs");
-    return fd >= 0 && file_identify(fd, "", 0, &file) == 0 && file.stx_mnt_id == look->mount->id &&
+    audit_note_path_error(check->audit, fd, "its mounts of procfs");
+    return fd >= 0 && file_identify(fd, "", 0, &file) == 0 && file.stx_mnt_id == check->mount->id &&
            readlinkat(fd, "self", link, sizeof(link)) > 0;
 }
 
-static void judge(const struct look *look)
+static void check_mount(const struct mount_check *check)
 {
-    const struct places *places = &look->subject->host->places;
+    const struct sensitive_paths *sensitive = &check->audit->host->sensitive;
     AUTO_STRINGS struct strings paths = {0};
     bool any = false;
 
-    places_trace(places, look->mount, &paths);
-    for (size_t i = 0; i < places->count; i++) {
+    mount_find_host_paths(sensitive, check->mount, &paths);
+    for (size_t i = 0; i < sensitive->count; i++) {
         for (size_t j = 0; j < paths.count; j++) {
-            const char *path = exposed(look, &places->items[i], paths.items[j]);
+            const char *path = exposed(check, &sensitive->items[i], paths.items[j]);
 
             if (!path)
                 continue;
-            report(look, path, places->items[i].kind == PLACE_SOCKET);
-            if (places->items[i].kind == PLACE_ROOT)
+            report(check, path, sensitive->items[i].kind == SENSITIVE_SOCKET);
+            if (sensitive->items[i].kind == SENSITIVE_ROOT)
                 return;
             any = true;
         }
     }
     if (any)
         return;
-    if (is_engine_socket_name(look->mount->root))
-        report(look, paths.count ? paths.items[0] : look->mount->root, true);
-    else if (is_hosts_procfs(look))
-        report(look, "/proc", false);
-    else if (strcmp(look->mount->type, "devtmpfs") == 0 && strcmp(look->mount->root, "/") == 0)
-        report(look, "/dev", false);
+    if (is_engine_socket_name(check->mount->root))
+        report(check, paths.count ? paths.items[0] : check->mount->root, true);
+    else if (is_hosts_procfs(check))
+        report(check, "/proc", false);
+    else if (strcmp(check->mount->type, "devtmpfs") == 0 && strcmp(check->mount->root, "/") == 0)
+        report(check, "/dev", false);
 }
 
-void audit_sensitive_mounts(struct subject *subject)
+void audit_sensitive_mounts(struct container_audit *audit)
 {
-    for (size_t i = 0; i < subject->view_count; i++) {
-        struct look look = {subject, &subject->views[i]};
+    for (size_t i = 0; i < audit->view_count; i++) {
+        struct mount_check check = {audit, &audit->views[i]};
 
-        for (size_t j = 0; (look.mount = nsi_mounts_get(look.view->mounts, j)); j++)
-            judge(&look);
+        for (size_t j = 0; (check.mount = nsi_mounts_get(check.view->mounts, j)); j++)
+            check_mount(&check);
     }
 }

@@ -39,8 +39,8 @@ static bool is_multi_call(const char *path)
     return text_starts_with(basename(path), "busybox") || strcmp(basename(path), "toybox") == 0;
 }
 
-static void judge(struct subject *subject, const struct nsi_task *task,
-                  const struct command_line *line)
+static void check_process(struct container_audit *audit, const struct nsi_task *task,
+                          const struct command_line *line)
 {
     const char *const *words = line->words;
 
@@ -49,39 +49,39 @@ static void judge(struct subject *subject, const struct nsi_task *task,
     const char *called = basename(words[0]);
     /* A login shell's name starts with a dash. */
     const char *names[] = {basename(line->executable), called + (*called == '-'), task->name};
-    const char *reported = NULL;
+    enum rule_id reported = NO_RULE;
 
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        const char *rule = program_rule(subject->policy, names[i]);
+        enum rule_id rule = program_rule(audit->policy, names[i]);
 
-        if (!rule || rule == reported)
+        if (rule == NO_RULE || rule == reported)
             continue;
         reported = rule;
         const char *manner = "";
-        if (strcmp(rule, "process.shell") == 0) {
+        if (rule == RULE_PROCESS_SHELL) {
             bool interactive = shell_is_interactive(words + 1);
-            rule = interactive ? rule : "process.script";
+            rule = interactive ? rule : RULE_PROCESS_SCRIPT;
             manner = interactive ? ", which reads commands from its input" : ", on a script";
         }
         AUTO_FREE char *predicate = xasprintf("runs %s%s (executable %s)", names[i], manner,
                                               *line->executable ? line->executable : "unreadable");
-        subject_report(subject, rule, names[i], task, predicate);
+        audit_report_task(audit, rule, names[i], task, predicate);
     }
 }
 
-void audit_processes(struct subject *subject)
+void audit_processes(struct container_audit *audit)
 {
-    for (size_t i = 0; i < subject->thread_count; i++) {
-        const struct nsi_task *task = subject->threads[i];
+    for (size_t i = 0; i < audit->thread_count; i++) {
+        const struct nsi_task *task = audit->threads[i];
 
-        if (i && subject->threads[i - 1]->pid == task->pid)
+        if (i && audit->threads[i - 1]->pid == task->pid)
             continue;
-        AUTO_CLOSE int fd = nsi_task_open(subject->snapshot, task);
+        AUTO_CLOSE int fd = nsi_task_open(audit->snapshot, task);
         struct command_line line = {0};
         int r = fd < 0 ? fd : read_command(fd, &line);
 
-        subject_missed(subject, r, "its command lines");
+        audit_note_error(audit, r, "its command lines");
         if (r == 0 && line.words[0])
-            judge(subject, task, &line);
+            check_process(audit, task, &line);
     }
 }

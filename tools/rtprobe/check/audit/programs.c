@@ -9,15 +9,15 @@
 #include "util/program.h"
 
 static const struct {
-    const char *rule;
+    enum rule_id rule;
     const char *names[12];
 } kinds[] = {
-    {"process.shell",
+    {RULE_PROCESS_SHELL,
      {"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "csh", "tcsh", "fish", "hush"}},
-    {"process.netcat", {"nc", "ncat", "netcat", "nc.openbsd", "nc.traditional"}},
-    {"process.socat", {"socat", "socat1"}},
-    {"process.sshd", {"sshd", "sshd-session", "dropbear"}},
-    {"process.breakout",
+    {RULE_PROCESS_NETCAT, {"nc", "ncat", "netcat", "nc.openbsd", "nc.traditional"}},
+    {RULE_PROCESS_SOCAT, {"socat", "socat1"}},
+    {RULE_PROCESS_SSHD, {"sshd", "sshd-session", "dropbear"}},
+    {RULE_PROCESS_BREAKOUT,
      {"nsenter", "chroot", "unshare", "docker", "podman", "ctr", "crictl", "nerdctl", "kubectl",
       "runc", "crun"}},
 };
@@ -25,15 +25,15 @@ static const struct {
 static const char *const dirs[] = {
     "/usr/bin", "/bin", "/usr/sbin", "/sbin", "/usr/local/bin", "/usr/local/sbin", "/busybox"};
 
-const char *program_rule(const struct policy *policy, const char *name)
+enum rule_id program_rule(const struct policy *policy, const char *name)
 {
     if (strings_contain(&policy->programs, name))
-        return "process.listed";
+        return RULE_PROCESS_LISTED;
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
         for (const char *const *known = kinds[i].names; *known; known++)
             if (strcmp(*known, name) == 0)
                 return kinds[i].rule;
-    return NULL;
+    return NO_RULE;
 }
 
 bool shell_is_interactive(const char *const *arguments)
@@ -101,12 +101,12 @@ void programs_report_present(struct inspected *inspected, const struct policy *p
     find_present(root_fd, &names, &paths);
     AUTO_FREE char *list = strings_join(&paths, ", ");
     if (paths.count)
-        rule_report(inspected, "process.present", NULL, "the image has %s", list);
+        finding_add(inspected, RULE_PROCESS_PRESENT, NULL, "the image has %s", list);
 
     if (policy->programs.count)
         find_present(root_fd, &policy->programs, &listed);
     for (size_t i = 0; i < listed.count; i++)
-        rule_report(inspected, "process.listed", basename(listed.items[i]), "the image has %s",
+        finding_add(inspected, RULE_PROCESS_LISTED, basename(listed.items[i]), "the image has %s",
                     listed.items[i]);
 }
 
@@ -121,12 +121,12 @@ void programs_on_host(struct strings *names)
     }
 }
 
-void audit_installed(struct subject *subject)
+void audit_installed(struct container_audit *audit)
 {
-    AUTO_FREE char *tools = strings_join(&subject->host->tools, ", ");
+    AUTO_FREE char *tools = strings_join(&audit->host->tools, ", ");
 
-    if (subject->view_count)
-        programs_report_present(subject->inspected, subject->policy, subject->views[0].root_fd);
+    if (audit->view_count)
+        programs_report_present(audit->inspected, audit->policy, audit->views[0].root_fd);
     if (*tools)
-        rule_report(subject->inspected, "process.host", NULL, "the host has %s", tools);
+        finding_add(audit->inspected, RULE_PROCESS_HOST, NULL, "the host has %s", tools);
 }

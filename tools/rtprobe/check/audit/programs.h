@@ -3,8 +3,10 @@
 
 #include "check/policy.h"
 
-/* The rule for a program of that name, or NULL. */
-const char *program_rule(const struct policy *policy, const char *name);
+#define NO_RULE RULE_COUNT
+
+/* The rule that a running program of this name breaks, or NO_RULE. */
+enum rule_id program_rule(const struct policy *policy, const char *name);
 
 /* Whether a shell with these arguments, after its name, takes its commands from stdin. */
 bool shell_is_interactive(const char *const *arguments);

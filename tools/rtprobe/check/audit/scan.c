@@ -7,9 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "check/audit/mirror.h"
 #include "check/audit/programs.h"
-#include "check/rule.h"
+#include "check/audit/rootfs_copy.h"
 #include "common/file.h"
 #include "host/journal.h"
 #include "image/image.h"
@@ -70,7 +69,7 @@ static int run_grype(struct inspected *inspected, const char *source, const stru
     if (program_run(&grype, &output, err) < 0)
         return error_code(err);
     if (json_parse(output, strlen(output), &report, err) < 0 ||
-        grype_judge(inspected, report, settings->threshold, err) < 0)
+        grype_add_findings(inspected, report, settings->threshold, err) < 0)
         return error_wrap(err, "Grype's report");
     return 0;
 }
@@ -84,10 +83,10 @@ static int scan_root(struct inspected *inspected, int root_fd, const struct scra
     AUTO_FREE char *grype = NULL;
 
     if (program_find("grype", &grype, err) < 0 ||
-        mirror_root(root_fd, source + strlen("dir:"), &skipped, err) < 0)
+        rootfs_copy(root_fd, source + strlen("dir:"), &skipped, err) < 0)
         return error_code(err);
     for (size_t i = 0; i < skipped.count; i++)
-        rule_report(inspected, "unknown.scan", skipped.items[i],
+        finding_add(inspected, RULE_UNKNOWN_SCAN, skipped.items[i],
                     "%s is over 1 GiB, and was not scanned", skipped.items[i]);
     return run_grype(inspected, source, scratch, settings, err);
 }
@@ -109,7 +108,7 @@ static int open_root(struct inspection *inspection, const struct inspected *insp
 
 static void report_failure(struct inspected *inspected, const struct error *err)
 {
-    rule_report(inspected, "unknown.scan", NULL, "not scanned: %s", err->message);
+    finding_add(inspected, RULE_UNKNOWN_SCAN, NULL, "not scanned: %s", err->message);
 }
 
 void scan_container(struct inspection *inspection, struct inspected *inspected,

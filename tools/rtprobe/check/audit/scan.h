@@ -12,8 +12,8 @@ struct scan_settings {
 };
 
 /* -EINVAL, with no finding added, if that is no report of Grype's. */
-int grype_judge(struct inspected *inspected, json_object *report, const char *threshold,
-                struct error *err);
+int grype_add_findings(struct inspected *inspected, json_object *report, const char *threshold,
+                       struct error *err);
 /* The name of what was scanned, or NULL. Borrowed. */
 const char *grype_source(json_object *report);
 

@@ -50,28 +50,28 @@ void seccomp_list_allowed(json_object *profile, struct strings *calls)
             strings_add(calls, dangerous_calls[i]);
 }
 
-void audit_seccomp(struct subject *subject)
+void audit_seccomp(struct container_audit *audit)
 {
-    json_object *profile = json_get(subject_linux(subject), "seccomp", json_type_object);
+    json_object *profile = json_get(audit_linux_config(audit), "seccomp", json_type_object);
     AUTO_STRINGS struct strings calls = {0};
     bool filtered = false;
 
-    for (size_t i = 0; i < subject->thread_count; i++) {
-        filtered |= subject->threads[i]->seccomp_mode == 2;
-        if (!subject->threads[i]->seccomp_mode)
-            subject_report(subject, "seccomp.off", NULL, subject->threads[i],
-                           "has no seccomp filter");
+    for (size_t i = 0; i < audit->thread_count; i++) {
+        filtered |= audit->threads[i]->seccomp_mode == 2;
+        if (!audit->threads[i]->seccomp_mode)
+            audit_report_task(audit, RULE_SECCOMP_OFF, NULL, audit->threads[i],
+                              "has no seccomp filter");
     }
     if (!filtered)
         return;
     seccomp_list_allowed(profile, &calls);
     AUTO_FREE char *list = strings_join(&calls, ", ");
 
-    if (!subject_linux(subject))
-        subject_missed(subject, -ENODATA, "its seccomp profile");
+    if (!audit_linux_config(audit))
+        audit_note_error(audit, -ENODATA, "its seccomp profile");
     else if (!profile)
-        rule_report(subject->inspected, "seccomp.weak", NULL,
+        finding_add(audit->inspected, RULE_SECCOMP_WEAK, NULL,
                     "it was given no profile; its filter is inherited or of its own making");
     else if (calls.count)
-        rule_report(subject->inspected, "seccomp.weak", NULL, "its profile allows %s", list);
+        finding_add(audit->inspected, RULE_SECCOMP_WEAK, NULL, "its profile allows %s", list);
 }

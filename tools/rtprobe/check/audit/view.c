@@ -8,7 +8,7 @@
 #include "common/file.h"
 
 struct visit {
-    struct subject *subject;
+    struct container_audit *audit;
     const struct nsi_task *task;
     int space_fd, result;
 };
@@ -22,26 +22,26 @@ static int open_root(int task_fd, struct statx *root)
     return r < 0 ? r : fd_take(&fd);
 }
 
-static bool is_known(const struct subject *subject, const struct statx *root)
+static bool is_known(const struct container_audit *audit, const struct statx *root)
 {
-    for (size_t i = 0; i < subject->view_count; i++)
-        if (file_is_same(&subject->views[i].root, root))
+    for (size_t i = 0; i < audit->view_count; i++)
+        if (file_is_same(&audit->views[i].root, root))
             return true;
     return false;
 }
 
-static int append(struct subject *subject, const struct nsi_task *task, int task_fd)
+static int append(struct container_audit *audit, const struct nsi_task *task, int task_fd)
 {
     struct view view = {task};
     AUTO_CLOSE int root_fd = open_root(task_fd, &view.root);
 
-    if (root_fd < 0 || is_known(subject, &view.root))
+    if (root_fd < 0 || is_known(audit, &view.root))
         return root_fd < 0 ? root_fd : 0;
-    int r = subject->view_count == MAX_VIEWS ? -E2BIG : nsi_mounts_read(task_fd, &view.mounts);
+    int r = audit->view_count == MAX_VIEWS ? -E2BIG : nsi_mounts_read(task_fd, &view.mounts);
     if (r < 0)
         return r;
     view.root_fd = fd_take(&root_fd);
-    *ARRAY_APPEND(subject->views, subject->view_count) = view;
+    *ARRAY_APPEND(audit->views, audit->view_count) = view;
     return 0;
 }
 
@@ -55,14 +55,15 @@ static void *visit_namespace(void *data)
     if (self_fd < 0 || unshare(CLONE_FS) < 0 || setns(visit->space_fd, CLONE_NEWNS) < 0)
         visit->result = -EPERM;
     else
-        visit->result = append(visit->subject, visit->task, self_fd);
+        visit->result = append(visit->audit, visit->task, self_fd);
     return NULL;
 }
 
-static int append_whole_namespace(struct subject *subject, const struct nsi_task *task, int task_fd)
+static int append_whole_namespace(struct container_audit *audit, const struct nsi_task *task,
+                                  int task_fd)
 {
     AUTO_CLOSE int space_fd = openat(task_fd, "ns/mnt", O_RDONLY | O_CLOEXEC);
-    struct visit visit = {subject, task, space_fd};
+    struct visit visit = {audit, task, space_fd};
     pthread_t thread;
 
     if (space_fd < 0)
@@ -75,27 +76,27 @@ static int append_whole_namespace(struct subject *subject, const struct nsi_task
 }
 
 /* After a chroot, mountinfo leaves out the mounts beside the new root; the container keeps them. */
-static int add_surroundings(struct subject *subject, const struct nsi_task *task, int task_fd,
+static int add_surroundings(struct container_audit *audit, const struct nsi_task *task, int task_fd,
                             const struct statx *root)
 {
     struct statx above;
     int r = file_identify(task_fd, "root/..", 0, &above);
 
-    if (r == 0 && (file_is_same(root, &above) || is_known(subject, &above)))
+    if (r == 0 && (file_is_same(root, &above) || is_known(audit, &above)))
         return 0;
-    return append_whole_namespace(subject, task, task_fd);
+    return append_whole_namespace(audit, task, task_fd);
 }
 
-void subject_add_views(struct subject *subject, const struct nsi_task *task)
+void audit_add_views(struct container_audit *audit, const struct nsi_task *task)
 {
-    AUTO_CLOSE int task_fd = nsi_task_open(subject->snapshot, task);
+    AUTO_CLOSE int task_fd = nsi_task_open(audit->snapshot, task);
     struct statx root;
     int r = task_fd < 0 ? task_fd : file_identify(task_fd, "root", 0, &root);
 
-    if (r == 0 && !is_known(subject, &root)) {
-        subject_missed_in(subject, task, add_surroundings(subject, task, task_fd, &root),
-                          "the mounts outside a chroot");
-        r = append(subject, task, task_fd);
+    if (r == 0 && !is_known(audit, &root)) {
+        audit_note_task_error(audit, task, add_surroundings(audit, task, task_fd, &root),
+                              "the mounts outside a chroot");
+        r = append(audit, task, task_fd);
     }
-    subject_missed_in(subject, task, r, "its mounts");
+    audit_note_task_error(audit, task, r, "its mounts");
 }

@@ -1,4 +1,4 @@
-#include "check/audit/mirror.h"
+#include "check/audit/rootfs_copy.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -15,7 +15,7 @@
 #define MAX_ENTRIES 2000000
 #define MAX_DEPTH 128
 
-struct mirror {
+struct copy_state {
     uint64_t mount_id, bytes_left;
     size_t entries_left;
     struct strings *skipped;
@@ -23,7 +23,7 @@ struct mirror {
 };
 
 /* It climbs real directories to the root and then only descends, so no chain of links leaves. */
-char *mirror_link_target(const char *dir, const char *target)
+char *rootfs_copy_link_target(const char *dir, const char *target)
 {
     AUTO_FREE char *whole = xasprintf("%s/%s", *target == '/' ? "" : dir, target);
     char *result = xcalloc(3 * strlen(dir) + strlen(whole) + 3, 1), *end = stpcpy(result, ".");
@@ -46,7 +46,7 @@ static int copy_link(int link_fd, int to_fd, const char *dir, const char *name)
 
     if (readlinkat(link_fd, "", target, sizeof(target) - 1) < 0)
         return -errno;
-    AUTO_FREE char *inside = mirror_link_target(dir, target);
+    AUTO_FREE char *inside = rootfs_copy_link_target(dir, target);
     return symlinkat(inside, to_fd, name) < 0 ? -errno : 0;
 }
 
@@ -74,10 +74,10 @@ static int copy_file(int file_fd, const struct statx *file, int to_fd, const cha
     return 0;
 }
 
-static int copy_dir(struct mirror *mirror, int from_fd, int parent_fd, const char *name,
+static int copy_dir(struct copy_state *state, int from_fd, int parent_fd, const char *name,
                     const char *path, int depth);
 
-static int copy_entry(struct mirror *mirror, int from_fd, int to_fd, const char *dir,
+static int copy_entry(struct copy_state *state, int from_fd, int to_fd, const char *dir,
                       const char *name, int depth)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", dir, name);
@@ -85,56 +85,56 @@ static int copy_entry(struct mirror *mirror, int from_fd, int to_fd, const char 
     struct statx file = {0};
     int r = fd < 0 ? -errno : file_identify(fd, "", 0, &file);
 
-    if (r == -ENOENT || (r == 0 && file.stx_mnt_id != mirror->mount_id))
+    if (r == -ENOENT || (r == 0 && file.stx_mnt_id != state->mount_id))
         return 0;
     if (S_ISDIR(file.stx_mode))
-        return copy_dir(mirror, fd, to_fd, name, path, depth + 1);
+        return copy_dir(state, fd, to_fd, name, path, depth + 1);
     if (S_ISLNK(file.stx_mode)) {
         r = copy_link(fd, to_fd, dir, name);
     } else if (S_ISREG(file.stx_mode) && file.stx_size > MAX_FILE_BYTES) {
-        strings_add(mirror->skipped, path);
+        strings_add(state->skipped, path);
     } else if (S_ISREG(file.stx_mode)) {
-        if (file.stx_size > mirror->bytes_left)
-            return error_set(mirror->err, EFBIG, "its files are over 32 GiB");
-        mirror->bytes_left -= file.stx_size;
+        if (file.stx_size > state->bytes_left)
+            return error_set(state->err, EFBIG, "its files are over 32 GiB");
+        state->bytes_left -= file.stx_size;
         r = copy_file(fd, &file, to_fd, name);
     }
-    return r < 0 ? error_set(mirror->err, -r, "cannot copy %s: %s", path, strerror(-r)) : 0;
+    return r < 0 ? error_set(state->err, -r, "cannot copy %s: %s", path, strerror(-r)) : 0;
 }
 
-static int copy_dir(struct mirror *mirror, int from_fd, int parent_fd, const char *name,
+static int copy_dir(struct copy_state *state, int from_fd, int parent_fd, const char *name,
                     const char *path, int depth)
 {
     AUTO_STRINGS struct strings names = {0};
-    int r = depth > MAX_DEPTH ? -E2BIG : dir_list(from_fd, ".", mirror->entries_left, &names);
+    int r = depth > MAX_DEPTH ? -E2BIG : dir_list(from_fd, ".", state->entries_left, &names);
 
     if (r == -E2BIG)
-        return error_set(mirror->err, E2BIG, "it has over %d files, or directories over %d deep",
+        return error_set(state->err, E2BIG, "it has over %d files, or directories over %d deep",
                          MAX_ENTRIES, MAX_DEPTH);
     if (r < 0 && r != -ENOENT)
-        return error_set(mirror->err, -r, "cannot read %s/: %s", path, strerror(-r));
-    mirror->entries_left -= names.count;
+        return error_set(state->err, -r, "cannot read %s/: %s", path, strerror(-r));
+    state->entries_left -= names.count;
 
     AUTO_CLOSE int to_fd = mkdirat(parent_fd, name, 0700) < 0
                                ? -1
                                : openat(parent_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (to_fd < 0)
-        return error_errno(mirror->err, "cannot copy %s/", path);
+        return error_errno(state->err, "cannot copy %s/", path);
     for (size_t i = 0; i < names.count; i++) {
         if (stop_requested())
-            return error_set(mirror->err, ECANCELED, "interrupted");
-        if (copy_entry(mirror, from_fd, to_fd, path, names.items[i], depth) < 0)
-            return error_code(mirror->err);
+            return error_set(state->err, ECANCELED, "interrupted");
+        if (copy_entry(state, from_fd, to_fd, path, names.items[i], depth) < 0)
+            return error_code(state->err);
     }
     return 0;
 }
 
-int mirror_root(int root_fd, const char *copy, struct strings *skipped, struct error *err)
+int rootfs_copy(int root_fd, const char *copy, struct strings *skipped, struct error *err)
 {
     struct statx root;
 
     if (file_identify(root_fd, "", 0, &root) < 0)
         return error_errno(err, "cannot read its root");
-    struct mirror mirror = {root.stx_mnt_id, MAX_TOTAL_BYTES, MAX_ENTRIES, skipped, err};
-    return copy_dir(&mirror, root_fd, AT_FDCWD, copy, "", 0);
+    struct copy_state state = {root.stx_mnt_id, MAX_TOTAL_BYTES, MAX_ENTRIES, skipped, err};
+    return copy_dir(&state, root_fd, AT_FDCWD, copy, "", 0);
 }

@@ -1,7 +1,7 @@
 /* A suite for each container, with a case for each finding and one for a clean verdict. */
 #include <string.h>
 
-#include "check/write_audit.h"
+#include "check/audit/write.h"
 #include "util/text.h"
 
 enum outcome {
@@ -62,7 +62,7 @@ static void open_suite(const char *name, const size_t counts[OUTCOME_COUNT], FIL
 static enum outcome outcome_of(const struct finding *finding, enum severity fail_on)
 {
     return finding->allowed               ? SKIPPED
-           : finding->unknown             ? ERRED
+           : finding->rule->unknown       ? ERRED
            : finding->severity >= fail_on ? FAILED
                                           : PASSED;
 }
@@ -92,7 +92,7 @@ static void write_container(const struct inspected *inspected, const char *suite
         write_case(suite, "verdict", PASSED, NULL, "clean", out);
     for (size_t i = 0; i < inspected->finding_count; i++) {
         const struct finding *finding = &inspected->findings[i];
-        AUTO_FREE char *name = unique(seen, finding->rule);
+        AUTO_FREE char *name = unique(seen, finding->rule->id);
         AUTO_FREE char *body = xasprintf("%s: %s. %s Fix: %s", severity_name(finding->severity),
                                          finding->message, json_get_text(finding->details, "why"),
                                          json_get_text(finding->details, "fix"));

@@ -1,7 +1,4 @@
-#include <string.h>
-
-#include "check/rule.h"
-#include "check/write_audit.h"
+#include "check/audit/write.h"
 
 static bool needs_advice(const struct inspection *inspection, const struct rule *rule)
 {
@@ -9,8 +6,8 @@ static bool needs_advice(const struct inspection *inspection, const struct rule 
         for (size_t j = 0; j < inspection->items[i].finding_count; j++) {
             const struct finding *finding = &inspection->items[i].findings[j];
 
-            if (!finding->allowed && strcmp(finding->rule, rule->id) == 0 &&
-                (finding->unknown || finding->severity > SEVERITY_INFO ||
+            if (!finding->allowed && finding->rule == rule &&
+                (finding->rule->unknown || finding->severity > SEVERITY_INFO ||
                  inspection->fail_on == SEVERITY_INFO))
                 return true;
         }
@@ -22,7 +19,7 @@ void inspection_write_advice(const struct inspection *inspection, FILE *out)
 {
     const char *gap = "\n";
 
-    for (const struct rule *rule = rules; rule->id; rule++) {
+    for (const struct rule *rule = rules; rule < rules + RULE_COUNT; rule++) {
         if (!needs_advice(inspection, rule))
             continue;
         fprintf(out, "%s%s", gap, rule->id);

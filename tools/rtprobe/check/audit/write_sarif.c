@@ -1,8 +1,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "check/rule.h"
-#include "check/write_audit.h"
+#include "check/audit/write.h"
 #include "util/text.h"
 
 static const char *const levels[] = {"note", "warning", "error"};
@@ -77,13 +76,14 @@ static json_object *to_result(const struct inspected *inspected, const struct fi
         xasprintf("%s: %s%s%s", label, finding->message, finding->allowed ? "; allowed: " : "",
                   finding->allowed ? finding->allowed : "");
     AUTO_FREE char *escaped = escape_brackets(text);
-    AUTO_FREE char *identity = xasprintf("%s %s %s", label, finding->rule, subject ? subject : "");
+    AUTO_FREE char *identity =
+        xasprintf("%s %s %s", label, finding->rule->id, subject ? subject : "");
 
-    json_set_text(result, "ruleId", finding->rule);
+    json_set_text(result, "ruleId", finding->rule->id);
     json_set_text(result, "level",
-                  finding->allowed   ? "note"
-                  : finding->unknown ? "warning"
-                                     : levels[finding->severity]);
+                  finding->allowed         ? "note"
+                  : finding->rule->unknown ? "warning"
+                                           : levels[finding->severity]);
     set_message(result, "message", escaped);
     json_push(json_ensure_array(result, "locations"), locate(uri, label));
     json_set_text(json_ensure_object(result, "partialFingerprints"), "rtprobe/v1", identity);
@@ -108,7 +108,7 @@ void inspection_write_sarif(const struct inspection *inspection, const char *sou
     json_object *driver = json_ensure_object(json_ensure_object(run, "tool"), "driver");
     json_set_text(driver, "name", "rtprobe");
     json_set_text(driver, "version", RTPROBE_VERSION);
-    for (const struct rule *rule = rules; rule->id; rule++)
+    for (const struct rule *rule = rules; rule < rules + RULE_COUNT; rule++)
         json_push(json_ensure_array(driver, "rules"), describe_rule(rule));
 
     json_object *results = json_ensure_array(run, "results");
@@ -117,7 +117,7 @@ void inspection_write_sarif(const struct inspection *inspection, const char *sou
 
         for (size_t j = 0; j < inspected->finding_count; j++) {
             json_push(results, to_result(inspected, &inspected->findings[j], uri));
-            complete &= !inspected->findings[j].unknown || inspected->findings[j].allowed;
+            complete &= !inspected->findings[j].rule->unknown || inspected->findings[j].allowed;
         }
     }
     json_object *call = json_push(json_ensure_array(run, "invocations"), json_object_new_object());

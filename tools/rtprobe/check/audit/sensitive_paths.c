@@ -52,7 +52,7 @@ bool is_engine_socket_name(const char *path)
     return false;
 }
 
-static void add(struct places *places, const char *path, enum place_kind kind)
+static void add(struct sensitive_paths *sensitive, const char *path, enum sensitive_kind kind)
 {
     char *resolved = realpath(path, NULL);
     const struct nsi_mount *mount = NULL;
@@ -61,18 +61,19 @@ static void add(struct places *places, const char *path, enum place_kind kind)
     if (!resolved && errno == ENOENT)
         return;
     if (resolved && file_identify(AT_FDCWD, resolved, 0, &file) == 0)
-        mount = nsi_mounts_find(places->ours, file.stx_mnt_id);
-    *ARRAY_APPEND(places->items, places->count) =
-        (struct place){resolved ? resolved : xstrdup(path), kind, mount ? mount->device : 0};
+        mount = nsi_mounts_find(sensitive->ours, file.stx_mnt_id);
+    *ARRAY_APPEND(sensitive->items, sensitive->count) = (struct sensitive_path){
+        resolved ? resolved : xstrdup(path), kind, mount ? mount->device : 0};
 }
 
-static void add_matches(struct places *places, const char *pattern, enum place_kind kind)
+static void add_matches(struct sensitive_paths *sensitive, const char *pattern,
+                        enum sensitive_kind kind)
 {
     glob_t found = {0};
 
     glob(pattern, GLOB_NOCHECK, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
-        add(places, found.gl_pathv[i], kind);
+        add(sensitive, found.gl_pathv[i], kind);
     globfree(&found);
 }
 
@@ -92,7 +93,7 @@ static void list_socket_inodes(int task_fd, struct strings *inodes)
 }
 
 /* An engine may listen anywhere. Its sockets are found without connecting to any. */
-static void add_listening(struct places *places, int task_fd)
+static void add_listening(struct sensitive_paths *sensitive, int task_fd)
 {
     AUTO_CLOSE int fd = openat(task_fd, "net/unix", O_RDONLY | O_CLOEXEC);
     AUTO_STRINGS struct strings inodes = {0};
@@ -108,11 +109,11 @@ static void add_listening(struct places *places, int task_fd)
         if (sscanf(line, "%*s %*s %*s %11s %*s %*s %23s %n", flags, inode, &path_at) == 2 &&
             strtoul(flags, NULL, 16) & LISTENING && line[path_at] == '/' &&
             strings_contain(&inodes, inode))
-            add(places, line + path_at, PLACE_SOCKET);
+            add(sensitive, line + path_at, SENSITIVE_SOCKET);
     }
 }
 
-static void add_running_engines(struct places *places, struct inspection *inspection)
+static void add_running_engines(struct sensitive_paths *sensitive, struct inspection *inspection)
 {
     const struct nsi_task *task;
 
@@ -124,35 +125,35 @@ static void add_running_engines(struct places *places, struct inspection *inspec
             if (strcmp(task->name, engines[j]) != 0)
                 continue;
             AUTO_CLOSE int fd = nsi_task_open(inspection->snapshot, task);
-            add_listening(places, fd < 0 ? -1 : fd);
+            add_listening(sensitive, fd < 0 ? -1 : fd);
         }
     }
 }
 
-void places_read(struct places *places, struct inspection *inspection, const struct strings *listed,
-                 bool init_differs)
+void sensitive_paths_read(struct sensitive_paths *sensitive, struct inspection *inspection,
+                          const struct strings *listed, bool init_differs)
 {
     AUTO_CLOSE int init_fd = init_differs ? open("/proc/1", O_PATH | O_CLOEXEC) : -1;
 
-    places->ours = inspection->discovery.mounts;
+    sensitive->ours = inspection->discovery.mounts;
     if (init_fd >= 0)
-        nsi_mounts_read(init_fd, &places->inits);
-    add(places, "/", PLACE_ROOT);
+        nsi_mounts_read(init_fd, &sensitive->inits);
+    add(sensitive, "/", SENSITIVE_ROOT);
     for (size_t i = 0; i < ARRAY_SIZE(trees); i++)
-        add(places, trees[i], PLACE_TREE);
+        add(sensitive, trees[i], SENSITIVE_TREE);
     for (size_t i = 0; i < listed->count; i++)
-        add_matches(places, listed->items[i], PLACE_LISTED);
+        add_matches(sensitive, listed->items[i], SENSITIVE_LISTED);
     for (size_t i = 0; i < ARRAY_SIZE(sockets); i++)
-        add_matches(places, sockets[i], PLACE_SOCKET);
-    add_running_engines(places, inspection);
+        add_matches(sensitive, sockets[i], SENSITIVE_SOCKET);
+    add_running_engines(sensitive, inspection);
 }
 
-void places_clear(struct places *places)
+void sensitive_paths_clear(struct sensitive_paths *sensitive)
 {
-    for (size_t i = 0; i < places->count; i++)
-        free(places->items[i].path);
-    free(places->items);
-    nsi_mounts_free(places->inits);
+    for (size_t i = 0; i < sensitive->count; i++)
+        free(sensitive->items[i].path);
+    free(sensitive->items);
+    nsi_mounts_free(sensitive->inits);
 }
 
 static const char *unless_top(const char *path)
@@ -194,10 +195,11 @@ static void trace_layers(const struct nsi_mount *mount, struct strings *paths)
     }
 }
 
-void places_trace(const struct places *places, const struct nsi_mount *mount, struct strings *paths)
+void mount_find_host_paths(const struct sensitive_paths *sensitive, const struct nsi_mount *mount,
+                           struct strings *paths)
 {
-    trace_in(places->ours, mount, paths);
-    trace_in(places->inits, mount, paths);
+    trace_in(sensitive->ours, mount, paths);
+    trace_in(sensitive->inits, mount, paths);
     if (strcmp(mount->type, "overlay") == 0 && strcmp(mount->root, "/") == 0)
         trace_layers(mount, paths);
     /* The host has since replaced the file, as it does with resolv.conf. */
