@@ -2,40 +2,25 @@
 #include <errno.h>
 
 #include "common/alloc.h"
+#include "trace/search.h"
 #include "trace/timeline.h"
 #include "util/quantity.h"
 
 /* A thread that only looks whether there is work is back asleep within this much CPU time. */
 #define IDLE_LOOK_NS (100 * NS_PER_US)
 
-/* The last of `count` items in the order of their first member, a time, that is before `time_ns`.
- */
-static const void *last_before(const void *items, size_t count, size_t size, uint64_t time_ns)
-{
-    size_t low = 0, high = count;
-
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (*(const uint64_t *)((const char *)items + middle * size) < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? (const char *)items + (low - 1) * size : NULL;
-}
-
 const struct span *thread_span_before(const struct thread *thread, uint64_t time_ns)
 {
     const struct span *span =
-        last_before(thread->spans, thread->span_count, sizeof(*thread->spans), time_ns);
+        search_last_up_to(thread->spans, thread->span_count, sizeof(*thread->spans), time_ns - 1);
 
     return span && span->end_ns >= time_ns ? span : NULL;
 }
 
 const struct turn *turn_before(const struct processor *processor, uint64_t time_ns)
 {
-    return last_before(processor->turns, processor->turn_count, sizeof(*processor->turns), time_ns);
+    return search_last_up_to(processor->turns, processor->turn_count, sizeof(*processor->turns),
+                             time_ns - 1);
 }
 
 struct program_image *span_program(const struct span *span)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/alloc.h"
+#include "trace/search.h"
 
 struct symbol {
     uint64_t address;
@@ -35,17 +36,10 @@ void symbols_parse(struct symbols *symbols, char *text)
 
 const char *symbols_find(const struct symbols *symbols, uint64_t address)
 {
-    size_t low = 0, high = symbols->count;
+    const struct symbol *symbol =
+        search_last_up_to(symbols->sorted, symbols->count, sizeof(*symbol), address);
 
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-
-        if (symbols->sorted[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? symbols->sorted[low - 1].name : NULL;
+    return symbol ? symbol->name : NULL;
 }
 
 void symbols_clear(struct symbols *symbols)
