@@ -96,12 +96,22 @@ def test_ignored_limits_are_named(probe: Probe, tmp_path: Path) -> None:
     assert "memory faulty ignored" in text and "Nothing was measured" not in text
 
 
+def test_an_ignored_quota_is_caught(probe: Probe, tmp_path: Path) -> None:
+    """The quota is 1% of a CPU. Even on a busy machine, the container takes far more."""
+    result = probe.json("limits", *ONCE, "--tests", "cpu", "--cpu-quota", "1ms", "--cpu-period",
+                        "100ms", "--window", "1s", "--runtime",
+                        faulty_runc(tmp_path, DROPS_LIMITS), code=1)
+    assert verdicts(result) == {"cpu": "ignored"}
+    share = series(result, "limits.cpu.share")
+    assert (share["samples"], share["failures"]) == ([], 1)
+
+
 def test_an_ignored_quota_never_passes(probe: Probe, tmp_path: Path) -> None:
-    result = probe.json("limits", *ONCE, "--tests", "cpu", "--window", "200ms", "--runtime",
-                        faulty_runc(tmp_path, DROPS_LIMITS), code=None)
-    if verdicts(result) != {"cpu": "ignored"}:  # a busy machine left it no more than its quota
-        assert verdicts(result) == {"cpu": "unknown"}
-        assert series(result, "limits.cpu.share")["median"] < 0.2
+    """One thread cannot clearly exceed 99% of a CPU, so only the cgroup shows the missing quota."""
+    result = probe.json("limits", *ONCE, "--tests", "cpu", "--cpu-quota", "9.9ms", "--window",
+                        "100ms", "--runtime", faulty_runc(tmp_path, DROPS_LIMITS), code=3)
+    assert verdicts(result) == {"cpu": "unknown"}
+    assert 0 < series(result, "limits.cpu.share")["median"] < 1.2
 
 
 def test_an_ignored_update_is_caught(probe: Probe, tmp_path: Path) -> None:
