@@ -2,13 +2,13 @@
 #include <string.h>
 #include <time.h>
 
-#include "look.h"
+#include "check_scan.h"
 
 #define NS_PER_S UINT64_C(1000000000)
 #define FIRST_PAUSE_NS UINT64_C(4000000)
 #define LONGEST_PAUSE_NS UINT64_C(24000000)
 /* A scan takes time, and can find each of two processes asleep while they take turns. */
-#define QUIET_LOOKS 3
+#define IDLE_SCANS 3
 /* By this age a process that is asleep, with all its relatives, is not part of an exec. */
 #define SETTLED_AGE_NS NS_PER_S
 /* Who has used more CPU time than this is no runtime that waits for its turn. */
@@ -16,7 +16,7 @@
 #define RUNTIME_CPU_NS UINT64_C(500000000)
 
 struct nsi_check {
-    struct look look;
+    struct check_scan scan;
     bool unsettled;
 };
 
@@ -37,22 +37,22 @@ static int by_identity(const void *first, const void *second)
 }
 
 /* Drops the findings that the look before lacked. Returns whether there were any. */
-static bool keep_lasting(struct look *look, const struct look *before)
+static bool drop_new_findings(struct check_scan *scan, const struct check_scan *before)
 {
-    size_t kept = 0, count = look->finding_count;
+    size_t kept = 0, count = scan->finding_count;
 
     for (size_t i = 0; i < count; i++) {
-        struct nsi_finding *finding = &look->findings[i];
+        struct nsi_finding *finding = &scan->findings[i];
 
         /* A container that stopped under suspicion has not been found clean. */
         if (finding->rule == NSI_RULE_UNKNOWN_STOPPED ||
             bsearch(finding, before->findings, before->finding_count, sizeof(*finding),
                     by_identity))
-            look->findings[kept++] = *finding;
+            scan->findings[kept++] = *finding;
         else
             free((char *)finding->evidence);
     }
-    look->finding_count = kept;
+    scan->finding_count = kept;
     return kept < count;
 }
 
@@ -61,9 +61,9 @@ static uint64_t ticks_to_ns(uint64_t ticks)
     return ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
-static bool is_younger(struct look *look, const struct nsi_task *task, uint64_t age_ns)
+static bool is_younger(struct check_scan *scan, const struct nsi_task *task, uint64_t age_ns)
 {
-    return nsi_snapshot_load(look->snapshot, task, NSI_READ_STAT, 0) == 0 &&
+    return nsi_snapshot_load(scan->snapshot, task, NSI_READ_STAT, 0) == 0 &&
            ticks_to_ns(task->start_ticks) + age_ns > ticks_to_ns(nsip_ticks_now());
 }
 
@@ -80,10 +80,10 @@ static bool is_in(const struct nsi_task *task, const struct nsi_cgroup *cgroup)
  * its parent, or another stage. A runtime that detaches is no parent of its helper, but the helper
  * starts out in its cgroup, `origin`.
  */
-static bool may_be_runtime(struct look *look, const struct nsi_task *suspect,
+static bool may_be_runtime(struct check_scan *scan, const struct nsi_task *suspect,
                            const struct nsi_cgroup *origin, const struct nsi_task *process)
 {
-    if (!is_younger(look, process, look->options.patience_ns) ||
+    if (!is_younger(scan, process, scan->options.patience_ns) ||
         ticks_to_ns(process->cpu_ticks) >
             (process->pid == suspect->pid ? HELPER_CPU_NS : RUNTIME_CPU_NS))
         return false;
@@ -94,91 +94,91 @@ static bool may_be_runtime(struct look *look, const struct nsi_task *suspect,
 }
 
 /* On a loaded host a runtime can take long, but some thread of it is then running or runnable. */
-static bool is_being_worked_on(struct look *look, const struct nsi_finding *finding)
+static bool runtime_is_active(struct check_scan *scan, const struct nsi_finding *finding)
 {
-    const struct subject *subject = &look->subjects[finding->container];
-    const struct nsi_task *suspect = nsi_snapshot_find_process(look->snapshot, finding->task->pid);
-    pid_t caller = look->hosts[1] ? look->hosts[1]->pid : getpid();
+    const struct container_state *container = &scan->containers[finding->container];
+    const struct nsi_task *suspect = nsi_snapshot_find_process(scan->snapshot, finding->task->pid);
+    pid_t caller = scan->hosts[1] ? scan->hosts[1]->pid : getpid();
     const struct nsi_task *task;
     bool related = false;
 
     /* A helper's last step is exec, inside the PID namespace. */
     if (finding->rule == NSI_RULE_PID_NESTED ||
-        nsi_snapshot_load(look->snapshot, suspect, NSI_READ_STAT, 0) < 0 ||
+        nsi_snapshot_load(scan->snapshot, suspect, NSI_READ_STAT, 0) < 0 ||
         (!suspect->forked_only && finding->container_pid && suspect->ns_pid_count > 1))
         return false;
     const struct nsi_cgroup *origin =
-        suspect->forked_only ? nsip_cgroup_left(subject, suspect) : NULL;
+        suspect->forked_only ? nsip_outside_cgroup(container, suspect) : NULL;
 
-    for (size_t i = 0; (task = nsi_snapshot_task(look->snapshot, i)); i++) {
+    for (size_t i = 0; (task = nsi_snapshot_task(scan->snapshot, i)); i++) {
         if (task->pid == task->tid)
-            related = task->pid != caller && may_be_runtime(look, suspect, origin, task);
-        if (related && nsip_is_live(look, task) && (task->state == 'R' || task->state == 'D'))
+            related = task->pid != caller && may_be_runtime(scan, suspect, origin, task);
+        if (related && nsip_is_live(scan, task) && (task->state == 'R' || task->state == 'D'))
             return true;
     }
     return false;
 }
 
-enum doubt {
-    NO_DOUBT,
-    DOUBT_YOUNG,
-    DOUBT_NEWBORN,
-    DOUBT_BUSY
+enum wait_reason {
+    WAIT_NONE,
+    WAIT_YOUNG_PROCESS,
+    WAIT_NEW_PROCESS,
+    WAIT_ACTIVE_RUNTIME
 };
 
-static enum doubt weigh(struct look *look)
+static enum wait_reason find_wait_reason(struct check_scan *scan)
 {
-    enum doubt doubt = NO_DOUBT;
+    enum wait_reason reason = WAIT_NONE;
     const struct nsi_task *last = NULL;
 
-    for (size_t i = 0; i < look->finding_count; i++) {
-        const struct nsi_finding *finding = &look->findings[i];
+    for (size_t i = 0; i < scan->finding_count; i++) {
+        const struct nsi_finding *finding = &scan->findings[i];
 
         if (!finding->task || finding->task == last ||
             finding->rule == NSI_RULE_PID_HOST_NAMESPACE ||
-            !is_younger(look, finding->task, look->options.patience_ns))
+            !is_younger(scan, finding->task, scan->options.patience_ns))
             continue;
         last = finding->task;
-        if (is_being_worked_on(look, finding))
-            return DOUBT_BUSY;
-        if (doubt < DOUBT_NEWBORN)
-            doubt = is_younger(look, last, SETTLED_AGE_NS) ? DOUBT_NEWBORN : DOUBT_YOUNG;
+        if (runtime_is_active(scan, finding))
+            return WAIT_ACTIVE_RUNTIME;
+        if (reason < WAIT_NEW_PROCESS)
+            reason = is_younger(scan, last, SETTLED_AGE_NS) ? WAIT_NEW_PROCESS : WAIT_YOUNG_PROCESS;
     }
-    return doubt;
+    return reason;
 }
 
-static int take_sorted(struct look *look, const struct nsi_container *const *containers,
-                       size_t count, const struct nsi_check_options *options)
+static int scan_and_sort(struct check_scan *scan, const struct nsi_container *const *containers,
+                         size_t count, const struct nsi_check_options *options)
 {
-    int r = nsip_look_take(look, containers, count, options);
+    int r = nsip_check_scan_take(scan, containers, count, options);
 
-    if (r == 0 && look->finding_count)
-        qsort(look->findings, look->finding_count, sizeof(*look->findings), by_identity);
+    if (r == 0 && scan->finding_count)
+        qsort(scan->findings, scan->finding_count, sizeof(*scan->findings), by_identity);
     return r;
 }
 
-static int confirm(struct nsi_check *check, const struct nsi_container *const *containers,
+static int recheck(struct nsi_check *check, const struct nsi_container *const *containers,
                    size_t count, const struct nsi_check_options *options)
 {
     uint64_t start_ns = nsi_clock_now_ns(), pause_ns = FIRST_PAUSE_NS;
 
-    for (unsigned quiet = 0; check->look.finding_count;) {
-        struct look before = check->look;
+    for (unsigned idle_scans = 0; check->scan.finding_count;) {
+        struct check_scan before = check->scan;
 
         nanosleep(&(struct timespec){0, (long)pause_ns}, NULL);
         pause_ns = 2 * pause_ns < LONGEST_PAUSE_NS ? 2 * pause_ns : LONGEST_PAUSE_NS;
         uint64_t elapsed_ns = nsi_clock_now_ns() - start_ns;
-        int r = take_sorted(&check->look, containers, count, options);
+        int r = scan_and_sort(&check->scan, containers, count, options);
         if (r == 0)
-            check->unsettled = keep_lasting(&check->look, &before);
-        nsip_look_clear(&before);
+            check->unsettled = drop_new_findings(&check->scan, &before);
+        nsip_check_scan_clear(&before);
         if (r < 0)
             return r;
 
-        enum doubt doubt = weigh(&check->look);
-        quiet = doubt == DOUBT_BUSY ? 0 : quiet + 1;
-        if (doubt == NO_DOUBT ||
-            (quiet >= QUIET_LOOKS && (doubt == DOUBT_YOUNG || elapsed_ns >= options->settle_ns)))
+        enum wait_reason reason = find_wait_reason(&check->scan);
+        idle_scans = reason == WAIT_ACTIVE_RUNTIME ? 0 : idle_scans + 1;
+        if (reason == WAIT_NONE || (idle_scans >= IDLE_SCANS && (reason == WAIT_YOUNG_PROCESS ||
+                                                                 elapsed_ns >= options->settle_ns)))
             break;
     }
     return 0;
@@ -195,9 +195,9 @@ int nsi_check_run(const struct nsi_container *const *containers, size_t count,
     struct nsi_check *made = calloc(1, sizeof(*made));
     if (!made)
         return -ENOMEM;
-    r = take_sorted(&made->look, containers, count, &ours);
+    r = scan_and_sort(&made->scan, containers, count, &ours);
     if (r == 0 && (ours.settle_ns || ours.patience_ns))
-        r = confirm(made, containers, count, &ours);
+        r = recheck(made, containers, count, &ours);
     if (r < 0)
         nsi_check_free(made);
     else
@@ -208,13 +208,13 @@ int nsi_check_run(const struct nsi_container *const *containers, size_t count,
 void nsi_check_free(struct nsi_check *check)
 {
     if (check)
-        nsip_look_clear(&check->look);
+        nsip_check_scan_clear(&check->scan);
     free(check);
 }
 
 const struct nsi_finding *nsi_check_finding(const struct nsi_check *check, size_t index)
 {
-    return index < check->look.finding_count ? &check->look.findings[index] : NULL;
+    return index < check->scan.finding_count ? &check->scan.findings[index] : NULL;
 }
 
 enum nsi_verdict nsi_check_verdict(const struct nsi_check *check, size_t container)
@@ -222,8 +222,8 @@ enum nsi_verdict nsi_check_verdict(const struct nsi_check *check, size_t contain
     const struct nsi_finding *finding;
     enum nsi_verdict verdict = NSI_CLEAN;
 
-    if (container >= check->look.subject_count ||
-        check->look.subjects[container].record.context_only)
+    if (container >= check->scan.container_count ||
+        check->scan.containers[container].record.context_only)
         return NSI_UNKNOWN;
     for (size_t i = 0; (finding = nsi_check_finding(check, i)); i++)
         if (finding->container == container && finding->verdict > verdict)
@@ -238,10 +238,12 @@ bool nsi_check_is_unsettled(const struct nsi_check *check)
 
 struct nsi_snapshot *nsi_check_snapshot(const struct nsi_check *check)
 {
-    return check->look.snapshot;
+    return check->scan.snapshot;
 }
 
 ssize_t nsi_check_owner(const struct nsi_check *check, const struct nsi_task *task)
 {
-    return check->look.owners[task->index];
+    if (nsi_snapshot_task(check->scan.snapshot, task->index) != task)
+        return NO_OWNER;
+    return check->scan.owners[task->index];
 }

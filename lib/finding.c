@@ -1,7 +1,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "look.h"
+#include "check_scan.h"
 
 static const struct {
     const char *name;
@@ -25,23 +25,23 @@ const char *nsi_rule_name(enum nsi_rule rule)
     return (size_t)rule < sizeof(rules) / sizeof(*rules) ? rules[rule].name : NULL;
 }
 
-static pid_t container_pid(struct look *look, const struct subject *subject,
+static pid_t container_pid(struct check_scan *scan, const struct container_state *container,
                            const struct nsi_task *task)
 {
-    const struct nsi_task *process = nsi_snapshot_find_process(look->snapshot, task->pid);
-    int levels = nsip_levels_below(look, task->namespaces[NSI_PID], subject->pid_namespace);
+    const struct nsi_task *process = nsi_snapshot_find_process(scan->snapshot, task->pid);
+    int levels = nsip_levels_below(scan, task->namespaces[NSI_PID], container->pid_namespace);
 
-    if (levels < 0 || nsi_snapshot_load(look->snapshot, process, NSI_READ_STATUS, 0) < 0 ||
+    if (levels < 0 || nsi_snapshot_load(scan->snapshot, process, NSI_READ_STATUS, 0) < 0 ||
         (size_t)levels >= process->ns_pid_count)
         return 0;
     return process->ns_pids[process->ns_pid_count - 1 - (size_t)levels];
 }
 
 /* Each rule goes through the tasks in order, so a repeat is among the last of that process. */
-static bool is_repeat(const struct look *look, const struct nsi_finding *finding)
+static bool is_repeat(const struct check_scan *scan, const struct nsi_finding *finding)
 {
-    for (size_t i = look->finding_count; finding->task && i-- > 0;) {
-        const struct nsi_finding *earlier = &look->findings[i];
+    for (size_t i = scan->finding_count; finding->task && i-- > 0;) {
+        const struct nsi_finding *earlier = &scan->findings[i];
 
         if (earlier->container != finding->container || !earlier->task ||
             earlier->task->pid != finding->task->pid)
@@ -52,25 +52,25 @@ static bool is_repeat(const struct look *look, const struct nsi_finding *finding
     return false;
 }
 
-void nsip_report(struct look *look, const struct subject *subject, enum nsi_rule rule,
-                 const struct nsi_task *task, int kind, const char *format, ...)
+void nsip_report(struct check_scan *scan, const struct container_state *container,
+                 enum nsi_rule rule, const struct nsi_task *task, int kind, const char *format, ...)
 {
-    struct nsi_finding finding = {subject->index, rule, rules[rule].verdict, task, .kind = kind};
+    struct nsi_finding finding = {container->index, rule, rules[rule].verdict, task, .kind = kind};
     va_list arguments;
     char *evidence;
 
-    if (is_repeat(look, &finding) ||
-        !nsip_succeeded(look, nsip_grow(&look->findings, look->finding_count, sizeof(finding))))
+    if (is_repeat(scan, &finding) ||
+        !nsip_succeeded(scan, nsip_grow(&scan->findings, scan->finding_count, sizeof(finding))))
         return;
     va_start(arguments, format);
     int length = vasprintf(&evidence, format, arguments);
     va_end(arguments);
-    if (!nsip_succeeded(look, length < 0 ? -ENOMEM : 0))
+    if (!nsip_succeeded(scan, length < 0 ? -ENOMEM : 0))
         return;
     if (task) {
-        nsip_succeeded(look, nsi_snapshot_load(look->snapshot, task, NSI_READ_STATUS, 0));
-        finding.container_pid = container_pid(look, subject, task);
+        nsip_succeeded(scan, nsi_snapshot_load(scan->snapshot, task, NSI_READ_STATUS, 0));
+        finding.container_pid = container_pid(scan, container, task);
     }
     finding.evidence = evidence;
-    look->findings[look->finding_count++] = finding;
+    scan->findings[scan->finding_count++] = finding;
 }

@@ -67,7 +67,7 @@ static int add_socket(struct task *task, int pidfd, int fd, uint64_t socket_inod
 struct search {
     const struct nsi_snapshot *snapshot;
     struct task *task;
-    struct output_dir dir;
+    struct task_dir dir;
     int pidfd; /* opened for the first socket */
     pid_t twin;
 };
@@ -112,7 +112,7 @@ static int examine_listed(struct search *search, int lowest)
     return r;
 }
 
-int nsip_find_descriptors(const struct nsi_snapshot *snapshot, struct output_dir dir,
+int nsip_find_descriptors(const struct nsi_snapshot *snapshot, struct task_dir dir,
                           struct task *task, pid_t twin)
 {
     struct search search = {snapshot, task, dir, -1, snapshot->pids_are_ours ? twin : 0};
@@ -130,7 +130,7 @@ int nsip_find_descriptors(const struct nsi_snapshot *snapshot, struct output_dir
     return r;
 }
 
-int nsip_find_for_children(const struct nsi_snapshot *snapshot, struct output_dir dir,
+int nsip_find_for_children(const struct nsi_snapshot *snapshot, struct task_dir dir,
                            struct task *task)
 {
     static const struct {
@@ -198,7 +198,7 @@ static int locate_mount(int task_fd, const char *path)
 }
 
 /* A descriptor that may be O_PATH, of whatever is in the holder's place by now. */
-static int locate(const struct nsi_snapshot *snapshot, const struct holder *holder)
+static int open_held_file(const struct nsi_snapshot *snapshot, const struct holder *holder)
 {
     const struct nsi_holder *view = &holder->view;
     char name[32];
@@ -221,15 +221,15 @@ static int locate(const struct nsi_snapshot *snapshot, const struct holder *hold
 
 int nsip_holder_open(const struct nsi_snapshot *snapshot, const struct holder *holder)
 {
-    SCOPED_FD int place = locate(snapshot, holder);
+    SCOPED_FD int held_fd = open_held_file(snapshot, holder);
     struct statx file;
     char path[48];
 
     /* Looked at before it is opened, as it may have been swapped for a FIFO or a device. */
-    if (place < 0 || identify(place, "", &file) < 0 || !is_namespace(snapshot, &file) ||
+    if (held_fd < 0 || identify(held_fd, "", &file) < 0 || !is_namespace(snapshot, &file) ||
         file.stx_ino != holder->inode)
         return -ESRCH;
-    snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", place);
+    snprintf(path, sizeof(path), "/proc/thread-self/fd/%d", held_fd);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     return fd < 0 ? nsip_errno() : fd;
 }

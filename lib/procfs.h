@@ -79,28 +79,28 @@ int nsip_parse_cgroups(const char *text, struct nsi_task *task);
  * A task's directory in procfs, or else the directory `ns` in it. The kernel validates each part of
  * each path anew, so the second is the cheaper place to read many links from.
  */
-struct output_dir {
+struct task_dir {
     int fd;
     bool is_ns;
 };
 
 /* The path to a file from that directory, given the path from `ns`, such as "../stat". */
-static inline const char *nsip_path(struct output_dir dir, const char *from_ns)
+static inline const char *nsip_path(struct task_dir dir, const char *from_ns)
 {
     return dir.is_ns ? from_ns : from_ns + 3;
 }
 
-static inline void nsip_dir_close(const struct output_dir *dir)
+static inline void nsip_dir_close(const struct task_dir *dir)
 {
     nsip_close(&dir->fd);
 }
 #define SCOPED_DIR __attribute__((cleanup(nsip_dir_close)))
 
 /* Whichever suits reading the links of `kinds`. On failure, `fd` is a negative errno. */
-struct output_dir nsip_dir_open(int proc_fd, pid_t pid, pid_t tid, unsigned kinds);
+struct task_dir nsip_dir_open(int proc_fd, pid_t pid, pid_t tid, unsigned kinds);
 
 /* Reads what the task lacks of these. After -EACCES, the rest has still been read. */
-int nsip_task_read(struct output_dir dir, struct nsi_task *task, unsigned fields, unsigned kinds);
+int nsip_task_read(struct task_dir dir, struct nsi_task *task, unsigned fields, unsigned kinds);
 void nsip_task_clear(struct nsi_task *task);
 /* Always the task's own directory. */
 int nsip_task_dir_open(int proc_fd, pid_t pid, pid_t tid);

@@ -23,7 +23,7 @@ struct scan {
 static const enum nsi_kind process_wide[] = {NSI_PID, NSI_TIME, NSI_USER};
 
 /* `process` is NULL for a main thread. `*slot` stays NULL if the task is gone. */
-static int scan_task(const struct nsi_snapshot *snapshot, struct output_dir dir,
+static int scan_task(const struct nsi_snapshot *snapshot, struct task_dir dir,
                      const struct nsi_task *process, pid_t tid, struct task **slot)
 {
     const struct nsi_query *query = &snapshot->query;
@@ -48,7 +48,7 @@ static int scan_task(const struct nsi_snapshot *snapshot, struct output_dir dir,
     return 0;
 }
 
-static int scan_threads(const struct nsi_snapshot *snapshot, struct output_dir dir,
+static int scan_threads(const struct nsi_snapshot *snapshot, struct task_dir dir,
                         struct task *process)
 {
     SCOPED_MEMORY pid_t *tids = NULL;
@@ -67,7 +67,7 @@ static int scan_threads(const struct nsi_snapshot *snapshot, struct output_dir d
     for (size_t i = 0; i < count && !nsip_is_fatal(r); i++) {
         if (tids[i] == pid)
             continue;
-        SCOPED_DIR struct output_dir own =
+        SCOPED_DIR struct task_dir own =
             nsip_dir_open(list_fd, tids[i], tids[i], snapshot->query.kinds);
         r = own.fd < 0 ? own.fd
                        : scan_task(snapshot, own, &process->view, tids[i], &last->next_thread);
@@ -78,14 +78,14 @@ static int scan_threads(const struct nsi_snapshot *snapshot, struct output_dir d
 }
 
 static int scan_descriptors(const struct nsi_snapshot *snapshot, struct scan *scan,
-                            struct output_dir dir, struct task *process)
+                            struct task_dir dir, struct task *process)
 {
     uint64_t net = process->view.namespaces[NSI_NET];
     struct task *thread = process->next_thread;
 
     if (!net && thread) { /* the main thread has exited, and shows no descriptors */
         SCOPED_FD int fd = nsi_task_open(snapshot, &thread->view);
-        return fd < 0 ? fd : nsip_find_descriptors(snapshot, (struct output_dir){fd}, thread, 0);
+        return fd < 0 ? fd : nsip_find_descriptors(snapshot, (struct task_dir){fd}, thread, 0);
     }
     const struct nsi_task *twin = scan->twins[net % TWIN_SLOTS];
     int r = nsip_find_descriptors(snapshot, dir, process,
@@ -102,7 +102,7 @@ static int scan_process(size_t index, void *context)
     pid_t pid = scan->pids[index];
     struct task **slot = &scan->slots[index];
     unsigned fields = snapshot->query.fields;
-    SCOPED_DIR struct output_dir dir = nsip_dir_open(
+    SCOPED_DIR struct task_dir dir = nsip_dir_open(
         snapshot->proc_fd, pid, pid, snapshot->query.kinds | snapshot->unlisted_kinds);
     int r = dir.fd < 0 ? dir.fd : scan_task(snapshot, dir, NULL, pid, slot);
 

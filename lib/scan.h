@@ -55,9 +55,9 @@ int nsip_join_namespaces(struct nsi_snapshot *snapshot);
 
 /* Each adds to the task's holders. `twin` is a process in the same network namespace that holds
  * nothing, or 0. */
-int nsip_find_descriptors(const struct nsi_snapshot *snapshot, struct output_dir dir,
+int nsip_find_descriptors(const struct nsi_snapshot *snapshot, struct task_dir dir,
                           struct task *task, pid_t twin);
-int nsip_find_for_children(const struct nsi_snapshot *snapshot, struct output_dir dir,
+int nsip_find_for_children(const struct nsi_snapshot *snapshot, struct task_dir dir,
                            struct task *task);
 int nsip_find_bind_mounts(const struct nsi_snapshot *snapshot, struct task *task);
 

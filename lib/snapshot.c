@@ -188,7 +188,7 @@ int nsi_task_open(const struct nsi_snapshot *snapshot, const struct nsi_task *ta
 
     if (fd < 0)
         return fd;
-    int r = nsip_task_read((struct output_dir){fd}, &now, NSI_READ_STAT, 0);
+    int r = nsip_task_read((struct task_dir){fd}, &now, NSI_READ_STAT, 0);
     if (r == 0 && is_same_task(snapshot, task, &now))
         return fd;
     close(fd);
@@ -217,8 +217,7 @@ int nsi_snapshot_load(struct nsi_snapshot *snapshot, const struct nsi_task *task
         lacking |= (kinds & NSI_KIND_BIT(kind)) && !task->namespaces[kind];
     if (!lacking)
         return 0;
-    SCOPED_DIR struct output_dir dir =
-        nsip_dir_open(snapshot->proc_fd, task->pid, task->tid, kinds);
+    SCOPED_DIR struct task_dir dir = nsip_dir_open(snapshot->proc_fd, task->pid, task->tid, kinds);
     if (dir.fd < 0)
         return dir.fd;
 

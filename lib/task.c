@@ -125,7 +125,7 @@ int nsip_parse_cgroups(const char *text, struct nsi_task *task)
     return 0;
 }
 
-static int read_namespaces(struct output_dir dir, struct nsi_task *task, unsigned kinds)
+static int read_namespaces(struct task_dir dir, struct nsi_task *task, unsigned kinds)
 {
     for (int kind = 0; kind < NSI_KIND_COUNT; kind++) {
         char link[16] = "ns/";
@@ -144,7 +144,7 @@ static int read_namespaces(struct output_dir dir, struct nsi_task *task, unsigne
     return 0;
 }
 
-int nsip_task_read(struct output_dir dir, struct nsi_task *task, unsigned fields, unsigned kinds)
+int nsip_task_read(struct task_dir dir, struct nsi_task *task, unsigned fields, unsigned kinds)
 {
     /* stat comes last: if it says "not exiting", the rest was read from a live thread. */
     static const struct {
@@ -199,20 +199,20 @@ int nsip_task_dir_open(int proc_fd, pid_t pid, pid_t tid)
     return open_below(proc_fd, pid, tid, "");
 }
 
-struct output_dir nsip_dir_open(int proc_fd, pid_t pid, pid_t tid, unsigned kinds)
+struct task_dir nsip_dir_open(int proc_fd, pid_t pid, pid_t tid, unsigned kinds)
 {
     int fd = __builtin_popcount(kinds) > 2 ? open_below(proc_fd, pid, tid, "/ns") : -1;
 
     /* Behind hidepid, a task's directory can be opened but not entered. */
-    return fd >= 0 ? (struct output_dir){fd, true}
-                   : (struct output_dir){open_below(proc_fd, pid, tid, "")};
+    return fd >= 0 ? (struct task_dir){fd, true}
+                   : (struct task_dir){open_below(proc_fd, pid, tid, "")};
 }
 
 bool nsip_procfs_is_ours(int proc_fd)
 {
     SCOPED_FD int fd = openat(proc_fd, "self", O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct nsi_task self = {0};
-    bool ours = nsip_task_read((struct output_dir){fd}, &self, NSI_READ_STATUS, 0) == 0 &&
+    bool ours = nsip_task_read((struct task_dir){fd}, &self, NSI_READ_STATUS, 0) == 0 &&
                 self.ns_pid_count == 1;
 
     nsip_task_clear(&self);

@@ -1,0 +1,138 @@
+/* The rules pid.host-namespace, pid.outside, pid.nested and pid.intruder. */
+#include <inttypes.h>
+
+#include "check_scan.h"
+
+static bool is_first_in_namespace(const struct container_state *container, size_t member)
+{
+    for (size_t i = member; i-- > 0;)
+        if (container->members[i]->namespaces[NSI_PID] ==
+            container->members[member]->namespaces[NSI_PID])
+            return false;
+    return true;
+}
+
+static void check_member(struct check_scan *scan, const struct container_state *container,
+                         size_t member)
+{
+    const struct nsi_task *task = container->members[member];
+    uint64_t inode = task->namespaces[NSI_PID], own = container->pid_namespace;
+    int levels = nsip_levels_below(scan, inode, own);
+
+    if (!inode || levels == 0)
+        return;
+    if (levels < 0)
+        nsip_report(
+            scan, container, NSI_RULE_PID_OUTSIDE, task, -1,
+            "is in %s PID namespace, pid:[%" PRIu64 "]; the container's is pid:[%" PRIu64 "]",
+            nsip_is_host_namespace(scan, NSI_PID, inode) ? "the host's" : "another", inode, own);
+    else if (is_first_in_namespace(container, member))
+        nsip_report(scan, container, NSI_RULE_PID_NESTED, task, -1,
+                    "is in pid:[%" PRIu64 "], nested %d deep in the container's pid:[%" PRIu64 "]",
+                    inode, levels, own);
+}
+
+enum excuse {
+    NOT_EXCUSED,
+    PERHAPS_EXCUSED,
+    EXCUSED
+};
+
+/* By the cgroups of a container that shares the subject's PID namespace or is nested in it. */
+static enum excuse find_excuse(const struct check_scan *scan,
+                               const struct container_state *container, const struct nsi_task *task)
+{
+    enum excuse best = NOT_EXCUSED;
+
+    for (size_t i = 0; i < scan->container_count; i++) {
+        const struct container_state *other = &scan->containers[i];
+        bool owns = scan->owners[task->index] == (ssize_t)i;
+
+        if (other == container || !other->init ||
+            nsip_levels_below(scan, other->pid_namespace, container->pid_namespace) < 0 ||
+            nsip_levels_below(scan, task->namespaces[NSI_PID], other->pid_namespace) < 0 ||
+            (other->cgroup_count ? nsip_outside_cgroup(other, task) != NULL : !owns))
+            continue;
+        if (other->cgroup_count && (!other->record.untrusted || container->record.untrusted))
+            return EXCUSED;
+        best = PERHAPS_EXCUSED;
+    }
+    return best;
+}
+
+/* NSpid is readable by anyone, and a task that is less deep cannot be inside. */
+static bool is_deep_enough(struct check_scan *scan, const struct container_state *container,
+                           const struct nsi_task *task)
+{
+    int r = nsi_snapshot_load(scan->snapshot, task, NSI_READ_STATUS | NSI_READ_STAT, 0);
+
+    if (!nsip_succeeded(scan, r))
+        return r == -EACCES;
+    if (task->exiting)
+        return false;
+    nsip_succeeded(scan, nsi_snapshot_load(scan->snapshot, container->init, NSI_READ_STATUS, 0));
+    return task->ns_pid_count >= container->init->ns_pid_count;
+}
+
+static void check_cgroups(struct check_scan *scan, const struct container_state *container,
+                          const struct nsi_task *task)
+{
+    const struct nsi_cgroup *outside = nsip_outside_cgroup(container, task);
+
+    if (!outside || !nsip_is_live(scan, task))
+        return;
+    enum excuse excuse = find_excuse(scan, container, task);
+    if (excuse == PERHAPS_EXCUSED)
+        nsip_report(scan, container, NSI_RULE_UNKNOWN_CGROUP, task, -1,
+                    "is in the container's PID namespace, and seems to belong to a container "
+                    "with no trusted record of its cgroup");
+    else if (excuse == NOT_EXCUSED)
+        nsip_report(scan, container, NSI_RULE_PID_INTRUDER, task, -1,
+                    "is in the container's PID namespace, but outside its cgroups: in %s%s%s",
+                    outside->controllers, *outside->controllers ? ":" : "", outside->path);
+}
+
+static void find_intruders(struct check_scan *scan, const struct container_state *container)
+{
+    const struct nsi_task *task;
+    uint64_t last_inode = 0;
+    bool within = false, reported_denied = false;
+
+    for (size_t i = 0; (task = nsi_snapshot_task(scan->snapshot, i)); i++) {
+        if (task->namespaces[NSI_PID] != last_inode) {
+            last_inode = task->namespaces[NSI_PID];
+            within = nsip_levels_below(scan, last_inode, container->pid_namespace) >= 0;
+        }
+        if (within) {
+            check_cgroups(scan, container, task);
+        } else if (task->denied && !reported_denied &&
+                   scan->owners[i] != (ssize_t)container->index &&
+                   is_deep_enough(scan, container, task)) {
+            reported_denied = true;
+            nsip_report(scan, container, NSI_RULE_UNKNOWN_PERMISSION, NULL, -1,
+                        "no permission to see whether process %d is inside; run as root",
+                        task->pid);
+        }
+    }
+}
+
+void nsip_check_pids(struct check_scan *scan, const struct container_state *container)
+{
+    bool on_host = nsip_is_host_namespace(scan, NSI_PID, container->pid_namespace);
+
+    if (!on_host && container->cgroup_count)
+        find_intruders(scan, container);
+    /* A sandbox's processes on the host are its machinery, each placed as it sees fit. */
+    if (container->record.sandboxed)
+        return;
+    if (on_host)
+        nsip_report(scan, container, NSI_RULE_PID_HOST_NAMESPACE, container->init, -1,
+                    "is the container's init, and is in the host's PID namespace, pid:[%" PRIu64
+                    "]",
+                    container->pid_namespace);
+    for (size_t i = 0; i < container->member_count; i++) {
+        check_member(scan, container, i);
+        if (on_host)
+            check_cgroups(scan, container, container->members[i]);
+    }
+}
