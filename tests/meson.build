@@ -8,6 +8,7 @@ unit_tests = [
   'critical_path',
   'discovery',
   'engine',
+  'helper',
   'journal',
   'known_runtimes',
   'machine',

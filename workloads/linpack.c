@@ -61,7 +61,7 @@ static void check_residual(void)
     double scaled = largest(residual) /
                     (DBL_EPSILON * (matrix_norm * largest(solution) + largest(side)) * order);
     if (!(scaled < RESIDUAL_LIMIT))
-        work_fail("the scaled residual is %g, and must be under %d", scaled, RESIDUAL_LIMIT);
+        fail("the scaled residual is %g, and must be under %d", scaled, RESIDUAL_LIMIT);
 }
 
 static uint64_t time_solve_ns(void)
@@ -70,11 +70,11 @@ static uint64_t time_solve_ns(void)
     int info;
 
     memcpy(solved, problem, (cells + (size_t)order) * sizeof(double));
-    uint64_t begin_ns = work_now_ns();
+    uint64_t begin_ns = now_ns();
     dgesv_(&order, &one, solved, &order, pivots, solved + cells, &order, &info);
-    uint64_t elapsed_ns = work_now_ns() - begin_ns;
+    uint64_t elapsed_ns = now_ns() - begin_ns;
     if (info != 0)
-        work_fail("dgesv failed with %d", info);
+        fail("dgesv failed with %d", info);
     check_residual();
     return elapsed_ns;
 }
@@ -109,8 +109,8 @@ static void set_up(void)
 
     openblas_set_num_threads((int)work_number("threads", 1));
     snprintf(threads, sizeof(threads), "%d", openblas_get_num_threads());
-    work_fact("kernel", openblas_get_corename());
-    work_fact("threads", threads);
+    reply(REPLY_FACT, "kernel %s", openblas_get_corename());
+    reply(REPLY_FACT, "threads %s", threads);
     time_solve_ns(); /* faults in OpenBLAS's buffers */
 }
 

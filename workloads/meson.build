@@ -15,10 +15,10 @@ foreach name : ['noop', 'payload']
     install_dir: helper_dir)
 endforeach
 
-executable('netpeer', 'netpeer.c', kwargs: in_container)
-
 threads = dependency('threads')
-work = static_library('work', 'work.c', override_options: in_container['override_options'])
+work = static_library('work', 'helper.c', 'work.c', override_options: in_container['override_options'])
+
+executable('netpeer', 'netpeer.c', link_with: work, kwargs: in_container)
 
 # Optimised whatever the build type, since their speed is what gets reported.
 foreach name, needs : {

@@ -2,57 +2,44 @@
  * The first process of a network container. Commands are separated by ";".
  *
  *   netpeer serve PORT COUNT [READY_TEXT COMMAND... ;]...
- *     Checks that COUNT ports from PORT on are free, starts each command and waits for its text.
- *     Then it tells each caller on PORT which address the call came from.
+ *     Checks that COUNT ports from PORT on are free, starts each command, and waits until the
+ *     command prints READY_TEXT. Then it sends REPLY_READY, and tells each client that connects to
+ *     PORT which address the connection came from.
  *   netpeer call ADDRESS PORT [COMMAND... ;]...
- *     Calls until it is answered, then runs the commands one after another.
- *
- * Its own lines on stdout start with "@": ready, greeted ADDRESS, begin, end, error TEXT.
+ *     Connects until the server answers, sends REPLY_READY, and runs the commands one after
+ *     another. It sends REPLY_CLOCK before and after each, then the output, then REPLY_END.
  */
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "helper.h"
+
 #define MAX_SERVERS 4
 #define CALL_TIMEOUT_MS 250
-/* Around each command, so that whoever reads our CPU time at its marks gets that command alone. */
-#define MARK_PAUSE_US 30000
+/* rtprobe reads our CPU time at each REPLY_CLOCK. This pause lets it do so while we are idle. */
+#define CLOCK_PAUSE_US 30000
 
 struct child {
     const char *name;
     pid_t pid;
     int output_fd;
-    char output[2048]; /* the latest */
+    char output[2048]; /* the end of its output so far */
     size_t length;
 };
-
-__attribute__((noreturn, format(printf, 1, 2))) static void fail(const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    fputs("\n@error ", stdout);
-    vprintf(format, arguments);
-    putchar('\n');
-    va_end(arguments);
-    exit(1);
-}
 
 static int number(const char *text)
 {
     return (int)strtol(text, NULL, 10);
 }
 
-/* Ends the command at its ";" and returns the next. */
+/* Replaces the next ";" with NULL, and returns the command after it. */
 static char **split_command(char **argv)
 {
     while (*argv && strcmp(*argv, ";") != 0)
@@ -62,45 +49,16 @@ static char **split_command(char **argv)
     return argv;
 }
 
-static pid_t fork_command(char **argv, int output_fd)
-{
-    if (!argv[0])
-        fail("a command is empty");
-
-    pid_t pid = fork();
-    if (pid < 0)
-        fail("cannot fork: %m");
-    if (pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        dup2(output_fd, STDOUT_FILENO);
-        dup2(output_fd, STDERR_FILENO);
-        execv(argv[0], argv);
-        dprintf(STDOUT_FILENO, "cannot run %s: %m\n", argv[0]);
-        _exit(127);
-    }
-    return pid;
-}
-
-static const char *await_exit(pid_t pid)
-{
-    static char how[48];
-    int status = 0;
-
-    waitpid(pid, &status, 0);
-    if (WIFSIGNALED(status))
-        snprintf(how, sizeof(how), "was killed by signal %d", WTERMSIG(status));
-    else
-        snprintf(how, sizeof(how), "exited with %d", WEXITSTATUS(status));
-    return how;
-}
-
 __attribute__((noreturn)) static void report_death(struct child *child)
 {
+    int status = 0;
+
+    waitpid(child->pid, &status, 0);
     while (child->length && child->output[child->length - 1] == '\n')
         child->output[--child->length] = '\0';
 
     const char *newline = strrchr(child->output, '\n');
-    fail("%s %s%s%s", child->name, await_exit(child->pid), child->length ? ": " : "",
+    fail("%s %s%s%s", child->name, describe_status(status), child->length ? ": " : "",
          newline ? newline + 1 : child->output);
 }
 
@@ -130,7 +88,7 @@ static void start_server(struct child *child, const char *ready_text, char **arg
     close(ends[1]);
     while (!strstr(child->output, ready_text))
         read_output(child);
-    child->length = 0; /* a banner explains no later death */
+    child->length = 0; /* if it dies later, its banner is not the reason */
     child->output[0] = '\0';
 }
 
@@ -176,9 +134,9 @@ static int serve(int port, int port_count, char **commands)
     }
     if (listen(watched[1].fd, 8) < 0)
         fail("cannot listen on port %d: %m", port);
-    puts("@ready");
+    reply(REPLY_READY, "%s", "");
 
-    /* Until nobody reads our output any more. */
+    /* Serve until rtprobe closes our stdout. */
     while (poll(watched, 2 + count, -1) >= 0 && !watched[0].revents) {
         if (watched[1].revents)
             answer(watched[1].fd);
@@ -204,6 +162,12 @@ static int is_answered(const struct sockaddr_in *server, struct in_addr *seen_as
     return answered;
 }
 
+static void send_clock(void)
+{
+    reply(REPLY_CLOCK, "%" PRIu64, now_ns());
+    usleep(CLOCK_PAUSE_US);
+}
+
 static int call(const char *address, int port, char **commands)
 {
     struct sockaddr_in server = {AF_INET, htons(port)};
@@ -211,18 +175,21 @@ static int call(const char *address, int port, char **commands)
     struct in_addr seen_as;
 
     if (inet_pton(AF_INET, address, &server.sin_addr) != 1)
-        fail("%s is no address", address);
+        fail("%s is not an IPv4 address", address);
     while (!is_answered(&server, &seen_as))
         if (poll(&reader, 1, 5) != 0)
             return 0;
-    printf("@greeted %s\n", inet_ntoa(seen_as));
+    reply(REPLY_READY, "%s", inet_ntoa(seen_as));
 
     for (char **next; *commands; commands = next) {
+        int output_fd;
+
         next = split_command(commands);
-        puts("@begin");
-        usleep(MARK_PAUSE_US);
-        printf("\n@end %s\n", await_exit(fork_command(commands, STDOUT_FILENO)));
-        usleep(MARK_PAUSE_US);
+        send_clock();
+        int status = run_command(commands, &output_fd);
+        send_clock();
+        drain_output(output_fd, true);
+        reply(REPLY_END, "%s", describe_status(status));
     }
     poll(&reader, 1, -1);
     return 0;
@@ -230,7 +197,6 @@ static int call(const char *address, int port, char **commands)
 
 int main(int argc, char **argv)
 {
-    setvbuf(stdout, NULL, _IOLBF, 0);
     if (argc >= 4 && strcmp(argv[1], "serve") == 0)
         return serve(number(argv[2]), number(argv[3]), argv + 4);
     if (argc >= 4 && strcmp(argv[1], "call") == 0)

@@ -34,13 +34,13 @@ static uint64_t run_nops(uint64_t blocks)
 static uint64_t time_chain_ns(void)
 {
     const uint64_t addend = 3;
-    uint64_t sum = 0, begin_ns = work_now_ns();
+    uint64_t sum = 0, begin_ns = now_ns();
 
     for (int i = 0; i < CHAIN_BLOCKS; i++)
         __asm__ volatile(REPEAT(BLOCK, ADD) : "+&r"(sum) : "r"(addend) : "cc");
-    uint64_t elapsed_ns = work_now_ns() - begin_ns;
+    uint64_t elapsed_ns = now_ns() - begin_ns;
     if (sum != addend * BLOCK * CHAIN_BLOCKS)
-        work_fail("the chain of additions gave a wrong sum");
+        fail("the chain of additions gave a wrong sum");
     return elapsed_ns;
 }
 
@@ -66,11 +66,11 @@ static void report_clock(uint64_t blocks)
 static void run(void)
 {
     uint64_t blocks = (work_number("nops", 1000000000) + BLOCK - 1) / BLOCK;
-    uint64_t begin_ns = work_now_ns(), done = run_nops(blocks);
-    uint64_t elapsed_ns = work_now_ns() - begin_ns;
+    uint64_t begin_ns = now_ns(), done = run_nops(blocks);
+    uint64_t elapsed_ns = now_ns() - begin_ns;
 
     if (done != blocks)
-        work_fail("the loop ran a wrong number of times");
+        fail("the loop ran a wrong number of times");
     work_report_rate("rate", (double)blocks * BLOCK, elapsed_ns);
     if (work_is_measured())
         report_clock(blocks);

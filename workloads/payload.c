@@ -1,14 +1,15 @@
 /*
- * What a measured container runs; tools/rtprobe/driver/payload.h has the protocol. It has no libc,
- * whose start-up would stand between the runtime's exec and our first instruction.
+ * The program of a measured container. It sends REPLY_READY and exits; with an argument, it waits
+ * to be killed instead. It has no libc, whose start-up would be counted in the runtime's time.
  */
 #include <linux/fcntl.h>
 
 #include "bare.h"
+#include "protocol.h"
 
 #define MASK_WORDS 16 /* as cpu_set_t */
 
-/* One hexadecimal digit for each four CPUs, lowest first; then "!" outside a container. */
+/* Writes the text of REPLY_READY. */
 static void report(void)
 {
     static unsigned long mask[MASK_WORDS];
@@ -26,7 +27,10 @@ static void report(void)
 
 void bare_main(const long *stack)
 {
-    system_call(SYS_write, 1, (long)"+", 1);
+    static const char ready = REPLY_READY;
+
+    /* rtprobe times the arrival of this byte, so it goes out before anything else is done. */
+    system_call(SYS_write, 1, (long)&ready, 1);
     report();
     if (stack[0] > 1) /* argc */
         for (;;)

@@ -106,17 +106,17 @@ static void check(const struct answer *answer, uint64_t digits, uint64_t terms)
     uint64_t root = residue(answer->root), square = 10005, pi = 0;
 
     if (!series_is_right(&answer->sums, terms))
-        work_fail("the sum of the series is wrong");
+        fail("the sum of the series is wrong");
     for (uint64_t power = 100, rest = digits; rest; rest /= 2, power = times(power, power))
         square = rest % 2 ? times(square, power) : square;
     if ((times(root, root) + residue(answer->root_rest)) % PRIME != square)
-        work_fail("the square root is wrong");
+        fail("the square root is wrong");
     for (const char *digit = answer->text; *digit; digit++)
         pi = (times(pi, 10) + (uint64_t)(*digit - '0')) % PRIME;
     if ((times(pi, residue(answer->sums.t)) + residue(answer->pi_rest)) % PRIME !=
             times(times(root, residue(answer->sums.q)), 426880) ||
         strncmp(answer->text, FIRST_DIGITS, strlen(FIRST_DIGITS)) != 0)
-        work_fail("the digits are wrong");
+        fail("the digits are wrong");
 }
 
 static void run(void)
@@ -126,17 +126,17 @@ static void run(void)
     struct answer answer;
 
     if (wanted < strlen(FIRST_DIGITS))
-        work_fail("%" PRIu64 " digits are too few to check", wanted);
+        fail("%" PRIu64 " digits are too few to check", wanted);
     mpz_inits(answer.sums.p, answer.sums.q, answer.sums.t, answer.root, answer.root_rest, answer.pi,
               answer.pi_rest, NULL);
-    uint64_t begin_ns = work_now_ns();
+    uint64_t begin_ns = now_ns();
     compute(&answer, digits, terms);
-    uint64_t elapsed_ns = work_now_ns() - begin_ns;
+    uint64_t elapsed_ns = now_ns() - begin_ns;
 
     check(&answer, digits, terms);
     answer.text[wanted + 1] = '\0';
     if (work_is_measured())
-        work_fact("last_digits", answer.text + wanted + 1 - 10);
+        reply(REPLY_FACT, "last_digits %s", answer.text + wanted + 1 - 10);
     work_report_time("time", elapsed_ns);
     free(answer.text);
     mpz_clears(answer.sums.p, answer.sums.q, answer.sums.t, answer.root, answer.root_rest,

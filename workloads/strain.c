@@ -52,7 +52,7 @@ static void take_cpus(uint64_t threads)
 
     for (uint64_t i = 1; i < threads; i++)
         if ((errno = pthread_create(&thread, NULL, spin, NULL)))
-            work_fail_errno("start a thread");
+            fail("cannot start a thread: %m");
     spin(NULL);
 }
 

@@ -61,7 +61,7 @@ static void do_job(size_t first)
             if (job == JOB_FILL)
                 values[i] = value;
             else if (!(fabs(values[i] - value) <= TOLERANCE * value))
-                work_fail("%c[%zu] is %g, not %g", 'a' + array, first + i, values[i], value);
+                fail("%c[%zu] is %g, not %g", 'a' + array, first + i, values[i], value);
         }
     }
 }
@@ -99,7 +99,7 @@ static void set_up(void)
     pthread_t thread;
 
     code = stream_code_for(stores && strcmp(stores, "streaming") == 0);
-    work_fact("vectors", code.name);
+    reply(REPLY_FACT, "vectors %s", code.name);
     thread_count = work_number("threads", 1);
     share = work_number("bytes", 128 << 20) / sizeof(double) / thread_count;
     share = share < STREAM_STEP ? STREAM_STEP : share - share % STREAM_STEP;
@@ -112,7 +112,7 @@ static void set_up(void)
     pthread_barrier_init(&barrier, NULL, (unsigned)thread_count);
     for (size_t i = 1; i < thread_count; i++)
         if ((errno = pthread_create(&thread, NULL, follow, arrays[A] + i * share)))
-            work_fail_errno("start a thread");
+            fail("cannot start a thread: %m");
     fill();
 }
 
@@ -121,10 +121,10 @@ static void run_pass(uint64_t *elapsed_ns)
     if (expected[A] > REFILL_ABOVE)
         fill();
     for (int kernel = 0; kernel < STREAM_KERNEL_COUNT; kernel++) {
-        uint64_t begin_ns = work_now_ns();
+        uint64_t begin_ns = now_ns();
 
         lead(kernel);
-        elapsed_ns[kernel] += work_now_ns() - begin_ns;
+        elapsed_ns[kernel] += now_ns() - begin_ns;
     }
     expected[B] = SCALAR * expected[A];
     expected[C] = expected[A] + expected[B];

@@ -22,7 +22,7 @@ static unsigned char token;
 static void call_once(void)
 {
     if (syscall(SYS_getppid) != parent)
-        work_fail("getppid gave a wrong answer");
+        fail("getppid gave a wrong answer");
 }
 
 static void await_child(pid_t child)
@@ -30,9 +30,9 @@ static void await_child(pid_t child)
     int status;
 
     if (child < 0 || waitpid(child, &status, 0) != child)
-        work_fail_errno("run a child");
+        fail("cannot run a child: %m");
     if (!WIFEXITED(status) || WEXITSTATUS(status) != CHILD_CODE)
-        work_fail("a child ended with the wrong status, %#x", (unsigned)status);
+        fail("a child ended with the wrong status, %#x", (unsigned)status);
 }
 
 static void fork_once(void)
@@ -62,7 +62,7 @@ static void pipe_once(void)
     sent[PIPE_BYTES - 1] = ++token;
     if (write(loop[1], sent, PIPE_BYTES) != PIPE_BYTES ||
         read(loop[0], received, PIPE_BYTES) != PIPE_BYTES || received[PIPE_BYTES - 1] != token)
-        work_fail("a pipe lost what was written to it");
+        fail("a pipe lost what was written to it");
 }
 
 static void switch_twice(void)
@@ -71,7 +71,7 @@ static void switch_twice(void)
 
     token++;
     if (write(to_echo[1], &token, 1) != 1 || read(from_echo[0], &echoed, 1) != 1 || echoed != token)
-        work_fail("the other process gave a wrong answer");
+        fail("the other process gave a wrong answer");
 }
 
 static void fault_pages(void)
@@ -84,7 +84,7 @@ static void fault_pages(void)
     for (size_t at = 0; at < bytes; at += page) {
         touched[at] = 1;
         if (touched[at + 1] != 0)
-            work_fail("a new page was not zeroed");
+            fail("a new page was not zeroed");
     }
     munmap(memory, bytes);
 }
@@ -97,9 +97,9 @@ static void file_once(void)
     written[FILE_BYTES - 1] = ++token;
     if (fd < 0 || write(fd, written, FILE_BYTES) != FILE_BYTES ||
         pread(fd, found, FILE_BYTES, 0) != FILE_BYTES || close(fd) < 0 || unlink("small") < 0)
-        work_fail_errno("use a small file");
+        fail("cannot use a small file: %m");
     if (found[FILE_BYTES - 1] != token)
-        work_fail("a file lost what was written to it");
+        fail("a file lost what was written to it");
 }
 
 static const struct test {
@@ -123,11 +123,11 @@ static void set_up(void)
     parent = getppid();
     if (pipe2(loop, O_CLOEXEC) < 0 || pipe2(to_echo, O_CLOEXEC) < 0 ||
         pipe2(from_echo, O_CLOEXEC) < 0)
-        work_fail_errno("make a pipe");
+        fail("cannot make a pipe: %m");
 
     pid_t echo = fork();
     if (echo < 0)
-        work_fail_errno("fork");
+        fail("cannot fork: %m");
     if (echo == 0) {
         close(to_echo[1]);
         while (read(to_echo[0], &token, 1) == 1 && write(from_echo[1], &token, 1) == 1)
@@ -139,12 +139,12 @@ static void set_up(void)
 
 static void run_test(const struct test *test, uint64_t duration_ns)
 {
-    uint64_t begin_ns = work_now_ns(), steps = 0, elapsed_ns;
+    uint64_t begin_ns = now_ns(), steps = 0, elapsed_ns;
 
     do {
         for (unsigned i = 0; i < test->steps_per_reading; i++, steps++)
             test->step();
-        elapsed_ns = work_now_ns() - begin_ns;
+        elapsed_ns = now_ns() - begin_ns;
     } while (elapsed_ns < duration_ns);
     work_report_rate(test->name, (double)steps * test->events_per_step, elapsed_ns);
 }

@@ -1,6 +1,9 @@
 /* What iperf3, sockperf, sysbench, bonnie++ and our own workloads print. */
 #include <math.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include "common/file.h"
 #include "driver/usage.h"
 #include "fuzz.h"
 #include "suite/network/tools.h"
@@ -51,19 +54,27 @@ static void read_workload_tools(const char *text)
     }
 }
 
+static void read_replies(const uint8_t *bytes, size_t length)
+{
+    AUTO_CLOSE int fd = memfd_create("replies", MFD_CLOEXEC);
+    struct container container = {.output_fd = fd, .log_fd = -1};
+    struct worker worker = {.helper = {&container}, .facts = json_object_new_object()};
+
+    EXPECT(pwrite(fd, bytes, length, 0) == (ssize_t)length);
+    worker_receive(&worker, (struct pollfd[HELPER_FDS]){{.revents = POLLIN}});
+    EXPECT(worker_failed(&worker) && worker.item.failure.message[0]); /* at the end of the file */
+    worker_close(&worker);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
     AUTO_FREE char *text = fuzz_text(bytes, length);
-    struct worker worker = {.facts = json_object_new_object(), .running = true};
     uint64_t sum;
 
     read_network_tools(text);
     read_workload_tools(text);
     usage_sum_after(text, "rbytes=", &sum);
     usage_sum_after(text, "", &sum);
-
-    worker_hear(&worker, (const char *)bytes, length, 1);
-    json_object_put(worker.facts);
-    strings_clear(&worker.output);
+    read_replies(bytes, length);
     return 0;
 }

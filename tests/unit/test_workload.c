@@ -121,39 +121,6 @@ TEST(any_rule_is_read_or_refused)
     }
 }
 
-static void forget(struct worker *worker)
-{
-    json_object_put(worker->facts);
-    strings_clear(&worker->output);
-}
-
-TEST(a_worker_is_understood_however_its_lines_are_cut)
-{
-    static const char said[] =
-        "fact kernel Zen 5\nready\nclock 77\nout end\nout a 1\nend\ndied 9\n";
-    struct random random = {3};
-
-    for (int i = 0; i < 100; i++) {
-        struct worker worker = {.facts = json_object_new_object(), .running = true};
-        size_t cut = random_below(&random, sizeof(said));
-
-        worker_hear(&worker, said, cut, 5);
-        worker_hear(&worker, said + cut, sizeof(said) - 1 - cut, 5);
-        assert_true(worker.ready && !worker.running && worker.killed);
-        assert_int_equal(worker.last_clock.inside_ns, 77);
-        assert_int_equal(worker.output.count, 2);
-        assert_string_equal(json_get_text(worker.facts, "kernel"), "Zen 5");
-        assert_contains(worker.item.failure.message, "SIGKILL");
-        forget(&worker);
-
-        AUTO_FREE char *damaged = random_mutation(&random, said);
-        worker = (struct worker){.facts = json_object_new_object()};
-        worker_hear(&worker, damaged, strlen(damaged), 5);
-        assert_true(worker.output.count <= 2);
-        forget(&worker);
-    }
-}
-
 TEST(a_wrong_clock_is_caught_and_a_delay_is_not)
 {
     const struct clock_reading first = {0, 500 * NS_PER_S, NS_PER_MS};
@@ -216,7 +183,6 @@ int main(void)
         cmocka_unit_test(damaged_reports_give_a_positive_number_or_an_error),
         cmocka_unit_test(a_users_rule_takes_the_whole_number_or_none),
         cmocka_unit_test(any_rule_is_read_or_refused),
-        cmocka_unit_test(a_worker_is_understood_however_its_lines_are_cut),
         cmocka_unit_test(a_wrong_clock_is_caught_and_a_delay_is_not),
         cmocka_unit_test(jain_spans_one_over_n_to_one),
         cmocka_unit_test(cgroup_labels_match_whole_words),

@@ -50,6 +50,7 @@ endforeach
 
 rtprobe_dep = declare_dependency(
   link_with: static_library('rtprobe', rtprobe_sources, rtprobe_generated, c_args: rtprobe_defines,
+                            include_directories: include_directories('../..'),
                             dependencies: rtprobe_libraries),
-  include_directories: include_directories('.'),
+  include_directories: include_directories('.', '../..'),
   dependencies: rtprobe_libraries)

@@ -3,6 +3,7 @@ rtprobe_sources += files(
   'bundle_seccomp.c',
   'container.c',
   'driver.c',
+  'helper.c',
   'host.c',
   'known_runtimes.c',
   'local.c',

@@ -3,51 +3,12 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "driver/container.h"
+#include "driver/helper.h"
 #include "host/rootfs.h"
 #include "util/cpus.h"
-#include "util/quantity.h"
-#include "util/stop.h"
 
 const char *const payload_once[] = {ROOTFS_PAYLOAD, NULL};
 const char *const payload_hold[] = {ROOTFS_PAYLOAD, "hold", NULL};
-
-static int never_ran(const struct container *container, int code, const char *how,
-                     struct error *err)
-{
-    AUTO_FREE char *words = container_last_words(container);
-
-    return error_set(err, code, "the payload never ran: %s%s%s", how, *words ? ": " : "", words);
-}
-
-static int read_report(struct container *container, char *line, size_t size, uint64_t *arrived_ns,
-                       struct error *err)
-{
-    uint64_t deadline_ns = nsi_clock_now_ns() + container->timeout_ns;
-
-    for (size_t length = 0; length == 0 || line[length - 1] != '\n';) {
-        ssize_t got = container_read(container, line + length, size - 1 - length);
-
-        if (got == -EAGAIN) {
-            int r = wait_readable(container->output_fd, deadline_ns);
-            if (r == -ECANCELED)
-                return error_set(err, ECANCELED, "interrupted");
-            if (r < 0)
-                return never_ran(container, -r, "nothing came from it in time", err);
-        } else if (got <= 0) {
-            return never_ran(container, EIO, "its output ended without its report", err);
-        } else {
-            length += (size_t)got;
-            line[length] = '\0';
-            if (line[0] != '+' || length == size - 1)
-                return error_set(err, EIO, "the payload's report was expected, and \"%.60s\" came",
-                                 line);
-        }
-        if (*arrived_ns == 0)
-            *arrived_ns = nsi_clock_now_ns();
-    }
-    return 0;
-}
 
 static void decode_affinity(const char *digits, cpu_set_t *set)
 {
@@ -71,7 +32,7 @@ static int check_affinity(const struct container *container, const char *digits,
     if (cpus_parse(asked, &wanted, err) < 0)
         return error_code(err);
 
-    /* A guest kernel numbers CPUs of its own, so there the sandbox's process is asked. */
+    /* A guest kernel has its own CPU numbers, so check the sandbox's host process instead. */
     if (!container->guest_kernel)
         decode_affinity(digits, &actual);
     else if (!container->pid || sched_getaffinity(container->pid, sizeof(actual), &actual) < 0)
@@ -86,11 +47,19 @@ static int check_affinity(const struct container *container, const char *digits,
 
 int payload_await(struct container *container, uint64_t *arrived_ns, struct error *err)
 {
-    char line[CPU_SETSIZE / 4 + 8];
+    /* The payload may exit before an engine has relayed its report. */
+    AUTO_HELPER struct helper helper = {container, .exit_grace_ns = container->timeout_ns};
+    struct reply reply;
+    int r = helper_read(&helper, NULL, nsi_clock_now_ns() + container->timeout_ns, &reply, err);
 
-    if (read_report(container, line, sizeof(line), arrived_ns, err) < 0)
-        return error_code(err);
-    if (strchr(line, '!') && target_can(container->target, CAN_CHANGE_ROOT))
+    if (r < 0)
+        return r == -ECANCELED ? r : error_wrap(err, "the payload never ran");
+    if (reply.kind != REPLY_READY)
+        return error_set(err, EIO, "expected the payload's report, but got \"%c%.60s\"",
+                         reply.kind ? (char)reply.kind : ' ', reply.text);
+    if (*arrived_ns == 0)
+        *arrived_ns = reply.arrived_ns;
+    if (strchr(reply.text, '!') && target_can(container->target, CAN_CHANGE_ROOT))
         return error_set(err, EIO, "the payload ran outside the container's root filesystem");
-    return check_affinity(container, line + 1, err);
+    return check_affinity(container, reply.text, err);
 }

@@ -2,6 +2,7 @@ rtprobe_sources += files(
   'cpus.c',
   'json.c',
   'library.c',
+  'line_reader.c',
   'message.c',
   'option.c',
   'program.c',

@@ -55,11 +55,11 @@ static int read_cpu_ns(const struct worker *worker, uint64_t *used_ns, struct er
 
 static int check_spinning(struct worker *worker, struct error *err)
 {
-    struct pollfd fds[WORKER_FDS];
+    struct pollfd fds[HELPER_FDS];
 
     worker_watch(worker, fds);
-    if (poll(fds, WORKER_FDS, 0) > 0)
-        worker_attend(worker, fds);
+    if (poll(fds, HELPER_FDS, 0) > 0)
+        worker_receive(worker, fds);
     *err = worker->item.failure;
     return worker_failed(worker) ? error_code(err) : 0;
 }
@@ -83,8 +83,8 @@ static int measure_share(struct worker *worker, uint64_t window_ns, double *shar
 static int measure_first_share(struct trial *trial, const struct limits_options *options,
                                struct worker *worker, double *share, struct error *err)
 {
-    worker_order(worker, ORDER_FILL);
-    if (worker_settle(worker, trial_session(trial)->settings.timeout_ns, err) < 0)
+    worker_send(worker, REQUEST_LOAD);
+    if (worker_wait(worker, trial_session(trial)->settings.timeout_ns, err) < 0)
         return error_code(err);
     return measure_share(worker, options->window_ns, share, err);
 }

@@ -8,10 +8,10 @@
 
 static int push(struct trial *trial, struct worker *worker, uint64_t *reached, struct error *err)
 {
-    const struct strings *output = &worker->output;
+    const struct strings *output = &worker->helper.output;
 
-    worker_order(worker, ORDER_RUN);
-    if (worker_settle(worker, trial_session(trial)->settings.timeout_ns, err) < 0)
+    worker_send(worker, REQUEST_RUN);
+    if (worker_wait(worker, trial_session(trial)->settings.timeout_ns, err) < 0)
         return error_code(err);
     *reached = 0;
     if (output->count)
@@ -48,7 +48,7 @@ static int measure_memory(struct trial *trial, const struct limits_options *opti
     else if (oom_kills != USAGE_UNKNOWN && oom_kills > 0)
         judge(judgement, LIMIT_ENFORCED, "it was OOM-killed after filling %s of %s", got.text,
               limit.text);
-    else if (worker->killed && reached > 0)
+    else if (worker->helper.killed && reached > 0)
         judge(judgement, LIMIT_UNKNOWN,
               "it died after filling %s of %s, but no cgroup tells of an OOM kill", got.text,
               limit.text);

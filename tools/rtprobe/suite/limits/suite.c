@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "host/machine.h"
+#include "host/rootfs.h"
 #include "stats/stats.h"
 #include "suite/limits/limits.h"
 #include "suite/siblings.h"
@@ -124,13 +125,13 @@ static uint64_t round_estimate_ns(const void *settings)
 static int prepare(struct session *session, const void *options, struct error *err)
 {
     (void)options;
-    return worker_prepare(&session->workspace, "strain", err);
+    return rootfs_add_helper(session->workspace.rootfs, "strain", err);
 }
 
 static int launch(struct worker *worker, uint64_t timeout_ns, struct error *err)
 {
     if (!worker_failed(worker) && (container_launch(worker->item.container, err) < 0 ||
-                                   worker_settle(worker, timeout_ns, err) < 0))
+                                   worker_wait(worker, timeout_ns, err) < 0))
         return error_code(err);
     *err = worker->item.failure;
     return worker_failed(worker) ? error_code(err) : 0;

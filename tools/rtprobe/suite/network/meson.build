@@ -1,6 +1,5 @@
 rtprobe_sources += files(
   'half.c',
-  'peer.c',
   'remote.c',
   'section.c',
   'stage.c',

@@ -1,8 +1,8 @@
 /* What the files of the network suite share. */
 #pragma once
 
+#include "driver/helper.h"
 #include "host/net/topology.h"
-#include "suite/network/peer.h"
 #include "suite/network/tools.h"
 #include "suite/suite.h"
 
@@ -37,6 +37,13 @@ json_object *network_params(const enum network_kind kinds[SIDE_COUNT], bool stre
 
 /* network_stage.c: this machine's part of one trial. */
 
+/* A container that runs workloads/netpeer.c. Zeroed, it has not been started. */
+struct peer {
+    struct helper helper;
+    struct strings argv;
+    char *cpus;
+};
+
 struct stage {
     /* In, with the topology's own. */
     struct trial *trial;
@@ -57,6 +64,9 @@ const char *stage_cannot(const struct target *target);
 /* Builds the network and starts the containers; a server is ready on return. Always close it. */
 int stage_open(struct stage *stage, struct error *err);
 void stage_close(struct stage *stage);
+
+/* Fails if the server has reported an error or died, or does so within `wait_ns`. */
+int stage_check_server(struct stage *stage, uint64_t wait_ns, struct error *err);
 
 /* Of all its containers so far. */
 int stage_cpu_ns(const struct stage *stage, uint64_t *cpu_ns, struct error *err);

@@ -7,6 +7,7 @@
 #include "host/net/link.h"
 #include "host/net/route.h"
 #include "suite/network/network.h"
+#include "util/line_reader.h"
 #include "util/message.h"
 #include "util/quantity.h"
 #include "util/stop.h"
@@ -14,7 +15,6 @@
 #define CONTROL_LINK "control0"
 #define CONTROL_BYTE 251 /* of the server's address; the client's is one more */
 #define CONTROL_PORT 5199
-#define MESSAGE_LIMIT 8192
 #define RETRY_NS (100 * NS_PER_MS)
 
 /* Like the simulated hosts, it has a macvlan of the machine's link, and addresses of its own. */
@@ -138,21 +138,20 @@ int remote_send(struct remote *remote, json_object *message, struct error *err)
 int remote_receive(struct remote *remote, json_object **message, struct error *err)
 {
     uint64_t deadline_ns = nsi_clock_now_ns() + remote->timeout_ns;
-    char line[MESSAGE_LIMIT];
-    size_t length = 0;
+    struct line_reader reader = {0};
+    char *line;
+    int r;
 
-    while (length == 0 || line[length - 1] != '\n') {
-        if (length == sizeof(line))
-            return lose(remote, EPROTO, "its message is too long", err);
-        int r = wait_readable(remote->fd, deadline_ns);
+    while ((r = line_reader_next(&reader, remote->fd, &line)) == -EAGAIN) {
+        r = wait_readable(remote->fd, deadline_ns);
         if (r < 0)
             return lose(remote, -r, r == -ECANCELED ? "interrupted" : "it went silent", err);
-        ssize_t got = recv(remote->fd, line + length, sizeof(line) - length, 0);
-        if (got <= 0)
-            return lose(remote, EPIPE, "the connection is closed", err);
-        length += (size_t)got;
     }
-    if (json_parse(line, length, message, err) < 0)
+    if (r == -EMSGSIZE)
+        return lose(remote, EPROTO, "its message is too long", err);
+    if (r < 0)
+        return lose(remote, EPIPE, "the connection is closed", err);
+    if (json_parse(line, strlen(line), message, err) < 0)
         return lose(remote, EPROTO, "its message is no JSON", err);
     return 0;
 }

@@ -4,6 +4,7 @@
 
 #include "host/cpu_split.h"
 #include "host/net/route.h"
+#include "host/rootfs.h"
 #include "suite/network/network.h"
 #include "util/cpus.h"
 #include "util/quantity.h"
@@ -11,6 +12,14 @@
 
 /* The kernel takes the last trial's namespaces apart in the background, under a lock we need. */
 #define SETTLE_NS (100 * NS_PER_MS)
+
+static struct container_spec peer_spec(void)
+{
+    /* iperf3 maps its buffer from a file in TMPDIR. /dev/shm is memory under every target. */
+    static const char *const environment[] = {"TMPDIR=/dev/shm", NULL};
+
+    return (struct container_spec){.env = environment, .cwd = ROOTFS_BIN};
+}
 
 const char *stage_cannot(const struct target *target)
 {
@@ -41,7 +50,8 @@ static int start_peer(struct stage *stage, enum side side, struct error *err)
     cpu_set_t cpus;
 
     cpus_of(stage, side, &cpus);
-    *peer = (struct peer){side_names[side], .cpus = cpus_format(&cpus)};
+    *peer = (struct peer){{.name = side_names[side], .exit_grace_ns = NS_PER_S},
+                          .cpus = cpus_format(&cpus)};
     if (side == SIDE_SERVER)
         traffic_server_argv(&stage->traffic, CPU_COUNT(&cpus),
                             2 * stage->traffic.seconds + 4 * (timeout_ns / NS_PER_S) + 10,
@@ -57,12 +67,14 @@ static int start_peer(struct stage *stage, enum side side, struct error *err)
                             topology_is_gateway(&stage->topology, side);
     }
 
-    if (container_new(stage->trial->arm->target, &spec, &peer->container, err) < 0)
-        return error_wrap(err, "%s", peer->role);
+    if (container_new(stage->trial->arm->target, &spec, &peer->helper.container, err) < 0)
+        return error_wrap(err, "%s", side_names[side]);
     stage->client_launch_ns = nsi_clock_now_ns();
-    if (container_launch(peer->container, err) < 0)
-        return error_wrap(err, "%s", peer->role);
-    return side == SIDE_SERVER ? peer_await(peer, "ready", NULL, timeout_ns, NULL, err) : 0;
+    if (container_launch(peer->helper.container, err) < 0)
+        return error_wrap(err, "%s", side_names[side]);
+    if (side == SIDE_CLIENT)
+        return 0;
+    return helper_await(&peer->helper, REPLY_READY, NULL, timeout_ns, &(struct reply){0}, err);
 }
 
 static int start_peers(struct stage *stage, struct error *err)
@@ -128,11 +140,20 @@ int stage_open(struct stage *stage, struct error *err)
     if (start_peers(stage, err) < 0)
         return error_code(err);
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        if (stage->peers[side].container &&
-            adopt_netns(stage->peers[side].container, topology_netns(&stage->topology, side), err) <
-                0)
+        if (stage->peers[side].helper.container &&
+            adopt_netns(stage->peers[side].helper.container, topology_netns(&stage->topology, side),
+                        err) < 0)
             return error_code(err);
     return build_network(stage, err);
+}
+
+static void peer_close(struct peer *peer)
+{
+    container_free(peer->helper.container);
+    helper_clear(&peer->helper);
+    strings_clear(&peer->argv);
+    free(peer->cpus);
+    *peer = (struct peer){0};
 }
 
 void stage_close(struct stage *stage)
@@ -142,12 +163,21 @@ void stage_close(struct stage *stage)
     topology_close(&stage->topology);
 }
 
+int stage_check_server(struct stage *stage, uint64_t wait_ns, struct error *err)
+{
+    struct helper *server = &stage->peers[SIDE_SERVER].helper;
+
+    /* A server never sends REPLY_END, so this wait ends with a failure or at the timeout. */
+    int r = helper_await(server, REPLY_END, NULL, wait_ns, &(struct reply){0}, err);
+    return r == -ETIMEDOUT ? 0 : r;
+}
+
 int stage_cpu_ns(const struct stage *stage, uint64_t *cpu_ns, struct error *err)
 {
     uint64_t sum_ns = 0, one_ns;
 
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        const struct container *container = stage->peers[side].container;
+        const struct container *container = stage->peers[side].helper.container;
 
         if (!container)
             continue;
@@ -186,12 +216,12 @@ static int verify_side(struct stage *stage, enum side side, uint64_t bytes, json
 
 int stage_verify(struct stage *stage, uint64_t bytes, json_object *path, struct error *err)
 {
-    if (stage->peers[SIDE_CLIENT].container &&
+    if (stage->peers[SIDE_CLIENT].helper.container &&
         verify_side(stage, SIDE_CLIENT, bytes, path, err) < 0)
         return error_code(err);
-    if (!stage->peers[SIDE_SERVER].container)
+    if (!stage->peers[SIDE_SERVER].helper.container)
         return 0;
-    if (peer_check(&stage->peers[SIDE_SERVER], 0, err) < 0)
+    if (stage_check_server(stage, 0, err) < 0)
         return error_code(err);
     return verify_side(stage, SIDE_SERVER, bytes, path, err);
 }
@@ -203,7 +233,7 @@ static void note_differences(const struct stage *stage)
     if (stage->plugged_in)
         trial_note(stage->trial, "our links were added to the namespaces that the engine made");
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        const struct container *container = stage->peers[side].container;
+        const struct container *container = stage->peers[side].helper.container;
 
         if (container && container->stack == STACK_HOST)
             trial_note(stage->trial,

@@ -16,13 +16,14 @@ struct run {
     json_object *path;
 };
 
-static int await_client(struct run *run, const char *name, uint64_t work_ns, struct mark *mark,
-                        struct error *err)
+static int await_client(struct run *run, enum reply_kind kind, uint64_t work_ns,
+                        struct reply *reply, struct error *err)
 {
     struct peer *peers = run->stage->peers;
 
-    return peer_await(&peers[SIDE_CLIENT], name, run->remote ? NULL : &peers[SIDE_SERVER],
-                      work_ns + trial_session(run->stage->trial)->settings.timeout_ns, mark, err);
+    return helper_await(
+        &peers[SIDE_CLIENT].helper, kind, run->remote ? NULL : &peers[SIDE_SERVER].helper,
+        work_ns + trial_session(run->stage->trial)->settings.timeout_ns, reply, err);
 }
 
 static int await_greeting(struct run *run, struct error *err)
@@ -30,15 +31,15 @@ static int await_greeting(struct run *run, struct error *err)
     const struct stage *stage = run->stage;
     struct address_text expected =
         address_format(topology_outer_address(&stage->topology, SIDE_CLIENT));
-    AUTO_MARK struct mark greeting = {0};
+    struct reply greeting;
 
-    if (await_client(run, "greeted", 0, &greeting, err) < 0)
+    if (await_client(run, REPLY_READY, 0, &greeting, err) < 0)
         return error_wrap(err, "no first packet");
-    run->first_packet_ns = stage->peers[SIDE_CLIENT].read_ns - stage->client_launch_ns;
-    if (strcmp(greeting.detail, expected.text) != 0)
+    run->first_packet_ns = greeting.arrived_ns - stage->client_launch_ns;
+    if (strcmp(greeting.text, expected.text) != 0)
         return error_set(err, EPROTO,
                          "the traffic took another path: the server saw the client as %s, not %s",
-                         greeting.detail, expected.text);
+                         greeting.text, expected.text);
     return 0;
 }
 
@@ -55,39 +56,52 @@ static uint64_t cpu_so_far_ns(struct run *run)
 }
 
 /* Its own complaint, if it has one, says more than its exit status. */
-static int judge_tool(const char *tool, int parsed, const struct mark *end, struct error *err)
+static int judge_tool(const char *tool, int parsed, const struct reply *end, struct error *err)
 {
-    bool succeeded = strcmp(end->detail, "exited with 0") == 0;
+    bool succeeded = strcmp(end->text, "exited with 0") == 0;
 
     if (parsed < 0)
-        return error_wrap(err, "%s%s%s", tool, succeeded ? "" : " ", succeeded ? "" : end->detail);
-    return succeeded ? 0 : error_set(err, EIO, "%s %s", tool, end->detail);
+        return error_wrap(err, "%s%s%s", tool, succeeded ? "" : " ", succeeded ? "" : end->text);
+    return succeeded ? 0 : error_set(err, EIO, "%s %s", tool, end->text);
+}
+
+/* What the client's last command printed. The caller frees it. */
+static char *take_client_output(struct run *run)
+{
+    AUTO_STRINGS struct strings lines = helper_take_output(&run->stage->peers[SIDE_CLIENT].helper);
+
+    return strings_join(&lines, "\n");
 }
 
 static int run_iperf(struct run *run, struct error *err)
 {
-    AUTO_MARK struct mark end = {0};
+    struct reply end;
 
     if (run->stage->traffic.stress)
         error_format(&run->no_cpu_why, EOPNOTSUPP, "it cannot be told from that of stress-ng");
-    if (await_client(run, "begin", 0, NULL, err) < 0)
+    if (await_client(run, REPLY_CLOCK, 0, &end, err) < 0)
         return error_wrap(err, "iperf3");
     uint64_t before_ns = cpu_so_far_ns(run);
-    if (await_client(run, "end", run->stage->traffic.seconds * NS_PER_S, &end, err) < 0)
+    if (await_client(run, REPLY_CLOCK, run->stage->traffic.seconds * NS_PER_S, &end, err) < 0)
         return error_wrap(err, "iperf3");
     run->cpu_ns = cpu_so_far_ns(run) - before_ns;
-    return judge_tool("iperf3", iperf_parse(end.before, &run->readings->iperf, err), &end, err);
+    if (await_client(run, REPLY_END, 0, &end, err) < 0)
+        return error_wrap(err, "iperf3");
+
+    AUTO_FREE char *output = take_client_output(run);
+    return judge_tool("iperf3", iperf_parse(output, &run->readings->iperf, err), &end, err);
 }
 
 static int run_sockperf(struct run *run, struct error *err)
 {
     uint64_t work_ns = run->stage->traffic.seconds * NS_PER_S + SOCKPERF_IDLE_NS;
-    AUTO_MARK struct mark end = {0};
+    struct reply end;
 
-    if (await_client(run, "end", work_ns, &end, err) < 0)
+    if (await_client(run, REPLY_END, work_ns, &end, err) < 0)
         return error_wrap(err, "sockperf");
-    return judge_tool("sockperf", sockperf_parse(end.before, &run->readings->sockperf, err), &end,
-                      err);
+
+    AUTO_FREE char *output = take_client_output(run);
+    return judge_tool("sockperf", sockperf_parse(output, &run->readings->sockperf, err), &end, err);
 }
 
 /* A client's failure is often only the echo of the server's. */
@@ -95,10 +109,10 @@ static int blame(struct run *run, struct error *err)
 {
     struct error cause;
 
-    if (err->code == ECANCELED || run->stage->peers[SIDE_SERVER].has_failed)
+    if (err->code == ECANCELED || run->stage->peers[SIDE_SERVER].helper.failed)
         return error_code(err);
     if ((run->remote ? remote_stage_verify(run->remote, 0, run->path, &cause)
-                     : peer_check(&run->stage->peers[SIDE_SERVER], LAST_WORDS_NS, &cause)) < 0)
+                     : stage_check_server(run->stage, LAST_WORDS_NS, &cause)) < 0)
         *err = cause;
     return error_code(err);
 }

@@ -24,11 +24,11 @@ struct shift {
     uint64_t timeout_ns;
 };
 
-static void give_order(struct shift *shift, size_t index, enum order order)
+static void send_request(struct shift *shift, size_t index, enum request request)
 {
-    worker_order(&shift->crowd->members[index].worker, order);
+    worker_send(&shift->crowd->members[index].worker, request);
     shift->turns[index].deadline_ns = nsi_clock_now_ns() + shift->timeout_ns;
-    shift->turns[index].measuring = order == ORDER_RUN;
+    shift->turns[index].measuring = request == REQUEST_RUN;
 }
 
 static int read_values(struct crowd *crowd, const struct job *job, const struct strings *output,
@@ -72,17 +72,16 @@ static void finish_run(struct shift *shift, size_t index)
     struct worker *worker = &member->worker;
     struct turn *turn = &shift->turns[index];
     struct usage after = usage_read(worker->item.container);
-    AUTO_STRINGS struct strings output = worker->output;
+    AUTO_STRINGS struct strings output = helper_take_output(&worker->helper);
     struct run *run = ARRAY_APPEND(member->runs, member->run_count);
     struct error err;
 
-    worker->output = (struct strings){0};
     *run = (struct run){worker->begin_ns, worker->end_ns};
     turn->measuring = false;
     if (member->run_count < member->job->options->runs_per_container)
-        give_order(shift, index, ORDER_RUN);
+        send_request(shift, index, REQUEST_RUN);
     else
-        give_order(shift, index, anyone_measuring(shift) ? ORDER_FILL : ORDER_CLOCK);
+        send_request(shift, index, anyone_measuring(shift) ? REQUEST_LOAD : REQUEST_CLOCK);
 
     if (usage_cgroup(worker->item.container))
         run->profile = usage_between(&turn->before, &after);
@@ -97,7 +96,7 @@ static void attend(struct shift *shift, size_t index, const struct pollfd *fds)
     struct worker *worker = &shift->crowd->members[index].worker;
     struct turn *turn = &shift->turns[index];
 
-    worker_attend(worker, fds);
+    worker_receive(worker, fds);
     if (turn->measuring && !worker->running && !worker_failed(worker))
         finish_run(shift, index);
     if (worker_is_awaited(worker) && nsi_clock_now_ns() >= turn->deadline_ns)
@@ -110,24 +109,24 @@ static void attend(struct shift *shift, size_t index, const struct pollfd *fds)
 static int await_all(struct shift *shift, struct error *err)
 {
     const struct crowd *crowd = shift->crowd;
-    AUTO_FREE struct pollfd *fds = xcalloc(crowd->count, WORKER_FDS * sizeof(*fds));
+    AUTO_FREE struct pollfd *fds = xcalloc(crowd->count, HELPER_FDS * sizeof(*fds));
 
     for (;;) {
         uint64_t deadline_ns = NO_DEADLINE;
 
         for (size_t i = 0; i < crowd->count; i++) {
-            worker_watch(&crowd->members[i].worker, &fds[i * WORKER_FDS]);
+            worker_watch(&crowd->members[i].worker, &fds[i * HELPER_FDS]);
             if (worker_is_awaited(&crowd->members[i].worker) &&
                 shift->turns[i].deadline_ns < deadline_ns)
                 deadline_ns = shift->turns[i].deadline_ns;
         }
         if (deadline_ns == NO_DEADLINE)
             return 0;
-        int r = poll_until(fds, crowd->count * WORKER_FDS, deadline_ns);
+        int r = poll_until(fds, crowd->count * HELPER_FDS, deadline_ns);
         if (r < 0 && r != -ETIMEDOUT)
             return error_set(err, -r, "the wait for the work was cut short");
         for (size_t i = 0; i < crowd->count; i++)
-            attend(shift, i, &fds[i * WORKER_FDS]);
+            attend(shift, i, &fds[i * HELPER_FDS]);
     }
 }
 
@@ -140,7 +139,7 @@ static void release_barrier(struct shift *shift)
             shift->turns[i].before = usage_read(crowd->members[i].worker.item.container);
     crowd->barrier_ns = nsi_clock_now_ns();
     for (size_t i = 0; i < crowd->lineup->count; i++)
-        give_order(shift, i, ORDER_RUN);
+        send_request(shift, i, REQUEST_RUN);
 }
 
 static int work(struct crowd *crowd, uint64_t timeout_ns, struct error *err)
@@ -154,7 +153,7 @@ static int work(struct crowd *crowd, uint64_t timeout_ns, struct error *err)
     if (await_all(&shift, err) < 0)
         return error_code(err);
     for (size_t i = crowd->lineup->count; i < crowd->count; i++)
-        give_order(&shift, i, ORDER_FILL);
+        send_request(&shift, i, REQUEST_LOAD);
     if (await_all(&shift, err) < 0)
         return error_code(err);
     release_barrier(&shift);
