@@ -21,25 +21,6 @@ int driver_for(const struct target_spec *spec, const struct driver **driver, str
     return text_unknown("engine", name, &engines, err);
 }
 
-const char *op_name(enum op op)
-{
-    static const char *const names[OP_COUNT] = {
-        [OP_CREATE] = "create",
-        [OP_START] = "start",
-        [OP_EXEC] = "exec",
-        [OP_PAUSE] = "pause",
-        [OP_RESUME] = "resume",
-        [OP_UPDATE] = "update",
-        [OP_KILL] = "kill",
-        [OP_WAIT] = "wait",
-        [OP_DELETE] = "delete",
-        [OP_FORCE_DELETE] = "force_delete",
-        [OP_RUN] = "run",
-        [OP_SANDBOX_CREATE] = "sandbox_create",
-        [OP_SANDBOX_DELETE] = "sandbox_delete",
-        [OP_BUILD] = "build",
-        [OP_IMAGE_REMOVE] = "image_remove",
-    };
-
-    return names[op];
-}
+#define OP_INFO(id, name, scenario, state, metrics, flags, summary)                                \
+    {name, SCENARIO_##scenario, CONTAINER_##state, flags},
+const struct op_info op_table[OP_COUNT] = {OP_TABLE(OP_INFO, OP_TABLE_IGNORE)};

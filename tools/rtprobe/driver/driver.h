@@ -3,30 +3,9 @@
 
 #include <nsinspect.h>
 
+#include "driver/op_table.h"
 #include "host/scope.h"
 #include "plan/target_spec.h"
-
-enum op {
-    OP_CREATE,
-    OP_START,
-    OP_EXEC, /* runs `argv` inside, until it exits */
-    OP_PAUSE,
-    OP_RESUME,
-    OP_UPDATE, /* applies `limits` */
-    OP_KILL,   /* SIGKILL, until the process is gone */
-    OP_WAIT,   /* until the process exits by itself */
-    OP_DELETE,
-    OP_FORCE_DELETE, /* of a running container */
-    OP_RUN,          /* create, start, wait and delete in one call */
-    /* Only for a driver with pods: before create, and after delete. */
-    OP_SANDBOX_CREATE,
-    OP_SANDBOX_DELETE,
-    /* Only for a driver that builds: an image from the root filesystem, and its removal. */
-    OP_BUILD,
-    OP_IMAGE_REMOVE,
-    OP_COUNT,
-};
-#define OP_BIT(op) (1U << (op))
 
 /* What a container may be asked to do without. */
 enum feature {
@@ -187,5 +166,3 @@ extern const struct driver *const drivers[]; /* ends with NULL */
 
 /* The driver for a parsed target, or an error that lists the engines. */
 int driver_for(const struct target_spec *spec, const struct driver **driver, struct error *err);
-
-const char *op_name(enum op op); /* "create", "force_delete" */

@@ -81,12 +81,12 @@ static void check_tracing(json_object *checks, struct workspace *workspace)
 static void check_target(json_object *checks, struct session *session, struct target *target)
 {
     const char *reason = target_cannot(target, OP_START);
-    struct life life = {.kind = LIFE_PLAIN};
+    struct scenario scenario = {.kind = SCENARIO_BASIC};
     struct error err;
 
     if (reason) {
         add(checks, target->spec.label, "limited", reason);
-    } else if (life_run(session, target, &life, &err) < 0) {
+    } else if (scenario_run(session, target, &scenario, &err) < 0) {
         add(checks, target->spec.label, "failed", err.message);
     } else {
         const char *version = json_get_text(target->info, "version");

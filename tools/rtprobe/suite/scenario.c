@@ -3,58 +3,53 @@
 #include "driver/payload.h"
 #include "util/stop.h"
 
-#define POD_OPS (OP_BIT(OP_SANDBOX_CREATE) | OP_BIT(OP_SANDBOX_DELETE))
-
 /* A life being lived. */
-struct living {
+struct runner {
     struct session *session;
-    struct life *life;
+    struct scenario *scenario;
     struct container *container;
     uint64_t cpu_so_far_ns;
 };
 
-unsigned life_ops(enum life_kind kind, const struct target *target)
+unsigned scenario_ops(enum scenario_kind kind, const struct target *target)
 {
-    static const unsigned timed[LIFE_KIND_COUNT] = {
-        [LIFE_PLAIN] =
-            OP_BIT(OP_CREATE) | OP_BIT(OP_START) | OP_BIT(OP_KILL) | OP_BIT(OP_DELETE) | POD_OPS,
-        [LIFE_EVENTFUL] =
-            OP_BIT(OP_EXEC) | OP_BIT(OP_PAUSE) | OP_BIT(OP_RESUME) | OP_BIT(OP_FORCE_DELETE),
-        [LIFE_ONE_SHOT] = OP_BIT(OP_RUN),
-        [LIFE_IMAGE] = OP_BIT(OP_BUILD) | OP_BIT(OP_IMAGE_REMOVE),
-    };
+    unsigned ops = 0;
 
-    return timed[kind] & target->ops & ~target->idle_ops;
+    for (enum op op = 0; op < OP_COUNT; op++)
+        if (op_table[op].scenario == kind)
+            ops |= OP_BIT(op);
+    return ops & target->ops & ~target->idle_ops;
 }
 
-static uint64_t cpu_since_last_look(struct living *living)
+static uint64_t cpu_since_last_reading(struct runner *runner)
 {
-    uint64_t before_ns = living->cpu_so_far_ns;
+    uint64_t before_ns = runner->cpu_so_far_ns;
 
-    scope_cpu_ns(&living->container->scope, &living->cpu_so_far_ns, &living->life->no_cpu_why);
-    return living->cpu_so_far_ns - before_ns;
+    scope_cpu_ns(&runner->container->scope, &runner->cpu_so_far_ns, &runner->scenario->no_cpu_why);
+    return runner->cpu_so_far_ns - before_ns;
 }
 
 /*
  * Up to a tenth more, at random. Kernel waits end on a timer tick, so after a fixed gap a container
  * would start at a point between ticks that the one before it had chosen.
  */
-static int idle(struct living *living, struct error *err)
+static int wait_for_gap(struct runner *runner, struct error *err)
 {
-    struct life *life = living->life;
+    struct scenario *scenario = runner->scenario;
 
-    for (size_t i = 0; life->evict && i < life->evict->count; i++)
-        page_cache_evict(life->evict->items[i], &life->eviction);
-    if (life->gap_ns && sleep_for(life->gap_ns + random_below(&living->session->schedule.random,
-                                                              life->gap_ns / 10)) < 0)
+    for (size_t i = 0; scenario->evict && i < scenario->evict->count; i++)
+        page_cache_evict(scenario->evict->items[i], &scenario->eviction);
+    if (scenario->gap_ns &&
+        sleep_for(scenario->gap_ns +
+                  random_below(&runner->session->schedule.random, scenario->gap_ns / 10)) < 0)
         return error_set(err, ECANCELED, "interrupted");
-    cpu_since_last_look(living);
+    cpu_since_last_reading(runner);
     return 0;
 }
 
-static bool has_payload(const struct living *living)
+static bool has_payload(const struct runner *runner)
 {
-    return !living->life->spec.bundle;
+    return !runner->scenario->spec.bundle;
 }
 
 static int check_not_started(struct container *container, struct error *err)
@@ -68,110 +63,95 @@ static int check_not_started(struct container *container, struct error *err)
 }
 
 /* The time between the calls is ours, and is left out. */
-static uint64_t time_to_ready(const struct life *life, const struct operation *start,
+static uint64_t time_to_ready(const struct scenario *scenario, const struct operation *start,
                               uint64_t arrived_ns)
 {
-    const struct phase *pod = &life->phases[OP_SANDBOX_CREATE], *create = &life->phases[OP_CREATE];
+    const struct phase *pod = &scenario->phases[OP_SANDBOX_CREATE],
+                       *create = &scenario->phases[OP_CREATE];
 
     return pod->end_ns - pod->begin_ns + create->end_ns - create->begin_ns + arrived_ns -
            start->begin_ns;
 }
 
-static int time_phase(struct living *living, enum op op, struct error *err)
+static int time_phase(struct runner *runner, enum op op, struct error *err)
 {
-    struct life *life = living->life;
-    struct container *container = living->container;
+    struct scenario *scenario = runner->scenario;
+    struct container *container = runner->container;
     struct operation operation = {.op = op, .container = container, .argv = payload_once};
-    bool reports = has_payload(living) && (op == OP_START || op == OP_EXEC || op == OP_RUN);
+    bool reports = has_payload(runner) && op_table[op].flags & OP_RUNS_PROGRAM;
     uint64_t arrived_ns = 0;
 
-    if (!(life_ops(life->kind, container->target) & OP_BIT(op)))
+    if (!(scenario_ops(scenario->kind, container->target) & OP_BIT(op)))
         return target_offers(container->target, op) ? container_do(container, op, err) : 0;
 
-    if (life->observe)
-        life->observe(life, op, false);
     if (operation_run(&operation, reports && op == OP_START ? &arrived_ns : NULL, err) < 0)
         return error_code(err);
     if (reports && payload_await(container, &arrived_ns, err) < 0)
         return err->code == ECANCELED ? -ECANCELED
                                       : error_wrap(err, "%s reported success", op_name(op));
-    if (op == OP_CREATE && has_payload(living) && check_not_started(container, err) < 0)
+    if (op == OP_CREATE && has_payload(runner) && check_not_started(container, err) < 0)
         return error_code(err);
 
-    struct phase *phase = &life->phases[op];
-    *phase = (struct phase){true, operation.begin_ns, operation.end_ns, operation.child.pid,
-                            cpu_since_last_look(living)};
-    scope_peak_memory(&container->scope, &phase->peak_memory_bytes, &life->no_memory_why);
+    struct phase *phase = &scenario->phases[op];
+    *phase =
+        (struct phase){true, operation.begin_ns, operation.end_ns, cpu_since_last_reading(runner)};
+    scope_peak_memory(&container->scope, &phase->peak_memory_bytes, &scenario->no_memory_why);
     if (reports && op == OP_START)
-        life->ready_ns = time_to_ready(life, &operation, arrived_ns);
-    if (life->observe)
-        life->observe(life, op, true);
+        scenario->ready_ns = time_to_ready(scenario, &operation, arrived_ns);
     return 0;
 }
 
-static int time_phases(struct living *living, const enum op *ops, size_t count, struct error *err)
+/* Takes the place of the kill when the container's program exits by itself. */
+static int await_exit(struct runner *runner, struct error *err)
 {
-    for (size_t i = 0; i < count; i++)
-        if (time_phase(living, ops[i], err) < 0)
-            return error_code(err);
+    if (container_do(runner->container, OP_WAIT, err) < 0)
+        return error_code(err);
+    cpu_since_last_reading(
+        runner); /* discards the program's CPU time, which is not the runtime's */
     return 0;
 }
 
-static int live_plain(struct living *living, struct error *err)
+/* Waits for the gap, and then runs the scenario's phases that are in `ops`, in table order. */
+static int run_phases(struct runner *runner, unsigned ops, struct error *err)
 {
-    static const enum op birth[] = {OP_SANDBOX_CREATE, OP_CREATE, OP_START};
-    static const enum op end[] = {OP_DELETE, OP_SANDBOX_DELETE};
+    const struct scenario *scenario = runner->scenario;
+    int r = wait_for_gap(runner, err);
 
-    if (idle(living, err) < 0 || time_phases(living, birth, ARRAY_SIZE(birth), err) < 0)
-        return error_code(err);
-    if (living->life->exits_by_itself) {
-        if (container_do(living->container, OP_WAIT, err) < 0)
-            return error_code(err);
-        cpu_since_last_look(living); /* the program's, and not the runtime's */
-    } else if (time_phase(living, OP_KILL, err) < 0) {
-        return error_code(err);
-    }
-    return time_phases(living, end, ARRAY_SIZE(end), err);
+    for (enum op op = 0; r == 0 && op < OP_COUNT; op++)
+        if (op_table[op].scenario == scenario->kind && ops & OP_BIT(op))
+            r = op == OP_KILL && scenario->exits_by_itself ? await_exit(runner, err)
+                                                           : time_phase(runner, op, err);
+    return r;
 }
 
-/* The gap comes after the start, since these happen to a container that has been running. */
-static int live_eventful(struct living *living, struct error *err)
+/* The gap comes after the start, since these phases act on a container that has been running. */
+static int run_on_started_container(struct runner *runner, struct error *err)
 {
-    static const enum op freezing[] = {OP_PAUSE, OP_RESUME};
-    struct container *container = living->container;
-    unsigned ops = life_ops(LIFE_EVENTFUL, container->target) & living->life->ops;
+    const unsigned pause_and_resume = OP_BIT(OP_PAUSE) | OP_BIT(OP_RESUME);
+    struct container *container = runner->container;
+    unsigned ops = scenario_ops(SCENARIO_RUNNING, container->target) & runner->scenario->ops;
     uint64_t arrived_ns = 0;
 
+    if (ops & pause_and_resume)
+        ops |= pause_and_resume;
     if (container_launch(container, err) < 0 ||
-        (has_payload(living) && payload_await(container, &arrived_ns, err) < 0) ||
-        idle(living, err) < 0)
+        (has_payload(runner) && payload_await(container, &arrived_ns, err) < 0) ||
+        run_phases(runner, ops, err) < 0)
         return error_code(err);
-    if (ops & OP_BIT(OP_EXEC) && time_phase(living, OP_EXEC, err) < 0)
-        return error_code(err);
-    if (ops & (OP_BIT(OP_PAUSE) | OP_BIT(OP_RESUME)) &&
-        time_phases(living, freezing, ARRAY_SIZE(freezing), err) < 0)
-        return error_code(err);
-    if (!(ops & OP_BIT(OP_FORCE_DELETE)))
-        return container_destroy(container, err);
-    return time_phases(living, (const enum op[]){OP_FORCE_DELETE, OP_SANDBOX_DELETE}, 2, err);
+    return ops & OP_BIT(OP_FORCE_DELETE) ? time_phase(runner, OP_SANDBOX_DELETE, err)
+                                         : container_destroy(container, err);
 }
 
-int life_run(struct session *session, struct target *target, struct life *life, struct error *err)
+int scenario_run(struct session *session, struct target *target, struct scenario *scenario,
+                 struct error *err)
 {
     AUTO_CONTAINER struct container *container = NULL;
 
-    life->spec.argv = life->kind == LIFE_ONE_SHOT ? payload_once : payload_hold;
-    if (container_new(target, &life->spec, &container, err) < 0)
+    scenario->spec.argv = scenario->kind == SCENARIO_ONE_SHOT ? payload_once : payload_hold;
+    if (container_new(target, &scenario->spec, &container, err) < 0)
         return error_code(err);
 
-    struct living living = {session, life, container};
-    if (life->kind == LIFE_PLAIN)
-        return live_plain(&living, err);
-    if (life->kind == LIFE_EVENTFUL)
-        return live_eventful(&living, err);
-    if (idle(&living, err) < 0)
-        return error_code(err);
-    if (life->kind == LIFE_ONE_SHOT)
-        return time_phase(&living, OP_RUN, err);
-    return time_phases(&living, (const enum op[]){OP_BUILD, OP_IMAGE_REMOVE}, 2, err);
+    struct runner runner = {session, scenario, container};
+    return scenario->kind == SCENARIO_RUNNING ? run_on_started_container(&runner, err)
+                                              : run_phases(&runner, ~0U, err);
 }

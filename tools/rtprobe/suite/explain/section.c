@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "driver/op_table.h"
 #include "report/section.h"
 #include "report/view.h"
 #include "result/copy.h"
@@ -10,9 +11,6 @@
 
 #define COSTS_SHOWN 3
 #define TRACE_FILE "explain.trace.json"
-
-/* Together they are lifecycle.total. */
-static const char *const plain_life[] = {"create", "start", "kill", "delete"};
 
 static json_object *targets_of(const struct result *result)
 {
@@ -241,9 +239,12 @@ static void draw_lives(const struct result *result, struct charts *charts)
         for (enum category category = 0; category < CATEGORY_COUNT; category++) {
             double sum_ns = 0;
 
-            for (size_t j = 0; j < ARRAY_SIZE(plain_life); j++) {
+            for (enum op op = 0; op < OP_COUNT; op++) {
+                /* Only the phases that lifecycle.total has on every target. */
+                if (op_table[op].scenario != SCENARIO_BASIC || op_table[op].flags & OP_IS_RARE)
+                    continue;
                 const struct series *series =
-                    series_of(result, item(targets, i), plain_life[j], category);
+                    series_of(result, item(targets, i), op_name(op), category);
 
                 sum_ns += series ? series->summary.median : NAN;
             }

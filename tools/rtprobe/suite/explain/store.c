@@ -1,15 +1,10 @@
 #include "suite/explain/store.h"
 
+#include "common/alloc.h"
 #include "stats/stats.h"
 
 #define COSTS_FOR_EACH_PHASE 20
 #define LARGEST_COSTS 3
-
-const enum op explain_phases[OP_COUNT] = {
-    OP_SANDBOX_CREATE, OP_CREATE,         OP_START, OP_KILL,  OP_WAIT,
-    OP_DELETE,         OP_SANDBOX_DELETE, OP_EXEC,  OP_PAUSE, OP_RESUME,
-    OP_UPDATE,         OP_FORCE_DELETE,   OP_RUN,   OP_BUILD, OP_IMAGE_REMOVE,
-};
 
 static const struct cost *find_cost(const struct profile *profile, const struct cost_key *key)
 {
@@ -168,12 +163,12 @@ static json_object *largest_costs(const struct traced_target *traced, json_objec
 {
     json_object *largest = json_object_new_array();
 
-    for (size_t i = 0, shown = 0; i < OP_COUNT; i++) {
-        if (!traced->phases[explain_phases[i]].count)
+    for (size_t op = 0, shown = 0; op < OP_COUNT; op++) {
+        if (!traced->phases[op].count)
             continue;
         json_object *costs =
             json_get(json_object_array_get_idx(phases, shown++), "costs", json_type_array);
-        if (explain_phases[i] == OP_RUN && traced->phases[OP_CREATE].count)
+        if (op == OP_RUN && traced->phases[OP_CREATE].count)
             continue;
         for (size_t j = 0; j < json_length(costs); j++)
             json_push(largest, json_object_get(json_object_array_get_idx(costs, j)));
@@ -190,9 +185,7 @@ json_object *traced_target_to_json(const struct traced_target *traced, const cha
     json_object *entry = json_object_new_object();
     json_object *phases = json_object_new_array();
 
-    for (size_t i = 0; i < OP_COUNT; i++) {
-        enum op op = explain_phases[i];
-
+    for (enum op op = 0; op < OP_COUNT; op++) {
         if (traced->phases[op].count)
             json_push(phases, phase_to_json(&traced->phases[op], op_name(op)));
     }

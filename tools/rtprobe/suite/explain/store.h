@@ -1,8 +1,9 @@
 /* The "explain" key of a result. docs/explain.md describes it. */
 #pragma once
 
-#include "driver/driver.h"
+#include "driver/op_table.h"
 #include "trace/profile.h"
+#include "util/json.h"
 
 struct traced_round {
     uint32_t round;
@@ -23,6 +24,3 @@ struct traced_target {
 json_object *traced_target_to_json(const struct traced_target *traced, const char *label,
                                    const char *host);
 void traced_target_clear(struct traced_target *traced);
-
-/* The order in which phases are shown. */
-extern const enum op explain_phases[OP_COUNT];

@@ -11,6 +11,7 @@
 
 /* Later rounds add to the series, but no longer to the costs and waterfalls. */
 #define MAX_DETAILED_ROUNDS 101
+#define CONTAINERS_PER_ROUND 3
 #define MIB ((uint64_t)1 << 20)
 #define RING_BYTES (8 * MIB)
 #define ALL_RINGS_BYTES (256 * MIB)
@@ -22,16 +23,20 @@ struct explain_options {
     uint64_t buffer_bytes;
 };
 
-static const char *const phase_names[] = {
-    "create", "start",        "kill", "delete",         "exec",           "pause",
-    "resume", "force_delete", "run",  "sandbox_create", "sandbox_delete", NULL,
-};
+/* explain traces the scenarios that run a container. These expand to their phases' names. */
+#define NAME_IN_BASIC(name) name,
+#define NAME_IN_RUNNING(name) name,
+#define NAME_IN_ONE_SHOT(name) name,
+#define NAME_IN_IMAGE(name)
+#define NAME_IN_NONE(name)
+#define PHASE_NAME(id, name, scenario, ...) NAME_IN_##scenario(name)
+static const char *const phase_names[] = {OP_TABLE(PHASE_NAME, OP_TABLE_IGNORE) NULL};
 
 static const struct option_def explain_option_defs[] = {
     {"phases", OPTION_WORDS, offsetof(struct explain_options, phases), "LIST",
      "The phases to explain; all that a target has, if not given", .choices = phase_names},
     {"gap", OPTION_DURATION, offsetof(struct explain_options, gap_ns), "TIME",
-     "Idle time before each life, as for lifecycle", LIFE_DEFAULT_GAP, .max = 60e9},
+     "Idle time before each container, as for lifecycle", SCENARIO_DEFAULT_GAP, .max = 60e9},
     {"resolution", OPTION_COUNT, offsetof(struct explain_options, resolution), "N",
      "Draw steps shorter than an Nth of their phase together", "500", .min = 1, .max = 1e9},
     {"buffer", OPTION_SIZE, offsetof(struct explain_options, buffer_bytes), "SIZE",
@@ -43,7 +48,7 @@ static const struct option_def explain_option_defs[] = {
     {"explain." name, "ns", BETTER_LOWER, "a phase's critical path: " summary, .per_engine = true},
 static const struct metric metrics[] = {CATEGORIES(METRIC){0}};
 
-struct explaining {
+struct tracing {
     const struct explain_options *options;
     struct names names;
     struct capture *capture;
@@ -54,8 +59,10 @@ static unsigned wanted_ops(const struct explain_options *options)
     unsigned ops = 0;
 
     for (enum op op = 0; op < OP_COUNT; op++)
-        if (!options->phases.count || strings_contain(&options->phases, op_name(op)))
-            ops |= OP_BIT(op);
+        for (const char *const *name = phase_names; *name; name++)
+            if (strcmp(*name, op_name(op)) == 0 &&
+                (!options->phases.count || strings_contain(&options->phases, *name)))
+                ops |= OP_BIT(op);
     return ops;
 }
 
@@ -82,34 +89,34 @@ static void record_phase(struct trial *trial, enum op op, struct profile *profil
         profile_clear(profile);
 }
 
-static void record_life(struct trial *trial, struct explaining *explaining, const struct life *life,
-                        const struct event_log *log)
+static void record_scenario(struct trial *trial, struct tracing *tracing,
+                            const struct scenario *scenario, const struct event_log *log)
 {
     struct timeline timeline;
 
-    timeline_build(&timeline, log, &explaining->names);
+    timeline_build(&timeline, log, &tracing->names);
     for (enum op op = 0; op < OP_COUNT; op++) {
-        const struct phase *phase = &life->phases[op];
+        const struct phase *phase = &scenario->phases[op];
         struct profile profile;
 
-        if (!(life->ops & OP_BIT(op)) || !phase->done || phase->end_ns <= phase->begin_ns)
+        if (!(scenario->ops & OP_BIT(op)) || !phase->done || phase->end_ns <= phase->begin_ns)
             continue;
         profile_make(&profile, &timeline, phase->begin_ns, phase->end_ns,
-                     explaining->options->resolution);
+                     tracing->options->resolution);
         record_phase(trial, op, &profile);
     }
     timeline_clear(&timeline);
 }
 
-static int trace_life(struct trial *trial, struct explaining *explaining, struct life *life,
-                      struct error *err)
+static int trace_scenario(struct trial *trial, struct tracing *tracing, struct scenario *scenario,
+                          struct error *err)
 {
     struct traced_target *traced = trial->arm->data;
 
-    if (capture_begin(explaining->capture, err) < 0)
+    if (capture_begin(tracing->capture, err) < 0)
         return error_code(err);
-    int r = life_run(trial_session(trial), trial->arm->target, life, err);
-    const struct event_log *log = capture_end(explaining->capture);
+    int r = scenario_run(trial_session(trial), trial->arm->target, scenario, err);
+    const struct event_log *log = capture_end(tracing->capture);
     if (r < 0 || trial->warmup)
         return r;
 
@@ -117,49 +124,43 @@ static int trace_life(struct trial *trial, struct explaining *explaining, struct
     traced->lost_events += log->lost;
     if (log->lost)
         return error_set(err, ENOBUFS,
-                         "%" PRIu64 " trace events were lost, so this life is left out; raise "
+                         "%" PRIu64
+                         " trace events were lost, so this container's trace is left out; raise "
                          "--buffer, or use a quieter machine",
                          log->lost);
-    record_life(trial, explaining, life, log);
+    record_scenario(trial, tracing, scenario, log);
     return 0;
 }
 
-static const enum life_kind life_kinds[] = {LIFE_PLAIN, LIFE_EVENTFUL, LIFE_ONE_SHOT};
-
 static int measure(struct trial *trial, void *context, struct error *err)
 {
-    struct explaining *explaining = context;
+    struct tracing *tracing = context;
     const struct target *target = trial->arm->target;
 
-    for (size_t i = 0; i < ARRAY_SIZE(life_kinds); i++) {
-        struct life life = {
-            .kind = life_kinds[i],
-            .gap_ns = explaining->options->gap_ns,
-            .ops = life_ops(life_kinds[i], target) & wanted_ops(explaining->options),
+    for (enum scenario_kind kind = 0; kind < SCENARIO_COUNT; kind++) {
+        struct scenario scenario = {
+            .kind = kind,
+            .gap_ns = tracing->options->gap_ns,
+            .ops = scenario_ops(kind, target) & wanted_ops(tracing->options),
         };
 
-        if (life.ops && trace_life(trial, explaining, &life, err) < 0)
+        if (scenario.ops && trace_scenario(trial, tracing, &scenario, err) < 0)
             return error_code(err);
     }
     return 0;
 }
 
 /* Whether it has any of the wanted phases. Those that it lacks are filed as skipped. */
-static bool admit(struct session *session, const struct target *target,
-                  const struct explain_options *options)
+static bool skip_missing_phases(struct session *session, const struct target *target,
+                                const struct explain_options *options)
 {
-    const unsigned of_pods = OP_BIT(OP_SANDBOX_CREATE) | OP_BIT(OP_SANDBOX_DELETE);
-    unsigned has = 0;
+    unsigned wanted = wanted_ops(options), has = 0;
 
-    for (size_t i = 0; i < ARRAY_SIZE(life_kinds); i++)
-        has |= life_ops(life_kinds[i], target);
+    for (enum scenario_kind kind = 0; kind < SCENARIO_COUNT; kind++)
+        has |= scenario_ops(kind, target);
     for (enum op op = 0; op < OP_COUNT; op++) {
-        bool expected = false;
-
-        for (const char *const *name = phase_names; *name; name++)
-            expected |= strcmp(*name, op_name(op)) == 0;
-        if (!expected || !(wanted_ops(options) & ~has & OP_BIT(op)) ||
-            (of_pods & OP_BIT(op) && !options->phases.count))
+        if (!(wanted & ~has & OP_BIT(op)) ||
+            (op_table[op].flags & OP_IS_RARE && !options->phases.count))
             continue;
 
         AUTO_JSON json_object *params = phase_params(op);
@@ -169,7 +170,7 @@ static bool admit(struct session *session, const struct target *target,
             &(struct series_key){"explain.*", target->spec.label, session->recorder.host, params},
             why ? why : "this phase has nothing to do there");
     }
-    return has & wanted_ops(options);
+    return has & wanted;
 }
 
 static void note_blind_spots(struct session *session, const struct capture *capture)
@@ -198,19 +199,19 @@ static size_t ring_bytes(const struct explain_options *options)
 
 static int run(struct session *session, const void *options, struct error *err)
 {
-    struct explaining explaining = {options};
+    struct tracing tracing = {options};
     struct rounds rounds = {
-        "explain",     measure,       &explaining, .warmup = 1, .budget_ns = 5 * NS_PER_S,
+        "explain",     measure,       &tracing, .warmup = 1, .budget_ns = 5 * NS_PER_S,
         .min_runs = 7, .max_runs = 15};
 
-    if (capture_open(&session->workspace, ring_bytes(options), &explaining.names,
-                     &explaining.capture, err) < 0)
+    if (capture_open(&session->workspace, ring_bytes(options), &tracing.names, &tracing.capture,
+                     err) < 0)
         return error_code(err);
-    note_blind_spots(session, explaining.capture);
+    note_blind_spots(session, tracing.capture);
 
     AUTO_FREE struct traced_target *traced = xcalloc(session->target_count + 1, sizeof(*traced));
     for (size_t i = 0; i < session->target_count; i++)
-        if (admit(session, &session->targets[i], options))
+        if (skip_missing_phases(session, &session->targets[i], options))
             rounds_add_arm(&rounds, &session->targets[i], NULL, &traced[i]);
     int r = session_run_rounds(session, &rounds, err);
 
@@ -220,8 +221,8 @@ static int run(struct session *session, const void *options, struct error *err)
                                         session->recorder.host));
         traced_target_clear(&traced[i]);
     }
-    capture_close(explaining.capture);
-    names_clear(&explaining.names);
+    capture_close(tracing.capture);
+    names_clear(&tracing.names);
     return r;
 }
 
@@ -229,7 +230,7 @@ static uint64_t round_estimate_ns(const void *options)
 {
     const struct explain_options *settings = options;
 
-    return ARRAY_SIZE(life_kinds) * (settings->gap_ns + 60 * NS_PER_MS);
+    return CONTAINERS_PER_ROUND * (settings->gap_ns + 60 * NS_PER_MS);
 }
 
 const struct suite explain_suite = {

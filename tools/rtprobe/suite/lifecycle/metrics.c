@@ -1,138 +1,95 @@
 #include "suite/lifecycle/metrics.h"
 
-#include <string.h>
+/* How the samples of a metric are computed from a scenario. */
+struct source {
+    enum op op; /* the phase; for a sum, a phase without which the sum has no value */
+    enum {
+        ONE_PHASE,
+        SUM_READY,
+        SUM_TOTAL,
+    } phases;
+    enum {
+        WALL_TIME,
+        CPU_TIME,
+        PEAK_MEMORY,
+    } quantity;
+};
 
-#define TIME(name, summary, per_engine)                                                            \
-    {                                                                                              \
-        "lifecycle." name, "ns", BETTER_LOWER, summary, per_engine                                 \
-    }
-#define CPU(name) TIME(name ".cpu", "CPU time of the runtime and its helpers for " name, true)
-#define MEMORY(name)                                                                               \
-    {                                                                                              \
-        "lifecycle." name ".memory", "B", BETTER_LOWER,                                            \
-            "Peak memory of the runtime and its helpers for " name, true                           \
-    }
+/* These expand a row of the table of operations to one METRIC() for each of its metrics. */
+#define METRICS_NONE(...)
+#define METRICS_TIME(name, summary, per_engine, ...)                                               \
+    METRIC(name, "ns", summary, per_engine, __VA_ARGS__, WALL_TIME)
+#define METRICS_TIME_CPU(name, summary, per_engine, ...)                                           \
+    METRICS_TIME(name, summary, per_engine, __VA_ARGS__)                                           \
+    METRIC(name ".cpu", "ns", "CPU time of the runtime and its helpers for " name, true,           \
+           __VA_ARGS__, CPU_TIME)
+#define METRICS_TIME_CPU_MEMORY(name, summary, per_engine, ...)                                    \
+    METRICS_TIME_CPU(name, summary, per_engine, __VA_ARGS__)                                       \
+    METRIC(name ".memory", "B", "Peak memory of the runtime and its helpers for " name, true,      \
+           __VA_ARGS__, PEAK_MEMORY)
+#define PHASE_METRICS(id, name, scenario, state, metrics, flags, summary)                          \
+    METRICS_##metrics(name, summary, !((flags)&OP_IS_END_TO_END), OP_##id, ONE_PHASE)
+#define SUM_METRICS(id, name, metrics, summary)                                                    \
+    METRICS_##metrics(name, summary, false, OP_START, SUM_##id)
 
+#define METRIC(name, unit, summary, per_engine, ...)                                               \
+    {"lifecycle." name, unit, BETTER_LOWER, summary, per_engine},
 const struct metric lifecycle_metrics[] = {
-    TIME("sandbox_create", "Make the pod's sandbox (CRI)", true),
-    TIME("create", "The create call", true),
-    CPU("create"),
-    MEMORY("create"),
-    TIME("start", "The start call", true),
-    CPU("start"),
-    TIME("ready", "From calling create to the payload's first instruction", false),
-    TIME("kill", "From calling kill until the process is gone", true),
-    CPU("kill"),
-    TIME("delete", "The delete call, on a stopped container", true),
-    CPU("delete"),
-    TIME("sandbox_delete", "Stop and remove the pod's sandbox (CRI)", true),
-    TIME("total", "create + start + kill + delete, and over CRI the two sandbox phases", false),
-    CPU("total"),
-    MEMORY("total"),
-    TIME("exec", "Run the payload in a running container, until the call returns", true),
-    CPU("exec"),
-    TIME("pause", "The pause call", true),
-    CPU("pause"),
-    TIME("resume", "The resume call", true),
-    CPU("resume"),
-    TIME("force_delete", "Delete a running container, until its process is gone", true),
-    CPU("force_delete"),
-    TIME("run", "Create, start, wait and delete in one call", false),
-    CPU("run"),
-    MEMORY("run"),
-    TIME("build", "Build an image from the root filesystem (engines that build)", true),
-    TIME("image_remove", "Remove that image", true),
+    OP_TABLE(PHASE_METRICS, SUM_METRICS) /* and the metrics that vary.c derives from these: */
     {"lifecycle.*.price", "ns", BETTER_LOWER,
      "With --vary: the phase with a feature on, less with it off"},
     {0},
 };
+#undef METRIC
 
-#define PLAIN_OPS                                                                                  \
-    (OP_BIT(OP_SANDBOX_CREATE) | OP_BIT(OP_CREATE) | OP_BIT(OP_START) | OP_BIT(OP_KILL) |          \
-     OP_BIT(OP_DELETE) | OP_BIT(OP_SANDBOX_DELETE))
-/* Most targets have no pods and build no images, which is no news and so no skip. */
-#define RARE_OPS                                                                                   \
-    (OP_BIT(OP_SANDBOX_CREATE) | OP_BIT(OP_SANDBOX_DELETE) | OP_BIT(OP_BUILD) |                    \
-     OP_BIT(OP_IMAGE_REMOVE))
+/* sources[i] belongs to lifecycle_metrics[i]. */
+#define METRIC(name, unit, summary, per_engine, ...) {__VA_ARGS__},
+static const struct source sources[] = {OP_TABLE(PHASE_METRICS, SUM_METRICS)};
 
-/* What a metric is, read from its name. */
-struct meaning {
-    enum life_kind kind;
-    enum op op; /* the last phase that it needs */
-    enum {
-        WALL_TIME,
-        CPU_TIME,
-        PEAK_MEMORY
-    } quantity;
-    bool is_ready, is_total;
-};
-
-static bool is_named(const char *name, const char *word)
+bool lifecycle_has_price(const struct metric *metric)
 {
-    return strcspn(name, ".") == strlen(word) && strncmp(name, word, strlen(word)) == 0;
+    size_t i = (size_t)(metric - lifecycle_metrics);
+
+    return i < ARRAY_SIZE(sources) && sources[i].quantity == WALL_TIME;
 }
 
-static bool interpret(const struct metric *metric, struct meaning *meaning)
+unsigned lifecycle_wanted_ops(const struct recorder *recorder, enum scenario_kind kind)
 {
-    const char *name = strchr(metric->name, '.') + 1;
-    enum op op = 0;
-
-    while (op < OP_COUNT && !is_named(name, op_name(op)))
-        op++;
-    *meaning = (struct meaning){
-        .quantity = strstr(name, ".cpu")      ? CPU_TIME
-                    : strstr(name, ".memory") ? PEAK_MEMORY
-                                              : WALL_TIME,
-        .is_ready = is_named(name, "ready"),
-        .is_total = is_named(name, "total"),
-    };
-    meaning->op = op = meaning->is_ready || meaning->is_total ? OP_START : op;
-    meaning->kind = OP_BIT(op) & PLAIN_OPS  ? LIFE_PLAIN
-                    : OP_BIT(op) & RARE_OPS ? LIFE_IMAGE
-                    : op == OP_RUN          ? LIFE_ONE_SHOT
-                                            : LIFE_EVENTFUL;
-    return op < OP_COUNT;
-}
-
-unsigned lifecycle_wanted_ops(const struct recorder *recorder, enum life_kind kind)
-{
-    struct meaning meaning;
     unsigned ops = 0;
 
-    for (const struct metric *metric = lifecycle_metrics; metric->name; metric++)
-        if (interpret(metric, &meaning) && meaning.kind == kind &&
-            recorder_wants(recorder, metric->name))
-            ops |= OP_BIT(meaning.op);
+    for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
+        if (op_table[sources[i].op].scenario == kind &&
+            recorder_wants(recorder, lifecycle_metrics[i].name))
+            ops |= OP_BIT(sources[i].op);
     return ops;
 }
 
-static double value_of(const struct life *life, const struct meaning *meaning)
+static double value_of(const struct scenario *scenario, const struct source *source)
 {
     uint64_t value = 0;
 
-    if (meaning->is_ready)
-        return (double)life->ready_ns;
+    if (source->phases == SUM_READY)
+        return (double)scenario->ready_ns;
     for (size_t op = 0; op < OP_COUNT; op++) {
-        const struct phase *phase = &life->phases[op];
+        const struct phase *phase = &scenario->phases[op];
 
-        if (!phase->done || (op != meaning->op && !meaning->is_total))
+        if (!phase->done || (op != source->op && source->phases != SUM_TOTAL))
             continue;
-        if (meaning->quantity == PEAK_MEMORY)
+        if (source->quantity == PEAK_MEMORY)
             value = phase->peak_memory_bytes > value ? phase->peak_memory_bytes : value;
         else
-            value +=
-                meaning->quantity == CPU_TIME ? phase->cpu_ns : phase->end_ns - phase->begin_ns;
+            value += source->quantity == CPU_TIME ? phase->cpu_ns : phase->end_ns - phase->begin_ns;
     }
     return (double)value;
 }
 
-static const char *reason_to_skip(const struct target *target, const struct life *life,
-                                  const struct meaning *meaning,
+static const char *reason_to_skip(const struct target *target, const struct scenario *scenario,
+                                  const struct source *source,
                                   const char *const ruled_out[OP_COUNT])
 {
     const struct error *unmeasured =
-        meaning->quantity == CPU_TIME ? &life->no_cpu_why : &life->no_memory_why;
-    enum op op = meaning->op;
+        source->quantity == CPU_TIME ? &scenario->no_cpu_why : &scenario->no_memory_why;
+    enum op op = source->op;
 
     if (ruled_out[op])
         return ruled_out[op];
@@ -140,9 +97,9 @@ static const char *reason_to_skip(const struct target *target, const struct life
         return target->cannot[op] ? target->cannot[op] : "this target has no such phase";
     if (target_cannot(target, op))
         return target_cannot(target, op);
-    if (meaning->is_ready && life->spec.bundle)
+    if (source->phases == SUM_READY && scenario->spec.bundle)
         return "it needs our payload, and the bundle runs its own program";
-    if (meaning->quantity == WALL_TIME)
+    if (source->quantity == WALL_TIME)
         return NULL;
     if (!target_can(target, CAN_TRACK_RUNTIME))
         return "an engine's daemon runs the runtime, outside our cgroups";
@@ -151,22 +108,25 @@ static const char *reason_to_skip(const struct target *target, const struct life
                                       : NULL;
 }
 
-void lifecycle_record(struct trial *trial, const struct life *life, bool failed,
+void lifecycle_record(struct trial *trial, const struct scenario *scenario, bool failed,
                       const char *const ruled_out[OP_COUNT])
 {
     const struct target *target = trial->arm->target;
-    struct meaning meaning;
 
-    for (const struct metric *metric = lifecycle_metrics; metric->name; metric++) {
-        if (!interpret(metric, &meaning) || meaning.kind != life->kind ||
-            OP_BIT(meaning.op) & RARE_OPS & ~target->ops)
+    for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
+        const struct metric *metric = &lifecycle_metrics[i];
+        const struct source *source = &sources[i];
+        const struct op_info *info = &op_table[source->op];
+
+        if (info->scenario != scenario->kind ||
+            (info->flags & OP_IS_RARE && !target_offers(target, source->op)))
             continue;
 
-        const char *reason = reason_to_skip(target, life, &meaning, ruled_out);
+        const char *reason = reason_to_skip(target, scenario, source, ruled_out);
         if (reason)
             trial_skip(trial, metric, reason);
-        else if (life->phases[meaning.op].done && !(failed && meaning.is_total))
-            trial_record(trial, metric, value_of(life, &meaning));
+        else if (scenario->phases[source->op].done && !(failed && source->phases == SUM_TOTAL))
+            trial_record(trial, metric, value_of(scenario, source));
         else if (failed)
             trial_count_failure(trial, metric);
     }

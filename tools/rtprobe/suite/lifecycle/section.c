@@ -2,11 +2,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "driver/op_table.h"
 #include "report/section.h"
 #include "stats/stats.h"
 #include "suite/lifecycle/keys.h"
 #include "util/quantity.h"
-#include "util/text.h"
 
 /* Single phases mean something else through an engine, but these spans do not. Best first. */
 static const char *const whole_metrics[] = {"lifecycle.total", "lifecycle.run", "lifecycle.ready",
@@ -109,16 +109,15 @@ static void find_in_table(const struct view *view, const struct table *table,
     describe_engines(view, table, sentences);
 }
 
-static const char *const phases[] = {"lifecycle.sandbox_create", "lifecycle.create",
-                                     "lifecycle.start",          "lifecycle.kill",
-                                     "lifecycle.delete",         "lifecycle.sandbox_delete"};
-
-/* NULL unless `group` is one of the phases above. */
-static const char *phase_of(const struct group *group)
+/* The phase of the basic scenario whose wall time `group` holds, or NULL. */
+static const struct op_info *phase_of(const struct group *group)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(phases); i++)
-        if (strcmp(group->metric, phases[i]) == 0)
-            return strchr(phases[i], '.') + 1;
+    for (const struct op_info *phase = op_table; phase < op_table + OP_COUNT; phase++) {
+        AUTO_FREE char *metric = xasprintf("lifecycle.%s", phase->name);
+
+        if (phase->scenario == SCENARIO_BASIC && strcmp(group->metric, metric) == 0)
+            return phase;
+    }
     return NULL;
 }
 
@@ -133,14 +132,16 @@ static void draw_phases(struct drawing *drawing, size_t first)
         drawing_add_chart(drawing, CHART_STACK, &groups[first], title, ": medians");
 
     for (size_t i = first; i < drawing->table->count; i++) {
-        if (!phase_of(&groups[i]) || strcmp(groups[i].params_text, params) != 0)
+        const struct op_info *phase = phase_of(&groups[i]);
+
+        if (!phase || strcmp(groups[i].params_text, params) != 0)
             continue;
         drawing->drawn[i] = true;
         for (size_t j = 0; j < drawing->targets.count; j++) {
             struct chart_point point = median_point(&groups[i], drawing->targets.items[j]);
-            point.part = phase_of(&groups[i]);
+            point.part = phase->name;
             /* A target with no pod lacks no part of its total. */
-            if (!isnan(point.y) || !text_starts_with(point.part, "sandbox"))
+            if (!isnan(point.y) || !(phase->flags & OP_IS_RARE))
                 chart_add_point(chart, point);
         }
     }

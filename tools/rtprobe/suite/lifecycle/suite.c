@@ -21,7 +21,7 @@ struct lifecycle_options {
 
 static const struct option_def options[] = {
     {"gap", OPTION_DURATION, FIELD(gap_ns), "TIME",
-     "Idle time before each container; 0 for back to back", LIFE_DEFAULT_GAP, .max = 10e9},
+     "Idle time before each container; 0 for back to back", SCENARIO_DEFAULT_GAP, .max = 10e9},
     {"vary", OPTION_WORDS, FIELD(vary), "FEATURE",
      "Price a setting, or a namespace, by turning it on and off. Repeatable",
      .choices = vary_features},
@@ -35,11 +35,11 @@ static const struct option_def options[] = {
 };
 
 /* What one arm runs. */
-struct subject {
+struct fixture {
     struct variant variant;
     struct strings cold_files;
     const char *ruled_out[OP_COUNT];
-    unsigned failures[LIFE_KIND_COUNT];
+    unsigned failures[SCENARIO_COUNT];
     bool examined, exits_by_itself;
 };
 
@@ -48,90 +48,92 @@ struct run {
     const struct arm *last_arm;
 };
 
-static void rule_out(struct subject *subject, unsigned ops, const char *reason)
+static void rule_out(struct fixture *fixture, unsigned ops, const char *reason)
 {
     for (size_t op = 0; op < OP_COUNT; op++)
-        if (reason && ops & OP_BIT(op) && !subject->ruled_out[op])
-            subject->ruled_out[op] = reason;
+        if (reason && ops & OP_BIT(op) && !fixture->ruled_out[op])
+            fixture->ruled_out[op] = reason;
 }
 
 /* A user's program either ends soon, and can be run but not killed, or the other way round. */
-static int examine_bundle(struct target *target, struct subject *subject, struct error *err)
+static int examine_bundle(struct target *target, struct fixture *fixture, struct error *err)
 {
     AUTO_CONTAINER struct container *container = NULL;
 
-    if (container_new(target, &subject->variant.spec, &container, err) < 0 ||
+    if (container_new(target, &fixture->variant.spec, &container, err) < 0 ||
         container_launch(container, err) < 0)
         return error_code(err);
-    subject->exits_by_itself = wait_readable(container->pidfd, nsi_clock_now_ns() + NS_PER_S) == 0;
-    if (subject->exits_by_itself && container_do(container, OP_WAIT, err) < 0)
+    fixture->exits_by_itself = wait_readable(container->pidfd, nsi_clock_now_ns() + NS_PER_S) == 0;
+    if (fixture->exits_by_itself && container_do(container, OP_WAIT, err) < 0)
         return error_code(err);
-    if (subject->exits_by_itself && container->exit_status > 0) {
+    if (fixture->exits_by_itself && container->exit_status > 0) {
         AUTO_FREE char *how = status_describe(container->exit_status);
         AUTO_FREE char *words = container_last_words(container);
         return error_set(err, EIO, "the bundle's program %s%s%s", how, *words ? ": " : "", words);
     }
 
-    rule_out(subject, OP_BIT(OP_EXEC), "it needs our payload, and the bundle runs its own program");
-    if (subject->exits_by_itself)
-        rule_out(subject, OP_BIT(OP_KILL) | life_ops(LIFE_EVENTFUL, target),
+    rule_out(fixture, OP_BIT(OP_EXEC), "it needs our payload, and the bundle runs its own program");
+    if (fixture->exits_by_itself)
+        rule_out(fixture, OP_BIT(OP_KILL) | scenario_ops(SCENARIO_RUNNING, target),
                  "the bundle's program exits by itself");
     else
-        rule_out(subject, OP_BIT(OP_RUN), "the bundle's program does not exit within a second");
+        rule_out(fixture, OP_BIT(OP_RUN), "the bundle's program does not exit within a second");
     return container_destroy(container, err);
 }
 
-static int list_cold_files(const struct target *target, struct subject *subject, struct error *err)
+static int list_cold_files(const struct target *target, struct fixture *fixture, struct error *err)
 {
     const char *runtime = json_get_text(target->info, "path");
-    const char *bundle = subject->variant.spec.bundle;
+    const char *bundle = fixture->variant.spec.bundle;
     AUTO_JSON json_object *config = NULL;
     AUTO_FREE char *root = NULL;
 
-    strings_clear(&subject->cold_files);
-    if ((runtime && program_files(runtime, &subject->cold_files, err) < 0) ||
+    strings_clear(&fixture->cold_files);
+    if ((runtime && program_files(runtime, &fixture->cold_files, err) < 0) ||
         (bundle && user_bundle_read(bundle, &config, &root, err) < 0))
         return error_code(err);
-    strings_add(&subject->cold_files, root ? root : target->workspace->rootfs);
+    strings_add(&fixture->cold_files, root ? root : target->workspace->rootfs);
     return 0;
 }
 
 static int examine(const struct lifecycle_options *settings, struct target *target,
-                   struct subject *subject, struct error *err)
+                   struct fixture *fixture, struct error *err)
 {
-    rule_out(subject, ~0U, subject->variant.impossible);
-    rule_out(subject, ~0U, target_cannot_run(target, &subject->variant.spec));
+    rule_out(fixture, ~0U, fixture->variant.impossible);
+    rule_out(fixture, ~0U, target_cannot_run(target, &fixture->variant.spec));
     if (settings->cold && !target_can(target, CAN_LIST_FILES))
-        rule_out(subject, ~0U, "--cold cannot reach the files that an engine keeps");
-    if (!subject->ruled_out[OP_START] &&
-        ((settings->cold && list_cold_files(target, subject, err) < 0) ||
-         (settings->bundle && examine_bundle(target, subject, err) < 0)))
+        rule_out(fixture, ~0U, "--cold cannot reach the files that an engine keeps");
+    if (!fixture->ruled_out[OP_START] &&
+        ((settings->cold && list_cold_files(target, fixture, err) < 0) ||
+         (settings->bundle && examine_bundle(target, fixture, err) < 0)))
         return error_code(err);
-    subject->examined = true;
+    fixture->examined = true;
     return 0;
 }
 
-static int live(struct trial *trial, const struct run *run, struct life *life, struct error *err)
+static int run_scenario(struct trial *trial, const struct run *run, struct scenario *scenario,
+                        struct error *err)
 {
-    const struct subject *subject = trial->arm->data;
+    const struct fixture *fixture = trial->arm->data;
     struct workspace *workspace = &trial_session(trial)->workspace;
 
-    life->spec = subject->variant.spec;
-    life->gap_ns = run->options->gap_ns;
-    life->evict = &subject->cold_files;
-    life->exits_by_itself = subject->exits_by_itself;
-    int r = variant_enter(&subject->variant, workspace, err);
+    scenario->spec = fixture->variant.spec;
+    scenario->gap_ns = run->options->gap_ns;
+    scenario->evict = &fixture->cold_files;
+    scenario->exits_by_itself = fixture->exits_by_itself;
+    int r = variant_enter(&fixture->variant, workspace, err);
     if (r == 0)
-        r = life_run(trial_session(trial), trial->arm->target, life, err);
-    variant_leave(&subject->variant, workspace);
+        r = scenario_run(trial_session(trial), trial->arm->target, scenario, err);
+    variant_leave(&fixture->variant, workspace);
 
-    if (life->eviction.total_bytes && trial->round == 0 && !trial->warmup &&
-        life->kind == LIFE_PLAIN)
+    if (scenario->eviction.total_bytes && trial->round == 0 && !trial->warmup &&
+        scenario->kind == SCENARIO_BASIC)
         trial_note(
             trial, "--cold evicts %s of files; %s more stay cached, being in use or in memory",
-            format_quantity((double)(life->eviction.total_bytes - life->eviction.kept_bytes), "B")
+            format_quantity(
+                (double)(scenario->eviction.total_bytes - scenario->eviction.kept_bytes), "B")
                 .text,
-            format_quantity((double)life->eviction.kept_bytes, "B").text);
+            format_quantity((double)scenario->eviction.kept_bytes, "B").text);
     return r;
 }
 
@@ -139,55 +141,55 @@ static int live(struct trial *trial, const struct run *run, struct life *life, s
  * With a short gap, a container pays for the deferred clean-up of the one before it, and gains
  * from what that one warmed. So that one must be of the same arm.
  */
-static int follow_own_kind(struct trial *trial, struct run *run, struct error *err)
+static int warm_up_after_switch(struct trial *trial, struct run *run, struct error *err)
 {
     struct trial unmeasured = {trial->recorder, trial->arm, .warmup = true};
-    struct life life = {.kind = LIFE_PLAIN};
+    struct scenario scenario = {.kind = SCENARIO_BASIC};
 
-    if (run->last_arm == trial->arm || run->options->gap_ns >= LIFE_DEFAULT_GAP_NS)
+    if (run->last_arm == trial->arm || run->options->gap_ns >= SCENARIO_DEFAULT_GAP_NS)
         return 0;
     run->last_arm = trial->arm;
-    if (sleep_for(LIFE_DEFAULT_GAP_NS) < 0)
+    if (sleep_for(SCENARIO_DEFAULT_GAP_NS) < 0)
         return error_set(err, ECANCELED, "interrupted");
-    return live(&unmeasured, run, &life, err);
+    return run_scenario(&unmeasured, run, &scenario, err);
 }
 
-static int measure_life(struct trial *trial, struct run *run, enum life_kind kind,
-                        struct error *err)
+static int measure_scenario(struct trial *trial, struct run *run, enum scenario_kind kind,
+                            struct error *err)
 {
-    const struct subject *subject = trial->arm->data;
+    const struct fixture *fixture = trial->arm->data;
     unsigned wanted = lifecycle_wanted_ops(trial->recorder, kind);
-    struct life life = {.kind = kind, .spec = subject->variant.spec};
+    struct scenario scenario = {.kind = kind, .spec = fixture->variant.spec};
     int r = 0;
 
     for (size_t op = 0; op < OP_COUNT; op++)
-        if (!subject->ruled_out[op])
-            life.ops |= OP_BIT(op) & wanted & life_ops(kind, trial->arm->target);
-    if (life.ops && (r = follow_own_kind(trial, run, err)) == 0)
-        r = live(trial, run, &life, err);
+        if (!fixture->ruled_out[op])
+            scenario.ops |= OP_BIT(op) & wanted & scenario_ops(kind, trial->arm->target);
+    if (scenario.ops && (r = warm_up_after_switch(trial, run, err)) == 0)
+        r = run_scenario(trial, run, &scenario, err);
     if (r != -ECANCELED)
-        lifecycle_record(trial, &life, r < 0, subject->ruled_out);
+        lifecycle_record(trial, &scenario, r < 0, fixture->ruled_out);
     return r;
 }
 
 static int measure(struct trial *trial, void *context, struct error *err)
 {
     struct run *run = context;
-    struct subject *subject = trial->arm->data;
-    enum life_kind kinds = run->options->vary.count ? LIFE_PLAIN + 1 : LIFE_KIND_COUNT;
+    struct fixture *fixture = trial->arm->data;
+    enum scenario_kind kinds = run->options->vary.count ? SCENARIO_BASIC + 1 : SCENARIO_COUNT;
 
-    if (!subject->examined && examine(run->options, trial->arm->target, subject, err) < 0)
+    if (!fixture->examined && examine(run->options, trial->arm->target, fixture, err) < 0)
         return error_code(err);
 
     /* A target that lives a plain life is worth measuring, even if one of the others fails. */
-    int r = measure_life(trial, run, LIFE_PLAIN, err);
-    for (enum life_kind kind = LIFE_PLAIN + 1; r == 0 && kind < kinds; kind++) {
-        r = measure_life(trial, run, kind, err);
+    int r = measure_scenario(trial, run, SCENARIO_BASIC, err);
+    for (enum scenario_kind kind = SCENARIO_BASIC + 1; r == 0 && kind < kinds; kind++) {
+        r = measure_scenario(trial, run, kind, err);
         if (r == 0 || r == -ECANCELED)
             continue;
         trial_report(trial, err);
-        if (r == -ETIMEDOUT || ++subject->failures[kind] == 3)
-            rule_out(subject, life_ops(kind, trial->arm->target),
+        if (r == -ETIMEDOUT || ++fixture->failures[kind] == 3)
+            rule_out(fixture, scenario_ops(kind, trial->arm->target),
                      "not tried again after a timeout or three failures");
         r = 0;
     }
@@ -195,18 +197,18 @@ static int measure(struct trial *trial, void *context, struct error *err)
 }
 
 static void add_arms(struct rounds *rounds, struct target *target,
-                     const struct lifecycle_options *settings, struct subject *subjects)
+                     const struct lifecycle_options *settings, struct fixture *fixtures)
 {
     if (!settings->vary.count) {
-        subjects[rounds->arm_count].variant.spec.bundle = settings->bundle;
-        rounds_add_arm(rounds, target, NULL, &subjects[rounds->arm_count]);
+        fixtures[rounds->arm_count].variant.spec.bundle = settings->bundle;
+        rounds_add_arm(rounds, target, NULL, &fixtures[rounds->arm_count]);
     }
     for (size_t i = 0; i < 2 * settings->vary.count; i++) {
-        struct subject *subject = &subjects[rounds->arm_count];
+        struct fixture *fixture = &fixtures[rounds->arm_count];
         const char *feature = settings->vary.items[i / 2];
 
-        variant_init(&subject->variant, target, feature, i % 2 == 0, settings->mounts);
-        rounds_add_arm(rounds, target, vary_params(feature, i % 2 == 0), subject);
+        variant_init(&fixture->variant, target, feature, i % 2 == 0, settings->mounts);
+        rounds_add_arm(rounds, target, vary_params(feature, i % 2 == 0), fixture);
     }
 }
 
@@ -214,7 +216,7 @@ static int run(struct session *session, const void *values, struct error *err)
 {
     const struct lifecycle_options *settings = values;
     size_t count = session->target_count * (settings->vary.count ? 2 * settings->vary.count : 1);
-    AUTO_FREE struct subject *subjects = xcalloc(count, sizeof(struct subject));
+    AUTO_FREE struct fixture *fixtures = xcalloc(count, sizeof(struct fixture));
     struct rounds rounds = {"lifecycle",
                             measure,
                             &(struct run){settings},
@@ -224,20 +226,20 @@ static int run(struct session *session, const void *values, struct error *err)
                             .max_runs = 1000};
 
     if (settings->vary.count && session->cell_count == 1 &&
-        !lifecycle_wanted_ops(&session->recorder, LIFE_PLAIN))
+        !lifecycle_wanted_ops(&session->recorder, SCENARIO_BASIC))
         return error_set(err, EINVAL,
                          "--vary needs --filter to keep a phase from create to delete, such as "
                          "lifecycle.total; its price comes with it");
     for (size_t i = 0; i < session->target_count; i++)
-        add_arms(&rounds, &session->targets[i], settings, subjects);
+        add_arms(&rounds, &session->targets[i], settings, fixtures);
     int r = session_run_rounds(session, &rounds, err);
 
     for (size_t i = 0; i < session->target_count; i++)
         for (size_t j = 0; j < settings->vary.count; j++)
             vary_add_prices(session, &session->targets[i], settings->vary.items[j]);
     for (size_t i = 0; i < count; i++) {
-        variant_clear(&subjects[i].variant);
-        strings_clear(&subjects[i].cold_files);
+        variant_clear(&fixtures[i].variant);
+        strings_clear(&fixtures[i].cold_files);
     }
     return r;
 }

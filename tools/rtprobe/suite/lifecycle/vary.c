@@ -127,7 +127,7 @@ void vary_add_prices(struct session *session, const struct target *target, const
         key.params = off_params;
         const struct series *off = result_find(session->recorder.result, &key);
 
-        if (!on || !off || !on->count || !off->count || strchr(strchr(metric->name, '.') + 1, '.'))
+        if (!on || !off || !on->count || !off->count || !lifecycle_has_price(metric))
             continue;
         AUTO_FREE char *name = xasprintf("%s.price", metric->name);
         key = (struct series_key){name, target->spec.label, session->recorder.host, params};
