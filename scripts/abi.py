@@ -12,7 +12,8 @@ from xml.etree import ElementTree
 SOURCE = Path(__file__).resolve().parents[1]
 STORED = SOURCE / "lib/nsinspect.abi"
 
-# Either the caller states its size, or the library owns it and hands out one at a time.
+# Structs that may gain fields at the end. For each, either the caller passes the struct's size, or
+# the library owns the struct and returns pointers to single ones.
 GROWABLE = {"nsi_check_options", "nsi_clone", "nsi_clone_stamps", "nsi_container", "nsi_finding",
             "nsi_holder", "nsi_mount", "nsi_namespace", "nsi_query", "nsi_spawn", "nsi_task"}
 
@@ -31,7 +32,7 @@ def describe(directory: Path) -> Path:
 
 
 def drop_appended_fields(description: Path) -> None:
-    """abidiff's own suppression of them would hide every other change to the same struct."""
+    """Removes new trailing fields. An abidiff suppression would hide other changes to the struct."""
     def growable(tree: ElementTree.ElementTree) -> list[ElementTree.Element]:
         return [struct for struct in tree.iterfind(".//class-decl[@size-in-bits]")
                 if struct.get("name") in GROWABLE]
@@ -45,7 +46,7 @@ def drop_appended_fields(description: Path) -> None:
             if int(field.attrib["layout-offset-in-bits"]) >= size:
                 struct.remove(field)
                 struct.set("size-in-bits", str(size))
-    # abidiff knows the format by the first bytes, and so by their kind of quote.
+    # abidiff detects the format from the first bytes, and expects single quotes there.
     text = ElementTree.tostring(tree.getroot(), encoding="unicode")
     description.write_text(text.replace('"', "'"))
 

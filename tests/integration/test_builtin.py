@@ -50,7 +50,7 @@ def test_life(box: Box) -> None:
 def test_exec_says_why_it_failed(box: Box) -> None:
     box.start()
     process = box.write("process.json", {"args": ["/etc/passwd"], "cwd": "/"})
-    assert "/etc/passwd is no executable file" in box.call("exec", "-p", process, "c", code=1)
+    assert "/etc/passwd is not an executable file" in box.call("exec", "-p", process, "c", code=1)
     (box.rootfs / "etc/passwd").chmod(0o755)
     assert "Exec format error" in box.call("exec", "-p", process, "c", code=1)
 
@@ -231,7 +231,7 @@ def test_filter_cache(box: Box) -> None:
     ("linux.cgroupsPath", "a.slice:b:c", "must be an absolute path"),
     ("linux.resources.memory", {"limit": 1 << 30, "swap": 1 << 20}, "memory.swap needs"),
     ("linux.resources.cpu", {"cpus": "99999"}, "cpuset.cpus"),
-    ("linux.resources.devices", [{"allow": True, "access": "x"}], "is no device rule"),
+    ("linux.resources.devices", [{"allow": True, "access": "x"}], "is not a valid device rule"),
     ("mounts", [{"destination": "/a", "source": "/bin", "options": ["bind", "rshared"]}],
      '"rshared" of the mount /a is not implemented'),
     ("mounts", [{"destination": "/a", "type": "tmpfs", "options": ["tmpcopyup"]}], "tmpcopyup"),
@@ -240,7 +240,7 @@ def test_filter_cache(box: Box) -> None:
     ("process.args", [], "process.args is empty"),
     ("process.args", ["gone"], "gone is not on the container's PATH"),
     ("process.user.uid", -1, "process.user.uid must be an integer"),
-    ("process.capabilities.bounding", ["CAP_FLY"], '"CAP_FLY" is no capability'),
+    ("process.capabilities.bounding", ["CAP_FLY"], '"CAP_FLY" is not a capability'),
     ("hostname", "a\0b", "hostname must be a string"),
     ("root.path", "gone", "root filesystem gone"),
 ])

@@ -1,8 +1,9 @@
 /*
  * The program in the pods of `rtprobe cluster`:
  *   rtjob measure SECONDS [FLAG]...   runs the plan on the node, for at most that long
- *   rtjob hold SECONDS                keeps the pod, and so the result, until it is collected
- *   rtjob send OFFSET                 prints "EXIT_CODE TOTAL_BYTES LAST_MESSAGE\n" and a piece
+ *   rtjob hold SECONDS                keeps the pod alive until the result is collected
+ *   rtjob send OFFSET                 prints "EXIT_CODE TOTAL_BYTES LAST_MESSAGE\n", then
+ *                                     up to JOB_PIECE_BYTES of the result from OFFSET
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -69,7 +70,8 @@ int main(int argc, char **argv)
     if (strcmp(verb, "hold") == 0)
         return hold((unsigned)number);
     if (strcmp(verb, "send") != 0) {
-        fputs("rtjob: this runs in the pods of rtprobe cluster, of the same version\n", stderr);
+        fputs("rtjob: unknown command; only rtprobe cluster of the same version runs rtjob\n",
+              stderr);
         return 2;
     }
     if (send_piece((off_t)number, &err) == 0)

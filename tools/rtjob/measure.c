@@ -1,6 +1,7 @@
 /*
- * The node's runtimes need the node's libraries, sockets and cgroups, and its engines must see the
- * files that rtprobe makes. So rtprobe goes to them, and takes the image along as one mount.
+ * Runs rtprobe in the node's mount and cgroup namespaces. The node's runtimes need the node's
+ * libraries, sockets and cgroups, and its engines must see the files that rtprobe creates. The
+ * pod's image, which holds rtprobe, is brought along as one mount.
  */
 #include <fcntl.h>
 #include <sched.h>
@@ -23,7 +24,7 @@
 #define MOVE_MOUNT_F_EMPTY_PATH 4
 #endif
 
-static int join_init(const char *kind, struct error *err)
+static int join_node_namespace(const char *kind, struct error *err)
 {
     AUTO_FREE char *path = xasprintf("/proc/1/ns/%s", kind);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -34,8 +35,9 @@ static int join_init(const char *kind, struct error *err)
 }
 
 /*
- * In a copy of the node's mounts, so that the node never sees the image. We stay in that copy: if
- * it ended when rtprobe makes its own, /proc/self/exe would no longer lead to the helpers.
+ * Mounts the image in a copy of the node's mount namespace, so the node never sees it. rtjob stays
+ * in that copy to keep it alive after rtprobe has unshared its own. Otherwise rtprobe's
+ * /proc/self/exe would no longer lead to its helper programs.
  */
 static int mount_image(int image_fd, const char *home, struct error *err)
 {
@@ -70,7 +72,10 @@ static int redirect(int dir_fd, const char *name, int target, struct error *err)
     return fd < 0 || dup2(fd, target) < 0 ? error_errno(err, "cannot create %s", name) : 0;
 }
 
-/* Passes a stop on, so that rtprobe cleans up and prints what it has. Gives the exit code. */
+/*
+ * Waits for rtprobe and returns its exit code. On SIGTERM or at the time limit, sends it SIGTERM,
+ * so that it cleans up and prints a partial result.
+ */
 static int supervise(pid_t child, const sigset_t *signals, unsigned limit_s)
 {
     bool timed_out = false;
@@ -104,7 +109,7 @@ static int fork_and_measure(int dir_fd, unsigned limit_s, char **flags, struct e
         (int)syscall(SYS_open_tree, AT_FDCWD, JOB_HOME, OPEN_TREE_CLONE | O_CLOEXEC | AT_RECURSIVE);
     if (image_fd < 0)
         return error_errno(err, "cannot copy the image's mount (it needs a privileged pod)");
-    if (join_init("cgroup", err) < 0 || join_init("mnt", err) < 0)
+    if (join_node_namespace("cgroup", err) < 0 || join_node_namespace("mnt", err) < 0)
         return error_code(err);
     if (!mkdtemp(home))
         return error_errno(err, "cannot create a directory in the node's /run");
@@ -143,7 +148,7 @@ static int measure(unsigned limit_s, char **flags, struct error *err)
     return fd < 0 || dprintf(fd, "%d", code) < 0 ? error_errno(err, "cannot save the outcome") : 0;
 }
 
-/* Succeeds even if rtprobe fails, so that the pod lives on and what was measured can be had. */
+/* Succeeds even if rtprobe fails, so that the pod stays and a partial result can be collected. */
 int job_measure(unsigned limit_s, char **flags)
 {
     struct error err;

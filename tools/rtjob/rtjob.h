@@ -1,4 +1,4 @@
-/* What `rtprobe cluster`, its image and the program in its pods agree on. */
+/* Paths and constants shared by `rtprobe cluster`, its image and rtjob, which runs in its pods. */
 #pragma once
 
 #define JOB_HOME "/opt/rtprobe"
@@ -11,10 +11,10 @@
 #define JOB_MESSAGES "messages"
 #define JOB_EXIT_CODE "exit-code"
 
-/* In place of rtprobe's exit code, as timeout(1) has it. */
+/* Replaces rtprobe's exit code after a timeout, as timeout(1) does. */
 #define JOB_TIMED_OUT 124
 
 #define JOB_PIECE_BYTES (8 << 20)
 
-/* Runs the plan among the node's files. `flags` are for `rtprobe run`, and end with NULL. */
+/* Runs the plan on the node. `flags` go to `rtprobe run`, and end with NULL. */
 int job_measure(unsigned limit_s, char **flags);

@@ -1,3 +1,4 @@
+/* Validates OCI JSON files against tables of the keys that rtmini implements. */
 #include "config.h"
 
 #include <string.h>
@@ -106,7 +107,7 @@ static bool is_text(json_object *value)
            strlen(json_object_get_string(value)) == (size_t)json_object_get_string_len(value);
 }
 
-/* NULL if `value` is of the type; otherwise what it should have been. */
+/* Returns NULL if `value` has that type, or else a description of the expected type. */
 static const char *mismatch(json_object *value, enum type type)
 {
     bool integer = json_object_is_type(value, json_type_int);
@@ -186,13 +187,13 @@ static int check_members(json_object *object, const struct key *keys, const char
 
 static int parse(const char *text, size_t length, json_object **document, struct error *err)
 {
-    size_t mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t bom_bytes = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_tokener *tokener = json_tokener_new();
 
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-    *document = json_tokener_parse_ex(tokener, text + mark, (int)(length - mark + 1));
+    *document = json_tokener_parse_ex(tokener, text + bom_bytes, (int)(length - bom_bytes + 1));
     enum json_tokener_error outcome = json_tokener_get_error(tokener);
-    size_t offset = mark + json_tokener_get_parse_end(tokener);
+    size_t offset = bom_bytes + json_tokener_get_parse_end(tokener);
     json_tokener_free(tokener);
 
     if (outcome != json_tokener_success)

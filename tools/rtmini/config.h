@@ -1,6 +1,7 @@
 /*
- * The OCI documents. Reading one checks it against the keys that we implement and their types, so
- * the rest of rtmini takes values straight from the JSON. An absent value is NULL, 0 or empty.
+ * Reads the JSON files of the OCI runtime specification. document_read() checks every key and its
+ * type, so the rest of rtmini uses values without further checks. A missing value reads as NULL, 0
+ * or empty.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Making a container, seen from outside. init.c is the other side of the conversation. */
+/* The create and run commands: the parent's side of making a container. init.c is the child's. */
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
@@ -16,7 +16,10 @@ static const struct word namespace_kinds[] = {
     {"mount", CLONE_NEWNS},      {0},
 };
 
-/* We join those with a path ourselves, since init may be born without the right to. */
+/*
+ * Collects the namespaces to create in `*fresh`, and joins those that have a path. The parent joins
+ * them, because init may start in a user namespace where it lacks the permission.
+ */
 static int choose_namespaces(struct container *container, json_object *list, unsigned *fresh,
                              struct error *err)
 {
@@ -47,7 +50,7 @@ static int check_config(json_object *config, unsigned namespaces, struct error *
 {
     json_object *settings = get(config, "linux");
     const char *hostname = get_text(config, "hostname");
-    bool own_users = namespaces & CLONE_NEWUSER;
+    bool has_userns = namespaces & CLONE_NEWUSER;
 
     if (strncmp(get_text(config, "ociVersion"), "1.", 2) != 0)
         return error_set(err, ENOTSUP, "ociVersion %s is not implemented",
@@ -56,8 +59,8 @@ static int check_config(json_object *config, unsigned namespaces, struct error *
         return error_set(err, ENOTSUP, "running without a mount namespace is not implemented");
     if (hostname && *hostname && !(namespaces & CLONE_NEWUTS))
         return error_set(err, EINVAL, "a hostname needs a uts namespace");
-    if (own_users != (length_of(get(settings, "uidMappings")) > 0) ||
-        own_users != (length_of(get(settings, "gidMappings")) > 0))
+    if (has_userns != (length_of(get(settings, "uidMappings")) > 0) ||
+        has_userns != (length_of(get(settings, "gidMappings")) > 0))
         return error_set(err, EINVAL, "a user namespace, uidMappings and gidMappings go together");
     return 0;
 }
@@ -81,7 +84,7 @@ static int map_ids(pid_t pid, json_object *settings, struct error *err)
 {
     AUTO_FREE char *setgroups = xasprintf("/proc/%d/setgroups", pid);
 
-    /* The kernel insists, lest a user shed a group that a file's mode holds against them. */
+    /* The kernel requires this without root: dropping a group could bypass a file's mode bits. */
     if (geteuid() != 0 && file_write(setgroups, "deny", err) < 0)
         return error_code(err);
     if (write_id_map(pid, "uid_map", get(settings, "uidMappings"), err) < 0)
@@ -94,8 +97,7 @@ static int make_cgroup(const struct container *container, struct error *err)
     return container->cgroup ? cgroup_make(&container->layout, container->cgroup, err) : 0;
 }
 
-/* What only we can do for init. Meanwhile it makes its namespaces, on another CPU if one is free.
- */
+/* The set-up that only the parent can do. Init creates its namespaces at the same time. */
 static int assist_init(const struct container *container, json_object *settings, struct error *err)
 {
     json_object *resources = get(settings, "resources");
@@ -129,21 +131,24 @@ static int fork_init(struct container *container, const struct request *request,
     if (container->layout.mode == CGROUP_V2 && make_cgroup(container, err) < 0)
         return error_code(err);
 
-    /* A process cannot change its own PID, and the user namespace must own the other new ones. */
-    unsigned at_birth = fresh & (CLONE_NEWUSER | CLONE_NEWPID);
-    pid_t pid = cgroups_fork(container, at_birth, &container->pidfd, err);
+    /*
+     * These two must come from clone(): unshare() cannot move the caller into a new PID namespace,
+     * and the user namespace must exist first, so that it owns the other new namespaces.
+     */
+    unsigned at_clone = fresh & (CLONE_NEWUSER | CLONE_NEWPID);
+    pid_t pid = cgroups_fork(container, at_clone, &container->pidfd, err);
     if (pid < 0)
         return pid;
     if (pid == 0) {
         fd_close(&channel);
-        init_main(container, config, fresh & ~at_birth, &launch, start_fd);
+        init_main(container, config, fresh & ~at_clone, &launch, start_fd);
     }
     container->pid = pid;
     fd_close(&launch.channel_fd);
 
     if (assist_init(container, settings, err) < 0)
         return error_code(err);
-    channel_send(channel, &ignored); /* if init has failed already, its reason is waiting below */
+    channel_send(channel, &ignored); /* if init has failed, channel_receive() gets its error */
     if (file_write(config_copy, document_text(config), err) < 0 || state_save(container, err) < 0 ||
         channel_receive(channel, err) < 0)
         return error_code(err);
@@ -170,7 +175,7 @@ static int create(struct container *container, const struct request *request, st
         state_make(container, request, err) < 0)
         return error_code(err);
 
-    /* Saved before the cgroup is made, so that `delete --force` finds it should we be killed. */
+    /* Save the state before creating the cgroup, so `delete --force` finds it if we are killed. */
     if (cgroups_choose(container, settings, err) == 0 && state_save(container, err) == 0 &&
         fork_init(container, request, config, fresh, err) == 0)
         return 0;

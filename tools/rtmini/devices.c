@@ -1,4 +1,4 @@
-/* Which devices the container may use: a list on cgroup v1, a BPF program on v2. */
+/* Restricts the container's devices, with a list on cgroup v1 and a BPF program on v2. */
 #include <fcntl.h>
 #include <linux/bpf.h>
 #include <string.h>
@@ -17,7 +17,9 @@ struct rule {
     const char *access;
 };
 
-/* These follow the configured rules. Making a node is harmless where it cannot be opened. */
+/*
+ * Appended to the configured rules. mknod is always allowed, since opening is checked separately.
+ */
 static const struct rule default_rules[] = {
     {true, 'c', ANY, ANY, "m"},   {true, 'b', ANY, ANY, "m"}, {true, 'c', 1, 3, "rwm"}, /* null */
     {true, 'c', 1, 5, "rwm"},                                                           /* zero */
@@ -47,8 +49,8 @@ static int read_rule(json_object *entry, struct rule *rule, struct error *err)
     };
     if (!*rule->access || rule->access[strspn(rule->access, "rwm")] || rule->major > INT32_MAX ||
         rule->minor > INT32_MAX)
-        return error_set(err, EINVAL, "%s is no device rule", document_text(entry));
-    /* v1 would take such a rule for one about everything. */
+        return error_set(err, EINVAL, "%s is not a valid device rule", document_text(entry));
+    /* cgroup v1 ignores the numbers and access of a type "a" rule, and applies it to everything. */
     if (type == 'a' && (rule->major != ANY || rule->minor != ANY || strlen(rule->access) < 3))
         return error_set(err, ENOTSUP,
                          "a device rule with a number or partial access needs a type");
@@ -98,7 +100,7 @@ static void emit(struct program *program, uint8_t code, uint8_t to, uint8_t from
         (struct bpf_insn){code, to, from, offset, constant};
 }
 
-/* Returns the rule's verdict if it matches, and otherwise falls through to what comes next. */
+/* Emits code that returns the rule's verdict on a match, and otherwise falls through. */
 static void emit_rule(struct program *program, const struct rule *rule)
 {
     size_t first = program->count;
@@ -114,7 +116,7 @@ static void emit_rule(struct program *program, const struct rule *rule)
     if (rule->minor != ANY)
         emit(program, BPF_JMP | BPF_JNE, MINOR, 0, 0, (int32_t)rule->minor);
     if (access != ALL_ACCESS) {
-        /* To allow, the rule must cover all that is asked for; to deny, any of it. */
+        /* An allow rule must cover every requested access. A deny rule matches on any of them. */
         emit(program, BPF_ALU | BPF_MOV | BPF_X, SCRATCH, ACCESS, 0, 0);
         emit(program, BPF_ALU | BPF_AND, SCRATCH, 0, 0, rule->allow ? ~access : access);
         emit(program, BPF_JMP | (rule->allow ? BPF_JNE : BPF_JEQ), SCRATCH, 0, 0, 0);
@@ -126,7 +128,10 @@ static void emit_rule(struct program *program, const struct rule *rule)
     emit(program, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 }
 
-/* The last rule that matches decides. The verifier refuses code after one that always does. */
+/*
+ * The last matching rule decides, so the rules are emitted in reverse. A type "a" rule always
+ * matches and must end the program, because the BPF verifier rejects unreachable code.
+ */
 static void emit_program(struct program *program, const struct rule *rules, size_t count)
 {
     static const struct rule deny_all = {false, 'a', ANY, ANY, "rwm"};
@@ -181,7 +186,7 @@ int devices_restrict(const struct container *container, json_object *entries, st
         if (read_rule(item_at(entries, i), &rules[i], err) < 0)
             return error_code(err);
     memcpy(rules + configured, default_rules, sizeof(default_rules));
-    /* Only root may set rules. Other users can make no nodes, and open only what they could. */
+    /* Only root may set rules. Other users cannot mknod, and gain no access in a container. */
     if (!configured || geteuid() != 0)
         return 0;
     return container->layout.mode == CGROUP_V2 ? restrict_v2(container, rules, count, err)

@@ -1,4 +1,4 @@
-/* A further process in a running container. */
+/* The exec command: starts another process in a running container. */
 #include <sched.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -7,8 +7,10 @@
 #include "rtmini.h"
 
 /*
- * The host's cgroup files are out of reach from inside the first two. From inside the third, so is
- * an init that has changed its user and not yet executed; but only root can put off joining it.
+ * The namespaces that the child joins only after it has entered the cgroup. The mount and cgroup
+ * namespaces hide the host's cgroup files. From inside the user namespace, setns() is denied while
+ * init has changed its user but not yet called exec. Only root can delay that one: other users need
+ * the user namespace's capabilities to join the rest.
  */
 static unsigned joined_by_child(void)
 {
@@ -40,9 +42,9 @@ static int fork_and_wait(const struct container *container, struct launch *launc
     unsigned later = joined_by_child();
     AUTO_CLOSE int pidfd = -1;
 
-    /* Until it executes, the child is in sight of the container and holds our descriptors. */
+    /* Until exec, the container can see the child, and must not reach our fds through /proc. */
     prctl(PR_SET_DUMPABLE, 0);
-    /* Joining a PID namespace moves only our future children, hence the fork. */
+    /* Joining a PID namespace affects only later children, so we have to fork. */
     if (join(container, ~later, err) < 0)
         return error_code(err);
     pid_t pid = cgroups_fork(container, 0, &pidfd, err);
@@ -85,7 +87,7 @@ int command_exec(const struct request *request, struct error *err)
         launch_open(&launch, request->console_socket, &channel, err) < 0)
         return error_code(err);
 
-    /* No exit handlers: a helper that one forks (LeakSanitizer's) would land in the container. */
+    /* Skip exit handlers: LeakSanitizer's forks a helper, which would run in the container. */
     int code = fork_and_wait(&container, &launch, channel, err);
     if (code < 0)
         fprintf(stderr, "rtmini: %s\n", err->message);

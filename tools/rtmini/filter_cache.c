@@ -1,7 +1,8 @@
 /*
- * Compiling a profile costs more than the whole container, so ROOT/.seccomp keeps the programs.
- * An entry is a checksum, the key with its NUL, and the program. The key is the whole profile: the
- * hash only finds the file, and no collision can give a container the wrong filter.
+ * Caches compiled seccomp filters in ROOT/.seccomp, because compiling a profile takes longer than
+ * the rest of the container's life. A cache file holds a checksum, the NUL-terminated key and the
+ * BPF program. The key contains the whole profile and the hash only names the file, so a hash
+ * collision cannot give a container the wrong filter.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -23,7 +24,7 @@ static uint64_t hash_of(const void *bytes, size_t length)
     return hash;
 }
 
-/* -1 unless nobody else can have put anything there. */
+/* Returns -1 if another user could have written to the directory. */
 static int open_cache(const char *root)
 {
     AUTO_FREE char *path = xasprintf("%s/.seccomp", root);
@@ -55,18 +56,18 @@ static bool fetch(int cache_fd, const char *name, const char *key, struct filter
     return true;
 }
 
-/* A failure costs only time. The rename keeps a half-written entry from other calls. */
+/* Errors are ignored, as the cache is optional. The rename hides a partly written file. */
 static void store(int cache_fd, const char *name, const char *key, const struct filter *filter)
 {
-    AUTO_FREE char *draft = xasprintf("%s.%d", name, getpid());
-    AUTO_CLOSE int fd = openat(cache_fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    AUTO_FREE char *temporary = xasprintf("%s.%d", name, getpid());
+    AUTO_CLOSE int fd = openat(cache_fd, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     uint64_t checksum = hash_of(filter->program, filter->bytes);
 
     if (fd >= 0 && (fd_write_all(fd, &checksum, sizeof(checksum)) < 0 ||
                     fd_write_all(fd, key, strlen(key) + 1) < 0 ||
                     fd_write_all(fd, filter->program, filter->bytes) < 0 ||
-                    renameat(cache_fd, draft, cache_fd, name) < 0))
-        unlinkat(cache_fd, draft, 0);
+                    renameat(cache_fd, temporary, cache_fd, name) < 0))
+        unlinkat(cache_fd, temporary, 0);
 }
 
 int filter_obtain(const char *root, json_object *profile, struct filter *filter, struct error *err)

@@ -1,4 +1,4 @@
-/* The container's first process, from its birth to the user's program. */
+/* The container's first process, from clone() until it executes the user's program. */
 #include <linux/keyctl.h>
 #include <net/if.h>
 #include <sched.h>
@@ -12,7 +12,7 @@
 
 #include "rtmini.h"
 
-static int raise_loopback(struct error *err)
+static int bring_up_loopback(struct error *err)
 {
     struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -22,7 +22,7 @@ static int raise_loopback(struct error *err)
     return 0;
 }
 
-/* All that needs neither the cgroup nor the ID maps, which our parent is making meanwhile. */
+/* The steps that need neither the cgroup nor the ID maps, which the parent is still setting up. */
 static int isolate(const struct container *container, json_object *config, unsigned namespaces,
                    struct error *err)
 {
@@ -30,7 +30,7 @@ static int isolate(const struct container *container, json_object *config, unsig
 
     if (unshare((int)(namespaces & ~CLONE_NEWCGROUP)) < 0)
         return error_errno(err, "cannot create the namespaces");
-    if (namespaces & CLONE_NEWNET && raise_loopback(err) < 0)
+    if (namespaces & CLONE_NEWNET && bring_up_loopback(err) < 0)
         return error_code(err);
     if (hostname && *hostname && sethostname(hostname, strlen(hostname)) < 0)
         return error_errno(err, "cannot set the hostname");
@@ -40,7 +40,9 @@ static int isolate(const struct container *container, json_object *config, unsig
     return 0;
 }
 
-/* No namespace covers keys, so we let go of our caller's. Without a name, nobody else can join. */
+/*
+ * Keyrings are not namespaced, so replace the caller's with an anonymous one that nobody can join.
+ */
 static int leave_keyring(struct error *err)
 {
     if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != ENOSYS)
@@ -61,7 +63,7 @@ static int set_up(const struct container *container, json_object *config, unsign
         rootfs_open(get_text(root, "path"), &root_fd, err) < 0 ||
         rootfs_furnish(container, config, root_fd, err) < 0)
         return error_code(err);
-    /* Only now: the cgroup that we are in becomes the root of this namespace. */
+    /* This must follow cgroups_join(): the current cgroup becomes the namespace's root. */
     if (namespaces & CLONE_NEWCGROUP && unshare(CLONE_NEWCGROUP) < 0)
         return error_errno(err, "cannot create the cgroup namespace");
     if (rootfs_enter(root_fd, err) < 0 || launch_start_session(launch, root_fd, err) < 0)

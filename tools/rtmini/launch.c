@@ -1,4 +1,4 @@
-/* What ties a child to the outside until it executes: the channel to its parent, and a terminal. */
+/* A child's connections before exec: the socket to its parent (the channel), and its terminal. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -57,7 +57,7 @@ int channel_receive(int fd, struct error *err)
     char text[sizeof(err->message)] = "";
     ssize_t length = TEMP_FAILURE_RETRY(recv(fd, text, sizeof(text) - 1, 0));
 
-    /* A peer that died with our byte unread resets the socket; its last words come after that. */
+    /* If the child died before reading our byte, ECONNRESET comes before its error message. */
     if (length < 0 && errno == ECONNRESET)
         length = recv(fd, text, sizeof(text) - 1, 0);
     if (length <= 0)
@@ -90,7 +90,7 @@ static int send_descriptor(int socket_fd, int fd)
     return sendmsg(socket_fd, &message, MSG_NOSIGNAL) < 0 ? -1 : 0;
 }
 
-/* The terminal is of the container's own devpts, so it can only be made from inside. */
+/* The terminal belongs to the container's devpts, so this runs inside the container. */
 int launch_start_session(struct launch *launch, int root_fd, struct error *err)
 {
     if ((root_fd >= 0 || launch->console_fd >= 0) && setsid() < 0)

@@ -1,4 +1,7 @@
-/* rtmini: a small OCI runtime that shows what a container costs at best. Not for production. */
+/*
+ * rtmini: a minimal OCI runtime that shows the lowest cost of a container. It is not for
+ * production. This file parses the command line.
+ */
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,7 +12,7 @@
 static const struct command {
     const char *name;
     const char *usage;
-    const char *flags; /* the letters of `options` that it takes */
+    const char *flags; /* the short names, from `options`, of the flags that it takes */
     int (*run)(const struct request *request, struct error *err);
 } commands[] = {
     {"create", "[--bundle DIR] [--pid-file FILE] [--console-socket PATH] ID", "bic",

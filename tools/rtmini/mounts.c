@@ -1,4 +1,4 @@
-/* Mounting inside a root filesystem whose symbolic links we cannot trust. */
+/* Mounts inside the container's root filesystem, whose symbolic links must not lead out of it. */
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
@@ -35,7 +35,7 @@ int path_make(int root_fd, const char *path, bool is_dir)
     return r < 0 && errno != EEXIST && slash[1] ? -1 : path_open(root_fd, path);
 }
 
-/* Unlike a remount this only adds, so it never trips over a flag that a user namespace locks. */
+/* Only adds flags. A remount would fail on flags that are locked in a user namespace. */
 int mount_restrict(int mount_fd, unsigned long flags)
 {
     struct mount_attr change = {
@@ -101,7 +101,7 @@ static int bind_hierarchy(int root_fd, int top_fd, const char *path, char *contr
     return 0;
 }
 
-/* Binds of the cgroups that we are in: mounting cgroup2 anew can reset the host's options. */
+/* Bind-mounts our own cgroups. A new cgroup2 mount could reset the host's mount options. */
 static int mount_cgroups(const struct container *container, int root_fd, const char *path,
                          unsigned long flags, struct error *err)
 {
@@ -131,7 +131,7 @@ static int mount_cgroups(const struct container *container, int root_fd, const c
     return mount_restrict(top_fd, flags) < 0 ? error_errno(err, "cannot restrict %s", path) : 0;
 }
 
-/* What is no flag is the filesystem's own business, and goes to `data`. */
+/* Returns the MS_* flags. Other options are specific to the filesystem, and go into `data`. */
 static unsigned long read_options(json_object *list, struct strings *data)
 {
     static const struct {
@@ -149,7 +149,7 @@ static unsigned long read_options(json_object *list, struct strings *data)
         {"nodiratime", MS_NODIRATIME},
         {"bind", MS_BIND},
         {"rbind", MS_BIND | MS_REC},
-        {"private"}, /* as all our mounts are */
+        {"private"}, /* all our mounts are private already */
         {"rprivate"},
     };
     unsigned long flags = 0;

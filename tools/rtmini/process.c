@@ -1,4 +1,4 @@
-/* From a child of ours to the user's program: terminal, limits, identity, capabilities, exec. */
+/* The last steps before the user's program: environment, rlimits, user, capabilities, exec. */
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/close_range.h>
@@ -54,8 +54,8 @@ static int set_rlimits(json_object *list, struct error *err)
     return 0;
 }
 
-/* Opening /dev/stdout checks the owner of the pipe behind it. A program can do without. */
-static void hand_over_pipes(uid_t uid, gid_t gid)
+/* Lets the user open /dev/stdout, which checks the pipe's owner. A failure is not fatal. */
+static void chown_pipes(uid_t uid, gid_t gid)
 {
     struct stat status;
 
@@ -73,12 +73,12 @@ static int switch_user(json_object *user, struct error *err)
 
     for (size_t i = 0; i < length_of(list); i++)
         groups[i] = (gid_t)json_object_get_int64(item_at(list, i));
-    /* A rootless container may not even drop the groups of its user. */
+    /* setgroups() is denied in a rootless container. That is fine if no groups were requested. */
     if (setgroups(length_of(list), groups) < 0 && (errno != EPERM || length_of(list)))
         return error_errno(err, "cannot set the additional groups");
     if (uid != 0)
-        hand_over_pipes(uid, gid);
-    /* Leaving user 0 would clear the capabilities that we have yet to choose from. */
+        chown_pipes(uid, gid);
+    /* Without KEEPCAPS, leaving uid 0 would clear the capabilities before we have set them. */
     if (prctl(PR_SET_KEEPCAPS, 1) < 0 || setresgid(gid, gid, gid) < 0 ||
         setresuid(uid, uid, uid) < 0)
         return error_errno(err, "cannot become user %u:%u", uid, gid);
@@ -106,7 +106,7 @@ static int read_capabilities(json_object *sets, uint64_t *masks, struct error *e
             cap_value_t bit;
 
             if (cap_from_name(text_at(list, i), &bit) < 0 || bit >= cap_max_bits())
-                return error_set(err, EINVAL, "\"%s\" is no capability", text_at(list, i));
+                return error_set(err, EINVAL, "\"%s\" is not a capability", text_at(list, i));
             masks[set] |= UINT64_C(1) << bit;
         }
     }
@@ -127,7 +127,7 @@ static int set_capabilities(const uint64_t *masks, struct error *err)
     if (r < 0)
         return r;
 
-    /* The kernel allows no others; `runc spec` asks for some all the same. */
+    /* Ambient capabilities must be permitted and inheritable. `runc spec` asks for others too. */
     uint64_t ambient = masks[AMBIENT] & masks[PERMITTED] & masks[INHERITABLE];
     if (cap_reset_ambient() < 0)
         return error_errno(err, "cannot clear the ambient capabilities");
@@ -137,7 +137,7 @@ static int set_capabilities(const uint64_t *masks, struct error *err)
     return 0;
 }
 
-/* Each step needs a privilege that a later one gives up. */
+/* The order matters: each step needs a privilege that a later step drops. */
 static int drop_privileges(const struct launch *launch, struct error *err)
 {
     bool no_new_privileges = get_flag(launch->process, "noNewPrivileges");
@@ -148,7 +148,7 @@ static int drop_privileges(const struct launch *launch, struct error *err)
     for (cap_value_t bit = 0; bit < cap_max_bits(); bit++)
         if (!(masks[BOUNDING] >> bit & 1) && cap_drop_bound(bit) < 0)
             return error_errno(err, "cannot shrink the bounding set");
-    /* A filter takes either no_new_privs or CAP_SYS_ADMIN, so without the first it loads now. */
+    /* Loading a filter needs no_new_privs or CAP_SYS_ADMIN. Without the first, load it now. */
     if (no_new_privileges && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return error_errno(err, "cannot set no_new_privs");
     if (!no_new_privileges && filter_load(&launch->filter, err) < 0)
@@ -190,7 +190,7 @@ static bool is_program(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_mode & 0111;
 }
 
-/* Done ahead, so that it is `create` that fails for a missing program, and not the container. */
+/* Runs during `create`, so that a missing program is reported by `create` and not after `start`. */
 static int find_program(const char *name, char **path, struct error *err)
 {
     const char *search = getenv("PATH");
@@ -198,7 +198,7 @@ static int find_program(const char *name, char **path, struct error *err)
 
     if (strchr(name, '/')) {
         *path = xstrdup(name);
-        return is_program(name) ? 0 : error_set(err, ENOENT, "%s is no executable file", name);
+        return is_program(name) ? 0 : error_set(err, ENOENT, "%s is not an executable file", name);
     }
     for (char *rest = dirs, *dir; (dir = strtok_r(rest, ":", &rest));) {
         *path = xasprintf("%s/%s", dir, name);
@@ -210,7 +210,7 @@ static int find_program(const char *name, char **path, struct error *err)
     return error_set(err, ENOENT, "%s is not on the container's PATH", name);
 }
 
-/* As /proc/self/fd/N, `cwd` could name a directory outside the root; getcwd() fails for those. */
+/* A `cwd` of /proc/self/fd/N could lead outside the root. getcwd() fails in that case. */
 static int enter_directory(const char *path, struct error *err)
 {
     AUTO_FREE char *reached = chdir(path) < 0 ? NULL : getcwd(NULL, 0);
@@ -240,7 +240,7 @@ int process_execute(const struct launch *launch, struct error *err)
 
     for (size_t i = 0; i < length_of(list); i++)
         arguments[i] = text_at(list, i);
-    /* Last of all, so that the profile need not allow anything of ours but execve. */
+    /* Load the filter last, so that execve is the only call of ours that it has to allow. */
     if (get_flag(launch->process, "noNewPrivileges") && filter_load(&launch->filter, err) < 0)
         return error_code(err);
     execv(launch->program, (char *const *)arguments);

@@ -1,4 +1,4 @@
-/* The container's view of the files, built in its own mount namespace and then made its root. */
+/* Builds the container's filesystem in its mount namespace, and makes it the root. */
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
@@ -13,10 +13,13 @@
 
 int rootfs_open(const char *path, int *root_fd, struct error *err)
 {
-    /* The new namespace holds copies of the host's mounts, which would pass ours back to them. */
+    /* Without this, our mounts would propagate back to the host's shared mounts. */
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return error_errno(err, "cannot make the mounts private");
-    /* pivot_root wants a mount. By its full path, as "." would go on naming what lies beneath. */
+    /*
+     * pivot_root needs a mount point. Use the absolute path, because "." would still refer to the
+     * directory under the new mount.
+     */
     AUTO_FREE char *full = realpath(path, NULL);
     if (!full || mount(full, full, NULL, MS_BIND | MS_REC, NULL) < 0)
         return error_errno(err, "cannot mount the root filesystem %s", path);
@@ -55,8 +58,8 @@ static int make_devices(int root_fd, bool may_mknod, struct error *err)
     return 0;
 }
 
-/* Covers a path with nothing, or else with a read-only view of itself. It need not exist. */
-static int cover(int root_fd, const char *path, bool masked, struct error *err)
+/* Hides `path` if `masked`, or else makes it read-only. A missing path is not an error. */
+static int protect_path(int root_fd, const char *path, bool masked, struct error *err)
 {
     AUTO_CLOSE int fd = path_open(root_fd, path);
     struct stat status;
@@ -72,10 +75,10 @@ static int cover(int root_fd, const char *path, bool masked, struct error *err)
     return mount_bind(root_fd, path, AT_FDCWD, "/dev/null", MS_RDONLY, err);
 }
 
-static int cover_all(int root_fd, json_object *paths, bool masked, struct error *err)
+static int protect_paths(int root_fd, json_object *paths, bool masked, struct error *err)
 {
     for (size_t i = 0; i < length_of(paths); i++)
-        if (cover(root_fd, text_at(paths, i), masked, err) < 0)
+        if (protect_path(root_fd, text_at(paths, i), masked, err) < 0)
             return error_code(err);
     return 0;
 }
@@ -85,27 +88,27 @@ int rootfs_furnish(const struct container *container, json_object *config, int r
 {
     json_object *mounts = get(config, "mounts"), *settings = get(config, "linux");
     const char *cwd = get_text(get(config, "process"), "cwd");
-    bool own_users = container->namespaces & CLONE_NEWUSER;
+    bool has_userns = container->namespaces & CLONE_NEWUSER;
 
-    /* Our IDs from outside may have no name in here, and then could own no new file. */
-    if (own_users) {
+    /* Our host IDs may be unmapped in the user namespace, and then creating files would fail. */
+    if (has_userns) {
         setfsuid(0);
         setfsgid(0);
     }
     for (size_t i = 0; i < length_of(mounts); i++)
         if (mount_configured(container, root_fd, item_at(mounts, i), err) < 0)
             return error_code(err);
-    if (make_devices(root_fd, !own_users, err) < 0)
+    if (make_devices(root_fd, !has_userns, err) < 0)
         return error_code(err);
     AUTO_CLOSE int cwd_fd = path_make(root_fd, cwd, true);
     if (cwd_fd < 0)
         return error_errno(err, "cannot create the working directory %s", cwd);
-    if (cover_all(root_fd, get(settings, "maskedPaths"), true, err) < 0)
+    if (protect_paths(root_fd, get(settings, "maskedPaths"), true, err) < 0)
         return error_code(err);
-    return cover_all(root_fd, get(settings, "readonlyPaths"), false, err);
+    return protect_paths(root_fd, get(settings, "readonlyPaths"), false, err);
 }
 
-/* This puts the old root on top of the new one, so it needs no directory; unmounted, it is gone. */
+/* pivot_root(".", ".") stacks the old root on the new one, so no directory is needed for it. */
 int rootfs_enter(int root_fd, struct error *err)
 {
     if (fchdir(root_fd) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||

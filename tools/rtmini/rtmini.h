@@ -1,5 +1,4 @@
-/* The parts of rtmini, in the order in which a container meets them. docs/builtin.md is the tour.
- */
+/* The parts of rtmini, in the order in which they run. docs/builtin.md describes the steps. */
 #pragma once
 
 #include <sys/types.h>
@@ -18,7 +17,7 @@ struct request {
     bool force;
 };
 
-/* state.c: what one call leaves for the next, in ROOT/ID. */
+/* state.c: the container's state, which is kept between calls in ROOT/ID. */
 enum status {
     STATUS_CREATING,
     STATUS_CREATED,
@@ -33,7 +32,7 @@ struct container {
     char *bundle;
     char *cgroup; /* NULL if it has none */
     struct cgroup_layout layout;
-    unsigned namespaces; /* CLONE_NEW*: those that it does not share with our caller */
+    unsigned namespaces; /* those that differ from our caller's */
     pid_t pid;           /* of init; 0 until it is set up */
     int pidfd;           /* -1 if init is gone */
 };
@@ -52,14 +51,17 @@ enum status state_status(const struct container *container);
 const char *status_name(enum status status);
 bool init_has_exited(const struct container *container, int timeout_ms);
 
-/* filter_cache.c: as filter_compile() and filter_read_flags(), but only once for each profile. */
+/* filter_cache.c: does filter_read_flags() and filter_compile(), and caches the compiled filter. */
 int filter_obtain(const char *root, json_object *profile, struct filter *filter, struct error *err);
 
-/* cgroups.c, devices.c. Each does nothing, or refuses, for a container without a cgroup. */
+/* cgroups.c, devices.c. For a container without a cgroup, each does nothing or fails. */
 int cgroups_choose(struct container *container, json_object *settings, struct error *err);
 int cgroups_limit(const struct container *container, json_object *resources, struct error *err);
 int devices_restrict(const struct container *container, json_object *entries, struct error *err);
-/* As fork(), into new namespaces and, on v2, into the cgroup. On v1 the child calls join. */
+/*
+ * Like fork(), with new namespaces. On v2 the child starts in the cgroup; on v1 it must call
+ * cgroups_join().
+ */
 pid_t cgroups_fork(const struct container *container, unsigned namespaces, int *pidfd,
                    struct error *err);
 int cgroups_join(const struct container *container, struct error *err);
@@ -67,12 +69,12 @@ int cgroups_freeze(const struct container *container, bool frozen, struct error 
 bool cgroups_frozen(const struct container *container);
 int cgroups_destroy(const struct container *container, struct error *err);
 
-/* launch.c, process.c: from a child of ours to the user's program, for init and exec alike. */
+/* launch.c, process.c: the steps from fork to the user's program, shared by init and exec. */
 struct launch {
     json_object *process;
     struct filter filter;
-    int console_fd; /* the socket that takes the terminal, or -1 */
-    int channel_fd; /* between parent and child: a zero byte for "go on", or an error's text */
+    int console_fd; /* the socket to send the terminal to, or -1 */
+    int channel_fd; /* parent-child socket: a zero byte means continue, text is an error */
     char *program;  /* set by process_prepare() */
 };
 
@@ -88,25 +90,28 @@ int channel_send(int fd, struct error *err);
 int channel_receive(int fd, struct error *err);
 _Noreturn void child_fail(const struct launch *launch, const struct error *err);
 
-/* Init, which passes its root, always gets a session; others (-1) only with a terminal. */
+/*
+ * Init passes its `root_fd` and always gets a session. Others pass -1, and get one only with a
+ * terminal.
+ */
 int launch_start_session(struct launch *launch, int root_fd, struct error *err);
 
 int process_prepare(struct launch *launch, struct error *err);
 int process_execute(const struct launch *launch, struct error *err);
-/* Passes our signals on to the child until it ends. Returns its exit code, as a shell would. */
+/* Forwards signals to the child until it exits. Returns its exit code, or 128 + the signal. */
 int process_wait(pid_t pid);
 
 /* init.c: the container's first process. */
 _Noreturn void init_main(const struct container *container, json_object *config,
                          unsigned new_namespaces, struct launch *launch, int start_fd);
 
-/* rootfs.c, mounts.c: its view of the files. Paths are resolved inside `root_fd`. */
+/* rootfs.c, mounts.c: the container's filesystem. Paths are resolved inside `root_fd`. */
 int rootfs_open(const char *path, int *root_fd, struct error *err);
 int rootfs_furnish(const struct container *container, json_object *config, int root_fd,
                    struct error *err);
 int rootfs_enter(int root_fd, struct error *err);
 
-/* These three yield a descriptor or 0, or else -1 with errno set. Flags are MS_*. */
+/* These three return a descriptor or 0 on success, and -1 with errno set. Flags are MS_*. */
 int path_open(int root_fd, const char *path);
 int path_make(int root_fd, const char *path, bool is_dir);
 int mount_restrict(int mount_fd, unsigned long flags);

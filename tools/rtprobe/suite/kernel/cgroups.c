@@ -1,6 +1,7 @@
 /*
- * Making, joining and removing a cgroup. Moving a whole process waits for an RCU grace period
- * unless someone has just done so, which is why each is timed both back to back and after idling.
+ * Times creating, joining and removing a cgroup. Moving a process waits for an RCU grace period
+ * unless another move has just happened, so each operation is timed both back to back and after
+ * idling.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -13,8 +14,8 @@
 #include "suite/kernel/kernel.h"
 #include "util/stop.h"
 
-/* A cgroup that does not exist yet, and all that the timed calls need of it. */
-struct subject {
+/* The cgroup under test. Its paths and descriptors are prepared before the clock starts. */
+struct fixture {
     const struct cgroup_layout *layout;
     char *cgroup;
     struct strings dirs;
@@ -28,95 +29,95 @@ static int idle(const struct step *step, struct error *err)
     return step->idle_ns ? kernel_check(sleep_for(step->idle_ns), "idle", err) : 0;
 }
 
-static int time_dirs(struct subject *subject, const struct step *step, uint64_t *elapsed_ns,
+static int time_dirs(struct fixture *fixture, const struct step *step, uint64_t *elapsed_ns,
                      struct error *err)
 {
     bool making = step->metric == KERNEL_CGROUP_MAKE;
 
-    if ((!making && cgroup_make(subject->layout, subject->cgroup, err) < 0) || idle(step, err) < 0)
+    if ((!making && cgroup_make(fixture->layout, fixture->cgroup, err) < 0) || idle(step, err) < 0)
         return error_code(err);
     uint64_t begin_ns = nsi_clock_now_ns();
-    for (char **dir = subject->dirs.items; *dir; dir++)
+    for (char **dir = fixture->dirs.items; *dir; dir++)
         if ((making ? mkdir(*dir, 0755) : rmdir(*dir)) < 0)
             return error_errno(err, "cannot %s %s", making ? "create" : "remove", *dir);
     *elapsed_ns = nsi_clock_now_ns() - begin_ns;
     return 0;
 }
 
-static int make_and_open(struct subject *subject, const char *file, int mode, struct error *err)
+static int make_and_open(struct fixture *fixture, const char *file, int mode, struct error *err)
 {
-    if (cgroup_make(subject->layout, subject->cgroup, err) < 0)
+    if (cgroup_make(fixture->layout, fixture->cgroup, err) < 0)
         return error_code(err);
-    for (char **dir = subject->dirs.items; *dir; dir++) {
+    for (char **dir = fixture->dirs.items; *dir; dir++) {
         AUTO_FREE char *path = xasprintf("%s%s", *dir, file);
         int fd = open(path, mode | O_CLOEXEC);
 
         if (fd < 0)
             return error_errno(err, "cannot open %s", path);
-        subject->fds[subject->fd_count++] = fd;
+        fixture->fds[fixture->fd_count++] = fd;
     }
     return 0;
 }
 
 static int write_pid(void *context)
 {
-    const struct subject *subject = context;
+    const struct fixture *fixture = context;
 
-    for (size_t i = 0; i < subject->fd_count; i++)
-        if (write(subject->fds[i], subject->pid_text, strlen(subject->pid_text)) < 0)
+    for (size_t i = 0; i < fixture->fd_count; i++)
+        if (write(fixture->fds[i], fixture->pid_text, strlen(fixture->pid_text)) < 0)
             return -errno;
     return 0;
 }
 
-static int rehearse_write(void *context)
+static int warm_up_write(void *context)
 {
-    const struct subject *subject = context;
+    const struct fixture *fixture = context;
 
-    return write(-1, subject->pid_text, strlen(subject->pid_text)) < 0 ? 0 : -EIO;
+    return write(-1, fixture->pid_text, strlen(fixture->pid_text)) < 0 ? 0 : -EIO;
 }
 
-static int time_other(struct subject *subject, const struct step *step, uint64_t *elapsed_ns,
+static int time_other(struct fixture *fixture, const struct step *step, uint64_t *elapsed_ns,
                       struct error *err)
 {
     struct holder holder;
 
-    if (make_and_open(subject, "cgroup.procs", O_WRONLY, err) < 0 ||
+    if (make_and_open(fixture, "cgroup.procs", O_WRONLY, err) < 0 ||
         kernel_check(holder_fork(0, &holder), "create a process", err) < 0)
         return error_code(err);
-    snprintf(subject->pid_text, sizeof(subject->pid_text), "%d", holder.pid);
+    snprintf(fixture->pid_text, sizeof(fixture->pid_text), "%d", holder.pid);
 
     int r = idle(step, err);
     uint64_t begin_ns = nsi_clock_now_ns();
-    r = r < 0 ? r : write_pid(subject);
+    r = r < 0 ? r : write_pid(fixture);
     *elapsed_ns = nsi_clock_now_ns() - begin_ns;
     holder_reap(&holder);
     return kernel_check(r, "move a process into a cgroup", err);
 }
 
-/* Only v1 lets a lone thread move between cgroups of every controller. */
-static int time_self(struct subject *subject, const struct step *step, uint64_t *elapsed_ns,
+/* Uses `tasks` on v1, which avoids the RCU wait. v2 cannot move a single thread in that way. */
+static int time_self(struct fixture *fixture, const struct step *step, uint64_t *elapsed_ns,
                      struct error *err)
 {
-    const char *file = subject->layout->mode == CGROUP_V2 ? "cgroup.procs" : "tasks";
+    const char *file = fixture->layout->mode == CGROUP_V2 ? "cgroup.procs" : "tasks";
 
-    if (make_and_open(subject, file, O_WRONLY, err) < 0 || idle(step, err) < 0)
+    if (make_and_open(fixture, file, O_WRONLY, err) < 0 || idle(step, err) < 0)
         return error_code(err);
-    snprintf(subject->pid_text, sizeof(subject->pid_text), "0");
-    return kernel_check(nsi_time_in_child(rehearse_write, write_pid, subject, elapsed_ns),
+    snprintf(fixture->pid_text, sizeof(fixture->pid_text), "0");
+    return kernel_check(nsi_time_in_child(warm_up_write, write_pid, fixture, elapsed_ns),
                         "move into a cgroup", err);
 }
 
-static int time_clone_into(struct subject *subject, const struct step *step, uint64_t *elapsed_ns,
+static int time_clone_into(struct fixture *fixture, const struct step *step, uint64_t *elapsed_ns,
                            struct error *err)
 {
     struct nsi_clone clone = NSI_CLONE_INIT;
     struct nsi_clone_stamps at;
 
-    if (subject->layout->mode != CGROUP_V2)
+    if (fixture->layout->mode != CGROUP_V2)
         return error_set(err, EOPNOTSUPP, "CLONE_INTO_CGROUP needs cgroup v2");
-    if (make_and_open(subject, "", O_PATH | O_DIRECTORY, err) < 0 || idle(step, err) < 0)
+    if (make_and_open(fixture, "", O_PATH | O_DIRECTORY, err) < 0 || idle(step, err) < 0)
         return error_code(err);
-    clone.cgroup_fd = subject->fds[0];
+    clone.cgroup_fd = fixture->fds[0];
     if (kernel_check(nsi_time_clone(&clone, &at), "clone into a cgroup", err) < 0)
         return error_code(err);
     *elapsed_ns = at.running_ns - at.clone_ns;
@@ -126,7 +127,7 @@ static int time_clone_into(struct subject *subject, const struct step *step, uin
 static const struct action {
     enum kernel_metric metric;
     const char *how;
-    int (*time)(struct subject *subject, const struct step *step, uint64_t *elapsed_ns,
+    int (*time)(struct fixture *fixture, const struct step *step, uint64_t *elapsed_ns,
                 struct error *err);
 } actions[] = {
     {KERNEL_CGROUP_MAKE, NULL, time_dirs},   {KERNEL_CGROUP_JOIN, "other", time_other},
@@ -143,21 +144,21 @@ static int time_action(const struct kernel *kernel, const struct step *step, uin
 
     if (!workspace->cgroup)
         return error_set(err, EOPNOTSUPP, "%s", workspace->no_cgroup_why);
-    struct subject subject = {layout, xasprintf("%s/kernel", workspace->cgroup)};
+    struct fixture fixture = {layout, xasprintf("%s/kernel", workspace->cgroup)};
     for (size_t i = 0; i < layout->count; i++) {
-        AUTO_FREE char *dir = cgroup_file_path(layout, layout->hierarchies[i], subject.cgroup, "");
-        strings_add(&subject.dirs, dir);
+        AUTO_FREE char *dir = cgroup_file_path(layout, layout->hierarchies[i], fixture.cgroup, "");
+        strings_add(&fixture.dirs, dir);
     }
 
-    int r = actions[step->variant].time(&subject, step, values_ns, err);
-    for (size_t i = 0; i < subject.fd_count; i++)
-        close(subject.fds[i]);
-    if (cgroup_sweep(layout, subject.cgroup, &leftover) < 0 && r == 0) {
+    int r = actions[step->variant].time(&fixture, step, values_ns, err);
+    for (size_t i = 0; i < fixture.fd_count; i++)
+        close(fixture.fds[i]);
+    if (cgroup_sweep(layout, fixture.cgroup, &leftover) < 0 && r == 0) {
         *err = leftover;
         r = error_code(err);
     }
-    strings_clear(&subject.dirs);
-    free(subject.cgroup);
+    strings_clear(&fixture.dirs);
+    free(fixture.cgroup);
     return r;
 }
 

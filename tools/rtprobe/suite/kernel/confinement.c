@@ -1,5 +1,4 @@
-/* Mounts, the switch of roots, seccomp and capabilities. Each is done in a child, and dies with it.
- */
+/* Times mounts, pivot_root, seccomp and dropping capabilities. Each runs in a short-lived child. */
 #include <linux/seccomp.h>
 #include <sys/capability.h>
 #include <sys/mount.h>
@@ -59,7 +58,7 @@ static int enter_new_root(void *context)
 
     if (r == 0)
         r = call_mount(context);
-    syscall(SYS_getpid); /* these two do nothing but fault in their code */
+    syscall(SYS_getpid); /* these two calls only fault in libc's code before the timing */
     umount2("", 0);
     return r < 0 ? r : outcome(chdir(mounting->dir));
 }
@@ -76,11 +75,11 @@ static int time_pivot_root(const struct kernel *kernel, UNUSED const struct step
 
     int r = nsi_time_in_child(enter_new_root, call_pivot_root, &mounting, values_ns);
     if (r == -EINVAL)
-        return error_set(err, EOPNOTSUPP, "this root cannot be switched: an initramfs or a chroot");
+        return error_set(err, EOPNOTSUPP, "pivot_root does not work in an initramfs or a chroot");
     return kernel_check(r, "switch roots", err);
 }
 
-static int forgo_privileges(UNUSED void *context)
+static int set_no_new_privs(UNUSED void *context)
 {
     return outcome(syscall(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 }
@@ -105,12 +104,12 @@ static int time_seccomp(UNUSED const struct kernel *kernel, UNUSED const struct 
         return error_code(err);
     values_ns[0] = nsi_clock_now_ns() - begin_ns;
 
-    int r = nsi_time_in_child(forgo_privileges, call_filter_load, &filter, &values_ns[1]);
+    int r = nsi_time_in_child(set_no_new_privs, call_filter_load, &filter, &values_ns[1]);
     free(filter.program);
     return kernel_check(r, "load the seccomp filter", err);
 }
 
-static int rehearse_capabilities(void *context)
+static int warm_up_capabilities(void *context)
 {
     cap_t held = cap_get_proc();
     cap_t *none = context;
@@ -127,7 +126,7 @@ static int drop_capabilities(void *context)
     for (cap_value_t bit = 0; bit < cap_max_bits(); bit++)
         if (cap_drop_bound(bit) < 0)
             return -errno;
-    return outcome(cap_set_proc(*none)); /* the ambient set goes with the permitted one */
+    return outcome(cap_set_proc(*none)); /* this clears the ambient set too */
 }
 
 static int time_capabilities(UNUSED const struct kernel *kernel, UNUSED const struct step *step,
@@ -136,7 +135,7 @@ static int time_capabilities(UNUSED const struct kernel *kernel, UNUSED const st
     cap_t none = NULL;
 
     return kernel_check(
-        nsi_time_in_child(rehearse_capabilities, drop_capabilities, &none, values_ns),
+        nsi_time_in_child(warm_up_capabilities, drop_capabilities, &none, values_ns),
         "drop capabilities", err);
 }
 

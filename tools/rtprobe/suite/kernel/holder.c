@@ -1,3 +1,4 @@
+/* A holder is an idle child process. It serves as the target of setns or of a cgroup move. */
 #include <linux/sched.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -27,12 +28,12 @@ int holder_fork(unsigned namespaces, struct holder *holder)
 
     int failure = errno;
     close(ends[1]);
-    holder->leash_fd = ends[0];
+    holder->socket_fd = ends[0];
     if (holder->pid < 0) {
         close(ends[0]);
         return failure > 0 ? -failure : -EIO;
     }
-    /* Once it has spoken, its start no longer competes with what is timed. */
+    /* Wait for the child's byte, so that its start-up does not overlap the timed call. */
     if (TEMP_FAILURE_RETRY(read(ends[0], &byte, 1)) == 1)
         return 0;
     holder_reap(holder);
@@ -41,7 +42,7 @@ int holder_fork(unsigned namespaces, struct holder *holder)
 
 void holder_reap(struct holder *holder)
 {
-    close(holder->leash_fd);
+    close(holder->socket_fd);
     TEMP_FAILURE_RETRY(waitpid(holder->pid, NULL, 0));
     close(holder->pidfd);
 }

@@ -1,9 +1,12 @@
-/* The parts of the kernel suite. Each adds the steps of one family of primitives. */
+/*
+ * Shared by the files of the kernel suite. A step times one kernel operation, and each file adds
+ * one family of steps.
+ */
 #pragma once
 
 #include "suite/session.h"
 
-/* The metrics of one primitive stand together. */
+/* The metrics of one step must be consecutive. */
 enum kernel_metric {
     KERNEL_CLOCK_RESOLUTION,
     KERNEL_CLOCK_COST,
@@ -40,37 +43,39 @@ struct kernel {
     struct rounds rounds;
 };
 
-/* One primitive under one set of params. */
+/* One kernel operation with one set of params. */
 struct step {
-    /* Gives one value for each of the step's metrics. */
+    /* Runs the operation, and stores one value for each of the step's metrics. */
     int (*time)(const struct kernel *kernel, const struct step *step, uint64_t *values_ns,
                 struct error *err);
-    enum kernel_metric metric;
+    enum kernel_metric metric; /* the first one */
     size_t further_metrics;
-    unsigned variant; /* for `time` */
+    unsigned variant; /* an argument for `time`, such as CLONE_NEW* flags */
     bool by_pidfd;
-    uint64_t idle_ns;   /* `time` sleeps so long just before it starts the clock */
-    uint64_t settle_ns; /* what the kernel needs to clean up after it */
+    uint64_t idle_ns;   /* `time` sleeps this long just before it starts the clock */
+    uint64_t settle_ns; /* the pause afterwards, while the kernel cleans up */
 };
 
-/* Does nothing if the filters want none of its metrics. Takes over `params`, which may be NULL. */
+/* Skips the step if --filter excludes all its metrics. Takes ownership of `params` (or NULL). */
 void kernel_add_step(struct kernel *kernel, struct step step, json_object *params);
 json_object *kernel_param(const char *key, const char *value);
 
-/* Turns the result of a library call into an error that says what was tried. */
+/* Turns a negative errno into the error "cannot WHAT: REASON". Returns 0 for any other result. */
 int kernel_check(int result, const char *what, struct error *err);
 
-/* An idle process in new namespaces. It exits when its leash is closed, so also if we die. */
+/* An idle process in new namespaces. It exits when `socket_fd` closes, so it dies with rtprobe. */
 struct holder {
     pid_t pid;
     int pidfd;
-    int leash_fd;
+    int socket_fd;
 };
 
 int holder_fork(unsigned namespaces, struct holder *holder);
 void holder_reap(struct holder *holder);
 
-/* After `allowed_ns`, kills each child made since the start. The stop tells whether time ran out.
+/*
+ * After `allowed_ns`, kills every child created since this call. watchdog_stop() returns true if
+ * that happened.
  */
 void watchdog_start(uint64_t allowed_ns);
 bool watchdog_stop(void);

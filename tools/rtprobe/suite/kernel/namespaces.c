@@ -1,4 +1,4 @@
-/* Making, joining and tearing down each kind of namespace. */
+/* Times creating, joining and destroying each kind of namespace. */
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <unistd.h>

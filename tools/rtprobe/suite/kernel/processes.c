@@ -1,4 +1,4 @@
-/* The clock, and processes without namespaces. */
+/* Times reading the clock, and creating processes without new namespaces. */
 #include "suite/kernel/kernel.h"
 
 static int time_clock(UNUSED const struct kernel *kernel, UNUSED const struct step *step,

@@ -1,4 +1,4 @@
-/* What containers are made of, timed with no runtime. */
+/* The kernel suite: times the system calls behind a container, without a runtime. */
 #include "suite/kernel/kernel.h"
 
 #include <string.h>
@@ -35,12 +35,12 @@ static const struct metric metrics[KERNEL_METRIC_COUNT + 1] = {
     [KERNEL_CLONE3] = TIME("clone3", "clone3, until the child is reaped"),
     [KERNEL_CLONE] = TIME("clone", "From clone with new namespaces to a program's first instruction"),
     [KERNEL_CLONE_RUNNING] = TIME("clone.running", "From clone until the child runs"),
-    [KERNEL_CLONE_EXEC] = TIME("clone.exec", "From there until the child calls exec"),
+    [KERNEL_CLONE_EXEC] = TIME("clone.exec", "From the child's start until it calls exec"),
     [KERNEL_CLONE_FIRST_INSTRUCTION] = TIME("clone.first_instruction",
                                             "From exec to the program's first instruction"),
     [KERNEL_TEARDOWN] = TIME("teardown", "The exit of the last process of new namespaces"),
     [KERNEL_TEARDOWN_DEFERRED] = TIME("teardown.deferred",
-                                      "From there until a network namespace is freed"),
+                                      "From the last exit until a network namespace is freed"),
     [KERNEL_UNSHARE] = TIME("unshare", "Moving into new namespaces"),
     [KERNEL_SETNS] = TIME("setns", "Joining the namespaces of another process"),
     [KERNEL_MOUNT] = TIME("mount", "One mount"),
@@ -49,12 +49,15 @@ static const struct metric metrics[KERNEL_METRIC_COUNT + 1] = {
     [KERNEL_SECCOMP_LOAD] = TIME("seccomp.load", "Loading the compiled filter"),
     [KERNEL_CAPABILITIES] = TIME("capabilities", "Dropping all capabilities, from every set"),
     [KERNEL_CGROUP_MAKE] = TIME("cgroup.make", "Making a cgroup in every hierarchy"),
-    [KERNEL_CGROUP_JOIN] = TIME("cgroup.join", "Getting a process into it"),
-    [KERNEL_CGROUP_REMOVE] = TIME("cgroup.remove", "Removing it"),
+    [KERNEL_CGROUP_JOIN] = TIME("cgroup.join", "Moving a process into a cgroup"),
+    [KERNEL_CGROUP_REMOVE] = TIME("cgroup.remove", "Removing a cgroup from every hierarchy"),
 };
 /* clang-format on */
 
-/* Each has rounds of its own, so that the slow ones neither starve nor disturb the quick. */
+/*
+ * Each family has its own rounds, so slow steps neither use up the time of quick ones nor disturb
+ * them.
+ */
 static const struct family {
     const char *title;
     void (*add_steps)(struct kernel *kernel);
@@ -93,23 +96,23 @@ void kernel_add_step(struct kernel *kernel, struct step step, json_object *param
     json_object_put(params);
 }
 
-/* Not a fault of the measurement: this user, or this kernel, cannot do the thing at all. */
-static bool is_ruled_out(int result)
+/* Whether this user or kernel cannot do the operation at all. That is a skip, not a failure. */
+static bool is_unsupported(int result)
 {
     return result == -EPERM || result == -EACCES || result == -EOPNOTSUPP || result == -ENOSYS ||
            result == -EROFS;
 }
 
-/* A rehearsal goes first, so that a sample does not depend on which step came before. */
+/* Runs the step once untimed first, so that the sample does not depend on the previous step. */
 static int time_step(const struct kernel *kernel, const struct step *step, uint64_t *values_ns,
                      struct error *err)
 {
-    struct step rehearsal = *step;
+    struct step warmup = *step;
 
-    rehearsal.idle_ns = 0;
-    if (!step->settle_ns && step->time(kernel, &rehearsal, values_ns, err) < 0)
+    warmup.idle_ns = 0;
+    if (!step->settle_ns && step->time(kernel, &warmup, values_ns, err) < 0)
         return error_code(err);
-    /* Its clean-up would still be running, so such a step gets a warm CPU and nothing more. */
+    /* The kernel would still be cleaning up after an untimed run, so only warm up with a fork. */
     if (step->settle_ns)
         nsi_time_fork(NSI_FORK, values_ns);
     return step->time(kernel, step, values_ns, err);
@@ -135,18 +138,18 @@ static int measure(struct trial *trial, void *context, struct error *err)
 
     int r = take_step(context, step, values_ns, err);
     if (r < 0 && (r == -ECANCELED || stop_requested()))
-        return kernel_check(-ECANCELED, "go on", err);
+        return kernel_check(-ECANCELED, "continue", err);
     for (size_t i = 0; i <= step->further_metrics; i++) {
         const struct metric *metric = &metrics[step->metric + i];
 
         if (r == 0)
             trial_record(trial, metric, (double)values_ns[i]);
-        else if (is_ruled_out(r))
+        else if (is_unsupported(r))
             trial_skip(trial, metric, err->message);
         else
             trial_count_failure(trial, metric);
     }
-    if (!is_ruled_out(r))
+    if (!is_unsupported(r))
         return r;
     trial->arm->dropped = true;
     return 0;

@@ -1,6 +1,6 @@
 /*
- * The library waits for a step's child with no deadline, since a timed wait would add to the
- * sample. So a timer kills the child of a step that overruns, and that ends the wait.
+ * libnsinspect waits for a step's child without a timeout, because a timed wait would add to the
+ * sample. If a step takes too long, a timer here kills its child, which ends that wait.
  */
 #include <fcntl.h>
 #include <signal.h>
@@ -14,10 +14,10 @@
 #define LIST_BYTES 4096
 #define REPEAT_US 100000
 
-static char spared[LIST_BYTES];
+static char earlier_children[LIST_BYTES];
 static volatile sig_atomic_t fired;
 
-/* As " 12 345 ". False if the list cannot be had whole. Safe in a signal handler. */
+/* Lists our children's PIDs as " 12 345 ". Fails if they do not fit. Async-signal-safe. */
 static bool list_children(char list[LIST_BYTES])
 {
     int fd = open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
@@ -30,20 +30,21 @@ static bool list_children(char list[LIST_BYTES])
     return list[0];
 }
 
-/* Nothing is reaped while this runs, so no PID can have been reused. */
+/* The SIGALRM handler. No child is reaped while it runs, so no PID can have been reused. */
 static void kill_new_children(UNUSED int number)
 {
     int saved_errno = errno;
     char list[LIST_BYTES];
 
     fired = 1;
-    if (*spared && list_children(list)) {
+    if (*earlier_children && list_children(list)) {
         for (char *word = list, *end; (end = strchr(word + 1, ' ')); word = end) {
             pid_t pid = 0;
 
             for (const char *digit = word + 1; digit < end; digit++)
                 pid = 10 * pid + (*digit - '0');
-            if (pid > 1 && !memmem(spared, strlen(spared), word, (size_t)(end - word) + 1))
+            if (pid > 1 &&
+                !memmem(earlier_children, strlen(earlier_children), word, (size_t)(end - word) + 1))
                 kill(pid, SIGKILL);
         }
     }
@@ -59,7 +60,7 @@ void watchdog_start(uint64_t allowed_ns)
     };
 
     fired = 0;
-    list_children(spared);
+    list_children(earlier_children);
     sigaction(SIGALRM, &action, NULL);
     setitimer(ITIMER_REAL, &timer, NULL);
 }
