@@ -1,14 +1,11 @@
 #include "common/cgroup_members.h"
 
-#include <poll.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/file.h"
+#include "common/process.h"
 
 #define FILE_LIMIT ((size_t)64 << 20)
 
@@ -39,7 +36,7 @@ static void add_member(struct search *search, pid_t pid)
             return;
 
     /* The PID may have been reused since it was listed, so look again with the pidfd in hand. */
-    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    int pidfd = process_open(pid);
     if (pidfd >= 0 && is_inside(pid, search->cgroup))
         *ARRAY_APPEND(search->members, search->count) = (struct member){pid, pidfd};
     else
@@ -91,20 +88,15 @@ size_t cgroup_members(const struct cgroup_layout *layout, const char *cgroup,
 void cgroup_kill_members(const struct cgroup_layout *layout, const char *cgroup)
 {
     struct search search = {.cgroup = cgroup, .thaw = true};
-    siginfo_t ended;
 
     for (size_t i = 0; i < layout->count; i++)
         search_hierarchy(&search, layout, layout->hierarchies[i]);
+
+    AUTO_FREE int *pidfds = xcalloc(search.count + 1, sizeof(*pidfds));
     for (size_t i = 0; i < search.count; i++)
-        syscall(SYS_pidfd_send_signal, search.members[i].pidfd, SIGKILL, NULL, 0);
-
-    /* Youngest first: the init of a PID namespace cannot end until all in it have been reaped. */
-    for (size_t i = search.count; i-- > 0;) {
-        struct pollfd exited = {.fd = search.members[i].pidfd, .events = POLLIN};
-
-        poll(&exited, 1, 200);
-        waitid(P_PIDFD, (id_t)exited.fd, &ended, WEXITED | WNOHANG);
-        close(exited.fd);
-    }
+        pidfds[i] = search.members[i].pidfd;
+    process_kill_all(pidfds, search.count);
+    for (size_t i = 0; i < search.count; i++)
+        close(pidfds[i]);
     free(search.members);
 }

@@ -1,12 +1,93 @@
 #include "common/process.h"
 
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "common/alloc.h"
 #include "common/file.h"
 
 #define START_TIME_FIELD 22
+#define KILL_TIMEOUT_MS 2000
+
+int process_open(pid_t pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+int process_signal(int pidfd, int number)
+{
+    return syscall(SYS_pidfd_send_signal, pidfd, number, NULL, 0) < 0 && errno != ESRCH ? -errno
+                                                                                        : 0;
+}
+
+bool process_exited(int pidfd, int timeout_ms)
+{
+    return poll(&(struct pollfd){pidfd, POLLIN}, 1, timeout_ms) > 0;
+}
+
+bool process_is_our_child(int pidfd)
+{
+    siginfo_t state;
+
+    return waitid(P_PIDFD, (id_t)pidfd, &state, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+int process_reap(int pidfd)
+{
+    siginfo_t ended = {0};
+
+    if (pidfd < 0 || waitid(P_PIDFD, (id_t)pidfd, &ended, WEXITED | WNOHANG) < 0 ||
+        ended.si_pid == 0)
+        return -1;
+    return ended.si_code == CLD_EXITED ? W_EXITCODE(ended.si_status, 0) : ended.si_status;
+}
+
+static int64_t now_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+int process_kill_all(const int *pidfds, size_t count)
+{
+    AUTO_FREE struct pollfd *dying = xcalloc(count + 1, sizeof(*dying));
+    int64_t deadline_ms = now_ms() + KILL_TIMEOUT_MS;
+    size_t left = 0;
+    int result = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        int r = pidfds[i] < 0 ? 0 : process_signal(pidfds[i], SIGKILL);
+
+        if (r < 0)
+            result = r;
+        else if (pidfds[i] >= 0)
+            dying[left++] = (struct pollfd){pidfds[i], POLLIN};
+    }
+    /* Reap each as it exits: the init of a PID namespace exits only after the rest are reaped. */
+    for (int64_t wait_ms; left && (wait_ms = deadline_ms - now_ms()) > 0;) {
+        poll(dying, left, (int)wait_ms);
+        for (size_t i = left; i-- > 0;) {
+            if (dying[i].revents) {
+                process_reap(dying[i].fd);
+                dying[i] = dying[--left];
+            }
+        }
+    }
+    return result;
+}
+
+int process_kill(int pidfd)
+{
+    return process_kill_all(&pidfd, 1);
+}
 
 int64_t process_start_ticks(pid_t pid)
 {

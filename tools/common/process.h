@@ -1,12 +1,34 @@
-/* Single facts about a process, where a snapshot of libnsinspect would cost too many calls. */
+/* Signalling, awaiting and reaping processes by pidfd, and single facts about one process. */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-/* PIDs are reused; a PID and its start time name one process. 0 if there is none. */
+/* Returns a pidfd, or -1 and errno. */
+int process_open(pid_t pid);
+
+/* Returns 0 or a negative errno. A process that has already exited is not an error. */
+int process_signal(int pidfd, int number);
+
+/* Waits up to `timeout_ms` (0 only checks), and returns whether the process has exited. */
+bool process_exited(int pidfd, int timeout_ms);
+
+bool process_is_our_child(int pidfd);
+
+/* Reaps a child that has exited, and returns its status as waitpid() gives it. Otherwise -1. */
+int process_reap(int pidfd);
+
+/*
+ * Sends SIGKILL, waits up to two seconds for all the processes to exit, and reaps those that are
+ * our children. A pidfd of -1 is skipped. Fails only if a signal could not be sent.
+ */
+int process_kill_all(const int *pidfds, size_t count);
+int process_kill(int pidfd);
+
+/* The start time, which tells a process from a later one with the same PID. 0 if it is gone. */
 int64_t process_start_ticks(pid_t pid);
 
-/* Whether it is in our namespace of that kind ("mnt"). False if we cannot tell. */
+/* Whether the process is in our namespace of that kind, such as "mnt". False if unknown. */
 bool process_shares_namespace(pid_t pid, const char *kind);

@@ -3,9 +3,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/process.h"
 #include "rtmini.h"
 
 #define EXIT_TIMEOUT_MS 10000
@@ -118,8 +118,10 @@ static int signal_number(const char *text)
 
 static int signal_init(const struct container *container, int number, struct error *err)
 {
-    if (syscall(SYS_pidfd_send_signal, container->pidfd, number, NULL, 0) < 0 && errno != ESRCH)
-        return error_errno(err, "cannot signal process %d", container->pid);
+    int r = process_signal(container->pidfd, number);
+
+    if (r < 0)
+        return error_set(err, -r, "cannot signal process %d: %s", container->pid, strerror(-r));
     /* On v1 a frozen process does not even die. */
     if (number == SIGKILL && container->layout.mode != CGROUP_V2 && cgroups_frozen(container))
         return cgroups_freeze(container, false, err);

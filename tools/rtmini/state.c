@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/process.h"
@@ -83,7 +82,7 @@ int state_load(struct container *container, const struct request *request, struc
     container->pid = (pid_t)get_number(state, "pid");
     if (container->pid > 0) {
         /* In this order: if the time still fits afterwards, the descriptor is of our process. */
-        container->pidfd = (int)syscall(SYS_pidfd_open, container->pid, 0);
+        container->pidfd = process_open(container->pid);
         if (process_start_ticks(container->pid) != get_number(state, "startTime"))
             fd_close(&container->pidfd);
     }

@@ -3,10 +3,10 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/process.h"
 #include "driver/bundle.h"
 #include "driver/local.h"
 #include "host/mounts.h"
@@ -110,8 +110,7 @@ static int release(struct container *container, struct error *err)
     (void)err;
     if (container->pidfd >= 0 && container->exit_status < 0) {
         kill(-container->pid, SIGKILL); /* its own group; the PID is ours until we reap it */
-        poll(&(struct pollfd){.fd = container->pidfd, .events = POLLIN}, 1, 2000);
-        pidfd_reap(container->pidfd);
+        process_kill(container->pidfd);
     }
     local_clear(&host->local);
     strings_clear(&host->environment);
@@ -167,7 +166,7 @@ static int begin(struct operation *operation, struct error *err)
 
     operation->begin_ns = nsi_clock_now_ns();
     if (operation->op == OP_KILL)
-        syscall(SYS_pidfd_send_signal, container->pidfd, SIGKILL, NULL, 0);
+        process_signal(container->pidfd, SIGKILL);
     if ((operation->op == OP_KILL || operation->op == OP_WAIT) && container->pidfd >= 0) {
         operation->fd = container->pidfd;
         return OPERATION_PENDING;
@@ -186,7 +185,7 @@ static int advance(struct operation *operation, uint64_t now_ns, struct error *e
     if (operation->child.pid)
         return local_reap(operation, err);
     if (container->exit_status < 0)
-        container->exit_status = pidfd_reap(container->pidfd);
+        container->exit_status = process_reap(container->pidfd);
     return 0;
 }
 

@@ -3,14 +3,13 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/process.h"
 #include "driver/container.h"
 #include "util/cpus.h"
 #include "util/program.h"
-#include "util/quantity.h"
 
 static int open_pipes(struct container *container, struct local *local, struct error *err)
 {
@@ -119,24 +118,11 @@ int local_reap(struct operation *operation, struct error *err)
 void local_cancel(struct operation *operation)
 {
     struct nsi_child *child = &operation->child;
-    struct nsi_exit ended;
 
     if (child->pidfd < 0)
         return;
     /* It leads a group of its own, and its PID is ours until we reap it. */
     kill(-child->pid, SIGKILL);
-    uint64_t deadline_ns = nsi_clock_now_ns() + 2 * NS_PER_S;
-    while (nsi_child_wait(child, deadline_ns, &ended) == -EINTR)
-        continue;
+    process_kill(child->pidfd);
     fd_close(&child->pidfd);
-}
-
-int pidfd_reap(int pidfd)
-{
-    siginfo_t ended = {0};
-
-    if (pidfd < 0 || waitid(P_PIDFD, (id_t)pidfd, &ended, WEXITED | WNOHANG) < 0 ||
-        ended.si_pid == 0)
-        return -1;
-    return ended.si_code == CLD_EXITED ? W_EXITCODE(ended.si_status, 0) : ended.si_status;
 }

@@ -36,6 +36,3 @@ int local_spawn(struct operation *operation, struct local *local, struct nsi_spa
 int local_reap(struct operation *operation, struct error *err);
 
 void local_cancel(struct operation *operation);
-
-/* Reaps an exited child by its pidfd. As from waitpid(), or -1 if it runs or is not our child. */
-int pidfd_reap(int pidfd);

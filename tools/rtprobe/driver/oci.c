@@ -1,13 +1,12 @@
 /* Any runtime with the OCI command line: one call of it for each operation. */
 #include "driver/oci.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/process.h"
 #include "driver/bundle.h"
 #include "driver/container.h"
 #include "driver/user_bundle.h"
@@ -106,11 +105,6 @@ static int compose_call(const struct operation *operation, struct strings *argv,
     return 0;
 }
 
-static bool has_exited(int pidfd)
-{
-    return pidfd < 0 || poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, 0) > 0;
-}
-
 /* At once, as a shim does: runsc takes a zombie for a live process, and would wait for it. */
 static void reap_orphans(struct container *container)
 {
@@ -120,9 +114,9 @@ static void reap_orphans(struct container *container)
     while (epoll_wait(oci->events_fd, events, ARRAY_SIZE(events), 0) == ARRAY_SIZE(events))
         continue;
     for (size_t i = 0; i < oci->orphan_count; i++)
-        pidfd_reap(oci->orphans[i].pidfd);
+        process_reap(oci->orphans[i].pidfd);
     if (container->exit_status < 0)
-        container->exit_status = pidfd_reap(container->pidfd);
+        container->exit_status = process_reap(container->pidfd);
 }
 
 static bool ends_processes(enum op op)
@@ -196,12 +190,12 @@ static int advance(struct operation *operation, uint64_t now_ns, struct error *e
     int r = operation->child.pidfd >= 0 ? local_reap(operation, err) : 0;
     if (r != 0)
         return r;
-    if (ends && !has_exited(container->pidfd)) {
+    if (ends && container->pidfd >= 0 && !process_exited(container->pidfd, 0)) {
         operation->fd = container->pidfd;
         return OPERATION_PENDING;
     }
     if (ends && container->exit_status < 0)
-        container->exit_status = pidfd_reap(container->pidfd);
+        container->exit_status = process_reap(container->pidfd);
     operation->end_ns = now_ns;
     return verify(operation, err);
 }
@@ -220,23 +214,14 @@ static void ask_to_delete(const struct container *container)
     program_run(&call, NULL, &ignored);
 }
 
-static void kill_and_reap(int pidfd)
-{
-    if (pidfd < 0)
-        return;
-    syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
-    poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, 1000);
-    pidfd_reap(pidfd);
-}
-
 static int release(struct container *container, struct error *err)
 {
     struct oci_container *oci = container->data;
 
     int r = scope_close(&container->scope, err);
-    kill_and_reap(container->pidfd);
+    process_kill(container->pidfd);
     for (size_t i = 0; i < oci->orphan_count; i++) {
-        kill_and_reap(oci->orphans[i].pidfd);
+        process_kill(oci->orphans[i].pidfd);
         close(oci->orphans[i].pidfd);
     }
     if (oci->may_exist)

@@ -1,8 +1,6 @@
 #include <glob.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/file.h"
@@ -13,13 +11,6 @@
 #include "util/quantity.h"
 
 #define IDLE "it exited with 0, but "
-
-static bool is_our_child(int pidfd)
-{
-    siginfo_t state;
-
-    return waitid(P_PIDFD, (id_t)pidfd, &state, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
 
 static int read_pid_file(const struct container *container, pid_t *pid, struct error *err)
 {
@@ -45,7 +36,7 @@ static bool collect_orphans(struct container *container, pid_t pid)
 
     for (size_t i = 0; i < count; i++) {
         found = found || members[i].pid == pid;
-        if (members[i].pid != pid && is_our_child(members[i].pidfd))
+        if (members[i].pid != pid && process_is_our_child(members[i].pidfd))
             *ARRAY_APPEND(oci->orphans, oci->orphan_count) = members[i];
         else
             close(members[i].pidfd);
@@ -75,9 +66,9 @@ int oci_adopt(struct container *container, struct error *err)
         return error_code(err);
 
     /* The file could name any process. We take on only one that this run made. */
-    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    AUTO_CLOSE int pidfd = process_open(pid);
     bool in_scope = collect_orphans(container, pid);
-    if (pidfd < 0 || !(in_scope || is_our_child(pidfd)))
+    if (pidfd < 0 || !(in_scope || process_is_our_child(pidfd)))
         return error_set(err, EIO,
                          IDLE "its PID file names %d, which is no process that it started", pid);
     container->pid = pid;

@@ -1,9 +1,6 @@
 /* The kinds of journal entry that every run uses. */
-#include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/file.h"
@@ -95,15 +92,13 @@ static int undo_process(json_object *entry, struct error *err)
 {
     pid_t pid = json_object_get_int(json_get(entry, "pid", json_type_int));
     const char *recorded = json_get_text(entry, "identity");
-    AUTO_CLOSE int pidfd = pid > 1 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+    AUTO_CLOSE int pidfd = pid > 1 ? process_open(pid) : -1;
     AUTO_FREE char *identity = pidfd >= 0 ? process_identity(pid) : NULL;
 
     if (!identity || !recorded || strcmp(identity, recorded) != 0)
         return 0;
-    if (syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0) < 0 && errno != ESRCH)
-        return error_errno(err, "cannot kill process %d", pid);
-    poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, 5000);
-    return 0;
+    int r = process_kill(pidfd);
+    return r < 0 ? error_set(err, -r, "cannot kill process %d: %s", pid, strerror(-r)) : 0;
 }
 
 const struct journal_kind process_journal_kind = {"process", undo_process};

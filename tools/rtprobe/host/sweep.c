@@ -10,7 +10,7 @@
 #include "util/quantity.h"
 
 #define PATIENCE_NS (10 * NS_PER_S)
-#define STALLED_NS (2 * NS_PER_S)
+#define STALLED_NS (1900 * NS_PER_MS) /* just below the time that process_kill_all() waits */
 
 int cgroup_sweep(const struct cgroup_layout *layout, const char *cgroup, struct error *err)
 {
@@ -26,7 +26,7 @@ int cgroup_sweep(const struct cgroup_layout *layout, const char *cgroup, struct 
             return r;
         cgroup_kill_members(layout, cgroup);
         /* An orphan that fell to us and that no cgroup lists any more can hold its init back. */
-        while (waited_ns > STALLED_NS && waitpid(-1, NULL, WNOHANG) > 0)
+        while (nsi_clock_now_ns() - begin_ns > STALLED_NS && waitpid(-1, NULL, WNOHANG) > 0)
             continue;
         poll(NULL, 0, 1);
     }

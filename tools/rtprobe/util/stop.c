@@ -35,35 +35,48 @@ bool stop_requested(void)
     return requested;
 }
 
-int poll_until(struct pollfd *fds, size_t count, uint64_t deadline_ns)
+static int poll_fds(struct pollfd *fds, size_t count, uint64_t deadline_ns, bool heeds_stop)
 {
     sigset_t blocked, usual;
     int ready = -EINTR;
 
-    /* Blocked between the test and the wait, so that a request cannot slip in unseen. */
+    /* The signals are blocked outside ppoll(), so none arrives between the test and the wait. */
     sigemptyset(&blocked);
     for (const int *number = stop_signals; *number; number++)
         sigaddset(&blocked, *number);
-    sigprocmask(SIG_BLOCK, &blocked, &usual);
+    if (heeds_stop)
+        sigprocmask(SIG_BLOCK, &blocked, &usual);
 
-    while (ready == -EINTR && !requested) {
+    while (ready == -EINTR && !(heeds_stop && requested)) {
         uint64_t now_ns = nsi_clock_now_ns();
         uint64_t left_ns = deadline_ns > now_ns ? deadline_ns - now_ns : 0;
         struct timespec left = {(time_t)(left_ns / NS_PER_S), (long)(left_ns % NS_PER_S)};
 
-        ready = ppoll(fds, count, deadline_ns == NO_DEADLINE ? NULL : &left, &usual);
+        ready = ppoll(fds, count, deadline_ns == NO_DEADLINE ? NULL : &left,
+                      heeds_stop ? &usual : NULL);
         ready = ready < 0 ? -errno : ready == 0 ? -ETIMEDOUT : ready;
     }
-    sigprocmask(SIG_SETMASK, &usual, NULL);
+    if (heeds_stop)
+        sigprocmask(SIG_SETMASK, &usual, NULL);
     return ready == -EINTR ? -ECANCELED : ready;
+}
+
+int poll_until(struct pollfd *fds, size_t count, uint64_t deadline_ns)
+{
+    return poll_fds(fds, count, deadline_ns, true);
+}
+
+int deadline_wait(const struct deadline *deadline, int fd, short events)
+{
+    struct pollfd fds[] = {{fd, events}, {deadline->cancel_fd, POLLIN}};
+    int ready = poll_fds(fds, 2, deadline->at_ns, deadline->heeds_stop);
+
+    return fds[1].revents ? -ECANCELED : ready < 0 ? ready : 0;
 }
 
 int wait_readable(int fd, uint64_t deadline_ns)
 {
-    struct pollfd watched = {.fd = fd, .events = POLLIN};
-    int ready = poll_until(&watched, 1, deadline_ns);
-
-    return ready < 0 ? ready : 0;
+    return deadline_wait(&(struct deadline){deadline_ns, -1, true}, fd, POLLIN);
 }
 
 int sleep_for(uint64_t duration_ns)

@@ -12,6 +12,16 @@
 void stop_catch_signals(void);
 bool stop_requested(void);
 
+/* The conditions that end a wait early. */
+struct deadline {
+    uint64_t at_ns;  /* by nsi_clock_now_ns(), or NO_DEADLINE */
+    int cancel_fd;   /* the wait is cancelled when this becomes readable; -1 for none */
+    bool heeds_stop; /* a stop request cancels it too; false for clean-up and in other threads */
+};
+
+/* Waits for poll() events on `fd`, which may be -1. Returns 0, -ETIMEDOUT or -ECANCELED. */
+int deadline_wait(const struct deadline *deadline, int fd, short events);
+
 /*
  * poll() until nsi_clock_now_ns() reads `deadline_ns`. Returns how many are ready, -ETIMEDOUT, or
  * -ECANCELED once a stop is requested.

@@ -19,14 +19,14 @@ static const struct engine_api *const apis[] = {&docker_api, &podman_api, &conta
  */
 static int sweep_until_settled(struct call *call, struct error *err)
 {
-    call->patience.deadline_ns = nsi_clock_now_ns() + SWEEP_NS;
+    call->deadline.at_ns = nsi_clock_now_ns() + SWEEP_NS;
     for (int successes = 0, failures = 0; successes < 2;) {
         int r = call->engine->api->sweep(call, err);
 
         if (r == 0)
             successes++;
         else if ((r != -EBUSY && r != -EREMOTEIO) || ++failures == MAX_FAILED_SWEEPS ||
-                 patience_nap(&call->patience, -1, failures * SWEEP_PAUSE_MS, err) < 0)
+                 endpoint_sleep(&call->deadline, -1, failures * SWEEP_PAUSE_MS, err) < 0)
             return error_code(err);
     }
     return 0;

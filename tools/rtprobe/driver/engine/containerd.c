@@ -188,7 +188,7 @@ static int ask_task(struct call *call, const char *method, struct error *err)
 static void *feed_input(void *argument)
 {
     struct box *box = argument;
-    struct call call = {box->engine, box, .patience = box->relay.patience};
+    struct call call = {box->engine, box, .deadline = box->relay.deadline};
     Ctrd__CloseInput request = CTRD__CLOSE_INPUT__INIT;
     struct error ignored;
 

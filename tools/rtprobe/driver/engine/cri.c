@@ -326,7 +326,7 @@ static int await_exit(struct call *call, struct error *err)
     while (status.state != BOX_STOPPED) {
         bool ended = poll(&(struct pollfd){ended_fd, POLLIN}, 1, 0) > 0;
 
-        if (patience_nap(&call->patience, ended ? -1 : ended_fd, ended ? 1 : IDLE_POLL_MS, err) <
+        if (endpoint_sleep(&call->deadline, ended ? -1 : ended_fd, ended ? 1 : IDLE_POLL_MS, err) <
                 0 ||
             read_status(call, false, &status, err) < 0)
             return error_code(err);

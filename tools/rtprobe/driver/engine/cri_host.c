@@ -196,7 +196,7 @@ int cri_get_image(struct call *call, const char *archive, struct error *err)
     /* The CRI plugin hears of it by an event. */
     int r = -ENOENT;
     for (int i = 0; r == -ENOENT && i < IMPORT_POLLS; i++)
-        if ((r = patience_nap(&call->patience, -1, IMPORT_POLL_MS, err)) == 0)
+        if ((r = endpoint_sleep(&call->deadline, -1, IMPORT_POLL_MS, err)) == 0)
             r = ask_about_image(call, CRI_IMAGES("ImageStatus"), engine->image, &id, err);
     return r;
 }

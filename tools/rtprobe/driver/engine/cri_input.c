@@ -45,12 +45,12 @@ static int open_stream(struct call *call, const char *url, struct error *err)
     const struct http_request request = {"GET", path, .headers = headers,
                                          .upgraded_fd = &call->box->stream_fds[0],
                                          .netns_fd = netns_fd};
-    return http_call(call->client.http, &request, &call->patience, NULL, err);
+    return http_call(call->client.http, &request, &call->deadline, NULL, err);
 }
 
 static int attach(struct box *box, struct error *err)
 {
-    struct call call = {box->engine, box, .patience = box->relay.patience};
+    struct call call = {box->engine, box, .deadline = box->relay.deadline};
     Cri__Attach request = CRI__ATTACH__INIT;
     AUTO_REPLY Cri__Stream *stream = NULL;
 
@@ -83,11 +83,11 @@ void *cri_feed_input(void *argument)
             break;
         }
         if (length == 0) {
-            patience_write(&relay->patience, box->stream_fds[0], closing, sizeof(closing), &err);
+            endpoint_write(&relay->deadline, box->stream_fds[0], closing, sizeof(closing), &err);
             break;
         }
         frame[1] = (uint8_t)(0x80 | (length + 1));
-        if (patience_write(&relay->patience, box->stream_fds[0], frame,
+        if (endpoint_write(&relay->deadline, box->stream_fds[0], frame,
                            FRAME_HEADER_BYTES + (size_t)length, &err) < 0)
             break;
     }

@@ -9,52 +9,39 @@
 
 #include "common/file.h"
 #include "util/quantity.h"
-#include "util/stop.h"
 #include "util/text.h"
 
-#define STOP_CHECK_MS 100
-#define LONGEST_SLICE_MS 60000
-
-int patience_check(const struct patience *patience, struct error *err)
+static int wait_error(int r, struct error *err)
 {
-    struct pollfd cancel = {.fd = patience->cancel_fd, .events = POLLIN};
-
-    if ((patience->heeds_stop && stop_requested()) || (cancel.fd >= 0 && poll(&cancel, 1, 0) > 0))
+    if (r == -ECANCELED)
         return error_set(err, ECANCELED, "interrupted");
-    if (nsi_clock_now_ns() >= patience->deadline_ns)
+    if (r == -ETIMEDOUT)
         return error_set(err, ETIMEDOUT, "the daemon did not answer in time");
-    return 0;
+    return r < 0 ? error_set(err, -r, "cannot wait for the daemon: %s", strerror(-r)) : 0;
 }
 
-int patience_slice_ms(const struct patience *patience)
+int endpoint_check(const struct deadline *deadline, struct error *err)
 {
-    uint64_t now_ns = nsi_clock_now_ns();
-    uint64_t left_ns = patience->deadline_ns > now_ns ? patience->deadline_ns - now_ns : 0;
-    uint64_t left_ms = left_ns / NS_PER_MS + 1;
-    uint64_t most_ms = patience->heeds_stop ? STOP_CHECK_MS : LONGEST_SLICE_MS;
-
-    return (int)(left_ms < most_ms ? left_ms : most_ms);
+    return endpoint_sleep(deadline, -1, 0, err);
 }
 
-int patience_wait(const struct patience *patience, int fd, short events, struct error *err)
+int endpoint_wait(const struct deadline *deadline, int fd, short events, struct error *err)
 {
-    struct pollfd fds[] = {{fd, events}, {patience->cancel_fd, POLLIN}};
-
-    while (poll(fds, 2, patience_slice_ms(patience)) <= 0 || !fds[0].revents || fds[1].revents)
-        if (patience_check(patience, err) < 0)
-            return error_code(err);
-    return 0;
+    return wait_error(deadline_wait(deadline, fd, events), err);
 }
 
-int patience_nap(const struct patience *patience, int fd, int duration_ms, struct error *err)
+int endpoint_sleep(const struct deadline *deadline, int fd, int duration_ms, struct error *err)
 {
-    struct pollfd fds[] = {{fd, POLLIN}, {patience->cancel_fd, POLLIN}};
+    struct deadline wake = *deadline;
 
-    poll(fds, 2, duration_ms);
-    return patience_check(patience, err);
+    wake.at_ns = duration_ms ? nsi_clock_now_ns() + (uint64_t)duration_ms * NS_PER_MS : 0;
+    int r = deadline_wait(&wake, fd, POLLIN);
+    if (r == 0 || r == -ETIMEDOUT)
+        r = nsi_clock_now_ns() >= deadline->at_ns ? -ETIMEDOUT : 0;
+    return wait_error(r, err);
 }
 
-int patience_write(const struct patience *patience, int fd, const void *bytes, size_t length,
+int endpoint_write(const struct deadline *deadline, int fd, const void *bytes, size_t length,
                    struct error *err)
 {
     for (const char *rest = bytes; length;) {
@@ -67,7 +54,7 @@ int patience_write(const struct patience *patience, int fd, const void *bytes, s
             length -= (size_t)written;
         } else if (errno != EAGAIN && errno != EINTR) {
             return error_errno(err, "lost the connection to the daemon");
-        } else if (patience_wait(patience, fd, POLLOUT, err) < 0) {
+        } else if (endpoint_wait(deadline, fd, POLLOUT, err) < 0) {
             return error_code(err);
         }
     }

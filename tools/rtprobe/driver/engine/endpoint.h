@@ -7,27 +7,19 @@
 #include <sys/types.h>
 
 #include "common/error.h"
+#include "util/stop.h"
 
-struct patience {
-    uint64_t deadline_ns;
-    int cancel_fd;   /* readable once the wait is to end; -1 for none */
-    bool heeds_stop; /* ends on Ctrl-C; clean-up does not */
-};
-
-/* 0 while there is some left; then -ETIMEDOUT or -ECANCELED, with the message. */
-int patience_check(const struct patience *patience, struct error *err);
-
-/* How long to block before checking again, as poll() takes it. */
-int patience_slice_ms(const struct patience *patience);
+/* Returns 0, or -ETIMEDOUT or -ECANCELED with a message if the wait must end. */
+int endpoint_check(const struct deadline *deadline, struct error *err);
 
 /* Waits for poll() events on `fd`. */
-int patience_wait(const struct patience *patience, int fd, short events, struct error *err);
+int endpoint_wait(const struct deadline *deadline, int fd, short events, struct error *err);
 
 /* Waits that long, or less if `fd`, which may be -1, is readable. */
-int patience_nap(const struct patience *patience, int fd, int duration_ms, struct error *err);
+int endpoint_sleep(const struct deadline *deadline, int fd, int duration_ms, struct error *err);
 
 /* All of it, to a descriptor that does not block. */
-int patience_write(const struct patience *patience, int fd, const void *bytes, size_t length,
+int endpoint_write(const struct deadline *deadline, int fd, const void *bytes, size_t length,
                    struct error *err);
 
 /* The path in "unix:///path" or "/path"; NULL for any other kind of endpoint. Borrowed. */

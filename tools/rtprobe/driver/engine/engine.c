@@ -22,7 +22,7 @@ struct call call_new(struct engine *engine, uint64_t timeout_ns, bool heeds_stop
     return (struct call){
         .engine = engine,
         .client = engine->idle_count ? engine->idle[--engine->idle_count] : (struct client){0},
-        .patience = {nsi_clock_now_ns() + timeout_ns, -1, heeds_stop},
+        .deadline = {nsi_clock_now_ns() + timeout_ns, -1, heeds_stop},
     };
 }
 
@@ -46,7 +46,7 @@ void call_emit(void *context, bool is_stdout, const char *bytes, size_t length)
 {
     struct call *call = context;
 
-    relay_write(&call->box->relay, &call->patience, is_stdout, bytes, length);
+    relay_write(&call->box->relay, &call->deadline, is_stdout, bytes, length);
 }
 
 void engine_clear(struct engine *engine)
@@ -170,11 +170,11 @@ int engine_reach_once_started(struct call *call, struct error *err)
 {
     struct error last;
 
-    call->patience.deadline_ns = nsi_clock_now_ns() + STARTUP_NS;
+    call->deadline.at_ns = nsi_clock_now_ns() + STARTUP_NS;
     while (engine_reach(call, &last) < 0) {
         if (last.code == ELIBACC)
             return error_set(err, ELIBACC, "%s", last.message);
-        if (patience_nap(&call->patience, -1, 20, err) < 0 ||
+        if (endpoint_sleep(&call->deadline, -1, 20, err) < 0 ||
             engine_check_alive(call->engine, err) < 0)
             return error_set(err, err->code, "%s (%s)", err->message, last.message);
     }

@@ -74,7 +74,7 @@ struct call {
     struct engine *engine;
     struct box *box;
     struct client client;
-    struct patience patience;
+    struct deadline deadline;
     const char *const *argv;
     const struct limits *limits;
     int exit_code; /* of a wait or an exec, as a shell gives it */
@@ -217,7 +217,7 @@ static inline int call_grpc(struct call *call, const char *method, const void *r
                             const ProtobufCMessageDescriptor *reply_type, void *reply,
                             struct error *err)
 {
-    return grpc_call(call->client.grpc, method, request, reply_type, reply, &call->patience, err);
+    return grpc_call(call->client.grpc, method, request, reply_type, reply, &call->deadline, err);
 }
 
 static inline int unless_missing(int r)

@@ -187,7 +187,7 @@ void grpc_close(struct grpc *grpc)
 }
 
 /* All pending frames in one write, so that the daemon wakes once. */
-static int send_frames(struct grpc *grpc, const struct patience *patience, struct error *err)
+static int send_frames(struct grpc *grpc, const struct deadline *deadline, struct error *err)
 {
     AUTO_FREE uint8_t *frames = NULL;
     const uint8_t *frame;
@@ -198,7 +198,7 @@ static int send_frames(struct grpc *grpc, const struct patience *patience, struc
         memcpy(frames + length, frame, (size_t)size);
         length += (size_t)size;
     }
-    return patience_write(patience, grpc->fd, frames, length, err);
+    return endpoint_write(deadline, grpc->fd, frames, length, err);
 }
 
 static int receive_frames(struct grpc *grpc, struct error *err)
@@ -223,7 +223,7 @@ static nghttp2_nv header(const char *name, const char *value)
 }
 
 static int converse(struct grpc *grpc, const char *method, struct exchange *exchange,
-                    const struct patience *patience, struct error *err)
+                    const struct deadline *deadline, struct error *err)
 {
     const nghttp2_data_provider body = {.source.ptr = exchange, .read_callback = give_data};
     const nghttp2_nv headers[] = {
@@ -240,11 +240,11 @@ static int converse(struct grpc *grpc, const char *method, struct exchange *exch
     if (libnghttp2.submit_request(grpc->session, NULL, headers, count, &body, exchange) < 0)
         return error_set(err, ECONNRESET, "the daemon at %s takes no more calls", grpc->endpoint);
     while (!exchange->closed) {
-        if (send_frames(grpc, patience, err) < 0)
+        if (send_frames(grpc, deadline, err) < 0)
             return error_code(err);
         if (exchange->closed)
             break;
-        if (patience_wait(patience, grpc->fd, POLLIN, err) < 0 ||
+        if (endpoint_wait(deadline, grpc->fd, POLLIN, err) < 0 ||
             (receive_frames(grpc, err) < 0 && !exchange->closed))
             return error_code(err);
     }
@@ -285,7 +285,7 @@ static int unpack(struct exchange *exchange, const ProtobufCMessageDescriptor *t
 
 int grpc_call(struct grpc *grpc, const char *method, const void *request,
               const ProtobufCMessageDescriptor *reply_type, void *reply,
-              const struct patience *patience, struct error *err)
+              const struct deadline *deadline, struct error *err)
 {
     /* The daemon may have been restarted since the last call. */
     bool usable = grpc->session && receive_frames(grpc, err) == 0 &&
@@ -300,7 +300,7 @@ int grpc_call(struct grpc *grpc, const char *method, const void *request,
     if (request)
         protobuf_c_message_pack(request, exchange.request + FRAME_HEADER_BYTES);
 
-    int r = converse(grpc, method, &exchange, patience, err);
+    int r = converse(grpc, method, &exchange, deadline, err);
     if (r < 0)
         disconnect(grpc); /* which also cancels the call */
     else

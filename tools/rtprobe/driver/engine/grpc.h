@@ -19,7 +19,7 @@ void grpc_close(struct grpc *grpc);
  */
 int grpc_call(struct grpc *grpc, const char *method, const void *request,
               const ProtobufCMessageDescriptor *reply_type, void *reply,
-              const struct patience *patience, struct error *err);
+              const struct deadline *deadline, struct error *err);
 
 void grpc_release_reply(void *reply);
 #define AUTO_REPLY __attribute__((cleanup(grpc_release_reply)))

@@ -176,16 +176,19 @@ static int set_up(struct exchange *exchange, struct error *err)
     return 0;
 }
 
-static int transfer(struct http *http, const struct patience *patience, CURLcode *code,
+/* libcurl does its own waiting, and cannot see the deadline or a stop request. */
+#define CHECK_DEADLINE_MS 100
+
+static int transfer(struct http *http, const struct deadline *deadline, CURLcode *code,
                     struct error *err)
 {
-    struct curl_waitfd cancel = {patience->cancel_fd, CURL_WAIT_POLLIN};
+    struct curl_waitfd cancel = {deadline->cancel_fd, CURL_WAIT_POLLIN};
     int running = 0, left, r = 0;
 
     libcurl.multi_add_handle(http->multi, http->easy);
     while (r == 0 && libcurl.multi_perform(http->multi, &running) == CURLM_OK && running) {
-        libcurl.multi_poll(http->multi, &cancel, cancel.fd >= 0, patience_slice_ms(patience), NULL);
-        r = patience_check(patience, err);
+        libcurl.multi_poll(http->multi, &cancel, cancel.fd >= 0, CHECK_DEADLINE_MS, NULL);
+        r = endpoint_check(deadline, err);
     }
     const CURLMsg *done = libcurl.multi_info_read(http->multi, &left);
     *code = done ? done->data.result : CURLE_FAILED_INIT;
@@ -238,14 +241,14 @@ static int judge(const struct exchange *exchange, CURLcode code, struct error *e
 }
 
 int http_call(struct http *http, const struct http_request *request,
-              const struct patience *patience, char **body, struct error *err)
+              const struct deadline *deadline, char **body, struct error *err)
 {
     struct exchange exchange = {http, request, .body = xstrdup("")};
     CURLcode code;
 
     int r = set_up(&exchange, err);
     if (r == 0)
-        r = transfer(http, patience, &code, err);
+        r = transfer(http, deadline, &code, err);
     if (r == 0)
         r = judge(&exchange, code, err);
 

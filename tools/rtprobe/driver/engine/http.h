@@ -29,7 +29,7 @@ void http_close(struct http *http);
  * message: -ENOENT for 404, -EACCES for 401 and 403, -EBUSY for 409, otherwise -EREMOTEIO.
  */
 int http_call(struct http *http, const struct http_request *request,
-              const struct patience *patience, char **body, struct error *err);
+              const struct deadline *deadline, char **body, struct error *err);
 
 /* Percent-encoded. The caller frees it. */
 char *http_escape(const char *text);

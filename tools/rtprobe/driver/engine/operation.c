@@ -2,11 +2,11 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/process.h"
 #include "driver/engine/engine.h"
 #include "driver/engine/image_pack.h"
 #include "util/stop.h"
@@ -128,7 +128,7 @@ static void job_free(struct operation *operation)
     struct job *job = operation->data;
 
     call_end(&job->call);
-    fd_close(&job->call.patience.cancel_fd);
+    fd_close(&job->call.deadline.cancel_fd);
     fd_close(&job->done_fd);
     free(job);
     operation->data = NULL;
@@ -159,13 +159,13 @@ int engine_begin(struct operation *operation, struct error *err)
     job->call.box = box;
     job->call.argv = operation->argv;
     job->call.limits = operation->limits;
-    job->call.patience = (struct patience){NO_DEADLINE, eventfd(0, EFD_CLOEXEC)};
+    job->call.deadline = (struct deadline){NO_DEADLINE, eventfd(0, EFD_CLOEXEC)};
     job->op = operation->op;
     job->must_confirm = !engine->confirmed;
     job->done_fd = operation->fd = eventfd(0, EFD_CLOEXEC);
     operation->begin_ns = nsi_clock_now_ns(); /* until the thread gives its own */
 
-    int r = job->done_fd < 0 || job->call.patience.cancel_fd < 0
+    int r = job->done_fd < 0 || job->call.deadline.cancel_fd < 0
                 ? error_errno(err, "cannot make an eventfd")
                 : thread_start(&job->thread, work, job, err);
     if (r == 0)
@@ -182,7 +182,7 @@ static void adopt_process(struct box *box, pid_t pid)
     AUTO_FREE char *lines = NULL;
     struct error ignored;
 
-    int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    int pidfd = process_open(pid);
     if (pidfd < 0 || file_read(path, 1 << 16, &lines, NULL, &ignored) < 0 ||
         !strstr(lines, box->id)) {
         fd_close(&pidfd);
@@ -244,7 +244,7 @@ void engine_cancel(struct operation *operation)
         return;
     if (job->op != OP_WAIT && job->op != OP_EXEC && !job->call.engine->hung)
         poll(&(struct pollfd){job->done_fd, POLLIN}, 1, CANCEL_GRACE_MS);
-    eventfd_write(job->call.patience.cancel_fd, 1);
+    eventfd_write(job->call.deadline.cancel_fd, 1);
     pthread_join(job->thread, NULL);
     job_free(operation);
 }

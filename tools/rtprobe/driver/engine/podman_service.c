@@ -6,10 +6,10 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/process.h"
 #include "driver/engine/daemon_config.h"
 #include "driver/engine/engine.h"
 #include "util/program.h"
@@ -104,7 +104,7 @@ static int stop_orphan(json_object *entry, struct error *err)
 
     AUTO_CLOSE int fd = endpoint_connect(socket, err);
     pid_t pid = fd < 0 ? 0 : endpoint_peer(fd);
-    AUTO_CLOSE int pidfd = pid > 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+    AUTO_CLOSE int pidfd = pid > 0 ? process_open(pid) : -1;
     fd_close(&fd);
     if (pidfd >= 0)
         subreaper_end_process(pidfd, GRACE_MS);

@@ -42,9 +42,9 @@ int relay_open(struct relay *relay, struct container *container, struct error *e
         .input_fd = -1,
         .log_fd = container->log_fd,
         .ended_fd = eventfd(0, EFD_CLOEXEC),
-        .patience = {NO_DEADLINE, eventfd(0, EFD_CLOEXEC)},
+        .deadline = {NO_DEADLINE, eventfd(0, EFD_CLOEXEC)},
     };
-    if (relay->ended_fd < 0 || relay->patience.cancel_fd < 0)
+    if (relay->ended_fd < 0 || relay->deadline.cancel_fd < 0)
         return error_errno(err, "cannot make an eventfd");
     if (container->spec.inherit_stdio) {
         relay->is_inherited = true;
@@ -70,13 +70,13 @@ int relay_open(struct relay *relay, struct container *container, struct error *e
 void relay_close(struct relay *relay)
 {
     if (relay->thread_count)
-        eventfd_write(relay->patience.cancel_fd, 1);
+        eventfd_write(relay->deadline.cancel_fd, 1);
     while (relay->thread_count)
         pthread_join(relay->threads[--relay->thread_count], NULL);
     fd_close(&relay->output_fd);
     fd_close(&relay->input_fd);
     fd_close(&relay->ended_fd);
-    fd_close(&relay->patience.cancel_fd);
+    fd_close(&relay->deadline.cancel_fd);
 }
 
 int relay_start(struct relay *relay, void *(*body)(void *), void *argument, struct error *err)
@@ -89,13 +89,13 @@ int relay_start(struct relay *relay, void *(*body)(void *), void *argument, stru
     return 0;
 }
 
-void relay_write(struct relay *relay, const struct patience *patience, bool is_stdout,
+void relay_write(struct relay *relay, const struct deadline *deadline, bool is_stdout,
                  const char *bytes, size_t length)
 {
     struct error ignored;
 
     if (is_stdout)
-        patience_write(patience, relay->output_fd, bytes, length, &ignored);
+        endpoint_write(deadline, relay->output_fd, bytes, length, &ignored);
     else
         fd_write_all(relay->log_fd, bytes, length);
 }
@@ -104,7 +104,7 @@ static void emit(void *context, bool is_stdout, const char *bytes, size_t length
 {
     struct relay *relay = context;
 
-    relay_write(relay, &relay->patience, is_stdout, bytes, length);
+    relay_write(relay, &relay->deadline, is_stdout, bytes, length);
 }
 
 static ssize_t read_when_ready(struct relay *relay, int fd, void *buffer, size_t size)
@@ -113,7 +113,7 @@ static ssize_t read_when_ready(struct relay *relay, int fd, void *buffer, size_t
     ssize_t length;
 
     do {
-        if (patience_wait(&relay->patience, fd, POLLIN, &ignored) < 0)
+        if (endpoint_wait(&relay->deadline, fd, POLLIN, &ignored) < 0)
             return -1;
         length = read(fd, buffer, size);
     } while (length < 0 && errno == EAGAIN);
@@ -164,7 +164,7 @@ bool relay_copy_input(struct relay *relay, int fd)
     ssize_t length;
 
     while ((length = relay_read_input(relay, buffer, sizeof(buffer))) > 0)
-        if (patience_write(&relay->patience, fd, buffer, (size_t)length, &ignored) < 0)
+        if (endpoint_write(&relay->deadline, fd, buffer, (size_t)length, &ignored) < 0)
             break;
     return length == 0;
 }

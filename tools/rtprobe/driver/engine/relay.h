@@ -14,7 +14,7 @@ struct relay {
     int log_fd;               /* borrowed */
     bool is_inherited;        /* those three are our own stdio */
     int ended_fd;             /* readable once its stdout has ended */
-    struct patience patience; /* runs out in relay_close() */
+    struct deadline deadline; /* cancelled by relay_close() */
     pthread_t threads[RELAY_MAX_THREADS];
     size_t thread_count;
 };
@@ -27,12 +27,12 @@ void relay_close(struct relay *relay);
 int relay_follow(struct relay *relay, int fd, enum stream_format format, struct error *err);
 
 /* Passes on output that came some other way. */
-void relay_write(struct relay *relay, const struct patience *patience, bool is_stdout,
+void relay_write(struct relay *relay, const struct deadline *deadline, bool is_stdout,
                  const char *bytes, size_t length);
 
 void relay_end_output(struct relay *relay);
 
-/* Starts a thread that must end when the relay's patience does. */
+/* Starts a thread that must end when the relay's deadline is cancelled. */
 int relay_start(struct relay *relay, void *(*body)(void *), void *argument, struct error *err);
 
 /* Waits for input to the container. 0 at its end; negative once the relay closes. */

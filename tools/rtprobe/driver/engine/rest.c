@@ -20,7 +20,7 @@ static int send_request(struct call *call, struct http_request request, char **b
     AUTO_FREE char *path = xasprintf("%s%s", call->engine->prefix, request.path);
 
     request.path = path;
-    return http_call(call->client.http, &request, &call->patience, body, err);
+    return http_call(call->client.http, &request, &call->deadline, body, err);
 }
 
 int rest_call(struct call *call, const char *method, json_object *body, json_object **reply,
@@ -47,7 +47,7 @@ int rest_connect(struct call *call, struct error *err)
 {
     if (libcurl_load(err) < 0 || http_open(call->engine->endpoint, &call->client.http, err) < 0)
         return error_code(err);
-    return http_call(call->client.http, &(struct http_request){"GET", "/_ping"}, &call->patience,
+    return http_call(call->client.http, &(struct http_request){"GET", "/_ping"}, &call->deadline,
                      NULL, err);
 }
 
@@ -260,7 +260,7 @@ static int read_exec_result(struct call *call, const char *id, struct error *err
             call->exit_code = json_object_get_int(code);
             return 0;
         }
-        if (patience_nap(&call->patience, -1, 1, err) < 0)
+        if (endpoint_sleep(&call->deadline, -1, 1, err) < 0)
             return error_code(err);
     }
 }

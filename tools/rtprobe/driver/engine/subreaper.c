@@ -5,11 +5,11 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/process.h"
 #include "util/cpus.h"
 #include "util/program.h"
 #include "util/quantity.h"
@@ -21,7 +21,7 @@
 
 static int check_process(int pidfd, int log_fd, struct error *err)
 {
-    if (poll(&(struct pollfd){pidfd, POLLIN}, 1, 0) <= 0)
+    if (!process_exited(pidfd, 0))
         return 0;
 
     AUTO_FREE char *line = last_line_of(log_fd);
@@ -77,14 +77,14 @@ static int spawn_process(const struct subreaper_spec *spec, const struct kept_pr
 
 void subreaper_end_process(int pidfd, int grace_ms)
 {
-    if (grace_ms && syscall(SYS_pidfd_send_signal, pidfd, SIGTERM, NULL, 0) == 0)
-        poll(&(struct pollfd){pidfd, POLLIN}, 1, grace_ms);
-    syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0);
+    if (grace_ms && process_signal(pidfd, SIGTERM) == 0)
+        process_exited(pidfd, grace_ms);
+    process_kill(pidfd);
 }
 
 static void end_child(pid_t pid, int grace_ms)
 {
-    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, 0); /* ours until reaped */
+    AUTO_CLOSE int pidfd = process_open(pid); /* ours until reaped */
 
     subreaper_end_process(pidfd, grace_ms);
     waitpid(pid, NULL, 0);
@@ -159,7 +159,7 @@ int subreaper_fork(struct subreaper *subreaper, const struct subreaper_spec *spe
     if (pid < 0)
         return error_errno(err, "cannot fork");
 
-    *subreaper = (struct subreaper){pid, (int)syscall(SYS_pidfd_open, pid, 0), fd_take(&log_fd)};
+    *subreaper = (struct subreaper){pid, process_open(pid), fd_take(&log_fd)};
     if (subreaper->pidfd < 0 || read(report_fd, &report, sizeof(report)) != sizeof(report))
         return error_set(err, EIO, "the process that was to start the daemon died");
     *err = report;
@@ -186,7 +186,7 @@ void subreaper_stop(struct subreaper *subreaper)
 
     if (!subreaper->pid)
         return;
-    syscall(SYS_pidfd_send_signal, subreaper->pidfd, STOP_SIGNAL, NULL, 0);
+    process_signal(subreaper->pidfd, STOP_SIGNAL);
     waitid(P_PIDFD, (id_t)subreaper->pidfd, &ended, WEXITED);
     fd_close(&subreaper->pidfd);
     fd_close(&subreaper->log_fd);
