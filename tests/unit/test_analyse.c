@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "stats/stats.h"
+#include "result/result.h"
 
 static double uniform(struct random *random)
 {
@@ -166,7 +166,7 @@ TEST(samples_of_one_round_do_not_narrow_the_interval)
 
     for (uint32_t i = 0; i < 600; i++)
         series_add(series, i / 100, 10 + floor(i / 100.0));
-    struct summary summary = stats_summarise(series);
+    struct summary summary = series_summarise(series);
     assert_true(summary.ci_low == 10 && summary.median == 12.5 && summary.ci_high == 15);
 }
 

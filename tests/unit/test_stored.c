@@ -122,7 +122,7 @@ TEST(scaling_keeps_amounts_usable)
 
 TEST(intervals_widen_with_the_table_and_with_drift)
 {
-    const struct level old = {log(100), 0, 0}, new = {log(150), 0, 0};
+    const struct log_median old = {log(100), 0, 0}, new = {log(150), 0, 0};
     struct unpaired_ratio ratio = unpaired_ratio(&old, &new, 1, 0.2);
 
     assert_float_equal(unpaired_widening(1), 1, 1e-4);

@@ -15,6 +15,7 @@ rtprobe_sources += files(
   'merge.c',
   'network.c',
   'ns.c',
+  'outline_print.c',
   'pidcheck.c',
   'report.c',
   'run.c',

@@ -1,9 +1,9 @@
 #include <stdio.h>
 
 #include "cmd/measure.h"
+#include "cmd/outline_print.h"
 #include "plan/outline.h"
 #include "plan/schema.h"
-#include "report/outline_print.h"
 #include "run/runner.h"
 #include "util/message.h"
 

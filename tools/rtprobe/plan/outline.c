@@ -123,23 +123,3 @@ void plan_outline_estimate(const struct plan *plan, json_object *outline)
     }
     json_set_number(outline, "estimate_ns", total_ns);
 }
-
-char *plan_outline_cell_title(json_object *cell)
-{
-    AUTO_STRINGS struct strings words = {0};
-
-    strings_add(&words, json_get_text(cell, "suite"));
-    json_object_object_foreach(json_get(cell, "settings", json_type_object), key, value)
-    {
-        AUTO_STRINGS struct strings items = {0};
-
-        if (json_object_is_type(value, json_type_string))
-            strings_add(&items, json_object_get_string(value));
-        for (size_t i = 0; i < json_length(value); i++)
-            strings_add(&items, json_object_get_string(json_object_array_get_idx(value, i)) ?: "");
-
-        AUTO_FREE char *joined = strings_join(&items, ",");
-        strings_addf(&words, "%s=%s", key, joined);
-    }
-    return strings_join(&words, " ");
-}

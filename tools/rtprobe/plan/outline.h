@@ -8,6 +8,3 @@ json_object *plan_outline(const struct plan_file *file);
 
 /* Adds "targets", and "estimate_ns" to the outline and to each of its cells. */
 void plan_outline_estimate(const struct plan *plan, json_object *outline);
-
-/* A cell of an outline as "workload name=pi containers=1,10". The caller frees it. */
-char *plan_outline_cell_title(json_object *cell);

@@ -9,7 +9,6 @@
 #include "stats/unpaired.h"
 #include "util/text.h"
 
-#define SAME_WITHIN 0.05
 #define CONTROLLED_DRIFT_SHARE 0.5
 #define MAX_WARNINGS 20
 
@@ -77,16 +76,6 @@ static bool is_compared(const struct series *series, const struct change_rules *
     return rules->filters.count == 0;
 }
 
-static void list_key(json_object *list, const struct series_key *key)
-{
-    json_object *entry = json_push(list, json_object_new_object());
-
-    json_set_text(entry, "metric", key->metric);
-    json_set_text(entry, "target", key->target);
-    json_set_text(entry, "host", key->host);
-    json_set(entry, "params", json_object_get(key->params));
-}
-
 static void match_series(const struct side *old, const struct side *new, struct changes *changes)
 {
     for (size_t i = 0; i < old->result->series_count; i++) {
@@ -98,13 +87,13 @@ static void match_series(const struct side *old, const struct side *new, struct 
         if (other)
             *ARRAY_APPEND(changes->items, changes->count) = (struct change){series, other};
         else
-            list_key(changes->missing, &series->key);
+            json_push(changes->missing, series_key_to_json(&series->key));
     }
     for (size_t i = 0; i < new->result->series_count; i++) {
         const struct series *series = new->result->series[i];
 
         if (is_compared(series, changes->rules) && !counterpart(old, series, NULL))
-            list_key(changes->added, &series->key);
+            json_push(changes->added, series_key_to_json(&series->key));
     }
 }
 
@@ -153,13 +142,16 @@ static void estimate(struct change *change, const struct side *old, const struct
     const char *label = strcmp(change->old->unit, "B") == 0 ? NULL : rules->control;
     const struct series *old_control = label ? counterpart(old, change->old, label) : NULL;
     const struct series *new_control = label ? counterpart(new, change->new, label) : NULL;
-    struct level before, after;
+    struct samples old_samples = series_samples(change->old),
+                   new_samples = series_samples(change->new);
+    struct log_median before, after;
 
     change->controlled = old_control && new_control &&
-                         level_of(change->old, old_control, &before) &&
-                         level_of(change->new, new_control, &after);
-    bool has_before = change->controlled || level_of(change->old, NULL, &before);
-    bool has_after = change->controlled || level_of(change->new, NULL, &after);
+                         log_median_of(old_samples, series_samples(old_control), &before) &&
+                         log_median_of(new_samples, series_samples(new_control), &after);
+    bool has_before =
+        change->controlled || log_median_of(old_samples, (struct samples){0}, &before);
+    bool has_after = change->controlled || log_median_of(new_samples, (struct samples){0}, &after);
     change->rounds = before.rounds < after.rounds ? before.rounds : after.rounds;
     if (!has_before || !has_after) {
         judge_without_ratio(change, rules->threshold);
@@ -243,13 +235,13 @@ static int check_control(const struct side *side, const char *which, const char 
 
 static json_object *describe_target(const struct side *side, const char *label)
 {
-    return conditions_of_target(result_entry(side->result, "targets", "label", label));
+    return conditions_of_target(result_target(side->result, label));
 }
 
 static bool tells_of_failure(const struct result *result)
 {
     return json_length(json_get(result->document, "errors", json_type_array)) ||
-           json_object_get_boolean(json_get(result->document, "interrupted", json_type_boolean));
+           result_was_interrupted(result);
 }
 
 int changes_find(const struct result *old, const struct result *new,

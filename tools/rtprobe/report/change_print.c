@@ -12,7 +12,6 @@ static json_object *change_to_json(const struct change *change)
 {
     const struct series_key *key = &change->new->key;
     json_object *entry = json_object_new_object();
-    json_object *interval = NULL;
 
     json_set_text(entry, "metric", key->metric);
     json_set_text(entry, "target", key->target);
@@ -24,12 +23,8 @@ static json_object *change_to_json(const struct change *change)
     json_set_number(entry, "old", change->old->summary.median);
     json_set_number(entry, "new", change->new->summary.median);
     json_set_number(entry, "ratio", change->ratio);
-    if (!isnan(change->ratio)) {
-        interval = json_object_new_array_ext(2);
-        json_push(interval, json_number(change->ci_low));
-        json_push(interval, json_number(change->ci_high));
-    }
-    json_set(entry, "ci95", interval);
+    json_set(entry, "ci95",
+             isnan(change->ratio) ? NULL : interval_to_json(change->ci_low, change->ci_high));
     json_set_int(entry, "rounds", (int64_t)change->rounds);
     json_set_bool(entry, "controlled", change->controlled);
     json_set_text(entry, "verdict", verdict_name(change->verdict));
@@ -56,18 +51,10 @@ void changes_print_json(const struct changes *changes, FILE *out)
     fprintf(out, "%s\n", json_compact(root));
 }
 
-/* "network.bandwidth (stress=true)". The caller frees it. */
-static char *metric_title(const char *metric, json_object *params)
-{
-    AUTO_FREE char *text = params_text(params);
-
-    return *text ? xasprintf("%s (%s)", metric, text) : xstrdup(metric);
-}
-
 static void add_row(struct grid *grid, const struct change *change, bool with_host)
 {
     const struct series *old = change->old, *new = change->new;
-    AUTO_FREE char *title = metric_title(new->key.metric, new->key.params);
+    AUTO_FREE char *title = title_with_params(new->key.metric, new->key.params);
 
     grid_row(grid);
     grid_cell(grid, "%s", title);
@@ -110,8 +97,8 @@ static void describe_unmatched(json_object *keys, const char *which, struct stri
 
     for (size_t i = 0; i < json_length(keys) && i < MAX_LISTED; i++) {
         json_object *key = json_object_array_get_idx(keys, i);
-        AUTO_FREE char *title =
-            metric_title(json_get_text(key, "metric"), json_get(key, "params", json_type_object));
+        AUTO_FREE char *title = title_with_params(json_get_text(key, "metric"),
+                                                  json_get(key, "params", json_type_object));
 
         strings_addf(&names, "%s of %s", title, json_get_text(key, "target"));
     }

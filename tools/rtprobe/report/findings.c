@@ -281,7 +281,7 @@ static void describe_scale(const struct result *result, struct strings *sentence
 
 void findings_collect(const struct view *view, struct strings *sentences)
 {
-    if (json_object_get_boolean(json_get(view->result->document, "interrupted", json_type_boolean)))
+    if (result_was_interrupted(view->result))
         strings_add(sentences, "The run was interrupted: these are the samples up to then.");
     describe_scale(view->result, sentences);
     if (!measured_anything(view->result))

@@ -5,15 +5,11 @@
 /* Their order decides the baseline. */
 static void copy_labels(const struct result *result, struct result *pooled)
 {
-    json_object *targets = json_get(result->document, "targets", json_type_array);
-    AUTO_JSON json_object *labels = json_object_new_object();
+    AUTO_STRINGS struct strings labels = result_labels(result);
+    json_object *targets = json_ensure_array(pooled->document, "targets");
 
-    for (size_t i = 0; i < json_length(targets); i++) {
-        const char *label = json_get_text(json_object_array_get_idx(targets, i), "label");
-        json_object *kept = json_ensure_array(pooled->document, "targets");
-        if (label && rank_of(labels, label) == json_length(kept))
-            json_set_text(json_push(kept, json_object_new_object()), "label", label);
-    }
+    for (size_t i = 0; i < labels.count; i++)
+        json_set_text(json_push(targets, json_object_new_object()), "label", labels.items[i]);
 }
 
 struct result *pool_hosts(const struct result *result)

@@ -113,7 +113,7 @@ static json_object *gather(json_object *entries, const char *text_key, bool with
 static void write_kind(const struct result *result, const char *kind, const char *text_key,
                        const char *title, struct document *document)
 {
-    bool with_hosts = json_length(json_get(result->document, "hosts", json_type_array)) > 1;
+    bool with_hosts = result_host_count(result) > 1;
     AUTO_JSON json_object *remarks =
         gather(json_get(result->document, kind, json_type_array), text_key, with_hosts);
     AUTO_STRINGS struct strings all = {0};

@@ -75,7 +75,7 @@ void report_write(const struct view *view, const struct charts *charts, struct d
     if (charts)
         page_charts(document->out, view, charts, NULL);
     remarks_write(view->result, document);
-    circumstances_write(view->result, document);
+    run_details_write(view->result, document);
 }
 
 static int create_in(struct output_dir *dir, const char *prefix, const char *name, FILE **out,

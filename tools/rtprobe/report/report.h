@@ -23,7 +23,7 @@ void report_write(const struct view *view, const struct charts *charts, struct d
 char *report_title(const struct view *view);
 
 /* The hosts, the targets' versions, the settings and the command. */
-void circumstances_write(const struct result *result, struct document *document);
+void run_details_write(const struct result *result, struct document *document);
 
 void page_begin(FILE *out, const char *title);
 void page_link(FILE *out, const char *tag, const char *address, const char *text);

@@ -13,10 +13,9 @@
 /* "lifecycle.create (gap=0) of runc". The caller frees it. */
 static char *subject_of(const struct series *series)
 {
-    AUTO_FREE char *params = params_text(series->key.params);
+    AUTO_FREE char *title = title_with_params(series->key.metric, series->key.params);
 
-    return xasprintf("%s%s%s%s of %s", series->key.metric, *params ? " (" : "", params,
-                     *params ? ")" : "", series->key.target);
+    return xasprintf("%s of %s", title, series->key.target);
 }
 
 static void add_sentence(const struct node_summary *node, struct strings *sentences)

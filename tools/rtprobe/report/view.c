@@ -38,26 +38,6 @@ const struct comparison *comparison_of(struct lh_table *table, const struct seri
     return lh_table_lookup_ex(table, series, &comparison) ? comparison : NULL;
 }
 
-json_object *result_target(const struct result *result, const char *label)
-{
-    json_object *targets = json_get(result->document, "targets", json_type_array);
-
-    for (size_t i = 0; i < json_length(targets); i++) {
-        json_object *target = json_object_array_get_idx(targets, i);
-        const char *own = json_get_text(target, "label");
-        if (own && strcmp(own, label) == 0)
-            return target;
-    }
-    return NULL;
-}
-
-bool target_is_control(const struct result *result, const char *label)
-{
-    const char *driver = json_get_text(result_target(result, label), "driver");
-
-    return strcmp(driver ? driver : label, "host") == 0;
-}
-
 static const struct series *companion(const struct result *result, const struct series *series,
                                       const char *suffix)
 {
@@ -203,8 +183,7 @@ static void add_group(struct view *view, const struct entry *entry)
         .task = task_of(entry->suite_name, series->key.metric),
         .params = series->key.params,
         .params_text = xstrdup(entry->params_text),
-        .title = *entry->params_text ? xasprintf("%s (%s)", series->key.metric, entry->params_text)
-                                     : xstrdup(series->key.metric),
+        .title = title_with_params(series->key.metric, series->key.params),
         .unit = series->unit,
         .better = series->better,
     };
@@ -316,20 +295,6 @@ const char *table_only_target(const struct table *table)
             strcmp(table->groups[i].rows[0].series->key.target, label) != 0)
             return NULL;
     return label;
-}
-
-const char *series_engine(const struct series *series)
-{
-    return series->engine ? series->engine : "";
-}
-
-size_t series_round_count(const struct series *series)
-{
-    size_t rounds = 0;
-
-    for (size_t i = 0; i < series->count; i++)
-        rounds += i == 0 || series->rounds[i] != series->rounds[i - 1];
-    return rounds;
 }
 
 const struct row *group_find(const struct group *group, const char *target)

@@ -66,12 +66,6 @@ const char *table_only_target(const struct table *table);
 /* NULL unless that target has samples. `group` may be NULL. */
 const struct row *group_find(const struct group *group, const char *target);
 
-/* The first entry of "targets" with that label, or NULL. */
-json_object *result_target(const struct result *result, const char *label);
-bool target_is_control(const struct result *result, const char *label);
-size_t series_round_count(const struct series *series);
-const char *series_engine(const struct series *series); /* "" for none */
-
 /* Numbers words from 0 in the order in which they are first seen. `seen` is an object. */
 size_t rank_of(json_object *seen, const char *word);
 

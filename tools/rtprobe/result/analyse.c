@@ -4,9 +4,6 @@
 
 #include "result/result.h"
 #include "stats/significance.h"
-#include "stats/stats.h"
-
-#define SAME_WITHIN 0.05
 
 struct candidate {
     size_t comparison;
@@ -26,15 +23,18 @@ const char *verdict_name(enum verdict verdict)
     return names[verdict];
 }
 
-static void list_labels(const struct result *result, struct strings *labels)
+struct summary series_summarise(const struct series *series)
 {
-    json_object *targets = json_get(result->document, "targets", json_type_array);
+    struct summary summary = stats_summarise(series_samples(series));
 
-    for (size_t i = 0; i < json_length(targets); i++) {
-        const char *label = json_get_text(json_object_array_get_idx(targets, i), "label");
-        if (label && !strings_contain(labels, label))
-            strings_add(labels, label);
+    /* Fractions of a nanosecond are only noise in a time of a microsecond or more. */
+    if (strcmp(series->unit, "ns") == 0 && summary.min >= 1000) {
+        summary.median = round(summary.median);
+        summary.p95 = round(summary.p95);
+        summary.ci_low = floor(summary.ci_low);
+        summary.ci_high = ceil(summary.ci_high);
     }
+    return summary;
 }
 
 static const struct series *find_baseline(const struct result *result, const struct strings *labels,
@@ -45,33 +45,27 @@ static const struct series *find_baseline(const struct result *result, const str
     for (size_t i = 0; i < labels->count; i++) {
         key.target = labels->items[i];
         const struct series *other = result_find(result, &key);
-        if (other && other->count &&
-            strcmp(other->engine ? other->engine : "", series->engine ? series->engine : "") == 0)
+        if (other && other->count && strcmp(series_engine(other), series_engine(series)) == 0)
             return other == series ? NULL : other;
     }
     return NULL;
 }
 
-/* The ratio in each round that both have, in `test->differences` for now. */
+/* Fills `test->differences` with the ratio in each round that both series have. */
 static void pair_rounds(const struct series *series, const struct series *baseline,
                         struct paired_test *test)
 {
-    AUTO_FREE double *base = xcalloc(baseline->count, sizeof(double));
-    AUTO_FREE uint32_t *base_rounds = xcalloc(baseline->count, sizeof(uint32_t));
-    double *values = test->differences = xcalloc(series->count, sizeof(double));
-    uint32_t *rounds = test->rounds = xcalloc(series->count, sizeof(uint32_t));
-    size_t base_count = stats_by_round(baseline, base, base_rounds);
-    size_t count = stats_by_round(series, values, rounds);
+    AUTO_ROUND_MEDIANS struct round_medians bases = round_medians_of(series_samples(baseline));
+    struct round_medians own = round_medians_of(series_samples(series));
 
-    for (size_t i = 0, j = 0; i < count; i++) {
-        while (j < base_count && base_rounds[j] < rounds[i])
-            j++;
-        if (j == base_count || base_rounds[j] != rounds[i])
+    *test = (struct paired_test){own.values, own.rounds}; /* takes over both arrays */
+    for (size_t i = 0; i < own.count; i++) {
+        double value = own.values[i], base = round_median(&bases, own.rounds[i]);
+
+        if (isnan(base))
             continue;
-        values[test->count] = values[i] == base[j] ? 1
-                              : base[j] == 0       ? INFINITY
-                                                   : values[i] / base[j];
-        rounds[test->count++] = rounds[i];
+        test->differences[test->count] = value == base ? 1 : base == 0 ? INFINITY : value / base;
+        test->rounds[test->count++] = own.rounds[i];
     }
 }
 
@@ -147,15 +141,14 @@ static void judge_table(struct result *result, const struct candidate *table, si
 
 void result_analyse(struct result *result)
 {
-    AUTO_STRINGS struct strings labels = {0};
+    AUTO_STRINGS struct strings labels = result_labels(result);
     AUTO_FREE struct candidate *candidates =
         xcalloc(result->series_count, sizeof(struct candidate));
     size_t count = 0;
 
     for (size_t i = 0; i < result->series_count; i++)
-        result->series[i]->summary = stats_summarise(result->series[i]);
+        result->series[i]->summary = series_summarise(result->series[i]);
 
-    list_labels(result, &labels);
     result->comparisons =
         xreallocarray(result->comparisons, result->series_count, sizeof(struct comparison));
     for (size_t i = 0; i < result->series_count; i++) {

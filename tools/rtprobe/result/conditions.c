@@ -109,17 +109,22 @@ char *conditions_difference(json_object *old, json_object *new)
     return strings_join(&lines, "; ");
 }
 
-json_object *result_entry(const struct result *result, const char *list, const char *key,
-                          const char *name)
+char *cell_title(json_object *cell)
 {
-    json_object *entries = json_get(result->document, list, json_type_array);
+    AUTO_STRINGS struct strings words = {0};
 
-    for (size_t i = 0; i < json_length(entries); i++) {
-        json_object *entry = json_object_array_get_idx(entries, i);
-        const char *own = json_get_text(entry, key);
+    strings_add(&words, json_get_text(cell, "suite"));
+    json_object_object_foreach(json_get(cell, "settings", json_type_object), key, value)
+    {
+        AUTO_STRINGS struct strings items = {0};
 
-        if (own && strcmp(own, name) == 0)
-            return entry;
+        if (json_object_is_type(value, json_type_string))
+            strings_add(&items, json_object_get_string(value));
+        for (size_t i = 0; i < json_length(value); i++)
+            strings_add(&items, json_object_get_string(json_object_array_get_idx(value, i)) ?: "");
+
+        AUTO_FREE char *joined = strings_join(&items, ",");
+        strings_addf(&words, "%s=%s", key, joined);
     }
-    return NULL;
+    return strings_join(&words, " ");
 }

@@ -14,6 +14,5 @@ json_object *conditions_of_metric(const struct result *result, const char *metri
  * frees it. */
 char *conditions_difference(json_object *old, json_object *new);
 
-/* The entry of "hosts" or "targets" whose `key` is `name`, or NULL. */
-json_object *result_entry(const struct result *result, const char *list, const char *key,
-                          const char *name);
+/* A cell of a stored plan, as "SUITE setting=1,10 other=x". The caller frees it. */
+char *cell_title(json_object *cell);

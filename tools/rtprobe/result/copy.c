@@ -1,10 +1,16 @@
 #include "result/copy.h"
 
-const struct remark_kind remark_kinds[] = {
+#include <string.h>
+
+#include "util/text.h"
+
+static const struct remark_kind {
+    const char *list, *text_key;
+    void (*add)(struct result *result, const struct series_key *key, const char *text);
+} remark_kinds[] = {
     {"skipped", "reason", result_skip},
     {"errors", "message", result_error},
     {"notes", "message", result_note},
-    {0},
 };
 
 json_object *json_add_missing(json_object *to, json_object *from)
@@ -19,23 +25,53 @@ json_object *json_add_missing(json_object *to, json_object *from)
     return to;
 }
 
-struct series_key remark_key(json_object *entry)
+bool result_key_holds_records(const char *name, json_object *value)
 {
-    return (struct series_key){json_get_text(entry, "metric"), json_get_text(entry, "target"),
-                               json_get_text(entry, "host"),
-                               json_get(entry, "params", json_type_object)};
+    for (size_t i = 0; i < json_length(value); i++)
+        if (!json_object_is_type(json_object_array_get_idx(value, i), json_type_object))
+            return false;
+    return json_length(value) && strcmp(name, "runs") != 0 && !text_is_among(name, result_lists);
 }
 
-void result_copy_remark(struct result *to, const struct remark_kind *kind,
-                        const struct series_key *key, json_object *entry)
+static const struct remark_kind *find_remark_kind(const char *list)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(remark_kinds); i++)
+        if (strcmp(remark_kinds[i].list, list) == 0)
+            return &remark_kinds[i];
+    return NULL;
+}
+
+static void copy_remark(struct result *to, const struct remark_kind *kind, json_object *entry)
 {
     json_object *list = json_ensure_array(to->document, kind->list);
-    const char *text = json_get_text(entry, kind->text_key);
+    struct series_key key = series_key_from_json(entry);
     size_t count = json_length(list);
 
-    kind->add(to, key, text ? text : "");
+    kind->add(to, &key, json_text_or_empty(entry, kind->text_key));
     if (json_length(list) > count)
         json_add_missing(json_object_array_get_idx(list, count), entry);
+}
+
+void result_copy_entries(struct result *to, const struct result *from,
+                         void (*adjust)(json_object *entry, void *context), void *context)
+{
+    json_object_object_foreach(from->document, name, list)
+    {
+        const struct remark_kind *kind = find_remark_kind(name);
+
+        if (!kind && !result_key_holds_records(name, list))
+            continue;
+        for (size_t i = 0; i < json_length(list); i++) {
+            AUTO_JSON json_object *entry =
+                json_add_missing(json_object_new_object(), json_object_array_get_idx(list, i));
+
+            adjust(entry, context);
+            if (kind)
+                copy_remark(to, kind, entry);
+            else
+                json_push(json_ensure_array(to->document, name), json_object_get(entry));
+        }
+    }
 }
 
 /* An array with one item for each sample stays in step with the samples. */

@@ -1,25 +1,22 @@
-/* Carrying parts of one result into another, under a key of the caller's choice. */
+/* Copies parts of one result into another: for `merge`, and for joining the cells of a plan. */
 #pragma once
 
 #include "result/result.h"
 
-/* A list of remarks in the document: "skipped", "errors" or "notes". */
-struct remark_kind {
-    const char *list, *text_key;
-    void (*add)(struct result *result, const struct series_key *key, const char *text);
-};
-
-extern const struct remark_kind remark_kinds[]; /* ends with a zeroed row */
-
-/* Borrowed from `entry`. */
-struct series_key remark_key(json_object *entry);
-
-void result_copy_remark(struct result *to, const struct remark_kind *kind,
-                        const struct series_key *key, json_object *entry);
-
-/* Appends to the series if it is there. `first_round` is added to every round. */
+/* Appends the samples to the series `key` of `to`, adding `first_round` to each round. */
 struct series *result_copy_series(struct result *to, const struct series_key *key,
                                   const struct series *from, uint32_t first_round);
 
-/* Shares with `to` each member of `from`, which may be NULL, that it lacks. Returns `to`. */
+/* Whether a top-level key holds a suite's records, that is, a non-empty array of objects. */
+bool result_key_holds_records(const char *name, json_object *value);
+
+/*
+ * Appends the skips, errors, notes and suites' records of `from` to those of `to`. A skip, error or
+ * note that `to` already has is left out. `adjust` is first called on a shallow copy of each entry,
+ * and may replace its members.
+ */
+void result_copy_entries(struct result *to, const struct result *from,
+                         void (*adjust)(json_object *entry, void *context), void *context);
+
+/* Adds to the object `to` each member of `from` that it lacks. `from` may be NULL. Returns `to`. */
 json_object *json_add_missing(json_object *to, json_object *from);

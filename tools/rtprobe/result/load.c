@@ -114,9 +114,7 @@ static int read_series(json_object *entry, struct result *result, struct error *
     if (!higher && strcmp(better, "lower") != 0)
         return error_set(err, EINVAL, "\"better\" is neither \"lower\" nor \"higher\"");
 
-    struct series_key key = {json_get_text(entry, "metric"), json_get_text(entry, "target"),
-                             json_get_text(entry, "host"),
-                             json_get(entry, "params", json_type_object)};
+    struct series_key key = series_key_from_json(entry);
     if (result_find(result, &key))
         return error_set(err, EINVAL, "%.100s of %.100s is there twice", key.metric, key.target);
 

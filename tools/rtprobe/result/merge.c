@@ -100,7 +100,7 @@ static void take_target(struct intake *intake, json_object *target)
 {
     struct merger *merger = intake->merger;
     const char *own = json_get_text(target, "label");
-    const char *host = renamed(intake, remark_key(target)).host;
+    const char *host = renamed(intake, series_key_from_json(target)).host;
     AUTO_FREE char *scope = xasprintf("target\n%s", host ? host : "");
     AUTO_FREE char *label =
         host ? distinct_name(merger, scope, own, conditions_of_target(target)) : xstrdup(own);
@@ -174,20 +174,6 @@ static void take_series(struct intake *intake, const struct series *from)
         json_set_int(merger->next_rounds, key.host, end);
 }
 
-static void take_remarks(struct intake *intake)
-{
-    for (const struct remark_kind *kind = remark_kinds; kind->list; kind++) {
-        json_object *list = json_get(intake->source->document, kind->list, json_type_array);
-
-        for (size_t i = 0; i < json_length(list); i++) {
-            json_object *entry = json_object_array_get_idx(list, i);
-            struct series_key key = renamed(intake, remark_key(entry));
-
-            result_copy_remark(intake->merger->result, kind, &key, entry);
-        }
-    }
-}
-
 static void take_lists(struct intake *intake)
 {
     json_object *hosts = json_get(intake->source->document, "hosts", json_type_array);
@@ -199,26 +185,17 @@ static void take_lists(struct intake *intake)
         take_target(intake, json_object_array_get_idx(targets, i));
 }
 
-/* The records that a suite keeps under its own name, such as the traces of "explain". */
-static void take_records(struct intake *intake)
+/* Gives a remark or a suite's record the host, target and round of the merged result. */
+static void rename_entry(json_object *entry, void *intake)
 {
-    json_object_object_foreach(intake->source->document, name, list)
-    {
-        for (size_t i = 0; merge_joins_records(name, list) && i < json_length(list); i++) {
-            json_object *record = json_object_array_get_idx(list, i);
-            struct series_key key = renamed(intake, remark_key(record));
-            json_object *copy = json_push(json_ensure_array(intake->merger->result->document, name),
-                                          json_object_new_object());
+    struct series_key key = renamed(intake, series_key_from_json(entry));
+    json_object *round = json_get(entry, "round", json_type_int);
 
-            json_set_text(copy, "host", key.host);
-            json_set_text(copy, "target", key.target);
-            json_object *round = json_get(record, "round", json_type_int);
-            if (round && key.host)
-                json_set_int(copy, "round",
-                             first_round(intake, key.host) + (uint32_t)json_object_get_int(round));
-            json_add_missing(copy, record);
-        }
-    }
+    if (round && key.host)
+        json_set_int(entry, "round",
+                     first_round(intake, key.host) + (uint32_t)json_object_get_int(round));
+    json_set_text(entry, "host", key.host);
+    json_set_text(entry, "target", key.target);
 }
 
 static int check_source(const struct merger *merger, const struct result *source, json_object *runs,
@@ -270,8 +247,7 @@ int merger_add(struct merger *merger, const struct result *source, const char *n
     take_lists(&intake);
     for (size_t i = 0; i < source->series_count; i++)
         take_series(&intake, source->series[i]);
-    take_remarks(&intake);
-    take_records(&intake);
+    result_copy_entries(merger->result, source, rename_entry, &intake);
     for (size_t i = 0; i < json_length(runs); i++) {
         json_object *run = json_object_array_get_idx(runs, i);
 

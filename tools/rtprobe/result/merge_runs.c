@@ -1,11 +1,7 @@
 #include "result/merge_runs.h"
 
-#include <string.h>
-
 #include "result/copy.h"
 #include "util/text.h"
-
-static const char *const merged_lists[] = {"hosts", "targets", "skipped", "errors", "notes", NULL};
 
 /*
  * The same for a result and for its copy, and for one that was saved before its run had ended.
@@ -24,14 +20,6 @@ static char *identify_run(const struct result *source)
                      first->key.target, first->samples[0]);
 }
 
-bool merge_joins_records(const char *name, json_object *value)
-{
-    for (size_t i = 0; i < json_length(value); i++)
-        if (!json_object_is_type(json_object_array_get_idx(value, i), json_type_object))
-            return false;
-    return json_length(value) && strcmp(name, "runs") != 0 && !text_is_among(name, merged_lists);
-}
-
 json_object *merge_list_runs(const struct result *source, const char *name)
 {
     json_object *earlier = json_get(source->document, "runs", json_type_array);
@@ -47,7 +35,7 @@ json_object *merge_list_runs(const struct result *source, const char *name)
     json_set_text(run, "id", id);
     json_object_object_foreach(source->document, key, value)
     {
-        if (!text_is_among(key, merged_lists) && !merge_joins_records(key, value) &&
+        if (!text_is_among(key, result_lists) && !result_key_holds_records(key, value) &&
             !json_object_object_get(run, key))
             json_set(run, key, json_object_get(value));
     }

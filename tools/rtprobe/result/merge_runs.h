@@ -4,9 +4,6 @@
 
 #include "result/result.h"
 
-/* Whether a top-level key holds records, which are joined and so stay out of "runs". */
-bool merge_joins_records(const char *name, json_object *value);
-
 /* One entry, or those of a source that is a merged result itself. Equal "id"s are one run. The
  * caller frees it. */
 json_object *merge_list_runs(const struct result *source, const char *name);

@@ -3,14 +3,15 @@
 #include <json-c/linkhash.h>
 #include <string.h>
 
+const char *const result_lists[] = {"hosts", "targets", "skipped", "errors", "notes", NULL};
+
 struct result *result_new(void)
 {
-    static const char *const arrays[] = {"hosts", "targets", "skipped", "errors", "notes"};
     struct result *result = xcalloc(1, sizeof(*result));
 
     result->document = json_object_new_object();
-    for (size_t i = 0; i < ARRAY_SIZE(arrays); i++)
-        json_ensure_array(result->document, arrays[i]);
+    for (const char *const *list = result_lists; *list; list++)
+        json_ensure_array(result->document, *list);
     result->index = lh_kchar_table_new(64, NULL);
     return result;
 }
@@ -70,6 +71,13 @@ static char *join_params(json_object *params, const char *separator)
 char *params_text(json_object *params)
 {
     return join_params(params, " ");
+}
+
+char *title_with_params(const char *name, json_object *params)
+{
+    AUTO_FREE char *text = params_text(params);
+
+    return *text ? xasprintf("%s (%s)", name, text) : xstrdup(name);
 }
 
 static const char *or_empty(const char *text)
@@ -133,6 +141,75 @@ bool result_has_samples(const struct result *result)
         if (result->series[i]->count)
             return true;
     return false;
+}
+
+struct samples series_samples(const struct series *series)
+{
+    return (struct samples){series->samples, series->rounds, series->count};
+}
+
+const char *series_engine(const struct series *series)
+{
+    return series->engine ? series->engine : "";
+}
+
+size_t series_round_count(const struct series *series)
+{
+    size_t rounds = 0;
+
+    for (size_t i = 0; i < series->count; i++)
+        rounds += i == 0 || series->rounds[i] != series->rounds[i - 1];
+    return rounds;
+}
+
+json_object *result_entry(const struct result *result, const char *list, const char *key,
+                          const char *name)
+{
+    json_object *entries = json_get(result->document, list, json_type_array);
+
+    for (size_t i = 0; i < json_length(entries); i++) {
+        json_object *entry = json_object_array_get_idx(entries, i);
+        const char *own = json_get_text(entry, key);
+
+        if (own && strcmp(own, name) == 0)
+            return entry;
+    }
+    return NULL;
+}
+
+json_object *result_target(const struct result *result, const char *label)
+{
+    return result_entry(result, "targets", "label", label);
+}
+
+struct strings result_labels(const struct result *result)
+{
+    json_object *targets = json_get(result->document, "targets", json_type_array);
+    struct strings labels = {0};
+
+    for (size_t i = 0; i < json_length(targets); i++) {
+        const char *label = json_get_text(json_object_array_get_idx(targets, i), "label");
+        if (label && !strings_contain(&labels, label))
+            strings_add(&labels, label);
+    }
+    return labels;
+}
+
+bool target_is_control(const struct result *result, const char *label)
+{
+    const char *driver = json_get_text(result_target(result, label), "driver");
+
+    return strcmp(driver ? driver : label, "host") == 0;
+}
+
+size_t result_host_count(const struct result *result)
+{
+    return json_length(json_get(result->document, "hosts", json_type_array));
+}
+
+bool result_was_interrupted(const struct result *result)
+{
+    return json_object_get_boolean(json_get(result->document, "interrupted", json_type_boolean));
 }
 
 static void add_remark(struct result *result, const char *list, const struct series_key *key,

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "result/metric.h"
+#include "stats/stats.h"
 #include "util/json.h"
 
 #define RESULT_FORMAT "rtprobe-result"
@@ -16,10 +17,6 @@ struct series_key {
     const char *target;
     const char *host;
     json_object *params; /* NULL stands for {} when passed in */
-};
-
-struct summary {
-    double median, ci_low, ci_high, p95, min, max;
 };
 
 struct series {
@@ -34,6 +31,8 @@ struct series {
     struct summary summary; /* set by result_analyse(), if count > 0 */
     json_object *extra;     /* an object of further keys, stored beside the others */
 };
+
+#define SAME_WITHIN 0.05 /* a ratio whose interval is this close to 1 is "same" */
 
 enum verdict {
     VERDICT_UNRESOLVED,
@@ -65,6 +64,9 @@ struct result {
     struct lh_table *index;
 };
 
+/* The arrays that every result's document has. Ends with NULL. */
+extern const char *const result_lists[];
+
 struct result *result_new(void);
 void result_free(struct result *result);
 
@@ -81,13 +83,32 @@ struct series *result_series(struct result *result, const struct series_key *key
 void series_add(struct series *series, uint32_t round, double value);
 bool result_has_samples(const struct result *result);
 
+struct samples series_samples(const struct series *series);
+struct summary series_summarise(const struct series *series);
+size_t series_round_count(const struct series *series);
+const char *series_engine(const struct series *series); /* "" for none */
+
+/* The first entry of `list` ("hosts" or "targets") whose `key` equals `name`, or NULL. */
+json_object *result_entry(const struct result *result, const char *list, const char *key,
+                          const char *name);
+/* The first entry of "targets" with that label, or NULL. */
+json_object *result_target(const struct result *result, const char *label);
+/* The labels of "targets", in order and each once. The caller clears the list. */
+struct strings result_labels(const struct result *result);
+/* A control target runs the work in no container. */
+bool target_is_control(const struct result *result, const char *label);
+size_t result_host_count(const struct result *result);
+bool result_was_interrupted(const struct result *result);
+
 /* Each adds one entry, unless the same is there already. `key->metric` may be NULL in a note. */
 void result_skip(struct result *result, const struct series_key *key, const char *reason);
 void result_error(struct result *result, const struct series_key *key, const char *text);
 void result_note(struct result *result, const struct series_key *key, const char *text);
 
 /* The same for equal params, in whatever order their keys stand. The caller frees it. */
-char *params_text(json_object *params); /* "containers=10 stress=true"; "" for none */
+char *params_text(json_object *params); /* "a=10 b=true"; "" for none */
+/* "NAME (PARAMS)", or just "NAME" if there are no params. The caller frees it. */
+char *title_with_params(const char *name, json_object *params);
 
 /*
  * Summarises every series, and compares each with its baseline: the first of "targets" that has
@@ -96,5 +117,11 @@ char *params_text(json_object *params); /* "containers=10 stress=true"; "" for n
 void result_analyse(struct result *result);
 const char *verdict_name(enum verdict verdict);
 
+/* An object with "metric", "target", "host" and "params". The caller frees it. */
+json_object *series_key_to_json(const struct series_key *key);
+/* The reverse. The key borrows from `entry`, and a member that `entry` lacks is NULL. */
+struct series_key series_key_from_json(json_object *entry);
+/* The array [low, high]. The caller frees it. */
+json_object *interval_to_json(double low, double high);
 /* The whole result. The caller frees it. */
 json_object *result_to_json(const struct result *result);

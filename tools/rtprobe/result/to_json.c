@@ -1,8 +1,6 @@
-#include <string.h>
+#include "result/copy.h"
 
-#include "result/result.h"
-
-static json_object *interval(double low, double high)
+json_object *interval_to_json(double low, double high)
 {
     json_object *pair = json_object_new_array_ext(2);
 
@@ -11,20 +9,7 @@ static json_object *interval(double low, double high)
     return pair;
 }
 
-static void copy_members(json_object *to, json_object *from)
-{
-    json_object_iter member;
-
-    if (!from)
-        return;
-    json_object_object_foreachC(from, member)
-    {
-        if (!json_object_object_get_ex(to, member.key, NULL))
-            json_set(to, member.key, json_object_get(member.val));
-    }
-}
-
-static json_object *new_entry(const struct series_key *key)
+json_object *series_key_to_json(const struct series_key *key)
 {
     json_object *entry = json_object_new_object();
 
@@ -35,6 +20,13 @@ static json_object *new_entry(const struct series_key *key)
     return entry;
 }
 
+struct series_key series_key_from_json(json_object *entry)
+{
+    return (struct series_key){json_get_text(entry, "metric"), json_get_text(entry, "target"),
+                               json_get_text(entry, "host"),
+                               json_get(entry, "params", json_type_object)};
+}
+
 /* Without a sample there is no figure, and null says so where 0 would mislead. */
 static void add_summary(json_object *entry, const struct series *series)
 {
@@ -42,7 +34,7 @@ static void add_summary(json_object *entry, const struct series *series)
     bool any = series->count > 0;
 
     json_set(entry, "median", any ? json_number(summary->median) : NULL);
-    json_set(entry, "ci95", any ? interval(summary->ci_low, summary->ci_high) : NULL);
+    json_set(entry, "ci95", any ? interval_to_json(summary->ci_low, summary->ci_high) : NULL);
     json_set(entry, "p95", any ? json_number(summary->p95) : NULL);
     json_set(entry, "min", any ? json_number(summary->min) : NULL);
     json_set(entry, "max", any ? json_number(summary->max) : NULL);
@@ -50,7 +42,7 @@ static void add_summary(json_object *entry, const struct series *series)
 
 static json_object *series_to_json(const struct series *series)
 {
-    json_object *entry = new_entry(&series->key);
+    json_object *entry = series_key_to_json(&series->key);
 
     json_set_text(entry, "unit", series->unit);
     json_set_text(entry, "better", series->better == BETTER_LOWER ? "lower" : "higher");
@@ -63,17 +55,17 @@ static json_object *series_to_json(const struct series *series)
     }
     add_summary(entry, series);
     json_set_int(entry, "failures", (int64_t)series->failures);
-    copy_members(entry, series->extra);
+    json_add_missing(entry, series->extra);
     return entry;
 }
 
 static json_object *comparison_to_json(const struct comparison *comparison)
 {
-    json_object *entry = new_entry(&comparison->series->key);
+    json_object *entry = series_key_to_json(&comparison->series->key);
 
     json_set_text(entry, "baseline", comparison->baseline->key.target);
     json_set_number(entry, "ratio", comparison->ratio);
-    json_set(entry, "ci95", interval(comparison->ci_low, comparison->ci_high));
+    json_set(entry, "ci95", interval_to_json(comparison->ci_low, comparison->ci_high));
     json_set_text(entry, "verdict", verdict_name(comparison->verdict));
     json_set_number(entry, "p", comparison->p_value);
     json_set_int(entry, "pairs", (int64_t)comparison->pairs);
@@ -86,7 +78,7 @@ json_object *result_to_json(const struct result *result)
 
     json_set_text(root, "format", RESULT_FORMAT);
     json_set_int(root, "version", RESULT_VERSION);
-    copy_members(root, result->document);
+    json_add_missing(root, result->document);
 
     json_object *series = json_set(root, "series", json_object_new_array());
     for (size_t i = 0; i < result->series_count; i++)

@@ -67,9 +67,6 @@ static int read_earlier(struct runner *runner, const char *path, struct error *e
     runner->incomplete =
         json_object_get_boolean(json_get(outline, "incomplete", json_type_boolean));
     runner->finding = json_object_get_boolean(json_get(outline, "finding", json_type_boolean));
-    if (json_get(outline, "extras", json_type_array))
-        json_set(runner->outline, "extras",
-                 json_object_get(json_get(outline, "extras", json_type_array)));
     return 0;
 }
 
@@ -139,6 +136,15 @@ static bool collides(const struct result *whole, const struct result *part, json
     return false;
 }
 
+/* A remark or a suite's record names its series by params, so it needs the cell's params too. */
+static void add_cell_params(json_object *entry, void *of_cell)
+{
+    json_object *own = json_get(entry, "params", json_type_object);
+
+    if (own || (of_cell && json_object_object_length(of_cell)))
+        json_set(entry, "params", with_params(own, of_cell));
+}
+
 static void absorb_samples(struct result *whole, const struct result *part, json_object *of_cell)
 {
     for (size_t i = 0; i < part->series_count; i++) {
@@ -147,16 +153,7 @@ static void absorb_samples(struct result *whole, const struct result *part, json
 
         result_copy_series(whole, &key, part->series[i], 0);
     }
-    for (const struct remark_kind *kind = remark_kinds; kind->list; kind++) {
-        json_object *list = json_get(part->document, kind->list, json_type_array);
-
-        for (size_t i = 0; i < json_length(list); i++) {
-            struct series_key key = remark_key(json_object_array_get_idx(list, i));
-            AUTO_JSON json_object *params = key.params = with_params(key.params, of_cell);
-
-            result_copy_remark(whole, kind, &key, json_object_array_get_idx(list, i));
-        }
-    }
+    result_copy_entries(whole, part, add_cell_params, of_cell);
 }
 
 /* Of a suite with several cells, only what they agree on; the rest is in the outline. */
@@ -173,56 +170,13 @@ static void absorb_settings(struct result *whole, const struct result *part, con
             json_set(agreed, key, json_object_get(value));
     }
     json_set(all, suite, agreed);
-    json_object_object_del(part->document, "settings");
-}
-
-/* A suite's records name their series by params too. */
-static void tag_records(json_object *records, json_object *of_cell)
-{
-    for (size_t i = 0; i < json_length(records); i++) {
-        json_object *record = json_object_array_get_idx(records, i);
-        json_object *own = json_get(record, "params", json_type_object);
-
-        if (own || (json_get_text(record, "target") && json_object_object_length(of_cell)))
-            json_set(record, "params", with_params(own, of_cell));
-    }
-}
-
-/* A suite's own keys. Arrays are joined; any other value that differs is kept under "extras". */
-static void absorb_extras(struct runner *runner, struct result *whole, const struct result *part,
-                          json_object *of_cell)
-{
-    json_object *own = NULL;
-
-    for (const struct remark_kind *kind = remark_kinds; kind->list; kind++)
-        json_object_object_del(part->document, kind->list);
-    json_object_object_foreach(part->document, key, value)
-    {
-        json_object *known = json_object_object_get(whole->document, key);
-
-        if (known == value)
-            continue;
-        tag_records(value, of_cell);
-        if (!known) {
-            json_set(whole->document, key, json_object_get(value));
-        } else if (json_object_is_type(known, json_type_array) && json_length(value)) {
-            for (size_t i = 0; i < json_length(value); i++)
-                json_push(known, json_object_get(json_object_array_get_idx(value, i)));
-        } else if (!json_object_equal(known, value)) {
-            own = own ? own
-                      : json_push(json_ensure_array(runner->outline, "extras"),
-                                  json_object_new_object());
-            json_set_int(own, "cell", (int64_t)runner->done + 1);
-            json_set(own, key, json_object_get(value));
-        }
-    }
 }
 
 static int run_cell(struct runner *runner, struct session *session)
 {
     const struct plan *plan = runner->file->plan;
     json_object *cells = json_get(runner->outline, "cells", json_type_array);
-    AUTO_FREE char *title = plan_outline_cell_title(json_object_array_get_idx(cells, runner->done));
+    AUTO_FREE char *title = cell_title(json_object_array_get_idx(cells, runner->done));
     AUTO_JSON json_object *params = with_params(runner->file->origins[runner->done].params, NULL);
     AUTO_RESULT struct result *part = result_new();
     struct result *whole = session->recorder.result;
@@ -243,7 +197,7 @@ static int run_cell(struct runner *runner, struct session *session)
         json_set_int(params, "cell", (int64_t)runner->done + 1);
     absorb_samples(whole, part, params);
     absorb_settings(whole, part, plan->cells[runner->done].suite->name);
-    absorb_extras(runner, whole, part, params);
+    json_add_missing(whole->document, part->document);
     return r;
 }
 

@@ -8,6 +8,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/alloc.h"
 #include "stats/stats.h"
 #include "util/random.h"
 

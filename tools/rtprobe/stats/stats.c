@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "common/alloc.h"
+
 static int compare_values(const void *a, const void *b)
 {
     double x = *(const double *)a, y = *(const double *)b;
@@ -60,47 +62,59 @@ void stats_median_ci95(const double *sorted, size_t count, double *low, double *
     *high = sorted[count - 1 - outside];
 }
 
-size_t stats_by_round(const struct series *series, double *values, uint32_t *rounds)
+struct round_medians round_medians_of(struct samples samples)
 {
-    size_t found = 0;
+    struct round_medians medians = {xcalloc(samples.count, sizeof(double)),
+                                    xcalloc(samples.count, sizeof(uint32_t))};
 
-    for (size_t first = 0, next; first < series->count; first = next) {
-        for (next = first; next < series->count && series->rounds[next] == series->rounds[first];)
+    for (size_t first = 0, next; first < samples.count; first = next) {
+        double *median = &medians.values[medians.count];
+
+        for (next = first; next < samples.count && samples.rounds[next] == samples.rounds[first];)
             next++;
-        memcpy(values + found, series->samples + first, (next - first) * sizeof(*values));
-        values[found] = stats_median(values + found, next - first);
-        rounds[found++] = series->rounds[first];
+        /* The unused end of the array serves as room for sorting. */
+        memcpy(median, samples.values + first, (next - first) * sizeof(double));
+        *median = stats_median(median, next - first);
+        medians.rounds[medians.count++] = samples.rounds[first];
     }
-    return found;
+    return medians;
 }
 
-struct summary stats_summarise(const struct series *series)
+double round_median(struct round_medians *medians, uint32_t round)
 {
-    AUTO_FREE double *values = xcalloc(series->count, sizeof(double));
-    AUTO_FREE uint32_t *rounds = xcalloc(series->count, sizeof(uint32_t));
+    for (; medians->cursor < medians->count; medians->cursor++)
+        if (medians->rounds[medians->cursor] >= round)
+            return medians->rounds[medians->cursor] == round ? medians->values[medians->cursor]
+                                                             : NAN;
+    return NAN;
+}
+
+void round_medians_clear(struct round_medians *medians)
+{
+    free(medians->values);
+    free(medians->rounds);
+}
+
+struct summary stats_summarise(struct samples samples)
+{
+    AUTO_ROUND_MEDIANS struct round_medians medians = round_medians_of(samples);
+    double *values = medians.values; /* has room for every sample */
     struct summary summary = {0};
 
-    if (series->count == 0)
+    if (samples.count == 0)
         return summary;
-    size_t round_count = stats_by_round(series, values, rounds);
-    stats_sort(values, round_count);
-    stats_median_ci95(values, round_count, &summary.ci_low, &summary.ci_high);
+    stats_sort(values, medians.count);
+    stats_median_ci95(values, medians.count, &summary.ci_low, &summary.ci_high);
 
-    if (round_count < series->count) {
-        memcpy(values, series->samples, series->count * sizeof(*values));
-        stats_sort(values, series->count);
+    if (medians.count < samples.count) {
+        memcpy(values, samples.values, samples.count * sizeof(*values));
+        stats_sort(values, samples.count);
     }
-    summary.median = stats_quantile(values, series->count, 0.5);
-    summary.p95 = stats_quantile(values, series->count, 0.95);
+    summary.median = stats_quantile(values, samples.count, 0.5);
+    summary.p95 = stats_quantile(values, samples.count, 0.95);
     summary.min = values[0];
-    summary.max = values[series->count - 1];
+    summary.max = values[samples.count - 1];
     summary.ci_low = fmin(summary.ci_low, summary.median);
     summary.ci_high = fmax(summary.ci_high, summary.median);
-    if (strcmp(series->unit, "ns") == 0 && summary.min >= 1000) {
-        summary.median = round(summary.median);
-        summary.p95 = round(summary.p95);
-        summary.ci_low = floor(summary.ci_low);
-        summary.ci_high = ceil(summary.ci_high);
-    }
     return summary;
 }

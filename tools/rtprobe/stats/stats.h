@@ -1,24 +1,44 @@
-/* Statistics that assume no distribution. docs/statistics.md gives the reasons. */
+/* Medians and their confidence intervals, assuming no distribution. See docs/statistics.md. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-#include "result/result.h"
-
-/* With fewer, even the full range covers the median less than 95% of the time. */
+/* With fewer values, even their full range contains the true median less than 95% of the time. */
 #define STATS_MIN_ROUNDS 6
 
+/* Measured values, and the round of each. The rounds ascend, and a round may repeat. */
+struct samples {
+    const double *values;
+    const uint32_t *rounds;
+    size_t count;
+};
+
+struct summary {
+    double median, ci_low, ci_high, p95, min, max;
+};
+
 void stats_sort(double *values, size_t count);
-/* Leaves `values` sorted; `count` is above 0. */
+/* Sorts `values`. `count` must be above 0. */
 double stats_median(double *values, size_t count);
 
-/* These take values in ascending order; `count` is above 0. */
+/* These two need at least one value, and the values in ascending order. */
 double stats_quantile(const double *sorted, size_t count, double fraction);
 void stats_median_ci95(const double *sorted, size_t count, double *low, double *high);
 
-/* One value for each round: its median. `values` and `rounds` have room for `series->count`. */
-size_t stats_by_round(const struct series *series, double *values, uint32_t *rounds);
+/* The median of each round's samples, in ascending order of round. */
+struct round_medians {
+    double *values;
+    uint32_t *rounds;
+    size_t count;
+    size_t cursor; /* where round_median() goes on searching */
+};
 
-/* The interval is over rounds, since the samples of one round are not independent. */
-struct summary stats_summarise(const struct series *series);
+struct round_medians round_medians_of(struct samples samples);
+/* NAN if the round has no samples. Successive calls must ask for rounds in ascending order. */
+double round_median(struct round_medians *medians, uint32_t round);
+void round_medians_clear(struct round_medians *medians);
+#define AUTO_ROUND_MEDIANS __attribute__((cleanup(round_medians_clear)))
+
+/* The interval comes from the rounds' medians, since samples within a round are not independent. */
+struct summary stats_summarise(struct samples samples);

@@ -2,47 +2,32 @@
 
 #include <math.h>
 
-#include "stats/stats.h"
-
 #define Z_95 1.959964
 /* The interval of a level whose samples reach 0 has no lower end; this stands in for one. */
 #define LEAST_SHARE 1e-3
 
-/* Divides each round by the control's, and drops those that the control lacks. */
-static size_t divide_by(const struct series *control, double *values, const uint32_t *rounds,
-                        size_t count)
+bool log_median_of(struct samples samples, struct samples control, struct log_median *result)
 {
-    AUTO_FREE double *divisors = xcalloc(control->count, sizeof(double));
-    AUTO_FREE uint32_t *control_rounds = xcalloc(control->count, sizeof(uint32_t));
-    size_t control_count = stats_by_round(control, divisors, control_rounds), kept = 0;
+    AUTO_ROUND_MEDIANS struct round_medians medians = round_medians_of(samples);
+    AUTO_ROUND_MEDIANS struct round_medians divisors = round_medians_of(control);
+    double *values = medians.values, low, high;
+    size_t count = 0;
 
-    for (size_t i = 0, j = 0; i < count; i++) {
-        while (j < control_count && control_rounds[j] < rounds[i])
-            j++;
-        if (j < control_count && control_rounds[j] == rounds[i] && divisors[j] > 0)
-            values[kept++] = values[i] / divisors[j];
+    for (size_t i = 0; i < medians.count; i++) {
+        double divisor = control.count ? round_median(&divisors, medians.rounds[i]) : 1;
+
+        if (divisor > 0)
+            values[count++] = values[i] / divisor;
     }
-    return kept;
-}
-
-bool level_of(const struct series *series, const struct series *control, struct level *level)
-{
-    AUTO_FREE double *values = xcalloc(series->count, sizeof(double));
-    AUTO_FREE uint32_t *rounds = xcalloc(series->count, sizeof(uint32_t));
-    size_t count = stats_by_round(series, values, rounds);
-    double low, high;
-
-    if (control)
-        count = divide_by(control, values, rounds, count);
-    level->rounds = count;
+    result->rounds = count;
     if (count == 0)
         return false;
     double median = stats_median(values, count);
     if (median <= 0)
         return false;
     stats_median_ci95(values, count, &low, &high);
-    *level = (struct level){log(median), -log(fmax(low / median, LEAST_SHARE)), log(high / median),
-                            count};
+    *result = (struct log_median){log(median), -log(fmax(low / median, LEAST_SHARE)),
+                                  log(high / median), count};
     return true;
 }
 
@@ -59,7 +44,7 @@ double unpaired_widening(size_t count)
 }
 
 /* Each end takes the half of each interval that points its way, so skewed samples stay skewed. */
-struct unpaired_ratio unpaired_ratio(const struct level *old, const struct level *new,
+struct unpaired_ratio unpaired_ratio(const struct log_median *old, const struct log_median *new,
                                      double widening, double drift)
 {
     double change = new->median - old->median;

@@ -1,19 +1,22 @@
 /* The ratio of two series from separate runs, whose rounds cannot be paired. */
 #pragma once
 
-#include "result/result.h"
+#include <stdbool.h>
+
+#include "stats/stats.h"
 
 /* A median and its distances to the ends of its 95% interval, all as natural logarithms. */
-struct level {
+struct log_median {
     double median, below, above;
     size_t rounds;
 };
 
 /*
- * With a `control`, which may be NULL, it is the level of the series over the control, round by
- * round. False if there is no level above 0.
+ * Unless `control` is empty, each round is first divided by the same round of the control, and
+ * rounds that the control lacks are dropped. Always sets `rounds`. Returns false if no round is
+ * left or the median is not above 0.
  */
-bool level_of(const struct series *series, const struct series *control, struct level *level);
+bool log_median_of(struct samples samples, struct samples control, struct log_median *result);
 
 /* By how much each 95% interval must grow for all of `count` to hold together (Bonferroni). */
 double unpaired_widening(size_t count);
@@ -23,5 +26,5 @@ struct unpaired_ratio {
 };
 
 /* `drift` is a fraction, and is added in quadrature to the widened sampling error. */
-struct unpaired_ratio unpaired_ratio(const struct level *old, const struct level *new,
+struct unpaired_ratio unpaired_ratio(const struct log_median *old, const struct log_median *new,
                                      double widening, double drift);

@@ -266,7 +266,7 @@ static void note_loss(struct session *session, const struct route *route)
 
     if (!series || !series->count)
         return;
-    double kept = 1 / stats_summarise(series).median;
+    double kept = 1 / series_summarise(series).median;
     AUTO_FREE char *text =
         xasprintf("under stress, bandwidth %s by %.0f%% in the median round",
                   kept <= 1 ? "fell" : "rose", 100 * (kept <= 1 ? 1 - kept : kept - 1));

@@ -63,21 +63,6 @@ static double relative_speed(const struct series *series, const struct series *r
     return speed_ratio(series->better, series->summary.median, reference->summary.median);
 }
 
-struct by_round {
-    double *values;
-    uint32_t *rounds;
-    size_t count, at;
-};
-
-/* Rounds are asked for in rising order. */
-static double value_in(struct by_round *by_round, uint32_t round)
-{
-    while (by_round->at < by_round->count && by_round->rounds[by_round->at] < round)
-        by_round->at++;
-    bool found = by_round->at < by_round->count && by_round->rounds[by_round->at] == round;
-    return found ? by_round->values[by_round->at] : NAN;
-}
-
 enum {
     CROWDED,
     SOLO,
@@ -90,29 +75,25 @@ static void find_interval(struct loss *loss, const struct series *const corners[
 {
     AUTO_FREE double *shares = xcalloc(loss->series->count, sizeof(double));
     enum better better = loss->series->better;
-    struct by_round all[CORNERS];
+    struct round_medians all[CORNERS];
     size_t count = 0;
 
-    for (size_t i = 0; i < CORNERS; i++) {
-        all[i] = (struct by_round){xcalloc(corners[i]->count, sizeof(double)),
-                                   xcalloc(corners[i]->count, sizeof(uint32_t))};
-        all[i].count = stats_by_round(corners[i], all[i].values, all[i].rounds);
-    }
+    for (size_t i = 0; i < CORNERS; i++)
+        all[i] = round_medians_of(series_samples(corners[i]));
     for (size_t i = 0; i < all[CROWDED].count; i++) {
         uint32_t round = all[CROWDED].rounds[i];
 
-        shares[count] = speed_ratio(better, value_in(&all[HOST_CROWDED], round),
-                                    value_in(&all[HOST_SOLO], round)) -
-                        speed_ratio(better, all[CROWDED].values[i], value_in(&all[SOLO], round));
+        shares[count] =
+            speed_ratio(better, round_median(&all[HOST_CROWDED], round),
+                        round_median(&all[HOST_SOLO], round)) -
+            speed_ratio(better, all[CROWDED].values[i], round_median(&all[SOLO], round));
         count += !isnan(shares[count]);
     }
     stats_sort(shares, count);
     if (count >= STATS_MIN_ROUNDS)
         stats_median_ci95(shares, count, &loss->runtime_low, &loss->runtime_high);
-    for (size_t i = 0; i < CORNERS; i++) {
-        free(all[i].values);
-        free(all[i].rounds);
-    }
+    for (size_t i = 0; i < CORNERS; i++)
+        round_medians_clear(&all[i]);
 }
 
 static char *title_of(const struct result *result, const struct series *series)

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "plan/outline.h"
 #include "report/report.h"
+#include "result/conditions.h"
 
 #define MAX_ROWS 30
 
@@ -114,7 +114,7 @@ static void list_cells(json_object *plan, struct strings *lines)
 
         if (!json_get_text(cell, "suite") || !json_get(cell, "settings", json_type_object))
             continue;
-        AUTO_FREE char *title = plan_outline_cell_title(cell);
+        AUTO_FREE char *title = cell_title(cell);
         strings_addf(lines, "Cell %zu of %zu: %s", i + 1, json_length(cells), title);
     }
 }
@@ -141,7 +141,7 @@ static void write_commands(const struct strings *commands, struct document *docu
     }
 }
 
-void circumstances_write(const struct result *result, struct document *document)
+void run_details_write(const struct result *result, struct document *document)
 {
     json_object *hosts = json_get(result->document, "hosts", json_type_array);
     json_object *merged_runs = json_get(result->document, "runs", json_type_array);

@@ -1,9 +1,9 @@
-#include "report/outline_print.h"
+#include "cmd/outline_print.h"
 
 #include <math.h>
 
-#include "plan/outline.h"
 #include "report/document.h"
+#include "result/conditions.h"
 #include "util/quantity.h"
 
 /* No finer than an estimate deserves. The caller frees it. */
@@ -21,7 +21,7 @@ static char *rough_time(json_object *entry)
 static void add_row(struct grid *grid, size_t number, json_object *cell)
 {
     json_object *runs = json_get(cell, "runs", json_type_int);
-    AUTO_FREE char *title = plan_outline_cell_title(cell);
+    AUTO_FREE char *title = cell_title(cell);
     AUTO_FREE char *time = rough_time(cell);
 
     grid_row(grid);
