@@ -3,9 +3,10 @@
 
 #include <poll.h>
 
+#include <workloads/protocol.h>
+
 #include "driver/container.h"
 #include "util/line_reader.h"
-#include "workloads/protocol.h"
 
 /* The caller sets the first three fields and zeroes the rest. */
 struct helper {

@@ -100,8 +100,9 @@ static void describe_quota(const struct limits_options *options, struct limits *
  * A busy machine also keeps the share low, so that alone proves nothing; and one stall of a virtual
  * CPU can lift it past the ceiling, so a quota that is in place gets twice the room.
  */
-static enum obedience obedience_of(const struct limits_options *options,
-                                   const struct container *container, double asked, double share)
+static enum limit_verdict verdict_for_share(const struct limits_options *options,
+                                            const struct container *container, double asked,
+                                            double share)
 {
     struct limits limits = limit_of(options, asked);
     bool in_place = cgroup_has_quota(container, &limits);
@@ -120,9 +121,9 @@ static int measure_quota(struct trial *trial, const struct limits_options *optio
     if (measure_first_share(trial, options, worker, &share, err) < 0)
         return error_code(err);
 
-    enum obedience obedience = obedience_of(options, container, asked, share);
-    judge(judgement, obedience, "it used %.1f%% of a CPU under a quota of %.4g%%%s", 100 * share,
-          100 * asked, obedience == LIMIT_UNKNOWN ? UNCONFIRMED : "");
+    enum limit_verdict verdict = verdict_for_share(options, container, asked, share);
+    judge(judgement, verdict, "it used %.1f%% of a CPU under a quota of %.4g%%%s", 100 * share,
+          100 * asked, verdict == LIMIT_UNKNOWN ? UNCONFIRMED : "");
     record_unless_ignored(trial, judgement, &limits_metrics[METRIC_CPU_SHARE], share);
     return 0;
 }
@@ -213,19 +214,21 @@ static void record_settling(struct trial *trial, const struct limits_options *op
 
 /* `first` is how the quota before the update was kept. */
 static void judge_raise(const struct limits_options *options, const struct container *container,
-                        enum obedience first, const double shares[2], struct judgement *judgement)
+                        enum limit_verdict first, const double shares[2],
+                        struct judgement *judgement)
 {
-    enum obedience obedience = obedience_of(options, container, options->raise_to, shares[1]);
+    enum limit_verdict verdict =
+        verdict_for_share(options, container, options->raise_to, shares[1]);
 
     if (cgroup_has_quota(container, &container->spec.limits))
-        obedience = LIMIT_IGNORED;
-    else if (obedience != LIMIT_IGNORED && first != LIMIT_ENFORCED)
-        obedience = first;
-    judge(judgement, obedience,
+        verdict = LIMIT_IGNORED;
+    else if (verdict != LIMIT_IGNORED && first != LIMIT_ENFORCED)
+        verdict = first;
+    judge(judgement, verdict,
           "it used %.1f%% of a CPU and then %.1f%%, under quotas of %.4g%% and then %.4g%%%s",
           100 * shares[0], 100 * shares[1], 100 * options->raise_from, 100 * options->raise_to,
-          obedience == LIMIT_UNKNOWN ? UNCONFIRMED
-          : obedience == LIMIT_ENFORCED && shares[1] < CLEAR_RISE * shares[0]
+          verdict == LIMIT_UNKNOWN ? UNCONFIRMED
+          : verdict == LIMIT_ENFORCED && shares[1] < CLEAR_RISE * shares[0]
               ? "; the new quota is in place, but went unused, as on a busy machine"
               : "");
 }
@@ -247,7 +250,8 @@ static int measure_raise(struct trial *trial, const struct limits_options *optio
 
     if (measure_first_share(trial, options, worker, &shares[0], err) < 0)
         return error_code(err);
-    enum obedience first = obedience_of(options, update.container, options->raise_from, shares[0]);
+    enum limit_verdict first =
+        verdict_for_share(options, update.container, options->raise_from, shares[0]);
     bool done = trace_for(&trace, worker, span_ns(options), err) == 0 &&
                 trace_update(&trace, worker, &update, err) == 0 &&
                 trace_for(&trace, worker, options->window_ns, err) == 0 &&

@@ -6,7 +6,8 @@
 #include "driver/usage.h"
 #include "util/quantity.h"
 
-static int push(struct trial *trial, struct worker *worker, uint64_t *reached, struct error *err)
+static int run_to_limit(struct trial *trial, struct worker *worker, uint64_t *reached,
+                        struct error *err)
 {
     const struct strings *output = &worker->helper.output;
 
@@ -37,7 +38,7 @@ static int measure_memory(struct trial *trial, const struct limits_options *opti
 {
     uint64_t reached;
 
-    if (push(trial, worker, &reached, err) < 0)
+    if (run_to_limit(trial, worker, &reached, err) < 0)
         return error_code(err);
     struct quantity_text got = format_quantity((double)reached, "B");
     struct quantity_text limit = format_quantity((double)options->memory_bytes, "B");
@@ -84,7 +85,7 @@ static int measure_pids(struct trial *trial, const struct limits_options *option
 {
     uint64_t reached;
 
-    if (push(trial, worker, &reached, err) < 0)
+    if (run_to_limit(trial, worker, &reached, err) < 0)
         return error_code(err);
     if (reached == 0 && worker_failed(worker))
         return fail_as_worker(worker, err);

@@ -23,7 +23,7 @@ enum {
 extern const struct metric limits_metrics[];
 
 /* In rising order of weight: one round that shows a limit ignored outweighs all others. */
-enum obedience {
+enum limit_verdict {
     LIMIT_UNTESTED,
     LIMIT_UNKNOWN,
     LIMIT_ENFORCED,
@@ -31,12 +31,12 @@ enum obedience {
 };
 
 struct judgement {
-    enum obedience obedience;
+    enum limit_verdict verdict;
     char detail[256];
 };
 
-__attribute__((format(printf, 3, 4))) void judge(struct judgement *judgement,
-                                                 enum obedience obedience, const char *format, ...);
+__attribute__((format(printf, 3, 4))) void
+judge(struct judgement *judgement, enum limit_verdict verdict, const char *format, ...);
 
 /* After judge(). An ignored limit gives the most and costs the least, which would rank first. */
 void record_unless_ignored(struct trial *trial, const struct judgement *judgement,

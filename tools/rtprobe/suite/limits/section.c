@@ -6,7 +6,7 @@
 #include "result/metric.h"
 #include "util/quantity.h"
 
-static char *subject_of(const struct result *result, json_object *entry)
+static char *target_title(const struct result *result, json_object *entry)
 {
     bool many = json_length(json_get(result->document, "hosts", json_type_array)) > 1;
 
@@ -40,7 +40,7 @@ static void find_enforced(json_object *entries, struct strings *sentences)
 
     for (size_t i = 0; i < json_length(entries); i++) {
         const char *limit = json_text_or_empty(json_object_array_get_idx(entries, i), "limit");
-        AUTO_STRINGS struct strings subjects = {0};
+        AUTO_STRINGS struct strings targets = {0};
 
         if (strings_contain(&limits, limit))
             continue;
@@ -49,14 +49,14 @@ static void find_enforced(json_object *entries, struct strings *sentences)
             json_object *entry = json_object_array_get_idx(entries, j);
             const char *target = json_text_or_empty(entry, "target");
 
-            if (!strings_contain(&subjects, target) &&
+            if (!strings_contain(&targets, target) &&
                 strcmp(json_text_or_empty(entry, "limit"), limit) == 0 &&
                 always_enforced(entries, limit, target))
-                strings_add(&subjects, target);
+                strings_add(&targets, target);
         }
 
-        AUTO_FREE char *names = strings_join(&subjects, ", ");
-        if (subjects.count)
+        AUTO_FREE char *names = strings_join(&targets, ", ");
+        if (targets.count)
             strings_addf(sentences, "A %s limit is enforced by %s.", name_of(limit), names);
     }
 }
@@ -69,10 +69,10 @@ static void find(const struct view *view, struct strings *sentences)
     for (size_t i = 0; i < json_length(entries); i++) {
         json_object *entry = json_object_array_get_idx(entries, i);
         const char *limit = json_text_or_empty(entry, "limit");
-        AUTO_FREE char *subject = subject_of(result, entry);
+        AUTO_FREE char *target = target_title(result, entry);
 
         if (strcmp(json_text_or_empty(entry, "verdict"), "ignored") == 0)
-            strings_addf(sentences, "%s accepts a %s limit and ignores it: %s.", subject,
+            strings_addf(sentences, "%s accepts a %s limit and ignores it: %s.", target,
                          name_of(limit), json_text_or_empty(entry, "detail"));
     }
     /* With many hosts, only the exceptions are worth a sentence. */
@@ -157,11 +157,11 @@ static void write_verdicts(const struct result *result, struct document *documen
     grid_column(&grid, "evidence", ALIGN_LEFT);
     for (size_t i = 0; i < json_length(entries); i++) {
         json_object *entry = json_object_array_get_idx(entries, i);
-        AUTO_FREE char *subject = subject_of(result, entry);
+        AUTO_FREE char *target = target_title(result, entry);
 
         grid_row(&grid);
         grid_cell(&grid, "%s", json_text_or_empty(entry, "limit"));
-        grid_cell(&grid, "%s", subject);
+        grid_cell(&grid, "%s", target);
         grid_cell(&grid, "%s", json_text_or_empty(entry, "verdict"));
         grid_cell(&grid, "%s", json_text_or_empty(entry, "detail"));
     }

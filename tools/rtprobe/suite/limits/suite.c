@@ -53,19 +53,19 @@ static const struct limit_test *const tests[] = {&cpu_limit_test, &update_limit_
                                                  &memory_limit_test, &pids_limit_test};
 
 /* One test of one target. */
-struct attempt {
+struct limit_arm {
     const struct limit_test *test;
     struct target *target;
     struct judgement judgement;
 };
 
-void judge(struct judgement *judgement, enum obedience obedience, const char *format, ...)
+void judge(struct judgement *judgement, enum limit_verdict verdict, const char *format, ...)
 {
     va_list arguments;
 
-    if (obedience < judgement->obedience)
+    if (verdict < judgement->verdict)
         return;
-    judgement->obedience = obedience;
+    judgement->verdict = verdict;
     va_start(arguments, format);
     vsnprintf(judgement->detail, sizeof(judgement->detail), format, arguments);
     va_end(arguments);
@@ -74,7 +74,7 @@ void judge(struct judgement *judgement, enum obedience obedience, const char *fo
 void record_unless_ignored(struct trial *trial, const struct judgement *judgement,
                            const struct metric *metric, double value)
 {
-    if (judgement->obedience == LIMIT_IGNORED)
+    if (judgement->verdict == LIMIT_IGNORED)
         trial_count_failure(trial, metric);
     else
         trial_record(trial, metric, value);
@@ -138,19 +138,19 @@ static int launch(struct worker *worker, uint64_t timeout_ns, struct error *err)
 }
 
 static int try_limit(struct trial *trial, const struct limits_options *options,
-                     struct attempt *attempt, struct error *err)
+                     struct limit_arm *arm, struct error *err)
 {
     AUTO_STRINGS struct strings arguments = {0};
     struct container_spec spec = {0};
     struct worker worker;
 
-    if (attempt->test->needs_update && target_cannot(attempt->target, OP_UPDATE))
-        return error_set(err, EOPNOTSUPP, "%s", target_cannot(attempt->target, OP_UPDATE));
-    attempt->test->describe(options, &spec.limits, &arguments);
-    worker_open(&worker, attempt->target, &spec, "strain", &arguments);
+    if (arm->test->needs_update && target_cannot(arm->target, OP_UPDATE))
+        return error_set(err, EOPNOTSUPP, "%s", target_cannot(arm->target, OP_UPDATE));
+    arm->test->describe(options, &spec.limits, &arguments);
+    worker_open(&worker, arm->target, &spec, "strain", &arguments);
     int r = launch(&worker, trial_session(trial)->settings.timeout_ns, err);
     if (r == 0)
-        r = attempt->test->measure(trial, options, &worker, &attempt->judgement, err);
+        r = arm->test->measure(trial, options, &worker, &arm->judgement, err);
     if (r == 0 && !worker_failed(&worker))
         r = container_destroy(worker.item.container, err);
     worker_close(&worker);
@@ -166,55 +166,55 @@ static bool belongs_to(const struct metric *metric, const struct limit_test *tes
 
 static int measure(struct trial *trial, void *options, struct error *err)
 {
-    struct attempt *attempt = trial->arm->data;
-    int r = try_limit(trial, options, attempt, err);
+    struct limit_arm *arm = trial->arm->data;
+    int r = try_limit(trial, options, arm, err);
 
     if (r != -EOPNOTSUPP)
-        return r < 0 ? error_wrap(err, "the %s test", attempt->test->name) : 0;
+        return r < 0 ? error_wrap(err, "the %s test", arm->test->name) : 0;
     for (const struct metric *metric = limits_metrics; metric->name; metric++)
-        if (belongs_to(metric, attempt->test))
+        if (belongs_to(metric, arm->test))
             trial_skip(trial, metric, err->message);
     trial->arm->dropped = true;
     return 0;
 }
 
-static void add_arm(struct session *session, struct rounds *rounds, struct attempt *attempt,
+static void add_arm(struct session *session, struct rounds *rounds, struct limit_arm *arm,
                     json_object *params)
 {
     for (const struct metric *metric = limits_metrics; metric->name; metric++) {
-        if (belongs_to(metric, attempt->test) && recorder_wants(&session->recorder, metric->name)) {
-            rounds_add_arm(rounds, attempt->target, json_object_get(params), attempt);
+        if (belongs_to(metric, arm->test) && recorder_wants(&session->recorder, metric->name)) {
+            rounds_add_arm(rounds, arm->target, json_object_get(params), arm);
             return;
         }
     }
 }
 
-static void record_verdict(struct session *session, const struct attempt *attempt,
+static void record_verdict(struct session *session, const struct limit_arm *arm,
                            json_object *params)
 {
     static const char *const names[] = {
         [LIMIT_UNKNOWN] = "unknown", [LIMIT_ENFORCED] = "enforced", [LIMIT_IGNORED] = "ignored"};
-    enum obedience obedience = attempt->judgement.obedience;
+    enum limit_verdict verdict = arm->judgement.verdict;
 
-    if (obedience == LIMIT_UNTESTED)
+    if (verdict == LIMIT_UNTESTED)
         return;
     json_object *entry = json_push(json_ensure_array(session->recorder.result->document, "limits"),
                                    json_object_new_object());
-    json_set_text(entry, "limit", attempt->test->name);
-    json_set_text(entry, "target", attempt->target->spec.label);
+    json_set_text(entry, "limit", arm->test->name);
+    json_set_text(entry, "target", arm->target->spec.label);
     json_set_text(entry, "host", session->recorder.host);
     json_set(entry, "params", json_object_get(params));
-    json_set_text(entry, "verdict", names[obedience]);
-    json_set_text(entry, "detail", attempt->judgement.detail);
-    session->finding |= obedience == LIMIT_IGNORED;
-    session->recorder.incomplete |= obedience == LIMIT_UNKNOWN && attempt->target->named;
+    json_set_text(entry, "verdict", names[verdict]);
+    json_set_text(entry, "detail", arm->judgement.detail);
+    session->finding |= verdict == LIMIT_IGNORED;
+    session->recorder.incomplete |= verdict == LIMIT_UNKNOWN && arm->target->named;
 }
 
 static int run(struct session *session, const void *settings, struct error *err)
 {
     const struct limits_options *options = settings;
     size_t count = ARRAY_SIZE(tests) * session->target_count;
-    AUTO_FREE struct attempt *attempts = xcalloc(count, sizeof(*attempts));
+    AUTO_FREE struct limit_arm *arms = xcalloc(count, sizeof(*arms));
     AUTO_JSON json_object *params = json_object_new_object();
     struct rounds rounds = {.title = "limits",
                             .measure = measure,
@@ -224,14 +224,14 @@ static int run(struct session *session, const void *settings, struct error *err)
 
     siblings_tell_apart(session, (const char *const[]){"tests", NULL}, NULL, NULL, params);
     for (size_t i = 0; i < count; i++) {
-        attempts[i].test = tests[i / session->target_count];
-        attempts[i].target = &session->targets[i % session->target_count];
-        if (strings_contain(&options->tests, attempts[i].test->name))
-            add_arm(session, &rounds, &attempts[i], params);
+        arms[i].test = tests[i / session->target_count];
+        arms[i].target = &session->targets[i % session->target_count];
+        if (strings_contain(&options->tests, arms[i].test->name))
+            add_arm(session, &rounds, &arms[i], params);
     }
     int r = session_run_rounds(session, &rounds, err);
     for (size_t i = 0; i < count; i++)
-        record_verdict(session, &attempts[i], params);
+        record_verdict(session, &arms[i], params);
     return r;
 }
 

@@ -1,5 +1,5 @@
-/* A crowd at work: the barrier, the measured runs, and the filling until the last has ended. */
-#include "suite/workload/crowd.h"
+/* A group at work: the barrier, the measured runs, and the filling until the last has ended. */
+#include "suite/workload/group.h"
 
 #include <math.h>
 #include <sys/resource.h>
@@ -12,39 +12,39 @@
 #define TIMED_TOLERANCE 1.01
 #define TIMED_SLACK_NS NS_PER_MS
 
-struct turn {
+struct progress {
     struct usage before;
     uint64_t deadline_ns;
     bool measuring;
 };
 
-struct shift {
-    struct crowd *crowd;
-    struct turn *turns; /* one for each member */
+struct barrier {
+    struct worker_group *group;
+    struct progress *progress; /* one for each member */
     uint64_t timeout_ns;
 };
 
-static void send_request(struct shift *shift, size_t index, enum request request)
+static void send_request(struct barrier *barrier, size_t index, enum request request)
 {
-    worker_send(&shift->crowd->members[index].worker, request);
-    shift->turns[index].deadline_ns = nsi_clock_now_ns() + shift->timeout_ns;
-    shift->turns[index].measuring = request == REQUEST_RUN;
+    worker_send(&barrier->group->members[index].worker, request);
+    barrier->progress[index].deadline_ns = nsi_clock_now_ns() + barrier->timeout_ns;
+    barrier->progress[index].measuring = request == REQUEST_RUN;
 }
 
-static int read_values(struct crowd *crowd, const struct job *job, const struct strings *output,
-                       struct run *run, struct error *err)
+static int read_values(struct worker_group *group, const struct job *job,
+                       const struct strings *output, struct run *run, struct error *err)
 {
-    size_t last = crowd->metrics->count - 1;
+    size_t last = group->metrics->count - 1;
     double elapsed_ns = (double)(run->end_ns - run->begin_ns);
 
     run->values[last] = elapsed_ns;
     for (size_t i = 0; i < last; i++) {
-        const char *name = metric_short_name(&crowd->metrics->items[i]);
+        const char *name = metric_short_name(&group->metrics->items[i]);
 
         run->values[i] = NAN;
         int r = job->workload->read(job, name, output, &run->values[i], err);
-        if (r == -ERANGE && !crowd->unresolved[i])
-            crowd->unresolved[i] = xstrdup(err->message);
+        if (r == -ERANGE && !group->unresolved[i])
+            group->unresolved[i] = xstrdup(err->message);
         if (r < 0 && r != -ERANGE)
             return error_wrap(err, "%s", name);
     }
@@ -57,111 +57,111 @@ static int read_values(struct crowd *crowd, const struct job *job, const struct 
     return 0;
 }
 
-static bool anyone_measuring(const struct shift *shift)
+static bool anyone_measuring(const struct barrier *barrier)
 {
-    for (size_t i = 0; i < shift->crowd->count; i++)
-        if (!worker_failed(&shift->crowd->members[i].worker) && shift->turns[i].measuring)
+    for (size_t i = 0; i < barrier->group->count; i++)
+        if (!worker_failed(&barrier->group->members[i].worker) && barrier->progress[i].measuring)
             return true;
     return false;
 }
 
 /* The next order goes out before the output is read, so that the load hardly pauses. */
-static void finish_run(struct shift *shift, size_t index)
+static void finish_run(struct barrier *barrier, size_t index)
 {
-    struct crowd_member *member = &shift->crowd->members[index];
+    struct group_member *member = &barrier->group->members[index];
     struct worker *worker = &member->worker;
-    struct turn *turn = &shift->turns[index];
+    struct progress *progress = &barrier->progress[index];
     struct usage after = usage_read(worker->item.container);
     AUTO_STRINGS struct strings output = helper_take_output(&worker->helper);
     struct run *run = ARRAY_APPEND(member->runs, member->run_count);
     struct error err;
 
     *run = (struct run){worker->begin_ns, worker->end_ns};
-    turn->measuring = false;
+    progress->measuring = false;
     if (member->run_count < member->job->options->runs_per_container)
-        send_request(shift, index, REQUEST_RUN);
+        send_request(barrier, index, REQUEST_RUN);
     else
-        send_request(shift, index, anyone_measuring(shift) ? REQUEST_LOAD : REQUEST_CLOCK);
+        send_request(barrier, index, anyone_measuring(barrier) ? REQUEST_LOAD : REQUEST_CLOCK);
 
     if (usage_cgroup(worker->item.container))
-        run->profile = usage_between(&turn->before, &after);
-    turn->before = after;
-    run->values = xcalloc(shift->crowd->metrics->count, sizeof(*run->values));
-    if (read_values(shift->crowd, member->job, &output, run, &err) < 0)
+        run->profile = usage_between(&progress->before, &after);
+    progress->before = after;
+    run->values = xcalloc(barrier->group->metrics->count, sizeof(*run->values));
+    if (read_values(barrier->group, member->job, &output, run, &err) < 0)
         worker->item.failure = err;
 }
 
-static void attend(struct shift *shift, size_t index, const struct pollfd *fds)
+static void attend(struct barrier *barrier, size_t index, const struct pollfd *fds)
 {
-    struct worker *worker = &shift->crowd->members[index].worker;
-    struct turn *turn = &shift->turns[index];
+    struct worker *worker = &barrier->group->members[index].worker;
+    struct progress *progress = &barrier->progress[index];
 
     worker_receive(worker, fds);
-    if (turn->measuring && !worker->running && !worker_failed(worker))
-        finish_run(shift, index);
-    if (worker_is_awaited(worker) && nsi_clock_now_ns() >= turn->deadline_ns)
+    if (progress->measuring && !worker->running && !worker_failed(worker))
+        finish_run(barrier, index);
+    if (worker_is_awaited(worker) && nsi_clock_now_ns() >= progress->deadline_ns)
         error_format(&worker->item.failure, ETIMEDOUT, "%s timed out after %s; see --timeout",
                      worker->ready ? "the work" : "the set-up",
-                     format_quantity((double)shift->timeout_ns, "ns").text);
+                     format_quantity((double)barrier->timeout_ns, "ns").text);
 }
 
 /* Sleeps until no container owes an answer. */
-static int await_all(struct shift *shift, struct error *err)
+static int await_all(struct barrier *barrier, struct error *err)
 {
-    const struct crowd *crowd = shift->crowd;
-    AUTO_FREE struct pollfd *fds = xcalloc(crowd->count, HELPER_FDS * sizeof(*fds));
+    const struct worker_group *group = barrier->group;
+    AUTO_FREE struct pollfd *fds = xcalloc(group->count, HELPER_FDS * sizeof(*fds));
 
     for (;;) {
         uint64_t deadline_ns = NO_DEADLINE;
 
-        for (size_t i = 0; i < crowd->count; i++) {
-            worker_watch(&crowd->members[i].worker, &fds[i * HELPER_FDS]);
-            if (worker_is_awaited(&crowd->members[i].worker) &&
-                shift->turns[i].deadline_ns < deadline_ns)
-                deadline_ns = shift->turns[i].deadline_ns;
+        for (size_t i = 0; i < group->count; i++) {
+            worker_watch(&group->members[i].worker, &fds[i * HELPER_FDS]);
+            if (worker_is_awaited(&group->members[i].worker) &&
+                barrier->progress[i].deadline_ns < deadline_ns)
+                deadline_ns = barrier->progress[i].deadline_ns;
         }
         if (deadline_ns == NO_DEADLINE)
             return 0;
-        int r = poll_until(fds, crowd->count * HELPER_FDS, deadline_ns);
+        int r = poll_until(fds, group->count * HELPER_FDS, deadline_ns);
         if (r < 0 && r != -ETIMEDOUT)
             return error_set(err, -r, "the wait for the work was cut short");
-        for (size_t i = 0; i < crowd->count; i++)
-            attend(shift, i, &fds[i * HELPER_FDS]);
+        for (size_t i = 0; i < group->count; i++)
+            attend(barrier, i, &fds[i * HELPER_FDS]);
     }
 }
 
-static void release_barrier(struct shift *shift)
+static void release_barrier(struct barrier *barrier)
 {
-    struct crowd *crowd = shift->crowd;
+    struct worker_group *group = barrier->group;
 
-    for (size_t i = 0; i < crowd->lineup->count; i++)
-        if (!worker_failed(&crowd->members[i].worker))
-            shift->turns[i].before = usage_read(crowd->members[i].worker.item.container);
-    crowd->barrier_ns = nsi_clock_now_ns();
-    for (size_t i = 0; i < crowd->lineup->count; i++)
-        send_request(shift, i, REQUEST_RUN);
+    for (size_t i = 0; i < group->spec->count; i++)
+        if (!worker_failed(&group->members[i].worker))
+            barrier->progress[i].before = usage_read(group->members[i].worker.item.container);
+    group->barrier_ns = nsi_clock_now_ns();
+    for (size_t i = 0; i < group->spec->count; i++)
+        send_request(barrier, i, REQUEST_RUN);
 }
 
-static int work(struct crowd *crowd, uint64_t timeout_ns, struct error *err)
+static int work(struct worker_group *group, uint64_t timeout_ns, struct error *err)
 {
-    AUTO_FREE struct turn *turns = xcalloc(crowd->count, sizeof(*turns));
-    struct shift shift = {crowd, turns, timeout_ns};
+    AUTO_FREE struct progress *progress = xcalloc(group->count, sizeof(*progress));
+    struct barrier barrier = {group, progress, timeout_ns};
     struct error wrong;
 
-    for (size_t i = 0; i < crowd->count; i++)
-        turns[i].deadline_ns = nsi_clock_now_ns() + timeout_ns;
-    if (await_all(&shift, err) < 0)
+    for (size_t i = 0; i < group->count; i++)
+        progress[i].deadline_ns = nsi_clock_now_ns() + timeout_ns;
+    if (await_all(&barrier, err) < 0)
         return error_code(err);
-    for (size_t i = crowd->lineup->count; i < crowd->count; i++)
-        send_request(&shift, i, REQUEST_LOAD);
-    if (await_all(&shift, err) < 0)
+    for (size_t i = group->spec->count; i < group->count; i++)
+        send_request(&barrier, i, REQUEST_LOAD);
+    if (await_all(&barrier, err) < 0)
         return error_code(err);
-    release_barrier(&shift);
-    if (await_all(&shift, err) < 0)
+    release_barrier(&barrier);
+    if (await_all(&barrier, err) < 0)
         return error_code(err);
 
-    for (size_t i = 0; i < crowd->lineup->count; i++) {
-        struct worker *worker = &crowd->members[i].worker;
+    for (size_t i = 0; i < group->spec->count; i++) {
+        struct worker *worker = &group->members[i].worker;
 
         if (!worker_failed(worker) &&
             clock_check(&worker->first_clock, &worker->last_clock, &wrong) < 0)
@@ -171,15 +171,15 @@ static int work(struct crowd *crowd, uint64_t timeout_ns, struct error *err)
 }
 
 /*
- * Where we may, we go ahead of the crowd. Otherwise the first container to be released preempts us
+ * Where we may, we go ahead of the group. Otherwise the first container to be released preempts us
  * before the last is, and the end of a run is seen time slices late. A real-time priority would let
  * a talkative container starve the machine through us. The work forks nothing that could inherit.
  */
-int crowd_work(struct crowd *crowd, uint64_t timeout_ns, struct error *err)
+int group_work(struct worker_group *group, uint64_t timeout_ns, struct error *err)
 {
     int usual = getpriority(PRIO_PROCESS, 0);
     bool ahead = setpriority(PRIO_PROCESS, 0, PRIO_MIN) == 0;
-    int r = work(crowd, timeout_ns, err);
+    int r = work(group, timeout_ns, err);
 
     if (ahead)
         setpriority(PRIO_PROCESS, 0, usual);

@@ -82,7 +82,7 @@ int job_for(const struct run_settings *run, const struct workload_options *optio
             const char *name, struct job *job, struct error *err)
 {
     *job = (struct job){
-        .name = name, .options = options, .run = run, .cpus = run->cpus, .crowding = 1};
+        .name = name, .options = options, .run = run, .cpus = run->cpus, .threads_per_cpu = 1};
     if (find_workload(options, name, &job->workload, err) < 0)
         return error_code(err);
     if (job->workload->modes)

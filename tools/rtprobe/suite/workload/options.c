@@ -14,7 +14,7 @@ const struct option_def workload_options[] = {
     {"containers", OPTION_COUNTS, FIELD(containers), "N,...",
      "Containers at work at once, each on a worker of its own", "1", .min = 1, .max = 4096,
      .scales = true},
-    {"containers-per-worker", OPTION_COUNT, FIELD(sequence), "N",
+    {"containers-per-worker", OPTION_COUNT, FIELD(containers_per_worker), "N",
      "Containers that each worker runs in a round, one after another", "1", .min = 1, .max = 1e4},
     {"runs-per-container", OPTION_COUNT, FIELD(runs_per_container), "N",
      "Measured runs in each container", "1", .min = 1, .max = 1e4},

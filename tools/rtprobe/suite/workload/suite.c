@@ -1,4 +1,4 @@
-/* How fast work runs inside each target, alone and in a crowd. */
+/* How fast work runs inside each target, alone and in a group. */
 #include "suite/suite.h"
 
 #include <math.h>
@@ -8,7 +8,7 @@
 #include "host/rootfs.h"
 #include "stats/stats.h"
 #include "suite/siblings.h"
-#include "suite/workload/lineup.h"
+#include "suite/workload/group_spec.h"
 #include "suite/workload/record.h"
 #include "util/program.h"
 #include "util/quantity.h"
@@ -17,7 +17,7 @@
 #define LONG_ROUND_NS (10 * NS_PER_S)
 #define LONG_MIN_RUNS 2
 #define MAX_RUNS 20
-#define CONTAINER_LIFE_NS (60 * NS_PER_MS)
+#define CONTAINER_START_STOP_NS (60 * NS_PER_MS)
 
 static const char *const *names_of(const struct workload_options *options)
 {
@@ -79,27 +79,28 @@ static int check(const struct run_settings *run, const void *settings, struct er
     if (options->scratch_dir && !strings_contain(&options->storages, "bind"))
         return error_set(err, EINVAL, "--scratch-dir needs --storage bind");
     for (const char *const *name = names_of(options); *name; name++) {
-        AUTO_LINEUPS struct lineups lineups = {0};
+        AUTO_GROUP_SPECS struct group_specs specs = {0};
 
-        if (lineups_for(run, options, *name, &lineups, err) < 0)
+        if (group_specs_for(run, options, *name, &specs, err) < 0)
             return error_code(err);
-        for (size_t i = 0; i < lineups.count; i++)
-            if (lineup_check(&lineups.items[i], err) < 0)
+        for (size_t i = 0; i < specs.count; i++)
+            if (group_spec_check(&specs.items[i], err) < 0)
                 return error_code(err);
     }
     return 0;
 }
 
-static double lineups_estimate_ns(const struct lineups *lineups)
+static double group_specs_estimate_ns(const struct group_specs *specs)
 {
     double total_ns = 0;
 
-    for (size_t i = 0; i < lineups->count; i++) {
-        const struct job *job = &lineups->items[i].job;
+    for (size_t i = 0; i < specs->count; i++) {
+        const struct job *job = &specs->items[i].job;
         double work_ns =
             job->workload->demand(job).run_ns * (double)job->options->runs_per_container;
 
-        total_ns += (work_ns + CONTAINER_LIFE_NS) * job->crowding * (double)job->options->sequence;
+        total_ns += (work_ns + CONTAINER_START_STOP_NS) * job->threads_per_cpu *
+                    (double)job->options->containers_per_worker;
     }
     return total_ns;
 }
@@ -112,10 +113,10 @@ static uint64_t round_estimate_ns(const void *options)
 
     sched_getaffinity(0, sizeof(run.cpus), &run.cpus);
     for (const char *const *name = names_of(options); *name; name++) {
-        AUTO_LINEUPS struct lineups lineups = {0};
+        AUTO_GROUP_SPECS struct group_specs specs = {0};
 
-        lineups_for(&run, options, *name, &lineups, &ignored);
-        total_ns += lineups_estimate_ns(&lineups);
+        group_specs_for(&run, options, *name, &specs, &ignored);
+        total_ns += group_specs_estimate_ns(&specs);
     }
     return (uint64_t)fmin(total_ns, 1e18);
 }
@@ -142,20 +143,21 @@ static int prepare(struct session *session, const void *options, struct error *e
 
 static int measure(struct trial *trial, void *context, struct error *err)
 {
-    const struct lineup *lineup = trial->arm->data;
-    const struct job *job = &lineup->job;
+    const struct group_spec *spec = trial->arm->data;
+    const struct job *job = &spec->job;
     AUTO_METRICS struct metrics metrics = {0};
     int r = 0;
 
     (void)context;
     job_metrics(job, &metrics);
-    for (uint64_t i = 0; r == 0 && i < (trial->warmup ? 1 : job->options->sequence); i++) {
-        struct crowd crowd = {lineup, &metrics};
+    for (uint64_t i = 0; r == 0 && i < (trial->warmup ? 1 : job->options->containers_per_worker);
+         i++) {
+        struct worker_group group = {spec, &metrics};
 
-        r = crowd_run(&crowd, trial->arm->target, err);
+        r = group_run(&group, trial->arm->target, err);
         if (r == 0)
-            r = crowd_record(&crowd, trial, i, err);
-        crowd_clear(&crowd);
+            r = group_record(&group, trial, i, err);
+        group_clear(&group);
     }
     if (r != -EOPNOTSUPP)
         return r;
@@ -173,23 +175,23 @@ static bool runs_workload(const void *options, const void *wanted)
     return false;
 }
 
-static void add_arm(struct session *session, struct rounds *rounds, struct lineup *lineup,
+static void add_arm(struct session *session, struct rounds *rounds, struct group_spec *spec,
                     struct target *target)
 {
     static const char *const in_params[] = {"workloads", "containers", "threads",      "placement",
                                             "neighbour", "storage",    "fileio-modes", NULL};
     AUTO_METRICS struct metrics metrics = {0};
-    AUTO_JSON json_object *params = lineup_params(lineup);
+    AUTO_JSON json_object *params = group_spec_params(spec);
     bool wanted = false;
 
-    siblings_tell_apart(session, in_params, runs_workload, lineup->job.name, params);
-    job_metrics(&lineup->job, &metrics);
-    if (lineup->count > 1)
-        metrics_add(&metrics, &lineup->job, "fairness", "", BETTER_HIGHER);
+    siblings_tell_apart(session, in_params, runs_workload, spec->job.name, params);
+    job_metrics(&spec->job, &metrics);
+    if (spec->count > 1)
+        metrics_add(&metrics, &spec->job, "fairness", "", BETTER_HIGHER);
     for (size_t i = 0; i < metrics.count; i++)
         wanted |= recorder_wants(&session->recorder, metrics.items[i].name);
     if (wanted)
-        rounds_add_arm(rounds, target, json_object_get(params), lineup);
+        rounds_add_arm(rounds, target, json_object_get(params), spec);
 }
 
 /* Only where there is a loss to split, and never before a gate that the user set for others. */
@@ -203,42 +205,42 @@ static bool wants_control(const struct run_settings *run, const struct workload_
            !options->no_control && !run->has_gate;
 }
 
-static void add_arms(struct session *session, struct rounds *rounds, struct lineup *lineup)
+static void add_arms(struct session *session, struct rounds *rounds, struct group_spec *spec)
 {
     for (size_t i = 0; i < session->target_count; i++)
-        add_arm(session, rounds, lineup, &session->targets[i]);
-    if (wants_control(&session->settings, lineup->job.options) &&
+        add_arm(session, rounds, spec, &session->targets[i]);
+    if (wants_control(&session->settings, spec->job.options) &&
         session_control(session) == &session->machine)
-        add_arm(session, rounds, lineup, &session->machine);
+        add_arm(session, rounds, spec, &session->machine);
 }
 
 static int run_workload(struct session *session, const struct workload_options *options,
                         const char *name, const char *scratch_dir, struct error *err)
 {
-    AUTO_LINEUPS struct lineups lineups = {0};
+    AUTO_GROUP_SPECS struct group_specs specs = {0};
     size_t name_count = 0;
 
-    if (lineups_for(&session->settings, options, name, &lineups, err) < 0)
+    if (group_specs_for(&session->settings, options, name, &specs, err) < 0)
         return error_code(err);
     while (names_of(options)[name_count])
         name_count++;
 
-    bool is_long = lineups_estimate_ns(&lineups) * (double)session->target_count > LONG_ROUND_NS;
+    bool is_long = group_specs_estimate_ns(&specs) * (double)session->target_count > LONG_ROUND_NS;
     struct rounds rounds = {.title = name,
                             .measure = measure,
                             .warmup = 1,
                             .budget_ns = BUDGET_NS / name_count,
                             .min_runs = is_long ? LONG_MIN_RUNS : STATS_MIN_ROUNDS,
                             .max_runs = MAX_RUNS};
-    for (size_t i = 0; i < lineups.count; i++) {
-        const struct job *job = &lineups.items[i].job;
+    for (size_t i = 0; i < specs.count; i++) {
+        const struct job *job = &specs.items[i].job;
         AUTO_FREE char *caveat = job->workload->caveat ? job->workload->caveat(job) : NULL;
 
         if (caveat)
             result_note(session->recorder.result,
                         &(struct series_key){.host = session->recorder.host}, caveat);
-        lineups.items[i].scratch_dir = scratch_dir;
-        add_arms(session, &rounds, &lineups.items[i]);
+        specs.items[i].scratch_dir = scratch_dir;
+        add_arms(session, &rounds, &specs.items[i]);
     }
     return session_run_rounds(session, &rounds, err);
 }

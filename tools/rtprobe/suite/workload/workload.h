@@ -7,7 +7,7 @@
 struct workload_options {
     struct strings names;
     struct counts containers;
-    uint64_t sequence, runs_per_container, threads;
+    uint64_t containers_per_worker, runs_per_container, threads;
     double cpu_limit;
     uint64_t memory_limit;
     struct strings placements;
@@ -43,9 +43,9 @@ struct job {
     const struct workload_options *options;
     const struct run_settings *run;
     cpu_set_t cpus;
-    const char *mode;    /* NULL for a workload that has none */
-    const char *storage; /* NULL for a workload that uses no files */
-    double crowding;     /* threads for each CPU; at least 1 */
+    const char *mode;       /* NULL for a workload that has none */
+    const char *storage;    /* NULL for a workload that uses no files */
+    double threads_per_cpu; /* threads for each CPU; at least 1 */
 };
 
 /* What one container takes, and roughly how long one run lasts alone. */

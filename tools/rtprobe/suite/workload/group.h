@@ -7,7 +7,7 @@
 #define SCRATCH "/scratch"
 
 /* What one arm runs. */
-struct lineup {
+struct group_spec {
     struct job job, neighbour;
     size_t count, neighbour_count;
     enum placement placement;
@@ -21,7 +21,7 @@ struct run {
     json_object *profile; /* NULL without a cgroup */
 };
 
-struct crowd_member {
+struct group_member {
     struct worker worker;
     const struct job *job;
     char *cpus; /* NULL for the plan's */
@@ -32,10 +32,10 @@ struct crowd_member {
     bool oom_killed;
 };
 
-struct crowd {
-    const struct lineup *lineup;
+struct worker_group {
+    const struct group_spec *spec;
     const struct metrics *metrics;
-    struct crowd_member *members; /* the measured ones, and then the neighbours */
+    struct group_member *members; /* the measured ones, and then the neighbours */
     size_t count;
     uint64_t barrier_ns;
     char **unresolved; /* for each metric: why the tool gave no figure, or NULL */
@@ -43,15 +43,15 @@ struct crowd {
 };
 
 /* The CPUs of each container, neighbours last. */
-int lineup_place(const struct lineup *lineup, cpu_set_t *sets, struct error *err);
+int group_spec_place(const struct group_spec *spec, cpu_set_t *sets, struct error *err);
 
 /*
  * From start to destruction. A container's failure stays in its member; this fails if nothing can
- * be trusted, and with -EOPNOTSUPP if the target cannot make such containers. Call crowd_clear()
+ * be trusted, and with -EOPNOTSUPP if the target cannot make such containers. Call group_clear()
  * either way.
  */
-int crowd_run(struct crowd *crowd, struct target *target, struct error *err);
-void crowd_clear(struct crowd *crowd);
+int group_run(struct worker_group *group, struct target *target, struct error *err);
+void group_clear(struct worker_group *group);
 
 /* Lets started containers work. Each step of each has `timeout_ns`. */
-int crowd_work(struct crowd *crowd, uint64_t timeout_ns, struct error *err);
+int group_work(struct worker_group *group, uint64_t timeout_ns, struct error *err);

@@ -1,5 +1,5 @@
-/* Making a crowd's containers, and taking them away. */
-#include "suite/workload/crowd.h"
+/* Making a group's containers, and taking them away. */
+#include "suite/workload/group.h"
 
 #include <math.h>
 #include <string.h>
@@ -13,14 +13,14 @@
 #define TMPFS_SPARE_BYTES (64 << 20)
 #define SLOWEST_RUNTIME_FACTOR 30 /* over a workload's own estimate */
 
-int lineup_place(const struct lineup *lineup, cpu_set_t *sets, struct error *err)
+int group_spec_place(const struct group_spec *spec, cpu_set_t *sets, struct error *err)
 {
-    uint64_t width = job_threads(&lineup->job);
+    uint64_t width = job_threads(&spec->job);
 
-    if (lineup->neighbour_count && job_threads(&lineup->neighbour) > width)
-        width = job_threads(&lineup->neighbour);
-    return machine_place(MACHINE_CPU_DIR, &lineup->job.cpus, lineup->placement,
-                         lineup->count + lineup->neighbour_count, width, sets, err);
+    if (spec->neighbour_count && job_threads(&spec->neighbour) > width)
+        width = job_threads(&spec->neighbour);
+    return machine_place(MACHINE_CPU_DIR, &spec->job.cpus, spec->placement,
+                         spec->count + spec->neighbour_count, width, sets, err);
 }
 
 static bool is_stored_on(const struct job *job, const char *storage)
@@ -50,47 +50,47 @@ static struct container_spec describe(const struct job *job, const char *bind_so
     };
 }
 
-static void open_member(struct crowd_member *member, const struct lineup *lineup,
+static void open_member(struct group_member *member, const struct group_spec *spec,
                         struct target *target)
 {
     const struct job *job = member->job;
     AUTO_STRINGS struct strings arguments = {0};
     struct mount_spec mount;
-    struct container_spec spec = describe(job, lineup->scratch_dir, &mount);
+    struct container_spec container = describe(job, spec->scratch_dir, &mount);
 
-    spec.limits.cpus = member->cpus;
+    container.limits.cpus = member->cpus;
     job->workload->arguments(job, &arguments);
     if (job->storage) {
         unsigned serial = target->workspace->next_serial++;
 
         strings_addf(&arguments, "directory=%u", serial);
         if (is_stored_on(job, "bind"))
-            member->dir = xasprintf("%s/%u", lineup->scratch_dir, serial);
+            member->dir = xasprintf("%s/%u", spec->scratch_dir, serial);
         else if (is_stored_on(job, "rootfs"))
             member->dir = xasprintf("%s" SCRATCH "/%u", target->workspace->rootfs, serial);
     }
-    worker_open(&member->worker, target, &spec, job->workload->program, &arguments);
+    worker_open(&member->worker, target, &container, job->workload->program, &arguments);
 }
 
-static int open_members(struct crowd *crowd, struct target *target, struct error *err)
+static int open_members(struct worker_group *group, struct target *target, struct error *err)
 {
-    const struct lineup *lineup = crowd->lineup;
-    size_t count = lineup->count + lineup->neighbour_count;
+    const struct group_spec *spec = group->spec;
+    size_t count = spec->count + spec->neighbour_count;
     AUTO_FREE cpu_set_t *sets = xcalloc(count, sizeof(*sets));
 
-    if (lineup_place(lineup, sets, err) < 0)
+    if (group_spec_place(spec, sets, err) < 0)
         return error_code(err);
-    crowd->members = xcalloc(count, sizeof(*crowd->members));
-    for (; crowd->count < count; crowd->count++) {
-        struct crowd_member *member = &crowd->members[crowd->count];
+    group->members = xcalloc(count, sizeof(*group->members));
+    for (; group->count < count; group->count++) {
+        struct group_member *member = &group->members[group->count];
 
-        member->job = crowd->count < lineup->count ? &lineup->job : &lineup->neighbour;
-        if (lineup->placement != PLACEMENT_SHARED)
-            member->cpus = cpus_format(&sets[crowd->count]);
-        open_member(member, lineup, target);
+        member->job = group->count < spec->count ? &spec->job : &spec->neighbour;
+        if (spec->placement != PLACEMENT_SHARED)
+            member->cpus = cpus_format(&sets[group->count]);
+        open_member(member, spec, target);
     }
     for (size_t i = 0; i < count; i++) {
-        *err = crowd->members[i].worker.item.failure;
+        *err = group->members[i].worker.item.failure;
         if (err->code == EOPNOTSUPP)
             return error_code(err);
     }
@@ -98,28 +98,28 @@ static int open_members(struct crowd *crowd, struct target *target, struct error
 }
 
 /* --timeout is for one container that has a CPU to itself. */
-static uint64_t stretched_ns(const struct job *job, double timeout_ns)
+static uint64_t scaled_timeout_ns(const struct job *job, double timeout_ns)
 {
     double limit = job->options->cpu_limit;
     double throttling = limit > 0 ? (double)job_threads(job) / limit : 1;
 
-    return (uint64_t)fmin(timeout_ns * fmax(job->crowding, throttling), 1e18);
+    return (uint64_t)fmin(timeout_ns * fmax(job->threads_per_cpu, throttling), 1e18);
 }
 
-static uint64_t work_timeout_ns(const struct lineup *lineup)
+static uint64_t work_timeout_ns(const struct group_spec *spec)
 {
-    const struct job *job = &lineup->job, *neighbour = &lineup->neighbour;
+    const struct job *job = &spec->job, *neighbour = &spec->neighbour;
     struct demand demand = job->workload->demand(job);
     double run_ns = demand.run_ns;
 
-    if (lineup->neighbour_count)
+    if (spec->neighbour_count)
         run_ns = fmax(run_ns, neighbour->workload->demand(neighbour).run_ns);
-    return stretched_ns(job, (double)job->run->timeout_ns + SLOWEST_RUNTIME_FACTOR * run_ns +
-                                 demand.sandbox_ns);
+    return scaled_timeout_ns(job, (double)job->run->timeout_ns + SLOWEST_RUNTIME_FACTOR * run_ns +
+                                      demand.sandbox_ns);
 }
 
 /* While the cgroup is still there to ask. */
-static void settle_failure(struct crowd_member *member)
+static void explain_failure(struct group_member *member)
 {
     const struct container *container = member->worker.item.container;
     uint64_t limit = member->job->options->memory_limit;
@@ -136,35 +136,35 @@ static void settle_failure(struct crowd_member *member)
         error_prefix(&member->failure, "OOM-killed");
 }
 
-int crowd_run(struct crowd *crowd, struct target *target, struct error *err)
+int group_run(struct worker_group *group, struct target *target, struct error *err)
 {
-    const struct job *job = &crowd->lineup->job;
+    const struct job *job = &group->spec->job;
 
-    crowd->unresolved = xcalloc(crowd->metrics->count, sizeof(*crowd->unresolved));
-    if (open_members(crowd, target, err) < 0)
+    group->unresolved = xcalloc(group->metrics->count, sizeof(*group->unresolved));
+    if (open_members(group, target, err) < 0)
         return error_code(err);
 
-    AUTO_FREE struct batch_item **items = xcalloc(crowd->count, sizeof(struct batch_item *));
-    struct batch batch = {items, crowd->count, 2 * (size_t)CPU_COUNT(&job->cpus),
-                          stretched_ns(job, (double)job->run->timeout_ns)};
-    for (size_t i = 0; i < crowd->count; i++)
-        items[i] = &crowd->members[i].worker.item;
-    if (batch_start(&batch, err) < 0 || crowd_work(crowd, work_timeout_ns(crowd->lineup), err) < 0)
+    AUTO_FREE struct batch_item **items = xcalloc(group->count, sizeof(struct batch_item *));
+    struct batch batch = {items, group->count, 2 * (size_t)CPU_COUNT(&job->cpus),
+                          scaled_timeout_ns(job, (double)job->run->timeout_ns)};
+    for (size_t i = 0; i < group->count; i++)
+        items[i] = &group->members[i].worker.item;
+    if (batch_start(&batch, err) < 0 || group_work(group, work_timeout_ns(group->spec), err) < 0)
         return error_code(err);
-    for (size_t i = 0; i < crowd->count; i++)
-        settle_failure(&crowd->members[i]);
+    for (size_t i = 0; i < group->count; i++)
+        explain_failure(&group->members[i]);
 
     /* All at once: those that wait their turn would go on taking the CPUs. */
-    batch.parallel = crowd->count;
+    batch.parallel = group->count;
     if (batch_destroy(&batch, err) < 0)
         return error_code(err);
-    for (size_t i = 0; i < crowd->count; i++)
-        if (items[i]->failure.code && !crowd->members[i].failure.code)
-            crowd->destroy_failure = items[i]->failure;
+    for (size_t i = 0; i < group->count; i++)
+        if (items[i]->failure.code && !group->members[i].failure.code)
+            group->destroy_failure = items[i]->failure;
     return 0;
 }
 
-static void clear_member(struct crowd_member *member)
+static void clear_member(struct group_member *member)
 {
     struct error ignored; /* what stays goes with the sandbox */
 
@@ -180,12 +180,12 @@ static void clear_member(struct crowd_member *member)
     free(member->cpus);
 }
 
-void crowd_clear(struct crowd *crowd)
+void group_clear(struct worker_group *group)
 {
-    for (size_t i = 0; i < crowd->count; i++)
-        clear_member(&crowd->members[i]);
-    for (size_t i = 0; crowd->unresolved && i < crowd->metrics->count; i++)
-        free(crowd->unresolved[i]);
-    free(crowd->unresolved);
-    free(crowd->members);
+    for (size_t i = 0; i < group->count; i++)
+        clear_member(&group->members[i]);
+    for (size_t i = 0; group->unresolved && i < group->metrics->count; i++)
+        free(group->unresolved[i]);
+    free(group->unresolved);
+    free(group->members);
 }

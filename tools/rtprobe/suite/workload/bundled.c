@@ -10,8 +10,8 @@
 #define STREAM_CACHE_FACTOR 4 /* STREAM's own rule for the size of an array */
 #define ASSUMED_CACHE_BYTES (32 * MIB)
 
-static int read_own(const struct job *job, const char *name, const struct strings *output,
-                    double *value, struct error *err)
+static int read_metric(const struct job *job, const char *name, const struct strings *output,
+                       double *value, struct error *err)
 {
     AUTO_FREE char *pattern = xasprintf("^%s (.*)", name);
 
@@ -34,7 +34,7 @@ const struct workload noploop_workload = {
     .program = "noploop",
     .demand = noploop_demand,
     .arguments = noploop_arguments,
-    .read = read_own,
+    .read = read_metric,
 };
 
 static uint64_t stream_full_bytes(const struct job *job)
@@ -91,7 +91,7 @@ const struct workload stream_workload = {
     .threaded = true,
     .demand = stream_demand,
     .arguments = stream_arguments,
-    .read = read_own,
+    .read = read_metric,
     .caveat = stream_caveat,
 };
 
@@ -118,7 +118,7 @@ const struct workload linpack_workload = {
     .threaded = true,
     .demand = linpack_demand,
     .arguments = linpack_arguments,
-    .read = read_own,
+    .read = read_metric,
 };
 
 static struct demand pi_demand(const struct job *job)
@@ -138,7 +138,7 @@ const struct workload pi_workload = {
     .program = "pi",
     .demand = pi_demand,
     .arguments = pi_arguments,
-    .read = read_own,
+    .read = read_metric,
 };
 
 static struct demand syscall_demand(const struct job *job)
@@ -146,11 +146,11 @@ static struct demand syscall_demand(const struct job *job)
     return (struct demand){.run_ns = 7 * (double)job->options->syscall_time_ns};
 }
 
-/* In a crowd a test lasts longer, so that it still spans as many time slices of its own. */
+/* In a group a test lasts longer, so that it still spans as many time slices of its own. */
 static void syscall_arguments(const struct job *job, struct strings *arguments)
 {
     strings_addf(arguments, "duration_ns=%.0f",
-                 (double)job->options->syscall_time_ns * job->crowding);
+                 (double)job->options->syscall_time_ns * job->threads_per_cpu);
 }
 
 const struct workload syscall_workload = {
@@ -159,5 +159,5 @@ const struct workload syscall_workload = {
     .uses_files = true,
     .demand = syscall_demand,
     .arguments = syscall_arguments,
-    .read = read_own,
+    .read = read_metric,
 };
