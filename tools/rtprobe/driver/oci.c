@@ -121,7 +121,10 @@ static void reap_orphans(struct container *container)
 
 static bool ends_processes(enum op op)
 {
-    return op == OP_KILL || op == OP_WAIT || op == OP_DELETE || op == OP_FORCE_DELETE;
+    enum container_state state = op_table[op].state_after;
+
+    /* With run, the runtime waits for the processes itself. */
+    return op != OP_RUN && (state == CONTAINER_STOPPED || state == CONTAINER_GONE);
 }
 
 static int begin(struct operation *operation, struct error *err)
@@ -164,18 +167,17 @@ static int verify(const struct operation *operation, struct error *err)
     struct container *container = operation->container;
     struct oci_container *oci = container->data;
 
-    switch (operation->op) {
-    case OP_CREATE:
+    switch (op_table[operation->op].state_after) {
+    case CONTAINER_CREATED:
         return oci_adopt(container, err);
-    case OP_PAUSE:
-    case OP_RESUME:
-        return oci_verify_paused(container, operation->op == OP_PAUSE, err);
-    case OP_DELETE:
-    case OP_FORCE_DELETE:
-    case OP_RUN:
+    case CONTAINER_RUNNING: /* after start, the caller checks the program's output instead */
+        return operation->op == OP_RESUME ? oci_verify_paused(container, false, err) : 0;
+    case CONTAINER_PAUSED:
+        return oci_verify_paused(container, true, err);
+    case CONTAINER_GONE:
         oci->may_exist = oci_verify_deleted(container, err) < 0;
         return oci->may_exist ? error_code(err) : 0;
-    default: /* start and exec show in the program's output, update in the cgroup */
+    default: /* advance() has already waited for a stopped container's process to exit */
         return 0;
     }
 }

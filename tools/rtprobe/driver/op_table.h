@@ -22,7 +22,7 @@
  */
 /* clang-format off */
 #define OP_TABLE(OP, SUM) \
-    OP(SANDBOX_CREATE, "sandbox_create", BASIC,    ANY,     TIME,            OP_IS_RARE, \
+    OP(SANDBOX_CREATE, "sandbox_create", BASIC,    UNKNOWN, TIME,            OP_IS_RARE, \
        "Make the pod's sandbox (CRI)") \
     OP(CREATE,         "create",         BASIC,    CREATED, TIME_CPU_MEMORY, 0, \
        "The create call") \
@@ -36,25 +36,25 @@
        "Wait until the process exits by itself") \
     OP(DELETE,         "delete",         BASIC,    GONE,    TIME_CPU,        0, \
        "The delete call, on a stopped container") \
-    OP(SANDBOX_DELETE, "sandbox_delete", BASIC,    ANY,     TIME,            OP_IS_RARE, \
+    OP(SANDBOX_DELETE, "sandbox_delete", BASIC,    UNKNOWN, TIME,            OP_IS_RARE, \
        "Stop and remove the pod's sandbox (CRI)") \
     SUM(TOTAL,         "total",                             TIME_CPU_MEMORY, \
         "create + start + kill + delete, and over CRI the two sandbox phases") \
-    OP(EXEC,           "exec",           RUNNING,  ANY,     TIME_CPU,        OP_RUNS_PROGRAM, \
+    OP(EXEC,           "exec",           RUNNING,  UNKNOWN, TIME_CPU,        OP_RUNS_PROGRAM, \
        "Run the payload in a running container, until the call returns") \
     OP(PAUSE,          "pause",          RUNNING,  PAUSED,  TIME_CPU,        0, \
        "The pause call") \
     OP(RESUME,         "resume",         RUNNING,  RUNNING, TIME_CPU,        0, \
        "The resume call") \
-    OP(UPDATE,         "update",         NONE,     ANY,     NONE,            0, \
+    OP(UPDATE,         "update",         NONE,     UNKNOWN, NONE,            0, \
        "Change the limits of a running container") \
     OP(FORCE_DELETE,   "force_delete",   RUNNING,  GONE,    TIME_CPU,        0, \
        "Delete a running container, until its process is gone") \
     OP(RUN,            "run",            ONE_SHOT, GONE,    TIME_CPU_MEMORY, \
        OP_RUNS_PROGRAM | OP_IS_END_TO_END, "Create, start, wait and delete in one call") \
-    OP(BUILD,          "build",          IMAGE,    ANY,     TIME,            OP_IS_RARE, \
+    OP(BUILD,          "build",          IMAGE,    UNKNOWN, TIME,            OP_IS_RARE, \
        "Build an image from the root filesystem (engines that build)") \
-    OP(IMAGE_REMOVE,   "image_remove",   IMAGE,    ANY,     TIME,            OP_IS_RARE, \
+    OP(IMAGE_REMOVE,   "image_remove",   IMAGE,    UNKNOWN, TIME,            OP_IS_RARE, \
        "Remove that image")
 /* clang-format on */
 
@@ -80,7 +80,7 @@ enum scenario_kind {
 };
 
 enum container_state {
-    CONTAINER_ANY, /* in the table: not verified. From an engine: not known */
+    CONTAINER_UNKNOWN, /* in the table, this means that the state is not verified */
     CONTAINER_CREATED,
     CONTAINER_RUNNING,
     CONTAINER_PAUSED,

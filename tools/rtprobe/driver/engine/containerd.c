@@ -337,8 +337,9 @@ static void read_runtime(const Ctrd__Runtime *runtime, struct box_status *status
 
 static int inspect(struct call *call, struct box_status *status, struct error *err)
 {
-    static const enum box_state states[] = {BOX_UNKNOWN, BOX_CREATED, BOX_RUNNING, BOX_STOPPED,
-                                            BOX_PAUSED};
+    static const enum container_state states[] = {CONTAINER_UNKNOWN, CONTAINER_CREATED,
+                                                  CONTAINER_RUNNING, CONTAINER_STOPPED,
+                                                  CONTAINER_PAUSED};
     const Ctrd__Task task = task_named(call->box->id, "");
     AUTO_REPLY Ctrd__OneContainer *record = NULL;
     AUTO_REPLY Ctrd__OneProcess *reply = NULL;
@@ -349,7 +350,7 @@ static int inspect(struct call *call, struct box_status *status, struct error *e
     if (record->container && record->container->runtime)
         read_runtime(record->container->runtime, status);
 
-    status->state = BOX_UNKNOWN;
+    status->state = CONTAINER_UNKNOWN;
     int r = call_grpc(call, TASKS("Get"), &task, &ctrd__one_process__descriptor, &reply, err);
     if (r == 0 && reply->process && (size_t)reply->process->status < ARRAY_SIZE(states)) {
         status->state = states[reply->process->status];

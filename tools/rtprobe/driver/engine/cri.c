@@ -296,7 +296,8 @@ static int remove_container(struct call *call, struct error *err)
 static int read_status(struct call *call, bool verbose, struct box_status *status,
                        struct error *err)
 {
-    static const enum box_state states[] = {BOX_CREATED, BOX_RUNNING, BOX_STOPPED};
+    static const enum container_state states[] = {CONTAINER_CREATED, CONTAINER_RUNNING,
+                                                  CONTAINER_STOPPED};
     Cri__Id request = CRI__ID__INIT;
     AUTO_REPLY Cri__ContainerStatus *reply = NULL;
 
@@ -310,9 +311,9 @@ static int read_status(struct call *call, bool verbose, struct box_status *statu
 
     AUTO_JSON json_object *info = cri_info(reply->info, reply->n_info, "info");
     size_t state = (size_t)reply->status->state;
-    status->state = state < ARRAY_SIZE(states) ? states[state] : BOX_UNKNOWN;
+    status->state = state < ARRAY_SIZE(states) ? states[state] : CONTAINER_UNKNOWN;
     status->pid = json_object_get_int(json_get(info, "pid", json_type_int));
-    if (status->state == BOX_STOPPED)
+    if (status->state == CONTAINER_STOPPED)
         call->exit_code = reply->status->exit_code;
     return 0;
 }
@@ -323,7 +324,7 @@ static int await_exit(struct call *call, struct error *err)
     int ended_fd = call->box->relay.ended_fd;
     struct box_status status = {0};
 
-    while (status.state != BOX_STOPPED) {
+    while (status.state != CONTAINER_STOPPED) {
         bool ended = poll(&(struct pollfd){ended_fd, POLLIN}, 1, 0) > 0;
 
         if (endpoint_sleep(&call->deadline, ended ? -1 : ended_fd, ended ? 1 : IDLE_POLL_MS, err) <

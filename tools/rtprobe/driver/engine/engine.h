@@ -80,17 +80,8 @@ struct call {
     int exit_code; /* of a wait or an exec, as a shell gives it */
 };
 
-enum box_state {
-    BOX_UNKNOWN,
-    BOX_CREATED,
-    BOX_RUNNING,
-    BOX_PAUSED,
-    BOX_STOPPED,
-    BOX_GONE
-};
-
 struct box_status {
-    enum box_state state;
+    enum container_state state;
     pid_t pid;
     char runtime[256];
 };

@@ -57,7 +57,7 @@ static int inspect(struct job *job)
 
     int r = engine->api->inspect(&job->call, status, &job->err);
     if (r == -ENOENT)
-        status->state = BOX_GONE;
+        status->state = CONTAINER_GONE;
     else if (r < 0)
         return r;
     else if (*status->runtime && strcmp(status->runtime, engine->runtime) != 0)
@@ -72,31 +72,27 @@ static int verify(struct job *job, enum op op)
 {
     static const char *const names[] = {
         "in an unknown state", "created", "running", "paused", "stopped", "gone"};
-    static const enum box_state outcomes[OP_COUNT] = {
-        [OP_CREATE] = BOX_CREATED, [OP_START] = BOX_RUNNING,     [OP_PAUSE] = BOX_PAUSED,
-        [OP_RESUME] = BOX_RUNNING, [OP_KILL] = BOX_STOPPED,      [OP_WAIT] = BOX_STOPPED,
-        [OP_DELETE] = BOX_GONE,    [OP_FORCE_DELETE] = BOX_GONE,
-    };
+    enum container_state expected = op_table[op].state_after;
 
     if (op == OP_EXEC && job->call.exit_code != 0)
         return error_set(&job->err, EIO, "%s exited with %d", job->call.argv[0],
                          job->call.exit_code);
-    if (outcomes[op] == BOX_UNKNOWN)
+    if (expected == CONTAINER_UNKNOWN)
         return 0;
     if (inspect(job) < 0)
         return error_code(&job->err);
 
-    enum box_state state = job->status.state;
-    bool was_quick = op == OP_START && (state == BOX_STOPPED || state == BOX_UNKNOWN);
-    if (state != outcomes[op] && !was_quick)
+    enum container_state state = job->status.state;
+    bool was_quick = op == OP_START && (state == CONTAINER_STOPPED || state == CONTAINER_UNKNOWN);
+    if (state != expected && !was_quick)
         return error_set(&job->err, EPROTO, "the engine reported success, but the container is %s",
                          names[state]);
-    if (state == BOX_GONE)
+    if (state == CONTAINER_GONE)
         job->call.box->exists = false;
     return 0;
 }
 
-static int run_whole_life(struct job *job)
+static int run_in_steps(struct job *job)
 {
     bool needs_pod = job->call.engine->api->steps[OP_SANDBOX_CREATE] && !job->call.box->pod_id;
 
@@ -105,7 +101,7 @@ static int run_whole_life(struct job *job)
         (job->must_confirm && verify(job, OP_WAIT) < 0) || timed_step(job, OP_DELETE) < 0 ||
         (needs_pod && timed_step(job, OP_SANDBOX_DELETE) < 0))
         return error_code(&job->err);
-    return verify(job, OP_DELETE);
+    return 0;
 }
 
 static void *work(void *argument)
@@ -114,7 +110,7 @@ static void *work(void *argument)
 
     job->result = call_connect(&job->call, &job->err);
     if (job->result == 0)
-        job->result = job->op == OP_RUN ? run_whole_life(job) : timed_step(job, job->op);
+        job->result = job->op == OP_RUN ? run_in_steps(job) : timed_step(job, job->op);
     if (job->result == 0)
         job->result = verify(job, job->op);
     if (job->result == 0 && (job->op == OP_WAIT || job->op == OP_RUN))

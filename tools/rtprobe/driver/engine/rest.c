@@ -331,15 +331,16 @@ void rest_read_state(json_object *inspected, struct box_status *status)
 {
     static const struct {
         const char *name;
-        enum box_state state;
+        enum container_state state;
     } states[] = {
-        {"created", BOX_CREATED}, {"configured", BOX_CREATED}, {"running", BOX_RUNNING},
-        {"paused", BOX_PAUSED},   {"exited", BOX_STOPPED},     {"stopped", BOX_STOPPED},
+        {"created", CONTAINER_CREATED}, {"configured", CONTAINER_CREATED},
+        {"running", CONTAINER_RUNNING}, {"paused", CONTAINER_PAUSED},
+        {"exited", CONTAINER_STOPPED},  {"stopped", CONTAINER_STOPPED},
     };
     json_object *state = json_get(inspected, "State", json_type_object);
     const char *name = json_get_text(state, "Status");
 
-    status->state = BOX_UNKNOWN;
+    status->state = CONTAINER_UNKNOWN;
     for (size_t i = 0; name && i < ARRAY_SIZE(states); i++)
         if (strcmp(name, states[i].name) == 0)
             status->state = states[i].state;
