@@ -19,6 +19,19 @@ subdir('include')
 subdir('lib')
 
 if build_tools
+  protoc_c = find_program('protoc-c', required: get_option('engines'))
+  engine_libraries = {}
+  with_engines = protoc_c.found()
+  foreach name : ['libcurl', 'libmd', 'libnghttp2', 'libprotobuf-c']
+    engine_libraries += {name: dependency(name, required: get_option('engines'), include_type: 'system')}
+    with_engines = with_engines and engine_libraries[name].found()
+  endforeach
+
+  openblas = dependency('openblas', required: get_option('workloads'))
+  openblas_archive = cc.find_library('openblas', static: true, required: get_option('workloads'))
+  gmp_archive = cc.find_library('gmp', static: true, required: get_option('workloads'))
+  with_workloads = openblas.found() and openblas_archive.found() and gmp_archive.found()
+
   subdir('tools')
   subdir('workloads')
   subdir('plots')
@@ -27,10 +40,12 @@ if build_tools
   subdir('examples/library')
   subdir('tests')
 
-  # Side by side, as the pages link to the others.
+  # Installed next to each other, because the docs link to the other two by relative paths.
   foreach directory : ['docs', 'examples', 'schemas']
     install_subdir(directory, install_dir: get_option('datadir') / 'doc/rtprobe')
   endforeach
+  summary({'engines': with_engines, 'workloads': with_workloads, 'static_runtime': static_runtime},
+          bool_yn: true)
 endif
 
 subdir('man')

@@ -1,3 +1,5 @@
 executable('delay', 'delay.c')
-executable('dgesv', 'dgesv.c', dependencies: dependency('openblas'))
+if with_workloads
+  executable('dgesv', 'dgesv.c', dependencies: openblas)
+endif
 executable('spawn_loop', 'spawn_loop.c')

@@ -32,7 +32,7 @@ def describe(directory: Path) -> Path:
 
 
 def drop_appended_fields(description: Path) -> None:
-    """Removes new trailing fields. An abidiff suppression would hide other changes to the struct."""
+    """Removes new trailing fields. abidiff's suppressions would hide the struct's other changes."""
     def growable(tree: ElementTree.ElementTree) -> list[ElementTree.Element]:
         return [struct for struct in tree.iterfind(".//class-decl[@size-in-bits]")
                 if struct.get("name") in GROWABLE]

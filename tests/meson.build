@@ -7,7 +7,6 @@ unit_tests = [
   'cpus',
   'critical_path',
   'discovery',
-  'engine',
   'helper',
   'journal',
   'known_runtimes',
@@ -23,7 +22,7 @@ unit_tests = [
   'workload',
   'writers',
   'yaml',
-]
+] + (with_engines ? ['engine'] : [])
 
 # What the integration tests run inside containers.
 test_programs = [

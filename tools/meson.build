@@ -1,11 +1,12 @@
 tools_include = include_directories('.')
 
-# Loading a shared library costs more than most steps of rtmini, and a fiftieth of a whole pidcheck.
-# The sanitizers need the loader, and not every system has the archives.
-use_archives = get_option('b_sanitize') == 'none'
-foreach name : ['c', 'json-c', 'seccomp', 'cap']
-  use_archives = use_archives and cc.links('int main(void) { return 0; }',
-                                           args: ['-static', '-l' + name], name: 'static lib' + name)
+# Loading shared libraries takes longer than most steps of rtmini, and 2% of a pidcheck, so rtprobe
+# uses the same archives. A missing archive is an error: a silent fallback would change the timings.
+static_runtime = get_option('static_runtime').require(get_option('b_sanitize') == 'none',
+  error_message: 'the sanitizers need dynamic linking').allowed()
+foreach name : static_runtime ? ['json-c', 'seccomp', 'cap'] : []
+  assert(cc.find_library(name, static: true, required: false).found(),
+         'lib@0@.a is missing; install it, or give -Dstatic_runtime=disabled'.format(name))
 endforeach
 
 subdir('common')

@@ -20,12 +20,16 @@ work = static_library('work', 'helper.c', 'work.c', override_options: in_contain
 
 executable('netpeer', 'netpeer.c', link_with: work, kwargs: in_container)
 
+if not with_workloads
+  subdir_done()
+endif
+
 # Optimised whatever the build type, since their speed is what gets reported.
 foreach name, needs : {
-  'linpack': {'libraries': [dependency('openblas').partial_dependency(compile_args: true),
-                            cc.find_library('openblas', static: true), cc.find_library('m'), threads]},
+  'linpack': {'libraries': [openblas.partial_dependency(compile_args: true), openblas_archive,
+                            cc.find_library('m'), threads]},
   'noploop': {},
-  'pi': {'libraries': [cc.find_library('gmp', static: true)]},
+  'pi': {'libraries': [gmp_archive]},
   'strain': {'libraries': [threads]},
   'stream': {'sources': ['stream_kernels.c'], 'libraries': [threads]},
   'syscall': {},

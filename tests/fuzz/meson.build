@@ -1,7 +1,7 @@
 # scripts/fuzz builds these with libFuzzer. Any other build replays their corpora as tests.
 fuzzing = '-fsanitize=fuzzer-no-link' in get_option('c_args')
 
-foreach name : ['grpc', 'output', 'plan', 'procfs', 'result', 'target']
+foreach name : ['output', 'plan', 'procfs', 'result', 'target'] + (with_engines ? ['grpc'] : [])
   harness = executable('fuzz_' + name, name + '.c', fuzzing ? [] : 'replay.c',
                        link_args: fuzzing ? ['-fsanitize=fuzzer'] : [],
                        dependencies: rtprobe_dep)

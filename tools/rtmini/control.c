@@ -24,7 +24,7 @@ static int load_if(struct container *container, const struct request *request, u
                      status_name(status));
 }
 
-/* Init is blocked reading the FIFO. Of two calls at once, only one can unlink it. */
+/* Wakes init, which is reading the FIFO. If two calls race, only one can unlink the FIFO. */
 int container_start(const struct container *container, struct error *err)
 {
     AUTO_FREE char *path = state_path(container, START_FIFO);
@@ -101,7 +101,7 @@ int command_update(const struct request *request, struct error *err)
     return cgroups_limit(&container, resources, err);
 }
 
-/* "9", "KILL" or "SIGKILL"; 0 for anything else. */
+/* Parses "9", "KILL" or "SIGKILL". Returns 0 for anything else. */
 static int signal_number(const char *text)
 {
     char *end;
@@ -122,7 +122,7 @@ static int signal_init(const struct container *container, int number, struct err
 
     if (r < 0)
         return error_set(err, -r, "cannot signal process %d: %s", container->pid, strerror(-r));
-    /* On v1 a frozen process does not even die. */
+    /* On cgroup v1, a frozen process does not die until it is thawed. */
     if (number == SIGKILL && container->layout.mode != CGROUP_V2 && cgroups_frozen(container))
         return cgroups_freeze(container, false, err);
     return 0;
@@ -134,13 +134,13 @@ int command_kill(const struct request *request, struct error *err)
     int number = signal_number(request->signal);
 
     if (!number)
-        return error_set(err, EINVAL, "\"%s\" is no signal", request->signal);
+        return error_set(err, EINVAL, "\"%s\" is not a signal", request->signal);
     if (load_if(&container, request, ALIVE, "signal", err) < 0)
         return error_code(err);
     return signal_init(&container, number, err);
 }
 
-/* The namespaces, and the mounts in them, go by themselves with their last process. */
+/* The kernel removes the namespaces and their mounts when their last process exits. */
 int container_destroy(const struct container *container, struct error *err)
 {
     if (!init_has_exited(container, 0)) {
@@ -161,9 +161,11 @@ int command_delete(const struct request *request, struct error *err)
 
     int r = load_if(&container, request, statuses, "delete", err);
     if (r == -ENOENT && request->force && !container.bundle) {
-        /* A create that was killed at its very start has left at most this. */
-        AUTO_FREE char *draft = state_path(&container, "state.new");
-        unlink(draft);
+        /*
+         * A create that was killed before it saved the state leaves only this file and directory.
+         */
+        AUTO_FREE char *temporary = state_path(&container, "state.new");
+        unlink(temporary);
         rmdir(container.dir);
         return 0;
     }

@@ -1,4 +1,4 @@
-# Every step of a container's life starts this program anew, so it does without the loader.
+# Each operation on a container starts this program again, so static linking saves time on each.
 executable('rtmini',
   'cgroups.c',
   'config.c',
@@ -16,12 +16,12 @@ executable('rtmini',
   'state.c',
   seccomp_filter_source,
   c_args: '-DRTMINI_VERSION="@0@"'.format(meson.project_version()),
-  link_args: use_archives ? ['-static'] : [],
+  link_args: static_runtime ? ['-static'] : [],
   dependencies: [
     common_dep,
-    dependency('json-c', static: use_archives),
-    dependency('libseccomp', version: '>= 2.5', static: use_archives),
-    dependency('libcap', static: use_archives),
+    dependency('json-c', static: static_runtime),
+    dependency('libseccomp', version: '>= 2.5', static: static_runtime),
+    dependency('libcap', static: static_runtime),
   ],
   install: true,
   install_dir: helper_dir)

@@ -1,4 +1,4 @@
-/* No daemon remembers a container: each call reads ROOT/ID and asks the kernel for the rest. */
+/* Saves and loads a container's state in ROOT/ID. Its status is read from the kernel each time. */
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -29,7 +29,9 @@ static int name_container(struct container *container, const struct request *req
     const char *id = request->id;
 
     if (!*id || *id == '.' || id[strspn(id, ID_CHARACTERS)])
-        return error_set(err, EINVAL, "an ID has only letters, digits and _+-. and no dot first");
+        return error_set(
+            err, EINVAL,
+            "an ID may contain only letters, digits and _+-. and must not start with a dot");
     container->id = id;
     container->dir = xasprintf("%s/%s", request->root, id);
     return 0;
@@ -48,7 +50,7 @@ int state_make(struct container *container, const struct request *request, struc
 int state_save(const struct container *container, struct error *err)
 {
     AUTO_JSON json_object *state = json_object_new_object();
-    AUTO_FREE char *draft = state_path(container, "state.new");
+    AUTO_FREE char *temporary = state_path(container, "state.new");
     AUTO_FREE char *path = state_path(container, "state.json");
 
     json_object_object_add(state, "bundle", json_object_new_string(container->bundle));
@@ -60,9 +62,9 @@ int state_save(const struct container *container, struct error *err)
         json_object_object_add(state, "startTime",
                                json_object_new_int64(process_start_ticks(container->pid)));
     }
-    if (file_write(draft, document_text(state), err) < 0)
+    if (file_write(temporary, document_text(state), err) < 0)
         return error_code(err);
-    return rename(draft, path) < 0 ? error_errno(err, "cannot write %s", path) : 0;
+    return rename(temporary, path) < 0 ? error_errno(err, "cannot write %s", path) : 0;
 }
 
 int state_load(struct container *container, const struct request *request, struct error *err)
@@ -81,7 +83,7 @@ int state_load(struct container *container, const struct request *request, struc
     container->namespaces = (unsigned)get_number(state, "namespaces");
     container->pid = (pid_t)get_number(state, "pid");
     if (container->pid > 0) {
-        /* In this order: if the time still fits afterwards, the descriptor is of our process. */
+        /* Open the pidfd first. If the start time then matches, the PID was not reused. */
         container->pidfd = process_open(container->pid);
         if (process_start_ticks(container->pid) != get_number(state, "startTime"))
             fd_close(&container->pidfd);

@@ -37,20 +37,26 @@
     ROW(limits) \
     ROW(network)
 
+#if WITH_ENGINES
+#define ENGINE_ROW(ROW, name) ROW(name)
+#else
+#define ENGINE_ROW(ROW, name)
+#endif
+
 #define DRIVERS(ROW) \
     ROW(oci) \
     ROW(host) \
-    ROW(docker) \
-    ROW(podman) \
-    ROW(containerd) \
-    ROW(cri)
+    ENGINE_ROW(ROW, docker) \
+    ENGINE_ROW(ROW, podman) \
+    ENGINE_ROW(ROW, containerd) \
+    ENGINE_ROW(ROW, cri)
 
 #define JOURNAL_KINDS(ROW) \
     ROW(tree) \
     ROW(cgroup) \
     ROW(process) \
-    ROW(engine) \
-    ROW(podman_service) \
+    ENGINE_ROW(ROW, engine) \
+    ENGINE_ROW(ROW, podman_service) \
     ROW(trace_instance) \
     ROW(link) \
     ROW(nft_table)

@@ -18,6 +18,9 @@ int driver_for(const struct target_spec *spec, const struct driver **driver, str
         if ((*row)->is_engine)
             strings_add(&engines, (*row)->name);
     }
+    if (!WITH_ENGINES)
+        return error_set(err, ENOTSUP,
+                         "this rtprobe was built without engines; build it with -Dengines=enabled");
     return text_unknown("engine", name, &engines, err);
 }
 

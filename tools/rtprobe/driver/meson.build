@@ -15,4 +15,6 @@ rtprobe_sources += files(
   'user_bundle.c',
 )
 
-subdir('engine')
+if with_engines
+  subdir('engine')
+endif

@@ -81,6 +81,8 @@ static int identify(struct target *target, struct error *err)
     json_set_text(target->info, "version", r < 0 ? "unknown" : version_in(banner));
     json_set_text(target->info, "product", product);
     json_set_text(target->info, "path", oci->path);
+    if (strcmp(target->spec.runtime, BUILTIN) == 0)
+        json_set_text(target->info, "linking", RTMINI_LINKING);
     return 0;
 }
 

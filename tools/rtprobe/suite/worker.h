@@ -24,6 +24,9 @@ struct worker {
     struct mount_spec mount;
 };
 
+/* Copies a workload program into the root filesystem. Fails if the build left the programs out. */
+int worker_install(const char *rootfs, const char *program, struct error *err);
+
 /* Prepares the container. `spec` has no `argv` and at most one mount. */
 void worker_open(struct worker *worker, struct target *target, const struct container_spec *spec,
                  const char *program, const struct strings *arguments);

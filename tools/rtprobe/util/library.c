@@ -5,12 +5,14 @@
 
 #include "common/alloc.h"
 #include "util/libarchive.h"
-#include "util/libcurl.h"
-#include "util/libmd.h"
-#include "util/libnghttp2.h"
 #include "util/libnl.h"
 #include "util/libtraceevent.h"
 #include "util/libyaml.h"
+#if WITH_ENGINES
+#include "util/libcurl.h"
+#include "util/libmd.h"
+#include "util/libnghttp2.h"
+#endif
 
 struct library {
     const char *soname, *package, *prefix;
@@ -62,9 +64,11 @@ static int load(struct library *library, struct error *err)
     }
 
 LIBRARY(libarchive, LIBARCHIVE_FUNCTIONS, "archive_", "libarchive.so.13", "libarchive13")
-LIBRARY(libcurl, LIBCURL_FUNCTIONS, "curl_", "libcurl.so.4", "libcurl4")
-LIBRARY(libmd, LIBMD_FUNCTIONS, "", "libmd.so.0", "libmd0")
-LIBRARY(libnghttp2, LIBNGHTTP2_FUNCTIONS, "nghttp2_", "libnghttp2.so.14", "libnghttp2-14")
 LIBRARY(libnl, LIBNL_FUNCTIONS, "", "libnl-route-3.so.200", "libnl-route-3-200")
 LIBRARY(libtraceevent, LIBTRACEEVENT_FUNCTIONS, "", "libtraceevent.so.1", "libtraceevent1")
 LIBRARY(libyaml, LIBYAML_FUNCTIONS, "yaml_", "libyaml-0.so.2", "libyaml-0-2")
+#if WITH_ENGINES
+LIBRARY(libcurl, LIBCURL_FUNCTIONS, "curl_", "libcurl.so.4", "libcurl4")
+LIBRARY(libmd, LIBMD_FUNCTIONS, "", "libmd.so.0", "libmd0")
+LIBRARY(libnghttp2, LIBNGHTTP2_FUNCTIONS, "nghttp2_", "libnghttp2.so.14", "libnghttp2-14")
+#endif

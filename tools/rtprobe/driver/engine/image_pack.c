@@ -13,10 +13,7 @@
 #include "image/image.h"
 #include "util/json.h"
 #include "util/libarchive.h"
-#include "util/program.h"
-#include "util/quantity.h"
-
-#define SHA256_DIGITS 64
+#include "util/libmd.h"
 
 /* Either a text, or the file or tree at `path`. */
 struct tar_member {
@@ -133,16 +130,13 @@ static int pack(const char *path, const struct tar_member *members, size_t count
 
 static int make_config(const char *layer, const char *owner, json_object *config, struct error *err)
 {
-    /* By its bare name, since sha256sum marks its line if the path has an odd character. */
-    const char *name = basename(layer);
-    AUTO_FREE char *dir = xasprintf("%.*s.", (int)(name - layer), layer);
-    const struct program program = {(const char *const[]){"sha256sum", name, NULL},
-                                    .directory = dir, .timeout_ns = 600 * NS_PER_S};
-    AUTO_FREE char *sum = NULL;
+    char sum[SHA256_DIGEST_STRING_LENGTH];
 
-    if (program_run(&program, &sum, err) < 0)
+    if (libmd_load(err) < 0)
         return error_code(err);
-    AUTO_FREE char *digest = xasprintf("sha256:%.*s", SHA256_DIGITS, sum);
+    if (!libmd.SHA256File(layer, sum))
+        return error_errno(err, "cannot read %s", layer);
+    AUTO_FREE char *digest = xasprintf("sha256:%s", sum);
 
     json_set_text(config, "architecture", image_architecture());
     json_set_text(config, "os", "linux");

@@ -24,3 +24,8 @@ rtprobe_sources += files(
   'streams.c',
   'subreaper.c',
 )
+
+protoc = generator(protoc_c,
+  output: ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h'],
+  arguments: ['--c_out=@BUILD_DIR@', '--proto_path=' + meson.current_source_dir(), '@PLAINNAME@'])
+rtprobe_sources += protoc.process('cri.proto', 'ctrd.proto')
