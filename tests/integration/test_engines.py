@@ -302,12 +302,18 @@ def test_clean_finds_our_podman_service_and_its_storage(probe: Probe, users: Use
 
 
 def test_a_service_that_uses_another_runtime_is_caught(probe: Probe, users: Users) -> None:
+    """Before version 6, Podman's service ignores the runtime that a request names."""
+    obeys = int(users.daemons["podman"].cli("--version").split()[-1].split(".")[0]) >= 6
+    users.log.write_text("")
     done = users.point(probe).run("lifecycle", *targets("podman:crun"), *ONCE, "--filter",
-                                  "lifecycle.run", "--json", code=None)
+                                  "lifecycle.run", "--json", code=0 if obeys else 3)
     result = json.loads(done.stdout)
-    if result["targets"][0].get("confirmed_runtime") != "crun":  # Podman 6 obeys
-        assert done.returncode == 3 and 'runtime "spy" in place of "crun"' in done.stderr
-        assert not phases(result, "podman:crun")
+
+    assert (users.starts() == 0) == obeys
+    assert result["targets"][0].get("confirmed_runtime") == ("crun" if obeys else None)
+    assert phases(result, "podman:crun") == ({"run"} if obeys else set())
+    assert ('runtime "spy" in place of "crun"' in done.stderr) != obeys
+    users.assert_untouched("podman")
 
 
 def disturb(probe: Probe, users: Users, engine: str, start: int,
@@ -397,9 +403,12 @@ def test_other_suites_work_unchanged(probe: Probe, users: Users) -> None:
     crowd = probe.json("scale", "--containers", 3, "--parallel", 3, *common)
     assert all(len(series(crowd, "scale.start.latency", label)["samples"]) == 3 for label in labels)
 
-    # Whether a share of the CPU was reached depends on the load, so the verdict may be anything.
+    # Load lowers the CPU share, but not the verdict, which also rests on the quota in the cgroup.
     limits = probe.json("limits", "--tests", "update,memory,pids", "--memory-limit", "32M",
-                        "--window", "100ms", *common, code=None)
+                        "--window", "100ms", *common)
+    assert {(item["target"], item["limit"]): item["verdict"] for item in limits["limits"]} == {
+        (label, test): "enforced" for label in labels for test in ("update", "memory", "pids")
+        if (label, test) != ("cri:spy", "pids")}
     for label in labels:
         assert series(limits, "limits.update.call", label)["samples"]
         assert 16 << 20 < series(limits, "limits.memory.reached", label)["median"] <= 32 << 20
