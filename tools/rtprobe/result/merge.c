@@ -189,13 +189,13 @@ static void take_lists(struct intake *intake)
 static void rename_entry(json_object *entry, void *intake)
 {
     struct series_key key = renamed(intake, series_key_from_json(entry));
-    json_object *round = json_get(entry, "round", json_type_int);
+    json_object *round = json_get(entry, RECORD_ROUND, json_type_int);
 
     if (round && key.host)
-        json_set_int(entry, "round",
+        json_set_int(entry, RECORD_ROUND,
                      first_round(intake, key.host) + (uint32_t)json_object_get_int(round));
-    json_set_text(entry, "host", key.host);
-    json_set_text(entry, "target", key.target);
+    json_set_text(entry, RECORD_HOST, key.host);
+    json_set_text(entry, RECORD_TARGET, key.target);
 }
 
 static int check_source(const struct merger *merger, const struct result *source, json_object *runs,

@@ -11,6 +11,12 @@
 #define RESULT_FORMAT "rtprobe-result"
 #define RESULT_VERSION 1
 
+/* Keys that any suite's records may have. Merging and plans rewrite their values. */
+#define RECORD_TARGET "target"
+#define RECORD_HOST "host"
+#define RECORD_PARAMS "params"
+#define RECORD_ROUND "round"
+
 /* What a series is a series of. Borrowed when passed in; owned inside a result. */
 struct series_key {
     const char *metric;

@@ -14,17 +14,17 @@ json_object *series_key_to_json(const struct series_key *key)
     json_object *entry = json_object_new_object();
 
     json_set_text(entry, "metric", key->metric);
-    json_set_text(entry, "target", key->target);
-    json_set_text(entry, "host", key->host);
-    json_set(entry, "params", json_object_get(key->params));
+    json_set_text(entry, RECORD_TARGET, key->target);
+    json_set_text(entry, RECORD_HOST, key->host);
+    json_set(entry, RECORD_PARAMS, json_object_get(key->params));
     return entry;
 }
 
 struct series_key series_key_from_json(json_object *entry)
 {
-    return (struct series_key){json_get_text(entry, "metric"), json_get_text(entry, "target"),
-                               json_get_text(entry, "host"),
-                               json_get(entry, "params", json_type_object)};
+    return (struct series_key){json_get_text(entry, "metric"), json_get_text(entry, RECORD_TARGET),
+                               json_get_text(entry, RECORD_HOST),
+                               json_get(entry, RECORD_PARAMS, json_type_object)};
 }
 
 /* Without a sample there is no figure, and null says so where 0 would mislead. */

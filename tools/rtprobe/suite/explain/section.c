@@ -6,6 +6,7 @@
 #include "report/section.h"
 #include "report/view.h"
 #include "result/copy.h"
+#include "suite/explain/keys.h"
 #include "suite/explain/waterfall.h"
 #include "util/quantity.h"
 
@@ -14,7 +15,7 @@
 
 static json_object *targets_of(const struct result *result)
 {
-    return json_get(result->document, "explain", json_type_array);
+    return json_get(result->document, EXPLAIN_RECORDS, json_type_array);
 }
 
 static json_object *item(json_object *array, size_t index)
@@ -30,12 +31,12 @@ static bool same_text(json_object *a, json_object *b, const char *key)
 /* Set where a plan has several cells of this suite. */
 static json_object *params_of(json_object *target)
 {
-    return json_get(target, "params", json_type_object);
+    return json_get(target, RECORD_PARAMS, json_type_object);
 }
 
 static bool same_conditions(json_object *a, json_object *b)
 {
-    return same_text(a, b, "host") && json_object_equal(params_of(a), params_of(b));
+    return same_text(a, b, RECORD_HOST) && json_object_equal(params_of(a), params_of(b));
 }
 
 /* Above 1 only in a merged result, where the series are not those of a later run. */
@@ -46,7 +47,7 @@ static size_t run_number(const struct result *result, json_object *target)
 
     for (size_t i = 0; item(targets, i) != target; i++)
         number += same_conditions(item(targets, i), target) &&
-                  same_text(item(targets, i), target, "target");
+                  same_text(item(targets, i), target, RECORD_TARGET);
     return number;
 }
 
@@ -59,8 +60,8 @@ static char *where(const struct result *result, json_object *target)
 
     if (*params)
         strings_addf(&parts, " (%s)", params);
-    if (json_length(json_get(result->document, "hosts", json_type_array)) > 1)
-        strings_addf(&parts, " on %s", stored_text(target, "host"));
+    if (result_host_count(result) > 1)
+        strings_addf(&parts, " on %s", stored_text(target, RECORD_HOST));
     if (run > 1)
         strings_addf(&parts, " in run %zu", run);
     return strings_join(&parts, "");
@@ -73,11 +74,11 @@ static const struct series *series_of(const struct result *result, json_object *
     AUTO_FREE char *metric = xasprintf("explain.%s", categories[category].name);
     AUTO_JSON json_object *params = json_object_new_object();
 
-    json_set_text(params, "phase", phase);
+    json_set_text(params, EXPLAIN_PHASE, phase);
     json_add_missing(params, params_of(target));
     const struct series *series =
-        result_find(result, &(struct series_key){metric, stored_text(target, "target"),
-                                                 stored_text(target, "host"), params});
+        result_find(result, &(struct series_key){metric, stored_text(target, RECORD_TARGET),
+                                                 stored_text(target, RECORD_HOST), params});
     return series && series->count ? series : NULL;
 }
 
@@ -87,19 +88,19 @@ static void write_phase(const struct result *result, json_object *target, json_o
     AUTO_WATERFALL struct waterfall waterfall = waterfall_read(phase);
     AUTO_FREE char *place = where(result, target);
     AUTO_STRINGS struct strings texts = {0};
-    json_object *costs = json_get(phase, "costs", json_type_array);
+    json_object *costs = json_get(phase, EXPLAIN_COSTS, json_type_array);
 
     document_heading(document, 3, "%s%s, %s: %s, %.1f%% explained (median of %.0f)",
-                     stored_text(target, "target"), place, waterfall.phase,
+                     stored_text(target, RECORD_TARGET), place, waterfall.phase,
                      format_quantity(waterfall.wall_ns, "ns").text,
-                     floor(1000 * stored_number(phase, "explained")) / 10,
-                     stored_number(phase, "rounds"));
+                     floor(1000 * stored_number(phase, EXPLAIN_EXPLAINED)) / 10,
+                     stored_number(phase, EXPLAIN_ROUNDS));
     if (document->format == &document_html)
         waterfall_write_html(&waterfall, document->out);
     else
         waterfall_write_text(&waterfall, document);
     for (size_t i = 0; i < json_length(costs) && i < COSTS_SHOWN; i++)
-        strings_add(&texts, stored_text(item(costs, i), "text"));
+        strings_add(&texts, stored_text(item(costs, i), EXPLAIN_TEXT));
     document_list(document, &texts);
 }
 
@@ -154,8 +155,8 @@ static void add_difference_rows(const struct result *result, json_object *target
 static void write_difference(const struct result *result, json_object *target,
                              json_object *baseline, struct document *document)
 {
-    json_object *own = json_get(target, "phases", json_type_array);
-    json_object *other = json_get(baseline, "phases", json_type_array);
+    json_object *own = json_get(target, EXPLAIN_PHASES, json_type_array);
+    json_object *other = json_get(baseline, EXPLAIN_PHASES, json_type_array);
     AUTO_FREE char *place = where(result, target);
     AUTO_STRINGS struct strings phases = {0};
     AUTO_GRID struct grid grid = {0};
@@ -163,16 +164,17 @@ static void write_difference(const struct result *result, json_object *target,
     grid_column(&grid, "category", ALIGN_LEFT);
     for (size_t i = 0; i < json_length(own); i++)
         for (size_t j = 0; j < json_length(other); j++)
-            if (same_text(item(own, i), item(other, j), "phase")) {
-                strings_add(&phases, stored_text(item(own, i), "phase"));
-                grid_column(&grid, stored_text(item(own, i), "phase"), ALIGN_RIGHT);
+            if (same_text(item(own, i), item(other, j), EXPLAIN_PHASE)) {
+                strings_add(&phases, stored_text(item(own, i), EXPLAIN_PHASE));
+                grid_column(&grid, stored_text(item(own, i), EXPLAIN_PHASE), ALIGN_RIGHT);
                 break;
             }
     if (!phases.count)
         return;
     add_difference_rows(result, target, baseline, &phases, &grid);
     document_heading(document, 3, "%s minus %s%s, in ms (* marks a significant ratio)",
-                     stored_text(target, "target"), stored_text(baseline, "target"), place);
+                     stored_text(target, RECORD_TARGET), stored_text(baseline, RECORD_TARGET),
+                     place);
     document_grid(document, &grid);
 }
 
@@ -182,7 +184,7 @@ static json_object *baseline_of(json_object *targets, json_object *target)
 {
     for (size_t i = 0; item(targets, i) != target; i++)
         if (same_conditions(item(targets, i), target) &&
-            json_length(json_get(item(targets, i), "phases", json_type_array)))
+            json_length(json_get(item(targets, i), EXPLAIN_PHASES, json_type_array)))
             return item(targets, i);
     return target;
 }
@@ -192,7 +194,7 @@ static void write_all(const struct result *result, struct document *document)
     json_object *targets = targets_of(result);
 
     for (size_t i = 0; i < json_length(targets); i++) {
-        json_object *phases = json_get(item(targets, i), "phases", json_type_array);
+        json_object *phases = json_get(item(targets, i), EXPLAIN_PHASES, json_type_array);
 
         for (size_t j = 0; j < json_length(phases); j++)
             write_phase(result, item(targets, i), item(phases, j), document);
@@ -212,16 +214,16 @@ static void find_largest(const struct view *view, struct strings *sentences)
 
     for (size_t i = 0; i < json_length(targets); i++) {
         json_object *target = item(targets, i);
-        json_object *largest = json_get(target, "largest", json_type_array);
+        json_object *largest = json_get(target, EXPLAIN_LARGEST, json_type_array);
         AUTO_FREE char *place = where(result, target);
 
-        if (stored_number(target, "lost_events") > 0)
+        if (stored_number(target, EXPLAIN_LOST_EVENTS) > 0)
             strings_addf(sentences, "%s%s: %.0f trace events were lost; their lives are left out.",
-                         stored_text(target, "target"), place,
-                         stored_number(target, "lost_events"));
+                         stored_text(target, RECORD_TARGET), place,
+                         stored_number(target, EXPLAIN_LOST_EVENTS));
         for (size_t j = 0; j < json_length(largest); j++)
-            strings_addf(sentences, "%s%s, cost %zu: %s.", stored_text(target, "target"), place,
-                         j + 1, stored_text(item(largest, j), "text"));
+            strings_addf(sentences, "%s%s, cost %zu: %s.", stored_text(target, RECORD_TARGET),
+                         place, j + 1, stored_text(item(largest, j), EXPLAIN_TEXT));
     }
 }
 
@@ -232,7 +234,8 @@ static void draw_lives(const struct result *result, struct charts *charts)
 
     for (size_t i = 0; i < json_length(targets); i++) {
         AUTO_FREE char *place = where(result, item(targets, i));
-        AUTO_FREE char *name = xasprintf("%s%s", stored_text(item(targets, i), "target"), place);
+        AUTO_FREE char *name =
+            xasprintf("%s%s", stored_text(item(targets, i), RECORD_TARGET), place);
 
         if (run_number(result, item(targets, i)) > 1)
             continue;

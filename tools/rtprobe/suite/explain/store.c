@@ -1,7 +1,8 @@
 #include "suite/explain/store.h"
 
 #include "common/alloc.h"
-#include "stats/stats.h"
+#include "result/result.h"
+#include "suite/explain/keys.h"
 
 #define COSTS_FOR_EACH_PHASE 20
 #define LARGEST_COSTS 3
@@ -41,15 +42,15 @@ static json_object *cost_to_json(const struct cost *cost, const char *phase)
     AUTO_FREE char *text = cost_describe(cost, phase);
     json_object *entry = json_object_new_object();
 
-    json_set_text(entry, "text", text);
-    json_set_text(entry, "phase", phase);
-    json_set_text(entry, "category", categories[cost->key.category].name);
-    json_set_text(entry, "process", cost->key.process);
-    json_set_text(entry, "what", *cost->key.what ? cost->key.what : NULL);
+    json_set_text(entry, EXPLAIN_TEXT, text);
+    json_set_text(entry, EXPLAIN_PHASE, phase);
+    json_set_text(entry, EXPLAIN_CATEGORY, categories[cost->key.category].name);
+    json_set_text(entry, EXPLAIN_PROCESS, cost->key.process);
+    json_set_text(entry, EXPLAIN_WHAT, *cost->key.what ? cost->key.what : NULL);
     json_set_text(entry, "cause", cost->key.cause);
     json_set_text(entry, "site", cost->key.site);
-    json_set_text(entry, "subject", cost->subject);
-    json_set_int(entry, "total_ns", (int64_t)cost->total_ns);
+    json_set_text(entry, EXPLAIN_SUBJECT, cost->subject);
+    json_set_int(entry, EXPLAIN_TOTAL_NS, (int64_t)cost->total_ns);
     json_set_int(entry, "count", (int64_t)cost->count);
     if (cost->bytes)
         json_set_int(entry, "bytes", (int64_t)cost->bytes);
@@ -88,35 +89,35 @@ static json_object *waterfall_to_json(const struct traced_round *traced)
     const struct profile *profile = &traced->profile;
     json_object *waterfall = json_object_new_object();
 
-    json_set_int(waterfall, "round", traced->round);
-    json_set_int(waterfall, "wall_ns", (int64_t)profile->wall_ns);
-    json_object *sums = json_ensure_object(waterfall, "category_ns");
+    json_set_int(waterfall, RECORD_ROUND, traced->round);
+    json_set_int(waterfall, EXPLAIN_WALL_NS, (int64_t)profile->wall_ns);
+    json_object *sums = json_ensure_object(waterfall, EXPLAIN_CATEGORY_NS);
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         json_set_int(sums, categories[category].name, (int64_t)profile->category_ns[category]);
 
-    json_object *processes = json_ensure_array(waterfall, "processes");
+    json_object *processes = json_ensure_array(waterfall, EXPLAIN_PROCESSES);
     for (size_t i = 0; i < profile->lane_count; i++) {
         const struct lane *lane = &profile->lanes[i];
         json_object *entry = json_push(processes, json_object_new_object());
 
-        json_set_text(entry, "name", lane->name);
-        json_set_int(entry, "pid", lane->pid);
-        json_set_int(entry, "begin_ns", (int64_t)lane->begin_ns);
-        json_set_int(entry, "end_ns", (int64_t)lane->end_ns);
-        json_set_int(entry, "path_ns", (int64_t)lane->path_ns);
+        json_set_text(entry, EXPLAIN_NAME, lane->name);
+        json_set_int(entry, EXPLAIN_PID, lane->pid);
+        json_set_int(entry, EXPLAIN_BEGIN_NS, (int64_t)lane->begin_ns);
+        json_set_int(entry, EXPLAIN_END_NS, (int64_t)lane->end_ns);
+        json_set_int(entry, EXPLAIN_PATH_NS, (int64_t)lane->path_ns);
     }
 
-    json_object *slices = json_ensure_array(waterfall, "slices");
+    json_object *slices = json_ensure_array(waterfall, EXPLAIN_SLICES);
     for (size_t i = 0; i < profile->slice_count; i++) {
         const struct slice *slice = &profile->slices[i];
         json_object *entry = json_push(slices, json_object_new_object());
 
-        json_set_int(entry, "begin_ns", (int64_t)slice->begin_ns);
-        json_set_int(entry, "end_ns", (int64_t)slice->end_ns);
-        json_set_int(entry, "process", (int64_t)slice->lane);
-        json_set_text(entry, "category", categories[slice->category].name);
-        json_set_text(entry, "what", *slice->what ? slice->what : NULL);
-        json_set_text(entry, "subject", slice->subject);
+        json_set_int(entry, EXPLAIN_BEGIN_NS, (int64_t)slice->begin_ns);
+        json_set_int(entry, EXPLAIN_END_NS, (int64_t)slice->end_ns);
+        json_set_int(entry, EXPLAIN_PROCESS, (int64_t)slice->lane);
+        json_set_text(entry, EXPLAIN_CATEGORY, categories[slice->category].name);
+        json_set_text(entry, EXPLAIN_WHAT, *slice->what ? slice->what : NULL);
+        json_set_text(entry, EXPLAIN_SUBJECT, slice->subject);
     }
     return waterfall;
 }
@@ -142,18 +143,20 @@ static json_object *phase_to_json(const struct traced_phase *phase, const char *
     }
     qsort(phase->rounds, phase->count, sizeof(*phase->rounds), by_wall);
 
-    json_set_text(entry, "phase", name);
-    json_set_int(entry, "rounds", (int64_t)phase->count);
-    json_set_number(entry, "explained", stats_median(shares, phase->count));
-    json_set(entry, "costs", costs_to_json(phase, name));
-    json_set(entry, "waterfall", waterfall_to_json(&phase->rounds[(phase->count - 1) / 2]));
+    json_set_text(entry, EXPLAIN_PHASE, name);
+    json_set_int(entry, EXPLAIN_ROUNDS, (int64_t)phase->count);
+    json_set_number(entry, EXPLAIN_EXPLAINED, stats_median(shares, phase->count));
+    json_set(entry, EXPLAIN_COSTS, costs_to_json(phase, name));
+    json_set(entry, EXPLAIN_WATERFALL, waterfall_to_json(&phase->rounds[(phase->count - 1) / 2]));
     return entry;
 }
 
 static int by_stored_total(const void *left, const void *right)
 {
-    int64_t a = json_object_get_int64(json_get(*(json_object **)left, "total_ns", json_type_int));
-    int64_t b = json_object_get_int64(json_get(*(json_object **)right, "total_ns", json_type_int));
+    int64_t a =
+        json_object_get_int64(json_get(*(json_object **)left, EXPLAIN_TOTAL_NS, json_type_int));
+    int64_t b =
+        json_object_get_int64(json_get(*(json_object **)right, EXPLAIN_TOTAL_NS, json_type_int));
 
     return (a < b) - (a > b);
 }
@@ -167,7 +170,7 @@ static json_object *largest_costs(const struct traced_target *traced, json_objec
         if (!traced->phases[op].count)
             continue;
         json_object *costs =
-            json_get(json_object_array_get_idx(phases, shown++), "costs", json_type_array);
+            json_get(json_object_array_get_idx(phases, shown++), EXPLAIN_COSTS, json_type_array);
         if (op == OP_RUN && traced->phases[OP_CREATE].count)
             continue;
         for (size_t j = 0; j < json_length(costs); j++)
@@ -189,11 +192,11 @@ json_object *traced_target_to_json(const struct traced_target *traced, const cha
         if (traced->phases[op].count)
             json_push(phases, phase_to_json(&traced->phases[op], op_name(op)));
     }
-    json_set_text(entry, "target", label);
-    json_set_text(entry, "host", host);
-    json_set_int(entry, "lost_events", (int64_t)traced->lost_events);
-    json_set(entry, "largest", largest_costs(traced, phases));
-    json_set(entry, "phases", phases);
+    json_set_text(entry, RECORD_TARGET, label);
+    json_set_text(entry, RECORD_HOST, host);
+    json_set_int(entry, EXPLAIN_LOST_EVENTS, (int64_t)traced->lost_events);
+    json_set(entry, EXPLAIN_LARGEST, largest_costs(traced, phases));
+    json_set(entry, EXPLAIN_PHASES, phases);
     return entry;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "suite/explain/keys.h"
 #include "suite/explain/store.h"
 #include "suite/scenario.h"
 #include "suite/suite.h"
@@ -70,7 +71,7 @@ static json_object *phase_params(enum op op)
 {
     json_object *params = json_object_new_object();
 
-    json_set_text(params, "phase", op_name(op));
+    json_set_text(params, EXPLAIN_PHASE, op_name(op));
     return params;
 }
 
@@ -216,7 +217,7 @@ static int run(struct session *session, const void *options, struct error *err)
     int r = session_run_rounds(session, &rounds, err);
 
     for (size_t i = 0; i < session->target_count; i++) {
-        json_push(json_ensure_array(session->recorder.result->document, "explain"),
+        json_push(json_ensure_array(session->recorder.result->document, EXPLAIN_RECORDS),
                   traced_target_to_json(&traced[i], session->targets[i].spec.label,
                                         session->recorder.host));
         traced_target_clear(&traced[i]);

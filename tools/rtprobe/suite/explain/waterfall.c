@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "suite/explain/keys.h"
+
 #define LONGEST_PHASE_NS 1e15
 #define SMALLEST_SHOWN_SHARE 0.01
 
@@ -26,12 +28,12 @@ static double bounded(json_object *object, const char *key, double highest)
 
 struct waterfall waterfall_read(json_object *phase)
 {
-    json_object *stored = json_get(phase, "waterfall", json_type_object);
-    json_object *sums = json_get(stored, "category_ns", json_type_object);
-    json_object *processes = json_get(stored, "processes", json_type_array);
-    json_object *slices = json_get(stored, "slices", json_type_array);
-    double wall_ns = fmax(bounded(stored, "wall_ns", LONGEST_PHASE_NS), 1);
-    struct waterfall waterfall = {stored_text(phase, "phase"), wall_ns};
+    json_object *stored = json_get(phase, EXPLAIN_WATERFALL, json_type_object);
+    json_object *sums = json_get(stored, EXPLAIN_CATEGORY_NS, json_type_object);
+    json_object *processes = json_get(stored, EXPLAIN_PROCESSES, json_type_array);
+    json_object *slices = json_get(stored, EXPLAIN_SLICES, json_type_array);
+    double wall_ns = fmax(bounded(stored, EXPLAIN_WALL_NS, LONGEST_PHASE_NS), 1);
+    struct waterfall waterfall = {stored_text(phase, EXPLAIN_PHASE), wall_ns};
 
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         waterfall.category_ns[category] = bounded(sums, categories[category].name, wall_ns);
@@ -39,18 +41,18 @@ struct waterfall waterfall_read(json_object *phase)
         json_object *entry = json_object_array_get_idx(processes, i);
 
         *ARRAY_APPEND(waterfall.processes, waterfall.process_count) = (struct waterfall_process){
-            stored_text(entry, "name"), (int64_t)bounded(entry, "pid", INT32_MAX),
-            bounded(entry, "begin_ns", wall_ns), bounded(entry, "end_ns", wall_ns),
-            bounded(entry, "path_ns", wall_ns)};
+            stored_text(entry, EXPLAIN_NAME), (int64_t)bounded(entry, EXPLAIN_PID, INT32_MAX),
+            bounded(entry, EXPLAIN_BEGIN_NS, wall_ns), bounded(entry, EXPLAIN_END_NS, wall_ns),
+            bounded(entry, EXPLAIN_PATH_NS, wall_ns)};
     }
     for (size_t i = 0; i < json_length(slices); i++) {
         json_object *entry = json_object_array_get_idx(slices, i);
-        struct waterfall_slice slice = {bounded(entry, "begin_ns", wall_ns),
-                                        bounded(entry, "end_ns", wall_ns),
-                                        (size_t)bounded(entry, "process", INT32_MAX),
-                                        category_find(json_get_text(entry, "category")),
-                                        stored_text(entry, "what"),
-                                        json_get_text(entry, "subject")};
+        struct waterfall_slice slice = {bounded(entry, EXPLAIN_BEGIN_NS, wall_ns),
+                                        bounded(entry, EXPLAIN_END_NS, wall_ns),
+                                        (size_t)bounded(entry, EXPLAIN_PROCESS, INT32_MAX),
+                                        category_find(json_get_text(entry, EXPLAIN_CATEGORY)),
+                                        stored_text(entry, EXPLAIN_WHAT),
+                                        json_get_text(entry, EXPLAIN_SUBJECT)};
 
         if (!*slice.what)
             slice.what = categories[slice.category].summary;

@@ -1,5 +1,6 @@
 /* Each target is a process of the trace, with its phases end to end and a track for each program.
  */
+#include "suite/explain/keys.h"
 #include "suite/explain/waterfall.h"
 #include "util/quantity.h"
 
@@ -76,17 +77,18 @@ static void add_waterfall(struct export *export, const struct waterfall *waterfa
 
 void waterfalls_write_trace(const struct result *result, FILE *out)
 {
-    json_object *targets = json_get(result->document, "explain", json_type_array);
+    json_object *targets = json_get(result->document, EXPLAIN_RECORDS, json_type_array);
     AUTO_JSON json_object *trace = json_object_new_object();
     struct export export = {json_ensure_array(trace, "traceEvents")};
 
     json_set_text(trace, "displayTimeUnit", "ns");
     for (size_t i = 0; i < json_length(targets); i++) {
         json_object *target = json_object_array_get_idx(targets, i);
-        json_object *phases = json_get(target, "phases", json_type_array);
-        AUTO_FREE char *params = params_text(json_get(target, "params", json_type_object));
-        AUTO_FREE char *name = xasprintf("%s%s%s on %s", stored_text(target, "target"),
-                                         *params ? " " : "", params, stored_text(target, "host"));
+        json_object *phases = json_get(target, EXPLAIN_PHASES, json_type_array);
+        AUTO_FREE char *params = params_text(json_get(target, RECORD_PARAMS, json_type_object));
+        AUTO_FREE char *name =
+            xasprintf("%s%s%s on %s", stored_text(target, RECORD_TARGET), *params ? " " : "",
+                      params, stored_text(target, RECORD_HOST));
 
         /* As with real processes, no two tracks of the whole trace share a number. */
         export.group = ++export.last_track;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "host/mounts.h"
+#include "suite/lifecycle/keys.h"
 #include "suite/lifecycle/metrics.h"
 
 const char *const vary_features[] = {"seccomp", "pid",    "net",    "ipc",         "uts", "cgroup",
@@ -98,7 +99,7 @@ json_object *vary_params(const char *feature, bool on)
 {
     json_object *params = json_object_new_object();
 
-    json_set_text(params, "vary", feature);
+    json_set_text(params, LIFECYCLE_PARAM_VARY, feature);
     json_set_text(params, "setting", on ? "on" : "off");
     return params;
 }
@@ -119,7 +120,7 @@ void vary_add_prices(struct session *session, const struct target *target, const
     AUTO_JSON json_object *off_params = vary_params(feature, false);
     AUTO_JSON json_object *params = json_object_new_object();
 
-    json_set_text(params, "vary", feature);
+    json_set_text(params, LIFECYCLE_PARAM_VARY, feature);
     for (const struct metric *metric = lifecycle_metrics; metric->name; metric++) {
         struct series_key key = {metric->name, target->spec.label, session->recorder.host,
                                  on_params};

@@ -4,19 +4,20 @@
 #include "report/section.h"
 #include "report/view.h"
 #include "result/metric.h"
+#include "suite/limits/keys.h"
 #include "util/quantity.h"
 
 static char *target_title(const struct result *result, json_object *entry)
 {
-    bool many = json_length(json_get(result->document, "hosts", json_type_array)) > 1;
+    bool many = result_host_count(result) > 1;
 
-    return xasprintf("%s%s%s", json_text_or_empty(entry, "target"), many ? " on " : "",
-                     many ? json_text_or_empty(entry, "host") : "");
+    return xasprintf("%s%s%s", json_text_or_empty(entry, RECORD_TARGET), many ? " on " : "",
+                     many ? json_text_or_empty(entry, RECORD_HOST) : "");
 }
 
 static const char *name_of(const char *limit)
 {
-    return strcmp(limit, "update") == 0 ? "changing cpu" : limit;
+    return strcmp(limit, LIMITS_UPDATE) == 0 ? "changing cpu" : limit;
 }
 
 /* A plan may try one limit in several cells. */
@@ -25,9 +26,9 @@ static bool always_enforced(json_object *entries, const char *limit, const char 
     for (size_t i = 0; i < json_length(entries); i++) {
         json_object *entry = json_object_array_get_idx(entries, i);
 
-        if (strcmp(json_text_or_empty(entry, "limit"), limit) == 0 &&
-            strcmp(json_text_or_empty(entry, "target"), target) == 0 &&
-            strcmp(json_text_or_empty(entry, "verdict"), "enforced") != 0)
+        if (strcmp(json_text_or_empty(entry, LIMITS_LIMIT), limit) == 0 &&
+            strcmp(json_text_or_empty(entry, RECORD_TARGET), target) == 0 &&
+            strcmp(json_text_or_empty(entry, LIMITS_VERDICT), LIMITS_ENFORCED) != 0)
             return false;
     }
     return true;
@@ -39,7 +40,7 @@ static void find_enforced(json_object *entries, struct strings *sentences)
     AUTO_STRINGS struct strings limits = {0};
 
     for (size_t i = 0; i < json_length(entries); i++) {
-        const char *limit = json_text_or_empty(json_object_array_get_idx(entries, i), "limit");
+        const char *limit = json_text_or_empty(json_object_array_get_idx(entries, i), LIMITS_LIMIT);
         AUTO_STRINGS struct strings targets = {0};
 
         if (strings_contain(&limits, limit))
@@ -47,10 +48,10 @@ static void find_enforced(json_object *entries, struct strings *sentences)
         strings_add(&limits, limit);
         for (size_t j = i; j < json_length(entries); j++) {
             json_object *entry = json_object_array_get_idx(entries, j);
-            const char *target = json_text_or_empty(entry, "target");
+            const char *target = json_text_or_empty(entry, RECORD_TARGET);
 
             if (!strings_contain(&targets, target) &&
-                strcmp(json_text_or_empty(entry, "limit"), limit) == 0 &&
+                strcmp(json_text_or_empty(entry, LIMITS_LIMIT), limit) == 0 &&
                 always_enforced(entries, limit, target))
                 strings_add(&targets, target);
         }
@@ -64,19 +65,19 @@ static void find_enforced(json_object *entries, struct strings *sentences)
 static void find(const struct view *view, struct strings *sentences)
 {
     const struct result *result = view->result;
-    json_object *entries = json_get(result->document, "limits", json_type_array);
+    json_object *entries = json_get(result->document, LIMITS_RECORDS, json_type_array);
 
     for (size_t i = 0; i < json_length(entries); i++) {
         json_object *entry = json_object_array_get_idx(entries, i);
-        const char *limit = json_text_or_empty(entry, "limit");
+        const char *limit = json_text_or_empty(entry, LIMITS_LIMIT);
         AUTO_FREE char *target = target_title(result, entry);
 
-        if (strcmp(json_text_or_empty(entry, "verdict"), "ignored") == 0)
+        if (strcmp(json_text_or_empty(entry, LIMITS_VERDICT), LIMITS_IGNORED) == 0)
             strings_addf(sentences, "%s accepts a %s limit and ignores it: %s.", target,
-                         name_of(limit), json_text_or_empty(entry, "detail"));
+                         name_of(limit), json_text_or_empty(entry, LIMITS_DETAIL));
     }
     /* With many hosts, only the exceptions are worth a sentence. */
-    if (json_length(json_get(result->document, "hosts", json_type_array)) == 1)
+    if (result_host_count(result) == 1)
         find_enforced(entries, sentences);
 }
 
@@ -101,7 +102,7 @@ static void add_amount(struct grid *grid, const struct series *series)
 
 static char *title_of(const struct result *result, const struct series *series)
 {
-    bool many = json_length(json_get(result->document, "hosts", json_type_array)) > 1;
+    bool many = result_host_count(result) > 1;
     AUTO_FREE char *params = params_text(series->key.params);
     const struct metric *listed = *series->unit ? NULL : metric_find(series->key.metric, NULL);
 
@@ -146,7 +147,7 @@ static void write_amounts(const struct result *result, struct document *document
 
 static void write_verdicts(const struct result *result, struct document *document)
 {
-    json_object *entries = json_get(result->document, "limits", json_type_array);
+    json_object *entries = json_get(result->document, LIMITS_RECORDS, json_type_array);
     AUTO_GRID struct grid grid = {0};
 
     if (!json_length(entries))
@@ -160,10 +161,10 @@ static void write_verdicts(const struct result *result, struct document *documen
         AUTO_FREE char *target = target_title(result, entry);
 
         grid_row(&grid);
-        grid_cell(&grid, "%s", json_text_or_empty(entry, "limit"));
+        grid_cell(&grid, "%s", json_text_or_empty(entry, LIMITS_LIMIT));
         grid_cell(&grid, "%s", target);
-        grid_cell(&grid, "%s", json_text_or_empty(entry, "verdict"));
-        grid_cell(&grid, "%s", json_text_or_empty(entry, "detail"));
+        grid_cell(&grid, "%s", json_text_or_empty(entry, LIMITS_VERDICT));
+        grid_cell(&grid, "%s", json_text_or_empty(entry, LIMITS_DETAIL));
     }
     document_heading(document, 3, "Do the limits hold?");
     document_grid(document, &grid);
@@ -179,7 +180,7 @@ static void write_section(const struct result *result, struct document *document
 
 const struct section limits_section = {
     .suite = "limits",
-    .verdicts_key = "limits",
+    .verdicts_key = LIMITS_RECORDS,
     .owns = owns,
     .find = find,
     .write = write_section,

@@ -7,6 +7,7 @@
 #include "host/machine.h"
 #include "host/rootfs.h"
 #include "stats/stats.h"
+#include "suite/limits/keys.h"
 #include "suite/limits/limits.h"
 #include "suite/siblings.h"
 #include "util/quantity.h"
@@ -20,7 +21,7 @@
 
 static const struct option_def option_defs[] = {
     {"tests", OPTION_WORDS, FIELD(tests), "TEST,...", "The limits to try", "cpu,update,memory,pids",
-     .choices = (const char *const[]){"cpu", "update", "memory", "pids", NULL}},
+     .choices = (const char *const[]){"cpu", LIMITS_UPDATE, "memory", "pids", NULL}},
     {"cpu-quota", OPTION_DURATION, FIELD(quota_ns), "TIME", "CPU time allowed in each period",
      "1ms", .min = LEAST_QUOTA_NS, .max = 1000e9},
     {"cpu-period", OPTION_DURATION, FIELD(period_ns), "TIME", "That period", "10ms", .min = 1e6,
@@ -83,7 +84,7 @@ void record_unless_ignored(struct trial *trial, const struct judgement *judgemen
 static int check_cpu(const struct run_settings *run, const struct limits_options *options,
                      struct error *err)
 {
-    bool raises = strings_contain(&options->tests, "update");
+    bool raises = strings_contain(&options->tests, LIMITS_UPDATE);
     int cpus = CPU_COUNT(&run->cpus);
 
     if (options->window_ns < LEAST_PERIODS * options->period_ns)
@@ -192,20 +193,22 @@ static void add_arm(struct session *session, struct rounds *rounds, struct limit
 static void record_verdict(struct session *session, const struct limit_arm *arm,
                            json_object *params)
 {
-    static const char *const names[] = {
-        [LIMIT_UNKNOWN] = "unknown", [LIMIT_ENFORCED] = "enforced", [LIMIT_IGNORED] = "ignored"};
+    static const char *const names[] = {[LIMIT_UNKNOWN] = "unknown",
+                                        [LIMIT_ENFORCED] = LIMITS_ENFORCED,
+                                        [LIMIT_IGNORED] = LIMITS_IGNORED};
     enum limit_verdict verdict = arm->judgement.verdict;
 
     if (verdict == LIMIT_UNTESTED)
         return;
-    json_object *entry = json_push(json_ensure_array(session->recorder.result->document, "limits"),
-                                   json_object_new_object());
-    json_set_text(entry, "limit", arm->test->name);
-    json_set_text(entry, "target", arm->target->spec.label);
-    json_set_text(entry, "host", session->recorder.host);
-    json_set(entry, "params", json_object_get(params));
-    json_set_text(entry, "verdict", names[verdict]);
-    json_set_text(entry, "detail", arm->judgement.detail);
+    json_object *entry =
+        json_push(json_ensure_array(session->recorder.result->document, LIMITS_RECORDS),
+                  json_object_new_object());
+    json_set_text(entry, LIMITS_LIMIT, arm->test->name);
+    json_set_text(entry, RECORD_TARGET, arm->target->spec.label);
+    json_set_text(entry, RECORD_HOST, session->recorder.host);
+    json_set(entry, RECORD_PARAMS, json_object_get(params));
+    json_set_text(entry, LIMITS_VERDICT, names[verdict]);
+    json_set_text(entry, LIMITS_DETAIL, arm->judgement.detail);
     session->finding |= verdict == LIMIT_IGNORED;
     session->recorder.incomplete |= verdict == LIMIT_UNKNOWN && arm->target->named;
 }

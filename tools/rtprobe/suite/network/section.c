@@ -3,6 +3,7 @@
 
 #include "report/section.h"
 #include "report/view.h"
+#include "suite/network/keys.h"
 #include "util/quantity.h"
 
 /* The series of one target with the least and the greatest median. */
@@ -20,7 +21,8 @@ static struct span span_of(const struct table *table, const char *metric, const 
         const struct row *row = group_find(group, target);
 
         if (!row || strcmp(group->metric, metric) != 0 ||
-            json_object_get_boolean(json_get(group->params, "stress", json_type_boolean)) != stress)
+            json_object_get_boolean(
+                json_get(group->params, NETWORK_PARAM_STRESS, json_type_boolean)) != stress)
             continue;
         if (!span.least || row->series->summary.median < span.least->summary.median)
             span.least = row->series;
@@ -36,7 +38,7 @@ static char *figure_of(const struct series *series)
     AUTO_JSON json_object *params = NULL;
 
     json_object_deep_copy(series->key.params, &params, NULL);
-    json_object_object_del(params, "stress");
+    json_object_object_del(params, NETWORK_PARAM_STRESS);
     AUTO_FREE char *text = params_text(params);
     return xasprintf("%s (%s)", format_quantity(series->summary.median, series->unit).text, text);
 }
@@ -44,8 +46,8 @@ static char *figure_of(const struct series *series)
 static void describe_target(const struct table *table, const char *target,
                             struct strings *sentences)
 {
-    struct span calm = span_of(table, "network.bandwidth", target, false);
-    struct span slowdown = span_of(table, "network.bandwidth.slowdown", target, true);
+    struct span calm = span_of(table, NETWORK_BANDWIDTH, target, false);
+    struct span slowdown = span_of(table, NETWORK_BANDWIDTH_SLOWDOWN, target, true);
 
     if (calm.least == calm.most)
         return;
@@ -87,7 +89,7 @@ static void find(const struct view *view, struct strings *sentences)
 static bool ranks(__attribute__((unused)) const struct table *table, const struct group *group,
                   bool is_headline)
 {
-    return is_headline && strcmp(group->task, "network.setup") != 0;
+    return is_headline && strcmp(group->task, NETWORK_SETUP) != 0;
 }
 
 const struct section network_section = {

@@ -6,6 +6,7 @@
 #include "host/net/nat.h"
 #include "host/rootfs.h"
 #include "stats/stats.h"
+#include "suite/network/keys.h"
 #include "util/quantity.h"
 #include "util/text.h"
 
@@ -40,13 +41,13 @@ static const struct option_def network_option_defs[] = {
 };
 
 const struct metric network_metrics[] = {
-    [NET_BANDWIDTH] = {"network.bandwidth", "bit/s", BETTER_HIGHER,
+    [NET_BANDWIDTH] = {NETWORK_BANDWIDTH, "bit/s", BETTER_HIGHER,
                        "One TCP stream from client to server, as received (iperf3)"},
     [NET_RETRANSMITS] = {"network.bandwidth.retransmits", "", BETTER_LOWER,
                          "Segments of that stream that were sent again"},
     [NET_CPU] = {"network.bandwidth.cpu", "ns", BETTER_LOWER,
                  "CPU time of both containers for each gigabyte of that stream"},
-    [NET_BANDWIDTH_SLOWDOWN] = {"network.bandwidth.slowdown", "", BETTER_LOWER,
+    [NET_BANDWIDTH_SLOWDOWN] = {NETWORK_BANDWIDTH_SLOWDOWN, "", BETTER_LOWER,
                                 "Bandwidth without stress over bandwidth with it"},
     [NET_LATENCY] = {"network.latency", "ns", BETTER_LOWER,
                      "Median of half a round trip (sockperf)"},
@@ -54,7 +55,7 @@ const struct metric network_metrics[] = {
     [NET_P999] = {"network.latency.p999", "ns", BETTER_LOWER, "Its 99.9th percentile"},
     [NET_LATENCY_SLOWDOWN] = {"network.latency.slowdown", "", BETTER_LOWER,
                               "Median latency with stress over that without it"},
-    [NET_SETUP] = {"network.setup", "ns", BETTER_LOWER,
+    [NET_SETUP] = {NETWORK_SETUP, "ns", BETTER_LOWER,
                    "Building both hosts and their networks, NAT rules included"},
     [NET_SETUP_LINKS] = {"network.setup.links", "ns", BETTER_LOWER,
                          "Of that, the namespaces, links, addresses and routes"},
@@ -91,7 +92,7 @@ json_object *network_params(const enum network_kind kinds[SIDE_COUNT], bool stre
 
     for (enum side side = 0; side < SIDE_COUNT; side++)
         json_set_text(params, side_names[side], network_kind_names[kinds[side]]);
-    json_set_bool(params, "stress", stress);
+    json_set_bool(params, NETWORK_PARAM_STRESS, stress);
     return params;
 }
 
@@ -219,8 +220,8 @@ static int measure(struct trial *trial, void *context, struct error *err)
     const struct study *study = context;
     const struct network_options *options = study->options;
     struct route *route = trial->arm->data;
-    bool stress =
-        json_object_get_boolean(json_get(trial->arm->params, "stress", json_type_boolean));
+    bool stress = json_object_get_boolean(
+        json_get(trial->arm->params, NETWORK_PARAM_STRESS, json_type_boolean));
     struct network_readings readings = {0};
     struct stage stage = {
         trial,

@@ -9,6 +9,7 @@
 #include "host/machine.h"
 #include "stats/stats.h"
 #include "suite/batch.h"
+#include "suite/scale/keys.h"
 #include "suite/siblings.h"
 #include "util/quantity.h"
 #include "util/stop.h"
@@ -251,7 +252,7 @@ static void add_arms(struct session *session, struct rounds *rounds, struct shap
         AUTO_JSON json_object *params = json_object_new_object();
         struct error err;
 
-        json_set_int(params, "containers", (int64_t)shape->count);
+        json_set_int(params, SCALE_PARAM_CONTAINERS, (int64_t)shape->count);
         json_set_int(params, "parallel", (int64_t)shape->parallel);
         siblings_tell_apart(session, in_params, NULL, NULL, params);
         if (target->guest_kernel && check_room(shape->count, LEAST_SANDBOX_BYTES, &err) < 0)

@@ -7,10 +7,12 @@
 #include "report/section.h"
 #include "report/view.h"
 #include "stats/stats.h"
+#include "suite/workload/keys.h"
 
 static int64_t containers_of(const struct series *series)
 {
-    return json_object_get_int64(json_get(series->key.params, "containers", json_type_int));
+    return json_object_get_int64(
+        json_get(series->key.params, WORKLOAD_PARAM_CONTAINERS, json_type_int));
 }
 
 /* New. */
@@ -19,8 +21,8 @@ static json_object *solo_params(const struct series *series)
     json_object *params = NULL;
 
     json_object_deep_copy(series->key.params, &params, NULL);
-    json_object_object_del(params, "neighbour");
-    json_set_int(params, "containers", 1);
+    json_object_object_del(params, WORKLOAD_PARAM_NEIGHBOUR);
+    json_set_int(params, WORKLOAD_PARAM_CONTAINERS, 1);
     return params;
 }
 
@@ -99,9 +101,9 @@ static void find_interval(struct loss *loss, const struct series *const corners[
 static char *title_of(const struct result *result, const struct series *series)
 {
     AUTO_JSON json_object *params = solo_params(series);
-    bool many = json_length(json_get(result->document, "hosts", json_type_array)) > 1;
+    bool many = result_host_count(result) > 1;
 
-    json_object_object_del(params, "containers");
+    json_object_object_del(params, WORKLOAD_PARAM_CONTAINERS);
     AUTO_FREE char *text = params_text(params);
     return xasprintf("%s%s%s%s%s", series->key.metric, *text ? " " : "", text, many ? " on " : "",
                      many ? series->key.host : "");
@@ -110,7 +112,7 @@ static char *title_of(const struct result *result, const struct series *series)
 static struct loss loss_of(const struct result *result, const struct series *series)
 {
     AUTO_JSON json_object *solo = solo_params(series);
-    const char *neighbour = json_get_text(series->key.params, "neighbour");
+    const char *neighbour = json_get_text(series->key.params, WORKLOAD_PARAM_NEIGHBOUR);
     const struct series *host = find_first(result, series, series->key.params, true);
     const struct series *const corners[CORNERS] = {
         series, find(result, series, series->key.target, solo), host,

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "suite/workload/keys.h"
+
 #define CONTAINER_OVERHEAD_BYTES (4 << 20)
 
 static enum placement placement_named(const char *name)
@@ -112,7 +114,7 @@ json_object *group_spec_params(const struct group_spec *spec)
 {
     json_object *params = json_object_new_object();
 
-    json_set_int(params, "containers", (int64_t)spec->count);
+    json_set_int(params, WORKLOAD_PARAM_CONTAINERS, (int64_t)spec->count);
     json_set_text(params, "mode", spec->job.mode);
     json_set_text(params, "storage", spec->job.storage);
     if (job_threads(&spec->job) > 1)
@@ -120,6 +122,6 @@ json_object *group_spec_params(const struct group_spec *spec)
     if (spec->placement != PLACEMENT_SHARED)
         json_set_text(params, "placement", placement_names[spec->placement]);
     if (spec->neighbour_count)
-        json_set_text(params, "neighbour", spec->neighbour.name);
+        json_set_text(params, WORKLOAD_PARAM_NEIGHBOUR, spec->neighbour.name);
     return params;
 }

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "suite/workload/keys.h"
+
 double jain_index(const double *shares, size_t count)
 {
     double sum = 0, squares = 0;
@@ -16,19 +18,19 @@ double jain_index(const double *shares, size_t count)
 static json_object *add_entry(const struct worker_group *group, const struct trial *trial,
                               uint64_t sequence, size_t index, const char *status)
 {
-    json_object *entries = json_ensure_array(trial->recorder->result->document, "workload_runs");
+    json_object *entries = json_ensure_array(trial->recorder->result->document, WORKLOAD_RECORDS);
     json_object *entry = json_push(entries, json_object_new_object());
     const struct group_member *member = &group->members[index];
 
-    json_set_text(entry, "workload", member->job->name);
-    json_set_text(entry, "target", trial->arm->target->spec.label);
-    json_set_text(entry, "host", trial->recorder->host);
-    json_set(entry, "params", json_object_get(trial->arm->params));
-    json_set_int(entry, "round", trial->round);
-    json_set_int(entry, "worker", (int64_t)index + 1);
-    json_set_int(entry, "container", (int64_t)sequence + 1);
-    json_set_text(entry, "cpus", member->cpus);
-    json_set_text(entry, "status", status);
+    json_set_text(entry, WORKLOAD_NAME, member->job->name);
+    json_set_text(entry, RECORD_TARGET, trial->arm->target->spec.label);
+    json_set_text(entry, RECORD_HOST, trial->recorder->host);
+    json_set(entry, RECORD_PARAMS, json_object_get(trial->arm->params));
+    json_set_int(entry, RECORD_ROUND, trial->round);
+    json_set_int(entry, WORKLOAD_WORKER, (int64_t)index + 1);
+    json_set_int(entry, WORKLOAD_CONTAINER, (int64_t)sequence + 1);
+    json_set_text(entry, WORKLOAD_CPUS, member->cpus);
+    json_set_text(entry, WORKLOAD_STATUS, status);
     return entry;
 }
 
@@ -36,9 +38,9 @@ static void describe_run(const struct worker_group *group, const struct group_me
                          size_t index, json_object *entry)
 {
     const struct run *run = &member->runs[index];
-    json_object *values = json_ensure_object(entry, "values");
+    json_object *values = json_ensure_object(entry, WORKLOAD_VALUES);
 
-    json_set_int(entry, "run", (int64_t)index + 1);
+    json_set_int(entry, WORKLOAD_RUN, (int64_t)index + 1);
     json_set_int(entry, "barrier_ns", (int64_t)group->barrier_ns);
     json_set_int(entry, "begin_ns", (int64_t)(run->begin_ns - group->barrier_ns));
     if (!isnan(run->timed_ns))
@@ -47,7 +49,7 @@ static void describe_run(const struct worker_group *group, const struct group_me
         if (!isnan(run->values[i]))
             json_set_number(values, metric_short_name(&group->metrics->items[i]), run->values[i]);
     if (run->profile)
-        json_set(entry, "profile", json_object_get(run->profile));
+        json_set(entry, WORKLOAD_PROFILE, json_object_get(run->profile));
 }
 
 static void record_run(const struct worker_group *group, struct trial *trial,
@@ -60,7 +62,7 @@ static void record_run(const struct worker_group *group, struct trial *trial,
             continue;
         struct series *series = trial_record_with(trial, metric, NULL, run->values[i]);
         if (series && json_object_object_length(member->worker.facts))
-            json_set(series->extra, "facts", json_object_get(member->worker.facts));
+            json_set(series->extra, WORKLOAD_FACTS, json_object_get(member->worker.facts));
     }
 }
 

@@ -6,6 +6,7 @@
 #include "report/csv.h"
 #include "report/view.h"
 #include "stats/stats.h"
+#include "suite/workload/keys.h"
 #include "util/quantity.h"
 
 static const struct {
@@ -33,12 +34,13 @@ static double number_at(json_object *entry, const char *key)
 
 static double profile_at(json_object *entry, size_t column)
 {
-    return number_at(json_get(entry, "profile", json_type_object), profile_columns[column].key);
+    return number_at(json_get(entry, WORKLOAD_PROFILE, json_type_object),
+                     profile_columns[column].key);
 }
 
 static char *entry_params(json_object *entry)
 {
-    return params_text(json_get(entry, "params", json_type_object));
+    return params_text(json_get(entry, RECORD_PARAMS, json_type_object));
 }
 
 static void add_median_cell(struct grid *grid, json_object *entries, size_t column)
@@ -63,22 +65,22 @@ static void add_median_cell(struct grid *grid, json_object *entries, size_t colu
 /* {"stream containers=10": {"runc": [entries]}}. The caller frees it. */
 static json_object *group_profiles(const struct result *result)
 {
-    json_object *entries = json_get(result->document, "workload_runs", json_type_array);
+    json_object *entries = json_get(result->document, WORKLOAD_RECORDS, json_type_array);
     json_object *groups = json_object_new_object();
-    size_t hosts = json_length(json_get(result->document, "hosts", json_type_array));
+    size_t hosts = result_host_count(result);
     bool by_host = hosts > 1 && hosts <= VIEW_MAX_HOSTS;
 
     for (size_t i = 0; i < json_length(entries); i++) {
         json_object *entry = json_object_array_get_idx(entries, i);
 
-        if (!json_get(entry, "profile", json_type_object))
+        if (!json_get(entry, WORKLOAD_PROFILE, json_type_object))
             continue;
         AUTO_FREE char *params = entry_params(entry);
         AUTO_FREE char *title =
-            xasprintf("%s %s%s%s", json_text_or_empty(entry, "workload"), params,
-                      by_host ? " on " : "", by_host ? json_text_or_empty(entry, "host") : "");
+            xasprintf("%s %s%s%s", json_text_or_empty(entry, WORKLOAD_NAME), params,
+                      by_host ? " on " : "", by_host ? json_text_or_empty(entry, RECORD_HOST) : "");
         json_push(json_ensure_array(json_ensure_object(groups, title),
-                                    json_text_or_empty(entry, "target")),
+                                    json_text_or_empty(entry, RECORD_TARGET)),
                   json_object_get(entry));
     }
     return groups;
@@ -139,27 +141,28 @@ static void write_header(FILE *out)
 
 static void write_row(FILE *out, json_object *entry, const char *metric, double value)
 {
-    static const char *const positions[] = {"round", "worker", "container", "run"};
+    static const char *const positions[] = {RECORD_ROUND, WORKLOAD_WORKER, WORKLOAD_CONTAINER,
+                                            WORKLOAD_RUN};
     AUTO_FREE char *params = entry_params(entry);
 
-    csv_write_text(out, json_text_or_empty(entry, "host"), ',');
-    csv_write_text(out, json_text_or_empty(entry, "target"), ',');
-    csv_write_text(out, json_text_or_empty(entry, "workload"), ',');
+    csv_write_text(out, json_text_or_empty(entry, RECORD_HOST), ',');
+    csv_write_text(out, json_text_or_empty(entry, RECORD_TARGET), ',');
+    csv_write_text(out, json_text_or_empty(entry, WORKLOAD_NAME), ',');
     csv_write_text(out, params, ',');
     for (size_t i = 0; i < ARRAY_SIZE(positions); i++)
         csv_write_number(out, number_at(entry, positions[i]), ',');
-    csv_write_text(out, json_text_or_empty(entry, "cpus"), ',');
-    csv_write_text(out, json_text_or_empty(entry, "status"), ',');
+    csv_write_text(out, json_text_or_empty(entry, WORKLOAD_CPUS), ',');
+    csv_write_text(out, json_text_or_empty(entry, WORKLOAD_STATUS), ',');
     csv_write_text(out, metric, ',');
     csv_write_number(out, value, ',');
     for (size_t column = 0; column < ARRAY_SIZE(profile_columns); column++)
         csv_write_number(out, profile_at(entry, column), ',');
-    csv_write_text(out, json_text_or_empty(entry, "error"), '\n');
+    csv_write_text(out, json_text_or_empty(entry, WORKLOAD_ERROR), '\n');
 }
 
 static void write_entry(FILE *out, json_object *entry)
 {
-    json_object *values = json_get(entry, "values", json_type_object);
+    json_object *values = json_get(entry, WORKLOAD_VALUES, json_type_object);
     json_object_iter value;
 
     if (!values) {
@@ -187,13 +190,13 @@ static int save_file(json_object *entries, const char *name, struct output_dir *
 
 int workload_runs_save(const struct result *result, struct output_dir *dir, struct error *err)
 {
-    json_object *entries = json_get(result->document, "workload_runs", json_type_array);
+    json_object *entries = json_get(result->document, WORKLOAD_RECORDS, json_type_array);
     AUTO_JSON json_object *files = json_object_new_object();
     json_object_iter file;
 
     for (size_t i = 0; i < json_length(entries); i++) {
         json_object *entry = json_object_array_get_idx(entries, i);
-        int64_t worker = json_object_get_int64(json_get(entry, "worker", json_type_int));
+        int64_t worker = json_object_get_int64(json_get(entry, WORKLOAD_WORKER, json_type_int));
         AUTO_FREE char *name = xasprintf("workers/worker-%" PRId64 ".csv", worker);
 
         json_push(json_ensure_array(files, "workers/all.csv"), json_object_get(entry));

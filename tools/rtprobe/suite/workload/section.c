@@ -5,6 +5,7 @@
 #include "report/csv.h"
 #include "report/view.h"
 #include "suite/workload/contention.h"
+#include "suite/workload/keys.h"
 #include "suite/workload/runs_write.h"
 #include "util/text.h"
 
@@ -126,7 +127,7 @@ static void write_facts(const struct result *result, struct document *document)
 
     for (size_t i = 0; i < result->series_count; i++) {
         const struct series *series = result->series[i];
-        json_object *facts = json_get(series->extra, "facts", json_type_object);
+        json_object *facts = json_get(series->extra, WORKLOAD_FACTS, json_type_object);
 
         if (!facts || !metric_in_suite(series->key.metric, "workload"))
             continue;
@@ -254,7 +255,7 @@ static void hide_elapsed(struct drawing *drawing)
 const struct section workload_section = {
     .suite = "workload",
     .headlines = (const char *const[]){"workload.stream.triad", NULL},
-    .x_param = "containers",
+    .x_param = WORKLOAD_PARAM_CONTAINERS,
     .chart_samples_suffix = ".latency",
     .ranks = ranks,
     .draw_table = hide_elapsed,
