@@ -1,9 +1,12 @@
 /*
- * libnsinspect: processes, namespaces and confinement as the host sees them, and the cost of the
- * system calls that containers are made of.
+ * libnsinspect reads processes, namespaces and container confinement from the host, and times the
+ * system calls that runtimes use to make containers.
  *
- * A function that can fail returns a negative errno and writes its outputs only on success. The
- * library holds no global state, never prints and never exits.
+ * A function that can fail returns a negative errno, and writes its outputs only on success. On
+ * success it returns 0 unless its comment says otherwise. Besides the errors that a comment lists,
+ * a function may pass on the error of a system call, or -ENOMEM.
+ *
+ * The library has no global state, never prints and never exits.
  */
 #ifndef NSINSPECT_H
 #define NSINSPECT_H

@@ -1,4 +1,7 @@
-/* Looking again until each finding has either gone or proved that it is no passing state. */
+/*
+ * Runs a check. A runtime's `exec` briefly breaks the rules, so this file repeats the scan until
+ * each finding has either disappeared or lasted too long to be part of an exec.
+ */
 #include <string.h>
 #include <time.h>
 
@@ -7,11 +10,17 @@
 #define NS_PER_S UINT64_C(1000000000)
 #define FIRST_PAUSE_NS UINT64_C(4000000)
 #define LONGEST_PAUSE_NS UINT64_C(24000000)
-/* A scan takes time, and can find each of two processes asleep while they take turns. */
+/*
+ * A scan is not atomic: two processes that run in turn can both be asleep when it reads them. So
+ * this many scans in a row must find the runtime idle.
+ */
 #define IDLE_SCANS 3
-/* By this age a process that is asleep, with all its relatives, is not part of an exec. */
+/* A process this old is not part of an exec if it and its related processes are all asleep. */
 #define SETTLED_AGE_NS NS_PER_S
-/* Who has used more CPU time than this is no runtime that waits for its turn. */
+/*
+ * Above these CPU times, a process is not treated as a runtime that is still starting. The first
+ * limit is for the process that a finding is about, and the second for processes related to it.
+ */
 #define HELPER_CPU_NS UINT64_C(120000000)
 #define RUNTIME_CPU_NS UINT64_C(500000000)
 
@@ -36,7 +45,7 @@ static int by_identity(const void *first, const void *second)
     return 0;
 }
 
-/* Drops the findings that the look before lacked. Returns whether there were any. */
+/* Drops the findings that the previous scan did not have. Returns true if it dropped any. */
 static bool drop_new_findings(struct check_scan *scan, const struct check_scan *before)
 {
     size_t kept = 0, count = scan->finding_count;
@@ -44,7 +53,7 @@ static bool drop_new_findings(struct check_scan *scan, const struct check_scan *
     for (size_t i = 0; i < count; i++) {
         struct nsi_finding *finding = &scan->findings[i];
 
-        /* A container that stopped under suspicion has not been found clean. */
+        /* Keep this one even if it is new: a container that stops during a recheck is not clean. */
         if (finding->rule == NSI_RULE_UNKNOWN_STOPPED ||
             bsearch(finding, before->findings, before->finding_count, sizeof(*finding),
                     by_identity))
@@ -76,9 +85,10 @@ static bool is_in(const struct nsi_task *task, const struct nsi_cgroup *cgroup)
 }
 
 /*
- * Whether `process` could be part of a runtime that is at work on the suspect: the suspect itself,
- * its parent, or another stage. A runtime that detaches is no parent of its helper, but the helper
- * starts out in its cgroup, `origin`.
+ * Whether `process` could belong to a runtime that is still setting up `suspect`, the process that
+ * a finding is about. It could be the suspect itself, its parent, or a sibling or child that has
+ * not called exec. A runtime that detaches is not its helper's parent, but the helper starts in the
+ * runtime's cgroup, `origin`.
  */
 static bool may_be_runtime(struct check_scan *scan, const struct nsi_task *suspect,
                            const struct nsi_cgroup *origin, const struct nsi_task *process)
@@ -93,7 +103,10 @@ static bool may_be_runtime(struct check_scan *scan, const struct nsi_task *suspe
            is_in(process, origin);
 }
 
-/* On a loaded host a runtime can take long, but some thread of it is then running or runnable. */
+/*
+ * Whether a runtime seems to be setting up the finding's process. On a loaded host that can take
+ * long, but one of the runtime's threads is then runnable or in disk wait.
+ */
 static bool runtime_is_active(struct check_scan *scan, const struct nsi_finding *finding)
 {
     const struct container_state *container = &scan->containers[finding->container];
@@ -102,7 +115,7 @@ static bool runtime_is_active(struct check_scan *scan, const struct nsi_finding 
     const struct nsi_task *task;
     bool related = false;
 
-    /* A helper's last step is exec, inside the PID namespace. */
+    /* A helper is finished once it has called exec inside the PID namespace. */
     if (finding->rule == NSI_RULE_PID_NESTED ||
         nsi_snapshot_load(scan->snapshot, suspect, NSI_READ_STAT, 0) < 0 ||
         (!suspect->forked_only && finding->container_pid && suspect->ns_pid_count > 1))
@@ -119,10 +132,11 @@ static bool runtime_is_active(struct check_scan *scan, const struct nsi_finding 
     return false;
 }
 
+/* Why a finding may still disappear, from the weakest reason to the strongest. */
 enum wait_reason {
     WAIT_NONE,
-    WAIT_YOUNG_PROCESS,
-    WAIT_NEW_PROCESS,
+    WAIT_YOUNG_PROCESS, /* younger than patience_ns */
+    WAIT_NEW_PROCESS,   /* younger than SETTLED_AGE_NS */
     WAIT_ACTIVE_RUNTIME
 };
 

@@ -1,3 +1,4 @@
+/* One scan of a check: takes a snapshot, finds each container's members and applies the rules. */
 #include "check_scan.h"
 
 #include <stdio.h>
@@ -5,7 +6,10 @@
 
 #include "scan.h"
 
-/* Read after the snapshot: if the process has that PID now, it had it then. -1 once it is gone. */
+/*
+ * Sets `init_pid` from the pidfd, to -1 if the process is gone. Call this after the snapshot: a
+ * process that has the PID now also had it during the snapshot.
+ */
 static int resolve_pidfd(const struct check_scan *scan, struct nsi_container *record)
 {
     SCOPED_MEMORY char *text = NULL;
@@ -30,15 +34,17 @@ static void check_container(struct check_scan *scan, const struct container_stat
                     "procfs hides other users' processes (hidepid); run as root");
     if (record->sandboxed && (container->init || !record->init_pid))
         nsip_report(scan, container, NSI_RULE_UNKNOWN_SANDBOX, NULL, -1,
-                    "its processes run in a sandbox that the host cannot see into");
+                    "the container runs in a sandbox that the host cannot see into");
     else if (!container->init && !partial)
-        nsip_report(scan, container, NSI_RULE_UNKNOWN_STOPPED, NULL, -1, "it is not running");
+        nsip_report(scan, container, NSI_RULE_UNKNOWN_STOPPED, NULL, -1,
+                    "the container is not running");
     if (!container->init)
         return;
 
     if (!container->cgroup_count && !record->sandboxed)
-        nsip_report(scan, container, NSI_RULE_UNKNOWN_CGROUP, NULL, -1,
-                    "no cgroup of its own is on record, so members cannot be told from intruders");
+        nsip_report(
+            scan, container, NSI_RULE_UNKNOWN_CGROUP, NULL, -1,
+            "the container has no recorded cgroup of its own, so intruders cannot be detected");
     for (size_t i = 0; i < container->member_count; i++) {
         if (container->members[i]->denied) {
             nsip_report(scan, container, NSI_RULE_UNKNOWN_PERMISSION, NULL, -1,
@@ -78,7 +84,7 @@ static int copy_records(struct check_scan *scan, const struct nsi_container *con
 static int take_snapshot(struct check_scan *scan)
 {
     struct nsi_query query = NSI_QUERY_INIT;
-    unsigned created_kinds = 0; /* ns.mismatch asks which other processes are in these */
+    unsigned created_kinds = 0; /* ns.mismatch needs these namespaces of every process */
 
     query.proc_root = scan->options.proc_root;
     query.max_threads = scan->options.max_threads;

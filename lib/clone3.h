@@ -5,8 +5,8 @@
 #include <sys/syscall.h>
 
 /*
- * The child calls `function(argument)` on `args->stack`, and that must not return. The parent gets
- * the child's PID or a negative errno.
+ * The child calls `function(argument)` on `args->stack`. The function must not return. Returns the
+ * child's PID, or a negative errno.
  */
 static inline long clone3_call(struct clone_args *args, void (*function)(void *), void *argument)
 {

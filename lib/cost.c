@@ -1,3 +1,4 @@
+/* Times fork, exec, clone, unshare and setns, one sample for each call. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -14,13 +15,13 @@
 #define NS_PER_S UINT64_C(1000000000)
 #define CLOCK_READINGS 1000
 #define CHILD_STACK_BYTES (32 * 1024)
-#define TEARDOWN_NAP_US 100
+#define TEARDOWN_POLL_US 100
 #define TEARDOWN_TIMEOUT_NS (30 * NS_PER_S)
 #define ALL_NAMESPACES                                                                             \
     (CLONE_NEWCGROUP | CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWTIME |  \
      CLONE_NEWUSER | CLONE_NEWUTS)
 
-/* What a child tells its parent, through memory that they share. */
+/* The child's time stamps and result, in memory shared with the parent. */
 struct report {
     uint64_t first_ns, second_ns;
     int result;
@@ -64,15 +65,15 @@ int nsi_time_clock(uint64_t *resolution_ns, uint64_t *cost_ns)
     return 0;
 }
 
-struct borrowed_child {
+struct vfork_child {
     const char *program; /* NULL to exit at once */
     int result;
 };
 
-/* Runs on the parent's memory, where the sanitizer's record of the stack is wrong. */
-__attribute__((no_sanitize("address"))) static void run_borrowed(void *argument)
+/* The child shares the parent's memory but has another stack, which confuses AddressSanitizer. */
+__attribute__((no_sanitize("address"))) static void run_vfork_child(void *argument)
 {
-    struct borrowed_child *child = argument;
+    struct vfork_child *child = argument;
     char *const argv[] = {(char *)child->program, NULL};
 
     if (child->program) {
@@ -82,11 +83,11 @@ __attribute__((no_sanitize("address"))) static void run_borrowed(void *argument)
     syscall(SYS_exit, 0);
 }
 
-/* vfork(), but safe in a library: none of the caller's signal handlers can run in the child. */
+/* Like vfork(), but none of the caller's signal handlers can run in the child. */
 static int time_vfork(const char *program, uint64_t *elapsed_ns)
 {
     _Alignas(16) char stack[CHILD_STACK_BYTES];
-    struct borrowed_child child = {program, 0};
+    struct vfork_child child = {program, 0};
     struct clone_args args = {
         .flags = CLONE_VM | CLONE_VFORK | CLONE_CLEAR_SIGHAND,
         .exit_signal = SIGCHLD,
@@ -95,7 +96,7 @@ static int time_vfork(const char *program, uint64_t *elapsed_ns)
     };
 
     uint64_t begin_ns = nsi_clock_now_ns();
-    long pid = clone3_call(&args, run_borrowed, &child);
+    long pid = clone3_call(&args, run_vfork_child, &child);
     int r = pid < 0 ? (int)pid : reap((pid_t)pid);
     uint64_t end_ns = nsi_clock_now_ns();
 
@@ -199,12 +200,12 @@ int nsi_time_in_child(int (*prepare)(void *context), int (*timed)(void *context)
 
     if (!report)
         return -ENOMEM;
-    report->result = -ECHILD; /* stands if a callback exits */
+    report->result = -ECHILD; /* remains if a callback exits instead of returning */
     pid_t pid = fork();
     if (pid == 0) {
         int result = prepare ? prepare(context) : 0;
 
-        report->first_ns = nsi_clock_now_ns(); /* faults in the clock's pages, and the report's */
+        report->first_ns = nsi_clock_now_ns(); /* takes the page faults before the timing starts */
         report->first_ns = nsi_clock_now_ns();
         result = result < 0 ? result : timed(context);
         report->second_ns = nsi_clock_now_ns();
@@ -240,7 +241,8 @@ static int call_setns(void *context)
     return setns(to->fd, (int)to->namespaces) < 0 ? -errno : 0;
 }
 
-static int rehearse_switching(__attribute__((unused)) void *context)
+/* Makes both calls with no effect, so that their page faults happen before the timed call. */
+static int warm_up_switching(__attribute__((unused)) void *context)
 {
     struct switching nowhere = {-1, 0};
 
@@ -254,21 +256,22 @@ int nsi_time_unshare(unsigned namespaces, uint64_t *elapsed_ns)
 
     if (namespaces & ~ALL_NAMESPACES)
         return -EINVAL;
-    return nsi_time_in_child(rehearse_switching, call_unshare, &to, elapsed_ns);
+    return nsi_time_in_child(warm_up_switching, call_unshare, &to, elapsed_ns);
 }
 
 int nsi_time_setns(int fd, unsigned namespaces, uint64_t *elapsed_ns)
 {
     struct switching to = {fd, namespaces};
 
-    return nsi_time_in_child(rehearse_switching, call_setns, &to, elapsed_ns);
+    return nsi_time_in_child(warm_up_switching, call_setns, &to, elapsed_ns);
 }
 
 /*
- * No event marks the end of a network namespace, but it counts against its user namespace's quota
- * until then. So we take a user namespace of our own, with a quota of one, and use that up.
+ * No event tells when a network namespace is freed, but until then it counts against the quota of
+ * its user namespace. So create a user namespace with a quota of one, and use up the quota.
+ * await_quota() then polls until a second network namespace can be created.
  */
-static int abandon_network(void *context)
+static int use_up_quota(void *context)
 {
     struct clone_args args = {.flags = CLONE_NEWNET, .exit_signal = SIGCHLD};
 
@@ -290,14 +293,14 @@ static int await_quota(void *context)
 
     report->first_ns = nsi_clock_now_ns();
     for (;;) {
-        report->second_ns = nsi_clock_now_ns(); /* before the attempt: a success takes long */
+        report->second_ns = nsi_clock_now_ns(); /* read first: a successful unshare() is slow */
         if (unshare(CLONE_NEWNET) == 0)
             return 0;
         if (errno != ENOSPC)
             return -errno;
         if (report->second_ns - report->first_ns > TEARDOWN_TIMEOUT_NS)
             return -ETIMEDOUT;
-        usleep(TEARDOWN_NAP_US);
+        usleep(TEARDOWN_POLL_US);
     }
 }
 
@@ -308,7 +311,7 @@ int nsi_time_network_teardown(uint64_t *elapsed_ns)
 
     if (!report)
         return -ENOMEM;
-    int r = nsi_time_in_child(abandon_network, await_quota, report, &with_creation_ns);
+    int r = nsi_time_in_child(use_up_quota, await_quota, report, &with_creation_ns);
     if (r == 0)
         *elapsed_ns = report->second_ns - report->first_ns;
     munmap(report, sizeof(*report));

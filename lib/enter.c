@@ -1,4 +1,4 @@
-/* Running a function in another task's namespaces. */
+/* Runs a function in another task's namespaces. */
 #include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
@@ -10,14 +10,14 @@
 
 #include "procfs.h"
 
-/* In memory that parent and child share. */
+/* The child's result, in memory shared with the parent. */
 struct outcome {
     int failure;
     int returned;
     _Alignas(max_align_t) char data[];
 };
 
-/* Leaves out those that we are in: joining one's own user namespace is an error. */
+/* Skips the namespaces that the caller is in, because joining one's own user namespace fails. */
 static int open_namespaces(int task_fd, unsigned kinds, int *fds)
 {
     for (int kind = 0; kind < NSI_KIND_COUNT; kind++) {
@@ -38,7 +38,10 @@ static int open_namespaces(int task_fd, unsigned kinds, int *fds)
     return 0;
 }
 
-/* Root may lose a right by joining the user namespace, and others gain it: try before and after. */
+/*
+ * Joining the user namespace can cost root the right to join the others, and can give that right to
+ * an unprivileged caller. So try the other namespaces both before and after it.
+ */
 static int join(const int *fds)
 {
     unsigned left = 0;
@@ -57,11 +60,11 @@ static int join(const int *fds)
 static _Noreturn void run_child(const int *fds, int (*function)(void *), void *data,
                                 size_t data_bytes, struct outcome *outcome)
 {
-    /* Keeps the processes inside from tracing us or opening our descriptors. */
+    /* Stop the container's processes from tracing this one or opening its descriptors. */
     prctl(PR_SET_DUMPABLE, 0);
     int r = join(fds);
 
-    /* Only a child lands in the PID namespace. */
+    /* setns() into a PID namespace affects only children, so fork again. */
     pid_t pid = r == 0 && fds[NSI_PID] >= 0 ? fork() : 0;
     if (r < 0 || pid < 0) {
         outcome->failure = r < 0 ? r : nsip_errno();

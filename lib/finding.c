@@ -1,3 +1,4 @@
+/* The ids and verdicts of the library's rules, and adding a finding to a scan. */
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -37,7 +38,7 @@ static pid_t container_pid(struct check_scan *scan, const struct container_state
     return process->ns_pids[process->ns_pid_count - 1 - (size_t)levels];
 }
 
-/* Each rule goes through the tasks in order, so a repeat is among the last of that process. */
+/* Each rule visits the tasks in order, so only the latest findings can be about this process. */
 static bool is_repeat(const struct check_scan *scan, const struct nsi_finding *finding)
 {
     for (size_t i = scan->finding_count; finding->task && i-- > 0;) {

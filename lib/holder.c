@@ -1,4 +1,4 @@
-/* Namespaces that are held by something other than a task inside. */
+/* Finds the descriptors, sockets, bind mounts and *_for_children links that hold namespaces. */
 #include <fcntl.h>
 #include <linux/kcmp.h>
 #include <linux/openat2.h>
@@ -27,7 +27,7 @@ static int add_holder(struct task *task, struct nsi_holder view, int kind, uint6
     return 0;
 }
 
-/* DONT_SYNC, so that a dead network or FUSE filesystem cannot hang us. */
+/* AT_STATX_DONT_SYNC keeps an unresponsive network or FUSE filesystem from blocking the call. */
 static int identify(int dir_fd, const char *name, struct statx *file)
 {
     return statx(dir_fd, name, AT_STATX_DONT_SYNC | AT_EMPTY_PATH, STATX_TYPE | STATX_INO, file);
@@ -38,7 +38,10 @@ static bool is_namespace(const struct nsi_snapshot *snapshot, const struct statx
     return makedev(file->stx_dev_major, file->stx_dev_minor) == snapshot->nsfs_device;
 }
 
-/* The inode proves that it is still the socket that procfs showed. */
+/*
+ * Opens the network namespace of another process's socket. `socket_inode`, unless 0, guards against
+ * the descriptor having been reused since procfs was read.
+ */
 static int open_socket_namespace(int pidfd, int fd, uint64_t socket_inode)
 {
     SCOPED_FD int copy = (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
@@ -63,7 +66,7 @@ static int add_socket(struct task *task, int pidfd, int fd, uint64_t socket_inod
                       file.stx_ino);
 }
 
-/* One task's descriptor table. */
+/* The state for searching one task's descriptor table. */
 struct search {
     const struct nsi_snapshot *snapshot;
     struct task *task;
@@ -72,7 +75,7 @@ struct search {
     pid_t twin;
 };
 
-/* -EBADF if there is no such descriptor. */
+/* Adds a holder if descriptor `fd` holds a namespace. Returns -EBADF if `fd` is not open. */
 static int examine(struct search *search, int fd)
 {
     unsigned fields = search->snapshot->query.fields;
@@ -80,10 +83,13 @@ static int examine(struct search *search, int fd)
     struct statx file;
     char name[24];
 
-    /* Many are inherited, and comparing one costs a fraction of looking it up. */
+    /*
+     * Skip a descriptor that is shared with `twin`, which holds no namespace. Many descriptors are
+     * inherited, and kcmp() costs much less than a look-up in procfs.
+     */
     if (search->twin && syscall(SYS_kcmp, search->twin, task->tid, KCMP_FILE, fd, fd) == 0)
         return 0;
-    /* Not readlink(): opened through a bind mount, a namespace shows that path instead. */
+    /* readlink() would miss a namespace opened through a bind mount: it shows the mount's path. */
     snprintf(name, sizeof(name), "../fd/%d", fd);
     if (identify(search->dir.fd, nsip_path(search->dir, name), &file) < 0)
         return -EBADF;
@@ -119,7 +125,10 @@ int nsip_find_descriptors(const struct nsi_snapshot *snapshot, struct task_dir d
     struct stat table = {0};
     int fd = 0, r = 0;
 
-    /* From Linux 6.2 its size is their number, and without a gap they need no listing. */
+    /*
+     * Since Linux 6.2, the size of the fd directory is the number of open descriptors. If they are
+     * numbered from 0 without a gap, the directory need not be listed.
+     */
     if (snapshot->pids_are_ours)
         fstatat(dir.fd, nsip_path(dir, "../fd"), &table, 0);
     while (fd < table.st_size && (r = examine(&search, fd)) == 0)
@@ -151,7 +160,7 @@ int nsip_find_for_children(const struct nsi_snapshot *snapshot, struct task_dir 
     return 0;
 }
 
-/* The kernel writes mountstats in half the time of mountinfo, but only for its owner. */
+/* A quick test: mountstats takes half the time of mountinfo, but only its owner can read it. */
 static bool lacks_bind_mounts(int task_fd)
 {
     SCOPED_MEMORY char *text = NULL;
@@ -197,7 +206,7 @@ static int locate_mount(int task_fd, const char *path)
     return root_fd < 0 ? -1 : (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 }
 
-/* A descriptor that may be O_PATH, of whatever is in the holder's place by now. */
+/* Opens the file that the holder refers to now, possibly with O_PATH. */
 static int open_held_file(const struct nsi_snapshot *snapshot, const struct holder *holder)
 {
     const struct nsi_holder *view = &holder->view;
@@ -225,7 +234,7 @@ int nsip_holder_open(const struct nsi_snapshot *snapshot, const struct holder *h
     struct statx file;
     char path[48];
 
-    /* Looked at before it is opened, as it may have been swapped for a FIFO or a device. */
+    /* Check the file before opening it to read: it may have been replaced by a FIFO or a device. */
     if (held_fd < 0 || identify(held_fd, "", &file) < 0 || !is_namespace(snapshot, &file) ||
         file.stx_ino != holder->inode)
         return -ESRCH;

@@ -1,11 +1,13 @@
-/* Which container each task belongs to. */
+/*
+ * Decides which container each task belongs to: by cgroup, else by ancestry, else by PID namespace.
+ */
 #include <string.h>
 
 #include "check_scan.h"
 #include "scan.h"
 
 #define UNDECIDED ((ssize_t)-2)
-/* The kernel numbers its first namespaces below this, and all later ones from it. */
+/* The kernel's initial namespaces have inode numbers below this, and all others at or above it. */
 #define FIRST_DYNAMIC_INODE 0xF0000000U
 
 bool nsip_succeeded(struct check_scan *scan, int r)
@@ -73,7 +75,9 @@ const struct nsi_cgroup *nsip_outside_cgroup(const struct container_state *conta
         const struct nsi_cgroup *own = &container->cgroups[i];
         const struct nsi_cgroup *line = cgroup_of(task, own->controllers);
 
-        /* Beside v1 controllers, runtimes differ on whether they join the other hierarchies. */
+        /*
+         * If there are v1 controllers, ignore the other hierarchies: not every runtime joins them.
+         */
         if (line && (names_controller(own->controllers) || !container->has_controllers) &&
             !path_is_within(line->path, own->path))
             return line;
@@ -81,14 +85,14 @@ const struct nsi_cgroup *nsip_outside_cgroup(const struct container_state *conta
     return NULL;
 }
 
-/* The length of the longest of the subject's paths that the task is within, or 0. */
+/* The length of the longest of the container's cgroup paths that contains the task, or 0. */
 static size_t cgroup_match(const struct container_state *container, const struct nsi_task *task)
 {
     size_t longest = 0;
 
     for (size_t i = 0; i < container->cgroup_count; i++) {
         const struct nsi_cgroup *own = &container->cgroups[i];
-        /* Records mostly list hierarchies in the kernel's order, which saves the search. */
+        /* Most records list hierarchies in the kernel's order, so try the same index first. */
         const struct nsi_cgroup *line =
             i < task->cgroup_count && strcmp(task->cgroups[i].controllers, own->controllers) == 0
                 ? &task->cgroups[i]
@@ -157,7 +161,10 @@ static void find_init(struct check_scan *scan, struct container_state *container
     find_cgroups(scan, container);
 }
 
-/* The innermost container by cgroup; of two in one cgroup, that of the task's PID namespace. */
+/*
+ * Picks among the containers whose cgroup contains the task. It prefers a trusted record, then the
+ * deepest cgroup, then the PID namespace nearest to the task's.
+ */
 static ssize_t owner_by_cgroup(const struct check_scan *scan, const struct nsi_task *task)
 {
     ssize_t owner = NO_OWNER;
@@ -180,7 +187,7 @@ static ssize_t owner_by_cgroup(const struct check_scan *scan, const struct nsi_t
     return owner;
 }
 
-/* Saves comparing each of a run of like tasks with every container. */
+/* Consecutive tasks are often alike. They then share an owner, which saves a search. */
 static bool has_same_cgroups_and_pid_namespace(const struct nsi_task *a, const struct nsi_task *b)
 {
     if (a->cgroup_count != b->cgroup_count || a->namespaces[NSI_PID] != b->namespaces[NSI_PID])
@@ -191,7 +198,10 @@ static bool has_same_cgroups_and_pid_namespace(const struct nsi_task *a, const s
     return true;
 }
 
-/* No descendant can be in a PID namespace above its ancestor's, so most tasks need no walk. */
+/*
+ * A descendant of a container's init is always in init's PID namespace or below it. That rules out
+ * most tasks without reading their ancestors.
+ */
 static bool may_descend(const struct check_scan *scan, const struct nsi_task *task)
 {
     for (size_t i = 0; i < scan->container_count; i++)
@@ -206,7 +216,7 @@ static ssize_t owner_by_descent(struct check_scan *scan, const struct nsi_task *
 {
     if (!may_descend(scan, task))
         return NO_OWNER;
-    /* Bounded, as parents that were read at different times may form a loop. */
+    /* Parents are read at different times and may form a loop, so limit the steps. */
     for (size_t left = scan->snapshot->task_count; task && left; left--) {
         if (scan->owners[task->index] != UNDECIDED)
             return scan->owners[task->index];
@@ -216,7 +226,10 @@ static ssize_t owner_by_descent(struct check_scan *scan, const struct nsi_task *
     return NO_OWNER;
 }
 
-/* With no cgroup to go by, whatever is in a container's own PID namespace is held to its rules. */
+/*
+ * A container with no recorded cgroup owns every task in its PID namespace, unless that is the
+ * host's.
+ */
 static ssize_t owner_by_namespace(const struct check_scan *scan, const struct nsi_task *task)
 {
     for (size_t i = 0; i < scan->container_count; i++) {
@@ -289,7 +302,10 @@ static const struct nsi_task *host_process(struct check_scan *scan, pid_t pid)
     return task && !task->denied ? task : NULL;
 }
 
-/* The caller stands for the host too, as PID 1 may be unreadable; but not from a container. */
+/*
+ * Returns the calling process, unless it is in a container. Its namespaces also count as the
+ * host's, because PID 1 may be unreadable.
+ */
 static const struct nsi_task *caller_on_host(struct check_scan *scan)
 {
     char link[16] = "";

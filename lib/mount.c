@@ -1,3 +1,4 @@
+/* Parses /proc/PID/mountinfo. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/sysmacros.h>
@@ -5,11 +6,12 @@
 #include "procfs.h"
 
 struct nsi_mounts {
-    char *text; /* cut into the strings of `items` */
+    char *text; /* the strings of `items` point into this */
     struct nsi_mount *items;
     size_t count;
 };
 
+/* Replaces octal escapes such as \040, in place. */
 static char *decode(char *text)
 {
     char *out = text;
@@ -31,7 +33,7 @@ static bool says_read_only(const char *options)
     return strncmp(options, "ro", 2) == 0 && (options[2] == ',' || !options[2]);
 }
 
-/* Split at single spaces: two in a row enclose an empty source. */
+/* Splits at every space, because an empty source appears as two spaces in a row. */
 static int parse_line(char *line, struct nsi_mount *mount)
 {
     char *tail = strstr(line, " - "), *head[6], *minor;
@@ -88,7 +90,7 @@ int nsi_mounts_read(int task_fd, struct nsi_mounts **mounts)
                         : nsip_read_file(task_fd, "mountinfo", &text);
 
     if (r < 0)
-        return r == -EINVAL ? -ESRCH : r; /* the kernel's answer for a zombie */
+        return r == -EINVAL ? -ESRCH : r; /* the kernel returns EINVAL for a zombie */
     return nsi_mounts_parse(text, mounts);
 }
 

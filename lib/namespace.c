@@ -1,4 +1,4 @@
-/* A snapshot's table of namespaces, with who holds each and how they are related. */
+/* Builds a snapshot's table of namespaces, with each one's holders, parent and owner. */
 #include <fcntl.h>
 #include <linux/nsfs.h>
 #include <stdio.h>
@@ -42,7 +42,7 @@ static int make_room(struct nsi_snapshot *snapshot)
     return nsip_grow(&snapshot->namespaces, count, sizeof(struct namespace_node *));
 }
 
-/* NULL if out of memory. */
+/* Finds or adds the namespace. Returns NULL if out of memory. */
 static struct namespace_node *ensure(struct nsi_snapshot *snapshot, enum nsi_kind kind,
                                      uint64_t inode)
 {
@@ -59,6 +59,7 @@ static struct namespace_node *ensure(struct nsi_snapshot *snapshot, enum nsi_kin
 
 static int relate(struct nsi_snapshot *snapshot, struct namespace_node *node, int fd);
 
+/* Sets `*relative` to the parent or owner that the ioctl `request` returns for namespace `fd`. */
 static int follow(struct nsi_snapshot *snapshot, int fd, unsigned long request, enum nsi_kind kind,
                   const struct nsi_namespace **relative)
 {
@@ -70,7 +71,7 @@ static int follow(struct nsi_snapshot *snapshot, int fd, unsigned long request, 
     struct namespace_node *node = ensure(snapshot, kind, file.st_ino);
     if (!node)
         return -ENOMEM;
-    /* An inode number that was reused during the scan must not close a loop. */
+    /* An inode number may be reused during the scan. Do not let that create a cycle of parents. */
     for (const struct nsi_namespace *above = &node->view; above; above = above->parent)
         if (&above->parent == relative)
             return 0;
@@ -79,7 +80,7 @@ static int follow(struct nsi_snapshot *snapshot, int fd, unsigned long request, 
     return node->related ? 0 : relate(snapshot, node, relative_fd);
 }
 
-/* The kernel nests at most 32 deep, which bounds the recursion. */
+/* Reads a namespace's parent and owner, recursively. Namespaces nest at most 32 deep. */
 static int relate(struct nsi_snapshot *snapshot, struct namespace_node *node, int fd)
 {
     struct nsi_namespace *view = &node->view;
@@ -100,7 +101,7 @@ static bool wants_relations(const struct nsi_snapshot *snapshot, const struct na
     return (snapshot->query.fields & NSI_READ_RELATIONS) && !node->related;
 }
 
-/* -ESRCH if the task has gone or moved. */
+/* Opens the namespace through a task. Returns -ESRCH if the task has exited or left it. */
 static int open_through_task(const struct nsi_snapshot *snapshot, const struct namespace_node *node,
                              const struct nsi_task *task)
 {
@@ -118,7 +119,10 @@ static int open_through_task(const struct nsi_snapshot *snapshot, const struct n
     return -ESRCH;
 }
 
-/* Through each of the first `count` tasks in turn, until one is still there to ask. */
+/*
+ * Reads the relations of the first `count` tasks' namespaces. If a task has exited, a later task in
+ * the same namespace is used.
+ */
 static int relate_through_tasks(struct nsi_snapshot *snapshot, size_t count)
 {
     for (size_t i = 0; i < count && i < snapshot->task_count; i++) {
@@ -137,7 +141,7 @@ static int relate_through_tasks(struct nsi_snapshot *snapshot, size_t count)
     return 0;
 }
 
-/* One whose own relatives are known already, so that no loop can form through it. */
+/* Returns the parent or owner only if its own relations are known, so that no cycle can form. */
 static struct nsi_namespace *known_relative(const struct nsi_snapshot *snapshot, int fd,
                                             unsigned long request, enum nsi_kind kind)
 {
@@ -153,7 +157,10 @@ static struct nsi_namespace *known_relative(const struct nsi_snapshot *snapshot,
     return &node->view;
 }
 
-/* The usual case, which adds nothing to the table and so can run in many threads. */
+/*
+ * Handles the usual case, in which the parent and owner are already in the table. It adds nothing
+ * to the table, so it can run in parallel.
+ */
 static int relate_to_known(const struct nsi_snapshot *snapshot, size_t index, bool users)
 {
     struct namespace_node *node = snapshot->namespaces[index];
@@ -193,12 +200,15 @@ static int for_each_namespace(struct nsi_snapshot *snapshot, int (*step)(size_t,
                         snapshot->query.max_threads, step, snapshot);
 }
 
-/* The first task's, which most others hang from; then the owners; then the rest. */
+/*
+ * Reads relations in three steps: the first task's namespaces, which are the parents and owners of
+ * most others; then the user namespaces; then the rest.
+ */
 static int relate_members(struct nsi_snapshot *snapshot)
 {
     int r = relate_through_tasks(snapshot, 1);
 
-    /* Without the user namespaces in the table, few owners would be known. */
+    /* The parallel steps need the owners, so skip them unless user namespaces are in the table. */
     if (r == 0 && (snapshot->query.kinds & NSI_KIND_BIT(NSI_USER))) {
         for_each_namespace(snapshot, relate_if_user);
         for_each_namespace(snapshot, relate_unless_user);
@@ -220,7 +230,7 @@ static int add_member(struct namespace_node *node, struct task *task,
         return 0;
     node->last_pid = process->pid;
 
-    /* Once the main thread has exited, the others stand for the process. */
+    /* Once the main thread has exited, the other threads represent the process. */
     if (&task->view == process || !process->namespaces[node->view.kind]) {
         node->view.held_by |= NSI_HELD_BY_PROCESS;
         if (node->view.process_count++ == 0)
@@ -267,7 +277,7 @@ static int search_mounts(size_t index, void *context)
     return r;
 }
 
-/* Through the first task of each mount namespace; if that has gone, through the next. */
+/* Reads each mount namespace through its first task, or through the next if that has exited. */
 static int find_bind_mounts(struct nsi_snapshot *snapshot)
 {
     int r = for_each_namespace(snapshot, search_mounts);

@@ -1,3 +1,4 @@
+/* nsi_for_each(): a parallel loop. Each thread repeatedly takes a run of consecutive indexes. */
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -7,7 +8,7 @@
 
 #define MAX_THREADS 8
 #define LONGEST_RUN 8
-#define RUNS_PER_THREAD 16 /* so that all threads end at about the same time */
+#define RUNS_PER_THREAD 16 /* short runs let the threads finish at about the same time */
 
 struct work {
     size_t count, run_length;
@@ -32,7 +33,7 @@ static void *take_runs(void *argument)
     return NULL;
 }
 
-/* Left to itself, a new thread may queue behind its creator for longer than a scan lasts. */
+/* Without this, a new thread may wait on its creator's CPU for longer than the scan takes. */
 static void avoid_this_cpu(pthread_attr_t *attributes)
 {
     int here = sched_getcpu();
@@ -63,7 +64,7 @@ int nsi_for_each(size_t count, size_t steps_per_thread, size_t max_threads,
 
         work.run_length = even_length < LONGEST_RUN ? even_length : LONGEST_RUN;
         avoid_this_cpu(&attributes);
-        /* Signals are for the caller's threads. */
+        /* Block all signals in the new threads, so that only the caller's threads receive them. */
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &callers);
         while (started + 1 < wanted &&

@@ -1,3 +1,4 @@
+/* Low-level readers of procfs files, directories and namespace links. */
 #include "procfs.h"
 
 #include <dirent.h>
@@ -45,7 +46,7 @@ int nsip_copy_sized(void *ours, size_t our_size, const void *theirs)
 
     if (size <= sizeof(size))
         return -EINVAL;
-    /* A caller built against a later release may have set what this one would ignore. */
+    /* A caller built against a later release may have set a field that this one would ignore. */
     for (size_t i = our_size; i < size; i++)
         if (((const char *)theirs)[i])
             return -E2BIG;
@@ -136,7 +137,7 @@ int nsip_parse_namespace(const char *text, enum nsi_kind *kind, uint64_t *inode)
     return -EBADMSG;
 }
 
-/* readlink() rather than stat(), which would have the kernel build an inode each time. */
+/* Uses readlink(), because stat() would make the kernel build an inode each time. */
 int nsip_read_namespace(int dir_fd, const char *link, uint64_t *inode)
 {
     char text[64];

@@ -1,4 +1,7 @@
-/* The rule ns.mismatch. */
+/*
+ * The rule ns.mismatch: init lacks a namespace that it was configured to have, or a member is in
+ * another namespace than init and shares it with something outside the container.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -15,7 +18,10 @@ static bool take_holders(struct check_scan *scan)
     return scan->holders || nsip_succeeded(scan, nsi_snapshot_take(&query, &scan->holders));
 }
 
-/* `later` is of the snapshot of holders. One that has started since the look is not judged. */
+/*
+ * Whether a live process is outside the container. `later` is from the snapshot of holders, which
+ * is newer than the main one. A process that started between the two does not count.
+ */
 static bool is_outsider(struct check_scan *scan, const struct container_state *container,
                         const struct nsi_task *later)
 {
@@ -31,6 +37,7 @@ static bool is_outsider(struct check_scan *scan, const struct container_state *c
            !later->exiting;
 }
 
+/* Whether something outside the container holds a namespace, and a description of that holder. */
 struct outside_hold {
     uint64_t inode;
     enum {
@@ -77,7 +84,7 @@ static void find_hold(struct check_scan *scan, const struct container_state *con
             snprintf(hold->by, sizeof(hold->by), "process %d", task->pid);
             return;
         }
-        /* Where PID 1 is closed even to root, the caller has stood in for it. */
+        /* Even root may be unable to read PID 1. The caller then represents the host. */
         if (task->denied && task->pid != 1)
             hold->where = HELD_UNSEEN;
     }
@@ -105,12 +112,12 @@ static void check_members(struct check_scan *scan, const struct container_state 
                         name, inode, hold.by, name, own);
         else if (hold.where == HELD_UNSEEN)
             nsip_report(scan, container, NSI_RULE_UNKNOWN_PERMISSION, task, -1,
-                        "is in %s:[%" PRIu64 "], not in init's, and only root can see who else is",
+                        "is in %s:[%" PRIu64 "], unlike init; run as root to see who shares it",
                         name, inode);
     }
 }
 
-/* Another container whose init is in the same namespace, though it too was to get a new one. */
+/* Finds another container whose init shares the namespace, though configured to have a new one. */
 static const struct container_state *find_container_sharing(const struct check_scan *scan,
                                                             const struct container_state *container,
                                                             enum nsi_kind kind)
@@ -128,8 +135,8 @@ static const struct container_state *find_container_sharing(const struct check_s
 }
 
 /*
- * A process outside that is in init's namespace, and is older than init. Those that join a new
- * namespace, such as nsenter or slirp4netns, are started for that purpose, and so are younger.
+ * Finds a process outside the container that is in init's namespace and is older than init. A
+ * process that joins a new namespace on purpose, such as nsenter or slirp4netns, is younger.
  */
 static const struct nsi_task *find_older_outsider(struct check_scan *scan,
                                                   const struct container_state *container,

@@ -32,17 +32,22 @@ static void check_member(struct check_scan *scan, const struct container_state *
                     inode, levels, own);
 }
 
-enum excuse {
-    NOT_EXCUSED,
-    PERHAPS_EXCUSED,
-    EXCUSED
+enum other_owner {
+    OTHER_OWNER_NONE,
+    OTHER_OWNER_UNCERTAIN,
+    OTHER_OWNER_CERTAIN
 };
 
-/* By the cgroups of a container that shares the subject's PID namespace or is nested in it. */
-static enum excuse find_excuse(const struct check_scan *scan,
-                               const struct container_state *container, const struct nsi_task *task)
+/*
+ * A task is not an intruder if it is in the cgroups of another container that shares this PID
+ * namespace or is nested in it. If that container's record is untrusted or has no cgroup, the
+ * answer is uncertain.
+ */
+static enum other_owner find_other_owner(const struct check_scan *scan,
+                                         const struct container_state *container,
+                                         const struct nsi_task *task)
 {
-    enum excuse best = NOT_EXCUSED;
+    enum other_owner best = OTHER_OWNER_NONE;
 
     for (size_t i = 0; i < scan->container_count; i++) {
         const struct container_state *other = &scan->containers[i];
@@ -54,13 +59,16 @@ static enum excuse find_excuse(const struct check_scan *scan,
             (other->cgroup_count ? nsip_outside_cgroup(other, task) != NULL : !owns))
             continue;
         if (other->cgroup_count && (!other->record.untrusted || container->record.untrusted))
-            return EXCUSED;
-        best = PERHAPS_EXCUSED;
+            return OTHER_OWNER_CERTAIN;
+        best = OTHER_OWNER_UNCERTAIN;
     }
     return best;
 }
 
-/* NSpid is readable by anyone, and a task that is less deep cannot be inside. */
+/*
+ * Whether a task whose namespaces are unreadable could be inside the container. Anyone may read
+ * NSpid, and a task that is nested less deeply than init cannot be inside.
+ */
 static bool is_deep_enough(struct check_scan *scan, const struct container_state *container,
                            const struct nsi_task *task)
 {
@@ -81,12 +89,12 @@ static void check_cgroups(struct check_scan *scan, const struct container_state 
 
     if (!outside || !nsip_is_live(scan, task))
         return;
-    enum excuse excuse = find_excuse(scan, container, task);
-    if (excuse == PERHAPS_EXCUSED)
+    enum other_owner other_owner = find_other_owner(scan, container, task);
+    if (other_owner == OTHER_OWNER_UNCERTAIN)
         nsip_report(scan, container, NSI_RULE_UNKNOWN_CGROUP, task, -1,
                     "is in the container's PID namespace, and seems to belong to a container "
                     "with no trusted record of its cgroup");
-    else if (excuse == NOT_EXCUSED)
+    else if (other_owner == OTHER_OWNER_NONE)
         nsip_report(scan, container, NSI_RULE_PID_INTRUDER, task, -1,
                     "is in the container's PID namespace, but outside its cgroups: in %s%s%s",
                     outside->controllers, *outside->controllers ? ":" : "", outside->path);
@@ -122,7 +130,7 @@ void nsip_check_pids(struct check_scan *scan, const struct container_state *cont
 
     if (!on_host && container->cgroup_count)
         find_intruders(scan, container);
-    /* A sandbox's processes on the host are its machinery, each placed as it sees fit. */
+    /* The host sees only the sandbox's own processes, and the sandbox chooses their namespaces. */
     if (container->record.sandboxed)
         return;
     if (on_host)

@@ -1,6 +1,6 @@
 /*
- * The rule root.outside. Paths prove nothing across mount namespaces, so a directory is known by
- * its mount and inode, and placed by where ".." leads from it.
+ * The rule root.outside. Paths cannot be compared across mount namespaces. So this file identifies
+ * a directory by its mount and inode, and follows ".." to find which tree the directory is in.
  */
 #include <fcntl.h>
 #include <limits.h>
@@ -18,15 +18,15 @@ struct dir_id {
     uint64_t inode;
 };
 
-/* What is known of the container's root. */
+/* The state for checking one container. */
 struct root_check {
     struct check_scan *scan;
     const struct container_state *container;
     int init_fd;
     struct dir_id host_root;
     struct dir_id root; /* init's */
-    struct dir_id top;  /* of the tree that init's root is in */
-    bool root_is_valid;
+    struct dir_id top;  /* where ".." ends, starting from init's root */
+    bool root_is_valid; /* init's root is the container's own, so what is below it is inside */
     struct nsi_mounts *mounts; /* those below init's root; read on demand */
 };
 
@@ -52,7 +52,7 @@ static bool is_same_dir_and_mount(struct dir_id a, struct dir_id b)
     return a.mount_id == b.mount_id && is_same_dir(a, b);
 }
 
-/* Follows ".." to its end, or until it meets `stop`. */
+/* Follows ".." from a task's `link` (root or cwd) to the top of the tree, or to `stop`. */
 static int walk_up(int task_fd, const char *link, const struct dir_id *stop, struct dir_id *top)
 {
     SCOPED_FD int fd = openat(task_fd, link, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -74,7 +74,10 @@ static int walk_up(int task_fd, const char *link, const struct dir_id *stop, str
     return r < 0 ? r : -ELOOP;
 }
 
-/* Whether a task inside (or else outside) the container has its root on that mount. */
+/*
+ * Whether `top` is the top mount of some task that is not in init's mount namespace. `inside`
+ * chooses between the tasks inside the container and those outside.
+ */
 static bool is_root_of_any(struct root_check *check, struct dir_id top, bool inside)
 {
     struct check_scan *scan = check->scan;
@@ -99,7 +102,10 @@ static bool is_host_root(const struct root_check *check, struct dir_id top)
     return is_same_dir(top, check->host_root);
 }
 
-/* The kernel writes only as many lines as are read. 0 if there is none. */
+/*
+ * Returns the id of the task's first mount, or 0. A short read is cheap, because the kernel formats
+ * only the lines that are read.
+ */
 static uint64_t first_mount_id(int task_fd)
 {
     SCOPED_FD int fd = openat(task_fd, "mountinfo", O_RDONLY | O_CLOEXEC);
@@ -108,7 +114,10 @@ static uint64_t first_mount_id(int task_fd)
     return fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strtoull(text, NULL, 10) : 0;
 }
 
-/* Init's table lists only its own namespace's mounts, which saves asking every other task. */
+/*
+ * Whether `top` is in init's mount table, and so in init's own mount namespace. This is cheaper
+ * than reading the root of every other task.
+ */
 static bool has_own_top(struct root_check *check)
 {
     uint64_t first = first_mount_id(check->init_fd);
@@ -136,7 +145,7 @@ static int examine_init_root(struct root_check *check)
 
     if (rootfs && identify(AT_FDCWD, rootfs, &recorded) == 0 && is_same_dir(recorded, check->root))
         check->root_is_valid = true;
-    else if (is_host_root(check, check->top)) /* a plain chroot, if nothing says otherwise */
+    else if (is_host_root(check, check->top)) /* accept a plain chroot if no rootfs is recorded */
         check->root_is_valid = !rootfs && !is_host_root(check, check->root);
     else
         check->root_is_valid = has_own_top(check) || !is_root_of_any(check, check->top, false);
@@ -155,7 +164,9 @@ static bool is_below_root(struct root_check *check, struct dir_id dir)
     return nsi_mounts_find(check->mounts, dir.mount_id);
 }
 
-/* A directory that is moved out from under a bind mount stays on that mount, but has no path in it.
+/*
+ * Detects a directory that was moved out from under a bind mount. Such a directory stays on that
+ * mount, but its path reads as "/" and it has no "..".
  */
 static bool was_moved_out(int task_fd, const char *link)
 {
@@ -168,7 +179,7 @@ static bool was_moved_out(int task_fd, const char *link)
     return fd >= 0 && identify(fd, "..", &above) == -ESRCH;
 }
 
-/* Sets `*where` to NULL if the directory is inside. */
+/* Sets `*where` to a description if the task's `link` is outside the container, else to NULL. */
 static int classify_link(struct root_check *check, int task_fd, const char *link,
                          const char **where)
 {
@@ -190,7 +201,7 @@ static int classify_link(struct root_check *check, int task_fd, const char *link
         return 0;
     else if (is_root_of_any(check, dir, false))
         *where = "in the filesystem of a process outside the container";
-    /* A member may make a mount namespace, and give that a root of its own. */
+    /* A member may create a mount namespace with a new root, which is still inside. */
     else if (!is_root_of_any(check, dir, true) && dir.mount_id != check->top.mount_id)
         *where = "on a mount that is not attached to the container's root";
     return 0;
@@ -225,7 +236,8 @@ void nsip_check_roots(struct check_scan *scan, const struct container_state *con
     int r = init_fd < 0 ? init_fd : examine_init_root(&check);
 
     if (r == -ESRCH)
-        nsip_report(scan, container, NSI_RULE_UNKNOWN_STOPPED, NULL, -1, "it is not running");
+        nsip_report(scan, container, NSI_RULE_UNKNOWN_STOPPED, NULL, -1,
+                    "the container is not running");
     else if (r < 0)
         nsip_report(scan, container, NSI_RULE_UNKNOWN_PERMISSION, container->init, -1,
                     "has a root that cannot be examined");

@@ -1,25 +1,31 @@
-/* Reading every process. All of one is read through one descriptor, which no PID reuse can fool. */
+/*
+ * Reads every process for a snapshot. All files of a process are read through one descriptor of its
+ * directory, so a reused PID cannot mix two processes.
+ */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "scan.h"
 
-#define PROCESSES_PER_THREAD 32 /* fewer do not pay for starting one */
-#define FIRST_BATCH 500         /* processes to read while the others are being listed */
+#define PROCESSES_PER_THREAD 32 /* starting a thread for fewer is slower */
+#define FIRST_BATCH 500         /* processes to read while another thread lists the rest */
 #define TWIN_SLOTS 1021
 
 struct scan {
     const struct nsi_snapshot *snapshot;
     const pid_t *pids;   /* of this batch */
-    struct task **slots; /* one for each of those */
-    pid_t *rest;         /* of the listing, for the second batch */
+    struct task **slots; /* one for each of `pids` */
+    pid_t *rest;         /* the PIDs of the second batch */
     size_t rest_count;
-    /* By network namespace, the last process that was found to hold no namespace. */
+    /*
+     * The last process found to hold no namespace, hashed by network namespace. Descriptors that
+     * another process shares with this "twin" need no check.
+     */
     _Atomic(const struct nsi_task *) twins[TWIN_SLOTS];
 };
 
-/* The kernel lets no thread have one of these apart from the rest of its process. */
+/* All threads of a process share these namespaces. */
 static const enum nsi_kind process_wide[] = {NSI_PID, NSI_TIME, NSI_USER};
 
 /* `process` is NULL for a main thread. `*slot` stays NULL if the task is gone. */
@@ -57,7 +63,9 @@ static int scan_threads(const struct nsi_snapshot *snapshot, struct task_dir dir
     struct stat list;
     size_t count = 0;
 
-    /* procfs gives the directory two links and one for each thread, which saves listing most. */
+    /*
+     * The directory's link count is 2 plus the number of threads, so 3 means there are no others.
+     */
     if (fstatat(dir.fd, list_path, &list, 0) == 0 && list.st_nlink == 3)
         return 0;
     SCOPED_FD int list_fd = openat(dir.fd, list_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -124,11 +132,11 @@ static int list_rest_or_scan(size_t index, void *context)
     if (index)
         return scan_process(index - 1, scan);
     int r = nsip_list_numbers(scan->snapshot->proc_fd, &scan->rest, &scan->rest_count);
-    /* "Gone" and "denied" would pass for one process's, and leave out all the rest. */
+    /* nsi_for_each() ignores "gone" and "denied", which here would silently drop processes. */
     return r == 0 || nsip_is_fatal(r) ? r : -EIO;
 }
 
-/* Appends a slot for each to `processes`, and fills those that are not gone. */
+/* Appends a slot to `processes` for each PID, and fills it unless the process is gone. */
 static int scan_batch(struct nsi_snapshot *snapshot, struct scan *scan, const pid_t *pids,
                       size_t count, bool list_rest)
 {

@@ -1,4 +1,7 @@
-/* A snapshot from the inside: scan.c reads each process, then namespace.c joins what was found. */
+/*
+ * The internals of a snapshot. scan.c reads each process, then namespace.c builds the table of
+ * namespaces from the results.
+ */
 #pragma once
 
 #include "procfs.h"
@@ -7,32 +10,32 @@ struct holder {
     struct nsi_holder view;
     uint64_t inode;
     int kind;                    /* -1 for a descriptor, until it is opened */
-    struct holder *next_of_task; /* owns */
+    struct holder *next_of_task; /* owned */
 };
 
 struct task {
     struct nsi_task view;
-    struct task *next_thread; /* owns */
+    struct task *next_thread; /* owned */
     struct holder *holders;
-    bool mounts_read; /* its mount namespace has been searched for bind mounts through it */
+    bool mounts_read; /* bind mounts were searched for through this task */
 };
 
 struct namespace_node {
     struct nsi_namespace view;
-    _Atomic bool related; /* its parent and owner have been asked for */
-    pid_t last_pid;       /* so that a process counts once, whichever of its threads are here */
+    _Atomic bool related; /* its parent and owner have been read */
+    pid_t last_pid;       /* the last process counted, so that its threads count once */
     const struct nsi_task *first_task;
-    struct task *searcher; /* for a mount namespace, who is to search it for bind mounts */
+    struct task *searcher; /* for a mount namespace, the task to read its mounts through */
 };
 
 struct nsi_snapshot {
     struct nsi_query query;  /* without its pointers */
-    unsigned unlisted_kinds; /* also read, but only of main threads, and left out of `namespaces` */
+    unsigned unlisted_kinds; /* read for main threads only, and left out of `namespaces` */
     int proc_fd;
     dev_t nsfs_device;
     uint64_t end_ticks; /* a process that started later is not in the snapshot */
     bool partial;
-    bool pids_are_ours; /* system calls take the PIDs of this procfs; known for descriptor scans */
+    bool pids_are_ours; /* see nsip_procfs_is_ours(); set only if descriptors are read */
 
     struct task **processes; /* NULL where one was gone */
     size_t process_count;
@@ -41,7 +44,7 @@ struct nsi_snapshot {
 
     struct namespace_node **namespaces;
     size_t namespace_count;
-    struct namespace_node **buckets; /* by inode, with open addressing */
+    struct namespace_node **buckets; /* a hash table by inode, with open addressing */
     size_t bucket_count;
 };
 
@@ -53,13 +56,15 @@ int nsip_scan_processes(struct nsi_snapshot *snapshot, const pid_t *pids, size_t
 /* Fills `namespaces` from `tasks`. */
 int nsip_join_namespaces(struct nsi_snapshot *snapshot);
 
-/* Each adds to the task's holders. `twin` is a process in the same network namespace that holds
- * nothing, or 0. */
+/*
+ * Each adds to the task's holders. `twin` is a process in the same network namespace that is known
+ * to hold no namespace, or 0.
+ */
 int nsip_find_descriptors(const struct nsi_snapshot *snapshot, struct task_dir dir,
                           struct task *task, pid_t twin);
 int nsip_find_for_children(const struct nsi_snapshot *snapshot, struct task_dir dir,
                            struct task *task);
 int nsip_find_bind_mounts(const struct nsi_snapshot *snapshot, struct task *task);
 
-/* A descriptor of the namespace; -ESRCH if the holder has let go of it. */
+/* Returns a descriptor of the namespace, or -ESRCH if the holder no longer holds it. */
 int nsip_holder_open(const struct nsi_snapshot *snapshot, const struct holder *holder);

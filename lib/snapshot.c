@@ -1,3 +1,4 @@
+/* Takes and frees a snapshot, and finds and loads its tasks. */
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <string.h>
@@ -44,7 +45,7 @@ static int by_pid(const void *first, const void *second)
     return (a->view.pid > b->view.pid) - (a->view.pid < b->view.pid);
 }
 
-/* A process that the query names twice is taken once. */
+/* Fills `tasks` in PID order. A process that the query names twice is listed once. */
 static int index_tasks(struct nsi_snapshot *snapshot)
 {
     struct task **processes = snapshot->processes;
@@ -174,6 +175,7 @@ const struct nsi_task *nsi_snapshot_find_process(const struct nsi_snapshot *snap
     return task && task->pid == pid ? task : NULL;
 }
 
+/* Detects PID reuse by the start time. */
 static bool is_same_task(const struct nsi_snapshot *snapshot, const struct nsi_task *known,
                          const struct nsi_task *now)
 {
@@ -195,15 +197,16 @@ int nsi_task_open(const struct nsi_snapshot *snapshot, const struct nsi_task *ta
     return r < 0 ? r : -ESRCH;
 }
 
-static void forget_additions(struct nsi_task *fuller, const struct nsi_task *task)
+/* Frees the arrays that were read into `updated` and that `task` does not share. */
+static void free_additions(struct nsi_task *updated, const struct nsi_task *task)
 {
     if (task->fields & NSI_READ_CGROUPS)
-        fuller->cgroups = NULL;
+        updated->cgroups = NULL;
     if (task->fields & NSI_READ_STATUS) {
-        fuller->ns_pids = NULL;
-        fuller->groups = NULL;
+        updated->ns_pids = NULL;
+        updated->groups = NULL;
     }
-    nsip_task_clear(fuller);
+    nsip_task_clear(updated);
 }
 
 int nsi_snapshot_load(struct nsi_snapshot *snapshot, const struct nsi_task *task, unsigned fields,
@@ -221,18 +224,18 @@ int nsi_snapshot_load(struct nsi_snapshot *snapshot, const struct nsi_task *task
     if (dir.fd < 0)
         return dir.fd;
 
-    struct nsi_task fuller = *task;
-    fuller.fields &= ~(unsigned)NSI_READ_STAT;
-    int r = nsip_task_read(dir, &fuller, fields | NSI_READ_STAT, kinds);
-    if ((fuller.fields & NSI_READ_STAT) && is_same_task(snapshot, task, &fuller)) {
-        /* What comes before `fields` never changes, and a search in another thread may read it. */
+    struct nsi_task updated = *task;
+    updated.fields &= ~(unsigned)NSI_READ_STAT;
+    int r = nsip_task_read(dir, &updated, fields | NSI_READ_STAT, kinds);
+    if ((updated.fields & NSI_READ_STAT) && is_same_task(snapshot, task, &updated)) {
+        /* Do not write the members before `fields`: another thread's search may be reading them. */
         const size_t fixed = offsetof(struct nsi_task, fields);
 
-        memcpy((char *)&snapshot->tasks[task->index]->view + fixed, (char *)&fuller + fixed,
-               sizeof(fuller) - fixed);
+        memcpy((char *)&snapshot->tasks[task->index]->view + fixed, (char *)&updated + fixed,
+               sizeof(updated) - fixed);
         return r;
     }
-    forget_additions(&fuller, task);
+    free_additions(&updated, task);
     snapshot->tasks[task->index]->view.denied |= r == -EACCES;
     return r < 0 ? r : -ESRCH;
 }

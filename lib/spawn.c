@@ -1,3 +1,4 @@
+/* Starts a program with clone3() and waits for it, recording time stamps. */
 #include <errno.h>
 #include <poll.h>
 #include <sched.h>
@@ -14,7 +15,7 @@
 #define NS_PER_S UINT64_C(1000000000)
 #define CHILD_STACK_BYTES (32 * 1024)
 
-/* The child runs on the parent's memory, where the sanitizer's record of the stack is wrong. */
+/* The child shares the parent's memory but has another stack, which confuses AddressSanitizer. */
 #define IN_CHILD __attribute__((no_sanitize("address")))
 
 /* Shared with the child, which writes the last two fields before the parent resumes. */
@@ -52,7 +53,7 @@ IN_CHILD static int set_up_child(const struct nsi_spawn *spawn)
     return 0;
 }
 
-/* clone3 has reset the handlers; this undoes what it leaves: the mask and an ignored SIGPIPE. */
+/* clone3() resets signal handlers, but not the signal mask or an ignored SIGPIPE. */
 IN_CHILD static void reset_signals(uint64_t blocked)
 {
     const struct sigaction standard = {.sa_handler = SIG_DFL};

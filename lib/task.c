@@ -1,4 +1,4 @@
-/* One thread's stat, status and cgroup files, and its namespace links. */
+/* Reads one thread's stat, status and cgroup files, and its namespace links. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,7 +23,7 @@ enum {
 
 int nsip_parse_stat(const char *text, struct nsi_task *task)
 {
-    /* The name may hold anything, but nothing after it holds a parenthesis. */
+    /* The name may contain parentheses, but no later field does. */
     const char *opening = strchr(text, '('), *closing = strrchr(text, ')');
     uint64_t values[STAT_START + 1];
 
@@ -50,7 +50,10 @@ int nsip_parse_stat(const char *text, struct nsi_task *task)
     return 0;
 }
 
-/* `key` starts with a newline, which the kernel escapes in the name on the first line. */
+/*
+ * `key` starts with a newline. The kernel escapes newlines in the name, so a name cannot forge a
+ * key.
+ */
 static const char *status_value(const char *text, const char *key)
 {
     const char *line = strstr(text, key);
@@ -134,10 +137,10 @@ static int read_namespaces(struct task_dir dir, struct nsi_task *task, unsigned 
             continue;
         stpcpy(link + 3, nsi_kind_name(kind));
         int r = nsip_read_namespace(dir.fd, dir.is_ns ? link + 3 : link, &task->namespaces[kind]);
-        /* The kernel also says "denied" for a task that was reaped after the link was found. */
+        /* The kernel also returns EACCES if the task was reaped while the link was being read. */
         if (r == -EACCES && faccessat(dir.fd, nsip_path(dir, "../stat"), F_OK, 0) < 0)
             return nsip_errno();
-        /* A zombie has given up most links, and a kernel may be built without some. */
+        /* A zombie lacks most links, and a kernel may be built without some kinds. */
         if (r < 0 && r != -ESRCH)
             return r;
     }
@@ -146,7 +149,7 @@ static int read_namespaces(struct task_dir dir, struct nsi_task *task, unsigned 
 
 int nsip_task_read(struct task_dir dir, struct nsi_task *task, unsigned fields, unsigned kinds)
 {
-    /* stat comes last: if it says "not exiting", the rest was read from a live thread. */
+    /* Read stat last: if it shows a live thread, the thread was also live for the earlier files. */
     static const struct {
         enum nsi_field field;
         const char *file;
@@ -203,7 +206,7 @@ struct task_dir nsip_dir_open(int proc_fd, pid_t pid, pid_t tid, unsigned kinds)
 {
     int fd = __builtin_popcount(kinds) > 2 ? open_below(proc_fd, pid, tid, "/ns") : -1;
 
-    /* Behind hidepid, a task's directory can be opened but not entered. */
+    /* With hidepid, opening `ns` fails even though the task's directory can be opened. */
     return fd >= 0 ? (struct task_dir){fd, true}
                    : (struct task_dir){open_below(proc_fd, pid, tid, "")};
 }

@@ -1,4 +1,6 @@
-/* PIDs across namespaces: one ioctl from Linux 6.11, and NSpid before that. */
+/*
+ * Translates PIDs between namespaces: with one ioctl since Linux 6.11, and from NSpid before that.
+ */
 #include <fcntl.h>
 #include <linux/nsfs.h>
 #include <stdio.h>
@@ -25,7 +27,7 @@ static int ask_kernel(pid_t viewer, unsigned long request, pid_t pid, pid_t *ans
     return 0;
 }
 
-/* Fills in whichever of `*outer` and `*inner` is 0. */
+/* Scans procfs for the task, and fills whichever of `*outer` and `*inner` is 0. */
 static int search(const char *proc_root, pid_t viewer, pid_t *outer, pid_t *inner)
 {
     SCOPED_SNAPSHOT struct nsi_snapshot *snapshot = NULL;

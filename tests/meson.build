@@ -15,6 +15,7 @@ unit_tests = [
   'option',
   'procfs',
   'quantity',
+  'recheck',
   'spawn',
   'stored',
   'target_spec',

@@ -1,4 +1,7 @@
-/* Usage: inside PID [PROCFS]. Shows a process's own view: its PID, its init and its host name. */
+/*
+ * Usage: inside PID [PROCFS]. Prints the PID and host name that a process sees, and the host PID of
+ * its init.
+ */
 #include <errno.h>
 #include <nsinspect.h>
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* Definitions that the other headers share. Programs include <nsinspect.h>. */
 #ifndef NSINSPECT_BASE_H
 #define NSINSPECT_BASE_H
 

@@ -1,15 +1,16 @@
 /*
- * Processes, threads and namespaces, read from procfs.
+ * A snapshot lists processes, threads and namespaces, as read from procfs.
  *
- * The structs that the library hands out belong to their snapshot and live as long as it does.
- * Later releases add fields at their ends, so keep pointers to them rather than copies. Any number
- * of threads may use a snapshot, as long as no other uses a task that is in nsi_snapshot_load().
+ * A snapshot owns the structs that it returns, and they are valid until it is freed. Later releases
+ * may add fields at their ends, so keep pointers to them rather than copies. Several threads may
+ * use one snapshot, but while nsi_snapshot_load() fills a task, no other thread may use that task.
  */
 #ifndef NSINSPECT_SNAPSHOT_H
 #define NSINSPECT_SNAPSHOT_H
 
 #include <nsinspect/base.h>
 
+/* The kinds of namespace. */
 enum nsi_kind {
     NSI_CGROUP,
     NSI_IPC,
@@ -22,14 +23,17 @@ enum nsi_kind {
 };
 
 #define NSI_KIND_COUNT 8
-#define NSI_KIND_SLOTS 16 /* the length of arrays by kind: room for kinds to come */
+#define NSI_KIND_SLOTS 16 /* length of arrays indexed by kind, with room for new kinds */
 #define NSI_KIND_BIT(kind) (1U << (kind))
 #define NSI_ALL_KINDS 0xffU
 
-/* The name under /proc/PID/ns, or NULL. */
+/* Returns the kind's name under /proc/PID/ns as a static string; NULL for an invalid kind. */
 NSI_API const char *nsi_kind_name(enum nsi_kind kind);
 
-/* What to read. Each costs system calls for every task, and nothing else is read. */
+/*
+ * What a snapshot reads. Each flag costs system calls for every task, so ask only for what you
+ * need.
+ */
 enum nsi_field {
     NSI_READ_STAT = 1 << 0,
     NSI_READ_STATUS = 1 << 1,
@@ -42,15 +46,15 @@ enum nsi_field {
     NSI_READ_FOR_CHILDREN = 1 << 8, /* namespaces held for a task's future children */
 };
 
-/* Start from NSI_QUERY_INIT. `size` lets later releases add fields. */
+/* Selects what a snapshot reads. Initialise it with NSI_QUERY_INIT, which sets `size`. */
 struct nsi_query {
     size_t size;
     const char *proc_root; /* NULL for /proc */
-    unsigned fields;       /* enum nsi_field */
-    unsigned kinds;        /* NSI_KIND_BIT()s: which namespaces of each task */
+    unsigned fields;       /* a mask of enum nsi_field */
+    unsigned kinds;        /* NSI_KIND_BIT()s of the namespaces to read for each task */
     const pid_t *pids;     /* NULL for every process */
     size_t pid_count;
-    size_t max_threads; /* above 1, a large scan may use that many threads until it returns */
+    size_t max_threads; /* a large scan may use this many threads, including the caller's */
 };
 
 #define NSI_QUERY_INIT                                                                             \
@@ -64,26 +68,28 @@ struct nsi_cgroup {
     const char *path;
 };
 
-/* A thread. The one whose `tid` equals its `pid` stands for the process. */
+/* One thread. The main thread, whose `tid` equals its `pid`, represents the process. */
 struct nsi_task {
     pid_t pid, tid;
-    size_t index;    /* for nsi_snapshot_task() */
+    size_t index;    /* its position, as passed to nsi_snapshot_task() */
     unsigned fields; /* which of NSI_READ_STAT, _STATUS and _CGROUPS are filled */
-    bool denied;     /* something asked for could not be read for lack of permission */
+    bool denied;     /* permission to read some requested field was denied */
 
-    /* Inode numbers by kind; 0 if not asked for, denied, or given up by an exiting thread. */
+    /*
+     * Inode numbers by kind; 0 if not requested, denied, or already released by an exiting thread.
+     */
     uint64_t namespaces[NSI_KIND_SLOTS];
 
     /* NSI_READ_STAT */
-    char name[64]; /* chosen by the task: any bytes */
+    char name[64]; /* set by the task itself, so escape it before printing */
     char state;    /* 'R', 'S', 'D', 'Z', ... */
-    bool exiting;  /* this thread; others of the process may live on */
+    bool exiting;  /* applies to this thread; the process's others may still run */
     bool kernel_thread;
-    bool forked_only; /* it has not called exec since it was made; true of any later thread */
+    bool forked_only; /* no exec since its fork; always true except for a main thread */
     pid_t parent_pid;
     uint32_t thread_count;
     uint32_t terminal;    /* the device number of the controlling terminal, or 0 */
-    uint64_t start_ticks; /* since boot, in sysconf(_SC_CLK_TCK) */
+    uint64_t start_ticks; /* since boot; a second has sysconf(_SC_CLK_TCK) ticks */
     uint64_t cpu_ticks;   /* user and system time; for a main thread, of the whole process */
 
     /* NSI_READ_STATUS */
@@ -102,23 +108,24 @@ struct nsi_task {
     size_t cgroup_count;
 };
 
+/* The ways in which a namespace is kept alive. */
 enum nsi_hold {
     NSI_HELD_BY_PROCESS = 1 << 0,
-    NSI_HELD_BY_THREAD = 1 << 1, /* one that is not where its process's main thread is */
+    NSI_HELD_BY_THREAD = 1 << 1, /* a thread in another namespace than its main thread */
     NSI_HELD_BY_DESCRIPTOR = 1 << 2,
-    NSI_HELD_BY_SOCKET = 1 << 3, /* of a process in another network namespace */
+    NSI_HELD_BY_SOCKET = 1 << 3, /* owned by a process in another network namespace */
     NSI_HELD_BY_MOUNT = 1 << 4,
     NSI_HELD_FOR_CHILDREN = 1 << 5,
     NSI_HELD_BY_NAMESPACE = 1 << 6, /* as the parent or owner of another */
 };
 
-/* What keeps a namespace alive, other than a process in it. */
+/* A thread, descriptor, socket or mount that keeps a namespace alive. */
 struct nsi_holder {
     enum nsi_hold how;
-    const struct nsi_task *task;   /* for a mount, a task in whose mount namespace it is */
+    const struct nsi_task *task;   /* for a mount, some task in that mount namespace */
     int fd;                        /* for a descriptor or socket, else -1 */
     const char *path;              /* for a mount, as `task` sees it, else NULL */
-    const struct nsi_holder *next; /* of the same namespace */
+    const struct nsi_holder *next; /* the namespace's next holder, or NULL */
 };
 
 struct nsi_namespace {
@@ -129,7 +136,10 @@ struct nsi_namespace {
     const struct nsi_task *first_process; /* the one with the lowest PID, or NULL */
     const struct nsi_holder *holders;
 
-    /* NSI_READ_RELATIONS. NULL where there is none, or it is outside the caller's namespaces. */
+    /*
+     * Filled by NSI_READ_RELATIONS. NULL if there is none, or it is outside the caller's
+     * namespaces.
+     */
     const struct nsi_namespace *parent; /* PID and user namespaces have one */
     const struct nsi_namespace *owner;  /* a user namespace */
     uid_t creator_uid;                  /* of a user namespace, else (uid_t)-1 */
@@ -137,44 +147,63 @@ struct nsi_namespace {
 
 struct nsi_snapshot;
 
-/* A process that exits meanwhile is left out, and one that may not be read is marked `denied`. */
+/*
+ * Reads the processes that `query` selects. The caller frees `*snapshot` with nsi_snapshot_free().
+ * A process that exits during the scan is left out. One that may not be read is marked `denied`.
+ *
+ * Fails with -ENOENT if `proc_root` does not exist, -EBADMSG if a file is not in the format of
+ * procfs, -EINVAL if `size` is not set, and -E2BIG if the query sets a field of a later release.
+ */
 NSI_API int nsi_snapshot_take(const struct nsi_query *query, struct nsi_snapshot **snapshot);
+/* Frees the snapshot and everything that it owns. Accepts NULL. */
 NSI_API void nsi_snapshot_free(struct nsi_snapshot *snapshot);
 
-/* Whether procfs hides processes from the caller (hidepid). */
+/* Returns true if procfs may hide processes from the caller (the hidepid mount option). */
 NSI_API bool nsi_snapshot_is_partial(const struct nsi_snapshot *snapshot);
 
-/* By rising PID, each process followed by its other threads. NULL past the end. */
+/*
+ * Returns a task, or NULL if `index` is past the last. Tasks are sorted by PID, and each main
+ * thread is followed by the other threads of its process.
+ */
 NSI_API const struct nsi_task *nsi_snapshot_task(const struct nsi_snapshot *snapshot, size_t index);
+/* Returns the number of tasks. */
 NSI_API size_t nsi_snapshot_task_count(const struct nsi_snapshot *snapshot);
+/* Returns the main thread of process `pid`, or NULL if the snapshot does not have it. */
 NSI_API const struct nsi_task *nsi_snapshot_find_process(const struct nsi_snapshot *snapshot,
                                                          pid_t pid);
 
-/* By rising inode number. NULL past the end. */
+/* Returns a namespace, or NULL if `index` is past the last. They are sorted by inode number. */
 NSI_API const struct nsi_namespace *nsi_snapshot_namespace(const struct nsi_snapshot *snapshot,
                                                            size_t index);
+/* Returns the number of namespaces. */
 NSI_API size_t nsi_snapshot_namespace_count(const struct nsi_snapshot *snapshot);
+/* Returns the namespace with that inode number, or NULL. */
 NSI_API const struct nsi_namespace *nsi_snapshot_find_namespace(const struct nsi_snapshot *snapshot,
                                                                 uint64_t inode);
 
 /*
- * Fills in more of one task: NSI_READ_STAT, _STATUS, _CGROUPS, and `namespaces` of these kinds
- * (which does not add to the snapshot's list of namespaces). If it reads anything, it reads
- * NSI_READ_STAT anew. -ESRCH if the task is gone or its PID has been reused, -EACCES if denied.
+ * Reads more of one task: the `fields` among NSI_READ_STAT, _STATUS and _CGROUPS that it lacks, and
+ * its namespaces of `kinds`. The snapshot's list of namespaces does not change. Any read also
+ * refreshes the NSI_READ_STAT fields.
+ *
+ * Fails with -ESRCH if the task is gone or its PID has been reused, -EACCES if permission is
+ * denied, and -EINVAL if the task is from another snapshot.
  */
 NSI_API int nsi_snapshot_load(struct nsi_snapshot *snapshot, const struct nsi_task *task,
                               unsigned fields, unsigned kinds);
 
 /*
- * Returns a descriptor of the task's directory in procfs, to be closed by the caller. What is
- * opened through it is that task's or fails, whatever becomes of the PID. -ESRCH as above.
+ * Returns an O_PATH descriptor of the task's directory in procfs. The caller closes it. Files
+ * opened through it belong to that task, even if the PID is reused later. Fails with -ESRCH if the
+ * task is gone or its PID has already been reused.
  */
 NSI_API int nsi_task_open(const struct nsi_snapshot *snapshot, const struct nsi_task *task);
 
 /*
- * Calls `step` for each index below `count`, as a scan does: on one thread for every
- * `steps_per_thread`, but at most `max_threads`, the caller's among them. A step that returns a
- * negative errno other than -ESRCH or -EACCES ends the loop early, and that is the result.
+ * Calls `step` for each index below `count`, in parallel, and waits for the calls to finish. It
+ * uses one thread for every `steps_per_thread` indexes, up to `max_threads` and at most 8,
+ * including the caller's. If a step returns a negative errno other than -ESRCH or -EACCES, the loop
+ * stops early and returns that error.
  */
 NSI_API int nsi_for_each(size_t count, size_t steps_per_thread, size_t max_threads,
                          int (*step)(size_t index, void *context), void *context);

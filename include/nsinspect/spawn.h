@@ -1,14 +1,18 @@
-/* Running a program with nothing of the caller's inside the timed interval. */
+/*
+ * Starts a program and records when it starts and exits. The time stamp for the start is taken
+ * after all set-up, so the set-up is not part of the measured time.
+ */
 #ifndef NSINSPECT_SPAWN_H
 #define NSINSPECT_SPAWN_H
 
 #include <nsinspect/base.h>
 
-/* CLOCK_MONOTONIC, the clock of every time stamp in this library. */
+/* Returns the time on CLOCK_MONOTONIC, the clock of every time stamp in this library. */
 NSI_API uint64_t nsi_clock_now_ns(void);
 
 /*
- * Start from NSI_SPAWN_INIT. `size` lets later releases add fields. Nothing is kept after the call.
+ * How to start a program. Initialise it with NSI_SPAWN_INIT, which sets `size`. The library keeps
+ * none of the pointers or descriptors after the call.
  */
 struct nsi_spawn {
     size_t size;
@@ -16,15 +20,15 @@ struct nsi_spawn {
     const char *const *argv;    /* ends with NULL */
     const char *const *envp;    /* ends with NULL; NULL for the caller's */
     const char *directory;      /* NULL for the caller's */
-    int stdio[3];               /* -1 for the caller's; otherwise above 2 */
-    int cgroup_fd;              /* a cgroup v2 directory to be born in, or -1 */
+    int stdio[3];               /* each above 2, or -1 to inherit the caller's */
+    int cgroup_fd;              /* a cgroup v2 directory to start in, or -1 */
     const int *cgroup_task_fds; /* `tasks` files of cgroup v1, open for writing, to join */
     size_t cgroup_task_count;
     const int *namespace_fds; /* namespaces to join, in this order */
     size_t namespace_count;
     const void *cpu_set; /* a cpu_set_t to run on, or NULL */
     size_t cpu_set_bytes;
-    bool new_session;         /* out of reach of the terminal's Ctrl-C, and killable as a group */
+    bool new_session;         /* call setsid(), so that Ctrl-C does not reach the child */
     uint64_t blocked_signals; /* bit N - 1 blocks signal N; all others are unblocked */
 };
 
@@ -48,14 +52,18 @@ struct nsi_exit {
 };
 
 /*
- * Forks as vfork() does and executes `spawn->path`. Returns once
- * the program is executing, or with the errno of the step that failed and no child left.
+ * Forks as vfork() does, and executes `spawn->path`. Returns once the exec has succeeded. The
+ * caller must then reap the child with nsi_child_wait().
+ *
+ * If a set-up step or the exec fails, returns that error and leaves no child. Fails with -EINVAL if
+ * `size`, `path` or `argv` is not set.
  */
 NSI_API int nsi_child_spawn(const struct nsi_spawn *spawn, struct nsi_child *child);
 
 /*
- * Waits for the child until the clock reads `deadline_ns` (UINT64_MAX: for ever), reaps it and
- * closes its pidfd. After -ETIMEDOUT or -EINTR the child still runs and may be waited for again.
+ * Waits for the child to exit, reaps it and closes its pidfd. `deadline_ns` is a time on
+ * nsi_clock_now_ns(), or UINT64_MAX for no limit. After -ETIMEDOUT or -EINTR the child is not
+ * reaped, and the call may be repeated. Fails with -ECHILD if the child was already reaped.
  */
 NSI_API int nsi_child_wait(struct nsi_child *child, uint64_t deadline_ns, struct nsi_exit *ended);
 
