@@ -209,8 +209,6 @@ def test_a_blob_is_removed_only_once_its_writer_has_let_go(probe: Probe, users: 
 
 
 def test_archives_that_engines_wrote_are_read(probe: Probe, users: Users, tmp_path: Path) -> None:
-    (tmp_path / "sha256sum").symlink_to(shutil.which("busybox") or "")  # as on Alpine
-    probe.env["PATH"] = f"{tmp_path}:{probe.env['PATH']}"
     users.daemons["docker"].cli("save", "--output", tmp_path / "docker", IMAGE)
     users.daemons["podman"].cli("save", "--format=oci-archive", "--output", tmp_path / "oci", IMAGE)
     for name, target in ("docker", "builtin"), ("oci", "docker:runc"):

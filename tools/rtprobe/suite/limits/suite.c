@@ -126,7 +126,7 @@ static uint64_t round_estimate_ns(const void *settings)
 static int prepare(struct session *session, const void *options, struct error *err)
 {
     (void)options;
-    return rootfs_add_helper(session->workspace.rootfs, "strain", err);
+    return worker_install(session->workspace.rootfs, "strain", err);
 }
 
 static int launch(struct worker *worker, uint64_t timeout_ns, struct error *err)

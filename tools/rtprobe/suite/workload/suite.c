@@ -132,7 +132,7 @@ static int prepare(struct session *session, const void *options, struct error *e
         if (job_for(&session->settings, options, names.items[i], &job, err) < 0)
             return error_code(err);
         const struct workload *workload = job.workload;
-        if (rootfs_add_helper(rootfs, workload->program, err) < 0 ||
+        if (worker_install(rootfs, workload->program, err) < 0 ||
             (workload->tool &&
              rootfs_add_program(rootfs, workload->tool, workload->package, err) < 0) ||
             (workload->prepare && workload->prepare(&job, rootfs, err) < 0))
