@@ -1,9 +1,9 @@
-/* For a program without libc: its entry point, and system calls. */
+/* The entry point and the system call wrapper for a program that has no libc. */
 #pragma once
 
 #include <sys/syscall.h>
 
-/* `stack` holds argc and then argv. It must not return. */
+/* The program defines this function, which must not return. `stack` holds argc and then argv. */
 __attribute__((used)) void bare_main(const long *stack);
 
 #if defined(__x86_64__)

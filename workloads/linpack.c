@@ -14,7 +14,7 @@
 void dgesv_(const int *order, const int *columns, double *matrix, const int *matrix_stride,
             int *pivots, double *sides, const int *sides_stride, int *info);
 
-/* Each is the matrix, followed by one more column: the right-hand side, or the solution. */
+/* Each holds a matrix and one more column: the right-hand side, or the solution in `solved`. */
 static double *problem, *solved;
 static double *residual;
 static int *pivots;
@@ -23,8 +23,9 @@ static size_t cells;
 static double matrix_norm;
 
 /*
- * OpenBLAS goes by the CPU's model, and falls back to SSE3 on one newer than itself. We go by its
- * features. It reads both variables in a constructor, and .preinit_array runs before those.
+ * OpenBLAS picks its kernel by the CPU's model, and falls back to SSE3 on a model that it does not
+ * know. We pick by the CPU's features instead. OpenBLAS reads both variables in a constructor, so
+ * this function runs from .preinit_array, which comes before all constructors.
  */
 static void configure_openblas(void)
 {
@@ -95,8 +96,6 @@ static void make_problem(void)
 
 static void set_up(void)
 {
-    char threads[16];
-
     order = (int)work_number("order", 1000);
     cells = (size_t)order * (size_t)order;
     size_t bytes = (cells + (size_t)order) * sizeof(double);
@@ -108,10 +107,9 @@ static void set_up(void)
     make_problem();
 
     openblas_set_num_threads((int)work_number("threads", 1));
-    snprintf(threads, sizeof(threads), "%d", openblas_get_num_threads());
     reply(REPLY_FACT, "kernel %s", openblas_get_corename());
-    reply(REPLY_FACT, "threads %s", threads);
-    time_solve_ns(); /* faults in OpenBLAS's buffers */
+    reply(REPLY_FACT, "threads %d", openblas_get_num_threads());
+    time_solve_ns(); /* a warm-up, which takes the page faults of OpenBLAS's buffers */
 }
 
 static void run(void)

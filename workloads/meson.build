@@ -1,4 +1,4 @@
-# These run in a root filesystem that has no libraries, and so no sanitizer either.
+# The root filesystem of a container has no libraries, so these are static and have no sanitizer.
 in_container = {
   'link_args': ['-static'],
   'override_options': ['b_sanitize=none', 'b_coverage=false'],
@@ -24,7 +24,7 @@ if not with_workloads
   subdir_done()
 endif
 
-# Optimised whatever the build type, since their speed is what gets reported.
+# The workloads are optimised in every build type, because rtprobe reports their speed.
 foreach name, needs : {
   'linpack': {'libraries': [openblas.partial_dependency(compile_args: true), openblas_archive,
                             cc.find_library('m'), threads]},

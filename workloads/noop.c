@@ -1,6 +1,6 @@
 /*
- * The least that a program can do. With an argument, it first writes the time of its first
- * instruction to stdout, as nsi_time_clone() asks.
+ * A program that exits at once, for timing exec. With an argument, it first writes the time of its
+ * first instruction to stdout, as a struct timespec, which nsi_time_clone() reads.
  */
 #include <time.h>
 

@@ -1,6 +1,7 @@
 /*
- * NOPs per second, and the clock rate. A core retires several NOPs a cycle, so the clock comes from
- * a chain of additions, each of which needs the one before and so takes exactly one cycle.
+ * Measures NOPs per second, and the CPU's clock rate. A core retires several NOPs in a cycle, so
+ * the clock rate comes from a chain of additions instead. Each addition needs the result of the one
+ * before, and so takes exactly one cycle.
  */
 #include <stdlib.h>
 
@@ -10,7 +11,7 @@
 #define CHAIN_BLOCKS 2048
 #define MAX_CHAINS 63
 
-/* The addend is in a register: recent cores fold additions of constants while renaming. */
+/* The addend is in a register, because recent cores add constants in less than one cycle. */
 #if defined(__x86_64__)
 #define ADD "add %1, %0"
 #elif defined(__aarch64__)
@@ -51,7 +52,7 @@ static int compare_times(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* A chain is far shorter than a time slice, so the median one was not preempted. */
+/* A chain is far shorter than a time slice, so few are preempted and the median is unaffected. */
 static void report_clock(uint64_t blocks)
 {
     uint64_t times_ns[MAX_CHAINS], count = 5 + blocks / (CHAIN_BLOCKS * 64);

@@ -1,5 +1,5 @@
 /*
- * Decimal digits of pi by the Chudnovskys' series and binary splitting:
+ * Computes decimal digits of pi with the Chudnovsky series and binary splitting:
  *   pi = 426880 sqrt(10005) Q / T
  * Every step is checked modulo a prime, in arithmetic that does not use GMP's multiplication.
  */

@@ -1,6 +1,7 @@
 /*
- * Pushes against one limit: takes `bytes=N` of memory or `processes=N`, saying how far it has come,
- * since it may be killed at any step. With neither it spins on `threads=N`.
+ * Tries to exceed one resource limit, for the limits suite. `bytes=N` fills that much memory, and
+ * `processes=N` forks until there are that many. Both print their progress at every step, because
+ * the kernel may kill the program at any time. With neither, `threads=N` threads spin on the CPU.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -14,18 +15,18 @@
 
 #define STEP_BYTES (1 << 20)
 
-static void take_memory(uint64_t bytes)
+static void fill_memory(uint64_t bytes)
 {
-    for (uint64_t taken = STEP_BYTES; taken <= bytes; taken += STEP_BYTES) {
+    for (uint64_t filled = STEP_BYTES; filled <= bytes; filled += STEP_BYTES) {
         memset(work_allocate(STEP_BYTES), 0x5a, STEP_BYTES);
-        work_print("reached %" PRIu64, taken);
+        work_print("reached %" PRIu64, filled);
     }
 }
 
-static void take_processes(uint64_t most)
+static void fork_processes(uint64_t wanted)
 {
-    /* There are two already: this one and its parent. */
-    for (uint64_t count = 2; count < most; count++) {
+    /* This process and its parent count as the first two. */
+    for (uint64_t count = 2; count < wanted; count++) {
         pid_t child = fork();
 
         if (child == 0) {
@@ -46,7 +47,7 @@ static void *spin(void *unused)
     return unused;
 }
 
-static void take_cpus(uint64_t threads)
+static void spin_threads(uint64_t threads)
 {
     pthread_t thread;
 
@@ -59,11 +60,11 @@ static void take_cpus(uint64_t threads)
 static void run(void)
 {
     if (work_text("bytes"))
-        take_memory(work_number("bytes", 0));
+        fill_memory(work_number("bytes", 0));
     else if (work_text("processes"))
-        take_processes(work_number("processes", 0));
+        fork_processes(work_number("processes", 0));
     else
-        take_cpus(work_number("threads", 1));
+        spin_threads(work_number("threads", 1));
 }
 
 int main(int argc, char **argv)

@@ -1,6 +1,6 @@
 /*
- * Memory bandwidth by the four kernels of John McCalpin's STREAM. Rates are over all passes, not
- * of the best one, which would hide what the neighbours take.
+ * Measures memory bandwidth with the four kernels of John McCalpin's STREAM. A rate covers all
+ * passes. STREAM reports the best pass, which would hide the slowdown from other containers.
  */
 #include <errno.h>
 #include <math.h>
@@ -11,7 +11,10 @@
 #include "stream_kernels.h"
 #include "work.h"
 
-/* A pass multiplies the values by 2s + s^2, just over 1: each leaves a trace, none overflows. */
+/*
+ * A pass multiplies the values by 2s + s^2, where s is SCALAR. That factor is just over 1, so the
+ * check notices a missed pass, and the values take very many passes to grow large.
+ */
 #define SCALAR 0.41422
 #define REFILL_ABOVE 1e100
 #define TOLERANCE 1e-7
@@ -34,7 +37,7 @@ static const struct {
     [STREAM_TRIAD] = {"triad", A, B, C, 3},
 };
 
-/* The jobs that are no kernel. */
+/* A job is one of the kernels, or one of these. */
 enum {
     JOB_FILL = STREAM_KERNEL_COUNT,
     JOB_CHECK
@@ -66,7 +69,7 @@ static void do_job(size_t first)
     }
 }
 
-static void *follow(void *part)
+static void *thread_main(void *part)
 {
     for (;;) {
         pthread_barrier_wait(&barrier);
@@ -76,7 +79,7 @@ static void *follow(void *part)
     return NULL;
 }
 
-static void lead(int next_job)
+static void run_on_all_threads(int next_job)
 {
     job = next_job;
     if (thread_count > 1)
@@ -90,7 +93,7 @@ static void lead(int next_job)
 static void fill(void)
 {
     expected[A] = expected[B] = expected[C] = 1;
-    lead(JOB_FILL);
+    run_on_all_threads(JOB_FILL);
 }
 
 static void set_up(void)
@@ -111,7 +114,7 @@ static void set_up(void)
     }
     pthread_barrier_init(&barrier, NULL, (unsigned)thread_count);
     for (size_t i = 1; i < thread_count; i++)
-        if ((errno = pthread_create(&thread, NULL, follow, arrays[A] + i * share)))
+        if ((errno = pthread_create(&thread, NULL, thread_main, arrays[A] + i * share)))
             fail("cannot start a thread: %m");
     fill();
 }
@@ -123,7 +126,7 @@ static void run_pass(uint64_t *elapsed_ns)
     for (int kernel = 0; kernel < STREAM_KERNEL_COUNT; kernel++) {
         uint64_t begin_ns = now_ns();
 
-        lead(kernel);
+        run_on_all_threads(kernel);
         elapsed_ns[kernel] += now_ns() - begin_ns;
     }
     expected[B] = SCALAR * expected[A];
@@ -140,7 +143,7 @@ static void run(void)
         run_pass(elapsed_ns);
     if (!work_is_measured())
         return;
-    lead(JOB_CHECK);
+    run_on_all_threads(JOB_CHECK);
     for (int kernel = 0; kernel < STREAM_KERNEL_COUNT; kernel++)
         work_report_rate(kernels[kernel].name,
                          array_bytes * kernels[kernel].arrays_moved * (double)passes,

@@ -53,7 +53,7 @@ struct stream_code stream_code_for(bool streaming_stores)
 #elif defined(__aarch64__)
 #include <arm_neon.h>
 
-/* The only non-temporal store is of a pair: here, of the vector's halves. */
+/* arm64's only non-temporal store takes a pair of registers, so store the vector's two halves. */
 static inline void store_streaming(double *out, float64x2_t value)
 {
     __asm__ volatile("stnp %d1, %d2, [%0]"

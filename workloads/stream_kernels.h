@@ -12,7 +12,7 @@ enum stream_kernel {
     STREAM_KERNEL_COUNT,
 };
 
-/* Counts are multiples of this, and arrays are aligned to 64 bytes. */
+/* `count` must be a multiple of this, and the arrays must be aligned to 64 bytes. */
 #define STREAM_STEP 32
 
 struct stream_code {
@@ -21,5 +21,5 @@ struct stream_code {
                 double scalar, size_t count);
 };
 
-/* The widest that this CPU runs. */
+/* The loops for the widest vectors that this CPU supports. */
 struct stream_code stream_code_for(bool streaming_stores);

@@ -1,4 +1,4 @@
-/* How often the kernel, or whatever stands in for it, does each of seven things in a second. */
+/* Measures the rates of seven kernel operations, from a trivial system call to a small file. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -106,7 +106,7 @@ static const struct test {
     const char *name;
     void (*step)(void);
     unsigned events_per_step;
-    unsigned steps_per_reading; /* of the clock, which may cost as much as a step */
+    unsigned steps_per_reading; /* steps between clock readings, which can cost as much as a step */
 } tests[] = {
     {"call", call_once, 1, 256},
     {"fork", fork_once, 1, 1},
