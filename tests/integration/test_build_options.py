@@ -1,4 +1,4 @@
-"""A build without engines and workloads, on a machine that lacks their dependencies."""
+"""A build without engines and workloads uses none of their dependencies, and still works."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ from staging import Stage
 
 pytestmark = pytest.mark.once
 
-LEFT_OUT = ["curl", "nghttp2", "protobuf", "openblas", "gmp", "sha2.h"]
+LEFT_OUT = ["curl", "nghttp2", "protobuf", "protoc-c", "openblas", "gmp", "sha2.h"]
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def test_the_minimal_build_works_without_the_optional_parts(
     used += subprocess.check_output(["ninja", "-C", minimal, "-t", "commands"], text=True)
     used = used.replace(os.path.relpath(SOURCE, minimal), "").replace(str(minimal), "")
     assert "seccomp.h" in used
-    assert [name for name in [*LEFT_OUT, "protoc"] if name in used] == []
+    assert [name for name in LEFT_OUT if name in used] == []
 
     result = probe.json("lifecycle", "--runtime", "builtin", "--runtime", "runc", "--runs", 2,
                         "--warmup", 0, "--filter", "lifecycle.total")
