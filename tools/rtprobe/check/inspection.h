@@ -93,7 +93,6 @@ enum exit_code inspection_conclude(const struct inspection *inspection, bool all
 
 /* The writers. With `tree`, each container's processes too. */
 void inspection_write_text(const struct inspection *inspection, bool tree, FILE *out);
-json_object *inspection_to_json(const struct inspection *inspection, bool tree);
 void inspection_write_json(const struct inspection *inspection, bool tree, FILE *out);
 void finding_write_text(const struct finding *finding, FILE *out);
 json_object *finding_to_json(const struct finding *finding);

@@ -63,7 +63,7 @@ static void add_members(const struct inspection *inspection, const struct inspec
     }
 }
 
-json_object *inspection_to_json(const struct inspection *inspection, bool tree)
+static json_object *inspection_to_json(const struct inspection *inspection, bool tree)
 {
     json_object *top = json_object_new_object();
 

@@ -84,7 +84,8 @@ static uint64_t whole_seconds(uint64_t duration_ns)
     return (duration_ns + NS_PER_S - 1) / NS_PER_S;
 }
 
-uint64_t job_lifetime_s(const struct job_template *template)
+/* After this long, Kubernetes itself stops a Job. */
+static uint64_t job_lifetime_s(const struct job_template *template)
 {
     return whole_seconds(template->start_timeout_ns) + whole_seconds(template->node_timeout_ns) +
            HOLD_S;

@@ -32,6 +32,3 @@ void job_template_clear(struct job_template *template);
 /* Each is new. `number` tells the nodes of a run apart. */
 char *job_name(const struct job_template *template, size_t number);
 json_object *job_manifest(const struct job_template *template, size_t number, const char *node);
-
-/* After this long, Kubernetes itself stops a Job. */
-uint64_t job_lifetime_s(const struct job_template *template);

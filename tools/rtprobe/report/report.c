@@ -19,7 +19,8 @@ static const char legend[] =
     "significant after correcting for the whole table, and otherwise \"unresolved\". Whiskers in "
     "the charts are 95% intervals of the median.";
 
-char *report_title(const struct view *view)
+/* "rtprobe: lifecycle, workload". The caller frees it. */
+static char *report_title(const struct view *view)
 {
     AUTO_FREE char *names = strings_join(&view->suites, ", ");
 

@@ -19,8 +19,6 @@ int report_save(const struct named_result *results, size_t count, const char *di
 
 /* The findings, then each suite, the remarks and the circumstances. `charts` may be NULL. */
 void report_write(const struct view *view, const struct charts *charts, struct document *document);
-/* "rtprobe: lifecycle, workload". The caller frees it. */
-char *report_title(const struct view *view);
 
 /* The hosts, the targets' versions, the settings and the command. */
 void run_details_write(const struct result *result, struct document *document);

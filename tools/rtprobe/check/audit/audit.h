@@ -95,7 +95,5 @@ int dir_list(int dir_fd, const char *name, size_t limit, struct strings *names);
 /* Up to `size` - 1 bytes of a kernel's file, NUL-terminated. The length, or a negative errno. */
 ssize_t kernel_file_read(int dir_fd, const char *name, char *text, size_t size);
 
-/* The calls of concern that an OCI seccomp profile lets through. */
-void seccomp_list_allowed(json_object *profile, struct strings *calls);
 /* Whether OCI device rules leave some block device readable or writable. */
 bool device_rules_allow_disks(json_object *list);

@@ -29,7 +29,8 @@ static uint32_t dangerous_among(json_object *names)
     return found;
 }
 
-void seccomp_list_allowed(json_object *profile, struct strings *calls)
+/* The calls of concern that an OCI seccomp profile lets through. */
+static void seccomp_list_allowed(json_object *profile, struct strings *calls)
 {
     json_object *entries = json_get(profile, "syscalls", json_type_array);
     uint32_t allowed = 0, denied = 0;

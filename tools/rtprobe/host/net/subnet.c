@@ -40,7 +40,7 @@ int subnet_parse(const char *text, struct subnet *subnet, struct error *err)
     return 0;
 }
 
-bool subnets_overlap(struct subnet a, struct subnet b)
+static bool subnets_overlap(struct subnet a, struct subnet b)
 {
     return ((a.address ^ b.address) & mask_of(a.prefix < b.prefix ? a.prefix : b.prefix)) == 0;
 }

@@ -21,7 +21,6 @@ struct address_text address_format(uint32_t address);
 
 /* Parses text such as "192.0.2.0/24". The host bits of the address must be zero. */
 int subnet_parse(const char *text, struct subnet *subnet, struct error *err);
-bool subnets_overlap(struct subnet a, struct subnet b);
 
 /*
  * Chooses a private /30 that overlaps none of `used`. `salt` decides where the search starts.
