@@ -34,7 +34,7 @@ def medians_ms(commands: Sequence[Sequence[object]], rounds: int) -> list[float]
 
 
 def add_sets(stage: Stage, count: int) -> None:
-    """Processes in new namespaces of six kinds."""
+    """Starts processes that are in new namespaces of six kinds."""
     started = [stage.spawn("unshare", "-Urpfmniu", ACTOR, *["fork"] * (PROCESSES_PER_SET - 2))
                for _ in range(count)]
     for process in started:
@@ -76,7 +76,7 @@ def ns(targets: Targets) -> None:
                       max(growth) <= 12)
 
 
-# The four checks of Ramani's study, with the tools that it used.
+# The four checks of Ramani's study (see docs/pidcheck.md), with the tools that it used.
 STUDY = r"""
 for id in $(docker ps --quiet); do
     pid=$(docker inspect --format '{{.State.Pid}}' "$id")
@@ -144,7 +144,7 @@ def watching(stage: Stage) -> Iterator["subprocess.Popen[str]"]:
 
 
 def prepare(stage: Stage, container: Container, rule: str) -> Callable[[], object]:
-    """The last step towards breaking that rule."""
+    """Prepares a violation of that rule, and returns the step that completes it."""
     if rule == "pid.host-namespace":
         return lambda: stage.run(without=["pid"], start=False)
     enter: list[object] = ["nsenter", "--target", container.pid]

@@ -43,7 +43,7 @@ def job(targets: Targets) -> None:
 
 
 def write_node(directory: Path, index: int, slow: bool) -> Path:
-    """Nodes differ by 4%, and their rounds by 10%."""
+    """Makes up the result of one node. Nodes differ by 4%, and their rounds by 10%."""
     host = f"node{index}"
     made = MadeResult("runc", "crun", hosts=(host,))
     made.random = random.Random(index)

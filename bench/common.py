@@ -54,7 +54,7 @@ def scratch() -> Path:
 
 
 def wrapper(directory: Path, name: str, words: list[str]) -> str:
-    """A runtime that is those words, followed by its arguments."""
+    """Writes a wrapper runtime: a script that runs `words` with its own arguments appended."""
     path = directory / name
     path.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
     path.chmod(0o755)

@@ -29,7 +29,7 @@ Phases = dict[str, float]
 
 
 def compare(targets: Targets, target: str, peer: str, live: Callable[[], Phases]) -> None:
-    """rtprobe and the peer take turns, each with one unmeasured life first."""
+    """rtprobe and the peer take turns, each after one warm-up lifecycle."""
     ours: dict[str, list[float]] = defaultdict(list)
     theirs: dict[str, list[float]] = defaultdict(list)
     for _ in range(TURNS):
@@ -56,7 +56,7 @@ def compare(targets: Targets, target: str, peer: str, live: Callable[[], Phases]
 
 
 def life_by_curl(docker: daemons.Docker) -> Phases:
-    """By curl's own clock, which leaves its start-up out."""
+    """Times the calls by curl's own clock, which leaves out curl's start-up."""
     name = f"peer-{secrets.token_hex(4)}"
 
     def curl(method: str, path: str, clock: str = "time_total") -> list[str]:
@@ -125,8 +125,8 @@ def against_grpc(targets: Targets) -> None:
 
 
 def leftovers(targets: Targets) -> None:
-    """All four at once, since nothing here is timed."""
-    def count_lives(engine: str) -> int:
+    """Runs the four engines at once, since nothing here is timed."""
+    def count_lifecycles(engine: str) -> int:
         result = rtprobe("lifecycle", "--runtime", f"{engine}:runc", "--runs", LIFECYCLES,
                          "--warmup", 0, "--gap", 0, "--filter", "lifecycle.total")
         return len(entry(result["series"], "lifecycle.total", f"{engine}:runc")["samples"])
@@ -136,12 +136,12 @@ def leftovers(targets: Targets) -> None:
         os.environ.update(docker.env | podman.env | containerd.env)
         before = {engine: set(daemon.contents()) for engine, daemon in engines.items()}
         with ThreadPoolExecutor() as pool:
-            counts = list(pool.map(count_lives, engines))
-        for (engine, daemon), lives in zip(engines.items(), counts):
+            counts = list(pool.map(count_lifecycles, engines))
+        for (engine, daemon), count in zip(engines.items(), counts):
             changed = set(daemon.contents()) ^ before[engine]
             targets.check(f"{engine}: containers, images and sandboxes left",
-                          f"{len(changed)} after {lives} lifecycles", f"0 after {LIFECYCLES}",
-                          not changed and lives == LIFECYCLES)
+                          f"{len(changed)} after {count} lifecycles", f"0 after {LIFECYCLES}",
+                          not changed and count == LIFECYCLES)
 
 
 if __name__ == "__main__":

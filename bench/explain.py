@@ -44,7 +44,7 @@ def explained(targets: Targets) -> None:
 
 
 def findings(targets: Targets) -> None:
-    """Each must be among the three largest costs of its phase."""
+    """Each known cause must be among the three largest costs of its phase."""
     wanted = [
         ("runc's forced delete", "runc", "force_delete", "category", "sleep"),
         ("runc joining a cgroup", "runc", "create", "site", "cgroup"),
@@ -57,21 +57,21 @@ def findings(targets: Targets) -> None:
         targets.check(name, found[0] if found else "not found", "found", bool(found))
 
 
-def traced_lives_ns(result: Json, runtime: str) -> list[float]:
-    """A round's categories add up to its phases, and those to its life."""
-    lives: dict[int, float] = defaultdict(float)
+def traced_totals_ns(result: Json, runtime: str) -> list[float]:
+    """A round's categories add up to its phases, and the phases to the whole lifecycle."""
+    totals: dict[int, float] = defaultdict(float)
     for series in result["series"]:
         if series["target"] == runtime:
             for number, sample in zip(series["rounds"], series["samples"]):
-                lives[number] += sample
-    return list(lives.values())
+                totals[number] += sample
+    return list(totals.values())
 
 
-def median_lives_ns(traced: bool) -> dict[str, float]:
+def median_totals_ns(traced: bool) -> dict[str, float]:
     common = [*settings(3), *flags(RUNTIMES)]
     if traced:
         result = rtprobe("explain", *common, "--phases", ",".join(LIFE))
-        return {name: statistics.median(traced_lives_ns(result, name)) for name in RUNTIMES}
+        return {name: statistics.median(traced_totals_ns(result, name)) for name in RUNTIMES}
     result = rtprobe("lifecycle", *common, "--filter", "lifecycle.total")
     return {name: entry(result["series"], "lifecycle.total", name)["median"] for name in RUNTIMES}
 
@@ -84,8 +84,8 @@ def median_interval(values: list[float]) -> tuple[float, float]:
 
 
 def overhead(targets: Targets) -> None:
-    """Tracing is for the whole machine, so short traced and plain runs take turns to go first."""
-    pairs = [{traced: median_lives_ns(traced) for traced in (bool(turn % 2), not turn % 2)}
+    """Tracing affects the whole machine, so traced and plain runs alternate instead of mixing."""
+    pairs = [{traced: median_totals_ns(traced) for traced in (bool(turn % 2), not turn % 2)}
              for turn in range(1 if QUICK else 40)]
     for runtime in RUNTIMES:
         added = [pair[True][runtime] / pair[False][runtime] - 1 for pair in pairs]

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""How near the floor are `builtin` and `kernel.exec`? Beside crun, and a bare spawn loop."""
+"""Compares `builtin` with crun, and `kernel.exec` with a bare loop of vfork, exec and wait."""
 
 import os
 import statistics
@@ -25,7 +25,7 @@ def lifecycle(targets: Targets) -> None:
 
 
 def spawn(targets: Targets) -> None:
-    """On one CPU, or where the scheduler puts each child would decide the ratio."""
+    """Both run on one CPU. Otherwise the scheduler's choice of CPU would decide the ratio."""
     cpu = min(os.sched_getaffinity(0))
     runs = 50 if QUICK else 1000
 

@@ -18,7 +18,7 @@ def times(full: int) -> int:
 
 
 def same(targets: Targets) -> None:
-    """One runtime under two labels, the whole table. Four runs at once disturb each other."""
+    """Counts false verdicts on one runtime under two labels. Four runs at once supply noise."""
     def is_fooled(seed: int) -> bool:
         result = rtprobe("lifecycle", "--runtime", "a=crun", "--runtime", "b=crun",
                          "--runs", times(10), "--warmup", 1, "--seed", seed)
@@ -31,7 +31,7 @@ def same(targets: Targets) -> None:
 
 
 def delay(targets: Targets) -> None:
-    """A wrapper that adds 2 ms to start, against itself with no delay. A sleep would overshoot."""
+    """Compares a wrapper that spins 2 ms in start with one that does not. (A sleep overshoots.)"""
     found, sizes_ms = 0, []
     with tempfile.TemporaryDirectory() as directory:
         plain, slow = (
@@ -52,7 +52,7 @@ def delay(targets: Targets) -> None:
 
 
 def overhead(targets: Targets) -> None:
-    """The same no-op timed by both tools: whatever one reports more is its own cost."""
+    """The same no-op timed by both tools: the difference is the overhead of the slower tool."""
     ours_us, theirs_us = [], []
     for _ in range(times(15)):
         result = rtprobe("lifecycle", "--runtime", "host", "--gap", 0, "--runs", 200,

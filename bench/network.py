@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""rtprobe network beside ip, iperf3 and sockperf run by hand; and the study's matrix."""
+"""rtprobe network beside ip, iperf3 and sockperf run by hand; and Cochak et al.'s matrix."""
 
 import json
 import re
@@ -21,26 +21,26 @@ def sh(script: str) -> str:
 def build_by_hand() -> float:
     """The links of (bridge, bridge), in as few commands as ip allows. Returns nanoseconds."""
     lines = [f"ip netns add {name}; ip -n {name} link set lo up"
-             for name in ("host1", "host2", "box1", "box2")]
+             for name in ("host1", "host2", "container1", "container2")]
     lines += ["ip -n host1 link add eth0 up type veth peer eth0 netns host2",
               "ip -n host2 link set eth0 up"]
     for side in 1, 2:
         lines += [f"""
             ip -n host{side} address add 198.18.0.{side}/24 dev eth0
             ip -n host{side} link add br0 up type bridge mcast_snooping 0
-            ip -n host{side} link add veth0 up master br0 type veth peer eth0 netns box{side}
+            ip -n host{side} link add veth0 up master br0 type veth peer eth0 netns container{side}
             ip -n host{side} address add 172.17.0.1/24 dev br0
-            ip -n box{side} link set eth0 up
-            ip -n box{side} address add 172.17.0.2/24 dev eth0
-            ip -n box{side} route add default via 172.17.0.1"""]
-    time.sleep(0.1)  # as rtprobe does, for the last namespaces to go
+            ip -n container{side} link set eth0 up
+            ip -n container{side} address add 172.17.0.2/24 dev eth0
+            ip -n container{side} route add default via 172.17.0.1"""]
+    time.sleep(0.1)  # like rtprobe, let the kernel finish removing earlier namespaces
     begin = time.monotonic_ns()
     sh("\n".join(lines))
     return time.monotonic_ns() - begin
 
 
 def tear_down() -> None:
-    sh("for name in box1 box2 host1 host2; do ip netns delete $name; done")
+    sh("for name in container1 container2 host1 host2; do ip netns delete $name; done")
 
 
 def add_nat() -> None:
@@ -59,13 +59,13 @@ def traffic_by_hand(pinned: Json) -> tuple[float, float]:
     """Bits per second and median nanoseconds, on the CPUs that rtprobe used."""
     build_by_hand()
     add_nat()
-    server = f"ip netns exec box1 taskset -c {pinned['server_cpus']}"
-    client = f"ip netns exec box2 taskset -c {pinned['client_cpus']}"
+    server = f"ip netns exec container1 taskset -c {pinned['server_cpus']}"
+    client = f"ip netns exec container2 taskset -c {pinned['client_cpus']}"
     servers = [subprocess.Popen(f"{server} {tool}".split(), stdout=subprocess.DEVNULL,
                                 stderr=subprocess.DEVNULL)
                for tool in ("iperf3 -s -4", "sockperf server -i 0.0.0.0 -p 5202")]
     try:
-        while sh("ip netns exec box1 ss -Hltun").count("\n") < 2:
+        while sh("ip netns exec container1 ss -Hltun").count("\n") < 2:
             time.sleep(0.01)
         iperf = json.loads(sh(f"{client} iperf3 -c 198.18.0.1 -t 1 -J --connect-timeout 5000"))
         sockperf = sh(f"{client} sockperf ping-pong -i 198.18.0.1 -p 5202 -t 1")

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""compare's false alarms and power on separate runs, and how merge grows with the hosts."""
+"""How often `compare` is right on separate runs, and how `merge` scales with the hosts."""
 
 import json
 import random

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""The workloads beside their peers, and large crowds of containers."""
+"""The workloads beside their peers, and many containers at once."""
 
 import json
 import os
@@ -19,7 +19,7 @@ ONCE = ["--runs", "1", "--warmup", "0"]
 THREADS = sorted({1, len(os.sched_getaffinity(0))})
 CPU_FLAGS = Path("/proc/cpuinfo").read_text().split()
 
-# By the CPU flag that each needs.
+# The peers' kernels, by the CPU flag that each needs.
 LIKWID_KERNELS = {
     "cached": {"stream_avx512_fma": "avx512f", "stream_avx_fma": "fma", "stream_sse": "sse2"},
     "streaming": {"stream_mem_avx512": "avx512f", "stream_mem_avx_fma": "fma",
@@ -40,7 +40,7 @@ def ours(metric: str, *args: object) -> float:
 
 
 def best_of(kernels: dict[str, str], measure: Callable[[str], float]) -> str:
-    """Each gets two tries, as one slow moment must not rule out the best."""
+    """Each candidate runs twice, so that one slow moment does not rule out the best."""
     runnable = [name for name, flag in kernels.items() if flag in CPU_FLAGS]
     return runnable[0] if QUICK else max(runnable * 2, key=measure)
 
@@ -131,7 +131,7 @@ def check_complete(targets: Targets, name: str, done: int, count: int, result: J
                   "all, none, none", (done, errors, left) == (count, 0, 0))
 
 
-def crowd(targets: Targets) -> None:
+def concurrent(targets: Targets) -> None:
     count = 2 if QUICK else 40
     for runtime in "runc", "crun", "youki", "runsc":
         result, samples, left = watched("workload", "noploop", "--containers", count, "--nops",
@@ -161,4 +161,4 @@ def held(targets: Targets) -> None:
 
 
 if __name__ == "__main__":
-    main([stream, linpack, sysbench, crowd, held])
+    main([stream, linpack, sysbench, concurrent, held])
