@@ -1,4 +1,4 @@
-/* The analysis of a trace, on made-up events. Times here are in microseconds. */
+/* Tests the analysis of a trace on synthetic events. Times here are in microseconds. */
 #include "testing.h"
 
 #include <linux/sched.h>
@@ -28,7 +28,7 @@ static void add(uint64_t time, unsigned cpu, pid_t tid, struct event event)
     event.time_ns = time * US;
     event.cpu = cpu;
     event.tid = tid;
-    event.text = event.text ? names_keep(&names, event.text) : NULL;
+    event.text = event.text ? names_intern(&names, event.text) : NULL;
 
     struct event *place = ARRAY_APPEND(trace.events, trace.count);
     for (; place > trace.events && place[-1].time_ns > event.time_ns; place--)
@@ -48,7 +48,7 @@ static void call(uint64_t from, uint64_t to, pid_t tid, const char *name, uint64
     AT(to, tid, EVENT_RETURN, .value = result);
 }
 
-/* In the call from `from`, off the CPU at once, woken at `to` by `waker` or else by a timer. */
+/* The thread enters the call at `from` and blocks. At `to`, `waker` or else a timer wakes it. */
 static void wait_in(uint64_t from, uint64_t to, pid_t tid, const char *name, pid_t waker)
 {
     AT(from, tid, EVENT_CALL, .text = name, .args = {99});
@@ -123,7 +123,7 @@ static int forget(__attribute__((unused)) void **state)
 
 #define assert_us(category, us) assert_int_equal(profile.category_ns[CATEGORY_##category], (us)*US)
 
-static void assert_told(const char *sentence)
+static void assert_sentence(const char *sentence)
 {
     AUTO_STRINGS struct strings told = {0};
 
@@ -142,7 +142,7 @@ TEST(calls_are_sorted_by_name_and_file)
     call(42, 45, RUNTIME, "openat", 3, "cgroup.procs", 4);
     call(45, 65, RUNTIME, "write", 4, NULL, 2 << 20);
     call(65, 65, RUNTIME, "close", 4, NULL, 0);
-    call(65, 72, RUNTIME, "write", 4, NULL, 1); /* no longer that file */
+    call(65, 72, RUNTIME, "write", 4, NULL, 1); /* descriptor 4 no longer refers to that file */
     call(72, 80, RUNTIME, "prctl", 22, NULL, 0);
     call(80, 89, RUNTIME, "unshare", 0, NULL, 0);
     call(89, 100, RUNTIME, "mkdir", 0, "/run/x", 0);
@@ -157,7 +157,7 @@ TEST(calls_are_sorted_by_name_and_file)
     assert_us(NAMESPACE, 9);
     assert_us(FILE, 11);
     assert_us(SYSCALL, 1);
-    assert_told("on 1 write call in create, moving 2.00 MiB (/sys/fs/cgroup/a/cgroup.procs)");
+    assert_sentence("on 1 write call in create, moving 2.00 MiB (/sys/fs/cgroup/a/cgroup.procs)");
 }
 
 static void fault(uint64_t from, uint64_t to, pid_t tid)
@@ -202,7 +202,7 @@ TEST(a_sleep_that_is_set_again_counts_once)
     wait_in(99020, 100020, RUNTIME, "epoll_pwait", IDLE);
     finish(100020);
     assert_us(SLEEP, 100000);
-    assert_told("rt sleeps 100 ms once in create");
+    assert_sentence("rt sleeps 100 ms once in create");
 }
 
 TEST(polling_counts_each_sleep)
@@ -213,7 +213,7 @@ TEST(polling_counts_each_sleep)
         call(time + 2000, time + 2000, RUNTIME, "kill", 0, NULL, 0);
     }
     finish(6020);
-    assert_told("rt sleeps 3 times in create, 6.00 ms in all");
+    assert_sentence("rt sleeps 3 times in create, 6.00 ms in all");
 }
 
 TEST(a_monitor_thread_that_wakes_the_worker_does_not_turn_work_into_sleep)
@@ -241,11 +241,11 @@ TEST(a_monitor_thread_does_not_turn_sleep_into_work)
     assert_us(SLEEP, 5000);
 }
 
-TEST(a_hold_in_the_kernel_is_the_price_of_its_call)
+TEST(a_kernel_wait_is_billed_to_its_call)
 {
     start_main();
     AT(20, RUNTIME, EVENT_CALL, .text = "write", .args = {7});
-    AT(20, RUNTIME, EVENT_SWITCH, .value = LEAVE_HELD,
+    AT(20, RUNTIME, EVENT_SWITCH, .value = LEAVE_UNINTERRUPTIBLE,
        .stack = "__schedule synchronize_rcu rcu_sync_enter percpu_down_write cgroup_attach_lock ");
     AT(9020, KTHREAD, EVENT_WAKE, .other = RUNTIME, .value = WAKE_BY_THREAD);
     add(9050, RUNTIME, IDLE, (struct event){.kind = EVENT_SWITCH, .other = RUNTIME});
@@ -254,8 +254,8 @@ TEST(a_hold_in_the_kernel_is_the_price_of_its_call)
     finish(9050);
     assert_us(CGROUP, 9000);
     assert_us(CPU_WAIT, 30);
-    assert_told("rt waits 9.00 ms for an RCU grace period, once in create, inside write at "
-                "cgroup_attach_lock (joining the cgroup /box)");
+    assert_sentence("rt waits 9.00 ms for an RCU grace period, once in create, inside write at "
+                    "cgroup_attach_lock (joining the cgroup /box)");
 }
 
 TEST(a_daemon_answers_only_for_the_time_that_it_was_waited_for)
@@ -415,7 +415,7 @@ int main(void)
         CASE(polling_counts_each_sleep),
         CASE(a_monitor_thread_that_wakes_the_worker_does_not_turn_work_into_sleep),
         CASE(a_monitor_thread_does_not_turn_sleep_into_work),
-        CASE(a_hold_in_the_kernel_is_the_price_of_its_call),
+        CASE(a_kernel_wait_is_billed_to_its_call),
         CASE(a_daemon_answers_only_for_the_time_that_it_was_waited_for),
         CASE(a_daemons_threads_are_known_as_one_process_by_their_pid),
         CASE(the_end_may_be_taken_before_the_observer_is_woken),

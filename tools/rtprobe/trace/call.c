@@ -1,3 +1,4 @@
+/* The category of each system call, and the test for whether a program is still starting up. */
 #include "trace/call.h"
 
 #include <fcntl.h>
@@ -13,7 +14,7 @@
     (CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID |  \
      CLONE_NEWNET | CLONE_NEWTIME)
 
-/* Each name stands between spaces. */
+/* Every name needs a space on both sides, because call_rule_for() searches for whole words. */
 static const struct {
     struct call_rule rule;
     const char *names;
@@ -28,30 +29,30 @@ static const struct {
     {{CATEGORY_SECCOMP}, " seccomp "},
     {{CATEGORY_FILE, CALL_OPENS}, " open creat memfd_create "},
     {{CATEGORY_FILE, CALL_OPENS | CALL_ON_FD}, " openat openat2 "},
-    {{CATEGORY_FILE, CALL_ON_FD | CALL_MOVES | CALL_STREAM},
+    {{CATEGORY_FILE, CALL_ON_FD | CALL_COPIES | CALL_STREAM},
      " read write readv writev pread64 pwrite64 preadv pwritev sendfile splice copy_file_range "},
     {{CATEGORY_FILE, CALL_ON_FD | CALL_STREAM}, " close fcntl ioctl dup dup2 dup3 "},
     {{CATEGORY_FILE, CALL_ON_FD},
      " fstat newfstatat statx fstatfs lseek getdents64 mkdirat mknodat unlinkat symlinkat linkat "
      "renameat renameat2 readlinkat faccessat faccessat2 fchmod fchmodat fchown fchownat fchdir "
      "ftruncate fallocate fsync fdatasync syncfs flock utimensat fgetxattr fsetxattr "},
-    {{CATEGORY_FILE, CALL_LOADS}, " access "},
+    {{CATEGORY_FILE, CALL_START_UP}, " access "},
     {{CATEGORY_FILE},
      " stat lstat statfs mkdir mknod rmdir unlink symlink link rename readlink chmod chown lchown "
      "chdir getcwd truncate sync umask close_range getxattr lgetxattr setxattr lsetxattr "
      "inotify_init1 inotify_add_watch inotify_rm_watch "},
-    {{CATEGORY_MEMORY, CALL_LOADS}, " mmap munmap mprotect mremap madvise brk "},
-    {{CATEGORY_PROCESS, CALL_WAITS | CALL_LOADS}, " futex poll sched_yield "},
+    {{CATEGORY_MEMORY, CALL_START_UP}, " mmap munmap mprotect mremap madvise brk "},
+    {{CATEGORY_PROCESS, CALL_WAITS | CALL_START_UP}, " futex poll sched_yield "},
     {{CATEGORY_PROCESS, CALL_WAITS},
      " nanosleep clock_nanosleep restart_syscall ppoll select pselect6 epoll_wait epoll_pwait "
      "epoll_pwait2 wait4 waitid pause rt_sigsuspend rt_sigtimedwait futex_waitv "},
-    {{CATEGORY_PROCESS, CALL_LOADS},
+    {{CATEGORY_PROCESS, CALL_START_UP},
      " clone clone3 rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack tgkill "},
     {{CATEGORY_PROCESS, CALL_STREAM}, " sendto sendmsg recvfrom recvmsg connect accept accept4 "},
     {{CATEGORY_PROCESS},
      " fork vfork exit exit_group kill tkill pidfd_open pidfd_send_signal pipe pipe2 socket "
      "socketpair bind listen shutdown eventfd2 epoll_create1 epoll_ctl signalfd4 setsid "},
-    {{CATEGORY_SYSCALL, CALL_LOADS},
+    {{CATEGORY_SYSCALL, CALL_START_UP},
      " arch_prctl set_tid_address set_robust_list rseq prlimit64 getrlimit getrandom uname gettid "
      "getpid sched_getaffinity "},
 };
@@ -110,29 +111,29 @@ bool call_continues_start_up(const struct call *call)
 {
     if (call->clone_flags)
         return call->clone_flags & CLONE_THREAD;
-    if (call->rule.traits & CALL_LOADS)
+    if (call->rule.traits & CALL_START_UP)
         return true;
     if (call->rule.category != CATEGORY_FILE || !call->path)
         return false;
     if (*call->path)
         return is_for_loader(call->path) || call->result == -ENOENT;
-    /* With no name to go by: a loader opens with exactly these flags, and never writes. */
+    /* The path is unknown. The dynamic loader opens with exactly these flags, and never writes. */
     if (call->rule.traits & CALL_OPENS)
         return (int)call->args[2] == (O_RDONLY | O_CLOEXEC);
     return !call->target && !strstr(call->name, "write");
 }
 
-const char *call_subject(const struct call *call, struct names *names)
+const char *call_detail(const struct call *call, struct names *names)
 {
     bool has_path = call->path && *call->path;
 
     if (has_path && call->target && *call->target)
-        return names_keepf(names, "%s to %s", call->path, call->target);
+        return names_internf(names, "%s to %s", call->path, call->target);
     if (call->joins)
-        return names_keepf(names, "joining the cgroup %s", call->cgroup);
+        return names_internf(names, "joining the cgroup %s", call->cgroup);
     if (call_category(call) == CATEGORY_SECCOMP && call->rule.category != CATEGORY_SECCOMP)
-        return names_keep(names, "loading a seccomp filter");
+        return names_intern(names, "loading a seccomp filter");
     if (has_path)
         return call->path;
-    return call->cgroup ? names_keepf(names, "cgroup %s", call->cgroup) : NULL;
+    return call->cgroup ? names_internf(names, "cgroup %s", call->cgroup) : NULL;
 }

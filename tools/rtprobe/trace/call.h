@@ -1,4 +1,7 @@
-/* What a system call is about, from its name, arguments and files. No runtime is known here. */
+/*
+ * Classifies a system call by its name, its arguments and the files that it acts on. The rules are
+ * the same for every runtime.
+ */
 #pragma once
 
 #include "trace/category.h"
@@ -6,12 +9,12 @@
 #include "trace/names.h"
 
 enum call_trait {
-    CALL_ON_FD = 1 << 0,  /* the first argument is a descriptor, or the directory of the path */
-    CALL_OPENS = 1 << 1,  /* returns one */
-    CALL_MOVES = 1 << 2,  /* returns a count of bytes */
-    CALL_WAITS = 1 << 3,  /* does nothing but wait or wake */
-    CALL_LOADS = 1 << 4,  /* a loader or a language's runtime makes it before main() */
-    CALL_STREAM = 1 << 5, /* as likely on a pipe or socket as on a file */
+    CALL_ON_FD = 1 << 0,    /* the first argument is a file or directory descriptor */
+    CALL_OPENS = 1 << 1,    /* returns a new descriptor */
+    CALL_COPIES = 1 << 2,   /* returns a count of bytes */
+    CALL_WAITS = 1 << 3,    /* only waits, or wakes another thread */
+    CALL_START_UP = 1 << 4, /* the dynamic loader or a language runtime makes it before main() */
+    CALL_STREAM = 1 << 5,   /* is as likely to act on a pipe or socket as on a file */
 };
 
 struct call_rule {
@@ -19,21 +22,22 @@ struct call_rule {
     unsigned traits;
 };
 
+/* One traced system call. */
 struct call {
     const char *name;
     struct call_rule rule;
     uint64_t args[3];
     int64_t result;
     uint64_t clone_flags;
-    const char *path;   /* of the file; "" if it is one whose name is unknown; else NULL */
-    const char *target; /* of a copy, likewise */
+    const char *path;   /* the file that it acts on; "" if the name is unknown; NULL if none */
+    const char *target; /* the destination of a copy such as sendfile(), in the same form */
     const char *cgroup;
-    bool joins;    /* moves a process into `cgroup` */
-    bool starting; /* part of its program's start-up */
+    bool joins;    /* the call moves a process into `cgroup` */
+    bool starting; /* the call is part of its program's start-up */
     struct program_image *program;
 };
 
-/* The files that a process has open, as far as the trace shows. */
+/* The path of each open descriptor of a process, as far as the trace shows it. */
 struct descriptors {
     const char **paths;
     size_t count;
@@ -41,22 +45,26 @@ struct descriptors {
 
 struct call_rule call_rule_for(const char *name);
 enum category call_category(const struct call *call);
+/* Whether a finished call looks like start-up work. The first call that does not ends start-up. */
 bool call_continues_start_up(const struct call *call);
-/* What it acted on, or NULL. */
-const char *call_subject(const struct call *call, struct names *names);
+/* Describes what the call acted on, such as a path or a cgroup. NULL if that is unknown. */
+const char *call_detail(const struct call *call, struct names *names);
 
-/* When the call begins, and again with the `path` that it was given if that is seen. */
+/*
+ * Sets the call's `path` and `target`. Call it when the call begins, and again if the trace then
+ * shows the call's `path` argument.
+ */
 void call_resolve(struct call *call, const char *path, const struct descriptors *open,
                   struct names *names);
-/* When it has returned. */
+/* Updates `open` for a call that has returned, if the call opened, duplicated or closed a file. */
 void call_apply(const struct call *call, struct descriptors *open);
 struct descriptors descriptors_copy(const struct descriptors *open);
 
-/* Why a thread is held in the kernel. */
-struct hold {
+/* Why a thread is blocked inside the kernel, judging by its kernel stack. */
+struct kernel_wait {
     const char *cause;      /* "an RCU grace period"; NULL if the stack does not tell */
-    const char *site;       /* the innermost function that is no mere means of waiting, or NULL */
+    const char *site;       /* the innermost function that is not a wait primitive, or NULL */
     enum category category; /* CATEGORY_UNEXPLAINED if the stack does not tell */
 };
 
-struct hold hold_from_stack(const char *stack, struct names *names);
+struct kernel_wait kernel_wait_from_stack(const char *stack, struct names *names);

@@ -1,3 +1,7 @@
+/*
+ * Chooses the tracepoints for explain, and converts their records to events. Records come from two
+ * sources: a tracefs instance, which is cheap, and perf, which gives more detail.
+ */
 #include "trace/capture.h"
 
 #include <poll.h>
@@ -20,7 +24,7 @@
 #define KALLSYMS_LIMIT ((size_t)256 << 20)
 
 /* Bits of sched_switch's prev_state. */
-#define STATE_HELD 0x02
+#define STATE_UNINTERRUPTIBLE 0x02
 #define STATE_DEAD 0x30
 #define STATE_ANY 0xff
 
@@ -33,15 +37,19 @@
         }                                                                                          \
     }
 
-/* The first field is an event's `text`, where it has one. */
+/*
+ * A tracepoint, and the kind of event that it becomes. The first field is the event's `text`, if
+ * any.
+ */
 struct probe {
     enum event_kind kind;
     struct tracepoint tracepoint;
 };
 
-/* These are the most frequent, and go the cheaper way. */
+/* These fire most often, so they go through the tracefs instance, where a record costs less. */
 static const struct probe instance_probes[] = {
-    {EVENT_FAULT, {"exceptions/page_fault_user", .optional = true}}, /* first; only on x86 */
+    /* Must be first; x86 only. */
+    {EVENT_FAULT, {"exceptions/page_fault_user", .optional = true}},
     {EVENT_CALL, {"raw_syscalls/sys_enter", {"id", "args"}}},
     {EVENT_RETURN, {"raw_syscalls/sys_exit", {"ret"}}},
     {EVENT_WAKE, {"sched/sched_waking", {"pid"}}},
@@ -68,18 +76,19 @@ static const struct probe instance_probes[] = {
     PATH_OF("mknodat", "__filename_val"),
 };
 
-/* Only perf tells when a fault ends, and how our PID namespace numbers a process. */
+/* Only perf reports the end of a page fault, and gives PIDs in our PID namespace. */
 static const struct probe perf_probes[] = {
     {EVENT_FAULT_END, {TRACEPOINT_FAULT_END_MINOR}},
     {EVENT_FAULT_END, {TRACEPOINT_FAULT_END_MAJOR}},
-    /* A stack is dear, so only a wait inside the kernel gets one. */
+    /* Recording a stack is expensive, so do it only for uninterruptible waits (state 2). */
     {EVENT_SWITCH, {"sched/sched_switch", {SWITCH_FIELDS}, "prev_state != 2"}},
     {EVENT_SWITCH,
      {"sched/sched_switch", {SWITCH_FIELDS}, "prev_state == 2", .kernel_stack = true}},
     {EVENT_SPAWN, {"task/task_newtask", {"pid", "clone_flags"}}},
     {EVENT_EXEC, {"sched/sched_process_exec", {"filename", "old_pid"}}},
     {EVENT_KILLED, {"signal/signal_deliver", .filter = "sig == 9"}},
-    {EVENT_FAULT, {TRACEPOINT_FAULT_BEGIN}}, /* last; only if the instance lacks it */
+    /* Must be last; used if the instance lacks page_fault_user. */
+    {EVENT_FAULT, {TRACEPOINT_FAULT_BEGIN}},
 };
 
 struct capture {
@@ -99,12 +108,13 @@ struct capture {
 static const char *call_name(struct capture *capture, int64_t number)
 {
     if (number < 0 || number >= MAX_CALL_NUMBER)
-        return names_keep(capture->names, "syscall");
+        return names_intern(capture->names, "syscall");
     if (!capture->call_names[number]) {
         AUTO_FREE char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, (int)number);
 
-        capture->call_names[number] = name ? names_keep(capture->names, name)
-                                           : names_keepf(capture->names, "syscall_%d", (int)number);
+        capture->call_names[number] =
+            name ? names_intern(capture->names, name)
+                 : names_internf(capture->names, "syscall_%d", (int)number);
     }
     return capture->call_names[number];
 }
@@ -120,7 +130,7 @@ static const char *stack_text(struct capture *capture, const struct trace_record
         if (name)
             length += (size_t)snprintf(text + length, sizeof(text) - length, "%s ", name);
     }
-    return length ? names_keep(capture->names, text) : NULL;
+    return length ? names_intern(capture->names, text) : NULL;
 }
 
 static enum leave leave_of(int64_t state)
@@ -129,7 +139,7 @@ static enum leave leave_of(int64_t state)
         return LEAVE_PREEMPTED;
     if (state & STATE_DEAD)
         return LEAVE_DEAD;
-    return state & STATE_HELD ? LEAVE_HELD : LEAVE_WAITING;
+    return state & STATE_UNINTERRUPTIBLE ? LEAVE_UNINTERRUPTIBLE : LEAVE_WAITING;
 }
 
 static void read_fields(struct capture *capture, const struct trace_record *record,
@@ -145,7 +155,7 @@ static void read_fields(struct capture *capture, const struct trace_record *reco
         event->value = trace_number(record, 0);
         break;
     case EVENT_SWITCH:
-        event->text = names_keep(capture->names, trace_text(record, 0));
+        event->text = names_intern(capture->names, trace_text(record, 0));
         event->other = (pid_t)trace_number(record, 1);
         event->value = leave_of(trace_number(record, 2));
         event->stack = stack_text(capture, record);
@@ -167,7 +177,7 @@ static void read_fields(struct capture *capture, const struct trace_record *reco
     case EVENT_CGROUP:
     case EVENT_CGROUP_JOIN:
     case EVENT_RENAME:
-        event->text = names_keep(capture->names, trace_text(record, 0));
+        event->text = names_intern(capture->names, trace_text(record, 0));
         break;
     default:
         break;
@@ -213,7 +223,10 @@ static void drain(struct capture *capture)
     capture->log.lost += lost;
 }
 
-/* Asleep unless a ring is half full, which takes a busy machine or a long phase. */
+/*
+ * The reader thread. It sleeps until a ring buffer is half full, which happens only on a busy
+ * machine or in a long phase.
+ */
 static void *keep_rings_clear(void *context)
 {
     struct capture *capture = context;
@@ -226,7 +239,9 @@ static void *keep_rings_clear(void *context)
         if (poll(fds, ARRAY_SIZE(fds), -1) <= 0 || fds[0].revents)
             continue;
         drain(capture);
-        /* Before Linux 6.1, an instance is readable from its first record on. */
+        /*
+         * Pause, or this loop would spin: before Linux 6.1, one record makes an instance readable.
+         */
         poll(fds, 1, READER_REST_MS);
     }
     return NULL;
@@ -305,7 +320,7 @@ int capture_begin(struct capture *capture, struct error *err)
     capture->log = (struct event_log){0};
     capture->observer_tid = gettid();
 
-    /* Ctrl-C must reach the observer. */
+    /* Block all signals in the reader thread, so that Ctrl-C interrupts the calling thread. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int r = pthread_create(&capture->reader, NULL, keep_rings_clear, capture);

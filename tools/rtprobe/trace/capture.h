@@ -7,16 +7,19 @@
 
 struct capture;
 
-/* The texts of events go into `names`, which must be left alone while a recording runs. */
+/*
+ * The events' strings are interned in `names`. A reader thread writes to `names` during a
+ * recording, so do not use it between capture_begin() and capture_end().
+ */
 int capture_open(struct workspace *workspace, size_t ring_bytes, struct names *names,
                  struct capture **capture, struct error *err);
 void capture_close(struct capture *capture);
 
-/* What this kernel does not tell: the paths given to system calls; the names of its functions. */
+/* Whether this kernel reveals the path arguments of system calls, and its functions' names. */
 bool capture_sees_paths(const struct capture *capture);
 bool capture_sees_stacks(const struct capture *capture);
 
-/* The calling thread is the observer. */
+/* Starts a recording. The calling thread becomes the observer: the thread that times the phases. */
 int capture_begin(struct capture *capture, struct error *err);
-/* The log is good until the next recording. */
+/* Stops the recording. The log is valid until the next capture_begin(). */
 const struct event_log *capture_end(struct capture *capture);

@@ -1,7 +1,7 @@
-/* The kinds of cost. docs/explain.md defines them. */
+/* The categories among which explain divides a phase's time. docs/explain.md defines them. */
 #pragma once
 
-/* ROW(CONSTANT, name, its letter and its colour in a waterfall, summary) */
+/* ROW(CONSTANT, name, letter in a text waterfall, colour in a chart, summary) */
 #define CATEGORIES(ROW)                                                                            \
     ROW(EXEC, "exec", 'E', 0xe69f00, "exec and start-up")                                          \
     ROW(COMPUTE, "compute", 'U', 0x0072b2, "computing in user space")                              \
@@ -31,5 +31,5 @@ struct category_info {
 
 extern const struct category_info categories[CATEGORY_COUNT];
 
-/* CATEGORY_UNEXPLAINED for NULL or an unknown name. */
+/* Returns CATEGORY_UNEXPLAINED if `name` is NULL or unknown. */
 enum category category_find(const char *name);

@@ -1,4 +1,4 @@
-/* Which file a descriptor stands for, from the calls that opened, copied and closed it. */
+/* Tracks which file each descriptor refers to, by following open, dup and close calls. */
 #include <fcntl.h>
 #include <string.h>
 
@@ -41,11 +41,14 @@ void call_resolve(struct call *call, const char *path, const struct descriptors 
     } else if (!path || !*path) {
         call->path = call->rule.traits & CALL_OPENS ? "" : first;
     } else if (named(call, "memfd_create")) {
-        call->path = names_keepf(names, "memfd:%s", path);
+        call->path = names_internf(names, "memfd:%s", path);
     } else if (first && *first && (*path != '/' || named(call, "openat2"))) {
-        /* openat2 is used to resolve even an absolute path inside the directory. */
-        call->path = names_keepf(names, "%s%s%s", strcmp(first, "/") == 0 ? "" : first,
-                                 *path == '/' ? "" : "/", path);
+        /*
+         * Runtimes use openat2 with RESOLVE_IN_ROOT, so even an absolute path is below the
+         * directory.
+         */
+        call->path = names_internf(names, "%s%s%s", strcmp(first, "/") == 0 ? "" : first,
+                                   *path == '/' ? "" : "/", path);
     } else {
         call->path = path;
     }

@@ -1,4 +1,4 @@
-/* What the kernel told of one stretch of time, free of how it was recorded. */
+/* The kernel events of one recording, in a form that does not depend on perf or ftrace. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,30 +7,32 @@
 #include <sys/types.h>
 
 enum event_kind {
-    EVENT_CALL,        /* a system call begins: `text` is its name, with `args` */
-    EVENT_RETURN,      /* `value` is its result */
-    EVENT_PATH,        /* `text` is the path that the call was given; just before or after it */
-    EVENT_CGROUP,      /* the call acts on the cgroup `text` */
-    EVENT_CGROUP_JOIN, /* it moves a process into that cgroup */
-    EVENT_FAULT,       /* `tid` is 0: it is whichever thread has the CPU */
-    EVENT_FAULT_END,   /* likewise */
+    EVENT_CALL,        /* `text` is the system call's name; `args` is set */
+    EVENT_RETURN,      /* `value` is the system call's result */
+    EVENT_PATH,        /* `text` is the call's path argument; may come before EVENT_CALL */
+    EVENT_CGROUP,      /* the current call makes or removes the cgroup `text` */
+    EVENT_CGROUP_JOIN, /* the current call moves a process into the cgroup `text` */
+    EVENT_FAULT,       /* a page fault begins in the thread on `cpu`; `tid` may be 0 */
+    EVENT_FAULT_END,   /* that page fault ends; `tid` is 0 */
     EVENT_SOFTIRQ,
     EVENT_SOFTIRQ_END,
-    EVENT_SWITCH, /* from `tid`, named `text`, to `other`; `value` is an enum leave; `stack` */
-    EVENT_WAKE,   /* of `other`; `value` is an enum wake */
-    EVENT_SPAWN,  /* of `other`; `value` has the clone flags */
-    EVENT_RENAME, /* to `text` */
-    EVENT_EXEC,   /* of the file `text`; `other` was the thread's number before */
+    EVENT_SWITCH, /* `tid`, named `text`, yields to `other`; `value` is an enum leave */
+    EVENT_WAKE,   /* thread `other` is woken; `value` is an enum wake */
+    EVENT_SPAWN,  /* thread `other` is created; `value` has the clone flags */
+    EVENT_RENAME, /* a task's name (comm) becomes `text` */
+    EVENT_EXEC,   /* the thread executes the file `text`; `other` is its old TID */
     EVENT_KILLED,
 };
 
+/* Why a thread left its CPU. */
 enum leave {
     LEAVE_PREEMPTED,
     LEAVE_WAITING,
-    LEAVE_HELD, /* uninterruptibly: state D */
+    LEAVE_UNINTERRUPTIBLE, /* state D */
     LEAVE_DEAD,
 };
 
+/* What woke a thread. */
 enum wake {
     WAKE_UNSEEN,
     WAKE_BY_THREAD,
@@ -42,20 +44,21 @@ struct event {
     uint64_t time_ns;
     enum event_kind kind;
     unsigned cpu;
-    pid_t tid, other; /* as the initial PID namespace numbers them; 0 is an idle CPU */
-    pid_t pid;        /* the process of `tid` as ours numbers it; 0 if unknown */
-    uint32_t serial;  /* keeps the order of those with the same time */
+    pid_t tid, other; /* TIDs in the initial PID namespace; 0 is the idle task */
+    pid_t pid;        /* the process of `tid`, in our PID namespace; 0 if unknown */
+    uint32_t serial;  /* keeps events with equal times in the order of reading */
     int64_t value;
     const char *text;
     union {
         uint64_t args[3];
-        const char *stack; /* kernel functions, innermost first, between spaces; or NULL */
+        /* Of EVENT_SWITCH: kernel functions, innermost first, separated by spaces; or NULL. */
+        const char *stack;
     };
 };
 
 struct event_log {
-    struct event *events; /* by time */
+    struct event *events; /* sorted by time */
     size_t count;
-    pid_t observer; /* the thread that times the phases */
-    uint64_t lost;
+    pid_t observer; /* rtprobe's thread that times the phases */
+    uint64_t lost;  /* how many events were dropped */
 };

@@ -1,3 +1,4 @@
+/* Decides which cost each step belongs to: computing, a call, a fault, a wait or a sleep. */
 #include "trace/label.h"
 
 #include "common/alloc.h"
@@ -11,10 +12,10 @@ static struct label unexplained(const char *what)
 static struct label label_call(const struct span *span, struct names *names)
 {
     const struct call *call = span->call;
-    bool moves = call->rule.traits & CALL_MOVES && call->result > 0 && !span->resumed;
+    bool moves = call->rule.traits & CALL_COPIES && call->result > 0 && !span->resumed;
 
     return (struct label){{COST_CALL, call_category(call), .what = call->name},
-                          call_subject(call, names),
+                          call_detail(call, names),
                           !span->resumed,
                           moves ? (uint64_t)call->result : 0};
 }
@@ -39,28 +40,35 @@ static struct label label_running(const struct span *span, struct names *names)
 
 static struct label label_wait(const struct span *span, struct names *names)
 {
-    struct hold hold = hold_from_stack(span->stack, names);
+    struct kernel_wait kernel_wait = kernel_wait_from_stack(span->stack, names);
     struct label label;
 
     if (span->mode == MODE_FAULT) {
         label = label_running(span, names);
-    } else if (span->call && (span->mode == MODE_CALL || span->state == SPAN_HELD)) {
-        /* What a call leaves to be done on the way back to user space is still its work. */
+    } else if (span->call && (span->mode == MODE_CALL || span->state == SPAN_UNINTERRUPTIBLE)) {
+        /*
+         * The kernel defers some of a call's work until the return to user space. A wait in that
+         * work is billed to the call.
+         */
         label = label_call(span, names);
     } else {
         return unexplained("a wait outside any system call");
     }
 
+    /*
+     * If the thread waited for another thread, the walk should have followed the waker. It could
+     * not, so the cause is unknown.
+     */
     bool for_a_peer = span->mode == MODE_CALL && label.key.category == CATEGORY_PROCESS &&
                       span->call->rule.traits & (CALL_WAITS | CALL_STREAM);
     if (span->state == SPAN_WAITING && (for_a_peer || span->waker))
-        return unexplained(names_keepf(names, "a wait in %s", label.key.what));
+        return unexplained(names_internf(names, "a wait in %s", label.key.what));
 
-    label.key.kind = COST_HOLD;
-    label.key.cause = hold.cause;
-    label.key.site = hold.site;
-    if (hold.category != CATEGORY_UNEXPLAINED)
-        label.key.category = hold.category;
+    label.key.kind = COST_KERNEL_WAIT;
+    label.key.cause = kernel_wait.cause;
+    label.key.site = kernel_wait.site;
+    if (kernel_wait.category != CATEGORY_UNEXPLAINED)
+        label.key.category = kernel_wait.category;
     label.counts = true;
     label.bytes = 0;
     return label;
@@ -89,8 +97,11 @@ static uint64_t sleep_ns(const struct step *step, const struct label *label)
     return label->key.kind == COST_SLEEP ? step->end_ns - step->begin_ns : 0;
 }
 
-/* Takes the sleeps from step `first` on that no work separates. Returns the step after them. */
-static size_t count_rest(const struct path *path, struct label *labels, size_t first)
+/*
+ * Handles one series of sleeps: those of one process, from step `first` until the process makes a
+ * call that does real work. Returns the index of the step after the series.
+ */
+static size_t count_sleep_series(const struct path *path, struct label *labels, size_t first)
 {
     uint64_t longest_ns = 0;
     size_t end = first;
@@ -107,10 +118,13 @@ static size_t count_rest(const struct path *path, struct label *labels, size_t f
     for (size_t i = first; i < end; i++) {
         if (labels[i].key.kind != COST_SLEEP)
             continue;
-        /* A timer that fires early is set again for the remainder, which is no second sleep. */
+        /*
+         * After an early wake-up a program sleeps for the remainder. Do not count that short sleep
+         * as another one.
+         */
         labels[i].counts = sleep_ns(&path->steps[i], &labels[i]) >= longest_ns / 10;
         if (longest_ns < NS_PER_MS / 2)
-            labels[i].key.kind = COST_NAP;
+            labels[i].key.kind = COST_SHORT_SLEEP;
     }
     return end;
 }
@@ -118,10 +132,13 @@ static size_t count_rest(const struct path *path, struct label *labels, size_t f
 static void count_sleeps(const struct path *path, struct label *labels)
 {
     for (size_t i = 0; i < path->count;)
-        i = labels[i].key.kind == COST_SLEEP ? count_rest(path, labels, i) : i + 1;
+        i = labels[i].key.kind == COST_SLEEP ? count_sleep_series(path, labels, i) : i + 1;
 }
 
-/* User code has no names here, but the call that it leads up to hints at what it was for. */
+/*
+ * The trace has no symbols for user code. Label computing with the next notable system call, which
+ * hints at what the computing was for.
+ */
 static void hint_at_computing(const struct path *path, struct label *labels, struct names *names)
 {
     const char *hint = NULL;
@@ -130,14 +147,14 @@ static void hint_at_computing(const struct path *path, struct label *labels, str
         const struct call *call = call_made_in(&path->steps[i]);
 
         if (labels[i].key.kind == COST_COMPUTE)
-            labels[i].subject =
-                path->steps[i].span->starting ? names_keep(names, "during start-up") : hint;
-        if (!call || call->rule.traits & (CALL_LOADS | CALL_WAITS))
+            labels[i].detail =
+                path->steps[i].span->starting ? names_intern(names, "during start-up") : hint;
+        if (!call || call->rule.traits & (CALL_START_UP | CALL_WAITS))
             continue;
 
-        const char *subject = call_subject(call, names);
-        hint = names_keepf(names, "before %s%s%s", call->name, subject ? ", " : "",
-                           subject ? subject : "");
+        const char *detail = call_detail(call, names);
+        hint = names_internf(names, "before %s%s%s", call->name, detail ? ", " : "",
+                             detail ? detail : "");
     }
 }
 
@@ -150,8 +167,8 @@ struct label *labels_for(const struct path *path, struct names *names)
         const char *process = span ? span_program(span)->name : NULL;
 
         labels[i] = label_span(span, names);
-        labels[i].key.process = names_keep(names, process ? process : "an unknown process");
-        labels[i].key.what = names_keep(names, labels[i].key.what);
+        labels[i].key.process = names_intern(names, process ? process : "an unknown process");
+        labels[i].key.what = names_intern(names, labels[i].key.what);
     }
     count_sleeps(path, labels);
     hint_at_computing(path, labels, names);

@@ -1,4 +1,4 @@
-/* Names each step of a critical path. */
+/* Labels each step of a critical path with the cost that it belongs to. */
 #pragma once
 
 #include "trace/path.h"
@@ -6,10 +6,10 @@
 
 struct label {
     struct cost_key key;
-    const char *subject;
-    bool counts; /* as one more call, fault or wait, and not as the rest of one */
+    const char *detail; /* as in struct cost */
+    bool counts;        /* the step begins a new call, fault or wait, and does not continue one */
     uint64_t bytes;
 };
 
-/* One for each step. The caller frees it. */
+/* Returns an array with one label for each step. The caller frees it. */
 struct label *labels_for(const struct path *path, struct names *names);

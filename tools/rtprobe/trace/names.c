@@ -11,7 +11,7 @@ static void free_entry(struct lh_entry *entry)
     free(lh_entry_k(entry));
 }
 
-const char *names_keep(struct names *names, const char *text)
+const char *names_intern(struct names *names, const char *text)
 {
     void *kept;
 
@@ -25,7 +25,7 @@ const char *names_keep(struct names *names, const char *text)
     return kept;
 }
 
-const char *names_keepf(struct names *names, const char *format, ...)
+const char *names_internf(struct names *names, const char *format, ...)
 {
     char text[1024];
     va_list arguments;
@@ -33,7 +33,7 @@ const char *names_keepf(struct names *names, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    return names_keep(names, text);
+    return names_intern(names, text);
 }
 
 void names_clear(struct names *names)

@@ -1,9 +1,15 @@
-/* Walks back in time from the end of the phase, and at each wake-up over to the waker. */
+/*
+ * Finds the critical path. The walk starts on the observer thread at the end of the phase, and goes
+ * back in time. When it reaches a wake-up, it continues on the thread that did the waking.
+ */
 #include "trace/path.h"
 
 #include "common/alloc.h"
 
-/* Only a broken trace sends the walk round in a circle. */
+/*
+ * The walk gives up after this many changes of thread in a row that do not move back in time. Only
+ * a corrupt trace causes such a loop.
+ */
 #define MAX_JUMPS_IN_PLACE 16
 
 struct walk {
@@ -11,10 +17,11 @@ struct walk {
     struct path path;
     uint64_t begin_ns;
     const struct thread *thread;
-    uint64_t now_ns; /* all from here to the end is accounted for */
+    uint64_t now_ns; /* the path already covers the time from here to the end of the phase */
     /*
-     * A thread that the phase did not start, such as a daemon's, had a life before it was needed.
-     * It answers only for the time during which this client waited.
+     * A thread that the phase did not start, such as a daemon's, may have been busy with other work
+     * before the request came. While the walk is on such a thread, `client` is the thread that
+     * waited for it. The walk returns to the client at `client_since_ns`, when that wait began.
      */
     const struct thread *client;
     uint64_t client_since_ns;
@@ -25,6 +32,7 @@ static uint64_t later(uint64_t a_ns, uint64_t b_ns)
     return a_ns > b_ns ? a_ns : b_ns;
 }
 
+/* Adds the time from `to_ns` to the walk's position to the path, billed to `span`. */
 static void step_back(struct walk *walk, uint64_t to_ns, const struct span *span)
 {
     if (to_ns >= walk->now_ns)
@@ -33,15 +41,19 @@ static void step_back(struct walk *walk, uint64_t to_ns, const struct span *span
     walk->now_ns = to_ns;
 }
 
-static bool is_of_phase(const struct walk *walk, const struct thread *thread)
+/* Whether the thread belongs to rtprobe, or to a program that this phase or a later one started. */
+static bool belongs_to_phase(const struct walk *walk, const struct thread *thread)
 {
-    uint64_t lineage_ns = thread->now.program->lineage_ns;
+    uint64_t root_spawn_ns = thread->now.program->root_spawn_ns;
 
     return thread->now.program == walk->timeline->observer->now.program ||
-           (lineage_ns && lineage_ns >= walk->path.lineage_ns);
+           (root_spawn_ns && root_spawn_ns >= walk->path.root_spawn_ns);
 }
 
-/* A client whose poll times out, and which polls again, has been waiting all along. */
+/*
+ * Returns when the thread began to wait. If its poll timed out and it polled again, the earlier
+ * polls are part of the same wait.
+ */
 static uint64_t waiting_since_ns(const struct thread *thread, const struct span *wait)
 {
     const struct span *first = wait;
@@ -60,7 +72,7 @@ static uint64_t waiting_since_ns(const struct thread *thread, const struct span 
 
 static void follow_waker(struct walk *walk, const struct span *wait)
 {
-    if (is_of_phase(walk, wait->waker)) {
+    if (belongs_to_phase(walk, wait->waker)) {
         walk->client = NULL;
     } else if (!walk->client) {
         walk->client = walk->thread;
@@ -70,29 +82,32 @@ static void follow_waker(struct walk *walk, const struct span *wait)
 }
 
 /*
- * A process that wakes another often loses its CPU to it, and finds the answer there when it runs
- * again. It never blocks, and yet it waited for that process's work.
+ * Walks back through a wait for a CPU. A process that wakes another is often preempted by it, and
+ * finds the reply waiting when it runs again. It never blocked, but it did wait for the other's
+ * work. So bill that work if another of the runtime's processes had the CPU.
  */
-static void pass_ready(struct walk *walk, const struct span *ready, uint64_t from_ns)
+static void walk_cpu_wait(struct walk *walk, const struct span *ready, uint64_t from_ns)
 {
     const struct timeline *timeline = walk->timeline;
 
     while (walk->now_ns > from_ns) {
-        const struct turn *turn = ready->cpu < timeline->processor_count
-                                      ? turn_before(&timeline->processors[ready->cpu], walk->now_ns)
-                                      : NULL;
-        const struct span *other =
-            turn && turn->thread ? thread_span_before(turn->thread, walk->now_ns) : NULL;
+        const struct cpu_switch *cpu_switch =
+            ready->cpu < timeline->processor_count
+                ? cpu_switch_before(&timeline->processors[ready->cpu], walk->now_ns)
+                : NULL;
+        const struct span *other = cpu_switch && cpu_switch->thread
+                                       ? thread_span_before(cpu_switch->thread, walk->now_ns)
+                                       : NULL;
 
-        if (other && other->state == SPAN_RUNNING && other->program->lineage_ns &&
+        if (other && other->state == SPAN_RUNNING && other->program->root_spawn_ns &&
             other->program != ready->program)
             step_back(walk, later(from_ns, other->begin_ns), other->idle ? ready : other);
         else
-            step_back(walk, later(from_ns, turn ? turn->begin_ns : 0), ready);
+            step_back(walk, later(from_ns, cpu_switch ? cpu_switch->begin_ns : 0), ready);
     }
 }
 
-/* When the thread last worked in the interval; 0 if it did not. */
+/* Returns the last time at which the thread did work between `from_ns` and `to_ns`, or 0. */
 static uint64_t last_work_ns(const struct thread *thread, uint64_t from_ns, uint64_t to_ns)
 {
     const struct span *span = thread_span_before(thread, to_ns);
@@ -107,8 +122,12 @@ static uint64_t last_work_ns(const struct thread *thread, uint64_t from_ns, uint
     return 0;
 }
 
-/* A sleep counts only while its whole process rests: a monitor thread naps while others work. */
-static void pass_sleep(struct walk *walk, const struct span *sleep, uint64_t from_ns)
+/*
+ * Walks back through a sleep. Only the part during which no other thread of the process worked is
+ * billed as sleep, because a monitor thread (such as Go's sysmon) sleeps while others work. The
+ * walk then continues on the thread that worked last.
+ */
+static void walk_sleep(struct walk *walk, const struct span *sleep, uint64_t from_ns)
 {
     const struct thread *sleeper = walk->thread;
     uint64_t rest_ns = from_ns;
@@ -125,15 +144,22 @@ static void pass_sleep(struct walk *walk, const struct span *sleep, uint64_t fro
     step_back(walk, rest_ns, sleep);
 }
 
+/* Whether the walk should leave this wait and continue on the thread that ended it. */
 static bool leads_to_waker(const struct walk *walk, const struct span *wait)
 {
-    /* A driver's own thread may take the end time, and only then wake the observer. */
+    /*
+     * The first wait may end after the phase does, because an engine driver's thread reads the
+     * clock and only then wakes the observer.
+     */
     bool at_its_end = wait->end_ns == walk->now_ns || walk->path.count == 0;
 
     if (!wait->waker || wait->waker == walk->thread || !at_its_end)
         return false;
-    /* A wait for RCU or for a stranger's lock is the price of the call that is held. */
-    return wait->state == SPAN_WAITING || wait->waker->now.program->lineage_ns ||
+    /*
+     * Follow an uninterruptible wait only to one of the runtime's processes or to a child. A wait
+     * for RCU, or for a lock that an unrelated process holds, is billed to the blocked call.
+     */
+    return wait->state == SPAN_WAITING || wait->waker->now.program->root_spawn_ns ||
            wait->waker->parent == walk->thread;
 }
 
@@ -157,30 +183,33 @@ static void advance(struct walk *walk)
     }
     from_ns = later(from_ns, span->begin_ns);
     if (span->state == SPAN_READY)
-        pass_ready(walk, span, from_ns);
+        walk_cpu_wait(walk, span, from_ns);
     else if (span_is_sleep(span))
-        pass_sleep(walk, span, from_ns);
+        walk_sleep(walk, span, from_ns);
     else if (leads_to_waker(walk, span))
         follow_waker(walk, span);
     else
         step_back(walk, from_ns, span);
 }
 
-/* The process that carries out a phase is spawned just before its clock starts. */
-static uint64_t lineage_at(const struct timeline *timeline, uint64_t begin_ns)
+/*
+ * Returns when the observer last spawned a process before `begin_ns`. That process carries out the
+ * phase, since it is spawned just before the phase's clock starts.
+ */
+static uint64_t last_spawn_before(const struct timeline *timeline, uint64_t begin_ns)
 {
     uint64_t found_ns = 0;
 
     for (size_t i = 0; i < timeline->program_count; i++)
-        if (timeline->programs[i]->lineage_ns <= begin_ns)
-            found_ns = later(found_ns, timeline->programs[i]->lineage_ns);
+        if (timeline->programs[i]->root_spawn_ns <= begin_ns)
+            found_ns = later(found_ns, timeline->programs[i]->root_spawn_ns);
     return found_ns;
 }
 
 struct path path_find(const struct timeline *timeline, uint64_t begin_ns, uint64_t end_ns)
 {
     struct walk walk = {timeline,
-                        {.lineage_ns = lineage_at(timeline, begin_ns)},
+                        {.root_spawn_ns = last_spawn_before(timeline, begin_ns)},
                         begin_ns,
                         timeline->observer,
                         end_ns};

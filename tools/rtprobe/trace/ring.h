@@ -9,16 +9,19 @@
 struct ring {
     struct perf_event_mmap_page *control; /* NULL until it is mapped */
     uint64_t head, tail;
-    void *joined; /* a copy of the record that wraps around the end */
+    void *joined; /* a contiguous copy of a record that wraps around the end */
 };
 
-/* 0 or a negative errno. */
+/* Maps the ring buffer of the perf event `fd`. Returns 0 or a negative errno. */
 int ring_map(struct ring *ring, int fd, size_t bytes);
 void ring_unmap(struct ring *ring);
 
-/* Takes note of what has been written. True if the ring is so full that records may be lost. */
+/*
+ * Starts to read the records written so far. Returns true if the ring is so full that the kernel
+ * may have dropped records.
+ */
 bool ring_begin(struct ring *ring);
-/* The next of those records, good until the next call; NULL after the last. */
+/* Returns the next record, which is valid until the next call, or NULL after the last. */
 const struct perf_event_header *ring_next(struct ring *ring);
-/* Gives the room back to the kernel. */
+/* Lets the kernel overwrite the records that were read. */
 void ring_end(struct ring *ring);

@@ -1,4 +1,4 @@
-/* Questions to a finished timeline. */
+/* Look-ups in a finished timeline, and the rules for which spans are sleeps or idle. */
 #include <errno.h>
 
 #include "common/alloc.h"
@@ -6,8 +6,8 @@
 #include "trace/timeline.h"
 #include "util/quantity.h"
 
-/* A thread that only looks whether there is work is back asleep within this much CPU time. */
-#define IDLE_LOOK_NS (100 * NS_PER_US)
+/* A thread that wakes only to check for work uses less CPU time than this before it waits again. */
+#define IDLE_CHECK_NS (100 * NS_PER_US)
 
 const struct span *thread_span_before(const struct thread *thread, uint64_t time_ns)
 {
@@ -17,10 +17,10 @@ const struct span *thread_span_before(const struct thread *thread, uint64_t time
     return span && span->end_ns >= time_ns ? span : NULL;
 }
 
-const struct turn *turn_before(const struct processor *processor, uint64_t time_ns)
+const struct cpu_switch *cpu_switch_before(const struct processor *processor, uint64_t time_ns)
 {
-    return search_last_up_to(processor->turns, processor->turn_count, sizeof(*processor->turns),
-                             time_ns - 1);
+    return search_last_up_to(processor->switches, processor->switch_count,
+                             sizeof(*processor->switches), time_ns - 1);
 }
 
 struct program_image *span_program(const struct span *span)
@@ -28,7 +28,11 @@ struct program_image *span_program(const struct span *span)
     return span->mode == MODE_CALL ? span->call->program : span->program;
 }
 
-/* Devices wake their waiters from a soft interrupt or a thread; timers do from a hard one. */
+/*
+ * The trace does not say that a timer fired, so infer it. Timers wake a thread from a hard
+ * interrupt, whereas devices do so from a soft interrupt or a thread. A wake-up from a soft
+ * interrupt counts only if the call's result shows a timeout.
+ */
 bool span_is_sleep(const struct span *span)
 {
     if (span->state != SPAN_WAITING || span->mode != MODE_CALL || span->wake == WAKE_BY_THREAD)
@@ -43,7 +47,7 @@ bool span_is_sleep(const struct span *span)
 
 static bool is_wait(const struct span *span)
 {
-    return span->state == SPAN_WAITING || span->state == SPAN_HELD;
+    return span->state == SPAN_WAITING || span->state == SPAN_UNINTERRUPTIBLE;
 }
 
 void thread_mark_idle_spans(struct thread *thread)
@@ -62,7 +66,7 @@ void thread_mark_idle_spans(struct thread *thread)
                 cpu_ns += spans[end].end_ns - spans[end].begin_ns;
             works |= spans[end].mode == MODE_CALL && !(spans[end].call->rule.traits & CALL_WAITS);
         }
-        for (size_t j = i + 1; j < end && !works && cpu_ns < IDLE_LOOK_NS; j++)
+        for (size_t j = i + 1; j < end && !works && cpu_ns < IDLE_CHECK_NS; j++)
             spans[j].idle = true;
     }
 }
@@ -81,7 +85,7 @@ void timeline_clear(struct timeline *timeline)
     for (size_t i = 0; i < timeline->call_count; i++)
         free(timeline->calls[i]);
     for (size_t i = 0; i < timeline->processor_count; i++)
-        free(timeline->processors[i].turns);
+        free(timeline->processors[i].switches);
     free(timeline->threads);
     free(timeline->programs);
     free(timeline->calls);

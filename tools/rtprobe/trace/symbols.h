@@ -1,4 +1,4 @@
-/* The names of the kernel's functions. */
+/* Maps kernel addresses to function names. */
 #pragma once
 
 #include <stddef.h>
@@ -10,8 +10,8 @@ struct symbols {
     size_t count; /* 0 if the kernel hides its addresses */
 };
 
-/* Takes over `text`, which is as in /proc/kallsyms. */
+/* Parses `text`, which has the format of /proc/kallsyms, and takes ownership of it. */
 void symbols_parse(struct symbols *symbols, char *text);
-/* The function that holds the address, without a suffix such as ".isra.0"; or NULL. */
+/* Returns the function that contains `address`, without a suffix such as ".isra.0", or NULL. */
 const char *symbols_find(const struct symbols *symbols, uint64_t address);
 void symbols_clear(struct symbols *symbols);

@@ -2,7 +2,7 @@
 
 #include "common/alloc.h"
 
-void thread_cut(struct thread *thread, uint64_t now_ns)
+void thread_end_span(struct thread *thread, uint64_t now_ns)
 {
     struct span *now = &thread->now;
 
@@ -20,7 +20,7 @@ void thread_cut(struct thread *thread, uint64_t now_ns)
 
 void thread_set_mode(struct thread *thread, enum span_mode mode, uint64_t now_ns)
 {
-    thread_cut(thread, now_ns);
+    thread_end_span(thread, now_ns);
     thread->now.mode = mode;
     thread->now.resumed = false;
     thread->early_wake.time_ns = 0;
@@ -50,7 +50,7 @@ static void end_wait(struct thread *thread, const struct event *wake, struct thr
 {
     thread->now.wake = (enum wake)wake->value;
     thread->now.waker = wake->value == WAKE_BY_THREAD ? waker : NULL;
-    thread_cut(thread, now_ns);
+    thread_end_span(thread, now_ns);
     thread->now.state = SPAN_READY;
 }
 
@@ -64,15 +64,15 @@ void thread_wake(struct thread *thread, struct thread *waker, const struct event
     }
 }
 
-void thread_leave_cpu(struct thread *thread, const struct event *event)
+void thread_switch_out(struct thread *thread, const struct event *event)
 {
     if (!thread->now.program->name)
         thread->now.program->name = event->text;
-    thread_cut(thread, event->time_ns);
+    thread_end_span(thread, event->time_ns);
     thread->now.stack = event->stack;
-    thread->now.state = event->value == LEAVE_PREEMPTED ? SPAN_READY
-                        : event->value == LEAVE_HELD    ? SPAN_HELD
-                                                        : SPAN_WAITING;
+    thread->now.state = event->value == LEAVE_PREEMPTED         ? SPAN_READY
+                        : event->value == LEAVE_UNINTERRUPTIBLE ? SPAN_UNINTERRUPTIBLE
+                                                                : SPAN_WAITING;
     if (event->value == LEAVE_PREEMPTED)
         thread->early_wake.time_ns = 0;
 }
@@ -87,11 +87,14 @@ void thread_rename(struct thread *thread, const char *name)
         thread->now.program->name = name;
 }
 
-/* If no wake-up came since it left, the one that came as it was leaving did count. */
-void thread_arrive(struct thread *thread)
+/*
+ * A wake-up can be traced before the thread has left its CPU. If no later wake-up arrived, that
+ * early one ended the wait.
+ */
+void thread_switch_in(struct thread *thread)
 {
     if (thread->early_wake.time_ns &&
-        (thread->now.state == SPAN_WAITING || thread->now.state == SPAN_HELD))
+        (thread->now.state == SPAN_WAITING || thread->now.state == SPAN_UNINTERRUPTIBLE))
         end_wait(thread, &thread->early_wake, thread->early_waker, thread->now.begin_ns + 1);
     thread->early_wake.time_ns = 0;
 }

@@ -1,3 +1,4 @@
+/* Builds a timeline by replaying the events in order, tracking threads, programs and CPUs. */
 #include "trace/timeline.h"
 
 #include <json-c/linkhash.h>
@@ -12,10 +13,10 @@
 struct builder {
     struct timeline *timeline;
     pid_t observer_tid;
-    struct lh_table *threads; /* the living, by tid */
-    struct lh_table *pids;    /* by tid, an event that tells its process */
-    struct lh_table *elders;  /* the programs that are older than the trace, by PID */
-    struct lh_table *rules;   /* a call of each name, by that name's address */
+    struct lh_table *threads;        /* TID -> the latest thread with that TID */
+    struct lh_table *pids;           /* TID -> an event that gives that thread's PID */
+    struct lh_table *older_programs; /* PID -> a program that was running before the trace began */
+    struct lh_table *rules;          /* interned name -> an earlier call, to reuse its rule */
 };
 
 static void *look_up(struct lh_table *table, const void *key)
@@ -37,7 +38,7 @@ static void *tid_key(pid_t tid)
     return (void *)(uintptr_t)(uint32_t)tid;
 }
 
-static void file_thread(struct builder *builder, struct thread *thread, pid_t tid)
+static void index_thread(struct builder *builder, struct thread *thread, pid_t tid)
 {
     thread->tid = tid;
     lh_table_delete(builder->threads, tid_key(tid));
@@ -65,33 +66,39 @@ static struct thread *add_thread(struct builder *builder, pid_t tid, struct prog
 
     *ARRAY_APPEND(builder->timeline->threads, builder->timeline->thread_count) = thread;
     join_program(thread, program);
-    file_thread(builder, thread, tid);
+    index_thread(builder, thread, tid);
     return thread;
 }
 
-/* The trace has not seen such threads being born, so only their PID ties them together. */
-static struct program_image *elder_program(struct builder *builder, pid_t tid, uint64_t now_ns)
+/*
+ * Returns the program of a thread that existed before the trace began. The trace lacks the clone()
+ * of such threads, so only a common PID shows that they belong to one process.
+ */
+static struct program_image *older_program(struct builder *builder, pid_t tid, uint64_t now_ns)
 {
-    const struct event *telling = look_up(builder->pids, tid_key(tid));
+    const struct event *with_pid = look_up(builder->pids, tid_key(tid));
     struct program_image *program =
-        telling ? look_up(builder->elders, tid_key(telling->pid)) : NULL;
+        with_pid ? look_up(builder->older_programs, tid_key(with_pid->pid)) : NULL;
 
     if (program)
         return program;
     program = add_program(builder->timeline, tid, now_ns);
-    if (telling)
-        insert(builder->elders, tid_key(telling->pid), program);
+    if (with_pid)
+        insert(builder->older_programs, tid_key(with_pid->pid), program);
     return program;
 }
 
-/* One that is older than the trace is taken to have waited until now. NULL for an idle CPU. */
+/*
+ * Returns the thread with this TID, or NULL for the idle task. A thread that appears for the first
+ * time is assumed to have been waiting until now.
+ */
 static struct thread *find_thread(struct builder *builder, pid_t tid, uint64_t now_ns)
 {
     struct thread *thread = tid > 0 ? look_up(builder->threads, tid_key(tid)) : NULL;
 
     if (thread || tid <= 0)
         return thread;
-    thread = add_thread(builder, tid, elder_program(builder, tid, now_ns));
+    thread = add_thread(builder, tid, older_program(builder, tid, now_ns));
     thread->now.state = SPAN_WAITING;
     if (tid == builder->observer_tid)
         builder->timeline->observer = thread;
@@ -105,24 +112,26 @@ static struct processor *processor_of(struct timeline *timeline, unsigned cpu)
     return &timeline->processors[cpu];
 }
 
-static struct thread *holder_of(const struct processor *processor)
+static struct thread *running_thread(const struct processor *processor)
 {
-    return processor->turn_count ? processor->turns[processor->turn_count - 1].thread : NULL;
+    return processor->switch_count ? processor->switches[processor->switch_count - 1].thread : NULL;
 }
 
-static void give_cpu(struct timeline *timeline, struct thread *thread, const struct event *event)
+/* Records that `thread` (NULL for the idle task) has the event's CPU at the event's time. */
+static void mark_running(struct timeline *timeline, struct thread *thread,
+                         const struct event *event)
 {
     struct processor *processor = processor_of(timeline, event->cpu);
 
-    if (holder_of(processor) != thread)
-        *ARRAY_APPEND(processor->turns, processor->turn_count) =
-            (struct turn){event->time_ns, thread};
+    if (running_thread(processor) != thread)
+        *ARRAY_APPEND(processor->switches, processor->switch_count) =
+            (struct cpu_switch){event->time_ns, thread};
     if (!thread)
         return;
     thread->now.cpu = event->cpu;
     thread->now.program->last_ns = event->time_ns;
     if (thread->now.state != SPAN_RUNNING) {
-        thread_cut(thread, event->time_ns);
+        thread_end_span(thread, event->time_ns);
         thread->now.state = SPAN_RUNNING;
     }
 }
@@ -130,19 +139,21 @@ static void give_cpu(struct timeline *timeline, struct thread *thread, const str
 static void begin_call(struct builder *builder, struct thread *thread, const struct event *event)
 {
     struct timeline *timeline = builder->timeline;
-    const struct call *namesake = look_up(builder->rules, event->text);
+    const struct call *same_name = look_up(builder->rules, event->text);
     struct call *call = xcalloc(1, sizeof(*call));
 
     call->name = event->text;
-    call->rule = namesake ? namesake->rule : call_rule_for(call->name);
+    call->rule = same_name ? same_name->rule : call_rule_for(call->name);
     call->program = thread->now.program;
     memcpy(call->args, event->args, sizeof(call->args));
     call_resolve(call, thread->next_path, &call->program->open, timeline->names);
-    if (!namesake)
+    if (!same_name)
         insert(builder->rules, call->name, call);
     *ARRAY_APPEND(timeline->calls, timeline->call_count) = call;
 
-    /* Only user code makes calls. */
+    /*
+     * A system call shows that this is no kernel thread, and that it was in user space until now.
+     */
     if (thread->now.mode == MODE_UNKNOWN)
         thread->now.mode = MODE_USER;
     thread_set_mode(thread, MODE_CALL, event->time_ns);
@@ -150,11 +161,11 @@ static void begin_call(struct builder *builder, struct thread *thread, const str
     thread->next_path = NULL;
 }
 
-static void take_cpu(struct timeline *timeline, struct thread *thread, const struct event *event)
+static void switch_in(struct timeline *timeline, struct thread *thread, const struct event *event)
 {
     if (thread)
-        thread_arrive(thread);
-    give_cpu(timeline, thread, event);
+        thread_switch_in(thread);
+    mark_running(timeline, thread, event);
 }
 
 static void spawn(struct builder *builder, struct thread *parent, const struct event *event)
@@ -166,8 +177,8 @@ static void spawn(struct builder *builder, struct thread *parent, const struct e
     if (!(event->value & CLONE_THREAD)) {
         program = add_program(builder->timeline, event->other, event->time_ns);
         program->name = from->name;
-        program->lineage_ns =
-            parent == builder->timeline->observer ? event->time_ns : from->lineage_ns;
+        program->root_spawn_ns =
+            parent == builder->timeline->observer ? event->time_ns : from->root_spawn_ns;
         program->open = descriptors_copy(&from->open);
     }
 
@@ -186,8 +197,11 @@ static void spawn(struct builder *builder, struct thread *parent, const struct e
     }
 }
 
-/* Run from /proc/self/exe or from a descriptor, a program gets a name that says nothing. */
-static bool is_telling(const char *name)
+/*
+ * A program that is executed through /proc/self/exe or a descriptor is named "exe" or a number.
+ * Such a name is useless in a report.
+ */
+static bool is_useful_name(const char *name)
 {
     return name && strcmp(name, "exe") != 0 && name[strspn(name, "0123456789")];
 }
@@ -198,11 +212,11 @@ static void exec_program(struct builder *builder, struct thread *thread, const s
     struct program_image *program = add_program(builder->timeline, event->tid, event->time_ns);
     struct call *call = thread_call(thread);
 
-    program->name = is_telling(thread->next_name) ? thread->next_name : old->name;
-    program->lineage_ns = old->lineage_ns;
+    program->name = is_useful_name(thread->next_name) ? thread->next_name : old->name;
+    program->root_spawn_ns = old->root_spawn_ns;
     old->pid = event->pid;
     program->starting = true;
-    thread_cut(thread, event->time_ns);
+    thread_end_span(thread, event->time_ns);
     join_program(thread, program);
     if (call) {
         call->program = program;
@@ -210,6 +224,7 @@ static void exec_program(struct builder *builder, struct thread *thread, const s
     }
 }
 
+/* Bills the exit of a killed thread to a made-up system call named "exit". */
 static void die(struct builder *builder, struct thread *thread, const struct event *event)
 {
     const struct event call = {event->time_ns, .text = "exit"};
@@ -256,7 +271,7 @@ static void apply(struct builder *builder, struct thread *thread, const struct e
             thread_set_mode(thread, MODE_USER, event->time_ns);
         break;
     case EVENT_SWITCH:
-        thread_leave_cpu(thread, event);
+        thread_switch_out(thread, event);
         break;
     case EVENT_SPAWN:
         spawn(builder, thread, event);
@@ -275,32 +290,32 @@ static void apply(struct builder *builder, struct thread *thread, const struct e
     }
 }
 
-static struct thread *actor_of(struct builder *builder, const struct event *event)
+static struct thread *thread_of_event(struct builder *builder, const struct event *event)
 {
-    struct thread *holder = holder_of(processor_of(builder->timeline, event->cpu));
+    struct thread *running = running_thread(processor_of(builder->timeline, event->cpu));
 
     if (event->kind == EVENT_FAULT || event->kind == EVENT_FAULT_END)
-        return holder;
-    /* A thread that execs takes over its leader's number on the way. */
-    if (holder && event->tid > 0 && holder->tid != event->tid && thread_call(holder) &&
-        holder->now.call->rule.category == CATEGORY_EXEC &&
-        holder->now.program->leader == event->tid)
-        file_thread(builder, holder, event->tid);
+        return running;
+    /* When a thread other than the main one calls execve(), it takes over the main thread's TID. */
+    if (running && event->tid > 0 && running->tid != event->tid && thread_call(running) &&
+        running->now.call->rule.category == CATEGORY_EXEC &&
+        running->now.program->leader == event->tid)
+        index_thread(builder, running, event->tid);
     return find_thread(builder, event->tid, event->time_ns);
 }
 
-static void take_event(struct builder *builder, const struct event *event)
+static void replay_event(struct builder *builder, const struct event *event)
 {
-    struct thread *thread = actor_of(builder, event);
+    struct thread *thread = thread_of_event(builder, event);
 
-    give_cpu(builder->timeline, thread, event);
+    mark_running(builder->timeline, thread, event);
     if (thread) {
         apply(builder, thread, event);
         if (event->pid)
             thread->now.program->pid = event->pid;
     }
     if (event->kind == EVENT_SWITCH)
-        take_cpu(builder->timeline, find_thread(builder, event->other, event->time_ns), event);
+        switch_in(builder->timeline, find_thread(builder, event->other, event->time_ns), event);
     else if (event->kind == EVENT_WAKE && event->other > 0)
         thread_wake(find_thread(builder, event->other, event->time_ns), thread, event);
 }
@@ -325,13 +340,13 @@ void timeline_build(struct timeline *timeline, const struct event_log *log, stru
             insert(builder.pids, tid_key(log->events[i].tid), &log->events[i]);
     for (size_t i = 0; i < log->count; i++)
         if (log->events[i].cpu < MAX_CPUS)
-            take_event(&builder, &log->events[i]);
+            replay_event(&builder, &log->events[i]);
     for (size_t i = 0; i < timeline->thread_count; i++) {
-        thread_cut(timeline->threads[i], log->events[log->count - 1].time_ns);
+        thread_end_span(timeline->threads[i], log->events[log->count - 1].time_ns);
         thread_mark_idle_spans(timeline->threads[i]);
     }
     lh_table_free(builder.threads);
     lh_table_free(builder.pids);
-    lh_table_free(builder.elders);
+    lh_table_free(builder.older_programs);
     lh_table_free(builder.rules);
 }

@@ -1,48 +1,54 @@
-/* What each thread was doing at each moment, worked out from the events alone. */
+/* A timeline says what each thread was doing at each moment. It is built from the events alone. */
 #pragma once
 
 #include "trace/call.h"
 
 /* A process between one exec and the next. */
 struct program_image {
-    const char *name; /* NULL if the trace does not tell */
-    pid_t pid;        /* as our PID namespace numbers it; 0 if unknown */
-    pid_t leader;
-    uint64_t first_ns, last_ns; /* of its events */
-    /* When the observer spawned it or its ancestor; 0 for the observer's own and for a stranger. */
-    uint64_t lineage_ns;
-    bool starting;
+    const char *name;           /* NULL if the trace does not tell */
+    pid_t pid;                  /* in our PID namespace; 0 if unknown */
+    pid_t leader;               /* the main thread, in the initial PID namespace */
+    uint64_t first_ns, last_ns; /* when it first appeared, and when it last ran */
+    /*
+     * When the observer thread spawned this process or its ancestor. 0 for rtprobe itself, and for
+     * a process that rtprobe did not start during the trace.
+     */
+    uint64_t root_spawn_ns;
+    bool starting; /* still in start-up; see call_continues_start_up() */
     struct descriptors open;
     struct thread **threads;
     size_t thread_count;
 };
 
+/* The scheduler's state of a thread. READY is runnable, but waiting for a CPU. */
 enum span_state {
     SPAN_RUNNING,
     SPAN_READY,
     SPAN_WAITING,
-    SPAN_HELD,
+    SPAN_UNINTERRUPTIBLE,
 };
 
+/* Which code a thread is executing, or is blocked in. */
 enum span_mode {
-    MODE_UNKNOWN, /* a kernel thread, or one that has yet to show where it is */
+    MODE_UNKNOWN, /* a kernel thread, or a thread that has made no system call yet */
     MODE_USER,
     MODE_CALL,
     MODE_FAULT,
-    MODE_SOFTIRQ, /* that interrupts user code */
+    MODE_SOFTIRQ, /* a soft interrupt that arrived during user code */
 };
 
+/* An interval during which a thread's state and mode did not change. */
 struct span {
     uint64_t begin_ns, end_ns;
     enum span_state state;
     enum span_mode mode;
-    unsigned cpu;      /* where it runs, or will once it is no longer ready */
-    struct call *call; /* the current one, or else the last; may be NULL */
+    unsigned cpu;      /* the CPU on which the thread runs, or last ran */
+    struct call *call; /* the current system call, or else the previous one; may be NULL */
     struct program_image *program;
-    bool starting;
-    bool resumed; /* carries on with the call or fault of an earlier span */
-    bool idle;    /* its thread woke on a timer only to go back to sleep */
-    /* Of a wait. */
+    bool starting; /* the program was still in start-up */
+    bool resumed;  /* continues the call or fault of an earlier span */
+    bool idle;     /* the thread woke on a timer, did no work, and waited again */
+    /* Only for a wait: what ended it, and the kernel stack at its start. */
     enum wake wake;
     struct thread *waker;
     const char *stack;
@@ -50,34 +56,34 @@ struct span {
 
 struct thread {
     pid_t tid;
-    struct thread *parent; /* NULL if it is older than the trace */
-    struct span *spans;    /* without gaps */
+    struct thread *parent; /* NULL if the thread existed before the trace began */
+    struct span *spans;    /* sorted by time, without gaps */
     size_t span_count;
 
-    /* While the timeline is built. */
+    /* Used only while the timeline is built. `now` is the unfinished span. */
     struct span now;
     const char *next_path, *next_name;
-    struct event early_wake; /* came before the thread had left its CPU */
+    struct event early_wake; /* a wake-up that was traced before the switch-out */
     struct thread *early_waker;
 };
 
-/* A CPU passes to a thread, or with NULL goes idle. */
-struct turn {
+/* From `begin_ns` on, a CPU runs `thread`. NULL means that the CPU is idle. */
+struct cpu_switch {
     uint64_t begin_ns;
     struct thread *thread;
 };
 
 struct processor {
-    struct turn *turns;
-    size_t turn_count;
+    struct cpu_switch *switches;
+    size_t switch_count;
 };
 
 struct timeline {
     struct names *names;
-    struct thread *observer; /* NULL if it was never seen */
+    struct thread *observer; /* rtprobe's timing thread; NULL if it has no events */
     struct thread **threads;
     size_t thread_count;
-    struct program_image **programs; /* by their first event */
+    struct program_image **programs; /* in the order of their first events */
     size_t program_count;
     struct call **calls;
     size_t call_count;
@@ -88,16 +94,16 @@ struct timeline {
 void timeline_build(struct timeline *timeline, const struct event_log *log, struct names *names);
 void timeline_clear(struct timeline *timeline);
 
-/* The span that holds the moment just before `time_ns`, or NULL. */
+/* Returns the span that covers the moment just before `time_ns` (which is not 0), or NULL. */
 const struct span *thread_span_before(const struct thread *thread, uint64_t time_ns);
-/* Likewise, who had the CPU. */
-const struct turn *turn_before(const struct processor *processor, uint64_t time_ns);
+/* Returns the CPU's last context switch before `time_ns` (which is not 0), or NULL. */
+const struct cpu_switch *cpu_switch_before(const struct processor *processor, uint64_t time_ns);
 
-/* An exec belongs to the program that it starts. */
+/* Returns the program to bill for the span. An execve() is billed to the new program. */
 struct program_image *span_program(const struct span *span);
 
-/* Whether it is a wait that ended because its time was up. */
+/* Whether the span is a wait that a timer ended. */
 bool span_is_sleep(const struct span *span);
 
-/* Sets `idle`; the last step of building. */
+/* Sets `idle` in the thread's spans. This is the last step in building a timeline. */
 void thread_mark_idle_spans(struct thread *thread);

@@ -1,4 +1,4 @@
-/* The fields of a record. The kernel aligns a record to four bytes only, hence the copies. */
+/* Reads the fields of a raw trace record. Records are only 4-byte aligned, so values are copied. */
 #include <string.h>
 
 #include "trace/tracefs.h"

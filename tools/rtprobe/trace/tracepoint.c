@@ -1,3 +1,4 @@
+/* Opens perf events for tracepoints on each CPU, and merges the CPUs' records by time. */
 #include "trace/tracepoint.h"
 
 #include <string.h>
@@ -15,14 +16,14 @@
 
 /* PERF_FORMAT_LOST, of Linux 6.0. */
 #define FORMAT_LOST (1U << 4)
-#define DESCRIPTORS_BESIDES 512
+#define SPARE_DESCRIPTORS 512
 
 struct source {
     struct trace_format format;
     bool is_fault;
 };
 
-/* One CPU. Its events are a group, so that one call enables them all. */
+/* The perf events of one CPU. They form a group, so that one ioctl() enables them all. */
 struct channel {
     unsigned cpu;
     int leader_fd;
@@ -30,7 +31,7 @@ struct channel {
     uint64_t *ids;
     struct ring ring;
     const struct sample *next;  /* NULL if the ring has no more */
-    struct trace_record record; /* of `next` */
+    struct trace_record record; /* `next`, decoded */
     uint64_t lost_by_records, lost_by_counters;
 };
 
@@ -82,7 +83,7 @@ static int open_event(const struct tracer *tracer, struct perf_event_attr attr, 
     return (int)syscall(SYS_perf_event_open, &attr, -1, cpu, leader_fd, PERF_FLAG_FD_CLOEXEC);
 }
 
-static int refusal(const char *what, struct error *err)
+static int open_error(const char *what, struct error *err)
 {
     if (errno == EACCES || errno == EPERM)
         return error_set(err, EACCES, "no permission to trace %s: " TRACING_NEEDS, what);
@@ -111,7 +112,7 @@ static int join_channel(struct tracer *tracer, struct channel *channel, size_t i
     int fd = channel->fds[index] = open_event(tracer, attr, channel->cpu, channel->leader_fd);
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->leader_fd) < 0 ||
         ioctl(fd, PERF_EVENT_IOC_ID, &channel->ids[index]) < 0)
-        return refusal(tracepoint->name, err);
+        return open_error(tracepoint->name, err);
     if (tracepoint->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, tracepoint->filter) < 0)
         return error_errno(err, "cannot filter %s by \"%s\"", tracepoint->name, tracepoint->filter);
     return 0;
@@ -129,7 +130,7 @@ static int open_channel(struct tracer *tracer, unsigned cpu, struct error *err)
         fd = open_event(tracer, leader, cpu, -1);
     }
     if (fd < 0)
-        return errno == ENODEV ? 0 /* offline */ : refusal("the CPUs", err);
+        return errno == ENODEV ? 0 /* offline */ : open_error("the CPUs", err);
 
     struct channel *channel = ARRAY_APPEND(tracer->channels, tracer->channel_count);
     *channel =
@@ -161,8 +162,8 @@ static int set_up(struct tracer *tracer, struct error *err)
     for (size_t i = 0; i < tracer->settings.count; i++)
         if (describe(tracer, tracefs_fd, i, err) < 0)
             return error_code(err);
-    /* A machine of many CPUs needs more than the usual 1,024. */
-    fd_allow(cpu_count * (tracer->settings.count + 1) + DESCRIPTORS_BESIDES);
+    /* With many CPUs, the events need more than the usual limit of 1,024 descriptors. */
+    fd_allow(cpu_count * (tracer->settings.count + 1) + SPARE_DESCRIPTORS);
     for (unsigned cpu = 0; cpu < cpu_count; cpu++)
         if (open_channel(tracer, cpu, err) < 0)
             return error_code(err);
@@ -222,7 +223,10 @@ int tracer_fd(const struct tracer *tracer)
     return tracer->epoll_fd;
 }
 
-/* A ring tells of a loss only with its next record, which may never come. */
+/*
+ * Reads the events' counters of lost records. The ring itself reports a loss only with its next
+ * record, which may never come. A kernel without these counters is assumed to have lost one.
+ */
 static void count_losses(const struct tracer *tracer, struct channel *channel)
 {
     if (!tracer->read_format) {

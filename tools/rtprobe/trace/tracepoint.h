@@ -1,7 +1,7 @@
 /*
- * Kernel tracepoints of the whole machine, through one perf ring for each CPU. Nothing is changed
- * on the host: all of it ends with the descriptors. Closing waits for the kernel, some tens of
- * milliseconds for each tracepoint.
+ * Records kernel tracepoints on all CPUs, through one perf ring buffer for each CPU. This changes
+ * nothing on the host: tracing ends when the descriptors are closed. Closing takes the kernel some
+ * tens of milliseconds for each tracepoint.
  */
 #pragma once
 
@@ -14,29 +14,34 @@
 
 #define TRACEPOINT_MAX_FIELDS 4
 
-/* Page faults of user code, on any architecture. They have no fields and name no task. */
+/*
+ * Pseudo-tracepoints for page faults in user code, on any architecture. They are perf software
+ * events, so their records have no fields and no PID.
+ */
 #define TRACEPOINT_FAULT_BEGIN "fault/begin"
 #define TRACEPOINT_FAULT_END_MINOR "fault/minor"
 #define TRACEPOINT_FAULT_END_MAJOR "fault/major"
 
 struct tracepoint {
     const char *name;                          /* "sched/sched_switch" */
-    const char *fields[TRACEPOINT_MAX_FIELDS]; /* those to read, later by their position here */
+    const char *fields[TRACEPOINT_MAX_FIELDS]; /* trace_number() etc. take an index into this */
     const char *filter;                        /* applied in the kernel: "sig == 9"; or NULL */
-    bool optional;                             /* left out if the kernel lacks it or a field */
+    bool optional;                             /* skip it if the kernel lacks it or a field */
     bool kernel_stack;
 };
 
-/* Good only during the call that is given it. */
+/* A record is valid only during the callback that receives it. */
 struct trace_record {
-    size_t tracepoint; /* an index into the table */
+    size_t tracepoint; /* an index into the settings' `tracepoints` */
     uint64_t time_ns;  /* CLOCK_MONOTONIC */
     unsigned cpu;
-    /* The running task as our PID namespace numbers it; 0 if it is outside, -1 if it is reaped. */
+    /* The running task, in our PID namespace: 0 if it is outside that namespace, -1 if reaped. */
     pid_t pid, tid;
-    /* The same thread as the initial PID namespace numbers it, as do all PIDs in fields. */
+    /*
+     * The same thread in the initial PID namespace. PIDs in the record's fields use that one too.
+     */
     pid_t kernel_tid;
-    bool in_hardirq, in_softirq; /* then the running task is a bystander */
+    bool in_hardirq, in_softirq; /* if so, the running task did not cause the event */
     const uint64_t *stack;       /* innermost first */
     size_t stack_depth;
     const unsigned char *raw;
@@ -48,22 +53,27 @@ struct tracer_settings {
     const struct tracepoint *tracepoints; /* borrowed until the tracer is closed */
     size_t count;
     size_t ring_bytes; /* for each CPU; rounded up to a power of two */
-    bool wake_at_once; /* tracer_fd() tells of each record, and not only of a half-full ring */
+    bool wake_at_once; /* make tracer_fd() readable at each record, not at a half-full ring */
 };
 
 struct tracer;
 
-/* It starts disabled. -EACCES says what permission is missing; -EOPNOTSUPP what the kernel lacks.
+/*
+ * Opens a tracer, which starts disabled. Fails with -EACCES if a permission is missing, and with
+ * -EOPNOTSUPP if the kernel lacks a feature. The message says which.
  */
 int tracer_open(const struct tracer_settings *settings, struct tracer **tracer, struct error *err);
 void tracer_close(struct tracer *tracer);
 
 void tracer_enable(struct tracer *tracer, bool enabled);
 
-/* For poll(). It tells of new records only once, so drain each time that it is readable. */
+/* A descriptor for poll(). It signals new records only once, so drain whenever it is readable. */
 int tracer_fd(const struct tracer *tracer);
 
-/* Hands over what has been recorded, by time. Returns how many were lost since the last call. */
+/*
+ * Calls `take` for each new record, in order of time. Returns the number of records that were lost
+ * since the last call.
+ */
 uint64_t tracer_drain(struct tracer *tracer,
                       void (*take)(const struct trace_record *record, void *context),
                       void *context);
@@ -71,5 +81,5 @@ uint64_t tracer_drain(struct tracer *tracer,
 int64_t trace_number(const struct trace_record *record, size_t field);
 /* One element of an array of longs, such as the `args` of a system call. */
 uint64_t trace_element(const struct trace_record *record, size_t field, size_t index);
-/* Lives as long as the record; "" if the field holds no string. */
+/* The string is valid as long as the record is. Returns "" if the field holds no string. */
 const char *trace_text(const struct trace_record *record, size_t field);

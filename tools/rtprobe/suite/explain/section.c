@@ -1,4 +1,4 @@
-/* Waterfalls, the difference between targets, and the largest costs. */
+/* explain's section of the report: waterfalls, differences between targets, and largest costs. */
 #include <math.h>
 #include <string.h>
 
@@ -28,7 +28,7 @@ static bool same_text(json_object *a, json_object *b, const char *key)
     return strcmp(stored_text(a, key), stored_text(b, key)) == 0;
 }
 
-/* Set where a plan has several cells of this suite. */
+/* A record has params only if the plan has several cells of this suite. */
 static json_object *params_of(json_object *target)
 {
     return json_get(target, RECORD_PARAMS, json_type_object);
@@ -39,7 +39,10 @@ static bool same_conditions(json_object *a, json_object *b)
     return same_text(a, b, RECORD_HOST) && json_object_equal(params_of(a), params_of(b));
 }
 
-/* Above 1 only in a merged result, where the series are not those of a later run. */
+/*
+ * Which run of its target this record is, from 1. Only a merged result has later runs. Callers draw
+ * nothing from the series for those, since the series are not kept for each run.
+ */
 static size_t run_number(const struct result *result, json_object *target)
 {
     json_object *targets = targets_of(result);
@@ -51,7 +54,10 @@ static size_t run_number(const struct result *result, json_object *target)
     return number;
 }
 
-/* " (gap=0) on HOST in run 2", with only what sets the entry apart. The caller frees it. */
+/*
+ * Returns a suffix such as " (gap=0) on HOST in run 2", with only the parts that distinguish this
+ * record from the others. The caller frees it.
+ */
 static char *where(const struct result *result, json_object *target)
 {
     AUTO_FREE char *params = params_text(params_of(target));
@@ -67,7 +73,7 @@ static char *where(const struct result *result, json_object *target)
     return strings_join(&parts, "");
 }
 
-/* NULL unless it has samples. */
+/* Returns the series of one phase and category, or NULL if there is none with samples. */
 static const struct series *series_of(const struct result *result, json_object *target,
                                       const char *phase, enum category category)
 {
@@ -178,7 +184,9 @@ static void write_difference(const struct result *result, json_object *target,
     document_grid(document, &grid);
 }
 
-/* The first target of that host and cell that has phases; `target` itself if none comes before it.
+/*
+ * Returns the first record that has phases and the same host and params as `target`. That may be
+ * `target` itself.
  */
 static json_object *baseline_of(json_object *targets, json_object *target)
 {
@@ -218,16 +226,18 @@ static void find_largest(const struct view *view, struct strings *sentences)
         AUTO_FREE char *place = where(result, target);
 
         if (stored_number(target, EXPLAIN_LOST_EVENTS) > 0)
-            strings_addf(sentences, "%s%s: %.0f trace events were lost; their lives are left out.",
-                         stored_text(target, RECORD_TARGET), place,
-                         stored_number(target, EXPLAIN_LOST_EVENTS));
+            strings_addf(
+                sentences,
+                "%s%s: %.0f trace events were lost; the traces that lost them are left out.",
+                stored_text(target, RECORD_TARGET), place,
+                stored_number(target, EXPLAIN_LOST_EVENTS));
         for (size_t j = 0; j < json_length(largest); j++)
             strings_addf(sentences, "%s%s, cost %zu: %s.", stored_text(target, RECORD_TARGET),
                          place, j + 1, stored_text(item(largest, j), EXPLAIN_TEXT));
     }
 }
 
-static void draw_lives(const struct result *result, struct charts *charts)
+static void draw_totals(const struct result *result, struct charts *charts)
 {
     json_object *targets = targets_of(result);
     struct chart *chart = NULL;
@@ -283,6 +293,6 @@ const struct section explain_section = {
     .owns = owns_all,
     .find = find_largest,
     .write = write_all,
-    .draw = draw_lives,
+    .draw = draw_totals,
     .save = save_trace,
 };

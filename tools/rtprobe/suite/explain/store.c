@@ -1,3 +1,4 @@
+/* Summarises a target's rounds as JSON: median costs, and the waterfall of the median round. */
 #include "suite/explain/store.h"
 
 #include "common/alloc.h"
@@ -22,8 +23,11 @@ static int by_total(const void *left, const void *right)
     return (a->total_ns < b->total_ns) - (a->total_ns > b->total_ns);
 }
 
-/* The cost as it was in the round where it was middling, so that its figures belong together. */
-static struct cost middle_cost(const struct traced_phase *phase, const struct cost_key *key)
+/*
+ * Returns the cost from the round in which its total time was the median. Taking all figures from
+ * one round keeps the time, count and bytes consistent.
+ */
+static struct cost median_cost(const struct traced_phase *phase, const struct cost_key *key)
 {
     AUTO_FREE struct cost *costs = xcalloc(phase->count, sizeof(*costs));
 
@@ -49,7 +53,7 @@ static json_object *cost_to_json(const struct cost *cost, const char *phase)
     json_set_text(entry, EXPLAIN_WHAT, *cost->key.what ? cost->key.what : NULL);
     json_set_text(entry, "cause", cost->key.cause);
     json_set_text(entry, "site", cost->key.site);
-    json_set_text(entry, EXPLAIN_SUBJECT, cost->subject);
+    json_set_text(entry, EXPLAIN_SUBJECT, cost->detail);
     json_set_int(entry, EXPLAIN_TOTAL_NS, (int64_t)cost->total_ns);
     json_set_int(entry, "count", (int64_t)cost->count);
     if (cost->bytes)
@@ -62,7 +66,10 @@ static json_object *costs_to_json(const struct traced_phase *phase, const char *
     json_object *list = json_object_new_array();
     struct profile all = {0};
 
-    /* A cost that has a median is in one of the first half of the rounds. */
+    /*
+     * A cost with a median above 0 occurs in over half of the rounds, so half of them suffice to
+     * find it.
+     */
     for (size_t i = 0; i <= phase->count / 2; i++) {
         const struct profile *profile = &phase->rounds[i].profile;
 
@@ -72,7 +79,7 @@ static json_object *costs_to_json(const struct traced_phase *phase, const char *
             if (find_cost(&all, key))
                 continue;
             struct cost *cost = ARRAY_APPEND(all.costs, all.cost_count);
-            *cost = middle_cost(phase, key);
+            *cost = median_cost(phase, key);
             cost->key = *key;
         }
     }
@@ -117,7 +124,7 @@ static json_object *waterfall_to_json(const struct traced_round *traced)
         json_set_int(entry, EXPLAIN_PROCESS, (int64_t)slice->lane);
         json_set_text(entry, EXPLAIN_CATEGORY, categories[slice->category].name);
         json_set_text(entry, EXPLAIN_WHAT, *slice->what ? slice->what : NULL);
-        json_set_text(entry, EXPLAIN_SUBJECT, slice->subject);
+        json_set_text(entry, EXPLAIN_SUBJECT, slice->detail);
     }
     return waterfall;
 }
@@ -161,7 +168,10 @@ static int by_stored_total(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-/* `run` does again what the plain life does, so it speaks only when it is alone. */
+/*
+ * The largest costs of all phases. `run` repeats the basic scenario, so skip it if `create` was
+ * traced.
+ */
 static json_object *largest_costs(const struct traced_target *traced, json_object *phases)
 {
     json_object *largest = json_object_new_array();

@@ -1,4 +1,7 @@
-/* The "explain" key of a result. docs/explain.md describes it. */
+/*
+ * Collects the profiles of a target's rounds, and converts them to the result's "explain" key.
+ * docs/explain.md describes the JSON.
+ */
 #pragma once
 
 #include "driver/op_table.h"
@@ -20,7 +23,7 @@ struct traced_target {
     uint64_t lost_events;
 };
 
-/* New. */
+/* The caller owns the returned object. */
 json_object *traced_target_to_json(const struct traced_target *traced, const char *label,
                                    const char *host);
 void traced_target_clear(struct traced_target *traced);

@@ -1,4 +1,4 @@
-/* The stored waterfall of one phase, and the ways to draw it. */
+/* Reads the waterfall of one phase from a result, and draws it as text, SVG or a trace file. */
 #pragma once
 
 #include "report/document.h"
@@ -15,11 +15,11 @@ struct waterfall_slice {
     double begin_ns, end_ns;
     size_t process;
     enum category category;
-    const char *what;    /* never NULL */
-    const char *subject; /* may be NULL */
+    const char *what;   /* never NULL */
+    const char *detail; /* may be NULL */
 };
 
-/* Its texts are borrowed from the result. Every time lies within the phase. */
+/* The strings point into the result. All times are clamped to the phase. */
 struct waterfall {
     const char *phase;
     double wall_ns;
@@ -30,20 +30,23 @@ struct waterfall {
     size_t slice_count;
 };
 
-/* `phase` is an entry of a target's "phases". What does not fit in is left out. */
+/* `phase` is an entry of a target's "phases" array. Invalid slices are dropped. */
 struct waterfall waterfall_read(json_object *phase);
 void waterfall_clear(struct waterfall *waterfall);
 #define AUTO_WATERFALL __attribute__((cleanup(waterfall_clear)))
 
-/* Leaves out what only flickers at the edge of the phase, such as rtprobe itself. */
+/*
+ * Whether to draw this process. False for one that was already running when the phase began and has
+ * under 1% of the critical path, such as rtprobe itself.
+ */
 bool waterfall_shows(const struct waterfall *waterfall, size_t process);
 
 void waterfall_write_text(const struct waterfall *waterfall, struct document *document);
 void waterfall_write_html(const struct waterfall *waterfall, FILE *out);
 
-/* Every waterfall of the result, in the Trace Event format that Perfetto opens. */
+/* Writes every waterfall of the result in the Trace Event format, which Perfetto opens. */
 void waterfalls_write_trace(const struct result *result, FILE *out);
 
-/* For what an edited file may lack: `key` as a text or "", and as a number or 0. */
+/* These return "" or 0 if `key` is missing, as it may be in a damaged result file. */
 const char *stored_text(json_object *object, const char *key);
 double stored_number(json_object *object, const char *key);

@@ -1,4 +1,4 @@
-/* A waterfall as a picture in the page. Each slice tells what it is when it is pointed at. */
+/* Draws a waterfall as inline SVG. Each slice has a tooltip that describes it. */
 #include "suite/explain/waterfall.h"
 #include "util/quantity.h"
 
@@ -34,8 +34,8 @@ static void write_process(const struct waterfall *waterfall, size_t index, size_
         if (slice->process != index)
             continue;
         AUTO_FREE char *title =
-            xasprintf("%s%s%s: %s", slice->what, slice->subject ? " " : "",
-                      slice->subject ? slice->subject : "", format_quantity(length_ns, "ns").text);
+            xasprintf("%s%s%s: %s", slice->what, slice->detail ? " " : "",
+                      slice->detail ? slice->detail : "", format_quantity(length_ns, "ns").text);
         fprintf(out,
                 "<rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"16\" fill=\"#%06x\"><title>",
                 NAME_WIDTH + slice->begin_ns * scale, row * ROW_HEIGHT + 2, length_ns * scale,

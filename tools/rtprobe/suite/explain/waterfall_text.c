@@ -1,4 +1,6 @@
-/* A waterfall in letters, each the category that took most of its column's time. */
+/*
+ * Draws a waterfall as text. Each column shows the letter of the category with the most time in it.
+ */
 #include <math.h>
 #include <string.h>
 
@@ -57,22 +59,22 @@ static void add_processes(const struct waterfall *waterfall, struct strings *lin
     }
 }
 
-/* From the largest down, in two columns. */
+/* Adds the legend: the categories from the largest to the smallest, in two columns. */
 static void add_categories(const struct waterfall *waterfall, struct strings *lines)
 {
     AUTO_STRINGS struct strings cells = {0};
-    bool told[CATEGORY_COUNT] = {0};
+    bool listed[CATEGORY_COUNT] = {0};
 
     for (size_t i = 0; i < CATEGORY_COUNT; i++) {
         enum category next = CATEGORY_COUNT;
 
         for (enum category category = 0; category < CATEGORY_COUNT; category++)
-            if (!told[category] && (next == CATEGORY_COUNT || waterfall->category_ns[category] >
-                                                                  waterfall->category_ns[next]))
+            if (!listed[category] && (next == CATEGORY_COUNT || waterfall->category_ns[category] >
+                                                                    waterfall->category_ns[next]))
                 next = category;
         if (next == CATEGORY_COUNT)
             break;
-        told[next] = true;
+        listed[next] = true;
 
         double time_ns = waterfall->category_ns[next];
         if (time_ns > 0 || next == CATEGORY_UNEXPLAINED)

@@ -1,35 +1,38 @@
-/* Each target is a process of the trace, with its phases end to end and a track for each program.
+/*
+ * Exports waterfalls in the Trace Event format. Each target becomes a process of the trace, with
+ * its phases one after another and a track for each program.
  */
 #include "suite/explain/keys.h"
 #include "suite/explain/waterfall.h"
 #include "util/quantity.h"
 
-struct export
-{
+struct exporter {
     json_object *events;
     int64_t group;
     int64_t last_track;
     double offset_ns;
 };
 
-static json_object *add_event(struct export *export, const char *type, const char *name,
+static json_object *add_event(struct exporter *exporter, const char *type, const char *name,
                               int64_t track)
 {
-    json_object *event = json_push(export->events, json_object_new_object());
+    json_object *event = json_push(exporter->events, json_object_new_object());
 
     json_set_text(event, "ph", type);
     json_set_text(event, "name", name);
-    json_set_int(event, "pid", export->group);
+    json_set_int(event, "pid", exporter->group);
     json_set_int(event, "tid", track);
     return event;
 }
 
-static void add_name(struct export *export, const char *kind, int64_t track, const char *name)
+static void add_name(struct exporter *exporter, const char *kind, int64_t track, const char *name)
 {
-    json_set_text(json_ensure_object(add_event(export, "M", kind, track), "args"), "name", name);
+    json_set_text(json_ensure_object(add_event(exporter, "M", kind, track), "args"), "name", name);
 }
 
-/* With whole nanoseconds, so that rounding cannot make neighbours overlap. */
+/*
+ * Keeps three decimals (whole nanoseconds), so that rounding cannot make adjacent slices overlap.
+ */
 static void set_microseconds(json_object *event, const char *key, double time_ns)
 {
     AUTO_FREE char *text = xasprintf("%.3f", time_ns / NS_PER_US);
@@ -37,20 +40,21 @@ static void set_microseconds(json_object *event, const char *key, double time_ns
     json_set(event, key, json_object_new_double_s(time_ns / NS_PER_US, text));
 }
 
-static json_object *add_span(struct export *export, const char *name, int64_t track,
+static json_object *add_span(struct exporter *exporter, const char *name, int64_t track,
                              double begin_ns, double end_ns)
 {
-    json_object *event = add_event(export, "X", name, track);
+    json_object *event = add_event(exporter, "X", name, track);
 
-    set_microseconds(event, "ts", export->offset_ns + begin_ns);
+    set_microseconds(event, "ts", exporter->offset_ns + begin_ns);
     set_microseconds(event, "dur", end_ns - begin_ns);
     return event;
 }
 
-static void add_waterfall(struct export *export, const struct waterfall *waterfall)
+static void add_waterfall(struct exporter *exporter, const struct waterfall *waterfall)
 {
-    int64_t first_track = export->last_track + 1;
-    json_object *phase = add_span(export, waterfall->phase, export->group, 0, waterfall->wall_ns);
+    int64_t first_track = exporter->last_track + 1;
+    json_object *phase =
+        add_span(exporter, waterfall->phase, exporter->group, 0, waterfall->wall_ns);
 
     json_set_text(phase, "cat", "phase");
     for (enum category category = 0; category < CATEGORY_COUNT; category++) {
@@ -61,25 +65,25 @@ static void add_waterfall(struct export *export, const struct waterfall *waterfa
     for (size_t i = 0; i < waterfall->process_count; i++) {
         AUTO_FREE char *name = xasprintf("%s: %s", waterfall->phase, waterfall->processes[i].name);
 
-        add_name(export, "thread_name", ++export->last_track, name);
+        add_name(exporter, "thread_name", ++exporter->last_track, name);
     }
     for (size_t i = 0; i < waterfall->slice_count; i++) {
         const struct waterfall_slice *slice = &waterfall->slices[i];
-        json_object *event = add_span(export, slice->what, first_track + (int64_t)slice->process,
+        json_object *event = add_span(exporter, slice->what, first_track + (int64_t)slice->process,
                                       slice->begin_ns, slice->end_ns);
 
         json_set_text(event, "cat", categories[slice->category].name);
-        if (slice->subject)
-            json_set_text(json_ensure_object(event, "args"), "subject", slice->subject);
+        if (slice->detail)
+            json_set_text(json_ensure_object(event, "args"), "subject", slice->detail);
     }
-    export->offset_ns += waterfall->wall_ns + NS_PER_MS;
+    exporter->offset_ns += waterfall->wall_ns + NS_PER_MS;
 }
 
 void waterfalls_write_trace(const struct result *result, FILE *out)
 {
     json_object *targets = json_get(result->document, EXPLAIN_RECORDS, json_type_array);
     AUTO_JSON json_object *trace = json_object_new_object();
-    struct export export = {json_ensure_array(trace, "traceEvents")};
+    struct exporter exporter = {json_ensure_array(trace, "traceEvents")};
 
     json_set_text(trace, "displayTimeUnit", "ns");
     for (size_t i = 0; i < json_length(targets); i++) {
@@ -90,16 +94,16 @@ void waterfalls_write_trace(const struct result *result, FILE *out)
             xasprintf("%s%s%s on %s", stored_text(target, RECORD_TARGET), *params ? " " : "",
                       params, stored_text(target, RECORD_HOST));
 
-        /* As with real processes, no two tracks of the whole trace share a number. */
-        export.group = ++export.last_track;
-        export.offset_ns = 0;
-        add_name(&export, "process_name", export.group, name);
-        add_name(&export, "thread_name", export.group, "phases");
+        /* Viewers expect real PIDs and TIDs, so every track gets a number of its own. */
+        exporter.group = ++exporter.last_track;
+        exporter.offset_ns = 0;
+        add_name(&exporter, "process_name", exporter.group, name);
+        add_name(&exporter, "thread_name", exporter.group, "phases");
         for (size_t j = 0; j < json_length(phases); j++) {
             AUTO_WATERFALL struct waterfall waterfall =
                 waterfall_read(json_object_array_get_idx(phases, j));
 
-            add_waterfall(&export, &waterfall);
+            add_waterfall(&exporter, &waterfall);
         }
     }
     fprintf(out, "%s\n", json_compact(trace));

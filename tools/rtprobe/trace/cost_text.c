@@ -1,4 +1,4 @@
-/* A cost in plain words. */
+/* Turns a cost into an English sentence for the report. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -17,20 +17,23 @@ static struct quantity_text times(uint64_t count)
     return text;
 }
 
-/* Where the time went: " (PATH)" if that is nearly all of it, or " (60% of it: PATH)". */
-static char *describe_subject(const struct cost *cost)
+/*
+ * Returns " (PATH)" if the cost's detail accounts for at least 90% of its time, " (60% of it:
+ * PATH)" if for less, and "" if for under 20%.
+ */
+static char *describe_detail(const struct cost *cost)
 {
-    if (!cost->subject || cost->subject_ns < cost->total_ns / 5)
+    if (!cost->detail || cost->detail_ns < cost->total_ns / 5)
         return xstrdup("");
-    if (cost->subject_ns >= cost->total_ns - cost->total_ns / 10)
-        return xasprintf(" (%s)", cost->subject);
+    if (cost->detail_ns >= cost->total_ns - cost->total_ns / 10)
+        return xasprintf(" (%s)", cost->detail);
     return xasprintf(" (%.0f%% of it: %s)",
-                     100.0 * (double)cost->subject_ns / (double)cost->total_ns, cost->subject);
+                     100.0 * (double)cost->detail_ns / (double)cost->total_ns, cost->detail);
 }
 
 static char *describe_call(const struct cost *cost, const char *time, const char *phase)
 {
-    AUTO_FREE char *subject = describe_subject(cost);
+    AUTO_FREE char *detail = describe_detail(cost);
     AUTO_FREE char *bytes =
         cost->bytes >= NOTABLE_BYTES
             ? xasprintf(", moving %s", format_quantity((double)cost->bytes, "B").text)
@@ -38,43 +41,43 @@ static char *describe_call(const struct cost *cost, const char *time, const char
     uint64_t count = cost->count ? cost->count : 1;
 
     return xasprintf("%s spends %s on %" PRIu64 " %s call%s in %s%s%s", cost->key.process, time,
-                     count, cost->key.what, count > 1 ? "s" : "", phase, bytes, subject);
+                     count, cost->key.what, count > 1 ? "s" : "", phase, bytes, detail);
 }
 
-static char *describe_hold(const struct cost *cost, const char *time, const char *phase)
+static char *describe_kernel_wait(const struct cost *cost, const char *time, const char *phase)
 {
     const struct cost_key *key = &cost->key;
-    AUTO_FREE char *subject = describe_subject(cost);
+    AUTO_FREE char *detail = describe_detail(cost);
 
     return xasprintf("%s waits %s%s%s, %s in %s, inside %s%s%s%s", key->process, time,
                      key->cause ? " for " : "", key->cause ? key->cause : "",
                      times(cost->count).text, phase, key->what, key->site ? " at " : "",
-                     key->site ? key->site : "", subject);
+                     key->site ? key->site : "", detail);
 }
 
 char *cost_describe(const struct cost *cost, const char *phase)
 {
     const struct cost_key *key = &cost->key;
     const struct quantity_text time = format_quantity((double)cost->total_ns, "ns");
-    AUTO_FREE char *subject = describe_subject(cost);
+    AUTO_FREE char *detail = describe_detail(cost);
 
     switch (key->kind) {
     case COST_COMPUTE:
-        return xasprintf("%s computes for %s in %s%s", key->process, time.text, phase, subject);
+        return xasprintf("%s computes for %s in %s%s", key->process, time.text, phase, detail);
     case COST_CALL:
         return describe_call(cost, time.text, phase);
     case COST_FAULT:
         return xasprintf("%s spends %s on %" PRIu64 " page fault%s in %s%s", key->process,
                          time.text, cost->count, cost->count == 1 ? "" : "s", phase,
                          key->category == CATEGORY_EXEC ? ", while it starts up" : "");
-    case COST_HOLD:
-        return describe_hold(cost, time.text, phase);
+    case COST_KERNEL_WAIT:
+        return describe_kernel_wait(cost, time.text, phase);
     case COST_SLEEP:
-    case COST_NAP:
+    case COST_SHORT_SLEEP:
         if (cost->count <= 1)
-            return xasprintf("%s sleeps %s once in %s%s", key->process, time.text, phase, subject);
+            return xasprintf("%s sleeps %s once in %s%s", key->process, time.text, phase, detail);
         return xasprintf("%s sleeps %s in %s, %s in all%s", key->process, times(cost->count).text,
-                         phase, time.text, subject);
+                         phase, time.text, detail);
     case COST_CPU_WAIT:
         return xasprintf("%s waits %s for a CPU in %s (%s)", key->process, time.text, phase,
                          times(cost->count).text);

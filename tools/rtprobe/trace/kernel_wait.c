@@ -1,10 +1,10 @@
-/* Reads the kernel stack of a thread that waits inside the kernel. */
+/* Finds out from a blocked thread's kernel stack what the thread is waiting for. */
 #include <string.h>
 
 #include "common/alloc.h"
 #include "trace/call.h"
 
-/* In each table the first row that matches any function counts. */
+/* In both tables, the first row whose `part` occurs anywhere in the stack wins. */
 static const struct {
     const char *part, *cause;
 } causes[] = {
@@ -34,35 +34,41 @@ static const struct {
     {" free_nsproxy", CATEGORY_NAMESPACE},
 };
 
-static const char *const means_of_waiting[] = {
+/*
+ * Functions with these words in their names implement waiting or tracing. The function that called
+ * them says more about the wait.
+ */
+static const char *const wait_primitives[] = {
     "sched", "trace",      "perf_",     "wait",       "rcu",    "mutex",
     "rwsem", "down_write", "down_read", "flush_work", "msleep", "exp_funnel",
 };
 
-static bool is_means_of_waiting(const char *function)
+static bool is_wait_primitive(const char *function)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(means_of_waiting); i++)
-        if (strstr(function, means_of_waiting[i]))
+    for (size_t i = 0; i < ARRAY_SIZE(wait_primitives); i++)
+        if (strstr(function, wait_primitives[i]))
             return true;
     return false;
 }
 
-struct hold hold_from_stack(const char *stack, struct names *names)
+struct kernel_wait kernel_wait_from_stack(const char *stack, struct names *names)
 {
-    struct hold hold = {.category = CATEGORY_UNEXPLAINED};
+    struct kernel_wait kernel_wait = {.category = CATEGORY_UNEXPLAINED};
 
     if (!stack)
-        return hold;
-    for (size_t i = 0; i < ARRAY_SIZE(causes) && !hold.cause; i++)
+        return kernel_wait;
+    for (size_t i = 0; i < ARRAY_SIZE(causes) && !kernel_wait.cause; i++)
         if (strstr(stack, causes[i].part))
-            hold.cause = causes[i].cause;
-    for (size_t i = 0; i < ARRAY_SIZE(subsystems) && hold.category == CATEGORY_UNEXPLAINED; i++)
+            kernel_wait.cause = causes[i].cause;
+    for (size_t i = 0; i < ARRAY_SIZE(subsystems) && kernel_wait.category == CATEGORY_UNEXPLAINED;
+         i++)
         if (strstr(stack, subsystems[i].part))
-            hold.category = subsystems[i].category;
+            kernel_wait.category = subsystems[i].category;
 
     AUTO_FREE char *copy = xstrdup(stack);
-    for (char *rest = copy, *function; !hold.site && (function = strtok_r(rest, " ", &rest));)
-        if (!is_means_of_waiting(function))
-            hold.site = names_keep(names, function);
-    return hold;
+    for (char *rest = copy, *function;
+         !kernel_wait.site && (function = strtok_r(rest, " ", &rest));)
+        if (!is_wait_primitive(function))
+            kernel_wait.site = names_intern(names, function);
+    return kernel_wait;
 }
