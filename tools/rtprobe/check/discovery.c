@@ -1,3 +1,4 @@
+/* Walks the state directories of runtimes and engines. state.c parses the files that it finds. */
 #include "check/discovery.h"
 
 #include <dirent.h>
@@ -53,7 +54,7 @@ struct found_container *discovery_add(struct discovery *discovery, const char *i
     return *ARRAY_APPEND(discovery->items, discovery->count) = found_new(id);
 }
 
-/* Adds no names if it is missing, unreadable or has been searched. */
+/* Lists a directory. Adds no names if it is missing, unreadable or was already searched. */
 static void list_dir(struct discovery *discovery, const char *dir, struct strings *names)
 {
     struct dirent **entries;
@@ -103,13 +104,16 @@ static void take_state(struct discovery *discovery, struct state state, const ch
     if ((state.container && state.container->running) || lstat(path, &file) < 0 ||
         !S_ISDIR(file.st_mode))
         return;
-    /* Under a root that the user gave, a directory of directories is not a container's. */
+    /*
+     * A recent directory with no state file is a container being created, unless it has
+     * subdirectories: then it is only an intermediate directory below a --root.
+     */
     if ((state.container ? state.container->creating : !is_state && file.st_nlink <= 2) &&
         time(NULL) - file.st_mtime < CREATION_LIMIT_S)
         discovery->creation_under_way = true;
     if (is_state || depth == 0)
         strings_add(&discovery->unfinished, path);
-    else if (!text_ends_with(path, "/rootfs")) /* what is in there, a container wrote */
+    else if (!text_ends_with(path, "/rootfs")) /* the container controls the files in there */
         read_root(discovery, path, depth - 1);
 }
 
@@ -138,7 +142,7 @@ static bool is_known(const struct discovery *discovery, const char *id)
     return false;
 }
 
-/* A task's options name its runtime's state root, if that is not the usual one. */
+/* Reads a containerd task. Its options.json names the runtime's state directory, unless default. */
 static void read_task(struct discovery *discovery, const char *bundle, const char *space)
 {
     AUTO_FREE char *path = xasprintf("%s/options.json", bundle);
@@ -192,7 +196,8 @@ static void read_usual_roots(struct discovery *discovery, const char *run)
     AUTO_STRINGS struct strings names = {0};
 
     read_runtime_roots(discovery, run, 0);
-    read_runtime_roots(discovery, containerd, 1); /* one level more, for its namespaces */
+    /* One level deeper, for containerd's namespaces. */
+    read_runtime_roots(discovery, containerd, 1);
     list_dir(discovery, docker, &names);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *root = xasprintf("%s/%s", docker, names.items[i]);
@@ -254,7 +259,7 @@ int discovery_read(struct discovery *discovery, const struct strings *roots, str
 
 json_object *found_config(struct found_container *container)
 {
-    /* crun keeps a copy, which later edits of the bundle do not touch. */
+    /* Prefer crun's copy in the state directory, because the bundle may have been edited since. */
     const char *dirs[] = {container->state_dir, container->bundle};
 
     for (size_t i = 0; i < 2 && !container->config_read && !container->config; i++) {

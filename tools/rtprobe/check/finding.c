@@ -1,4 +1,4 @@
-/* Findings, and the verdicts that follow from them. */
+/* Adds findings to a container, and derives the verdict and the exit code from them. */
 #include <stdarg.h>
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* Containers that have left no state file that we can read, told by the names of their cgroups. */
+/* Finds containers that have no readable state file, from the names of their cgroups. */
 #include <string.h>
 
 #include "check/discovery.h"
@@ -6,14 +6,17 @@
 
 #define ID_LENGTH 64
 
-/* What engines put before an id. A monitor's "libpod-conmon-" and "crio-conmon-" are not here. */
+/*
+ * The prefixes that engines put before an id. "libpod-conmon-" and "crio-conmon-" are left out,
+ * because they name a container's monitor.
+ */
 static const char *const prefixes[] = {
     "", "docker-", "libpod-", "libpod-payload-", "crio-", "cri-containerd-", "nerdctl-",
 };
 
 static const char *id_in_part(const char *part, size_t length)
 {
-    /* cgroupfs takes systemd's "slice:prefix:name" as it is. */
+    /* The cgroupfs driver uses systemd's "slice:prefix:name" literally as a directory name. */
     const char *colon = memrchr(part, ':', length);
     const char *start = colon ? colon + 1 : part;
 
@@ -45,7 +48,10 @@ char *cgroup_container_id(const char *path, size_t from, size_t *length)
     return NULL;
 }
 
-/* A container may name the cgroups below its own as it likes. */
+/*
+ * Whether the id is known, or the path is in a known container's cgroup. A container can give its
+ * child cgroups any name, so those names prove nothing.
+ */
 static bool is_recorded(const struct discovery *discovery, const char *id, const char *path)
 {
     for (size_t i = 0; i < discovery->count; i++) {
@@ -60,7 +66,9 @@ static bool is_recorded(const struct discovery *discovery, const char *id, const
     return false;
 }
 
-/* The length of the part of `path` that is the container which we call the host, if we are in one.
+/*
+ * If rtprobe itself runs in a container, returns the length of the prefix of `path` that is that
+ * container's cgroup. Otherwise returns 0.
  */
 static size_t host_part(const struct nsi_task *first, const char *path)
 {
@@ -97,7 +105,7 @@ static const struct nsi_task *eldest_below(struct nsi_snapshot *snapshot, const 
     return eldest;
 }
 
-/* A runtime makes its state directory first, then the cgroup, and writes the state last. */
+/* A runtime creates the state directory, then the cgroup, and writes the state file last. */
 static bool is_being_made(const struct discovery *discovery, const char *id)
 {
     for (size_t i = 0; i < discovery->unfinished.count; i++)
@@ -121,7 +129,9 @@ static void add_guess(struct discovery *discovery, struct nsi_snapshot *snapshot
     container->record.init_start_ticks = init->start_ticks;
     found_add_cgroup(container, NULL, top);
 
-    /* With the host's mounts it is no container's init, but a hypervisor or a runtime at work. */
+    /*
+     * A process in the host's mount namespace is a hypervisor or a runtime, not a container's init.
+     */
     nsi_snapshot_load(snapshot, init, 0, NSI_KIND_BIT(NSI_MNT));
     container->record.sandboxed =
         first && nsi_snapshot_load(snapshot, first, 0, NSI_KIND_BIT(NSI_MNT)) == 0 &&

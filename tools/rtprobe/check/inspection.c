@@ -1,3 +1,7 @@
+/*
+ * Finds the requested containers, runs the library's check on them and converts its findings.
+ * Starts again if a container was created or removed during the check.
+ */
 #include "check/inspection.h"
 
 #include <string.h>
@@ -75,11 +79,11 @@ static void note_missing_record(struct inspected *inspected)
         return;
     if (!container->runtime)
         finding_add(inspected, RULE_UNKNOWN_STATE, NULL,
-                    "it is known only by the name of its cgroup; give its runtime's "
+                    "the container is known only by its cgroup's name; give its runtime's "
                     "state directory with --root");
     else if (!container->record.rootfs)
         finding_add(inspected, RULE_UNKNOWN_STATE, NULL,
-                    "its config.json cannot be read, so the namespaces that it should "
+                    "cannot read the container's config.json, so the namespaces it should "
                     "have are not known");
 }
 
@@ -103,7 +107,7 @@ static void take_results(struct inspection *inspection)
         note_missing_record(&inspection->items[i]);
 }
 
-/* The chosen come first, so that the library's indexes are those of `items`. */
+/* The chosen containers go first, so that the library's indexes match those of `items`. */
 static int run_library_check(struct inspection *inspection, struct error *err)
 {
     const struct discovery *discovery = &inspection->discovery;
@@ -118,7 +122,7 @@ static int run_library_check(struct inspection *inspection, struct error *err)
         struct found_container *container = inspection->items[count].container;
 
         container->record.context_only = false;
-        if (!container->running) /* its PID may be someone else's by now */
+        if (!container->running) /* its PID may have been reused */
             container->record.init_pid = -1;
         records[count] = &container->record;
     }
@@ -142,12 +146,15 @@ static bool has_rule(const struct inspected *inspected, enum rule_id rule)
     return false;
 }
 
-/* Whether `one` has a container that `other` lacks, or knows in another way. */
+/*
+ * Whether `one` has a container that `other` lacks, or has with another runtime or running state.
+ */
 static bool knows_more(const struct discovery *one, const struct discovery *other)
 {
     for (size_t i = 0; i < one->count; i++) {
         const struct found_container *container = one->items[i];
-        bool known = !container->runtime && !container->record.cgroup_count; /* a mere PID */
+        /* Only a PID operand. */
+        bool known = !container->runtime && !container->record.cgroup_count;
 
         for (size_t j = 0; j < other->count && !known; j++)
             known = strcmp(other->items[j]->id, container->id) == 0 &&
@@ -159,7 +166,10 @@ static bool knows_more(const struct discovery *one, const struct discovery *othe
     return false;
 }
 
-/* A seeming intruder may be a pod's new container, whose state was not yet written. */
+/*
+ * An apparent intruder may be a pod's new container whose state file was not yet written. After
+ * such a finding, returns true if a new discovery finds different containers.
+ */
 static bool missed_a_container(struct inspection *inspection, const struct strings *roots)
 {
     AUTO_DISCOVERY struct discovery now = {0};
@@ -179,9 +189,9 @@ static bool missed_a_container(struct inspection *inspection, const struct strin
 }
 
 /*
- * A container that joins another's PID namespace has no record until it is made, and meanwhile its
- * runtime may be asleep, waiting for a hook. Its init has not called exec, and is in a cgroup that
- * its parent is not in.
+ * Whether an intruder may be the init of a new container that joins this PID namespace. Such a
+ * container has no state file yet, and its runtime may be asleep waiting for a hook. Its init has
+ * not called exec, and is in a different cgroup from its parent.
  */
 static bool may_be_a_new_init(const struct inspection *inspection)
 {

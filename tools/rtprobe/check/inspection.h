@@ -1,4 +1,7 @@
-/* Containers, chosen by name and judged: what `pidcheck` reports, and what `audit` adds to. */
+/*
+ * An inspection is a set of chosen containers and their findings. `pidcheck` prints it, and `audit`
+ * adds more findings first.
+ */
 #pragma once
 
 #include <stdio.h>
@@ -23,21 +26,21 @@ struct finding_process {
     char name[64];
 };
 
-/* Its texts are owned and raw: writers escape them. */
+/* One broken rule. It owns its strings, which are unescaped: each writer escapes them. */
 struct finding {
     const struct rule *rule;
     enum severity severity;
     char *message;
     struct finding_process *processes;
     size_t process_count;
-    char *allowed;        /* why a policy allows it, and it counts for nothing; or NULL */
-    json_object *details; /* more keys for the JSON */
+    char *allowed;        /* the policy's reason if it allows this finding, else NULL */
+    json_object *details; /* extra keys for the JSON output */
 };
 
-/* One container. */
+/* One container and its findings. */
 struct inspected {
-    struct found_container *container; /* named */
-    const struct nsi_task **members;   /* its live threads, by PID, in the inspection's snapshot */
+    struct found_container *container; /* discovery_name() has been called on it */
+    const struct nsi_task **members;   /* its live threads, sorted by PID */
     size_t member_count;
     struct finding *findings;
     size_t finding_count;
@@ -46,20 +49,23 @@ struct inspected {
 struct inspection {
     struct discovery discovery;
     struct nsi_check *check;
-    struct nsi_snapshot *snapshot; /* the check's; nsi_snapshot_load() reads more of a task */
+    struct nsi_snapshot *snapshot; /* owned by `check` */
     struct inspected *items;
     size_t count;
-    enum severity fail_on; /* a finding of at least this makes the verdict `violation` */
-    bool incomplete;       /* all were asked for, and `discovery.unreadable` may hide some */
+    enum severity fail_on; /* the lowest severity that makes the verdict `violation` */
+    bool incomplete;       /* all containers were requested, but some may be unreadable */
 };
 
 struct inspection_request {
-    const struct strings *names; /* none: every running container */
+    const struct strings *names; /* if empty, every running container */
     const struct strings *roots;
-    bool skip_missing; /* a name that matches nothing is no error */
+    bool skip_missing; /* ignore a name that matches no container */
 };
 
-/* Either way it must be cleared. On failure, see inspection_failure_code(). */
+/*
+ * Finds the requested containers and applies the library's rules. The caller clears the inspection
+ * whether or not this succeeds. inspection_failure_code() gives the exit code for an error.
+ */
 int inspection_run(struct inspection *inspection, const struct inspection_request *request,
                    struct error *err);
 void inspection_clear(struct inspection *inspection);
@@ -76,10 +82,10 @@ __attribute__((format(printf, 4, 5))) struct finding *finding_add(struct inspect
                                                                   const char *format, ...);
 /* `container_pid` may be 0. */
 void finding_add_process(struct finding *finding, const struct nsi_task *task, pid_t container_pid);
-/* A task's process as the container numbers it, or 0. */
+/* The PID of the task's process inside the container, or 0 if it is not visible there. */
 pid_t inspection_container_pid(const struct inspection *inspection,
                                const struct inspected *inspected, const struct nsi_task *task);
-/* The same without reading anything: `process` is that of `task`, from any snapshot with status. */
+/* The same without reading procfs. `process` is the task's process, with NSI_READ_STATUS loaded. */
 pid_t inspection_pick_pid(const struct inspection *inspection, const struct inspected *inspected,
                           const struct nsi_task *task, const struct nsi_task *process);
 
@@ -88,13 +94,13 @@ void inspection_add_advice(struct inspection *inspection);
 
 enum confinement inspected_verdict(const struct inspected *inspected, enum severity fail_on);
 
-/* Says on stderr why it is not clean, where the findings do not. */
+/* Returns the exit code. Prints any reason for `unknown` that is not a finding to stderr. */
 enum exit_code inspection_conclude(const struct inspection *inspection, bool allow_empty);
 
-/* The writers. With `tree`, each container's processes too. */
+/* With `tree`, these also list each container's processes. */
 void inspection_write_text(const struct inspection *inspection, bool tree, FILE *out);
 void inspection_write_json(const struct inspection *inspection, bool tree, FILE *out);
 void finding_write_text(const struct finding *finding, FILE *out);
 json_object *finding_to_json(const struct finding *finding);
-/* `id`, `pid`, `name` and the like. */
+/* An object with the container's id, pid, name, image, engine and runtime. */
 json_object *found_to_json(const struct found_container *container);

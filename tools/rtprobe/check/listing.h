@@ -18,9 +18,9 @@ static inline struct libscols_table *listing_new(const struct listing_column *co
     struct libscols_table *listing = scols_new_table();
 
     scols_table_set_stream(listing, out);
-    /* Or it would drop columns that a narrow terminal has no room for. */
+    /* Otherwise libsmartcols drops the columns that do not fit a narrow terminal. */
     scols_table_set_termforce(listing, SCOLS_TERMFORCE_NEVER);
-    scols_table_enable_noencoding(listing, 1); /* listing_set_text() has escaped it */
+    scols_table_enable_noencoding(listing, 1); /* listing_set_text() escapes the text */
     for (size_t i = 0; i < count; i++)
         scols_table_new_column(listing, columns[i].title, 0, columns[i].flags);
     return listing;
@@ -31,7 +31,7 @@ static inline void listing_set_text(struct libscols_line *row, size_t column, co
     scols_line_refer_data(row, column, text_printable(text));
 }
 
-/* 0 stands for "none". */
+/* Shows 0 as "-". */
 static inline void listing_set_number(struct libscols_line *row, size_t column, uint64_t number)
 {
     scols_line_refer_data(row, column, number ? xasprintf("%" PRIu64, number) : xstrdup("-"));

@@ -1,4 +1,4 @@
-/* The names that engines give containers, from the engines' own files. */
+/* Reads a container's name, image and engine from the engine's own files. */
 #include <string.h>
 
 #include "check/discovery.h"
@@ -10,14 +10,16 @@ static void keep(char **field, const char *text)
         *field = xstrdup(text);
 }
 
-/* Parsing a configuration takes longer than all else that a name needs. */
+/* A key of the container's config. Prefers the excerpt, because parsing config.json is slow. */
 static json_object *configured(struct found_container *container, const char *key, json_type type)
 {
     return json_get(container->excerpt ? container->excerpt : found_config(container), key, type);
 }
 
-/* Docker binds /etc/hostname from the container's directory, wherever its data root is. The caller
- * frees it. */
+/*
+ * Finds Docker's directory for the container, from which Docker binds files such as /etc/hostname.
+ * This works with any data root. The caller frees the result.
+ */
 static char *docker_dir(struct found_container *container)
 {
     json_object *mounts = configured(container, "mounts", json_type_array);
@@ -30,7 +32,7 @@ static char *docker_dir(struct found_container *container)
         if (at)
             return xstrndup(source, (size_t)(at - source) + strlen(ending));
     }
-    /* One that shares another's network has that one's files. */
+    /* A container that shares another's network mounts the other container's files. */
     for (size_t i = 0; i < json_length(mounts); i++) {
         const char *source = json_get_text(json_object_array_get_idx(mounts, i), "source");
         const char *at = source ? strstr(source, "/containers/") : NULL;
@@ -84,7 +86,10 @@ static void name_from_entry(struct found_container *container, json_object *entr
         keep(&container->image, json_get_text(metadata, "image-name"));
 }
 
-/* Podman's and CRI-O's bundle is STORE/ID/userdata. NULL for others. The caller frees it. */
+/*
+ * Returns STORE if the bundle is STORE/ID/userdata, as in Podman and CRI-O, and otherwise NULL. The
+ * caller frees it.
+ */
 static char *store_of(const struct found_container *container)
 {
     AUTO_FREE char *ending = xasprintf("/%s/userdata", container->id);
@@ -113,7 +118,7 @@ static void name_from_storage(struct discovery *discovery, struct found_containe
     }
 }
 
-/* In Kubernetes a name is POD/CONTAINER, and the pod's own sandbox is POD. */
+/* A Kubernetes container is named POD/CONTAINER, and the pod's sandbox is named POD. */
 static void name_from_annotations(struct found_container *container)
 {
     static const struct {
@@ -153,7 +158,10 @@ void discovery_name(struct discovery *discovery, struct found_container *contain
         container->engine = "containerd";
 }
 
-/* Containers share a store's list of names, so one that is in a store is only prepared. */
+/*
+ * Runs in parallel. The cache of stores is not thread-safe, so for a container in a store this only
+ * parses the config, and the caller names it afterwards.
+ */
 static int name_or_prepare(size_t index, void *discovery)
 {
     struct found_container *container = ((struct discovery *)discovery)->items[index];

@@ -1,3 +1,4 @@
+/* Takes a snapshot of all namespaces, and assigns each to its containers. */
 #include "check/ns_list.h"
 
 #include <string.h>
@@ -40,7 +41,7 @@ static int load(size_t index, void *context)
     return 0;
 }
 
-/* For their names and containers. */
+/* Loads the name and cgroups of each namespace's first process. */
 static void load_first_processes(const struct ns_list *ns_list)
 {
     AUTO_FREE bool *seen = xcalloc(nsi_snapshot_task_count(ns_list->snapshot) + 1, sizeof(*seen));
@@ -70,7 +71,7 @@ static int take_snapshot(struct ns_list *ns_list, const struct ns_list_request *
                         (request->kinds & NSI_KIND_BIT(NSI_NET) ? NSI_READ_SOCKETS : 0);
     if (request->for_children)
         query.fields |= NSI_READ_FOR_CHILDREN;
-    /* A user namespace may be known only as the owner of one of another kind. */
+    /* A user namespace with no processes is found only as the owner of another namespace. */
     query.kinds = request->kinds & NSI_KIND_BIT(NSI_USER) ? NSI_ALL_KINDS : request->kinds;
     query.max_threads = scan_thread_count();
     int r = nsi_snapshot_take(&query, &ns_list->snapshot);
@@ -102,7 +103,10 @@ static const struct nsi_task *init_of(const struct ns_list *ns_list,
                : NULL;
 }
 
-/* A namespace is a container's if its init is in it, or else if its first process is a member. */
+/*
+ * A namespace belongs to each container whose init is in it. If there is none, it belongs to the
+ * container of its first process.
+ */
 static void assign_containers(struct ns_list *ns_list)
 {
     const struct nsi_task *host = nsi_snapshot_find_process(ns_list->snapshot, 1);

@@ -1,4 +1,4 @@
-/* The host's namespaces, each with the containers that it belongs to. */
+/* The data behind `rtprobe ns`: every namespace, with the containers that it belongs to. */
 #pragma once
 
 #include <stdio.h>
@@ -8,7 +8,7 @@
 struct ns_list_entry {
     const struct nsi_namespace *ns;
     bool shown;
-    struct found_container **containers; /* none for one of the host's */
+    struct found_container **containers; /* empty for a namespace of the host */
     size_t container_count;
 };
 
@@ -24,20 +24,20 @@ struct ns_list_request {
     const struct strings *names; /* show only these containers' namespaces */
     const struct strings *roots;
     unsigned kinds;
-    bool members_only; /* look for no holders but processes and threads */
+    bool members_only; /* skip descriptors, sockets and bind mounts */
     bool for_children;
 };
 
-/* Either way it must be cleared. */
+/* The caller clears the list whether or not this succeeds. */
 int ns_list_build(struct ns_list *ns_list, const struct ns_list_request *request,
                   struct error *err);
 void ns_list_clear(struct ns_list *ns_list);
 #define AUTO_NS_LIST __attribute__((cleanup(ns_list_clear)))
 
-/* NULL for NULL. */
+/* Returns NULL if `ns` is NULL. */
 struct ns_list_entry *ns_list_entry_of(const struct ns_list *ns_list,
                                        const struct nsi_namespace *ns);
 
-/* As a tree, each is below its parent or else its owner. */
+/* With `tree`, each namespace is drawn below its parent, or else below its owner. */
 void ns_list_write_table(const struct ns_list *ns_list, bool tree, FILE *out);
 void ns_list_write_json(const struct ns_list *ns_list, FILE *out);

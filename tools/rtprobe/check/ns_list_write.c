@@ -1,3 +1,4 @@
+/* Writes the output of `rtprobe ns`, as a table or as JSON. */
 #include "check/inspection.h"
 #include "check/listing.h"
 #include "check/ns_list.h"
@@ -21,7 +22,7 @@ static const char *hold_name(enum nsi_hold how)
     return holds[i].name;
 }
 
-/* Its first process, or else what keeps it alive. The caller frees it. */
+/* The name of the namespace's first process, or else its first holder. The caller frees it. */
 static char *describe_holder(const struct nsi_namespace *ns)
 {
     const struct nsi_holder *holder = ns->holders;
@@ -137,7 +138,7 @@ static json_object *entry_to_json(const struct ns_list_entry *entry)
     return object;
 }
 
-/* One entry at a time, as a tree of them all would take more memory than the snapshot. */
+/* Writes one entry at a time: one JSON tree of all entries would be larger than the snapshot. */
 void ns_list_write_json(const struct ns_list *ns_list, FILE *out)
 {
     bool complete = !ns_list->denied && !nsi_snapshot_is_partial(ns_list->snapshot);

@@ -1,3 +1,4 @@
+/* Parses a policy file, and matches its allowances against findings. */
 #include "check/policy.h"
 
 #include <fnmatch.h>
@@ -86,7 +87,7 @@ static int read_allowance(const struct yaml_value *map, struct allowance *allowa
         return yaml_fail(map, err, "an allowance needs a container or an image");
     if (!reasons.count)
         return yaml_fail(map, err, "an allowance needs a reason");
-    /* A key with no value must not widen the allowance. */
+    /* An empty list would match everything, so refuse a key that has no value. */
     for (size_t i = 0; i < map->count; i++)
         if (!yaml_length(map->items[i]))
             return yaml_fail(map->keys[i], err, "%s is empty", map->keys[i]->text);
@@ -169,7 +170,7 @@ static bool names_container(const struct strings *patterns, const struct found_c
            (short_id && strings_contain(patterns, short_id));
 }
 
-/* A pattern without a tag or digest stands for them all. */
+/* A pattern without a tag or digest matches every tag and digest. */
 static bool names_image(const struct strings *patterns, const char *image)
 {
     if (!image)
@@ -182,7 +183,7 @@ static bool names_image(const struct strings *patterns, const char *image)
            any_matches(patterns, bare);
 }
 
-/* Allowing "*" does not make what could not be seen clean: that has to be asked for by name. */
+/* Only a pattern that starts with "unknown." allows an unknown.* finding; "*" does not. */
 static bool names_rule(const struct strings *patterns, const struct finding *finding)
 {
     for (size_t i = 0; i < patterns->count; i++)

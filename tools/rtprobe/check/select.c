@@ -1,4 +1,4 @@
-/* From what the user typed to one container. */
+/* Resolves a command-line operand (id, name, id prefix or PID) to one container. */
 #include <signal.h>
 #include <string.h>
 
@@ -49,7 +49,7 @@ static void describe(struct discovery *discovery, struct found_container *contai
         strings_addf(candidates, "%s (stopped)", label);
 }
 
-/* Those that run come before those that have stopped. */
+/* Adds the matches to `candidates` and returns one. Stopped containers count only if none runs. */
 static struct found_container *collect(struct discovery *discovery, const char *word,
                                        enum match how, struct strings *candidates)
 {
@@ -69,7 +69,7 @@ static struct found_container *collect(struct discovery *discovery, const char *
     return found;
 }
 
-/* "1234", or "/proc/1234", which no id starts with. 0 if it is neither. */
+/* Parses "1234" or "/proc/1234"; the second form cannot be taken for an id. Returns 0 otherwise. */
 static pid_t parse_pid(const char *word)
 {
     const char *digits = word + (text_starts_with(word, "/proc/") ? strlen("/proc/") : 0);
@@ -115,7 +115,9 @@ struct found_container *discovery_container_of(const struct discovery *discovery
     return found;
 }
 
-/* PID 1 of the process's PID namespace, unless that is the host's. */
+/*
+ * The init of the process's PID namespace, or the process itself if that namespace is the host's.
+ */
 static pid_t namespace_init(pid_t pid)
 {
     pid_t init;
@@ -144,7 +146,7 @@ static int fail_unknown(struct discovery *discovery, const char *word, struct er
     AUTO_STRINGS struct strings labels = {0};
 
     if (discovery->unreadable.count)
-        return error_set(err, EACCES, "no container \"%.100s\" in sight, but %s", word,
+        return error_set(err, EACCES, "no container \"%.100s\" was found, but %s", word,
                          discovery->unreadable.items[0]);
     for (size_t i = 0; i < discovery->count; i++) {
         if (!discovery->items[i]->listed || !discovery->items[i]->running)

@@ -1,4 +1,6 @@
-/* The state files of runc, crun, youki and runsc, and the bundles of containerd's other shims. */
+/*
+ * Parses the state files of runc, crun, youki and runsc, and the bundles of other containerd shims.
+ */
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -57,7 +59,10 @@ static char *copy_text(json_object *object, const char *key)
     return text && *text ? xstrdup(text) : NULL;
 }
 
-/* A path under /proc names a PID, which proves nothing once that process may have been replaced. */
+/*
+ * The inode of the namespace at `path`, or 0 if unknown. A path under /proc counts only if that
+ * process is no younger than init; otherwise the PID has been reused.
+ */
 static uint64_t joined_inode(const char *path, const struct nsi_container *record)
 {
     struct statfs filesystem;
@@ -130,8 +135,9 @@ static bool is_in_cgroup(const struct nsi_task *task, const struct nsi_container
 }
 
 /*
- * Where no start time is recorded, init is older than the state file. The wall clock may have
- * jumped, though, so being in the recorded cgroup will also do.
+ * Sets the init process and `running`. If the runtime recorded no start time, PID reuse is ruled
+ * out by the process being older than the state file. Being in the recorded cgroup is also enough,
+ * because the wall clock may have jumped.
  */
 static void find_init(struct found_container *container, int64_t pid, int64_t start_ticks,
                       const struct stat *file)
@@ -156,7 +162,8 @@ static void find_init(struct found_container *container, int64_t pid, int64_t st
         record->init_start_ticks == task->start_ticks && (!task->exiting || task->thread_count > 1);
 }
 
-/* runc stores the annotations as KEY=VALUE, and after them its own "bundle". The caller frees it.
+/*
+ * runc stores annotations as KEY=VALUE labels, and adds "bundle" last. The caller frees the result.
  */
 static json_object *annotations_from(json_object *labels)
 {
@@ -238,7 +245,7 @@ static void read_runsc(const struct discovery *discovery, struct found_container
 
 static const struct format {
     const char *file; /* in the container's directory; NULL for a file NAME.state in the root */
-    const char *key;  /* that only this runtime writes there */
+    const char *key;  /* a key that only this runtime writes in that file */
     void (*read)(const struct discovery *, struct found_container *, json_object *,
                  const struct stat *);
 } formats[] = {
@@ -248,7 +255,7 @@ static const struct format {
     [STATE_FORMAT_RUNSC] = {NULL, "bundleDir", read_runsc},
 };
 
-/* youki and runsc rewrite their files in place, so a reader may catch one half-written. */
+/* youki and runsc rewrite their files in place, so retry if a recent file does not parse. */
 static int read_whole(const char *path, json_object **state, struct error *err)
 {
     int r = state_read_json(path, state, err);
@@ -313,7 +320,7 @@ void state_read_shim(struct discovery *discovery, const char *bundle)
     struct stat file;
     AUTO_FREE char *shim = read_small(bundle, "shim-binary-path", &file);
 
-    /* With runc's shim and no state file, it is still being made or already being removed. */
+    /* A task with runc's shim and no state file is still being created or is being removed. */
     if (!shim || shim_is_generic(shim))
         return;
     struct found_container *container = discovery_add(discovery, strrchr(bundle, '/') + 1);

@@ -1,3 +1,4 @@
+/* Waits on tracepoints and inotify, and ignores the events that cannot change a verdict. */
 #include "check/triggers.h"
 
 #include <string.h>
@@ -10,7 +11,7 @@
 #include "util/stop.h"
 
 #define RING_BYTES (256 << 10)
-#define BATCH_NS (5 * NS_PER_MS) /* between drains, so that a busy host costs few wake-ups */
+#define BATCH_NS (5 * NS_PER_MS) /* between reads, to limit wake-ups on a busy host */
 #define DIR_CHANGES (IN_CREATE | IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE | IN_ONLYDIR)
 
 enum {
@@ -32,7 +33,7 @@ static const struct tracepoint tracepoints[] = {
     [TRACE_PIVOT_ROOT] = {"syscalls/sys_exit_pivot_root", .filter = "ret == 0"},
     [TRACE_CHDIR] = {"syscalls/sys_exit_chdir", .filter = "ret == 0"},
     [TRACE_FCHDIR] = {"syscalls/sys_exit_fchdir", .filter = "ret == 0"},
-    /* Not CLONE_THREAD: a new thread is where its maker is. */
+    /* Skip CLONE_THREAD: a new thread has its creator's namespaces and cgroups. */
     [TRACE_NEW_TASK] = {"task/task_newtask", {"clone_flags"}, "!(clone_flags & 0x10000)"},
 };
 
@@ -44,7 +45,7 @@ struct triggers {
     int inotify_fd;
     int newest_watch;
     uint64_t own_mount_namespace;
-    pid_t last_seen; /* the last thread whose chdir() proved to be the host's business */
+    pid_t last_seen; /* the last thread whose chdir() was examined */
     bool due;
 };
 
@@ -87,7 +88,7 @@ static bool follow(struct triggers *triggers, const char *dir, uint32_t changes)
 {
     int watch = inotify_add_watch(triggers->inotify_fd, dir, changes | IN_MASK_ADD);
 
-    /* The kernel numbers them upwards, and repeats the number of one that it has. */
+    /* A new watch gets a higher number than all before it; an existing watch keeps its number. */
     if (watch <= triggers->newest_watch)
         return false;
     triggers->newest_watch = watch;
@@ -107,7 +108,10 @@ bool triggers_follow(struct triggers *triggers, const struct discovery *discover
 
 static bool matters(struct triggers *triggers, const struct trace_record *record)
 {
-    /* Only a cgroup move can be made on a process that we see by one that we do not. */
+    /*
+     * A tid of 0 is a task outside our PID namespace, and only its cgroup moves can affect a
+     * process that we see. A negative tid is unknown, so the event counts.
+     */
     if (record->tid <= 0)
         return record->tracepoint == TRACE_CGROUP_MOVE || record->tid < 0;
     if (record->pid == getpid())
@@ -116,7 +120,7 @@ static bool matters(struct triggers *triggers, const struct trace_record *record
     switch (record->tracepoint) {
     case TRACE_CHDIR:
     case TRACE_FCHDIR: {
-        /* A member with the host's mounts has been reported as it is. */
+        /* Ignore the host's mount namespace: a container's process there is reported already. */
         if (record->tid == triggers->last_seen)
             return false;
         uint64_t mounts = namespace_of(record->tid, "mnt");
@@ -124,7 +128,7 @@ static bool matters(struct triggers *triggers, const struct trace_record *record
         return mounts && mounts != triggers->own_mount_namespace;
     }
     case TRACE_NEW_TASK:
-        /* setns() into a PID namespace takes effect at the next fork, however much later. */
+        /* setns() into a PID namespace takes effect only at a later fork. */
         return ((uint64_t)trace_number(record, 0) & PLACING_CLONE_FLAGS) ||
                namespace_of(record->tid, "pid_for_children") != namespace_of(record->tid, "pid");
     default:

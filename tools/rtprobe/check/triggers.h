@@ -1,4 +1,5 @@
-/* What tells a watcher that another look is due: kernel events, and changes in state directories.
+/*
+ * Tells `pidcheck --watch` when to check again, from tracepoints and changes in state directories.
  */
 #pragma once
 
@@ -6,18 +7,19 @@
 
 struct triggers;
 
-/* If tracepoints cannot be had, `why_not` says so, and only state directories are followed. */
+/* If tracepoints are unavailable, sets `why_not` and watches only the state directories. */
 struct triggers *triggers_open(struct error *why_not);
 void triggers_close(struct triggers *triggers);
 bool triggers_are_tracing(const struct triggers *triggers);
 
-/* Follows the directories that were searched. Returns whether any is new, so may have changed
- * unseen.
+/*
+ * Watches the directories that discovery searched. Returns true if one was not watched before, and
+ * so may have changed unnoticed.
  */
 bool triggers_follow(struct triggers *triggers, const struct discovery *discovery);
 
 /*
- * Waits for an event that may have changed a verdict. 0 if there was one, -ETIMEDOUT or -ECANCELED.
- * Adds the events that the kernel had to drop to `*lost`.
+ * Waits for an event that may change a verdict. Returns 0, -ETIMEDOUT or -ECANCELED. Adds the
+ * number of events that the kernel dropped to `*lost`.
  */
 int triggers_wait(struct triggers *triggers, uint64_t deadline_ns, uint64_t *lost);

@@ -1,4 +1,7 @@
-/* Events only say when to look: every verdict comes from a whole check, as without --watch. */
+/*
+ * The loop of `pidcheck --watch`. Events only decide when to check: every verdict comes from a full
+ * check, the same as without --watch.
+ */
 #include "check/watch.h"
 
 #include <inttypes.h>
@@ -11,21 +14,21 @@
 #include "util/stop.h"
 #include "util/text.h"
 
-#define GATHER_NS (5 * NS_PER_MS)        /* events come in bursts */
-#define FOLLOW_UP_NS (100 * NS_PER_MS)   /* a container's state is written after its last event */
-#define TRACED_RESCAN_NS (10 * NS_PER_S) /* for what has no event, such as a new bind mount */
+#define GATHER_NS (5 * NS_PER_MS)        /* wait for the rest of a burst of events */
+#define FOLLOW_UP_NS (100 * NS_PER_MS)   /* a state file is written after the last event */
+#define TRACED_RESCAN_NS (10 * NS_PER_S) /* for changes with no event, such as bind mounts */
 #define BLIND_RESCAN_NS (250 * NS_PER_MS)
 #define IDLE_SHARE 200 /* rescans take at most 1/200 of a CPU */
 
 struct watch {
     const struct watch_settings *settings;
     struct triggers *triggers;
-    json_object *reported; /* the keys of what held at the last look */
+    json_object *reported; /* the keys of the last check's findings */
     enum exit_code worst;
     bool started;
     bool saw_container;
-    bool again;       /* the last look left something open */
-    uint64_t cost_ns; /* the CPU time of the last look */
+    bool again;       /* the last check must be repeated soon */
+    uint64_t cost_ns; /* the CPU time of the last check */
 };
 
 static uint64_t cpu_now_ns(void)
@@ -65,7 +68,7 @@ static void write_finding(const struct watch *watch, const struct inspected *ins
     }
 }
 
-/* Adds the key to `current`, and tells whether the last look lacked it. */
+/* Adds the key to `current`. Returns true if the last check did not have it. */
 static bool is_new(const struct watch *watch, json_object *current, const char *key)
 {
     json_set(current, key, NULL);
@@ -121,7 +124,7 @@ static int look(struct watch *watch, struct error *err)
     AUTO_INSPECTION struct inspection inspection = {0};
     uint64_t start_ns = cpu_now_ns();
 
-    /* A mistyped name is an error at once; later, its container may stop and come back. */
+    /* An unknown name is an error only in the first check. Later, the container may restart. */
     request.skip_missing |= watch->started;
     if (inspection_run(&inspection, &request, err) < 0)
         return error_code(err);

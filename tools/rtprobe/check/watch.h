@@ -1,4 +1,4 @@
-/* Reporting findings as they arise. */
+/* `pidcheck --watch`: reports each finding when it first appears. */
 #pragma once
 
 #include "check/inspection.h"
@@ -8,12 +8,12 @@ struct watch_settings {
     bool json;
     bool strict;
     uint64_t rescan_ns;   /* 0 for the default */
-    uint64_t duration_ns; /* 0 for until a signal */
+    uint64_t duration_ns; /* 0 to run until a signal */
 
     /* Called on each inspection before anything is reported; may be NULL. */
     void (*review)(struct inspection *inspection, void *context);
     void *context;
 };
 
-/* Writes to stdout until a stop is requested. The code is that of the worst thing seen. */
+/* Writes findings to stdout until stopped. Returns the exit code for the worst verdict seen. */
 enum exit_code watch_run(const struct watch_settings *settings);

@@ -1,3 +1,4 @@
+/* Writes an inspection as JSON, in the format "rtprobe-check". */
 #include "check/inspection.h"
 
 static json_object *process_to_json(const char *name, pid_t pid, pid_t container_pid)

@@ -1,3 +1,4 @@
+/* Writes an inspection for the terminal: each container's verdict, findings and process tree. */
 #include <string.h>
 
 #include "check/inspection.h"
@@ -33,7 +34,7 @@ static char *rules_about(const struct inspected *inspected, pid_t pid)
     return strings_join(&ids, " ");
 }
 
-/* `rows` is by the index of each process in the snapshot. */
+/* `rows` is indexed by each process's index in the snapshot. */
 static void add_process(const struct inspection *inspection, const struct inspected *inspected,
                         struct libscols_table *listing, struct libscols_line **rows, pid_t pid)
 {

@@ -1,3 +1,4 @@
+/* Reads the facts about the host, then runs every group of audit rules on each container. */
 #include "check/audit/audit.h"
 
 #include <string.h>
@@ -40,7 +41,7 @@ static void read_host(struct audit_host *host, struct inspection *inspection,
     programs_on_host(&host->tools);
 }
 
-/* Runs beside those of other containers, so it changes nothing but its own findings and config. */
+/* Runs in parallel with other containers, so it may change only this one's findings and config. */
 static int audit_one(size_t index, void *common)
 {
     struct container_audit audit = *(const struct container_audit *)common;
@@ -53,7 +54,7 @@ static int audit_one(size_t index, void *common)
     return 0;
 }
 
-/* Only as many as have room for their descriptors, or one container could starve another. */
+/* Limits the threads so that each has enough descriptors, and no container can starve another. */
 static size_t reserve_threads(void)
 {
     return fd_allow(scan_thread_count() * DESCRIPTORS_PER_THREAD) / DESCRIPTORS_PER_THREAD;
@@ -75,7 +76,7 @@ void audit_run(struct inspection *inspection, const struct policy *policy)
 bool host_has_namespace(const struct audit_host *host, const struct nsi_task *task,
                         enum nsi_kind kind)
 {
-    /* The kernel numbers its first namespaces below this, and all later ones from it. */
+    /* The kernel's initial namespaces have inode numbers below this, and all others do not. */
     const uint64_t first_dynamic_inode = 0xF0000000U;
     uint64_t inode = task->namespaces[kind];
 

@@ -1,4 +1,7 @@
-/* What a running container could do to the host, from what the kernel has granted it. */
+/*
+ * `rtprobe audit`: finds what a running container could do to the host, from what the kernel has
+ * granted to its threads.
+ */
 #pragma once
 
 #include <sys/stat.h>
@@ -7,18 +10,18 @@
 #include "check/audit/sensitive_paths.h"
 #include "check/policy.h"
 
-#define MAX_VIEWS 256 /* of one container; each holds a descriptor */
+#define MAX_VIEWS 256 /* for one container; each view holds a descriptor */
 
-/* PID 1 of /proc and the caller, as for pidcheck. */
+/* Facts about the host, read once for all containers. */
 struct audit_host {
-    uint64_t namespaces[2][NSI_KIND_SLOTS];
-    uint64_t capabilities; /* those that it can hand out */
+    uint64_t namespaces[2][NSI_KIND_SLOTS]; /* of PID 1 and of rtprobe */
+    uint64_t capabilities;                  /* PID 1's bounding set */
     struct lsm_host lsm;
     struct sensitive_paths sensitive;
-    struct strings tools; /* the breakout tools on its PATH */
+    struct strings tools; /* the process.breakout programs on the PATH */
 };
 
-/* A root and the mounts below it, as one or more threads see them. */
+/* A root directory and the mounts below it, as one or more threads see them. */
 struct view {
     const struct nsi_task *task;
     int root_fd;
@@ -26,22 +29,23 @@ struct view {
     struct nsi_mounts *mounts;
 };
 
+/* The state for auditing one container. */
 struct container_audit {
     const struct audit_host *host;
     const struct policy *policy;
     const struct inspection *inspection;
     struct inspected *inspected;
     struct nsi_snapshot *snapshot;
-    const struct nsi_task **threads; /* live ones, by PID, with status and namespaces */
+    const struct nsi_task **threads; /* live threads, by PID, with status and namespaces */
     size_t thread_count;
     struct view *views; /* init's comes first */
     size_t view_count;
 };
 
-/* Adds the findings of every family of rules to each container. */
+/* Applies all audit rules, except image.*, to each container of the inspection. */
 void audit_run(struct inspection *inspection, const struct policy *policy);
 
-/* The families; audit.c has their table. */
+/* Each of these applies one group of rules. audit.c lists them in the order of the output. */
 void audit_capabilities(struct container_audit *audit);
 void audit_users(struct container_audit *audit);
 void audit_lsm(struct container_audit *audit);
@@ -55,44 +59,54 @@ void audit_limits(struct container_audit *audit);
 void audit_processes(struct container_audit *audit);
 void audit_installed(struct container_audit *audit);
 
-/* Fills all from `snapshot` on. Clear it either way; false if there is nothing to judge. */
+/*
+ * Fills `snapshot`, `threads` and `views`. Returns false if there are no threads to audit. The
+ * caller clears `audit` in either case.
+ */
 bool audit_load(struct container_audit *audit);
 void audit_clear(struct container_audit *audit);
-/* Adds a thread's root and, if that is a chroot, first the root of its mount namespace. */
+/* Adds a view of the thread's root. After a chroot, first adds its mount namespace's real root. */
 void audit_add_views(struct container_audit *audit, const struct nsi_task *task);
 
 bool host_has_namespace(const struct audit_host *host, const struct nsi_task *task,
                         enum nsi_kind kind);
-/* The union of its five sets. */
+/* The union of the task's five capability sets. */
 uint64_t task_capabilities(const struct nsi_task *task);
 
 /*
- * A finding about a thread's process. The same rule and `predicate` again add the process to the
- * first finding. `about` is as the subject of rule_report().
+ * Reports that a thread's process breaks a rule; `predicate` is the message after the process's
+ * name. If a finding has the same rule and predicate, adds the process to it. `subject` is as in
+ * finding_add().
  */
 struct finding *audit_report_task(struct container_audit *audit, enum rule_id rule,
                                   const char *subject, const struct nsi_task *task,
                                   const char *predicate);
-/* Reports that `what` could not be seen for the errno `code`, unless it is simply gone. */
-void audit_note_error(struct container_audit *audit, int code, const char *what);
-/* The same for the result of root_open(), where a file or link in the way also means "not there".
+/*
+ * Reports unknown.audit for `what` if `code` is a negative errno, unless it means "gone". `what`
+ * becomes the finding's `subject`, which policies match, so it must not be reworded.
  */
+void audit_note_error(struct container_audit *audit, int code, const char *what);
+/* The same for a result of root_open(), where ENOTDIR and ELOOP also mean "not there". */
 void audit_note_path_error(struct container_audit *audit, int fd, const char *what);
+/* The same for an error in reading a thread. Ignores EACCES if the thread has exited. */
 void audit_note_task_error(struct container_audit *audit, const struct nsi_task *task, int code,
                            const char *what);
-/* A thread's process as the container numbers it, or 0. */
+/* The PID of the thread's process inside the container, or 0. */
 pid_t audit_container_pid(const struct container_audit *audit, const struct nsi_task *task);
-/* The `linux` object of its stored configuration, or NULL. */
+/* The `linux` object of the container's config.json, or NULL. */
 json_object *audit_linux_config(struct container_audit *audit);
 
-/* Opens with O_PATH; links and ".." stay inside the root. `resolve` is more RESOLVE_ flags. */
+/* Opens with O_PATH; links and ".." cannot leave the root. `resolve` adds RESOLVE_* flags. */
 int root_open(int root_fd, const char *path, uint64_t resolve);
-/* Type, mode, inode and mount, without asking a network or FUSE server. "" is `dir_fd` itself. */
+/* statx() that does not wait for a network or FUSE server. The name "" means `dir_fd` itself. */
 int file_identify(int dir_fd, const char *name, int flags, struct statx *file);
 bool file_is_same(const struct statx *a, const struct statx *b);
-/* The names in a directory. -E2BIG past `limit`; what was read until then is kept. */
+/* Lists a directory. After `limit` names it returns -E2BIG, and keeps the names read so far. */
 int dir_list(int dir_fd, const char *name, size_t limit, struct strings *names);
-/* Up to `size` - 1 bytes of a kernel's file, NUL-terminated. The length, or a negative errno. */
+/*
+ * Reads up to `size` - 1 bytes of a procfs, sysfs or cgroup file, and adds a NUL. Returns the
+ * length or a negative errno.
+ */
 ssize_t kernel_file_read(int dir_fd, const char *name, char *text, size_t size);
 
 /* Whether OCI device rules leave some block device readable or writable. */

@@ -1,11 +1,11 @@
-/* privileged and capability.*; the table of rules says which capabilities are dangerous. */
+/* The rules privileged and capability.*. rule_table.h lists the dangerous capabilities. */
 #include <linux/capability.h>
 #include <string.h>
 
 #include "check/audit/audit.h"
 
 #define BIT(capability) (UINT64_C(1) << (capability))
-/* An engine's "all" may lack those that Linux has added since 5.8. */
+/* An engine's "all capabilities" may lack those added in Linux 5.8 and later. */
 #define CLASSIC_CAPABILITIES (BIT(CAP_AUDIT_READ + 1) - 1)
 
 uint64_t task_capabilities(const struct nsi_task *task)
@@ -28,7 +28,7 @@ static char *sets_with(const struct nsi_task *task, uint64_t bit)
     return strings_join(&found, ", ");
 }
 
-/* A thread whose user namespace cannot be read is `unknown` already. */
+/* Skips a thread whose user namespace is unreadable, which is already reported as unknown. */
 static void check_capability(struct container_audit *audit, enum rule_id rule)
 {
     const uint64_t bit = rules[rule].capability;

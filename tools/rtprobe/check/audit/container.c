@@ -1,4 +1,7 @@
-/* One container's threads and roots, read afresh once its runtime has let go of them. */
+/*
+ * Reads one container's threads for the audit, after any runtime helper among them has called exec.
+ * Also adds the findings that name a process, and unknown.audit.
+ */
 #include <fcntl.h>
 #include <string.h>
 #include <time.h>
@@ -20,7 +23,10 @@ static bool is_young(const struct nsi_task *task)
            (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* A runtime's helper runs a file from outside, or has not yet entered the container's mounts. */
+/*
+ * A runtime's helper runs a program from outside the container, or is not yet in init's mount
+ * namespace.
+ */
 static bool is_helper(const struct container_audit *audit, int task_fd)
 {
     struct statx program, space;
@@ -37,7 +43,7 @@ static bool is_helper(const struct container_audit *audit, int task_fd)
            (init && init->namespaces[NSI_MNT] && space.stx_ino != init->namespaces[NSI_MNT]);
 }
 
-/* Until it runs the user's program, that helper has every capability and the host's directories. */
+/* Until its exec, a helper has every capability and has host directories open. */
 static void wait_for_exec(const struct container_audit *audit, const struct nsi_task *task)
 {
     AUTO_CLOSE int fd = is_young(task) ? nsi_task_open(audit->inspection->snapshot, task) : -1;
@@ -87,7 +93,7 @@ bool audit_load(struct container_audit *audit)
     struct inspected *inspected = audit->inspected;
     const struct nsi_task *task;
 
-    /* A sandbox's own processes say nothing of what runs in it; pidcheck has reported that. */
+    /* A sandbox's host processes say nothing about the container. unknown.sandbox covers that. */
     if (inspected->member_count && !inspected->container->record.sandboxed)
         audit_note_error(audit, take_snapshot(audit), "its processes");
     for (size_t i = 0; audit->snapshot && (task = nsi_snapshot_task(audit->snapshot, i)); i++) {
@@ -101,7 +107,8 @@ bool audit_load(struct container_audit *audit)
             if ((audit->threads[i]->pid == inspected->container->record.init_pid) == init_turn)
                 audit_add_views(audit, audit->threads[i]);
     if (!audit->view_count && !is_unknown(inspected))
-        finding_add(inspected, RULE_UNKNOWN_STOPPED, NULL, "it stopped before it could be audited");
+        finding_add(inspected, RULE_UNKNOWN_STOPPED, NULL,
+                    "the container stopped before it could be audited");
     return audit->thread_count;
 }
 
@@ -174,7 +181,7 @@ void audit_note_path_error(struct container_audit *audit, int fd, const char *wh
 void audit_note_task_error(struct container_audit *audit, const struct nsi_task *task, int code,
                            const char *what)
 {
-    /* The kernel also says "denied" for a thread that has exited meanwhile. */
+    /* The kernel also returns EACCES for a thread that has exited. */
     AUTO_CLOSE int fd = code == -EACCES ? nsi_task_open(audit->snapshot, task) : -1;
     struct statx root;
 

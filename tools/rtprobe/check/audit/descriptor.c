@@ -1,4 +1,4 @@
-/* descriptor.outside, and block devices that are held open. */
+/* The rule descriptor.outside, and device.block for block devices that a process has open. */
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/kcmp.h>
@@ -22,7 +22,10 @@ static bool is_inside(const struct container_audit *audit, const struct statx *d
     return false;
 }
 
-/* A mount may be newer than our table, and a chroot's is in none: so follow "..". 1, 0 or errno. */
+/*
+ * Follows ".." from the descriptor, because its mount may be newer than our mount tables, or hidden
+ * by a chroot. Returns 1 if it is outside, 0 if it is inside, or a negative errno.
+ */
 static int leads_outside(const struct container_audit *audit, int table_fd, const char *number)
 {
     AUTO_CLOSE int fd = openat(table_fd, number, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -75,7 +78,7 @@ static int check_descriptor_table(struct container_audit *audit, const struct ns
         if (found == 0 && S_ISBLK(file.stx_mode))
             report(audit, task, table_fd, numbers.items[i], true);
         if (found == 0 && S_ISDIR(file.stx_mode) && !is_inside(audit, &file)) {
-            /* An exec shows its new program a moment before it closes the runtime's directories. */
+            /* During exec, the new program appears just before the runtime's descriptors close. */
             if ((*pauses_left)-- > 0)
                 usleep(CONFIRM_US);
             found = leads_outside(audit, table_fd, numbers.items[i]);
@@ -96,7 +99,7 @@ void audit_descriptors(struct container_audit *audit)
     for (size_t i = 0; audit->view_count && i < audit->thread_count; i++) {
         const struct nsi_task *task = audit->threads[i];
 
-        /* Threads nearly always share one table, but need not. */
+        /* Threads nearly always share one descriptor table, but they need not. */
         if (checked_tid && syscall(SYS_kcmp, checked_tid, task->tid, KCMP_FILES, 0, 0) == 0)
             continue;
         int r = check_descriptor_table(audit, task, &pauses_left);

@@ -1,4 +1,4 @@
-/* device.block: a node that it has, or the right to make and open one. */
+/* The rule device.block: the container has a block device node, or may create and open one. */
 #include <fcntl.h>
 #include <linux/bpf.h>
 #include <linux/capability.h>
@@ -75,7 +75,7 @@ static void search_view(struct search *search, const struct view *view)
     if (fd >= 0 && r == 0 && S_ISDIR(dir.stx_mode))
         r = walk(search, fd, dir.stx_mnt_id, "/dev", 0);
     audit_note_error(search->audit, r, "the files in its /dev");
-    /* The top of a filesystem is a directory; only a bind of something below it can be a node. */
+    /* A whole filesystem is a directory, so only a bind mount of a part can be a device node. */
     for (size_t i = 0; (mount = nsi_mounts_get(view->mounts, i)); i++)
         if (mount->root[1] && strcmp(mount->type, "proc") != 0 &&
             !text_starts_with(mount->type, "cgroup") && !text_starts_with(mount->type, "fuse"))
@@ -109,7 +109,7 @@ bool device_rules_allow_disks(json_object *list)
     return read || write;
 }
 
-/* On cgroup v2, the number of device filters that hold for a cgroup; or a negative errno. */
+/* The number of cgroup v2 device filters in effect for a cgroup, or a negative errno. */
 static int count_filters(const char *dir)
 {
     AUTO_CLOSE int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -124,7 +124,9 @@ static int count_filters(const char *dir)
     return (int)attributes.query.prog_cnt;
 }
 
-/* A filter is a BPF program, so the stored rules stand in for it. Without one, all is allowed. */
+/*
+ * A filter is a BPF program, so read the configured rules instead. No filter allows every device.
+ */
 static bool filter_allows_disks(struct container_audit *audit, const char *dir)
 {
     json_object *resources = json_get(audit_linux_config(audit), "resources", json_type_object);
@@ -160,10 +162,10 @@ static void check_mknod(struct container_audit *audit)
         if (!(task_capabilities(task) & 1U << CAP_MKNOD) ||
             !host_has_namespace(audit->host, task, NSI_USER))
             continue;
-        /* With no cgroup on record, pidcheck has said `unknown`. */
+        /* A container with no recorded cgroup is already reported as unknown.cgroup. */
         if (audit->inspected->container->record.cgroup_count && cgroup_allows_disks(audit))
             audit_report_task(audit, RULE_DEVICE_BLOCK, "mknod", task,
-                              "can make nodes of block devices, and its cgroup lets it open them");
+                              "can create block device nodes, and its cgroup allows opening them");
         return;
     }
 }

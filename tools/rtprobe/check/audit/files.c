@@ -1,4 +1,6 @@
-/* Looking at files that a container controls. Nothing here opens one for reading. */
+/*
+ * Examines files that a container controls. Only directories and kernel files are opened to read.
+ */
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>

@@ -1,4 +1,7 @@
-/* Grype's exit codes differ between its versions, so the threshold is applied to its JSON. */
+/*
+ * Turns Grype's JSON report into findings. The threshold is applied here, because Grype's exit
+ * codes differ between versions.
+ */
 #include <strings.h>
 
 #include "check/audit/scan.h"
@@ -43,7 +46,7 @@ static void report_match(struct inspected *inspected, json_object *match, int ra
     json_set_text(finding->details, "rating", rating);
 }
 
-/* Its state moved from `db` to `db.status` with version 6 of the database. */
+/* The database's status moved from `db` to `db.status` in version 6 of the database. */
 static bool had_bad_database(json_object *report)
 {
     json_object *database = get_object(get_object(report, "descriptor"), "db");
@@ -61,7 +64,8 @@ int grype_add_findings(struct inspected *inspected, json_object *report, const c
     size_t below = 0, ignored = json_length(json_get(report, "ignoredMatches", json_type_array));
 
     if (!matches)
-        return error_set(err, EINVAL, "it has no list of matches, as `grype --output json` writes");
+        return error_set(err, EINVAL,
+                         "no list of matches; expected the output of `grype --output json`");
     for (size_t i = 0; i < json_length(matches); i++)
         if (!get_object(json_object_array_get_idx(matches, i), "vulnerability"))
             return error_set(err, EINVAL, "match %zu has no vulnerability", i + 1);
@@ -79,7 +83,7 @@ int grype_add_findings(struct inspected *inspected, json_object *report, const c
         finding_add(inspected, RULE_UNKNOWN_SCAN, NULL, "Grype had no valid database");
     else
         finding_add(inspected, RULE_IMAGE_SCANNED, NULL,
-                    "Grype's matches: %zu, with %zu below %s; its own settings left out %zu more",
+                    "Grype's matches: %zu, of which %zu are below %s; Grype ignored %zu more",
                     json_length(matches), below, threshold, ignored);
     return 0;
 }

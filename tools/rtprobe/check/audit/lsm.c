@@ -1,3 +1,4 @@
+/* The rules lsm.apparmor and lsm.selinux. */
 #include <fcntl.h>
 #include <string.h>
 
@@ -46,7 +47,7 @@ int lsm_check_task(const struct lsm_host *host, int task_fd, char **weakness)
 
     if (host->apparmor ? !text_ends_with(label, " (enforce)") && !text_ends_with(label, " (kill)")
                        : !selinux_confines(label))
-        *weakness = xasprintf("has the label \"%s\", which confines nothing", label);
+        *weakness = xasprintf("has the label \"%s\", which does not confine it", label);
     else if (!host->apparmor && !host->selinux_enforces)
         *weakness = xstrdup("is not confined, as SELinux is permissive");
     return 0;

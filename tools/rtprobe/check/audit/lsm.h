@@ -10,5 +10,8 @@ struct lsm_host {
 /* `sys` is where sysfs is mounted. */
 void lsm_read_host(const char *sys, struct lsm_host *host);
 
-/* For a task's directory in procfs. `*weakness` is new, or NULL if the task is confined. */
+/*
+ * Sets `*weakness` to a message if the task is not confined, and otherwise to NULL. The caller
+ * frees it. `task_fd` is the task's directory in procfs.
+ */
 int lsm_check_task(const struct lsm_host *host, int task_fd, char **weakness);

@@ -1,4 +1,6 @@
-/* Shared propagation, and the kernel's own filesystems where they are writable or unmasked. */
+/*
+ * The mount.* rules for shared propagation, and for writable or unmasked proc, sysfs and cgroups.
+ */
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <string.h>
@@ -7,7 +9,7 @@
 #include "common/file.h"
 #include "util/text.h"
 
-/* Those that Docker, Podman and containerd all hide or protect. */
+/* The paths that Docker, Podman and containerd all mask or make read-only. */
 static const struct {
     const char *type, *path;
     bool if_writable;
@@ -30,7 +32,7 @@ static void add_once(struct strings *list, const char *path)
         strings_add(list, path);
 }
 
-/* Adds the file at `inner`, a path in the mount's filesystem, if it shows through this mount. */
+/* Adds `inner`, a path within the mount's filesystem, unless another mount covers it. */
 static void add_if_open(struct container_audit *audit, const struct view *view,
                         const struct nsi_mount *mount, const char *inner, struct strings *list)
 {

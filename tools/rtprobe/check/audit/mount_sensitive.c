@@ -1,6 +1,6 @@
 /*
- * mount.sensitive. A mount is known by its filesystem and the directory of that filesystem, which
- * neither its name in the container nor a link on the host can change.
+ * The rule mount.sensitive. A mount is identified by its device and its directory within that
+ * filesystem, so neither its name in the container nor a link on the host can disguise it.
  */
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -15,9 +15,7 @@
 #define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
 #define ENGINE_ID "*/" HEX4 HEX4 HEX4 HEX4 HEX4 HEX4 HEX4 HEX4 "*/"
 
-/* Paths of the host, within sensitive directories, that engines and users mount as a matter of
- * course.
- */
+/* Host paths in sensitive directories that are routinely mounted, and are not reported. */
 static const struct {
     const char *pattern;
     bool if_read_only;
@@ -48,7 +46,9 @@ struct mount_check {
     const struct nsi_mount *mount;
 };
 
-/* What the kubelet makes for one pod; for this pod, if the engine recorded which that is. */
+/*
+ * Whether the kubelet made the path for a pod. If the engine recorded the pod, it must be that one.
+ */
 static bool is_pods_own(const struct mount_check *check, const char *path)
 {
     static const char *const parts[] = {"etc-hosts", "containers/*/*", "volumes/*/*",
@@ -78,8 +78,9 @@ static bool is_own_cgroup(const struct mount_check *check)
 }
 
 /*
- * There is one sysfs for each network namespace and one of each cgroup hierarchy, so a container's
- * ordinary /sys can be the host's. In a user namespace a runtime may have had to bind it.
+ * A container's normal /sys can be the same filesystem as the host's: there is one sysfs for each
+ * network namespace, and one instance of each cgroup hierarchy. In a user namespace, a runtime may
+ * also have to bind the host's /sys.
  */
 static bool is_usual_sys(const struct mount_check *check, const char *path)
 {
@@ -97,7 +98,7 @@ static bool is_usual_sys(const struct mount_check *check, const char *path)
            host_has_namespace(host, check->view->task, NSI_NET);
 }
 
-/* Single devices are for device.block, but for those that are the host's memory. */
+/* Single devices are left to device.block, except those that expose the host's memory or ports. */
 static bool is_single_device(const char *path)
 {
     struct statx file;
@@ -118,7 +119,7 @@ static bool is_usual(const struct mount_check *check, const char *path)
     return path_below(path, "/dev") ? is_single_device(path) : is_pods_own(check, path);
 }
 
-/* A bundle may be anywhere, as in /root: its root filesystem is the container's own. */
+/* The container's own root filesystem is not sensitive, even if its bundle is under /root. */
 static bool is_own_root(const struct mount_check *check)
 {
     const struct view *first = &check->audit->views[0];
@@ -129,7 +130,7 @@ static bool is_own_root(const struct mount_check *check)
            (strcmp(check->mount->path, "/") == 0 || strcmp(root->root, "/") != 0);
 }
 
-/* The place, or the part of it, that a mount of the host's `path` exposes; or NULL. */
+/* Returns the part of the sensitive `entry` that a mount of the host's `path` exposes, or NULL. */
 static const char *exposed(const struct mount_check *check, const struct sensitive_path *entry,
                            const char *path)
 {
@@ -140,7 +141,9 @@ static const char *exposed(const struct mount_check *check, const struct sensiti
                    : path;
     if (strcmp(path, entry->path) == 0)
         return entry->kind == SENSITIVE_TREE && is_usual(check, path) ? NULL : path;
-    /* What is on another filesystem is a mount of its own, if it came along. */
+    /*
+     * An entry on another filesystem is exposed only by its own mount, which is checked separately.
+     */
     return path_below(entry->path, path) &&
                    (!entry->device || entry->device == check->mount->device)
                ? entry->path
@@ -169,7 +172,10 @@ static void report(const struct mount_check *check, const char *path, bool socke
     json_set_text(finding->details, "cis", socket ? "5.32" : NULL);
 }
 
-/* Each mount of procfs is a filesystem of its own; one that shows us shows the host. */
+/*
+ * Each mount of procfs has its own device number, so it cannot be matched by device. It is the
+ * host's if it shows rtprobe's own process, as `self`.
+ */
 static bool is_hosts_procfs(const struct mount_check *check)
 {
     char link[16];

@@ -1,4 +1,4 @@
-/* namespace.*. The PID and mount namespaces are pidcheck's. */
+/* The namespace.* rules. The library's rules cover the PID and mount namespaces. */
 #include "check/audit/audit.h"
 
 void audit_namespaces(struct container_audit *audit)

@@ -1,4 +1,4 @@
-/* The process.* rules for what is running. */
+/* The process.* rules for running processes. */
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>

@@ -1,3 +1,4 @@
+/* The table of programs for the process.* rules, and the search for installed copies. */
 #include "check/audit/programs.h"
 
 #include <fcntl.h>
@@ -55,7 +56,7 @@ bool shell_is_interactive(const char *const *arguments)
     return true;
 }
 
-/* What is mounted over it is not followed: that filesystem's server may never answer. */
+/* Does not cross into another mount, because that filesystem's server may never answer. */
 static bool is_installed(int root_fd, int dir_fd, const char *path)
 {
     struct statx file;
@@ -94,7 +95,7 @@ void programs_report_present(struct inspected *inspected, const struct policy *p
     AUTO_STRINGS struct strings paths = {0};
     AUTO_STRINGS struct strings listed = {0};
 
-    /* These hold shells and netcat, with or without links of those names. */
+    /* These contain a shell and netcat, even if no link has those names. */
     strings_add_all(&names, (const char *const[]){"busybox", "toybox", NULL});
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
         strings_add_all(&names, kinds[i].names);

@@ -8,10 +8,11 @@
 /* The rule that a running program of this name breaks, or NO_RULE. */
 enum rule_id program_rule(const struct policy *policy, const char *name);
 
-/* Whether a shell with these arguments, after its name, takes its commands from stdin. */
+/* Whether a shell reads commands from stdin, given the arguments after its name. */
 bool shell_is_interactive(const char *const *arguments);
 
-/* Reports those that are installed below a root. */
+/* Reports the programs that are installed in a root filesystem. */
 void programs_report_present(struct inspected *inspected, const struct policy *policy, int root_fd);
 
+/* Lists the process.breakout programs on the host's PATH. */
 void programs_on_host(struct strings *names);

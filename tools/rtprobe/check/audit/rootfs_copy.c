@@ -22,7 +22,10 @@ struct copy_state {
     struct error *err;
 };
 
-/* It climbs real directories to the root and then only descends, so no chain of links leaves. */
+/*
+ * The result goes up through real directories to the root, and then only down. So no chain of links
+ * can leave the copy.
+ */
 char *rootfs_copy_link_target(const char *dir, const char *target)
 {
     AUTO_FREE char *whole = xasprintf("%s/%s", *target == '/' ? "" : dir, target);
@@ -50,7 +53,7 @@ static int copy_link(int link_fd, int to_fd, const char *dir, const char *name)
     return symlinkat(inside, to_fd, name) < 0 ? -errno : 0;
 }
 
-/* Opened through the descriptor that was examined, so it cannot have become a FIFO or a device. */
+/* Reopens the descriptor that was examined, so the file cannot have become a FIFO or a device. */
 static int copy_file(int file_fd, const struct statx *file, int to_fd, const char *name)
 {
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", file_fd);
@@ -95,7 +98,7 @@ static int copy_entry(struct copy_state *state, int from_fd, int to_fd, const ch
         strings_add(state->skipped, path);
     } else if (S_ISREG(file.stx_mode)) {
         if (file.stx_size > state->bytes_left)
-            return error_set(state->err, EFBIG, "its files are over 32 GiB");
+            return error_set(state->err, EFBIG, "the root filesystem is over 32 GiB");
         state->bytes_left -= file.stx_size;
         r = copy_file(fd, &file, to_fd, name);
     }
@@ -109,7 +112,8 @@ static int copy_dir(struct copy_state *state, int from_fd, int parent_fd, const 
     int r = depth > MAX_DEPTH ? -E2BIG : dir_list(from_fd, ".", state->entries_left, &names);
 
     if (r == -E2BIG)
-        return error_set(state->err, E2BIG, "it has over %d files, or directories over %d deep",
+        return error_set(state->err, E2BIG,
+                         "the root filesystem has over %d files or %d levels of directories",
                          MAX_ENTRIES, MAX_DEPTH);
     if (r < 0 && r != -ENOENT)
         return error_set(state->err, -r, "cannot read %s/: %s", path, strerror(-r));
@@ -134,7 +138,7 @@ int rootfs_copy(int root_fd, const char *copy, struct strings *skipped, struct e
     struct statx root;
 
     if (file_identify(root_fd, "", 0, &root) < 0)
-        return error_errno(err, "cannot read its root");
+        return error_errno(err, "cannot read the root filesystem");
     struct copy_state state = {root.stx_mnt_id, MAX_TOTAL_BYTES, MAX_ENTRIES, skipped, err};
     return copy_dir(&state, root_fd, AT_FDCWD, copy, "", 0);
 }

@@ -1,4 +1,4 @@
-/* A copy of a root filesystem that another program can safely walk. */
+/* Copies a container's root filesystem, so that Grype can read it without following a link out. */
 #pragma once
 
 #include "common/alloc.h"
@@ -6,10 +6,11 @@
 
 /*
  * Copies the directories, regular files and links of one mount into the new directory `copy`. Links
- * are rewritten to stay inside it. The paths of files over 1 GiB, left out, are added to `skipped`.
+ * are rewritten to stay inside the copy. Files over 1 GiB are left out, and added to `skipped`.
  */
 int rootfs_copy(int root_fd, const char *copy, struct strings *skipped, struct error *err);
 
-/* The relative target for a link in `directory` ("" is the root) to `target`. The caller frees it.
+/*
+ * Rewrites `target` as a relative path, for a link in `dir` ("" is the root). The caller frees it.
  */
 char *rootfs_copy_link_target(const char *dir, const char *target);

@@ -1,3 +1,4 @@
+/* Runs Grype on a copy of a container's root filesystem, or on an image. */
 #include "check/audit/scan.h"
 
 #include <fcntl.h>
@@ -15,7 +16,7 @@
 #include "util/message.h"
 #include "util/program.h"
 
-/* A directory that goes away, also after a crash. */
+/* A temporary directory. It is in the journal, so it is removed even after a crash. */
 struct scratch {
     struct journal journal;
     char *path;
@@ -53,7 +54,7 @@ static int run_grype(struct inspected *inspected, const char *source, const stru
     AUTO_FREE char *output = NULL;
     AUTO_JSON json_object *report = NULL;
 
-    /* Its own gate would hide the report behind an exit code. */
+    /* With GRYPE_FAIL_ON_SEVERITY, a finding would look like a failure of Grype. */
     for (char **entry = environ; *entry; entry++)
         if (strstr(*entry, "GRYPE_FAIL_ON_SEVERITY=") != *entry &&
             strstr(*entry, "TMPDIR=") != *entry)
@@ -74,7 +75,9 @@ static int run_grype(struct inspected *inspected, const char *source, const stru
     return 0;
 }
 
-/* Grype would resolve /proc/PID/root, and links below it, to the host's own files. */
+/*
+ * Scans a copy, because Grype would resolve /proc/PID/root and links below it to the host's files.
+ */
 static int scan_root(struct inspected *inspected, int root_fd, const struct scratch *scratch,
                      const struct scan_settings *settings, struct error *err)
 {
@@ -119,7 +122,7 @@ void scan_container(struct inspection *inspection, struct inspected *inspected,
     struct error err;
 
     if (root_fd < 0)
-        error_format(&err, EACCES, "its root filesystem cannot be opened; use --image");
+        error_format(&err, EACCES, "cannot open the container's root filesystem; use --image");
     if (root_fd < 0 || scratch_open(&scratch, &err) < 0 ||
         scan_root(inspected, root_fd, &scratch, settings, &err) < 0)
         report_failure(inspected, &err);
@@ -132,7 +135,7 @@ static int scan_file(struct inspected *inspected, const char *image, const struc
     int r = directory_make(unpacked, 0700, err);
     AUTO_CLOSE int fd = open(image, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-    /* A directory that is no image layout is a root filesystem already. */
+    /* A directory that is not an OCI image layout is already a root filesystem. */
     if (r == 0 && (fd < 0 || image_is_layout(fd))) {
         r = image_unpack(image, unpacked, err);
         fd_close(&fd);

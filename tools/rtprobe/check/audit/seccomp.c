@@ -1,4 +1,7 @@
-/* seccomp.*. The kernel tells whether there is a filter; only the stored profile, what it says. */
+/*
+ * The seccomp.* rules. The kernel shows only whether a thread has a filter, so the allowed calls
+ * are read from the configured profile.
+ */
 #include <string.h>
 
 #include "check/audit/audit.h"
@@ -72,7 +75,8 @@ void audit_seccomp(struct container_audit *audit)
         audit_note_error(audit, -ENODATA, "its seccomp profile");
     else if (!profile)
         finding_add(audit->inspected, RULE_SECCOMP_WEAK, NULL,
-                    "it was given no profile; its filter is inherited or of its own making");
+                    "the container has no seccomp profile; it inherited or installed its filter");
     else if (calls.count)
-        finding_add(audit->inspected, RULE_SECCOMP_WEAK, NULL, "its profile allows %s", list);
+        finding_add(audit->inspected, RULE_SECCOMP_WEAK, NULL, "the seccomp profile allows %s",
+                    list);
 }

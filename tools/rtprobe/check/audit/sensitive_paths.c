@@ -92,7 +92,7 @@ static void list_socket_inodes(int task_fd, struct strings *inodes)
     }
 }
 
-/* An engine may listen anywhere. Its sockets are found without connecting to any. */
+/* Adds the sockets that an engine listens on, which may be at any path. It connects to none. */
 static void add_listening(struct sensitive_paths *sensitive, int task_fd)
 {
     AUTO_CLOSE int fd = openat(task_fd, "net/unix", O_RDONLY | O_CLOEXEC);
@@ -177,7 +177,7 @@ static void trace_in(const struct nsi_mounts *table, const struct nsi_mount *mou
     }
 }
 
-/* An overlay shows the directories that it is made of, as with Podman's `--volume /etc:/data:O`. */
+/* An overlay exposes its layers, as with Podman's `--volume /etc:/data:O`. */
 static void trace_layers(const struct nsi_mount *mount, struct strings *paths)
 {
     AUTO_FREE char *options = xstrdup(mount->super_options);
@@ -202,7 +202,7 @@ void mount_find_host_paths(const struct sensitive_paths *sensitive, const struct
     trace_in(sensitive->inits, mount, paths);
     if (strcmp(mount->type, "overlay") == 0 && strcmp(mount->root, "/") == 0)
         trace_layers(mount, paths);
-    /* The host has since replaced the file, as it does with resolv.conf. */
+    /* "//deleted" means that the host has replaced the file, as often with resolv.conf. */
     for (size_t i = 0; i < paths->count; i++)
         if (text_ends_with(paths->items[i], "//deleted"))
             paths->items[i][strlen(paths->items[i]) - strlen("//deleted")] = '\0';

@@ -1,36 +1,37 @@
-/* The host's sensitive directories and engines' sockets, and where on the host a mount comes from.
+/*
+ * Lists the host's sensitive directories and engine sockets, and finds a mount's paths on the host.
  */
 #pragma once
 
 #include "check/inspection.h"
 
 enum sensitive_kind {
-    SENSITIVE_ROOT,   /* itself only */
-    SENSITIVE_TREE,   /* and all below it */
-    SENSITIVE_LISTED, /* as a tree, from the policy: nothing below it is excused */
+    SENSITIVE_ROOT,   /* the root directory, but not the paths below it */
+    SENSITIVE_TREE,   /* a directory and everything below it */
+    SENSITIVE_LISTED, /* a tree listed in the policy; no exceptions apply below it */
     SENSITIVE_SOCKET,
 };
 
 struct sensitive_path {
-    char *path; /* without links */
+    char *path; /* with links resolved */
     enum sensitive_kind kind;
-    dev_t device; /* as mountinfo has it; 0 if it does not exist */
+    dev_t device; /* as in mountinfo; 0 if unknown */
 };
 
 struct sensitive_paths {
     struct sensitive_path *items;
     size_t count;
     const struct nsi_mounts *ours;
-    struct nsi_mounts *inits; /* PID 1's, if they are not ours; or NULL */
+    struct nsi_mounts *inits; /* PID 1's mounts if they differ from `ours`, else NULL */
 };
 
 void sensitive_paths_read(struct sensitive_paths *sensitive, struct inspection *inspection,
                           const struct strings *listed, bool init_differs);
 void sensitive_paths_clear(struct sensitive_paths *sensitive);
 
-/* Every path at which the host sees the mounted directory, or a part of it. */
+/* Lists every host path that shows the mounted directory, or a part of it. */
 void mount_find_host_paths(const struct sensitive_paths *sensitive, const struct nsi_mount *mount,
                            struct strings *paths);
 
-/* Whether a file has the name that an engine gives its socket. */
+/* Whether the file has the same name as an engine's socket. */
 bool is_engine_socket_name(const char *path);

@@ -1,4 +1,6 @@
-/* user.*. Ids are as the host sees them, so a user namespace that maps root to root is no help. */
+/*
+ * The user.* rules. They use the host's ids, so a user namespace that maps root to root fails too.
+ */
 #include "check/audit/audit.h"
 
 void audit_users(struct container_audit *audit)

@@ -1,4 +1,4 @@
-/* The roots of a container's threads, and the mounts below each. */
+/* Collects the distinct root directories of a container's threads, and the mounts below each. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
@@ -13,7 +13,7 @@ struct visit {
     int space_fd, result;
 };
 
-/* `task_fd` is the directory in /proc of whoever has the root. */
+/* Opens a task's root. `task_fd` is the task's directory in /proc. */
 static int open_root(int task_fd, struct statx *root)
 {
     AUTO_CLOSE int fd = openat(task_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -45,7 +45,9 @@ static int append(struct container_audit *audit, const struct nsi_task *task, in
     return 0;
 }
 
-/* A thread of its own, since joining a mount namespace replaces the root. It opens no path there.
+/*
+ * Runs in its own thread, because joining a mount namespace replaces the root directory. It opens
+ * no path in that namespace.
  */
 static void *visit_namespace(void *data)
 {
@@ -75,7 +77,10 @@ static int append_whole_namespace(struct container_audit *audit, const struct ns
     return visit.result;
 }
 
-/* After a chroot, mountinfo leaves out the mounts beside the new root; the container keeps them. */
+/*
+ * After a chroot, mountinfo omits the mounts outside the new root, but the container still has
+ * them.
+ */
 static int add_surroundings(struct container_audit *audit, const struct nsi_task *task, int task_fd,
                             const struct statx *root)
 {

@@ -1,3 +1,4 @@
+/* Writes the advice that follows the findings in the terminal. */
 #include "check/audit/write.h"
 
 static bool needs_advice(const struct inspection *inspection, const struct rule *rule)

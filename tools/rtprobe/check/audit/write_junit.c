@@ -1,4 +1,4 @@
-/* A suite for each container, with a case for each finding and one for a clean verdict. */
+/* Writes JUnit XML: a suite for each container, with a case for each finding or clean verdict. */
 #include <string.h>
 
 #include "check/audit/write.h"
@@ -17,7 +17,7 @@ static void write_escaped(const char *raw, FILE *out)
     AUTO_FREE char *text = text_printable(raw);
 
     for (const char *at = text; *at; at++) {
-        /* U+FFFE and U+FFFF are valid UTF-8, but no characters of XML. */
+        /* U+FFFE and U+FFFF are valid UTF-8, but XML does not allow them. */
         if (text_starts_with(at, "\xef\xbf\xbe") || text_starts_with(at, "\xef\xbf\xbf")) {
             fputs("&#xFFFD;", out);
             at += 2;
@@ -67,8 +67,7 @@ static enum outcome outcome_of(const struct finding *finding, enum severity fail
                                           : PASSED;
 }
 
-/* GitLab drops a case whose names repeat another's, so repeats are numbered. The caller frees it.
- */
+/* Numbers repeated names, because GitLab drops duplicate cases. The caller frees the result. */
 static char *unique(json_object *seen, const char *name)
 {
     int64_t count = json_object_get_int64(json_get(seen, name, json_type_int)) + 1;

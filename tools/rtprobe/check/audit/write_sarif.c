@@ -1,3 +1,4 @@
+/* Writes an inspection as SARIF. */
 #include <ctype.h>
 #include <string.h>
 
@@ -13,8 +14,7 @@ static void set_message(json_object *object, const char *key, const char *text)
     json_set_text(json_ensure_object(object, key), "text", printable);
 }
 
-/* Brackets in a message would make a link, and a backslash would undo their escape. The caller
- * frees it. */
+/* Escapes brackets, which make a link in a SARIF message, and backslashes. The caller frees it. */
 static char *escape_brackets(const char *text)
 {
     char *escaped = xcalloc(strlen(text) + 1, 2), *end = escaped;
