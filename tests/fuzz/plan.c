@@ -1,6 +1,6 @@
 /* A plan file, as far as it is read without looking at the machine. */
 #include "fuzz.h"
-#include "plan/outline.h"
+#include "run/plan_outline.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {

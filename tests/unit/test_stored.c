@@ -4,12 +4,12 @@
 #include <math.h>
 
 #include "common/file.h"
-#include "plan/file.h"
-#include "plan/outline.h"
 #include "plan/setting.h"
 #include "report/change.h"
 #include "result/load.h"
 #include "result/merge.h"
+#include "run/plan_file.h"
+#include "run/plan_outline.h"
 #include "stats/unpaired.h"
 
 static char *read_stored(const char *path)

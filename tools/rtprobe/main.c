@@ -5,7 +5,7 @@
 
 #include "cmd/command.h"
 #include "cmd/help.h"
-#include "suite/suite.h"
+#include "run/plan_check.h"
 #include "util/message.h"
 #include "util/text.h"
 

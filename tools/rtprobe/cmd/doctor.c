@@ -4,6 +4,7 @@
 #include "cmd/command.h"
 #include "report/document.h"
 #include "run/diagnosis.h"
+#include "run/plan_check.h"
 #include "run/session.h"
 #include "util/message.h"
 #include "util/stop.h"

@@ -5,10 +5,10 @@
 #include <time.h>
 
 #include "report/writers.h"
+#include "run/plan_check.h"
 #include "run/session.h"
 #include "stats/significance.h"
 #include "stats/stats.h"
-#include "suite/suite.h"
 #include "util/message.h"
 #include "util/text.h"
 

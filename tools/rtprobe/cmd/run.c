@@ -1,11 +1,14 @@
+#include <math.h>
 #include <stdio.h>
 
 #include "cmd/measure.h"
-#include "cmd/outline_print.h"
-#include "plan/outline.h"
-#include "plan/schema.h"
+#include "report/document.h"
+#include "result/conditions.h"
+#include "run/plan_outline.h"
+#include "run/plan_schema.h"
 #include "run/runner.h"
 #include "util/message.h"
+#include "util/quantity.h"
 
 struct run_options {
     double scale;
@@ -24,6 +27,57 @@ static const struct option_def options[] = {
     {0},
 };
 
+/* No finer than an estimate deserves. The caller frees it. */
+static char *rough_time(json_object *entry)
+{
+    double seconds =
+        json_object_get_double(json_object_object_get(entry, "estimate_ns")) / NS_PER_S;
+
+    if (seconds < 100)
+        return xasprintf("%.0f s", ceil(seconds));
+    return seconds < 6000 ? xasprintf("%.0f min", seconds / 60)
+                          : xasprintf("%.1f h", seconds / 3600);
+}
+
+static void add_row(struct grid *grid, size_t number, json_object *cell)
+{
+    json_object *runs = json_get(cell, "runs", json_type_int);
+    AUTO_FREE char *title = cell_title(cell);
+    AUTO_FREE char *time = rough_time(cell);
+
+    grid_row(grid);
+    grid_cell(grid, "%zu", number);
+    grid_cell(grid, "%s", runs ? json_compact(runs) : "auto");
+    grid_cell(grid, "%s", time);
+    grid_cell(grid, "%s", title);
+}
+
+static void print_outline(json_object *outline)
+{
+    json_object *cells = json_get(outline, "cells", json_type_array);
+    json_object *targets = json_get(outline, "targets", json_type_array);
+    struct document document = {.format = &document_terminal, .out = stdout};
+    AUTO_STRINGS struct strings names = {0};
+    AUTO_GRID struct grid grid = {0};
+
+    if (json_get_text(outline, "description"))
+        document_paragraph(&document, "%s", json_get_text(outline, "description"));
+    grid_column(&grid, "cell", ALIGN_RIGHT);
+    grid_column(&grid, "runs", ALIGN_RIGHT);
+    grid_column(&grid, "time", ALIGN_RIGHT);
+    grid_column(&grid, "suite and settings", ALIGN_LEFT);
+    for (size_t i = 0; i < json_length(cells); i++)
+        add_row(&grid, i + 1, json_object_array_get_idx(cells, i));
+    document_grid(&document, &grid);
+
+    for (size_t i = 0; i < json_length(targets); i++)
+        strings_add(&names, json_object_get_string(json_object_array_get_idx(targets, i)));
+    AUTO_FREE char *joined = strings_join(&names, ", ");
+    AUTO_FREE char *time = rough_time(outline);
+    document_paragraph(&document, "%zu cell%s on %s. Estimated time: %s.", json_length(cells),
+                       json_length(cells) == 1 ? "" : "s", joined, time);
+}
+
 static enum exit_code show(const struct plan_file *file)
 {
     AUTO_JSON json_object *outline = plan_outline(file);
@@ -32,7 +86,7 @@ static enum exit_code show(const struct plan_file *file)
     if (file->plan->json)
         puts(json_compact(outline));
     else
-        outline_print_table(outline, stdout);
+        print_outline(outline);
     return EXIT_CLEAN;
 }
 

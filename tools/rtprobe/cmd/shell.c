@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "cmd/command.h"
+#include "run/plan_check.h"
 #include "run/shell.h"
 
 struct shell_options {

@@ -5,11 +5,13 @@
 
 struct suite;
 
+/* The value of a setting that the user has not given. */
 #define PLAN_AUTOMATIC UINT64_MAX
 
 struct cell {
-    const struct suite *suite;
-    void *options;   /* the suite's own struct */
-    uint64_t runs;   /* 0 for the plan's */
-    uint64_t warmup; /* PLAN_AUTOMATIC for the plan's */
+    const struct suite *suite; /* opaque in this directory */
+    const struct option_def *option_defs;
+    void *options;   /* the struct that `option_defs` describes */
+    uint64_t runs;   /* 0: use the plan's */
+    uint64_t warmup; /* PLAN_AUTOMATIC: use the plan's */
 };

@@ -25,14 +25,5 @@ struct plan {
 extern const struct option_def plan_options[];
 
 void plan_init(struct plan *plan);
-/* The pointer is good until the next cell is added. */
-struct cell *plan_add_cell(struct plan *plan, const struct suite *suite);
-/* Fills in the defaults and checks all that can be checked before anything runs. */
-int plan_finish(struct plan *plan, struct error *err);
 void plan_clear(struct plan *plan);
-
-struct run_settings;
-int plan_run_settings(const struct plan *plan, struct run_settings *settings, struct error *err);
-
-/* Whether --image is a name that an engine looks up, so that we never see its files. */
-bool plan_names_image(const struct plan *plan);
+void cell_clear(struct cell *cell);

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "plan/outline.h"
 #include "report/writers.h"
 #include "result/conditions.h"
 #include "result/copy.h"
 #include "result/load.h"
+#include "run/plan_outline.h"
 #include "run/session.h"
 #include "suite/suite.h"
 #include "util/message.h"

@@ -1,8 +1,8 @@
 /* Runs the cells of a plan in turn, and saves after each so that a later run can go on. */
 #pragma once
 
-#include "plan/file.h"
 #include "run/checkpoint.h"
+#include "run/plan_file.h"
 
 struct runner {
     /* In. */

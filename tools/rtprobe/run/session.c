@@ -5,7 +5,7 @@
 #include "host/describe.h"
 #include "host/rootfs.h"
 #include "image/image.h"
-#include "suite/suite.h"
+#include "run/plan_check.h"
 #include "util/message.h"
 #include "util/stop.h"
 

@@ -5,13 +5,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cmd/command.h"
 #include "driver/container.h"
 #include "host/net/host_veth.h"
 #include "host/net/subnet.h"
 #include "host/userland.h"
+#include "run/plan_check.h"
 #include "run/session.h"
-#include "suite/suite.h"
+#include "util/exit_code.h"
 #include "util/message.h"
 #include "util/stdio_proxy.h"
 #include "util/stop.h"

@@ -1,9 +1,9 @@
-#include "plan/matrix.h"
+#include "run/plan_matrix.h"
 
 #include <string.h>
 
 #include "plan/setting.h"
-#include "suite/suite.h"
+#include "run/plan_check.h"
 #include "util/text.h"
 
 const struct option_def cell_options[] = {

@@ -1,4 +1,4 @@
-#include "plan/outline.h"
+#include "run/plan_outline.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* From the `suites` of a plan file to cells. */
 #pragma once
 
-#include "plan/file.h"
+#include "run/plan_file.h"
 
 /* What a suite's entry may say beside the suite's options; the offsets point into `struct cell`. */
 extern const struct option_def cell_options[];

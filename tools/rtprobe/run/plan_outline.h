@@ -1,7 +1,7 @@
 /* A plan as JSON: what --dry-run shows, and what a result keeps under "plan". */
 #pragma once
 
-#include "plan/file.h"
+#include "run/plan_file.h"
 
 /* "file", "description", "scale", "settings" and "cells". The caller frees it. */
 json_object *plan_outline(const struct plan_file *file);

@@ -1,11 +1,11 @@
-#include "plan/file.h"
+#include "run/plan_file.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
-#include "plan/matrix.h"
 #include "plan/setting.h"
-#include "suite/suite.h"
+#include "run/plan_check.h"
+#include "run/plan_matrix.h"
 #include "util/text.h"
 
 #define FIELD(name) offsetof(struct plan_file, name)
@@ -209,8 +209,7 @@ static void drop_unwanted_cells(struct plan_file *file)
             file->origins[kept] = file->origins[i];
             plan->cells[kept++] = plan->cells[i];
         } else {
-            options_clear(plan->cells[i].suite->options, plan->cells[i].options);
-            free(plan->cells[i].options);
+            cell_clear(&plan->cells[i]);
         }
     }
     plan->cell_count = kept;

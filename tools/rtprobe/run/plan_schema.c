@@ -1,9 +1,9 @@
-#include "plan/schema.h"
+#include "run/plan_schema.h"
 
 #include <string.h>
 
-#include "plan/matrix.h"
 #include "plan/setting.h"
+#include "run/plan_matrix.h"
 #include "suite/suite.h"
 
 /* The frame, in JSON with single quotes, which json-c reads too. */
