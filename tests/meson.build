@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', required: get_option('tests'))
 unit_tests = [
   'analyse',
   'audit',
+  'cgroup',
   'cost',
   'cpus',
   'critical_path',

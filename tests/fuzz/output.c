@@ -73,8 +73,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 
     read_network_tools(text);
     read_workload_tools(text);
-    usage_sum_after(text, "rbytes=", &sum);
-    usage_sum_after(text, "", &sum);
+    counter_parse(text, "rbytes=", &sum);
+    counter_parse(text, "", &sum);
     read_replies(bytes, length);
     return 0;
 }

@@ -121,7 +121,7 @@ TEST(a_process_is_killed_only_if_it_is_the_one_recorded)
 
 TEST(a_cgroup_of_another_name_is_never_swept)
 {
-    const struct cgroup_layout none = {CGROUP_V1, 0};
+    const struct cgroup_layout none = {CGROUP_V1};
 
     assert_int_equal(cgroup_sweep(&none, "/", &err), -EPERM);
     assert_int_equal(cgroup_sweep(&none, "/system.slice", &err), -EPERM);

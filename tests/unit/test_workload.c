@@ -151,16 +151,16 @@ TEST(cgroup_labels_match_whole_words)
     struct random random = {4};
     uint64_t sum;
 
-    assert_true(usage_sum_after("8:0 rbytes=5 wbytes=1\n8:16 rbytes=7\n", "rbytes=", &sum));
+    assert_true(counter_parse("8:0 rbytes=5 wbytes=1\n8:16 rbytes=7\n", "rbytes=", &sum));
     assert_int_equal(sum, 12);
-    assert_true(usage_sum_after("total_pgfault 9\npgfault 2\n", "pgfault ", &sum));
+    assert_true(counter_parse("total_pgfault 9\npgfault 2\n", "pgfault ", &sum));
     assert_int_equal(sum, 2);
-    assert_true(usage_sum_after("12 34\n", "", &sum));
+    assert_true(counter_parse("12 34\n", "", &sum));
     assert_int_equal(sum, 12);
-    assert_false(usage_sum_after("oom_kill_disable 1\n", "oom_kill ", &sum));
+    assert_false(counter_parse("oom_kill_disable 1\n", "oom_kill ", &sum));
     for (int i = 0; i < 1000; i++) {
         AUTO_FREE char *text = random_text(&random, "ab1 \n", 12);
-        if (usage_sum_after(text, "a ", &sum))
+        if (counter_parse(text, "a ", &sum))
             assert_true(sum > 0 && strstr(text, "a "));
     }
 }

@@ -23,14 +23,14 @@ static bool has_magic(const char *path, unsigned long magic)
 int cgroup_layout_detect(struct cgroup_layout *layout, struct error *err)
 {
     if (has_magic(CGROUP_ROOT, CGROUP2_SUPER_MAGIC)) {
-        *layout = (struct cgroup_layout){.mode = CGROUP_V2, .count = 1};
+        *layout = (struct cgroup_layout){.mode = CGROUP_V2, .root = CGROUP_ROOT, .count = 1};
         return 0;
     }
 
     DIR *root = opendir(CGROUP_ROOT);
     if (!root)
         return error_errno(err, "cannot open " CGROUP_ROOT);
-    *layout = (struct cgroup_layout){.mode = CGROUP_V1};
+    *layout = (struct cgroup_layout){.mode = CGROUP_V1, .root = CGROUP_ROOT};
     for (const struct dirent *entry; (entry = readdir(root));) {
         if (entry->d_type != DT_DIR || entry->d_name[0] == '.')
             continue;
@@ -58,8 +58,8 @@ char *cgroup_file_path(const struct cgroup_layout *layout, const char *controlle
                        const char *cgroup, const char *file)
 {
     if (layout->mode == CGROUP_V2)
-        return xasprintf(CGROUP_ROOT "%s/%s", cgroup, file);
-    return xasprintf(CGROUP_ROOT "/%s%s/%s", controller, cgroup, file);
+        return xasprintf("%s%s/%s", layout->root, cgroup, file);
+    return xasprintf("%s/%s%s/%s", layout->root, controller, cgroup, file);
 }
 
 static int write_existing(const char *path, const char *text, struct error *err)
@@ -77,40 +77,6 @@ int cgroup_write(const struct cgroup_layout *layout, const char *controller, con
     AUTO_FREE char *path = cgroup_file_path(layout, controller, cgroup, file);
 
     return write_existing(path, text, err);
-}
-
-static const char *value_of(const char *text, const char *key)
-{
-    size_t length = strlen(key);
-
-    for (const char *line = text; line; line = strchr(line, '\n')) {
-        line += *line == '\n';
-        if (strncmp(line, key, length) == 0 && line[length] == ' ')
-            return line + length + 1;
-    }
-    return NULL;
-}
-
-int cgroup_read_number(const struct cgroup_layout *layout, const char *controller,
-                       const char *cgroup, const char *file, const char *key, uint64_t *number,
-                       struct error *err)
-{
-    AUTO_FREE char *path = cgroup_file_path(layout, controller, cgroup, file);
-    AUTO_FREE char *text = NULL;
-    char *end;
-
-    if (file_read(path, FILE_LIMIT, &text, NULL, err) < 0)
-        return error_code(err);
-    const char *value = key ? value_of(text, key) : text;
-    if (!value)
-        return error_set(err, ENOENT, "%s has no %s", path, key);
-
-    bool unlimited = strncmp(value, "max", 3) == 0;
-    uint64_t parsed = strtoull(value, &end, 10);
-    if (end == value && !unlimited)
-        return error_set(err, EINVAL, "%s holds no number", path);
-    *number = unlimited ? UINT64_MAX : parsed;
-    return 0;
 }
 
 /* A new v1 cpuset has no CPUs and no memory nodes, and takes no process until it has both. */
@@ -144,16 +110,16 @@ static int make_dir(const char *dir, bool is_cpuset, struct error *err)
     return is_cpuset ? inherit_cpuset(dir, err) : 0;
 }
 
-static char *dir_in(const char *hierarchy, const char *cgroup)
+static char *dir_in(const struct cgroup_layout *layout, const char *hierarchy, const char *cgroup)
 {
-    return xasprintf(CGROUP_ROOT "%s%s%s", *hierarchy ? "/" : "", hierarchy, cgroup);
+    return xasprintf("%s%s%s%s", layout->root, *hierarchy ? "/" : "", hierarchy, cgroup);
 }
 
 int cgroup_make(const struct cgroup_layout *layout, const char *cgroup, struct error *err)
 {
     for (size_t i = 0; i < layout->count; i++) {
         const char *name = layout->hierarchies[i];
-        AUTO_FREE char *dir = dir_in(name, cgroup);
+        AUTO_FREE char *dir = dir_in(layout, name, cgroup);
 
         if (make_dir(dir, strstr(name, "cpuset") != NULL, err) < 0)
             return error_code(err);
@@ -213,7 +179,7 @@ int cgroup_remove(const struct cgroup_layout *layout, const char *cgroup, struct
     if (cgroup[0] != '/' || cgroup[strspn(cgroup, "/")] == '\0')
         return error_set(err, EINVAL, "\"%s\" is no cgroup that can be removed", cgroup);
     for (size_t i = 0; i < layout->count; i++) {
-        AUTO_FREE char *dir = dir_in(layout->hierarchies[i], cgroup);
+        AUTO_FREE char *dir = dir_in(layout, layout->hierarchies[i], cgroup);
         struct error failure;
 
         if (remove_dir(dir, &failure) < 0) {

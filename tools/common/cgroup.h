@@ -22,6 +22,7 @@ enum cgroup_mode {
 
 struct cgroup_layout {
     enum cgroup_mode mode;
+    const char *root; /* CGROUP_ROOT, or a fixture tree in a test */
     size_t count;
     /* Directories under CGROUP_ROOT: "cpu,cpuacct", "memory", ...; on v2, one empty name. */
     char hierarchies[CGROUP_MAX_HIERARCHIES][48];
@@ -49,11 +50,6 @@ int cgroup_remove(const struct cgroup_layout *layout, const char *cgroup, struct
 int cgroup_write(const struct cgroup_layout *layout, const char *controller, const char *cgroup,
                  const char *file, const char *text, struct error *err);
 
-/* Reads a file of one number or, with `key`, one of "key number" lines. "max" is UINT64_MAX. */
-int cgroup_read_number(const struct cgroup_layout *layout, const char *controller,
-                       const char *cgroup, const char *file, const char *key, uint64_t *number,
-                       struct error *err);
-
 /* 0 or NULL leaves a limit as it is; -1 lifts it. */
 struct limits {
     int64_t cpu_quota_us;
@@ -66,3 +62,20 @@ struct limits {
 
 int cgroup_set_limits(const struct cgroup_layout *layout, const char *cgroup,
                       const struct limits *limits, struct error *err);
+
+enum cgroup_limit {
+    CGROUP_LIMIT_MEMORY, /* in bytes */
+    CGROUP_LIMIT_CPU,    /* the quota, in microseconds for each period */
+    CGROUP_LIMIT_PIDS,
+};
+
+#define CGROUP_UNLIMITED UINT64_MAX
+
+const char *cgroup_limit_controller(enum cgroup_limit limit);
+
+/* Reads a limit from a v1 or v2 directory. Returns -ENOENT if the controller is not enabled. */
+int cgroup_read_limit(const char *dir, enum cgroup_limit limit, uint64_t *value, struct error *err);
+
+/* Whether the cgroup itself, which may be NULL, has exactly this limit. */
+bool cgroup_has_limit(const struct cgroup_layout *layout, const char *cgroup,
+                      enum cgroup_limit limit, int64_t value);

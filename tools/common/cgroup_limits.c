@@ -1,8 +1,56 @@
+/* Reads and writes the limits of a cgroup. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "common/alloc.h"
 #include "common/cgroup.h"
+#include "common/counter.h"
+#include "common/file.h"
+
+/* v1 shows "no memory limit" as a number just below 2^63. */
+#define UNLIMITED_FROM (UINT64_C(1) << 62)
+
+static const struct {
+    const char *controller;
+    const char *files[2]; /* on v2, and on v1 if the name differs */
+} limit_files[] = {
+    [CGROUP_LIMIT_MEMORY] = {"memory", {"memory.max", "memory.limit_in_bytes"}},
+    [CGROUP_LIMIT_CPU] = {"cpu", {"cpu.max", "cpu.cfs_quota_us"}},
+    [CGROUP_LIMIT_PIDS] = {"pids", {"pids.max"}},
+};
+
+const char *cgroup_limit_controller(enum cgroup_limit limit)
+{
+    return limit_files[limit].controller;
+}
+
+int cgroup_read_limit(const char *dir, enum cgroup_limit limit, uint64_t *value, struct error *err)
+{
+    AUTO_FREE char *text = NULL;
+    int r = -ENOENT;
+
+    for (size_t i = 0; r == -ENOENT && i < 2 && limit_files[limit].files[i]; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", dir, limit_files[limit].files[i]);
+
+        r = file_read(path, 4096, &text, NULL, err);
+    }
+    /* "max" and "-1" do not parse. */
+    if (r == 0 && (!counter_parse(text, "", value) || *value >= UNLIMITED_FROM))
+        *value = CGROUP_UNLIMITED;
+    return r;
+}
+
+bool cgroup_has_limit(const struct cgroup_layout *layout, const char *cgroup,
+                      enum cgroup_limit limit, int64_t value)
+{
+    AUTO_FREE char *dir =
+        cgroup ? cgroup_file_path(layout, limit_files[limit].controller, cgroup, "") : NULL;
+    struct error ignored;
+    uint64_t actual;
+
+    return dir && cgroup_read_limit(dir, limit, &actual, &ignored) == 0 &&
+           actual == (uint64_t)value;
+}
 
 struct setter {
     const struct cgroup_layout *layout;
@@ -41,16 +89,17 @@ static int set_v1(const struct setter *setter, const struct limits *limits)
 
 static int set_v2_cpu(const struct setter *setter, const struct limits *limits)
 {
-    uint64_t quota_us = limits->cpu_quota_us < 0 ? UINT64_MAX : (uint64_t)limits->cpu_quota_us;
+    uint64_t quota_us =
+        limits->cpu_quota_us < 0 ? CGROUP_UNLIMITED : (uint64_t)limits->cpu_quota_us;
 
     if (!limits->cpu_quota_us && !limits->cpu_period_us)
         return 0;
-    if (!quota_us && cgroup_read_number(setter->layout, "cpu", setter->cgroup, "cpu.max", NULL,
-                                        &quota_us, setter->err) < 0)
+    AUTO_FREE char *dir = cgroup_file_path(setter->layout, "cpu", setter->cgroup, "");
+    if (!quota_us && cgroup_read_limit(dir, CGROUP_LIMIT_CPU, &quota_us, setter->err) < 0)
         return error_code(setter->err);
 
     AUTO_FREE char *quota =
-        quota_us == UINT64_MAX ? xstrdup("max") : xasprintf("%" PRIu64, quota_us);
+        quota_us == CGROUP_UNLIMITED ? xstrdup("max") : xasprintf("%" PRIu64, quota_us);
     AUTO_FREE char *text = limits->cpu_period_us > 0
                                ? xasprintf("%s %" PRId64, quota, limits->cpu_period_us)
                                : xstrdup(quota);

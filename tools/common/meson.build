@@ -1,10 +1,14 @@
 common_sources = files(
   'alloc.c',
   'cgroup.c',
+  'cgroup_counters.c',
   'cgroup_limits.c',
   'cgroup_members.c',
+  'cgroup_process.c',
+  'counter.c',
   'error.c',
   'file.c',
+  'path.c',
   'process.c',
 )
 

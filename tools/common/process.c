@@ -12,6 +12,7 @@
 #include "common/alloc.h"
 #include "common/file.h"
 
+#define PARENT_FIELD 4
 #define START_TIME_FIELD 22
 #define KILL_TIMEOUT_MS 2000
 
@@ -89,7 +90,7 @@ int process_kill(int pidfd)
     return process_kill_all(&pidfd, 1);
 }
 
-int64_t process_start_ticks(pid_t pid)
+static int64_t stat_field(pid_t pid, int wanted)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/stat", pid);
     AUTO_FREE char *text = NULL;
@@ -98,9 +99,19 @@ int64_t process_start_ticks(pid_t pid)
     if (file_read(path, 4096, &text, NULL, &ignored) < 0)
         return 0;
     const char *field = strrchr(text, ')'); /* ends field 2, the name, which may hold anything */
-    for (int number = 2; field && number < START_TIME_FIELD; number++)
+    for (int number = 2; field && number < wanted; number++)
         field = strchr(field + 1, ' ');
     return field ? strtoll(field, NULL, 10) : 0;
+}
+
+int64_t process_start_ticks(pid_t pid)
+{
+    return stat_field(pid, START_TIME_FIELD);
+}
+
+pid_t process_parent(pid_t pid)
+{
+    return (pid_t)stat_field(pid, PARENT_FIELD);
 }
 
 bool process_shares_namespace(pid_t pid, const char *kind)
@@ -111,4 +122,30 @@ bool process_shares_namespace(pid_t pid, const char *kind)
 
     return stat(their_path, &theirs) == 0 && stat(our_path, &ours) == 0 &&
            theirs.st_ino == ours.st_ino;
+}
+
+void pids_add(struct pids *pids, pid_t pid)
+{
+    for (size_t i = 0; i < pids->count; i++)
+        if (pids->items[i] == pid)
+            return;
+    *ARRAY_APPEND(pids->items, pids->count) = pid;
+}
+
+int pids_add_from_file(struct pids *pids, const char *path)
+{
+    AUTO_FREE char *text = NULL;
+    struct error err;
+
+    if (file_read(path, (size_t)64 << 20, &text, NULL, &err) < 0)
+        return error_code(&err);
+    for (char *rest = text, *word; (word = strtok_r(rest, " \n", &rest));)
+        pids_add(pids, (pid_t)strtol(word, NULL, 10));
+    return 0;
+}
+
+void pids_clear(struct pids *pids)
+{
+    free(pids->items);
+    *pids = (struct pids){0};
 }

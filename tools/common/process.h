@@ -32,3 +32,18 @@ int64_t process_start_ticks(pid_t pid);
 
 /* Whether the process is in our namespace of that kind, such as "mnt". False if unknown. */
 bool process_shares_namespace(pid_t pid, const char *kind);
+
+/* Returns 0 if the process is gone, or its parent is outside our PID namespace. */
+pid_t process_parent(pid_t pid);
+
+/* A set of PIDs. Zeroed, it is empty. */
+struct pids {
+    pid_t *items;
+    size_t count;
+};
+
+void pids_add(struct pids *pids, pid_t pid);
+/* Adds the PIDs in a file such as cgroup.procs. Returns 0 or a negative errno. */
+int pids_add_from_file(struct pids *pids, const char *path);
+void pids_clear(struct pids *pids);
+#define AUTO_PIDS __attribute__((cleanup(pids_clear)))

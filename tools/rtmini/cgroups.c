@@ -25,11 +25,6 @@ static bool nap(unsigned *waited_us)
     return (*waited_us += length_us) < PATIENCE_US;
 }
 
-static char *file_of(const struct container *container, const char *controller, const char *file)
-{
-    return cgroup_file_path(&container->layout, controller, container->cgroup, file);
-}
-
 /* Deleting the container kills all that is in its cgroup, so that must be a new one. */
 int cgroups_choose(struct container *container, json_object *settings, struct error *err)
 {
@@ -98,7 +93,7 @@ pid_t cgroups_fork(const struct container *container, unsigned namespaces, int *
     AUTO_CLOSE int dir_fd = -1;
 
     if (container->cgroup && container->layout.mode == CGROUP_V2) {
-        AUTO_FREE char *dir = file_of(container, "", "");
+        AUTO_FREE char *dir = cgroup_file_path(&container->layout, "", container->cgroup, "");
 
         dir_fd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (dir_fd < 0)
@@ -124,24 +119,7 @@ int cgroups_join(const struct container *container, struct error *err)
 
 bool cgroups_frozen(const struct container *container)
 {
-    bool v2 = container->layout.mode == CGROUP_V2;
-    AUTO_FREE char *text = NULL;
-    struct error ignored;
-
-    if (!container->cgroup)
-        return false;
-    AUTO_FREE char *path = file_of(container, "freezer", v2 ? "cgroup.events" : "freezer.state");
-    return file_read(path, 4096, &text, NULL, &ignored) == 0 &&
-           strstr(text, v2 ? "frozen 1" : "FROZEN");
-}
-
-static int request_freeze(const struct container *container, bool frozen, struct error *err)
-{
-    if (container->layout.mode == CGROUP_V2)
-        return cgroup_write(&container->layout, "", container->cgroup, "cgroup.freeze",
-                            frozen ? "1" : "0", err);
-    return cgroup_write(&container->layout, "freezer", container->cgroup, "freezer.state",
-                        frozen ? "FROZEN" : "THAWED", err);
+    return container->cgroup && cgroup_is_frozen(&container->layout, container->cgroup);
 }
 
 int cgroups_freeze(const struct container *container, bool frozen, struct error *err)
@@ -152,12 +130,12 @@ int cgroups_freeze(const struct container *container, bool frozen, struct error 
         return error_set(err, ENOTSUP, "container %s has no cgroup to freeze", container->id);
     /* Each process has to notice; on v1, one that was busy forking must be asked again. */
     do {
-        if (request_freeze(container, frozen, err) < 0)
+        if (cgroup_request_freeze(&container->layout, container->cgroup, frozen, err) < 0)
             return error_code(err);
         if (cgroups_frozen(container) == frozen)
             return 0;
     } while (nap(&waited_us));
-    request_freeze(container, false, err);
+    cgroup_request_freeze(&container->layout, container->cgroup, false, err);
     return error_set(err, ETIMEDOUT, "container %s does not %s", container->id,
                      frozen ? "freeze" : "thaw");
 }

@@ -10,6 +10,7 @@
 
 #include <linux/mount.h> /* after sys/mount.h, whose names it turns into macros */
 
+#include "common/cgroup_process.h"
 #include "rtmini.h"
 
 #define ATIME (MS_NOATIME | MS_RELATIME | MS_STRICTATIME)
@@ -105,27 +106,25 @@ static int bind_hierarchy(int root_fd, int top_fd, const char *path, char *contr
 static int mount_cgroups(const struct container *container, int root_fd, const char *path,
                          unsigned long flags, struct error *err)
 {
-    AUTO_FREE char *text = NULL;
+    AUTO_PROCESS_CGROUPS struct process_cgroups cgroups = {0};
 
-    if (file_read("/proc/self/cgroup", 1024 * 1024, &text, NULL, err) < 0)
+    if (process_cgroups_read(0, &cgroups, err) < 0)
         return error_code(err);
     if (access(CGROUP_ROOT "/cgroup.controllers", F_OK) == 0) {
-        const char *own = container->namespaces & CLONE_NEWCGROUP ? strstr(text, "0::/") : NULL;
-        AUTO_FREE char *source =
-            own ? xasprintf(CGROUP_ROOT "%.*s", (int)strcspn(own + 3, "\n"), own + 3)
-                : xstrdup(CGROUP_ROOT);
+        const char *own =
+            container->namespaces & CLONE_NEWCGROUP ? process_cgroups_path(&cgroups, "") : NULL;
+        AUTO_FREE char *source = xasprintf(CGROUP_ROOT "%s", own ? own : "");
         return mount_bind(root_fd, path, AT_FDCWD, source, flags, err);
     }
 
     if (mount_new(root_fd, path, "tmpfs", "tmpfs", flags & ~MS_RDONLY, "size=1024k", err) < 0)
         return error_code(err);
     AUTO_CLOSE int top_fd = path_open(root_fd, path);
-    for (char *rest = text, *line; (line = strtok_r(rest, "\n", &rest));) {
-        strsep(&line, ":");
-        char *controllers = strsep(&line, ":");
+    for (size_t i = 0; i < cgroups.count; i++) {
+        const struct cgroup_line *line = &cgroups.lines[i];
 
-        if (line && *controllers &&
-            bind_hierarchy(root_fd, top_fd, path, controllers, line, flags, err) < 0)
+        if (*line->controllers &&
+            bind_hierarchy(root_fd, top_fd, path, line->controllers, line->path, flags, err) < 0)
             return error_code(err);
     }
     return mount_restrict(top_fd, flags) < 0 ? error_errno(err, "cannot restrict %s", path) : 0;

@@ -3,22 +3,16 @@
 #include <unistd.h>
 
 #include "check/discovery.h"
+#include "common/cgroup_process.h"
 #include "util/text.h"
-
-static bool list_has(const char *list, const char *word, size_t length)
-{
-    for (; *list; list += strcspn(list, ","), list += *list == ',')
-        if (strcspn(list, ",") == length && strncmp(list, word, length) == 0)
-            return true;
-    return false;
-}
 
 static bool mounts_hierarchy(const struct nsi_mount *mount, const char *controllers)
 {
+    AUTO_FREE char *first = xstrndup(controllers, strcspn(controllers, ","));
+
     if (!*controllers)
         return strcmp(mount->type, "cgroup2") == 0;
-    return strcmp(mount->type, "cgroup") == 0 &&
-           list_has(mount->super_options, controllers, strcspn(controllers, ","));
+    return strcmp(mount->type, "cgroup") == 0 && cgroup_list_has(mount->super_options, first);
 }
 
 /* Runtimes use those under /sys/fs/cgroup; of several at one place, the last is on top. */
@@ -28,8 +22,7 @@ static const struct nsi_mount *find_mount(const struct discovery *discovery,
     const struct nsi_mount *mount, *best = NULL;
 
     for (size_t i = 0; (mount = nsi_mounts_get(discovery->mounts, i)); i++)
-        if (mounts_hierarchy(mount, controllers) &&
-            (!best || path_below(mount->path, "/sys/fs/cgroup")))
+        if (mounts_hierarchy(mount, controllers) && (!best || path_below(mount->path, CGROUP_ROOT)))
             best = mount;
     return best;
 }
@@ -129,8 +122,8 @@ char *found_cgroup_dir(const struct discovery *discovery, const struct found_con
     for (size_t i = 0; i < container->record.cgroup_count; i++) {
         const struct nsi_cgroup *cgroup = &container->record.cgroups[i];
 
-        if (!cgroup->controllers || (*wanted ? list_has(cgroup->controllers, wanted, strlen(wanted))
-                                             : !*cgroup->controllers))
+        if (!cgroup->controllers ||
+            (*wanted ? cgroup_list_has(cgroup->controllers, wanted) : !*cgroup->controllers))
             return dir_in(discovery, cgroup, wanted);
     }
     return NULL;

@@ -166,12 +166,12 @@ void bundle_set_limits(json_object *resources, const struct limits *limits)
         json_set_text(json_ensure_object(resources, "cpu"), "cpus", limits->cpus);
 }
 
-void bundle_set_cgroup(json_object *config, const struct container *container)
+void bundle_set_cgroup(json_object *config, const char *cgroup)
 {
     json_object *platform = json_ensure_object(config, "linux");
 
     json_object_object_del(platform, "cgroupsPath");
-    json_set_text(platform, "cgroupsPath", container->scope.container_path);
+    json_set_text(platform, "cgroupsPath", cgroup);
 }
 
 static void add_confinement(json_object *platform, const struct container_spec *spec, bool rootless)
@@ -212,10 +212,9 @@ json_object *bundle_config(const struct container *container, const struct works
         add_mapping(platform, "uidMappings", geteuid(), workspace->rootless);
         add_mapping(platform, "gidMappings", getegid(), workspace->rootless);
     }
-    bundle_set_cgroup(config, container);
     add_confinement(platform, spec, workspace->rootless);
     json_object *resources = json_ensure_object(platform, "resources");
-    if (container->scope.path)
+    if (workspace->cgroup)
         bundle_set_limits(resources, limits);
     /* Even an empty one makes youki write device rules, which needs root. */
     if (json_object_object_length(resources) == 0)

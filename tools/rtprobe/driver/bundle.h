@@ -15,4 +15,4 @@ json_object *bundle_seccomp(void);
 void bundle_set_limits(json_object *resources, const struct limits *limits);
 
 /* Names our cgroup, or none if we may make none. A cgroup that is shared must never be named. */
-void bundle_set_cgroup(json_object *config, const struct container *container);
+void bundle_set_cgroup(json_object *config, const char *cgroup);

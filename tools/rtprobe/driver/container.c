@@ -110,8 +110,6 @@ void container_free(struct container *container)
     const struct target *target = container->target;
     if (container->log_fd >= 0 && container->driver->release(container, &err) < 0)
         message("%s: %s", target->spec.label, err.message);
-    if (scope_close(&container->scope, &err) < 0)
-        message("%s: %s", target->spec.label, err.message);
 
     int r = tree_remove(container->dir, &err);
     if (r < 0 && container->workspace->private_mounts) {
@@ -131,6 +129,7 @@ void container_free(struct container *container)
     fd_close(&container->pidfd);
     free(container->dir);
     free(container->cgroup);
+    cgroup_bill_clear(&container->bill);
     free(container);
 }
 

@@ -4,7 +4,8 @@
 #include <nsinspect.h>
 
 #include "driver/op_table.h"
-#include "host/scope.h"
+#include "host/cgroup_bill.h"
+#include "host/workspace.h"
 #include "plan/target_spec.h"
 
 /* What a container may be asked to do without. */
@@ -106,9 +107,10 @@ struct container {
     int output_fd; /* readable when container_read() will not block */
     pid_t pid;     /* on the host, once created; 0 if unknown. A guest kernel's is the sandbox's */
     int pidfd;
-    int exit_status;    /* as from waitpid(), after OP_WAIT or OP_RUN; -1 if unknown */
-    struct scope scope; /* `path` is NULL unless the driver opened it */
-    char *cgroup;       /* the container's own, as read back; NULL if unknown */
+    int exit_status; /* as from waitpid(), after OP_WAIT or OP_RUN; -1 if unknown */
+    /* The cgroup that holds the container alone, read back from `pid`. NULL if it has none. */
+    char *cgroup;
+    struct cgroup_bill bill;
     enum network_stack stack;
     void *data;
 };

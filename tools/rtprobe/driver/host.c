@@ -93,30 +93,29 @@ static int prepare(struct target *target, struct container *container, struct er
         return error_code(err);
     if (spec->netns_path && (host->netns_fd = open(spec->netns_path, O_RDONLY | O_CLOEXEC)) < 0)
         return error_errno(err, "cannot open %s", spec->netns_path);
-    if (!container->scope.path)
+    if (!host->local.cgroups.parent)
         return 0;
 
-    limits.cpus = NULL; /* the scope has them */
-    container->cgroup = xstrdup(container->scope.container_path);
-    if (scope_make_container(&container->scope, err) < 0)
+    limits.cpus = NULL; /* the parent cgroup has them */
+    container->cgroup = xstrdup(host->local.cgroups.container);
+    if (container_cgroups_make_own(&host->local.cgroups, err) < 0)
         return error_code(err);
-    return cgroup_set_limits(container->scope.layout, container->cgroup, &limits, err);
+    return cgroup_set_limits(container->layout, container->cgroup, &limits, err);
 }
 
 static int release(struct container *container, struct error *err)
 {
     struct host_container *host = container->data;
 
-    (void)err;
     if (container->pidfd >= 0 && container->exit_status < 0) {
         kill(-container->pid, SIGKILL); /* its own group; the PID is ours until we reap it */
         process_kill(container->pidfd);
     }
-    local_clear(&host->local);
+    int r = local_clear(&host->local, err);
     strings_clear(&host->environment);
     fd_close(&host->netns_fd);
     free(host);
-    return 0;
+    return r;
 }
 
 static int spawn_program(struct operation *operation, struct error *err)
@@ -149,7 +148,7 @@ static int start(struct operation *operation, struct error *err)
     container->pid = operation->child.pid;
     container->pidfd = operation->child.pidfd;
     operation->child.pidfd = -1;
-    if (container->scope.path)
+    if (container->cgroup)
         return 0;
     return journal_add_process(host->local.journal, container->pid, err);
 }
@@ -172,7 +171,7 @@ static int begin(struct operation *operation, struct error *err)
         return OPERATION_PENDING;
     }
     if (operation->op == OP_UPDATE)
-        r = cgroup_set_limits(container->scope.layout, container->cgroup, operation->limits, err);
+        r = cgroup_set_limits(container->layout, container->cgroup, operation->limits, err);
     operation->end_ns = nsi_clock_now_ns();
     return r;
 }

@@ -31,22 +31,28 @@ int local_prepare(struct container *container, struct local *local, struct works
 {
     const char *cpus = container->spec.limits.cpus;
 
-    *local = (struct local){-1, -1, open("/dev/null", O_RDWR | O_CLOEXEC), &workspace->journal,
+    *local = (struct local){.stdin_fd = -1,
+                            .stdout_fd = -1,
+                            .null_fd = open("/dev/null", O_RDWR | O_CLOEXEC),
+                            .journal = &workspace->journal,
                             .pinned = cpus != NULL};
     if (local->null_fd < 0)
         return error_errno(err, "cannot open /dev/null");
-    if (scope_open(&container->scope, workspace, container->id, err) < 0 ||
+    if (container_cgroups_open(&local->cgroups, workspace, container->id, err) < 0 ||
         (cpus && cpus_parse(cpus, &local->cpus, err) < 0))
         return error_code(err);
-    local->has_cpuset = cpus && scope_pin(&container->scope, cpus);
+    if (local->cgroups.parent)
+        container->bill.ours = xstrdup(local->cgroups.parent);
+    local->has_cpuset = cpus && container_cgroups_pin(&local->cgroups, cpus);
     return container->spec.inherit_stdio ? 0 : open_pipes(container, local, err);
 }
 
-void local_clear(struct local *local)
+int local_clear(struct local *local, struct error *err)
 {
     fd_close(&local->stdin_fd);
     fd_close(&local->stdout_fd);
     fd_close(&local->null_fd);
+    return container_cgroups_close(&local->cgroups, err);
 }
 
 /* We keep no write end, or the container's output would never end; a pipe can be opened anew. */
@@ -77,7 +83,7 @@ int local_spawn(struct operation *operation, struct local *local, struct nsi_spa
     spawn->new_session = true;
     spawn->cpu_set = local->pinned ? &local->cpus : NULL;
     spawn->cpu_set_bytes = sizeof(local->cpus);
-    scope_place(&container->scope, spawn);
+    container_cgroups_place(&local->cgroups, spawn);
 
     int r = nsi_child_spawn(spawn, &operation->child);
     if (r < 0)

@@ -4,11 +4,13 @@
 #include <sched.h>
 
 #include "driver/driver.h"
+#include "host/container_cgroups.h"
 
 /* The abilities that come with spawning the processes ourselves. */
 #define LOCAL_ABILITIES (CAN_STDIN | CAN_MOUNT | CAN_PASS_FDS | CAN_TRACK_RUNTIME | CAN_LIST_FILES)
 
 struct local {
+    struct container_cgroups cgroups;
     int stdin_fd, stdout_fd; /* the container's ends of its pipes, until it has them */
     int null_fd;
     struct journal *journal; /* records a process that is in none of our cgroups */
@@ -16,10 +18,11 @@ struct local {
     cpu_set_t cpus;
 };
 
-/* Opens the scope and the pipes. Call local_clear() whether or not it succeeds. */
+/* Makes the cgroups and the pipes. Call local_clear() whether or not it succeeds. */
 int local_prepare(struct container *container, struct local *local, struct workspace *workspace,
                   struct error *err);
-void local_clear(struct local *local);
+/* Kills the processes that remain in the cgroups. */
+int local_clear(struct local *local, struct error *err);
 
 /* Whose standard streams a child gets. */
 enum streams {
@@ -28,7 +31,8 @@ enum streams {
     STREAMS_NONE,
 };
 
-/* Starts `spawn` in the container's scope and on its CPUs, and with that the operation's clock. */
+/* Starts `spawn` in the container's cgroups and on its CPUs, and with that the operation's clock.
+ */
 int local_spawn(struct operation *operation, struct local *local, struct nsi_spawn *spawn,
                 enum streams streams, struct error *err);
 

@@ -11,6 +11,7 @@
 #include "driver/container.h"
 #include "driver/user_bundle.h"
 #include "host/rootfs.h"
+#include "host/sweep.h"
 #include "util/program.h"
 #include "util/quantity.h"
 
@@ -63,6 +64,7 @@ static int prepare(struct target *target, struct container *container, struct er
     } else if (user_bundle_stage(container, workspace, &limits, &config, &oci->bundle, err) < 0) {
         return error_code(err);
     }
+    bundle_set_cgroup(config, oci->local.cgroups.container);
     AUTO_FREE char *path = xasprintf("%s/config.json", oci->bundle);
     return write_json(path, config, err);
 }
@@ -136,6 +138,8 @@ static int begin(struct operation *operation, struct error *err)
     bool makes = operation->op == OP_CREATE || operation->op == OP_RUN;
 
     reap_orphans(container);
+    if (operation->op == OP_DELETE)
+        cgroup_bill_save_cpu(&container->bill, container->layout);
     if (operation->op == OP_WAIT) {
         operation->begin_ns = operation->end_ns = nsi_clock_now_ns();
         operation->fd = container->pidfd;
@@ -175,6 +179,8 @@ static int verify(const struct operation *operation, struct error *err)
     case CONTAINER_PAUSED:
         return oci_verify_paused(container, true, err);
     case CONTAINER_GONE:
+        if (operation->op == OP_RUN)
+            oci_locate_after_run(container);
         oci->may_exist = oci_verify_deleted(container, err) < 0;
         return oci->may_exist ? error_code(err) : 0;
     default: /* advance() has already waited for a stopped container's process to exit */
@@ -220,7 +226,10 @@ static int release(struct container *container, struct error *err)
 {
     struct oci_container *oci = container->data;
 
-    int r = scope_close(&container->scope, err);
+    int r = local_clear(&oci->local, err);
+    if (container->bill.outside &&
+        cgroup_sweep(container->layout, container->bill.outside, err) < 0)
+        r = error_code(err);
     process_kill(container->pidfd);
     for (size_t i = 0; i < oci->orphan_count; i++) {
         process_kill(oci->orphans[i].pidfd);
@@ -229,7 +238,6 @@ static int release(struct container *container, struct error *err)
     if (oci->may_exist)
         ask_to_delete(container);
 
-    local_clear(&oci->local);
     fd_close(&oci->events_fd);
     free(oci->orphans);
     free(oci->bundle);

@@ -10,10 +10,12 @@ struct oci_target {
     const struct known_runtime *known;
     const struct strings *flags; /* the user's */
     char *state_root;
+    /* Whether `create` has ever left a container inside, or outside, the cgroups that we made. */
+    bool seen_inside, seen_outside;
 };
 
 struct oci_container {
-    const struct oci_target *runtime;
+    struct oci_target *runtime;
     struct local local;
     char *bundle;
     /* What fell to us when `create` exited: init, and helpers such as a file server. */
@@ -40,6 +42,10 @@ int oci_prepare_network(struct container *container, struct workspace *workspace
 
 /* The command line up to the verb. */
 void oci_command(const struct container *container, struct strings *argv);
+
+/* oci_cgroup.c: sets the container's `cgroup` and `bill`, after `create` and after `run`. */
+int oci_locate(struct container *container, struct error *err);
+void oci_locate_after_run(struct container *container);
 
 /* oci_verify.c: whether a call that exited with 0 did its job. */
 int oci_adopt(struct container *container, struct error *err);

@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "common/cgroup_process.h"
 #include "common/file.h"
 #include "common/process.h"
 #include "driver/container.h"
@@ -25,13 +26,12 @@ static int read_pid_file(const struct container *container, pid_t *pid, struct e
     return 0;
 }
 
-/* Keeps the processes of the scope that are now our children. Returns whether `pid` is in it. */
-static bool collect_orphans(struct container *container, pid_t pid)
+/* Records the members of `cgroup` that are now our children. Returns whether `pid` is a member. */
+static bool collect_orphans(struct container *container, const char *cgroup, pid_t pid)
 {
     struct oci_container *oci = container->data;
     AUTO_FREE struct member *members = NULL;
-    const struct scope *scope = &container->scope;
-    size_t count = scope->path ? cgroup_members(scope->layout, scope->path, &members) : 0;
+    size_t count = cgroup ? cgroup_members(container->layout, cgroup, &members) : 0;
     bool found = false;
 
     for (size_t i = 0; i < count; i++) {
@@ -44,19 +44,6 @@ static bool collect_orphans(struct container *container, pid_t pid)
     return found;
 }
 
-/* A runtime may put a container elsewhere than it was told to. */
-static char *read_back_cgroup(const struct container *container)
-{
-    const struct scope *scope = &container->scope;
-    AUTO_FREE char *path = xasprintf("/proc/%d/cgroup", container->pid);
-    AUTO_FREE char *text = NULL;
-    struct error ignored;
-
-    if (!scope->path || file_read(path, 65536, &text, NULL, &ignored) < 0)
-        return NULL;
-    return strstr(text, scope->container_path) ? xstrdup(scope->container_path) : NULL;
-}
-
 int oci_adopt(struct container *container, struct error *err)
 {
     struct oci_container *oci = container->data;
@@ -67,15 +54,17 @@ int oci_adopt(struct container *container, struct error *err)
 
     /* The file could name any process. We take on only one that this run made. */
     AUTO_CLOSE int pidfd = process_open(pid);
-    bool in_scope = collect_orphans(container, pid);
-    if (pidfd < 0 || !(in_scope || process_is_our_child(pidfd)))
+    bool in_our_cgroup = collect_orphans(container, container->bill.ours, pid);
+    if (pidfd < 0 || !(in_our_cgroup || process_is_our_child(pidfd)))
         return error_set(err, EIO,
                          IDLE "its PID file names %d, which is no process that it started", pid);
     container->pid = pid;
     container->pidfd = fd_take(&pidfd);
-    container->cgroup = read_back_cgroup(container);
-    if (!in_scope && journal_add_process(oci->local.journal, pid, err) < 0)
+    if (!in_our_cgroup && journal_add_process(oci->local.journal, pid, err) < 0)
         return error_code(err);
+    if (oci_locate(container, err) < 0)
+        return error_code(err);
+    collect_orphans(container, container->bill.outside, pid);
 
     for (size_t i = 0; i <= oci->orphan_count; i++) {
         int fd = i < oci->orphan_count ? oci->orphans[i].pidfd : container->pidfd;
@@ -89,16 +78,17 @@ int oci_adopt(struct container *container, struct error *err)
     return 0;
 }
 
-static bool cgroup_is_frozen(const struct container *container)
+/* A container with no cgroup of its own can still be paused, by the freezer that it is in. */
+static bool is_frozen(const struct container *container)
 {
-    const struct cgroup_layout *layout = container->scope.layout;
-    bool v2 = layout->mode == CGROUP_V2;
-    AUTO_FREE char *path = cgroup_file_path(layout, "freezer", container->scope.container_path,
-                                            v2 ? "cgroup.freeze" : "freezer.state");
-    AUTO_FREE char *text = NULL;
+    AUTO_PROCESS_CGROUPS struct process_cgroups cgroups = {0};
+    const char *cgroup = container->cgroup;
     struct error ignored;
 
-    return file_read(path, 64, &text, NULL, &ignored) == 0 && text[0] == (v2 ? '1' : 'F');
+    if (!cgroup && process_cgroups_read(container->pid, &cgroups, &ignored) == 0)
+        cgroup =
+            process_cgroups_path(&cgroups, container->layout->mode == CGROUP_V2 ? "" : "freezer");
+    return cgroup && cgroup_freeze_requested(container->layout, cgroup);
 }
 
 /* A guest kernel stops its own tasks, and only it can tell. */
@@ -121,7 +111,7 @@ static bool says_paused(const struct container *container)
 
 int oci_verify_paused(const struct container *container, bool paused, struct error *err)
 {
-    if ((container->guest_kernel ? says_paused(container) : cgroup_is_frozen(container)) == paused)
+    if ((container->guest_kernel ? says_paused(container) : is_frozen(container)) == paused)
         return 0;
     return error_set(err, EIO, IDLE "the container is %s", paused ? "not paused" : "still paused");
 }

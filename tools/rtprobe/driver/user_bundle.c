@@ -102,7 +102,6 @@ int user_bundle_stage(const struct container *container, struct workspace *works
 
     json_set_text(json_ensure_object(copy, "root"), "path", root_view);
     json_set_bool(json_ensure_object(copy, "process"), "terminal", false);
-    bundle_set_cgroup(copy, container);
     if (limits->cpus)
         bundle_set_limits(json_ensure_object(json_ensure_object(copy, "linux"), "resources"),
                           limits);

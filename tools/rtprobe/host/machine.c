@@ -4,8 +4,9 @@
 #include <string.h>
 #include <sys/statvfs.h>
 
+#include "common/alloc.h"
+#include "common/counter.h"
 #include "common/file.h"
-#include "driver/usage.h"
 #include "util/cpus.h"
 #include "util/quantity.h"
 
@@ -22,7 +23,7 @@ int machine_check_memory(const char *what, double bytes, struct error *err)
 
     if (file_read("/proc/meminfo", FILE_LIMIT, &text, NULL, err) < 0)
         return error_code(err);
-    if (!usage_sum_after(text, "MemAvailable:", &kib) || bytes <= (double)kib * 1024)
+    if (!counter_parse(text, "MemAvailable:", &kib) || bytes <= (double)kib * 1024)
         return 0;
     return error_set(err, ENOMEM, "%s would need %s of memory, and %s is available", what,
                      format_quantity(bytes, "B").text,

@@ -1,4 +1,6 @@
 rtprobe_sources += files(
+  'cgroup_bill.c',
+  'container_cgroups.c',
   'cpu_split.c',
   'describe.c',
   'journal.c',
@@ -8,7 +10,6 @@ rtprobe_sources += files(
   'page_cache.c',
   'rootfs.c',
   'run_cgroup.c',
-  'scope.c',
   'sweep.c',
   'userland.c',
   'workspace.c',

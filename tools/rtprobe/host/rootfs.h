@@ -8,7 +8,7 @@
 #define ROOTFS_BIN "/rtprobe"
 #define ROOTFS_PAYLOAD ROOTFS_BIN "/payload"
 
-/* Adds the mount points, a few files of /etc, and the payload. */
+/* Replaces ROOTFS_BIN, and adds the mount points, a few files of /etc, and the payload. */
 int rootfs_populate(const char *rootfs, struct error *err);
 
 /* One of our static executables, as ROOTFS_BIN/NAME. */

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/file.h"
+#include "common/cgroup_process.h"
 
 static bool may_fill(const struct cgroup_layout *layout, const char *cgroup)
 {
@@ -18,18 +18,14 @@ static bool may_fill(const struct cgroup_layout *layout, const char *cgroup)
 /* A process can be moved only within a subtree that we own, so it must hold our own cgroup too. */
 static char *delegated_parent(const struct cgroup_layout *layout)
 {
-    AUTO_FREE char *text = NULL;
+    AUTO_PROCESS_CGROUPS struct process_cgroups cgroups = {0};
     char *highest = NULL;
     struct error ignored;
 
-    if (layout->mode != CGROUP_V2 ||
-        file_read("/proc/self/cgroup", 65536, &text, NULL, &ignored) < 0)
+    if (layout->mode != CGROUP_V2 || process_cgroups_read(0, &cgroups, &ignored) < 0)
         return NULL;
-    char *path = strstr(text, "0::/");
-    if (!path)
-        return NULL;
-    path += strlen("0::");
-    path[strcspn(path, "\n")] = '\0';
+    const char *own = process_cgroups_path(&cgroups, "");
+    AUTO_FREE char *path = xstrdup(own ? own : "");
 
     for (char *slash; (slash = strrchr(path, '/')) && may_fill(layout, path); *slash = '\0') {
         free(highest);

@@ -1,6 +1,7 @@
 #include "host/sweep.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 
@@ -9,20 +10,32 @@
 #include "common/cgroup_members.h"
 #include "util/quantity.h"
 
-#define PATIENCE_NS (10 * NS_PER_S)
+#define CONTAINER_ID_LENGTH 29
+#define TIMEOUT_NS (10 * NS_PER_S)
 #define STALLED_NS (1900 * NS_PER_MS) /* just below the time that process_kill_all() waits */
+
+/* A run's cgroup, or one that a runtime named after a container's id: "crun-ID.scope". */
+static bool has_our_name(const char *cgroup)
+{
+    const char *name = strstr(basename(cgroup), "rtprobe-");
+    int length = 0;
+
+    if (name)
+        sscanf(name, "rtprobe-%*12[0-9a-f]-%*8[0-9a-f]%n", &length);
+    return strstr(cgroup, "/rtprobe-") || length == CONTAINER_ID_LENGTH;
+}
 
 int cgroup_sweep(const struct cgroup_layout *layout, const char *cgroup, struct error *err)
 {
     uint64_t begin_ns = nsi_clock_now_ns();
 
-    if (!strstr(cgroup, "/rtprobe-") || strstr(cgroup, ".."))
+    if (!has_our_name(cgroup) || strstr(cgroup, ".."))
         return error_set(err, EPERM, "cgroup %s is not one of ours", cgroup);
     for (;;) {
         int r = cgroup_remove(layout, cgroup, err);
         uint64_t waited_ns = nsi_clock_now_ns() - begin_ns;
 
-        if (r != -EBUSY || waited_ns > PATIENCE_NS)
+        if (r != -EBUSY || waited_ns > TIMEOUT_NS)
             return r;
         cgroup_kill_members(layout, cgroup);
         /* An orphan that fell to us and that no cgroup lists any more can hold its init back. */

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "host/rootfs.h"
 #include "image/layer.h"
 #include "util/json.h"
 #include "util/text.h"
@@ -222,12 +221,6 @@ int image_unpack(const char *image, const char *rootfs, struct error *err)
         r = apply_layers(fd, rootfs, err);
     else
         r = error_set(err, EISDIR, "it is a directory but no OCI layout; pack it with tar");
-
-    /* Files that an image has there would be measured in place of our programs. */
-    AUTO_FREE char *programs = xasprintf("%s" ROOTFS_BIN, rootfs);
-    if (r == 0)
-        r = tree_remove(programs, err);
-
     tree_remove(scratch, &ignored); /* the journal has the directory above it */
     if (r == 0)
         return 0;

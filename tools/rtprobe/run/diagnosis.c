@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "host/container_cgroups.h"
 #include "suite/scenario.h"
 #include "trace/instance.h"
 #include "util/program.h"
@@ -24,7 +25,7 @@ static void check_cgroups(json_object *checks, const struct workspace *workspace
         [CGROUP_V1] = "v1",
         [CGROUP_HYBRID] = "hybrid; every target sees v1 alone, since crun refuses the mix",
     };
-    struct scope scope;
+    struct container_cgroups cgroups;
     struct error err;
     uint64_t number;
 
@@ -33,12 +34,13 @@ static void check_cgroups(json_object *checks, const struct workspace *workspace
         return;
     }
     add(checks, "cgroups", "ok", details[workspace->layout.mode]);
-    bool counts = scope_open(&scope, workspace, "doctor", &err) == 0 &&
-                  scope_cpu_ns(&scope, &number, &err) == 0 &&
-                  scope_peak_memory(&scope, &number, &err) == 0;
+    bool counts = container_cgroups_open(&cgroups, workspace, "doctor", &err) == 0;
+    const struct cgroup_bill bill = {cgroups.parent};
+    counts = counts && cgroup_bill_read(&bill, cgroups.layout, COUNTER_CPU, &number, &err) == 0 &&
+             cgroup_bill_read(&bill, cgroups.layout, COUNTER_MEMORY_PEAK, &number, &err) == 0;
     add(checks, "accounting", counts ? "ok" : "limited",
         counts ? "CPU time and peak memory" : err.message);
-    scope_close(&scope, &err);
+    container_cgroups_close(&cgroups, &err);
 }
 
 static void check_quiet(json_object *checks, json_object *host)

@@ -1,6 +1,7 @@
 #include "suite/scenario.h"
 
 #include "driver/payload.h"
+#include "driver/usage.h"
 #include "util/stop.h"
 
 /* A life being lived. */
@@ -25,7 +26,8 @@ static uint64_t cpu_since_last_reading(struct runner *runner)
 {
     uint64_t before_ns = runner->cpu_so_far_ns;
 
-    scope_cpu_ns(&runner->container->scope, &runner->cpu_so_far_ns, &runner->scenario->no_cpu_why);
+    usage_billed(runner->container, COUNTER_CPU, &runner->cpu_so_far_ns,
+                 &runner->scenario->no_cpu_why);
     return runner->cpu_so_far_ns - before_ns;
 }
 
@@ -95,7 +97,8 @@ static int time_phase(struct runner *runner, enum op op, struct error *err)
     struct phase *phase = &scenario->phases[op];
     *phase =
         (struct phase){true, operation.begin_ns, operation.end_ns, cpu_since_last_reading(runner)};
-    scope_peak_memory(&container->scope, &phase->peak_memory_bytes, &scenario->no_memory_why);
+    usage_billed(container, COUNTER_MEMORY_PEAK, &phase->peak_memory_bytes,
+                 &scenario->no_memory_why);
     if (reports && op == OP_START)
         scenario->ready_ns = time_to_ready(scenario, &operation, arrived_ns);
     return 0;

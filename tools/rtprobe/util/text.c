@@ -208,19 +208,3 @@ bool text_is_among(const char *text, const char *const *texts)
         texts++;
     return *texts;
 }
-
-const char *path_below(const char *path, const char *dir)
-{
-    size_t length = strlen(dir) - text_ends_with(dir, "/");
-
-    if (strncmp(path, dir, length) != 0 || (path[length] && path[length] != '/'))
-        return NULL;
-    return path + length;
-}
-
-char *path_absolute(const char *path)
-{
-    AUTO_FREE char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
-
-    return here ? xasprintf("%s/%s", here, path) : xstrdup(path);
-}

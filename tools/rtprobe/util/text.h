@@ -6,6 +6,7 @@
 
 #include "common/alloc.h"
 #include "common/error.h"
+#include "common/path.h"
 
 /* Bytes that are no UTF-8 become \xNN. */
 char *text_valid_utf8(const char *text);
@@ -41,9 +42,3 @@ bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 /* `texts` ends with NULL. */
 bool text_is_among(const char *text, const char *const *texts);
-
-/* What follows `directory` in `path`: "" or "/more". NULL unless it is at or below it. Borrowed. */
-const char *path_below(const char *path, const char *dir);
-
-/* From the current directory, with no link resolved. */
-char *path_absolute(const char *path);

@@ -75,7 +75,7 @@ int daemon_start(struct daemon *daemon, const struct workspace *workspace,
                  const struct daemon_spec *spec, struct error *err)
 {
     AUTO_SUBREAPER_SPEC struct subreaper_spec kept = {
-        .scope = &daemon->scope,
+        .cgroups = &daemon->cgroups,
         .cpus = spec->cpus,
         .prepare = enter_namespaces,
         .context = workspace,
@@ -88,7 +88,7 @@ int daemon_start(struct daemon *daemon, const struct workspace *workspace,
 
     daemon->dir = xasprintf("%s/%s", workspace->work_dir, spec->name);
     daemon->socket = xasprintf("%s/%s.sock", workspace->state_dir, spec->name);
-    if (scope_open(&daemon->scope, workspace, spec->name, err) < 0 ||
+    if (container_cgroups_open(&daemon->cgroups, workspace, spec->name, err) < 0 ||
         directory_make(daemon->dir, 0700, err) < 0 ||
         daemon_configure(daemon, spec, kept.processes, err) < 0)
         return error_code(err);
@@ -100,7 +100,7 @@ void daemon_stop(struct daemon *daemon)
     struct error err;
 
     subreaper_stop(&daemon->subreaper);
-    if (scope_close(&daemon->scope, &err) < 0)
+    if (container_cgroups_close(&daemon->cgroups, &err) < 0)
         message("%s", err.message);
     free(daemon->dir);
     free(daemon->socket);

@@ -28,7 +28,7 @@ struct daemon {
     struct subreaper subreaper;
     char *socket;
     char *dir;
-    struct scope scope; /* its containers go under `container_path` */
+    struct container_cgroups cgroups; /* its containers go under `cgroups.container` */
 };
 
 /* Returns once the socket is there. Call daemon_stop() on a zeroed `daemon` or after any outcome.

@@ -100,7 +100,7 @@ static int configure_docker(const struct daemon *daemon, const struct daemon_spe
     strings_addf(&process->argv, "--config-file=%s", path);
     strings_addf(&process->argv, "--data-root=%s/docker", daemon->dir);
     strings_addf(&process->argv, "--host=unix://%s", daemon->socket);
-    strings_addf(&process->argv, "--cgroup-parent=%s", daemon->scope.container_path);
+    strings_addf(&process->argv, "--cgroup-parent=%s", daemon->cgroups.container);
     strings_add(&process->argv, "--containerd=" INNER_SOCKET);
     strings_add_all(&process->argv,
                     (const char *const[]){"--exec-opt=native.cgroupdriver=cgroupfs", "--group=0",

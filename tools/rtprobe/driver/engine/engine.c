@@ -150,7 +150,7 @@ int engine_lacks_runtime(struct call *call, const char *how, struct error *err)
 const char *engine_own_cgroup(const struct engine *engine)
 {
     if (engine->daemon.subreaper.pid)
-        return engine->daemon.scope.container_path;
+        return engine->daemon.cgroups.container;
     return geteuid() == 0 && process_shares_namespace(engine->pid, "cgroup")
                ? engine->workspace->cgroup
                : NULL;

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/cgroup_process.h"
 #include "common/file.h"
 #include "common/process.h"
 #include "driver/engine/engine.h"
@@ -174,21 +175,21 @@ int engine_begin(struct operation *operation, struct error *err)
 static void adopt_process(struct box *box, pid_t pid)
 {
     struct container *container = box->container;
-    AUTO_FREE char *path = xasprintf("/proc/%d/cgroup", pid);
-    AUTO_FREE char *lines = NULL;
+    AUTO_PROCESS_CGROUPS struct process_cgroups cgroups = {0};
+    AUTO_CLOSE int pidfd = process_open(pid);
     struct error ignored;
+    bool named = false;
 
-    int pidfd = process_open(pid);
-    if (pidfd < 0 || file_read(path, 1 << 16, &lines, NULL, &ignored) < 0 ||
-        !strstr(lines, box->id)) {
-        fd_close(&pidfd);
+    if (pidfd < 0 || process_cgroups_read(pid, &cgroups, &ignored) < 0)
         return;
-    }
+    for (size_t i = 0; i < cgroups.count; i++)
+        named = named || strstr(cgroups.lines[i].path, box->id);
+    if (!named)
+        return;
     container->pid = pid;
-    container->pidfd = pidfd;
-    for (char *rest = lines, *line; !container->cgroup && (line = strtok_r(rest, "\n", &rest));)
-        if (strstr(line, box->id) && strchr(line, '/'))
-            container->cgroup = xstrdup(strchr(line, '/'));
+    container->pidfd = fd_take(&pidfd);
+    container->cgroup = process_cgroups_find_own(&cgroups, container->layout, box->id);
+    container->bill.outside = container->cgroup ? xstrdup(container->cgroup) : NULL;
 }
 
 /* Engines report death by signal N as 128 + N. */

@@ -64,8 +64,8 @@ static int spawn_process(const struct subreaper_spec *spec, const struct kept_pr
     spawn.directory = "/";
     spawn.stdio[1] = spawn.stdio[2] = log_fd;
     spawn.new_session = true;
-    if (spec->scope)
-        scope_place(spec->scope, &spawn);
+    if (spec->cgroups)
+        container_cgroups_place(spec->cgroups, &spawn);
 
     int r = nsi_child_spawn(&spawn, child);
     if (r < 0) {

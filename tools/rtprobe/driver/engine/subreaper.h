@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "host/scope.h"
+#include "host/container_cgroups.h"
 
 #define SUBREAPER_MAX_PROCESSES 2
 
@@ -18,7 +18,7 @@ struct kept_process {
 struct subreaper_spec {
     struct kept_process processes[SUBREAPER_MAX_PROCESSES]; /* in the order of their start */
     /* All of these may be NULL. */
-    const struct scope *scope;
+    const struct container_cgroups *cgroups;
     const char *cpus;
     int (*prepare)(const void *context, struct error *err); /* called first, in the keeper */
     const void *context;

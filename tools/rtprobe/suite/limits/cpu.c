@@ -33,22 +33,10 @@ static double share_ceiling(const struct limits_options *options, double share)
     return 1.02 * (share + overrun_ns / (double)options->window_ns);
 }
 
-static bool cgroup_has_quota(const struct container *container, const struct limits *limits)
-{
-    const struct cgroup_layout *layout = container->layout;
-    struct error ignored;
-    uint64_t quota_us;
-
-    return cgroup_read_number(layout, "cpu", usage_cgroup(container),
-                              layout->mode == CGROUP_V2 ? "cpu.max" : "cpu.cfs_quota_us", NULL,
-                              &quota_us, &ignored) == 0 &&
-           quota_us == (uint64_t)limits->cpu_quota_us;
-}
-
 static int read_cpu_ns(const struct worker *worker, uint64_t *used_ns, struct error *err)
 {
     *used_ns = usage_counter(worker->item.container, COUNTER_CPU);
-    if (*used_ns == USAGE_UNKNOWN)
+    if (*used_ns == COUNTER_UNKNOWN)
         return error_set(err, EOPNOTSUPP, "its cgroup's CPU time cannot be read");
     return 0;
 }
@@ -105,7 +93,8 @@ static enum limit_verdict verdict_for_share(const struct limits_options *options
                                             double share)
 {
     struct limits limits = limit_of(options, asked);
-    bool in_place = cgroup_has_quota(container, &limits);
+    bool in_place = cgroup_has_limit(container->layout, container->cgroup, CGROUP_LIMIT_CPU,
+                                     limits.cpu_quota_us);
 
     if (share > (in_place ? 2 : 1) * share_ceiling(options, asked))
         return LIMIT_IGNORED;
@@ -220,7 +209,8 @@ static void judge_raise(const struct limits_options *options, const struct conta
     enum limit_verdict verdict =
         verdict_for_share(options, container, options->raise_to, shares[1]);
 
-    if (cgroup_has_quota(container, &container->spec.limits))
+    if (cgroup_has_limit(container->layout, container->cgroup, CGROUP_LIMIT_CPU,
+                         container->spec.limits.cpu_quota_us))
         verdict = LIMIT_IGNORED;
     else if (verdict != LIMIT_IGNORED && first != LIMIT_ENFORCED)
         verdict = first;

@@ -16,7 +16,7 @@ static int run_to_limit(struct trial *trial, struct worker *worker, uint64_t *re
         return error_code(err);
     *reached = 0;
     if (output->count)
-        usage_sum_after(output->items[output->count - 1], "reached ", reached);
+        counter_parse(output->items[output->count - 1], "reached ", reached);
     return 0;
 }
 
@@ -46,7 +46,7 @@ static int measure_memory(struct trial *trial, const struct limits_options *opti
 
     if (reached > options->memory_bytes)
         judge(judgement, LIMIT_IGNORED, "it filled %s under a limit of %s", got.text, limit.text);
-    else if (oom_kills != USAGE_UNKNOWN && oom_kills > 0)
+    else if (oom_kills != COUNTER_UNKNOWN && oom_kills > 0)
         judge(judgement, LIMIT_ENFORCED, "it was OOM-killed after filling %s of %s", got.text,
               limit.text);
     else if (worker->helper.killed && reached > 0)
@@ -71,13 +71,8 @@ static void describe_pids(const struct limits_options *options, struct limits *l
 
 static bool cgroup_has_pids_limit(const struct container *container)
 {
-    struct error ignored;
-    uint64_t limit;
-
-    return usage_cgroup(container) &&
-           cgroup_read_number(container->layout, "pids", usage_cgroup(container), "pids.max", NULL,
-                              &limit, &ignored) == 0 &&
-           limit == (uint64_t)container->spec.limits.pids;
+    return cgroup_has_limit(container->layout, container->cgroup, CGROUP_LIMIT_PIDS,
+                            container->spec.limits.pids);
 }
 
 static int measure_pids(struct trial *trial, const struct limits_options *options,

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "driver/usage.h"
 #include "host/cpu_split.h"
 #include "host/net/route.h"
 #include "host/rootfs.h"
@@ -181,9 +182,7 @@ int stage_cpu_ns(const struct stage *stage, uint64_t *cpu_ns, struct error *err)
 
         if (!container)
             continue;
-        /* An engine's container has no scope of ours, but its own cgroup holds all of the work. */
-        const struct scope own = {container->layout, container->cgroup};
-        if (scope_cpu_ns(container->scope.path ? &container->scope : &own, &one_ns, err) < 0)
+        if (usage_billed(container, COUNTER_CPU, &one_ns, err) < 0)
             return error_code(err);
         sum_ns += one_ns;
     }

@@ -83,7 +83,7 @@ static void finish_run(struct barrier *barrier, size_t index)
     else
         send_request(barrier, index, anyone_measuring(barrier) ? REQUEST_LOAD : REQUEST_CLOCK);
 
-    if (usage_cgroup(worker->item.container))
+    if (worker->item.container->cgroup)
         run->profile = usage_between(&progress->before, &after);
     progress->before = after;
     run->values = xcalloc(barrier->group->metrics->count, sizeof(*run->values));

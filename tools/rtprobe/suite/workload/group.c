@@ -128,7 +128,7 @@ static void explain_failure(struct group_member *member)
     if (!member->failure.code || !container)
         return;
     uint64_t kills = usage_counter(container, COUNTER_OOM_KILLS);
-    member->oom_killed = kills != USAGE_UNKNOWN && kills > 0;
+    member->oom_killed = kills != COUNTER_UNKNOWN && kills > 0;
     if (member->oom_killed && limit)
         error_prefix(&member->failure, "OOM-killed under its limit of %s",
                      format_quantity((double)limit, "B").text);
