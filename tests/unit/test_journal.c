@@ -45,7 +45,7 @@ static void expect_recovery(size_t dead, size_t living)
     assert_int_equal(alive, living);
 }
 
-TEST(a_living_run_is_untouched_and_a_dead_one_undone)
+TEST(an_active_run_is_untouched_and_a_killed_one_undone)
 {
     struct journal journal = open_journal();
     AUTO_FREE char *tree = make_tree("odd \"name\"\n\xff");
@@ -111,8 +111,8 @@ TEST(a_process_is_killed_only_if_it_is_the_one_recorded)
     assert_int_equal(journal_add_process(&journal, recorded, &err), 0);
     assert_int_equal(fd_write_all(journal.fd, stale, strlen(stale)), 0);
     assert_int_equal(journal_close(&journal, &err), 0);
-    assert_int_equal(waitpid(recorded, &status, 0), recorded);
-    assert_int_equal(WTERMSIG(status), SIGKILL);
+    assert_int_equal(waitpid(recorded, &status, WNOHANG), -1); /* killed, and already reaped */
+    assert_int_equal(errno, ECHILD);
 
     kill(stranger, SIGTERM);
     assert_int_equal(waitpid(stranger, &status, 0), stranger);
@@ -125,6 +125,7 @@ TEST(a_cgroup_of_another_name_is_never_swept)
 
     assert_int_equal(cgroup_sweep(&none, "/", &err), -EPERM);
     assert_int_equal(cgroup_sweep(&none, "/system.slice", &err), -EPERM);
+    assert_int_equal(cgroup_sweep(&none, "/system.slice/my-rtprobe-job.scope", &err), -EPERM);
     assert_int_equal(cgroup_sweep(&none, "/rtprobe-1/..", &err), -EPERM);
 }
 
@@ -150,7 +151,7 @@ TEST(any_damaged_entry_is_kept_and_does_not_stop_the_others)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_living_run_is_untouched_and_a_dead_one_undone),
+        cmocka_unit_test(an_active_run_is_untouched_and_a_killed_one_undone),
         cmocka_unit_test(removal_follows_no_link),
         cmocka_unit_test(a_journal_that_others_may_write_is_not_obeyed),
         cmocka_unit_test(a_process_is_killed_only_if_it_is_the_one_recorded),
