@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "cmd/command.h"
-#include "cmd/help.h"
 #include "run/plan_check.h"
 #include "util/message.h"
 #include "util/text.h"
@@ -44,11 +43,11 @@ static int take_operands(struct invocation *invocation, struct cell *cell, struc
     const struct command *command = invocation->command;
     const struct strings *operands = &invocation->operands;
 
-    if (operands->count < command->least_operands)
+    if (operands->count < command->min_operands)
         return error_set(err, EINVAL, "%s needs %s", command->name, command->needs);
-    if (operands->count > command->most_operands && (command->most_operands || !command->operands))
+    if (operands->count > command->max_operands && (command->max_operands || !command->operands))
         return error_set(err, EINVAL, "unexpected argument \"%.100s\"",
-                         operands->items[command->most_operands]);
+                         operands->items[command->max_operands]);
     for (size_t i = 0; cell && cell->suite->operand_option && i < operands->count; i++) {
         const struct option_def *def =
             option_find(cell->suite->options, cell->suite->operand_option);
@@ -84,8 +83,8 @@ static enum exit_code invoke(const struct command *command, char **arguments)
 
     strings_add_all(&invocation.arguments, (const char *const *)arguments);
     plan_init(&invocation.plan);
-    enum exit_code code =
-        parse(&invocation, &err) < 0 ? command_misuse(command, &err) : command->run(&invocation);
+    enum exit_code code = parse(&invocation, &err) < 0 ? command_usage_error(command, &err)
+                                                       : command->run(&invocation);
 
     plan_clear(&invocation.plan);
     options_clear(command->options, invocation.options);

@@ -3,14 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "result/copy.h"
 #include "rtjob/rtjob.h"
 #include "util/quantity.h"
 #include "util/text.h"
 
-#define HOLD_S 1800
-#define REMOVE_AFTER_S 120
-#define CLEAN_UP_S 60
-#define NOBODY 65534
+#define HOLD_S 1800 /* how long a pod keeps its result for collection */
 #define PLAN_ANNOTATION "rtprobe-plan"
 
 /* The last four are where Flatcar, GKE, k3s and RKE2 keep runtimes and ctr. */
@@ -18,14 +16,57 @@
     "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin:/home/kubernetes/bin:"  \
     "/var/lib/rancher/k3s/data/current/bin:/var/lib/rancher/rke2/bin"
 
-static json_object *push_object(json_object *parent, const char *list)
+/*
+ * The part of a Job that is the same on every run, in JSON with single quotes, which json-c
+ * accepts.
+ *
+ * An init container does the measuring, so the pod's status shows when it is done. A probe, or
+ * polling by exec, would start processes on the node that is being timed.
+ *
+ * The node is chosen by affinity, because nodeName would bypass the scheduler, and with it taints
+ * and cordons.
+ */
+/* clang-format off */
+static const char skeleton[] =
+    "{'apiVersion': 'batch/v1', 'kind': 'Job', 'metadata': {}, 'spec': {"
+    " 'backoffLimit': 0, 'ttlSecondsAfterFinished': 120,"
+    " 'template': {'metadata': {}, 'spec': {"
+    "  'restartPolicy': 'Never', 'terminationGracePeriodSeconds': 60,"
+    "  'hostPID': true, 'hostNetwork': true,"
+    "  'automountServiceAccountToken': false, 'enableServiceLinks': false,"
+    "  'affinity': {'nodeAffinity': {'requiredDuringSchedulingIgnoredDuringExecution': {"
+    "   'nodeSelectorTerms': [{'matchFields': [{'key': 'metadata.name', 'operator': 'In'}]}]}}},"
+    "  'initContainers': [{'name': 'measure', 'securityContext': {'privileged': true},"
+    "   'env': [{'name': 'RTPROBE_POD_UID',"
+    "            'valueFrom': {'fieldRef': {'fieldPath': 'metadata.uid'}}}],"
+    "   'volumeMounts': [{'name': 'job', 'mountPath': '" JOB_DIR "'},"
+    "                    {'name': 'plan', 'mountPath': '" JOB_PLAN_DIR "'}]}],"
+    "  'containers': [{'name': '" JOB_HOLDER "',"
+    "   'securityContext': {'runAsUser': 65534, 'allowPrivilegeEscalation': false,"
+    "                       'capabilities': {'drop': ['ALL']}},"
+    "   'volumeMounts': [{'name': 'job', 'mountPath': '" JOB_DIR "'}]}],"
+    "  'volumes': ["
+    "   {'name': 'plan', 'downwardAPI': {'items': [{'path': '" JOB_PLAN_NAME "',"
+    "    'fieldRef': {'fieldPath': \"metadata.annotations['" PLAN_ANNOTATION "']\"}}]}},"
+    "   {'name': 'job', 'emptyDir': {}}]}}}}";
+/* clang-format on */
+
+#define NODE_MATCH                                                                                 \
+    "/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/0"    \
+    "/matchFields/0"
+
+/* Returns the part of the skeleton that a JSON pointer names. */
+static json_object *part(json_object *root, const char *pointer)
 {
-    return json_push(json_ensure_array(parent, list), json_object_new_object());
+    json_object *found = NULL;
+
+    json_pointer_get(root, pointer, &found);
+    return found;
 }
 
 static json_object *push_named(json_object *parent, const char *list, const char *name)
 {
-    json_object *item = push_object(parent, list);
+    json_object *item = json_push(json_ensure_array(parent, list), json_object_new_object());
 
     json_set_text(item, "name", name);
     return item;
@@ -84,13 +125,6 @@ static uint64_t whole_seconds(uint64_t duration_ns)
     return (duration_ns + NS_PER_S - 1) / NS_PER_S;
 }
 
-/* After this long, Kubernetes itself stops a Job. */
-static uint64_t job_lifetime_s(const struct job_template *template)
-{
-    return whole_seconds(template->start_timeout_ns) + whole_seconds(template->node_timeout_ns) +
-           HOLD_S;
-}
-
 char *job_name(const struct job_template *template, size_t number)
 {
     return xasprintf("rtprobe-%s-%zu", template->run, number + 1);
@@ -107,103 +141,41 @@ static json_object *literal(const char *text)
     return json_text(doubled);
 }
 
-static json_object *add_container(const struct job_template *template, json_object *pod,
-                                  const char *list, const char *verb, uint64_t seconds)
+/* The container runs `rtjob NAME SECONDS`, where NAME is the container's name. */
+static void fill_container(const struct job_template *template, json_object *container,
+                           uint64_t seconds)
 {
-    json_object *container = push_named(pod, list, verb);
     AUTO_FREE char *limit = xasprintf("%" PRIu64, seconds);
+    const char *command[] = {JOB_PROGRAM, json_get_text(container, "name"), limit, NULL};
 
     json_set_text(container, "image", template->image);
     json_set_text(container, "imagePullPolicy", template->pull_policy);
-    json_set(container, "command", json_texts((const char *[]){JOB_PROGRAM, verb, limit, NULL}));
+    json_set(container, "command", json_texts(command));
     json_set_text(container, "terminationMessagePolicy", "FallbackToLogsOnError");
-    json_set_text(push_named(container, "volumeMounts", "job"), "mountPath", JOB_DIR);
-    return container;
-}
-
-static void add_env(const struct job_template *template, json_object *container, const char *node)
-{
-    AUTO_JSON json_object *all = json_object_new_object();
-
-    json_set_text(all, "PATH", NODE_PATH);
-    for (struct lh_entry *entry =
-             template->env ? lh_table_head(json_object_get_object(template->env)) : NULL;
-         entry; entry = lh_entry_next(entry))
-        json_set(all, lh_entry_k(entry), json_object_get(lh_entry_v(entry)));
-    json_set_text(all, "RTPROBE_HOST_NAME", node);
-    json_object_object_foreach(all, name, value)
-    {
-        json_set(push_named(container, "env", name), "value",
-                 literal(json_object_get_string(value)));
-    }
-
-    json_object *uid =
-        json_ensure_object(push_named(container, "env", "RTPROBE_POD_UID"), "valueFrom");
-    json_set_text(json_ensure_object(uid, "fieldRef"), "fieldPath", "metadata.uid");
-}
-
-/*
- * An init container measures, so the pod's phase tells when it is done. A probe, or polling by
- * exec, would start processes in containers on the very node that is being timed.
- */
-static void add_containers(const struct job_template *template, json_object *pod, const char *node)
-{
-    json_object *measure = add_container(template, pod, "initContainers", "measure",
-                                         whole_seconds(template->node_timeout_ns));
-    json_object *hold = add_container(template, pod, "containers", JOB_HOLDER, HOLD_S);
-    json_object *rights = json_ensure_object(hold, "securityContext");
-
-    for (size_t i = 0; i < template->flags.count; i++)
-        json_push(json_ensure_array(measure, "args"), literal(template->flags.items[i]));
-    add_env(template, measure, node);
-    json_set_text(push_named(measure, "volumeMounts", "plan"), "mountPath", JOB_PLAN_DIR);
-    json_set_bool(json_ensure_object(measure, "securityContext"), "privileged", true);
-
-    json_set_int(rights, "runAsUser", NOBODY);
-    json_set_bool(rights, "allowPrivilegeEscalation", false);
-    json_set(json_ensure_object(rights, "capabilities"), "drop",
-             json_texts((const char *[]){"ALL", NULL}));
-}
-
-static void add_volumes(json_object *pod)
-{
-    json_object *plan =
-        push_object(json_ensure_object(push_named(pod, "volumes", "plan"), "downwardAPI"), "items");
-
-    json_set_text(plan, "path", JOB_PLAN_NAME);
-    json_set_text(json_ensure_object(plan, "fieldRef"), "fieldPath",
-                  "metadata.annotations['" PLAN_ANNOTATION "']");
-    json_ensure_object(push_named(pod, "volumes", "job"), "emptyDir");
-}
-
-/* Not nodeName, which would go round the scheduler and so round taints and cordons. */
-static void pin(json_object *pod, const char *node)
-{
-    json_object *required =
-        json_ensure_object(json_ensure_object(json_ensure_object(pod, "affinity"), "nodeAffinity"),
-                           "requiredDuringSchedulingIgnoredDuringExecution");
-    json_object *field = push_object(push_object(required, "nodeSelectorTerms"), "matchFields");
-
-    json_set_text(field, "key", "metadata.name");
-    json_set_text(field, "operator", "In");
-    json_set(field, "values", json_texts((const char *[]){node, NULL}));
 }
 
 static void fill_pod(const struct job_template *template, json_object *pod, const char *node)
 {
-    json_set_text(pod, "restartPolicy", "Never");
-    json_set_int(pod, "terminationGracePeriodSeconds", CLEAN_UP_S);
-    json_set_bool(pod, "hostPID", true);
-    json_set_bool(pod, "hostNetwork", true);
-    json_set_bool(pod, "automountServiceAccountToken", false);
-    json_set_bool(pod, "enableServiceLinks", false);
-    pin(pod, node);
+    json_object *measure = part(pod, "/initContainers/0");
+    AUTO_JSON json_object *env = json_add_missing(json_object_new_object(), template->env);
+
+    json_set(part(pod, NODE_MATCH), "values", json_texts((const char *[]){node, NULL}));
     if (template->tolerations)
         json_set(pod, "tolerations", json_object_get(template->tolerations));
     for (size_t i = 0; i < template->pull_secrets->count; i++)
         push_named(pod, "imagePullSecrets", template->pull_secrets->items[i]);
-    add_containers(template, pod, node);
-    add_volumes(pod);
+
+    fill_container(template, measure, whole_seconds(template->node_timeout_ns));
+    fill_container(template, part(pod, "/containers/0"), HOLD_S);
+    for (size_t i = 0; i < template->flags.count; i++)
+        json_push(json_ensure_array(measure, "args"), literal(template->flags.items[i]));
+    if (!json_get_text(env, "PATH"))
+        json_set_text(env, "PATH", NODE_PATH);
+    json_set_text(env, "RTPROBE_HOST_NAME", node);
+    json_object_object_foreach(env, name, value)
+    {
+        json_set(push_named(measure, "env", name), "value", literal(json_object_get_string(value)));
+    }
 }
 
 static json_object *add_metadata(const struct job_template *template, json_object *object)
@@ -218,24 +190,18 @@ static json_object *add_metadata(const struct job_template *template, json_objec
 
 json_object *job_manifest(const struct job_template *template, size_t number, const char *node)
 {
-    json_object *job = json_object_new_object();
+    json_object *job = json_tokener_parse(skeleton);
+    json_object *metadata = add_metadata(template, job), *pod = part(job, "/spec/template");
     AUTO_FREE char *name = job_name(template, number);
+    uint64_t deadline_s = whole_seconds(template->start_timeout_ns) +
+                          whole_seconds(template->node_timeout_ns) + HOLD_S;
 
-    json_set_text(job, "apiVersion", "batch/v1");
-    json_set_text(job, "kind", "Job");
-
-    json_object *metadata = add_metadata(template, job);
     json_set_text(metadata, "name", name);
     json_set_text(metadata, "namespace", template->namespace);
-
-    json_object *spec = json_ensure_object(job, "spec");
-    json_set_int(spec, "backoffLimit", 0);
-    json_set_int(spec, "activeDeadlineSeconds", (int64_t)job_lifetime_s(template));
-    json_set_int(spec, "ttlSecondsAfterFinished", REMOVE_AFTER_S);
-
-    json_object *pod = json_ensure_object(spec, "template");
+    /* Kubernetes stops the Job after this long, even if rtprobe cluster has been killed. */
+    json_set_int(part(job, "/spec"), "activeDeadlineSeconds", (int64_t)deadline_s);
     json_set_text(json_ensure_object(add_metadata(template, pod), "annotations"), PLAN_ANNOTATION,
                   template->plan);
-    fill_pod(template, json_ensure_object(pod, "spec"), node);
+    fill_pod(template, part(pod, "/spec"), node);
     return job;
 }

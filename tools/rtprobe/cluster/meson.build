@@ -1,7 +1,7 @@
 rtprobe_sources += files(
-  'fleet.c',
-  'fleet_run.c',
   'job.c',
   'kubectl.c',
+  'node_set.c',
+  'node_set_run.c',
   'pod.c',
 )

@@ -107,19 +107,19 @@ struct transfer {
 };
 
 static int fetch_piece(const struct kubectl *kubectl, const char *pod, struct transfer *transfer,
-                       struct delivery *delivery, struct error *err)
+                       struct pod_output *output, struct error *err)
 {
     AUTO_FREE char *offset = xasprintf("%zu", transfer->length);
-    AUTO_FREE char *output = NULL;
+    AUTO_FREE char *reply = NULL;
     const char *program = JOB_PROGRAM;
     char *rest;
 
     if (kubectl_run(kubectl,
                     KUBECTL_ARGS("exec", pod, "-c", JOB_HOLDER, "--", program, "send", offset),
-                    NULL, &output, err) < 0)
+                    NULL, &reply, err) < 0)
         return error_code(err);
 
-    delivery->exit_code = (int)strtol(output, &rest, 10);
+    output->exit_code = (int)strtol(reply, &rest, 10);
     transfer->total = strtoul(rest, &rest, 10);
     const char *piece = *rest == ' ' ? strchr(++rest, '\n') : NULL;
     size_t length = piece ? strlen(piece + 1) : 0;
@@ -129,8 +129,8 @@ static int fetch_piece(const struct kubectl *kubectl, const char *pod, struct tr
         return error_set(err, EFBIG, "it is past the limit of 1 GiB");
 
     rest += text_starts_with(rest, "rtprobe: ") ? strlen("rtprobe: ") : 0;
-    free(delivery->last_message);
-    delivery->last_message = xstrndup(rest, (size_t)(piece - rest));
+    free(output->last_message);
+    output->last_message = xstrndup(rest, (size_t)(piece - rest));
     transfer->bytes = xreallocarray(transfer->bytes, transfer->total + 1, 1);
     memcpy(transfer->bytes + transfer->length, piece + 1, length + 1);
     transfer->length += length;
@@ -138,10 +138,10 @@ static int fetch_piece(const struct kubectl *kubectl, const char *pod, struct tr
 }
 
 static int fetch(const struct kubectl *kubectl, const char *pod, struct transfer *transfer,
-                 struct delivery *delivery, struct error *err)
+                 struct pod_output *output, struct error *err)
 {
     for (unsigned failures = 0;;) {
-        int r = fetch_piece(kubectl, pod, transfer, delivery, err);
+        int r = fetch_piece(kubectl, pod, transfer, output, err);
 
         if (r == 0 && transfer->length == transfer->total)
             return 0;
@@ -153,25 +153,25 @@ static int fetch(const struct kubectl *kubectl, const char *pod, struct transfer
     }
 }
 
-int pod_collect(const struct kubectl *kubectl, const char *pod, struct delivery *delivery,
+int pod_collect(const struct kubectl *kubectl, const char *pod, struct pod_output *output,
                 struct error *err)
 {
     struct transfer transfer = {0};
-    int r = fetch(kubectl, pod, &transfer, delivery, err);
+    int r = fetch(kubectl, pod, &transfer, output, err);
     AUTO_FREE char *bytes = transfer.bytes;
     AUTO_JSON json_object *json = NULL;
 
     if (r < 0)
         return error_wrap(err, "cannot collect the result");
     if (transfer.total && (json_parse(bytes, transfer.length, &json, err) < 0 ||
-                           result_from_json(json, &delivery->result, err) < 0))
+                           result_from_json(json, &output->result, err) < 0))
         return error_wrap(err, "cannot read the result");
     return 0;
 }
 
-void delivery_clear(struct delivery *delivery)
+void pod_output_clear(struct pod_output *output)
 {
-    free(delivery->last_message);
-    result_free(delivery->result);
-    *delivery = (struct delivery){0};
+    free(output->last_message);
+    result_free(output->result);
+    *output = (struct pod_output){0};
 }

@@ -18,14 +18,14 @@ enum pod_stage pod_stage(json_object *pod, char **why);
 /* The latest warning about the object of that name, or NULL. The caller frees it. */
 char *kube_last_warning(const struct kubectl *kubectl, const char *name);
 
-struct delivery {
+struct pod_output {
     int exit_code; /* of `rtprobe run` on the node */
     char *last_message;
     struct result *result; /* NULL if it printed none */
 };
 
 /* Fetches the result piece by piece, and goes on from the last good byte if a transfer breaks. */
-int pod_collect(const struct kubectl *kubectl, const char *pod, struct delivery *delivery,
+int pod_collect(const struct kubectl *kubectl, const char *pod, struct pod_output *output,
                 struct error *err);
-void delivery_clear(struct delivery *delivery);
-#define AUTO_DELIVERY __attribute__((cleanup(delivery_clear)))
+void pod_output_clear(struct pod_output *output);
+#define AUTO_POD_OUTPUT __attribute__((cleanup(pod_output_clear)))

@@ -1,26 +1,14 @@
-#include <stdio.h>
-
 #include "cmd/command.h"
 #include "host/journal.h"
 
-struct clean_options {
-    bool json;
-};
-
-static const struct option_def options[] = {
-    {"json", OPTION_FLAG, offsetof(struct clean_options, json), NULL,
-     "Print JSON, alone on stdout"},
-    {0},
-};
-
 static enum exit_code run(struct invocation *invocation)
 {
-    const struct clean_options *chosen = invocation->options;
+    const bool *json = invocation->options;
     size_t recovered, alive;
     struct error err;
     int r = journal_recover(&recovered, &alive, &err);
 
-    if (chosen->json) {
+    if (*json) {
         AUTO_JSON json_object *answer = command_new_answer(invocation->command);
 
         json_set_int(answer, "removed", (int64_t)recovered);
@@ -42,7 +30,7 @@ const struct command clean_command = {
     .name = "clean",
     .summary = "Remove what this user's killed runs left behind",
     .examples = "rtprobe clean\n",
-    .options = options,
-    .options_size = sizeof(struct clean_options),
+    .options = json_only_options,
+    .options_size = sizeof(bool),
     .run = run,
 };

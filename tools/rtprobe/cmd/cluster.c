@@ -4,7 +4,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "cluster/fleet.h"
+#include "cluster/node_set.h"
 #include "cmd/measure.h"
 #include "common/file.h"
 #include "report/nodes.h"
@@ -129,8 +129,7 @@ static int read_plan(const char *path, const struct cluster_options *chosen, str
     return plan->output && !chosen->dry_run ? result_check_dir(plan->output, err) : 0;
 }
 
-static int prepare(const struct invocation *invocation, struct plan *plan,
-                   struct job_template *template, struct error *err)
+static int prepare(struct invocation *invocation, struct job_template *template, struct error *err)
 {
     const struct cluster_options *chosen = invocation->options;
     uint64_t bits;
@@ -146,36 +145,36 @@ static int prepare(const struct invocation *invocation, struct plan *plan,
     if (getrandom(&bits, sizeof(bits), 0) < 0)
         return error_errno(err, "cannot choose a name for the run");
     snprintf(template->run, sizeof(template->run), "r%010" PRIx64, bits >> 24);
-    return read_plan(invocation->operands.items[0], chosen, plan, template, err);
+    return read_plan(invocation->operands.items[0], chosen, &invocation->plan, template, err);
 }
 
-static enum exit_code print_manifests(const struct fleet *fleet)
+static enum exit_code print_manifests(const struct node_set *set)
 {
     AUTO_JSON json_object *list = json_object_new_object();
 
     json_set_text(list, "apiVersion", "v1");
     json_set_text(list, "kind", "List");
-    for (size_t i = 0; i < fleet->count; i++)
+    for (size_t i = 0; i < set->count; i++)
         json_push(json_ensure_array(list, "items"),
-                  job_manifest(fleet->template, i, fleet->nodes[i].name));
+                  job_manifest(set->template, i, set->nodes[i].name));
     command_print_indented(list);
     return EXIT_CLEAN;
 }
 
-static void show_scope(const struct fleet *fleet)
+static void show_scope(const struct node_set *set)
 {
     AUTO_STRINGS struct strings names = {0};
 
-    for (size_t i = 0; i < fleet->count && i < NAMES_SHOWN; i++)
-        strings_add(&names, fleet->nodes[i].name);
-    if (fleet->count > NAMES_SHOWN)
-        strings_addf(&names, "and %zu more", fleet->count - NAMES_SHOWN);
+    for (size_t i = 0; i < set->count && i < NAMES_SHOWN; i++)
+        strings_add(&names, set->nodes[i].name);
+    if (set->count > NAMES_SHOWN)
+        strings_addf(&names, "and %zu more", set->count - NAMES_SHOWN);
 
     AUTO_FREE char *joined = strings_join(&names, ", ");
-    message("context %s (%s), namespace %s, image %s", fleet->kubectl->context,
-            fleet->kubectl->server, fleet->kubectl->namespace, fleet->template->image);
-    message("a privileged Job on %zu node%s, at most %zu at once: %s", fleet->count,
-            fleet->count == 1 ? "" : "s", fleet->at_once, joined);
+    message("context %s (%s), namespace %s, image %s", set->kubectl->context, set->kubectl->server,
+            set->kubectl->namespace, set->template->image);
+    message("a privileged Job on %zu node%s, at most %zu at once: %s", set->count,
+            set->count == 1 ? "" : "s", set->at_once, joined);
 }
 
 static int confirm(struct error *err)
@@ -191,14 +190,14 @@ static int confirm(struct error *err)
     return error_set(err, ECANCELED, "nothing was started");
 }
 
-static enum exit_code judge(const struct fleet *fleet)
+static enum exit_code judge(const struct node_set *set)
 {
-    enum exit_code code = fleet->left_jobs ? EXIT_UNKNOWN : EXIT_CLEAN;
+    enum exit_code code = set->left_jobs ? EXIT_UNKNOWN : EXIT_CLEAN;
 
-    for (size_t i = 0; i < fleet->count; i++) {
-        if (fleet->nodes[i].state != NODE_MEASURED)
+    for (size_t i = 0; i < set->count; i++) {
+        if (set->nodes[i].state != NODE_MEASURED)
             return EXIT_UNKNOWN;
-        if (fleet->nodes[i].finding && code == EXIT_CLEAN)
+        if (set->nodes[i].finding && code == EXIT_CLEAN)
             code = EXIT_FINDING;
     }
     return code;
@@ -219,13 +218,13 @@ static enum exit_code judge_odd_nodes(struct result *result, size_t node_count, 
     return gate && nodes.slow_count ? EXIT_FINDING : EXIT_CLEAN;
 }
 
-static enum exit_code measure(struct fleet *fleet, const struct plan *plan, bool fail_if_odd)
+static enum exit_code measure(struct node_set *set, const struct plan *plan, bool fail_if_odd)
 {
     stop_catch_signals();
-    fleet_run(fleet);
+    node_set_run(set);
 
-    AUTO_RESULT struct result *result = fleet_merge(fleet);
-    enum exit_code ran = judge(fleet), odd = judge_odd_nodes(result, fleet->count, fail_if_odd);
+    AUTO_RESULT struct result *result = node_set_merge(set);
+    enum exit_code ran = judge(set), odd = judge_odd_nodes(result, set->count, fail_if_odd);
     if (stop_requested())
         json_set_bool(result->document, "interrupted", true);
     return measure_publish(plan, result, ran > odd ? ran : odd);
@@ -234,7 +233,6 @@ static enum exit_code measure(struct fleet *fleet, const struct plan *plan, bool
 static enum exit_code run(struct invocation *invocation)
 {
     const struct cluster_options *chosen = invocation->options;
-    __attribute__((cleanup(plan_clear))) struct plan plan;
     AUTO_KUBECTL struct kubectl kubectl = {0};
     AUTO_JOB_TEMPLATE struct job_template template = {
         .image = chosen->image,
@@ -243,36 +241,35 @@ static enum exit_code run(struct invocation *invocation)
         .start_timeout_ns = chosen->start_timeout_ns,
         .node_timeout_ns = chosen->node_timeout_ns,
     };
-    AUTO_FLEET struct fleet fleet = {&kubectl, &template, chosen->parallel};
+    AUTO_NODE_SET struct node_set set = {&kubectl, &template, chosen->parallel};
     struct error err;
 
-    plan_init(&plan);
-    if (prepare(invocation, &plan, &template, &err) < 0)
+    if (prepare(invocation, &template, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
     if (kubectl_open(&kubectl, chosen->context, chosen->namespace, &err) < 0)
         return command_fail(EXIT_UNKNOWN, &err);
     template.namespace = kubectl.namespace;
-    if (fleet_select(&fleet, chosen->selector, &chosen->nodes, &err) < 0)
+    if (node_set_select(&set, chosen->selector, &chosen->nodes, &err) < 0)
         return command_fail(err.code == EINVAL ? EXIT_USAGE : EXIT_UNKNOWN, &err);
 
-    show_scope(&fleet);
+    show_scope(&set);
     if (chosen->dry_run)
-        return print_manifests(&fleet);
+        return print_manifests(&set);
     if (!chosen->yes && confirm(&err) < 0)
         return command_fail(EXIT_USAGE, &err);
-    return measure(&fleet, &plan, chosen->fail_if_odd);
+    return measure(&set, &invocation->plan, chosen->fail_if_odd);
 }
 
 const struct command cluster_command = {
     .name = "cluster",
     .summary = "Run a plan on every Kubernetes node, and compare the nodes",
     .operands = "PLAN.yaml",
-    .least_operands = 1,
-    .most_operands = 1,
+    .min_operands = 1,
+    .max_operands = 1,
     .needs = "a plan file",
     .examples = "rtprobe cluster plan.yaml --image localhost/rtprobe:dev --dry-run\n"
                 "rtprobe cluster plan.yaml --image localhost/rtprobe:dev --selector pool=batch "
-                "--output fleet\n",
+                "--output results\n",
     .options = options,
     .options_size = sizeof(struct cluster_options),
     .run = run,

@@ -6,13 +6,18 @@
 #include "util/message.h"
 #include "util/text.h"
 
+const struct option_def json_only_options[] = {
+    {"json", OPTION_FLAG, 0, NULL, "Print only JSON on stdout"},
+    {0},
+};
+
 enum exit_code command_fail(enum exit_code code, const struct error *err)
 {
     message("%s", err->message);
     return code;
 }
 
-enum exit_code command_misuse(const struct command *command, const struct error *err)
+enum exit_code command_usage_error(const struct command *command, const struct error *err)
 {
     message("%s (see rtprobe %s --help)", err->message, command->name);
     return EXIT_USAGE;
@@ -32,6 +37,21 @@ void command_print_indented(json_object *value)
 {
     puts(json_object_to_json_string_ext(value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
                                                    JSON_C_TO_STRING_NOSLASHESCAPE));
+}
+
+void command_print_table(struct document *document, json_object *rows,
+                         const struct json_column *columns)
+{
+    AUTO_GRID struct grid grid = {0};
+
+    for (const struct json_column *column = columns; column->key; column++)
+        grid_column(&grid, column->title ?: column->key, ALIGN_LEFT);
+    for (size_t i = 0; i < json_length(rows); i++) {
+        grid_row(&grid);
+        for (const struct json_column *column = columns; column->key; column++)
+            grid_cell(&grid, "%s", json_get_text(json_object_array_get_idx(rows, i), column->key));
+    }
+    document_grid(document, &grid);
 }
 
 /* `argument` is "--name" or "--name=value". With no such flag, `defs` is NULL. */

@@ -73,8 +73,8 @@ const struct command compare_command = {
     .name = "compare",
     .summary = "Compare two stored results, and exit 1 on a regression",
     .operands = "OLD NEW",
-    .least_operands = 2,
-    .most_operands = 2,
+    .min_operands = 2,
+    .max_operands = 2,
     .needs = "two results, the old and the new",
     .examples = "rtprobe compare before after\n"
                 "rtprobe compare old.json new.json --threshold 5% --drift 5% --control builtin\n",

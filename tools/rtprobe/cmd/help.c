@@ -1,7 +1,6 @@
-#include "cmd/help.h"
-
 #include <string.h>
 
+#include "cmd/command.h"
 #include "suite/suite.h"
 
 #define HELP_COLUMN 27

@@ -19,31 +19,24 @@ static const struct option_def options[] = {
     {0},
 };
 
-static int merge_all(const struct strings *paths, struct result **merged, struct error *err)
+static enum exit_code run(struct invocation *invocation)
 {
+    const struct merge_options *chosen = invocation->options;
+    const struct strings *paths = &invocation->operands;
     AUTO_MERGER struct merger merger = {0};
+    struct error err;
 
     for (size_t i = 0; i < paths->count; i++) {
         AUTO_RESULT struct result *source = NULL;
 
-        if (result_load(paths->items[i], &source, err) < 0 ||
-            merger_add(&merger, source, paths->items[i], err) < 0)
-            return error_code(err);
+        if (result_load(paths->items[i], &source, &err) < 0 ||
+            merger_add(&merger, source, paths->items[i], &err) < 0)
+            return command_fail(EXIT_USAGE, &err);
     }
-    *merged = merger_finish(&merger);
-    return 0;
-}
-
-static enum exit_code run(struct invocation *invocation)
-{
-    const struct merge_options *chosen = invocation->options;
-    AUTO_RESULT struct result *merged = NULL;
-    struct error err;
-
-    if (merge_all(&invocation->operands, &merged, &err) < 0 ||
-        (chosen->output && result_check_dir(chosen->output, &err) < 0))
+    if (chosen->output && result_check_dir(chosen->output, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
 
+    AUTO_RESULT struct result *merged = merger_finish(&merger);
     const struct plan plan = {.json = chosen->json, .output = chosen->output, .fail_if_worse = -1};
     if (chosen->output)
         stop_catch_signals(); /* Ctrl-C must not leave the half-written files behind */
@@ -57,7 +50,7 @@ const struct command merge_command = {
     .name = "merge",
     .summary = "Join stored results into one, keeping each host apart",
     .operands = "RESULT...",
-    .least_operands = 1,
+    .min_operands = 1,
     .needs = "the results to join",
     .examples = "rtprobe merge node1 node2 node3 --output fleet\n"
                 "rtprobe merge monday.json tuesday.json --json > both.json\n",

@@ -80,7 +80,7 @@ const struct command report_command = {
     .name = "report",
     .summary = "Make a page with findings, charts and tables from stored results",
     .operands = "RESULT...",
-    .least_operands = 1,
+    .min_operands = 1,
     .needs = "a result: a JSON file, or the directory of an earlier --output",
     .examples = "rtprobe report results --output page\n"
                 "rtprobe report monday tuesday --output page\n"

@@ -134,7 +134,7 @@ static enum exit_code run(struct invocation *invocation)
     }
     if (!invocation->operands.count) {
         error_format(&err, EINVAL, "run needs a plan file");
-        return command_misuse(invocation->command, &err);
+        return command_usage_error(invocation->command, &err);
     }
     if (plan_file_read(&file, invocation->operands.items[0], &err) < 0)
         return command_fail(EXIT_USAGE, &err);
@@ -159,7 +159,7 @@ const struct command run_command = {
     .name = "run",
     .summary = "Run a matrix of measurements from a YAML plan",
     .operands = "PLAN.yaml",
-    .most_operands = 1,
+    .max_operands = 1,
     .examples = "rtprobe run plan.yaml --dry-run\n"
                 "rtprobe run plan.yaml --scale 0.01 --runtime crun\n"
                 "rtprobe run plan.yaml --output results --resume\n",

@@ -12,6 +12,17 @@
 
 #define MAX_TARGETS 64
 
+int suite_lookup(const char *name, const struct suite **suite, struct error *err)
+{
+    AUTO_STRINGS struct strings names = {0};
+
+    if ((*suite = suite_find(name)))
+        return 0;
+    for (const struct suite *const *row = suites; *row; row++)
+        strings_add(&names, (*row)->name);
+    return text_unknown("suite", name, &names, err);
+}
+
 struct cell *plan_add_cell(struct plan *plan, const struct suite *suite)
 {
     struct cell *cell = ARRAY_APPEND(plan->cells, plan->cell_count);

@@ -4,6 +4,9 @@
 #include "plan/plan.h"
 #include "suite/suite.h"
 
+/* As suite_find(), but an unknown name is an error that suggests the nearest one. */
+int suite_lookup(const char *name, const struct suite **suite, struct error *err);
+
 /* Adds a cell with the suite's defaults. The pointer is valid until the next cell is added. */
 struct cell *plan_add_cell(struct plan *plan, const struct suite *suite);
 

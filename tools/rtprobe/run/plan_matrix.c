@@ -123,27 +123,15 @@ static int add_cell(struct plan_file *file, const struct entry *entry, size_t nu
     return 0;
 }
 
-static int find_suite(const char *name, const struct yaml_value *place, const struct suite **suite,
-                      struct error *err)
-{
-    AUTO_STRINGS struct strings names = {0};
-
-    if ((*suite = suite_find(name)))
-        return 0;
-    for (const struct suite *const *row = suites; *row; row++)
-        strings_add(&names, (*row)->name);
-    text_describe_unknown("suite", name, &names, err);
-    return yaml_wrap(place, err);
-}
-
 static int expand_entry(struct plan_file *file, const char *name, const struct yaml_value *place,
                         const struct yaml_value *body, struct error *err)
 {
     __attribute__((cleanup(entry_clear))) struct entry entry = {.name = place, .body = body};
     size_t count = 1;
 
-    if (find_suite(name, place, &entry.suite, err) < 0 || check_keys(&entry, err) < 0 ||
-        read_axes(&entry, file->tree.root, err) < 0)
+    if (suite_lookup(name, &entry.suite, err) < 0)
+        return yaml_wrap(place, err);
+    if (check_keys(&entry, err) < 0 || read_axes(&entry, file->tree.root, err) < 0)
         return error_code(err);
     for (size_t i = 0; i < entry.axis_count && count <= PLAN_MAX_CELLS; i++)
         count *= axis_length(&entry.axes[i]);

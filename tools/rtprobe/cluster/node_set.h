@@ -24,7 +24,7 @@ struct node {
     uint64_t stage_began_ns;
 };
 
-struct fleet {
+struct node_set {
     const struct kubectl *kubectl;
     const struct job_template *template;
     size_t at_once;
@@ -34,15 +34,15 @@ struct fleet {
 };
 
 /* The Linux nodes that match `selector` (or NULL), and are among `names` if it has any. */
-int fleet_select(struct fleet *fleet, const char *selector, const struct strings *names,
-                 struct error *err);
+int node_set_select(struct node_set *set, const char *selector, const struct strings *names,
+                    struct error *err);
 
 /* Ends, also on a stop request, with every node measured or failed and the Jobs removed. */
-void fleet_run(struct fleet *fleet);
+void node_set_run(struct node_set *set);
 
 /* Merges the nodes' results and gives them up. Failures go to "errors", all to "cluster". The
  * caller frees it. */
-struct result *fleet_merge(struct fleet *fleet);
+struct result *node_set_merge(struct node_set *set);
 
-void fleet_clear(struct fleet *fleet);
-#define AUTO_FLEET __attribute__((cleanup(fleet_clear)))
+void node_set_clear(struct node_set *set);
+#define AUTO_NODE_SET __attribute__((cleanup(node_set_clear)))

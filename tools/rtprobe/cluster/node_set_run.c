@@ -2,7 +2,7 @@
 
 #include <nsinspect.h>
 
-#include "cluster/fleet.h"
+#include "cluster/node_set.h"
 #include "rtjob/rtjob.h"
 #include "util/message.h"
 #include "util/quantity.h"
@@ -13,68 +13,68 @@
 #define PODS_GONE_LIMIT_NS (90 * NS_PER_S)
 
 /* Takes over `reason`, which is NULL for success. */
-static void end_node(struct fleet *fleet, struct node *node, char *reason)
+static void end_node(struct node_set *set, struct node *node, char *reason)
 {
     struct error ignored; /* remove_jobs() tries again, and reports */
 
     node->state = reason ? NODE_FAILED : NODE_MEASURED;
     node->reason = reason;
-    message("[%zu/%zu] %s: %s", ++fleet->ended, fleet->count, node->name, reason ?: "measured");
+    message("[%zu/%zu] %s: %s", ++set->ended, set->count, node->name, reason ?: "measured");
     /* At once, or a pod that was given up on could still start, and load its node for nothing. */
-    if ((reason || fleet->started < fleet->count) && !stop_requested())
-        kubectl_run(fleet->kubectl, KUBECTL_ARGS("delete", "job", node->job, "--wait=false"), NULL,
+    if ((reason || set->started < set->count) && !stop_requested())
+        kubectl_run(set->kubectl, KUBECTL_ARGS("delete", "job", node->job, "--wait=false"), NULL,
                     NULL, &ignored);
 }
 
-static void start_node(struct fleet *fleet)
+static void start_node(struct node_set *set)
 {
-    size_t number = fleet->started++;
-    struct node *node = &fleet->nodes[number];
-    AUTO_JSON json_object *job = job_manifest(fleet->template, number, node->name);
+    size_t number = set->started++;
+    struct node *node = &set->nodes[number];
+    AUTO_JSON json_object *job = job_manifest(set->template, number, node->name);
     struct error err;
 
-    node->job = job_name(fleet->template, number);
+    node->job = job_name(set->template, number);
     node->state = NODE_ACTIVE;
-    if (kubectl_run(fleet->kubectl, KUBECTL_ARGS("create", "--validate=false", "--filename=-"),
+    if (kubectl_run(set->kubectl, KUBECTL_ARGS("create", "--validate=false", "--filename=-"),
                     json_compact(job), NULL, &err) < 0)
-        end_node(fleet, node, xasprintf("cannot create its Job: %s", err.message));
+        end_node(set, node, xasprintf("cannot create its Job: %s", err.message));
     node->stage_began_ns = nsi_clock_now_ns();
 }
 
 /* NULL if the run on the node was whole. */
-static char *fault_of(const struct delivery *delivery)
+static char *fault_of(const struct pod_output *output)
 {
-    const struct result *result = delivery->result;
+    const struct result *result = output->result;
     json_object *errors = result ? json_get(result->document, "errors", json_type_array) : NULL;
 
-    if (delivery->exit_code == JOB_TIMED_OUT)
+    if (output->exit_code == JOB_TIMED_OUT)
         return xstrdup("did not finish within --node-timeout");
-    if (result && delivery->exit_code <= 1)
+    if (result && output->exit_code <= 1)
         return NULL;
-    return xasprintf("rtprobe exited with %d: %s", delivery->exit_code,
+    return xasprintf("rtprobe exited with %d: %s", output->exit_code,
                      json_length(errors)
                          ? kube_text(json_object_array_get_idx(errors, 0), "message")
-                         : delivery->last_message);
+                         : output->last_message);
 }
 
-static void collect(struct fleet *fleet, struct node *node)
+static void collect(struct node_set *set, struct node *node)
 {
-    AUTO_DELIVERY struct delivery delivery = {0};
+    AUTO_POD_OUTPUT struct pod_output output = {0};
     struct error err;
 
-    if (pod_collect(fleet->kubectl, node->pod, &delivery, &err) < 0) {
-        end_node(fleet, node, xstrdup(err.message));
+    if (pod_collect(set->kubectl, node->pod, &output, &err) < 0) {
+        end_node(set, node, xstrdup(err.message));
         return;
     }
-    end_node(fleet, node, fault_of(&delivery));
-    node->finding = delivery.exit_code == 1;
-    node->result = delivery.result;
-    delivery.result = NULL;
+    end_node(set, node, fault_of(&output));
+    node->finding = output.exit_code == 1;
+    node->result = output.result;
+    output.result = NULL;
 }
 
-static bool is_overdue(const struct fleet *fleet, const struct node *node, uint64_t seen_ns)
+static bool is_overdue(const struct node_set *set, const struct node *node, uint64_t seen_ns)
 {
-    const struct job_template *template = fleet->template;
+    const struct job_template *template = set->template;
     uint64_t allowed_ns = template->start_timeout_ns;
 
     if (node->stage == POD_MEASURING)
@@ -83,9 +83,9 @@ static bool is_overdue(const struct fleet *fleet, const struct node *node, uint6
 }
 
 /* Why a pod is refused or stuck is told only in events. */
-static char *why_stuck(const struct fleet *fleet, const struct node *node)
+static char *why_stuck(const struct node_set *set, const struct node *node)
 {
-    AUTO_FREE char *warning = kube_last_warning(fleet->kubectl, node->pod ?: node->job);
+    AUTO_FREE char *warning = kube_last_warning(set->kubectl, node->pod ?: node->job);
 
     return xasprintf("%s%s%s",
                      !node->pod                     ? "its pod was never created"
@@ -95,7 +95,7 @@ static char *why_stuck(const struct fleet *fleet, const struct node *node)
 }
 
 /* `pod` is as it was at `seen_ns`, or NULL if there was none. */
-static void advance(struct fleet *fleet, struct node *node, json_object *pod, uint64_t seen_ns)
+static void advance(struct node_set *set, struct node *node, json_object *pod, uint64_t seen_ns)
 {
     AUTO_FREE char *why = NULL;
     enum pod_stage stage = pod ? pod_stage(pod, &why) : node->pod ? POD_FAILED : POD_WAITING;
@@ -109,54 +109,54 @@ static void advance(struct fleet *fleet, struct node *node, json_object *pod, ui
     node->stage = stage;
 
     if (stage == POD_READY)
-        collect(fleet, node);
+        collect(set, node);
     else if (stage == POD_FAILED)
-        end_node(fleet, node, xstrdup(why ?: "its pod was deleted or evicted"));
-    else if (is_overdue(fleet, node, seen_ns))
-        end_node(fleet, node, why ? xstrdup(why) : why_stuck(fleet, node));
+        end_node(set, node, xstrdup(why ?: "its pod was deleted or evicted"));
+    else if (is_overdue(set, node, seen_ns))
+        end_node(set, node, why ? xstrdup(why) : why_stuck(set, node));
 }
 
-static char *run_selector(const struct fleet *fleet)
+static char *run_selector(const struct node_set *set)
 {
-    return xasprintf("--selector=" JOB_RUN_LABEL "=%s", fleet->template->run);
+    return xasprintf("--selector=" JOB_RUN_LABEL "=%s", set->template->run);
 }
 
-static int poll_pods(struct fleet *fleet, struct error *err)
+static int poll_pods(struct node_set *set, struct error *err)
 {
-    AUTO_FREE char *selector = run_selector(fleet);
+    AUTO_FREE char *selector = run_selector(set);
     AUTO_JSON json_object *pods = NULL;
     AUTO_JSON json_object *by_job = json_object_new_object();
     uint64_t seen_ns = nsi_clock_now_ns();
 
-    if (kubectl_list(fleet->kubectl, "pods", selector, &pods, err) < 0)
+    if (kubectl_list(set->kubectl, "pods", selector, &pods, err) < 0)
         return error_code(err);
     for (size_t i = 0; i < json_length(pods); i++) {
         json_object *pod = json_object_array_get_idx(pods, i);
         json_set(by_job, kube_text(pod, "metadata.labels.job-name"), json_object_get(pod));
     }
-    for (size_t i = 0; i < fleet->started && !stop_requested(); i++) {
-        struct node *node = &fleet->nodes[i];
+    for (size_t i = 0; i < set->started && !stop_requested(); i++) {
+        struct node *node = &set->nodes[i];
         if (node->state == NODE_ACTIVE)
-            advance(fleet, node, json_get(by_job, node->job, json_type_object), seen_ns);
+            advance(set, node, json_get(by_job, node->job, json_type_object), seen_ns);
     }
     return 0;
 }
 
-static int drive(struct fleet *fleet, struct error *err)
+static int drive(struct node_set *set, struct error *err)
 {
     uint64_t answered_ns = nsi_clock_now_ns();
     bool answers = true;
 
-    while (fleet->ended < fleet->count) {
-        while (answers && !stop_requested() && fleet->started < fleet->count &&
-               fleet->started - fleet->ended < fleet->at_once)
-            start_node(fleet);
-        progress_show("nodes", fleet->ended, fleet->count);
+    while (set->ended < set->count) {
+        while (answers && !stop_requested() && set->started < set->count &&
+               set->started - set->ended < set->at_once)
+            start_node(set);
+        progress_show("nodes", set->ended, set->count);
         if (sleep_for(POLL_NS) < 0)
             return error_set(err, ECANCELED, "interrupted");
 
         bool answered = answers;
-        answers = poll_pods(fleet, err) == 0;
+        answers = poll_pods(set, err) == 0;
         if (answers)
             answered_ns = nsi_clock_now_ns();
         else if (nsi_clock_now_ns() > answered_ns + SILENCE_LIMIT_NS)
@@ -168,7 +168,7 @@ static int drive(struct fleet *fleet, struct error *err)
 }
 
 /* A pod that is told to go first lets rtprobe clean up its node. */
-static void await_pods(const struct fleet *fleet, const char *selector)
+static void await_pods(const struct node_set *set, const char *selector)
 {
     uint64_t deadline_ns = nsi_clock_now_ns() + PODS_GONE_LIMIT_NS;
     size_t running;
@@ -178,7 +178,7 @@ static void await_pods(const struct fleet *fleet, const char *selector)
         AUTO_JSON json_object *pods = NULL;
 
         running = 0;
-        kubectl_list(fleet->kubectl, "pods", selector, &pods, &ignored);
+        kubectl_list(set->kubectl, "pods", selector, &pods, &ignored);
         for (size_t i = 0; i < json_length(pods); i++)
             running += kube_get(json_object_array_get_idx(pods, i), "status.initContainerStatuses",
                                 json_type_array) != NULL;
@@ -190,29 +190,29 @@ static void await_pods(const struct fleet *fleet, const char *selector)
                 running);
 }
 
-static void remove_jobs(struct fleet *fleet)
+static void remove_jobs(struct node_set *set)
 {
-    AUTO_FREE char *selector = run_selector(fleet);
+    AUTO_FREE char *selector = run_selector(set);
     struct error err;
 
-    if (kubectl_run(fleet->kubectl, KUBECTL_ARGS("delete", "jobs", selector, "--wait=false"), NULL,
+    if (kubectl_run(set->kubectl, KUBECTL_ARGS("delete", "jobs", selector, "--wait=false"), NULL,
                     NULL, &err) == 0) {
-        await_pods(fleet, selector);
+        await_pods(set, selector);
         return;
     }
-    fleet->left_jobs = true;
+    set->left_jobs = true;
     message("cannot remove the Jobs: %s", err.message);
     message("they expire by themselves; or run: kubectl delete jobs --namespace=%s %s",
-            fleet->kubectl->namespace, selector);
+            set->kubectl->namespace, selector);
 }
 
-void fleet_run(struct fleet *fleet)
+void node_set_run(struct node_set *set)
 {
     struct error err;
 
-    if (drive(fleet, &err) < 0) {
+    if (drive(set, &err) < 0) {
         message("%s; removing the Jobs", err.message);
-        for (struct node *node = fleet->nodes; node < fleet->nodes + fleet->count; node++) {
+        for (struct node *node = set->nodes; node < set->nodes + set->count; node++) {
             if (node->state == NODE_QUEUED || node->state == NODE_ACTIVE) {
                 node->state = NODE_FAILED;
                 node->reason = xstrdup(err.message);
@@ -220,5 +220,5 @@ void fleet_run(struct fleet *fleet)
         }
     }
     progress_clear();
-    remove_jobs(fleet);
+    remove_jobs(set);
 }

@@ -1,4 +1,4 @@
-#include "cluster/fleet.h"
+#include "cluster/node_set.h"
 
 #include <string.h>
 
@@ -6,14 +6,14 @@
 #include "util/message.h"
 #include "util/text.h"
 
-int fleet_select(struct fleet *fleet, const char *selector, const struct strings *names,
-                 struct error *err)
+int node_set_select(struct node_set *set, const char *selector, const struct strings *names,
+                    struct error *err)
 {
     AUTO_FREE char *flag = xasprintf("--selector=%s", selector ?: "");
     AUTO_JSON json_object *items = NULL;
     AUTO_STRINGS struct strings found = {0};
 
-    if (kubectl_list(fleet->kubectl, "nodes", flag, &items, err) < 0)
+    if (kubectl_list(set->kubectl, "nodes", flag, &items, err) < 0)
         return error_code(err);
     for (size_t i = 0; i < json_length(items); i++) {
         json_object *item = json_object_array_get_idx(items, i);
@@ -22,7 +22,7 @@ int fleet_select(struct fleet *fleet, const char *selector, const struct strings
             strings_add(&found, kube_text(item, "metadata.name"));
     }
     if (found.count == 0)
-        return error_set(err, EINVAL, "%s has no Linux node%s%s", fleet->kubectl->context,
+        return error_set(err, EINVAL, "%s has no Linux node%s%s", set->kubectl->context,
                          selector ? " that matches " : "", selector ?: "");
     strings_sort_naturally(&found);
     for (size_t i = 0; i < names->count; i++)
@@ -30,21 +30,21 @@ int fleet_select(struct fleet *fleet, const char *selector, const struct strings
             return text_unknown("node", names->items[i], &found, err);
     for (size_t i = 0; i < found.count; i++)
         if (!names->count || strings_contain(names, found.items[i]))
-            ARRAY_APPEND(fleet->nodes, fleet->count)->name = xstrdup(found.items[i]);
+            ARRAY_APPEND(set->nodes, set->count)->name = xstrdup(found.items[i]);
     return 0;
 }
 
-static void describe(const struct fleet *fleet, struct result *result)
+static void describe(const struct node_set *set, struct result *result)
 {
     json_object *cluster = json_ensure_object(result->document, "cluster");
     /* Only with several hosts do the writers name them, and then they group equal errors. */
     bool named = json_length(json_get(result->document, "hosts", json_type_array)) > 1;
 
-    json_set_text(cluster, "context", fleet->kubectl->context);
-    json_set_text(cluster, "namespace", fleet->kubectl->namespace);
-    json_set_text(cluster, "image", fleet->template->image);
-    for (size_t i = 0; i < fleet->count; i++) {
-        const struct node *node = &fleet->nodes[i];
+    json_set_text(cluster, "context", set->kubectl->context);
+    json_set_text(cluster, "namespace", set->kubectl->namespace);
+    json_set_text(cluster, "image", set->template->image);
+    for (size_t i = 0; i < set->count; i++) {
+        const struct node *node = &set->nodes[i];
         json_object *entry =
             json_push(json_ensure_array(cluster, "nodes"), json_object_new_object());
 
@@ -59,12 +59,12 @@ static void describe(const struct fleet *fleet, struct result *result)
     }
 }
 
-struct result *fleet_merge(struct fleet *fleet)
+struct result *node_set_merge(struct node_set *set)
 {
     AUTO_MERGER struct merger merger = {0};
     struct error err;
 
-    for (struct node *node = fleet->nodes; node < fleet->nodes + fleet->count; node++) {
+    for (struct node *node = set->nodes; node < set->nodes + set->count; node++) {
         if (node->result && merger_add(&merger, node->result, node->name, &err) < 0) {
             message("%s", err.message);
             free(node->reason);
@@ -76,18 +76,18 @@ struct result *fleet_merge(struct fleet *fleet)
     }
 
     struct result *result = merger_finish(&merger);
-    describe(fleet, result);
+    describe(set, result);
     return result;
 }
 
-void fleet_clear(struct fleet *fleet)
+void node_set_clear(struct node_set *set)
 {
-    for (struct node *node = fleet->nodes; node < fleet->nodes + fleet->count; node++) {
+    for (struct node *node = set->nodes; node < set->nodes + set->count; node++) {
         free(node->name);
         free(node->reason);
         free(node->job);
         free(node->pod);
         result_free(node->result);
     }
-    free(fleet->nodes);
+    free(set->nodes);
 }
