@@ -1,11 +1,11 @@
-# Loaded by every script: reads the titles and the lines of the chart in `data`, and opens `image`.
+# Loaded by every script. Reads the titles and ranges from the CSV file `data`, and opens `image`.
 # docs/report.md describes the columns.
 ends_with(name, end) = strlen(name) >= strlen(end) && name[strlen(name) - strlen(end) + 1:] eq end
 if (!ends_with(image, ".svg") && !ends_with(image, ".png")) {
     print "usage: gnuplot -c ".kind.".gp RESULTS/plots/NAME.".kind.".csv IMAGE.svg|IMAGE.png"
     exit status 2
 }
-# All kinds have the same columns, so the wrong script would draw something, and mislead.
+# All kinds have the same columns, so the wrong script would draw a misleading chart.
 do for [other in "bars distribution lines order stack"] {
     if (other ne kind && ends_with(data, ".".other.".csv")) {
         print data." is drawn by ".other.".gp"
@@ -18,7 +18,7 @@ set datafile separator comma
 first_column = ""
 stats data every ::0::0 using (first_column = strcol(1), 0) nooutput
 if (first_column ne "name") {
-    print data." is no chart's CSV; give one of a result's plots/*.".kind.".csv"
+    print data." is not a chart's CSV file; give one of a result's plots/*.".kind.".csv"
     exit status 2
 }
 
@@ -26,7 +26,7 @@ stats data using (column("line")):(column("row")) nooutput
 line_count = int(STATS_max_x)
 row_count = int(STATS_max_y)
 
-# Line 0, the titles between bars, takes the spare first place.
+# Arrays start at 1, so line N is at N + 1. Line 0 holds the headings between bars.
 array Key[line_count + 1]
 array KeyColour[line_count + 1]
 heading = x_title = y_title = ""

@@ -1,4 +1,4 @@
-# Medians against a parameter, with their 95% intervals. A missing one breaks the line.
+# Medians against a parameter, with their 95% intervals. A missing median breaks the line.
 # Usage: gnuplot -c lines.gp CHART.csv IMAGE.svg|IMAGE.png
 data = ARG1
 image = ARG2
@@ -15,7 +15,7 @@ set ylabel y_title
 set grid ytics linestyle 100
 # The control has this grey, and a dashed line.
 dash(i) = KeyColour[i + 1] == 0x777777 ? 2 : 1
-# Side by side, or one interval would hide the others.
+# Shifts each line sideways a little, so that the lines' intervals do not hide each other.
 shifted(i) = number("x") + (i - (line_count + 1) / 2.0) * margin * smaller(0.25, 1.0 / line_count)
 
 plot for [i = 1:line_count] data using (shifted(i)):(of_line(i, "y")):(number("low")):(number("high")) \

@@ -63,7 +63,7 @@ def test_one_handler_one_direction_and_one_unsteady_node(cli: Probe, tmp_path: P
             usual["samples"] = [10**7] * 9 + [3 * 10**7] * 11
     odd, text = odd_nodes(cli, made.save(tmp_path / "fleet.json"))
     assert odd == {"node2": "slow", "node4": "slow", "node5": "fast"}
-    assert "in 1 of 3 figures; most of all, lifecycle.start of cri:kata" in text
+    assert "in 1 of 3 figures. At the extreme, lifecycle.start of cri:kata" in text
 
 
 @pytest.mark.parametrize("plan, args, text", [

@@ -439,7 +439,7 @@ def test_replaces_its_own_report_and_no_other_file(cli: Probe, tmp_path: Path) -
 
     (page / "index.html").write_text("mine")
     done = cli.run("report", tmp_path / "made.json", "--output", page, code=2)
-    assert "index.html is not a report of ours" in done.stderr
+    assert "index.html is not an rtprobe report" in done.stderr
     assert (page / "index.html").read_text() == "mine"
     assert not list(page.glob(".*"))
 

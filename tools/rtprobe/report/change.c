@@ -12,13 +12,17 @@
 #define CONTROLLED_DRIFT_SHARE 0.5
 #define MAX_WARNINGS 20
 
-/* One result, and the names in it that stand for others in the other result. */
+/*
+ * One of the two results. If each has a single host, the two hosts are matched whatever their
+ * names. The same goes for a single target besides the control.
+ */
 struct side {
     const struct result *result;
-    const char *only_host;   /* set if both sides have just one */
-    const char *only_target; /* likewise, the control aside */
+    const char *only_host;   /* NULL unless both results have a single host */
+    const char *only_target; /* NULL unless both results have a single target */
 };
 
+/* Warns if the two sets of conditions differ. Frees `old` and `new`. */
 static void add_warning(struct changes *changes, const char *what, json_object *old,
                         json_object *new)
 {
@@ -50,7 +54,10 @@ static void find_only_names(struct side *side, const char *control)
     side->only_target = one_target ? side->only_target : NULL;
 }
 
-/* The series of `side` that has samples and matches one of the other side. */
+/*
+ * The series in `side` that matches `series` from either result, or NULL if none has samples.
+ * Unless `target` is NULL, looks for that target's series instead.
+ */
 static const struct series *counterpart(const struct side *side, const struct series *series,
                                         const char *target)
 {
@@ -97,6 +104,7 @@ static void match_series(const struct side *old, const struct side *new, struct 
     }
 }
 
+/* `sampled` is the ratio's interval from sampling error alone, without widening or drift. */
 static enum verdict judge(const struct change *change, const struct unpaired_ratio *sampled,
                           double drift)
 {
@@ -112,7 +120,7 @@ static enum verdict judge(const struct change *change, const struct unpaired_rat
                                                                        : VERDICT_UNRESOLVED;
 }
 
-/* With a median of 0 or less there is no ratio, but intervals that are apart still tell. */
+/* A median of 0 or less gives no ratio. Judge by whether the two intervals overlap. */
 static void judge_without_ratio(struct change *change, double threshold)
 {
     const struct summary *old = &change->old->summary, *new = &change->new->summary;
@@ -138,7 +146,7 @@ static double drift_allowed(const struct change *change, const struct change_rul
 static void estimate(struct change *change, const struct side *old, const struct side *new,
                      const struct change_rules *rules, double widening)
 {
-    /* A slow machine does not make anything larger. */
+    /* A slow machine does not change sizes, so sizes are not divided by the control. */
     const char *label = strcmp(change->old->unit, "B") == 0 ? NULL : rules->control;
     const struct series *old_control = label ? counterpart(old, change->old, label) : NULL;
     const struct series *new_control = label ? counterpart(new, change->new, label) : NULL;
@@ -190,7 +198,7 @@ static void warn_of_differences(const struct side *old, const struct side *new,
         json_object *metrics = json_ensure_object(seen, "metrics");
 
         if (!json_object_object_get(hosts, before->host))
-            add_warning(changes, "the hosts differ, so a change may be the machine's",
+            add_warning(changes, "the hosts differ, so the machine may be the cause of a change",
                         describe_host(old, before->host), describe_host(new, after->host));
         if (!json_object_object_get(metrics, before->metric))
             add_warning(changes, "the settings differ",
@@ -238,7 +246,7 @@ static json_object *describe_target(const struct side *side, const char *label)
     return conditions_of_target(result_target(side->result, label));
 }
 
-static bool tells_of_failure(const struct result *result)
+static bool reports_failure(const struct result *result)
 {
     return json_length(json_get(result->document, "errors", json_type_array)) ||
            result_was_interrupted(result);
@@ -282,7 +290,7 @@ int changes_find(const struct result *old, const struct result *new,
     warn_of_wide_drift(changes);
 
     bool lacks_samples = json_length(changes->missing) || changes->judged < changes->count;
-    changes->new_is_incomplete = fails_more || (lacks_samples && tells_of_failure(new));
+    changes->new_is_incomplete = fails_more || (lacks_samples && reports_failure(new));
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* What changed between two separate runs. docs/compare.md gives the method. */
+/* Finds what changed between two separate runs, for `compare`. docs/compare.md gives the method. */
 #pragma once
 
 #include <stdio.h>
@@ -10,33 +10,33 @@
 
 struct change_rules {
     double threshold; /* a fraction: worse by more than this is a regression */
-    double drift;  /* a fraction: how far two runs of one thing may differ beyond their samples */
-    char *control; /* the label of a target that has not changed, or NULL */
+    double drift;     /* a fraction: how far two runs may differ when nothing has changed */
+    char *control;    /* the label of a target that has not changed, or NULL */
     struct strings filters;
 };
 
 struct change {
     const struct series *old, *new;
-    bool controlled;
-    size_t rounds;                 /* the fewer of the two */
+    bool controlled;               /* both series were divided by the control */
+    size_t rounds;                 /* the smaller of the two series' counts */
     double ratio, ci_low, ci_high; /* new over old; NAN if there is none */
     enum verdict verdict;
     bool regression;
 };
 
-/* Borrows both results. */
+/* Points into both results, which must outlive it. */
 struct changes {
     const struct change_rules *rules;
     struct change *items;
     size_t count;
     size_t judged, regressions;
-    bool new_is_incomplete; /* it lacks something of the old, and says that it failed */
-    json_object *missing;   /* keys of the series that only the old has samples of */
-    json_object *added;     /* and only the new */
+    bool new_is_incomplete; /* the new run failed more often, or a failure cost it samples */
+    json_object *missing;   /* the keys of series that have samples only in the old result */
+    json_object *added;     /* the same for the new result */
     struct strings warnings;
 };
 
-/* Both results are analysed. `changes` is zeroed; clear it whether or not this succeeds. */
+/* Both results must be analysed. Clear `changes` afterwards, even on failure. */
 int changes_find(const struct result *old, const struct result *new,
                  const struct change_rules *rules, struct changes *changes, struct error *err);
 void changes_clear(struct changes *changes);

@@ -1,3 +1,4 @@
+/* Prints the outcome of `compare`, as a table or as JSON. */
 #include <math.h>
 #include <string.h>
 
@@ -110,6 +111,7 @@ static void describe_unmatched(json_object *keys, const char *which, struct stri
         strings_addf(lines, "Only the %s result has: %s.", which, joined);
 }
 
+/* Counts the unresolved changes whose ratio is worse than the threshold. */
 static size_t count_suspects(const struct changes *changes)
 {
     size_t count = 0;
@@ -133,7 +135,7 @@ void changes_print_table(const struct changes *changes, bool markdown, FILE *out
 
     write_rows(changes, &document);
     if (changes->rules->control)
-        strings_addf(&lines, "A ratio with * has the change in %s divided out.",
+        strings_addf(&lines, "A ratio marked * is corrected for the change in the control, %s.",
                      changes->rules->control);
     describe_unmatched(changes->missing, "old", &lines);
     describe_unmatched(changes->added, "new", &lines);

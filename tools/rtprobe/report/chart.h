@@ -1,4 +1,4 @@
-/* A chart is a small CSV file, drawn by one of the scripts in plots/. */
+/* A chart's data. It is saved as a small CSV file, which one of the scripts in plots/ draws. */
 #pragma once
 
 #include "result/output_dir.h"
@@ -14,27 +14,29 @@ enum chart_kind {
     CHART_ORDER,        /* dots for each `name`: y at round x */
 };
 
-/* In the chart's unit. A y of NAN leaves a gap; a `low` equal to `high` is no interval. */
+/*
+ * Values are in the chart's unit. A y of NAN leaves a gap. Equal `low` and `high` draw no interval.
+ */
 struct chart_point {
     const char *name;
-    const char *part;   /* bars: a title over the rows that share it. May be NULL. */
-    const char *target; /* gives the colour; with NULL, `name` does */
+    const char *part;   /* the piece of a stack, or a heading over bars; may be NULL */
+    const char *target; /* selects the colour; if NULL, `name` selects it */
     double x, y, low, high;
-    unsigned colour; /* stack: the part's own, as 0xRRGGBB; 0 leaves it to us */
+    unsigned colour; /* a stack piece's colour, as 0xRRGGBB; 0 for automatic */
 };
 
 struct chart {
     enum chart_kind kind;
-    char *suite; /* on the page, it stands under this suite; at the end if there is none such */
+    char *suite; /* the page shows the chart under this suite, or else at the end */
     char *title;
-    char *unit;          /* of y, as a metric has it */
-    const char *meaning; /* stands in for an empty unit. Not freed; may be NULL. */
-    char *x_title;       /* for lines: NULL, or allocated */
-    const char *hint;    /* follows the unit: "lower is better". Not freed; may be NULL. */
+    char *unit;          /* the unit of y; see struct metric */
+    const char *meaning; /* shown in place of an empty unit; borrowed, may be NULL */
+    char *x_title;       /* the title of the x axis; freed with the chart, may be NULL */
+    const char *hint;    /* such as "lower is better"; borrowed, may be NULL */
     struct chart_point *points;
     size_t count;
     char *file; /* "plots/NAME", to which ".csv", ".svg" and ".png" are added */
-    char *svg;  /* once it is drawn */
+    char *svg;  /* the image, once it is drawn */
 };
 
 struct charts {
@@ -48,9 +50,12 @@ __attribute__((format(printf, 5, 6))) struct chart *charts_add(struct charts *ch
                                                                const char *title_format, ...);
 /* Copies the strings. */
 void chart_add_point(struct chart *chart, struct chart_point point);
-/* The empirical distribution; of a long series, at evenly spaced ranks. */
+/* Adds the series' empirical distribution. A long series is thinned to evenly spaced ranks. */
 void chart_add_curve(struct chart *chart, const struct series *series);
-/* The samples by round; of a long series, the extremes of each stretch, so that outliers stay. */
+/*
+ * Adds the samples by round. A long series is cut into stretches, and only the least and greatest
+ * sample of each are added, so that outliers stay visible.
+ */
 void chart_add_dots(struct chart *chart, const struct series *series);
 void charts_clear(struct charts *charts);
 #define AUTO_CHARTS __attribute__((cleanup(charts_clear)))

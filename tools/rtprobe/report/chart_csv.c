@@ -7,9 +7,9 @@
 #include "util/quantity.h"
 #include "util/text.h"
 
-#define CONTROL_COLOUR 0x777777 /* lines.gp dashes the line that has it */
+#define CONTROL_COLOUR 0x777777 /* lines.gp draws a line of this colour dashed */
 #define TITLE_WIDTH 70
-#define HEADING_WIDTH 110 /* common.gp breaks a long one in two */
+#define HEADING_WIDTH 110 /* common.gp breaks a long heading into two lines */
 #define SHADE_COUNT 4
 
 /* Okabe and Ito's colours, then Paul Tol's: both sets were made for colour-blind readers. */
@@ -24,6 +24,7 @@ struct layout {
     bool titled;
 };
 
+/* One row of the CSV file. docs/report.md describes the columns. */
 struct record {
     const char *name, *key, *text;
     size_t row, line;
@@ -51,6 +52,7 @@ void colours_assign(json_object *colours, const struct result *result)
     }
 }
 
+/* Mixes the colour with white, by `step` parts in SHADE_COUNT. */
 static unsigned shade(unsigned colour, size_t step)
 {
     unsigned lighter = 0;
@@ -63,8 +65,9 @@ static unsigned shade(unsigned colour, size_t step)
 }
 
 /*
- * gnuplot misreads quoted commas and doubled quotes, and its own escapes differ between versions.
- * So such characters are %XX, as is the sign that would make a spreadsheet see a formula.
+ * gnuplot misreads quoted commas and doubled quotes, and its escapes differ between versions. So
+ * such characters are written as %XX, which common.gp decodes. The same is done to a first
+ * character that a spreadsheet would take as the start of a formula.
  */
 static void write_label(FILE *out, const char *text, size_t width, char end)
 {
@@ -80,7 +83,7 @@ static void write_label(FILE *out, const char *text, size_t width, char end)
             fprintf(out, "%%%02X", *at);
         else
             fputc(*at, out);
-        /* gnuplot's SVG would pass "&#x" on as markup; a word joiner takes no room. */
+        /* gnuplot copies "&#" into an SVG unescaped. An invisible word joiner splits it. */
         if (at[0] == '&' && at[1] == '#')
             fputs("\u2060", out);
     }
@@ -157,7 +160,9 @@ static void lay_out_bars(struct layout *layout)
     }
 }
 
-/* A few parts are shades of the target's colour; more need colours of their own. */
+/*
+ * Up to SHADE_COUNT parts get shades of the target's colour. More parts each get their own colour.
+ */
 static void lay_out_stack(struct layout *layout)
 {
     const struct chart *chart = layout->chart;

@@ -1,14 +1,17 @@
-/* The parts that the terminal, the page and Markdown have in common. */
+/* The parts of a report that the terminal, the page and Markdown share. */
 #pragma once
 
 #include "report/document.h"
 #include "report/view.h"
 
-/* Who is best at each kind of work, and how sure that is. */
+/* Adds the findings: sentences that say which target is best at each task, and how surely. */
 void findings_collect(const struct view *view, struct strings *sentences);
 
-/* The general table of `suite` and then its sections. With NULL, the sections of no suite. */
+/*
+ * Writes the general table of `suite` and then the suite's section. With NULL, writes the sections
+ * that belong to no suite.
+ */
 void tables_write(const struct view *view, const char *suite, struct document *document);
 
-/* What was skipped, the errors and the notes. */
+/* Writes the lists of skipped metrics, errors and notes. */
 void remarks_write(const struct result *result, struct document *document);

@@ -6,7 +6,7 @@
 #include "report/view.h"
 #include "util/text.h"
 
-/* New. */
+/* The text as a safe CSV field. The caller frees it. */
 static char *text_field(const char *text)
 {
     AUTO_FREE char *safe = text_printable(text);
@@ -39,7 +39,7 @@ void csv_write_number(FILE *out, double number, char end)
     fputc(end, out);
 }
 
-/* The fields that both files begin with. The caller frees it. */
+/* The first fields of a row, in both samples.csv and summary.csv. The caller frees the text. */
 static char *key_fields(const struct series *series)
 {
     AUTO_FREE char *params = params_text(series->key.params);

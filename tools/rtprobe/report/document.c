@@ -50,7 +50,7 @@ void grid_clear(struct grid *grid)
     *grid = (struct grid){0};
 }
 
-/* In every format, a blank line stands between two blocks. */
+/* Every format puts a blank line between two blocks. */
 static void begin_block(struct document *document)
 {
     if (document->started)

@@ -1,6 +1,6 @@
 /*
- * Headings, sentences and tables, written once and shown in a terminal, a page or Markdown.
- * Whatever the strings hold stays text.
+ * Writes headings, paragraphs, lists and tables to a terminal, an HTML page or Markdown, through
+ * one interface. Each format escapes the strings, so they never become markup.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ enum align {
 struct grid_column {
     char *title;
     enum align align;
-    bool used; /* a column with nothing in it is left out */
+    bool used; /* has a non-empty cell; other columns are left out */
 };
 
 struct grid_row {
@@ -25,7 +25,7 @@ struct grid_row {
     bool is_heading_row; /* its one cell is a title over the rows that follow */
 };
 
-/* A table of text. Zeroed, it is empty. Add the columns first. */
+/* A table of text. Start with a zeroed struct, and add the columns before the rows. */
 struct grid {
     struct grid_column *columns;
     size_t column_count;
@@ -36,7 +36,7 @@ struct grid {
 void grid_column(struct grid *grid, const char *title, enum align align);
 void grid_heading_row(struct grid *grid, const char *title);
 void grid_row(struct grid *grid);
-/* The next cell of the last row. Cells that are never given are empty. */
+/* Appends a cell to the last row. Cells missing from the end of a row are empty. */
 __attribute__((format(printf, 2, 3))) void grid_cell(struct grid *grid, const char *format, ...);
 const char *grid_text(const struct grid_row *row, size_t column);
 void grid_clear(struct grid *grid);
@@ -54,11 +54,14 @@ struct document_format {
 
 extern const struct document_format document_terminal, document_html, document_markdown;
 
-/* Where `format` is &sheet_html, markup of one's own may go to `out`, with html_write_text(). */
+/*
+ * If `format` is &document_html, a caller may also write its own markup to `out`, escaping text
+ * with html_write_text().
+ */
 struct document {
     const struct document_format *format;
     FILE *out;
-    bool started;
+    bool started; /* the next block needs a blank line before it */
 };
 
 /* Level 1 is the title, 2 a suite, and 3 a part of a suite. */

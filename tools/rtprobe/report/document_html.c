@@ -1,3 +1,4 @@
+/* The HTML format of a document. page.c has the style sheet. */
 #include <string.h>
 
 #include "report/document.h"
@@ -59,7 +60,7 @@ static const char *cell_class(const struct grid_column *column, const char *text
     return column->align == ALIGN_RIGHT ? " class=\"number\"" : "";
 }
 
-/* The titles, if `row` is NULL. */
+/* Writes the column titles if `row` is NULL. */
 static void write_row(FILE *out, const struct grid *grid, const struct grid_row *row)
 {
     fputs("<tr>", out);
@@ -85,7 +86,7 @@ static void write_grid(struct document *document, const struct grid *grid)
             write_row(document->out, grid, &grid->rows[i]);
             continue;
         }
-        fprintf(document->out, "<tr class=\"band\"><th colspan=\"%zu\">", shown);
+        fprintf(document->out, "<tr class=\"heading\"><th colspan=\"%zu\">", shown);
         write_element(document->out, "span", "", grid_text(&grid->rows[i], 0));
         fputs("</th></tr>\n", document->out);
     }

@@ -1,4 +1,4 @@
-/* GitHub's dialect. */
+/* The Markdown format of a document, in GitHub's dialect. */
 #include <ctype.h>
 #include <string.h>
 
@@ -7,7 +7,7 @@
 
 static bool is_markup(const char *text, const char *at)
 {
-    if (*at == '_') /* inside a word it is no emphasis */
+    if (*at == '_') /* inside a word, it does not start emphasis */
         return at == text || !isalnum((unsigned char)at[-1]) || !isalnum((unsigned char)at[1]);
     if (*at == '.' || *at == ')') /* "1. " would begin a list */
         return at > text && at == text + strspn(text, "0123456789") && at[1] == ' ';
@@ -45,7 +45,9 @@ static void write_list(struct document *document, const struct strings *items)
     }
 }
 
-/* Indented so far, a line of backticks cannot close the block. */
+/*
+ * A line that starts with a backtick is indented by four spaces, so that it cannot close the block.
+ */
 static void write_code(struct document *document, const struct strings *lines)
 {
     fputs("```text\n", document->out);
@@ -56,7 +58,7 @@ static void write_code(struct document *document, const struct strings *lines)
     fputs("```\n", document->out);
 }
 
-/* The titles, if `row` is NULL. */
+/* Writes the column titles if `row` is NULL. */
 static void write_row(FILE *out, const struct grid *grid, const struct grid_row *row)
 {
     const char *bold = row && row->is_heading_row ? "**" : "";

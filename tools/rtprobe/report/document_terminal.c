@@ -1,3 +1,4 @@
+/* The plain-text format of a document. libsmartcols aligns the tables. */
 #include <libsmartcols.h>
 #include <string.h>
 
@@ -68,7 +69,9 @@ static void add_line(struct libscols_table *table, const struct grid *grid,
     }
 }
 
-/* The titles and every row but the bands, one on each line. The caller frees it. */
+/*
+ * The column titles and all rows except heading rows, aligned, one per line. The caller frees it.
+ */
 static char *align_rows(const struct grid *grid)
 {
     struct libscols_table *table = scols_new_table();
@@ -107,7 +110,7 @@ static void copy_line(FILE *out, char **rest)
     fprintf(out, "%.*s\n", (int)length, line ? line : "");
 }
 
-/* libsmartcols has no cell that spans columns, so the bands go in between its lines. */
+/* libsmartcols cannot span a cell over columns, so heading rows are put between its lines. */
 static void write_grid(struct document *document, const struct grid *grid)
 {
     AUTO_FREE char *aligned = align_rows(grid);

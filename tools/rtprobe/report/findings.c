@@ -1,4 +1,7 @@
-/* Sentences claim no more than the verdicts and intervals bear out. */
+/*
+ * The findings: sentences that sum up a result. They claim only what the verdicts and intervals
+ * support.
+ */
 #include <math.h>
 #include <string.h>
 
@@ -22,7 +25,10 @@ static bool is_speed(const struct group *group)
     return text_ends_with(group->unit, "/s") || strcmp(group->unit, "Hz") == 0;
 }
 
-/* The paired verdict where there is one; between two other targets, intervals that do not meet. */
+/*
+ * Uses the paired verdict if one of the two is the other's baseline. Otherwise both need enough
+ * rounds, and their intervals must not overlap.
+ */
 static bool clearly_beats(const struct row *row, const struct row *rival)
 {
     const struct series *own = row->series, *other = rival->series;
@@ -37,7 +43,10 @@ static bool clearly_beats(const struct row *row, const struct row *rival)
                                        : own->summary.ci_low > other->summary.ci_high;
 }
 
-/* The control is no choice that a user has, so it cannot win; nor can `excluded`. */
+/*
+ * Whether `row` takes part in the ranking. The control does not, since a user cannot choose it as a
+ * runtime. Rows of another engine than `best` do not either.
+ */
 static bool competes(const struct row *row, const struct row *best, const struct row *excluded)
 {
     return row != excluded && row->series->count && !row->is_control &&
@@ -56,7 +65,10 @@ static const struct row *best_median(const struct group *group, const struct row
     return best;
 }
 
-/* `among` opens the sentence if a row is `excluded`. False if `best` is no clear winner. */
+/*
+ * Says whether `best` clearly beats the other rows, and returns true if so. If a row is `excluded`,
+ * the sentence starts with `among`.
+ */
 static bool describe_best(const struct group *group, const struct row *best,
                           const struct row *excluded, const char *among, struct strings *parts)
 {
@@ -84,7 +96,7 @@ static bool describe_best(const struct group *group, const struct row *best,
     return close.count == 0;
 }
 
-/* Our own runtime is not for production, so a reader wants to know who is next. */
+/* If the best target is not for production use, also names the best of the others. */
 static void describe_runner_up(const struct view *view, const struct group *group,
                                const struct row *best, bool has_won, struct strings *parts)
 {
@@ -130,7 +142,10 @@ static bool clearly_differs(const struct row *row)
                                 row->comparison->verdict == VERDICT_WORSE);
 }
 
-/* With `only`, just that row and those that clearly differ are held against the baseline. */
+/*
+ * Describes each comparison with `baseline`. If `only` is given, describes just that row and the
+ * rows that clearly differ.
+ */
 static void describe_against(const struct view *view, const struct group *group,
                              const struct series *baseline, const struct row *only,
                              struct strings *parts)
@@ -154,7 +169,7 @@ static void describe_against(const struct view *view, const struct group *group,
     strings_addf(parts, "Against %s, over %zu %ss, %s.", baseline->key.target, pairs, pair, text);
 }
 
-/* Says so and returns true if there are comparisons, but none has the rounds for a verdict. */
+/* If no comparison has enough rounds for a verdict, says so and returns true. */
 static bool describe_too_few(const struct view *view, const struct group *group,
                              const struct row *best, struct strings *parts)
 {
@@ -206,7 +221,7 @@ static void describe_group(const struct view *view, const struct table *table,
 
 static bool gets_finding(const struct table *table, const struct group *group)
 {
-    /* Counts, shares and sizes reached say how work went, and not who is best at it. */
+    /* Plain numbers, and sizes where more is better, describe a run but do not rank its targets. */
     if (!*group->unit || (group->better == BETTER_HIGHER && strcmp(group->unit, "B") == 0))
         return false;
 
@@ -214,11 +229,11 @@ static bool gets_finding(const struct table *table, const struct group *group)
     return table->section->ranks ? table->section->ranks(table, group, is_headline) : is_headline;
 }
 
-/* With the control alone there is nobody to rank, so this ranks the costs. */
+/* With only the control there are no targets to rank, so name the slowest metrics instead. */
 static void describe_longest(const struct table *table, struct strings *sentences)
 {
     AUTO_STRINGS struct strings costs = {0};
-    AUTO_FREE bool *told = xcalloc(table->count, sizeof(bool));
+    AUTO_FREE bool *named = xcalloc(table->count, sizeof(bool));
 
     while (costs.count < LONGEST_COUNT) {
         size_t longest = 0;
@@ -226,7 +241,7 @@ static void describe_longest(const struct table *table, struct strings *sentence
 
         for (size_t i = 0; i < table->count; i++) {
             const struct series *series = table->groups[i].rows[0].series;
-            if (!told[i] && series->count && strcmp(series->unit, "ns") == 0 &&
+            if (!named[i] && series->count && strcmp(series->unit, "ns") == 0 &&
                 series->summary.median > longest_ns) {
                 longest = i;
                 longest_ns = series->summary.median;
@@ -234,7 +249,7 @@ static void describe_longest(const struct table *table, struct strings *sentence
         }
         if (longest_ns == 0)
             return;
-        told[longest] = true;
+        named[longest] = true;
         strings_addf(&costs, "%s, %s", table->groups[longest].title,
                      format_quantity(longest_ns, "ns").text);
     }
@@ -252,7 +267,7 @@ static bool measured_anything(const struct result *result)
     return result_has_samples(result);
 }
 
-/* Of a result, or of one of its merged runs. 1 unless it was below that. */
+/* The plan's scale in a result or in one of its merged runs, if that is below 1. Otherwise 1. */
 static double reduced_scale(json_object *run)
 {
     json_object *plan = json_get(run, "plan", json_type_object);
@@ -270,11 +285,11 @@ static void describe_scale(const struct result *result, struct strings *sentence
         least = fmin(least, reduced_scale(json_object_array_get_idx(runs, i)));
     if (whole < 1)
         strings_addf(sentences,
-                     "The plan ran at scale %g: these figures do not stand for its full size.",
+                     "The plan ran at scale %g: these figures do not represent its full size.",
                      whole);
     else if (least < 1)
         strings_addf(sentences,
-                     "One of the merged runs was at scale %g: its figures do not stand for its "
+                     "One of the merged runs was at scale %g: its figures do not represent its "
                      "plan's full size.",
                      least);
 }
@@ -282,7 +297,8 @@ static void describe_scale(const struct result *result, struct strings *sentence
 void findings_collect(const struct view *view, struct strings *sentences)
 {
     if (result_was_interrupted(view->result))
-        strings_add(sentences, "The run was interrupted: these are the samples up to then.");
+        strings_add(sentences,
+                    "The run was interrupted: only the samples taken before that are shown.");
     describe_scale(view->result, sentences);
     if (!measured_anything(view->result))
         strings_add(sentences, "Nothing was measured.");

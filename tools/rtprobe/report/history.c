@@ -1,4 +1,7 @@
-/* The action finds a series again by its name, so names and units stay the same from run to run. */
+/*
+ * Exports medians for github-action-benchmark. That action tracks a series by its name, so names
+ * and units must stay the same from run to run.
+ */
 #include <string.h>
 
 #include "report/report.h"

@@ -8,9 +8,9 @@
 #include "stats/significance.h"
 #include "stats/stats.h"
 
-#define ODD_RATIO 1.2
-#define SURE_RATIO 1.1
-#define MAD_TO_SIGMA 1.4826
+#define ODD_RATIO 1.2       /* an odd median is at least this factor from the typical one */
+#define SURE_RATIO 1.1      /* and its whole interval at least this factor */
+#define MAD_TO_SIGMA 1.4826 /* median absolute deviation -> standard deviation */
 
 /* The series of one metric, target and params: one from each node that has it. */
 struct peers {
@@ -20,7 +20,7 @@ struct peers {
 
 struct comparer {
     struct nodes nodes;
-    json_object *places; /* host -> its place in `nodes` */
+    json_object *places; /* host -> its index in `nodes` */
     double least_sigmas;
 };
 
@@ -40,7 +40,7 @@ static struct peers *gather_peers(const struct result *result, size_t *count)
         if (!is_comparable(series))
             continue;
 
-        /* Nodes that were given other amounts of work are no peers. */
+        /* Series that were measured with different settings are not compared. */
         AUTO_FREE char *params = params_text(series->key.params);
         AUTO_FREE char *key =
             xasprintf("%s\n%s\n%s\n%s\n%s", series->key.metric, series->key.target, params,
@@ -62,14 +62,14 @@ static struct node_summary *node_of(struct comparer *comparer, const char *host)
     return &nodes->items[place];
 }
 
-static void note_odd(struct node_summary *node, struct standing standing)
+static void note_odd(struct node_summary *node, struct deviation deviation)
 {
     double known = node->oddest.log_cost;
 
-    if (standing.log_cost > 0 ? standing.log_cost > known
-                              : !node->worse && standing.log_cost < known)
-        node->oddest = standing;
-    ++*(standing.log_cost > 0 ? &node->worse : &node->better);
+    if (deviation.log_cost > 0 ? deviation.log_cost > known
+                               : !node->worse && deviation.log_cost < known)
+        node->oddest = deviation;
+    ++*(deviation.log_cost > 0 ? &node->worse : &node->better);
 }
 
 static void compare_peers(struct comparer *comparer, const struct peers *peers)
@@ -98,7 +98,7 @@ static void compare_peers(struct comparer *comparer, const struct peers *peers)
         node->judged = true;
         if (fabs(distance) > least &&
             (own->ci_low > typical * SURE_RATIO || own->ci_high < typical / SURE_RATIO))
-            note_odd(node, (struct standing){series, typical, log_cost});
+            note_odd(node, (struct deviation){series, typical, log_cost});
     }
 }
 
@@ -145,8 +145,10 @@ struct nodes nodes_compare(const struct result *result)
     for (size_t i = 0; i < count; i++)
         tests += all[i].count;
 
-    /* By the normal tail bound, chance takes any of that many series so far out at most 5% of the
-     * time. */
+    /*
+     * By the normal tail bound, the chance that noise puts any of the `tests` series this many
+     * standard deviations out is at most 5%.
+     */
     struct comparer comparer = {.places = places,
                                 .least_sigmas = sqrt(2 * log((double)tests / SIGNIFICANCE_LEVEL))};
     for (size_t i = 0; i < count; i++) {

@@ -1,24 +1,29 @@
-/* Each host of a result against the others. docs/cluster.md defines "odd". */
+/*
+ * Compares each host of a result with the others, to find outliers. docs/cluster.md defines when a
+ * node is "odd".
+ */
 #pragma once
 
 #include "result/result.h"
 
 #define NODES_MIN_JUDGED 3
 
-/* One series of a node, against the median of the nodes that have the same series. */
-struct standing {
+/* One series of a node, compared with the same series on all nodes. */
+struct deviation {
     const struct series *series;
-    double typical;
-    double log_cost; /* the log of its ratio to that, with the sign that makes above 0 worse */
+    double typical;  /* the median of the nodes' medians */
+    double log_cost; /* log(median / typical), with the sign chosen so that above 0 is worse */
 };
 
 struct node_summary {
     const char *name;
     json_object *host;              /* its entry in "hosts", or NULL */
-    size_t compared, worse, better; /* series; the last two count the odd ones */
-    double log_cost;                /* the mean over those compared */
-    struct standing oddest;         /* the worst, or else the best; no series if none is odd */
-    bool judged;                    /* it had the rounds and peers that it takes to be called odd */
+    size_t compared, worse, better; /* counts of series: all compared, oddly worse, oddly better */
+    double log_cost;                /* the mean over the compared series */
+    /* the worst odd series, or else the best; zeroed if none is odd */
+    struct deviation oddest;
+    /* there were enough rounds and other nodes to tell if it is odd */
+    bool judged;
 };
 
 struct nodes {
@@ -28,7 +33,10 @@ struct nodes {
     size_t judged_count;
 };
 
-/* Borrows from `result`, which is analysed. Leaves out hosts that share no series with another. */
+/*
+ * `result` must be analysed, and outlive the nodes. A host that shares no series with another host
+ * is left out.
+ */
 struct nodes nodes_compare(const struct result *result);
 void nodes_clear(struct nodes *nodes);
 #define AUTO_NODES __attribute__((cleanup(nodes_clear)))

@@ -1,4 +1,4 @@
-/* The frame of a page: no script, and nothing that it would have to fetch. */
+/* The head, style sheet and charts of an HTML page. A page has no script and fetches nothing. */
 #include <string.h>
 
 #include "report/report.h"
@@ -24,7 +24,7 @@ static const char style[] =
     "th,td{padding:.2rem .6rem;text-align:left;vertical-align:top;"
     "border-bottom:1px solid var(--line)}\n"
     "thead th{color:var(--faint);white-space:nowrap}.number{text-align:right;white-space:nowrap}\n"
-    ".band th{background:var(--shade)}.band span{position:sticky;left:.6rem}\n"
+    ".heading th{background:var(--shade)}.heading span{position:sticky;left:.6rem}\n"
     "td:first-child,thead th:first-child{position:sticky;left:0;background:Canvas}\n"
     "@media(max-width:40rem){table{font-size:.75rem}th,td{padding:.2rem .35rem}}\n"
     ".better{color:var(--better);font-weight:600}.worse{color:var(--worse);font-weight:600}\n"

@@ -1,4 +1,4 @@
-/* From a result to charts, and from charts to files. */
+/* Chooses the charts of a result, and saves them as files. */
 #pragma once
 
 #include "report/chart.h"
@@ -19,17 +19,17 @@ struct chart *drawing_add_chart(const struct drawing *drawing, enum chart_kind k
 /* The target's median and interval in `group`. Its y is NAN if the target has no samples. */
 struct chart_point median_point(const struct group *group, const char *target);
 
-/* The general charts of every table, and those of the sections. */
+/* Adds the general charts of every table, and then the sections' own charts. */
 void plots_choose(const struct view *view, struct charts *charts);
 
 /*
- * Writes each chart's CSV into `subdirectory`, and has gnuplot draw the SVG and PNG. If gnuplot is
- * missing or fails, that is a message and no error. `colours` is an object that keeps the colour of
- * each label from one call to the next.
+ * Writes each chart's CSV into `subdir`, and runs gnuplot to draw the SVG and PNG. If gnuplot is
+ * missing or fails, prints a message and still succeeds. `colours` is a JSON object that remembers
+ * each target's colour from one call to the next.
  */
 int plots_draw(const struct result *result, struct charts *charts, json_object *colours,
                struct output_dir *dir, const char *subdir, struct error *err);
 
-/* The file that the scripts in plots/ read. */
+/* Writes the CSV file that the scripts in plots/ read. */
 void chart_write_csv(const struct chart *chart, json_object *colours, FILE *out);
 void colours_assign(json_object *colours, const struct result *result);

@@ -1,4 +1,7 @@
-/* Which charts a result gets. */
+/*
+ * Chooses the charts for each table: line charts where a param is a number, bar charts for the
+ * other metrics, and charts of the samples of the main metrics.
+ */
 #include <math.h>
 #include <string.h>
 
@@ -7,8 +10,8 @@
 #include "util/text.h"
 
 #define MAX_BAR_ROWS 36
-#define MAX_METRIC_ROWS 100 /* one metric on two axes would mislead, so it gets more */
-#define MAX_BAR_SPREAD 50   /* past this, the shorter bars of a chart would be invisible */
+#define MAX_METRIC_ROWS 100 /* higher, since splitting one metric over two scales would mislead */
+#define MAX_BAR_SPREAD 50   /* above this ratio, the shorter bars would be invisible */
 #define MAX_SAMPLE_CHARTS 6
 
 struct chart *drawing_add_chart(const struct drawing *drawing, enum chart_kind kind,
@@ -58,7 +61,10 @@ static void draw_costs(const struct drawing *drawing, const struct group *group)
     }
 }
 
-/* False if the samples are too few to show, or all alike. */
+/*
+ * Draws the distribution of the samples and their order. Returns false if the samples are too few
+ * to show, or all equal.
+ */
 static bool draw_samples(const struct drawing *drawing, const struct group *group)
 {
     size_t samples = 0, rounds = 0;
@@ -99,7 +105,7 @@ static double number_in(const struct group *group, const char *param)
                : NAN;
 }
 
-/* New. */
+/* The group's params as text, without `param`. The caller frees it. */
 static char *other_params(const struct group *group, const char *param)
 {
     AUTO_JSON json_object *others = json_object_new_object();
@@ -112,7 +118,10 @@ static char *other_params(const struct group *group, const char *param)
     return params_text(others);
 }
 
-/* Draws `first` with the later groups that differ from it in `param` alone, if they are enough. */
+/*
+ * Draws a line chart with `param` on the x axis, from group `first` and the later groups that
+ * differ from it only in `param`. Does nothing if there are fewer than `least` such groups.
+ */
 static void draw_against(struct drawing *drawing, size_t first, const char *param, size_t least)
 {
     const struct table *table = drawing->table;
@@ -168,7 +177,8 @@ static double largest_median(const struct group *group)
     return largest;
 }
 
-static bool has_siblings(const struct table *table, size_t index)
+/* Whether the table has the same metric under other params. */
+static bool has_other_params(const struct table *table, size_t index)
 {
     const struct group *group = &table->groups[index];
 
@@ -176,13 +186,16 @@ static bool has_siblings(const struct table *table, size_t index)
            (index + 1 < table->count && strcmp(group[1].metric, group->metric) == 0);
 }
 
-/* Picks the same metric under other params, or else the metrics that can share an axis with it. */
-static size_t gather_bars(struct drawing *drawing, size_t first, bool alone,
+/*
+ * Chooses the groups that share a bar chart with group `first`: the same metric under other params,
+ * or else metrics that fit on the same axis. Returns their number.
+ */
+static size_t gather_bars(struct drawing *drawing, size_t first, bool one_target,
                           const struct group **members)
 {
     const struct group *groups = drawing->table->groups, *lead = &groups[first];
-    size_t rows = has_siblings(drawing->table, first) ? MAX_METRIC_ROWS : MAX_BAR_ROWS;
-    size_t room = alone ? rows : rows / (drawing->targets.count + 1);
+    size_t rows = has_other_params(drawing->table, first) ? MAX_METRIC_ROWS : MAX_BAR_ROWS;
+    size_t room = one_target ? rows : rows / (drawing->targets.count + 1);
     double least = INFINITY, most = 0;
     size_t count = 0;
 
@@ -190,10 +203,11 @@ static size_t gather_bars(struct drawing *drawing, size_t first, bool alone,
         const struct group *group = &groups[i];
         double size = largest_median(group);
         bool same_metric = strcmp(group->metric, lead->metric) == 0;
-        bool alike = !has_siblings(drawing->table, first) && !has_siblings(drawing->table, i) &&
+        bool alike = !has_other_params(drawing->table, first) &&
+                     !has_other_params(drawing->table, i) &&
                      strcmp(group->params_text, lead->params_text) == 0 && *group->unit &&
                      strcmp(group->unit, lead->unit) == 0 && group->better == lead->better &&
-                     (alone || strcmp(group->task, lead->task) == 0) &&
+                     (one_target || strcmp(group->task, lead->task) == 0) &&
                      fmax(most, size) <= MAX_BAR_SPREAD * fmin(least, size);
 
         if (drawing->drawn[i] || !(same_metric || alike))
@@ -209,19 +223,19 @@ static size_t gather_bars(struct drawing *drawing, size_t first, bool alone,
 static void draw_bars(struct drawing *drawing, size_t first)
 {
     const struct group *members[MAX_METRIC_ROWS], *lead = &drawing->table->groups[first];
-    bool alone = drawing->targets.count == 1, one_metric = true, names_fit = true;
-    size_t count = gather_bars(drawing, first, alone, members);
+    bool one_target = drawing->targets.count == 1, one_metric = true, names_fit = true;
+    size_t count = gather_bars(drawing, first, one_target, members);
 
     for (size_t i = 0; i < count; i++) {
         one_metric &= strcmp(members[i]->metric, lead->metric) == 0;
         names_fit &= strlen(members[i]->params_text) <= CHART_NAME_WIDTH;
     }
 
-    const char *stem = one_metric ? lead->metric : alone ? lead->suite : lead->task;
+    const char *stem = one_metric ? lead->metric : one_target ? lead->suite : lead->task;
     bool shared_params = *lead->params_text && (count == 1 || !one_metric);
     AUTO_FREE char *title =
         shared_params ? xasprintf("%s (%s)", stem, lead->params_text) : xstrdup(stem);
-    AUTO_FREE char *suffix = xasprintf(": %s", alone ? drawing->targets.items[0] : "medians");
+    AUTO_FREE char *suffix = xasprintf(": %s", one_target ? drawing->targets.items[0] : "medians");
     struct chart *chart = drawing_add_chart(drawing, CHART_BARS, lead, title, suffix);
     const struct metric *listed = one_metric ? metric_find(lead->metric, NULL) : NULL;
 
@@ -233,12 +247,13 @@ static void draw_bars(struct drawing *drawing, size_t first)
         for (size_t j = 0; j < drawing->targets.count; j++) {
             struct chart_point point = median_point(members[i], drawing->targets.items[j]);
             if (count > 1)
-                *(alone && names_fit ? &point.name : &point.part) = name;
+                *(one_target && names_fit ? &point.name : &point.part) = name;
             chart_add_point(chart, point);
         }
     }
 }
 
+/* Lists the targets that the table has or that its suite skipped, in the user's order. */
 static void list_targets(struct drawing *drawing)
 {
     const struct table *table = drawing->table;

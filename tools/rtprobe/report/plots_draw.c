@@ -1,4 +1,7 @@
-/* One gnuplot draws all charts. Its commands hold our own file names, and no text of the user's. */
+/*
+ * Saves the charts, and draws them all with one gnuplot process. Its commands contain only file
+ * names that rtprobe chose, and never a user's text.
+ */
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
@@ -25,8 +28,10 @@ static bool has_data(const struct chart *chart)
     return false;
 }
 
-/* "lifecycle-total.order": the title up to a colon, and the script that draws it. The caller frees
- * it. */
+/*
+ * An unused file name, "TITLE.KIND", from the chart's title up to its first colon. The caller frees
+ * it.
+ */
 static char *unique_name(const struct chart *chart, json_object *taken)
 {
     char slug[64] = "";

@@ -1,8 +1,8 @@
-/* Many hosts as one, so that the output of a cluster is as short as that of a machine. */
+/* Pools many hosts into one, so that a cluster's report is as short as a single machine's. */
 #include "report/section.h"
 #include "report/view.h"
 
-/* Their order decides the baseline. */
+/* The order of the targets decides which one is the baseline. */
 static void copy_labels(const struct result *result, struct result *pooled)
 {
     AUTO_STRINGS struct strings labels = result_labels(result);
@@ -22,7 +22,10 @@ struct result *pool_hosts(const struct result *result)
     if (host_count <= VIEW_MAX_HOSTS)
         return NULL;
 
-    /* A series takes its rounds in ascending order, so the hosts are visited one by one. */
+    /*
+     * Each host becomes a round, and samples must be added in ascending order of round. So link the
+     * series into one list per host. The links are indexes plus 1, and 0 ends a list.
+     */
     AUTO_FREE size_t *first = xcalloc(host_count, sizeof(size_t));
     AUTO_FREE size_t *next = xcalloc(result->series_count + 1, sizeof(size_t));
     for (size_t i = result->series_count; i > 0; i--) {

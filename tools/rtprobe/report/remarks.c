@@ -1,3 +1,4 @@
+/* Writes the skips, errors and notes of a result, joining those that have the same text. */
 #include <string.h>
 
 #include "report/content.h"
@@ -6,14 +7,14 @@
 #define MAX_REMARKS 50
 #define MAX_NAMES 6
 
-/* An object serves as a set that keeps its order. */
+/* Adds `name` to the set `kind` in `remark`. The set is a JSON object, which keeps its order. */
 static void add_name(json_object *remark, const char *kind, const char *name)
 {
     if (name && *name)
         json_set(json_ensure_object(remark, kind), name, NULL);
 }
 
-/* METRIC.cpu and METRIC.memory go without saying after METRIC. */
+/* Leaves out METRIC.cpu and METRIC.memory if METRIC is already listed. */
 static void add_metric(json_object *remark, const char *metric)
 {
     if (metric && (text_ends_with(metric, ".cpu") || text_ends_with(metric, ".memory"))) {
@@ -33,7 +34,7 @@ static char *list_names(json_object *remark, const char *kind, const char *separ
              lh_table_head(json_object_get_object(json_ensure_object(remark, kind)));
          entry; entry = lh_entry_next(entry))
         strings_add(&all, lh_entry_k(entry));
-    /* Only the metrics came in an order that is not random. */
+    /* Targets run in random order, so sort everything but the metrics, whose order is fixed. */
     if (strcmp(kind, "metrics") != 0)
         strings_sort_naturally(&all);
 
@@ -50,32 +51,32 @@ static char *describe(json_object *remark)
     AUTO_FREE char *metrics = list_names(remark, "metrics", ", ");
     AUTO_FREE char *params = list_names(remark, "params", "; ");
     AUTO_FREE char *hosts = list_names(remark, "hosts", ", ");
-    AUTO_STRINGS struct strings scope = {0};
+    AUTO_STRINGS struct strings parts = {0};
 
     if (*metrics)
-        strings_add(&scope, metrics);
+        strings_add(&parts, metrics);
     if (*params)
-        strings_addf(&scope, "with %s", params);
+        strings_addf(&parts, "with %s", params);
     if (*hosts)
-        strings_addf(&scope, "on %s", hosts);
+        strings_addf(&parts, "on %s", hosts);
 
-    AUTO_FREE char *where = strings_join(&scope, " ");
+    AUTO_FREE char *where = strings_join(&parts, " ");
     const char *text = json_get_text(remark, "text");
     return *where ? xasprintf("%s (%s)", text, where) : xstrdup(text);
 }
 
-/* Targets of which the same is said share a line. */
+/* Targets that have the same remark share one line. */
 static void list_lines(json_object *remarks, struct strings *lines)
 {
-    AUTO_JSON json_object *said = json_object_new_object();
+    AUTO_JSON json_object *by_text = json_object_new_object();
 
     for (struct lh_entry *entry = lh_table_head(json_object_get_object(remarks)); entry;
          entry = lh_entry_next(entry)) {
         AUTO_FREE char *text = describe(lh_entry_v(entry));
-        add_name(json_ensure_object(said, text), "targets",
+        add_name(json_ensure_object(by_text, text), "targets",
                  json_get_text(lh_entry_v(entry), "target"));
     }
-    for (struct lh_entry *entry = lh_table_head(json_object_get_object(said)); entry;
+    for (struct lh_entry *entry = lh_table_head(json_object_get_object(by_text)); entry;
          entry = lh_entry_next(entry)) {
         AUTO_FREE char *targets = list_names(lh_entry_v(entry), "targets", ", ");
         const char *text = lh_entry_k(entry);
@@ -87,8 +88,10 @@ static void list_lines(json_object *remarks, struct strings *lines)
     }
 }
 
-/* One for each text and target, with the metrics, params and hosts that it was given for. The
- * caller frees it. */
+/*
+ * Groups the entries by text and target. Each group lists the metrics, params and hosts that it
+ * applies to. The caller frees the object.
+ */
 static json_object *gather(json_object *entries, const char *text_key, bool with_hosts)
 {
     json_object *remarks = json_object_new_object();

@@ -1,3 +1,4 @@
+/* Lays out the report of one or more results, and saves it as pages and Markdown. */
 #include "report/report.h"
 
 #include <fcntl.h>
@@ -14,10 +15,10 @@
 #define MARKDOWN_MARK "# rtprobe"
 
 static const char legend[] =
-    "A ratio is the target over the baseline, paired round by round, with its 95% interval. It is "
-    "\"same\" if that interval lies within 5% of 1, \"better\" or \"worse\" if the difference is "
-    "significant after correcting for the whole table, and otherwise \"unresolved\". Whiskers in "
-    "the charts are 95% intervals of the median.";
+    "A ratio is the target divided by the baseline, paired round by round, with its 95% interval. "
+    "It is \"same\" if that interval lies within 5% of 1, \"better\" or \"worse\" if the "
+    "difference is significant after correcting for the whole table, and otherwise \"unresolved\". "
+    "Whiskers in the charts are 95% intervals of the median.";
 
 /* "rtprobe: lifecycle, workload". The caller frees it. */
 static char *report_title(const struct view *view)
@@ -87,7 +88,9 @@ static int create_in(struct output_dir *dir, const char *prefix, const char *nam
     return output_dir_create(dir, path, out, err);
 }
 
-/* `prefix` is "", or the result's own subdirectory with its slash. */
+/*
+ * Saves the report of one result. `prefix` is "", or the result's subdirectory with a final slash.
+ */
 static int save_one(const struct view *view, json_object *colours, struct output_dir *dir,
                     const char *prefix, struct error *err)
 {
@@ -164,7 +167,10 @@ static int save_views(const struct named_result *results, const struct view *vie
     return 0;
 }
 
-/* The names of our page and Markdown are common ones, so they may be somebody's own files. */
+/*
+ * index.html and report.md are common names, so refuse to replace a file that rtprobe did not
+ * write.
+ */
 static int refuse_foreign(const struct output_dir *dir, struct error *err)
 {
     for (size_t i = 0; i < dir->names.count; i++) {
@@ -177,7 +183,7 @@ static int refuse_foreign(const struct output_dir *dir, struct error *err)
         char start[256] = "";
 
         if (fd >= 0 && read(fd, start, sizeof(start) - 1) > 0 && !strstr(start, mark))
-            return error_set(err, EEXIST, "%s is not a report of ours; choose another directory",
+            return error_set(err, EEXIST, "%s is not an rtprobe report; choose another directory",
                              path);
     }
     return 0;

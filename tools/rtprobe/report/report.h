@@ -5,7 +5,7 @@
 #include "report/document.h"
 #include "report/view.h"
 
-/* In the head of every page of ours. */
+/* Marks a page as written by rtprobe, so that a later report may replace it. */
 #define PAGE_MARK "<meta name=\"generator\" content=\"rtprobe\">"
 
 struct named_result {
@@ -13,22 +13,27 @@ struct named_result {
     struct result *result; /* analysed */
 };
 
-/* Pages, Markdown, charts and exports. They replace an earlier report, and nothing else. */
+/*
+ * Saves the pages, Markdown, charts and exports in `dir`. Replaces an earlier report, but fails
+ * rather than replace a page or Markdown file that rtprobe did not write.
+ */
 int report_save(const struct named_result *results, size_t count, const char *dir,
                 struct error *err);
 
-/* The findings, then each suite, the remarks and the circumstances. `charts` may be NULL. */
+/* Writes the findings, each suite, the remarks and the run's details. `charts` may be NULL. */
 void report_write(const struct view *view, const struct charts *charts, struct document *document);
 
-/* The hosts, the targets' versions, the settings and the command. */
+/* Writes the hosts, the targets' versions, the settings and the command. */
 void run_details_write(const struct result *result, struct document *document);
 
 void page_begin(FILE *out, const char *title);
 void page_link(FILE *out, const char *tag, const char *address, const char *text);
-/* The charts of `suite`; with NULL, those of no suite in the view. */
+/*
+ * Writes the charts of `suite`. With NULL, writes the charts that belong to no suite in the view.
+ */
 void page_charts(FILE *out, const struct view *view, const struct charts *charts,
                  const char *suite);
 void page_end(FILE *out);
 
-/* For github-action-benchmark's customSmallerIsBetter or customBiggerIsBetter. */
+/* Writes the JSON for github-action-benchmark's customSmallerIsBetter or customBiggerIsBetter. */
 void history_write(const struct view *view, enum better better, FILE *out);

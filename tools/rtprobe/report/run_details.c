@@ -1,3 +1,4 @@
+/* The end of a report: the hosts, the targets' versions, and how to repeat the run. */
 #include <string.h>
 
 #include "report/report.h"
@@ -10,7 +11,7 @@ static const char *const host_keys[] = {"name", "os",   "kernel", "arch",
 static const char *const target_keys[] = {"host",    "label", "version", "driver",
                                           "runtime", "flags", "differs", NULL};
 
-/* As it would be typed. The caller frees it. */
+/* The value as plain text, with an array's items joined by commas. The caller frees it. */
 static char *value_text(json_object *value)
 {
     AUTO_STRINGS struct strings items = {0};
@@ -32,7 +33,9 @@ static char *member_text(json_object *object, const char *key)
     return value_text(value);
 }
 
-/* Entries that differ only in the first key, which names a host, share a row. The caller frees it.
+/*
+ * Groups the entries that differ only in the first key, which names the host. Each group becomes
+ * one row. The caller frees the object.
  */
 static json_object *group_alike(json_object *entries, const char *const *keys)
 {
@@ -104,7 +107,10 @@ static void list_settings(json_object *settings, struct strings *lines)
     }
 }
 
-/* "settings" holds only what the cells of a suite agree on. */
+/*
+ * Lists each cell of the plan, because "settings" holds only the values that all cells of a suite
+ * share.
+ */
 static void list_cells(json_object *plan, struct strings *lines)
 {
     json_object *cells = json_get(plan, "cells", json_type_array);
@@ -127,7 +133,7 @@ static void add_command(json_object *run, struct strings *commands)
         strings_add(commands, command);
 }
 
-/* On a page they wrap, which other code must not. */
+/* On a page, commands get a class that lets them wrap. Other code blocks must not wrap. */
 static void write_commands(const struct strings *commands, struct document *document)
 {
     if (document->format != &document_html) {

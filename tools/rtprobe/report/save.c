@@ -1,3 +1,4 @@
+/* Saves a result, with its CSV files and charts, in the directory that --output names. */
 #include <sys/stat.h>
 
 #include "report/csv.h"

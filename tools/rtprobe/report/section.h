@@ -24,15 +24,24 @@ struct section {
      * compares every target with the baseline.
      */
     bool is_one_task;
-    /* The metrics that stand for their tasks, best first, ending with NULL. Default: the first. */
+    /*
+     * Metrics to prefer as the headline of their task, which its finding is about. Best first,
+     * ending with NULL. By default, the headline is the task's first metric that has a unit.
+     */
     const char *const *headlines;
-    /* METRIC.cpu and METRIC.memory are one operation's cost: chart them, and define neither. */
+    /*
+     * METRIC.cpu and METRIC.memory are the plain cost of one operation. They get charts, and need
+     * no definition below the table.
+     */
     bool costs_are_per_operation;
     /* A numeric param to prefer as the x axis of line charts. Two values of it are enough. */
     const char *x_param;
     /* Metrics whose names end with this get charts of their samples, as headline metrics do. */
     const char *chart_samples_suffix;
-    /* The top-level key of the suite's verdicts. A result that has it measured something. */
+    /*
+     * The top-level key of the suite's verdicts. A result with that key is not empty, even if it
+     * has no samples.
+     */
     const char *verdicts_key;
 
     /* True keeps a series out of the general table, charts and findings. */

@@ -1,4 +1,4 @@
-/* How the hosts of a result compare, and which are odd. */
+/* The section of the report that compares the hosts and names the odd ones. */
 #include <math.h>
 
 #include "report/csv.h"
@@ -10,8 +10,8 @@
 #define MAX_SENTENCES 5
 #define MAX_ROWS 20
 
-/* "lifecycle.create (gap=0) of runc". The caller frees it. */
-static char *subject_of(const struct series *series)
+/* "METRIC (PARAMS) of TARGET". The caller frees it. */
+static char *series_title(const struct series *series)
 {
     AUTO_FREE char *title = title_with_params(series->key.metric, series->key.params);
 
@@ -21,14 +21,15 @@ static char *subject_of(const struct series *series)
 static void add_sentence(const struct node_summary *node, struct strings *sentences)
 {
     const struct series *series = node->oddest.series;
-    AUTO_FREE char *subject = subject_of(series);
+    AUTO_FREE char *title = series_title(series);
 
-    strings_addf(sentences,
-                 "Node %s is oddly %s, in %zu of %zu figures; most of all, %s is %s there and %s "
-                 "on the typical node.",
-                 node->name, node_verdict(node), node->worse ?: node->better, node->compared,
-                 subject, format_quantity(series->summary.median, series->unit).text,
-                 format_quantity(node->oddest.typical, series->unit).text);
+    strings_addf(
+        sentences,
+        "Node %s is oddly %s, in %zu of %zu figures. At the extreme, %s is %s there and %s "
+        "on the typical node.",
+        node->name, node_verdict(node), node->worse ?: node->better, node->compared, title,
+        format_quantity(series->summary.median, series->unit).text,
+        format_quantity(node->oddest.typical, series->unit).text);
 }
 
 static void find_failed(const struct result *result, struct strings *sentences)
@@ -72,8 +73,8 @@ static void add_row(struct grid *grid, const struct node_summary *node)
     grid_cell(grid, "%s", json_text_or_empty(node->host, "kernel"));
     grid_cell(grid, "%s", json_text_or_empty(node->host, "cpu"));
     if (series) {
-        AUTO_FREE char *subject = subject_of(series);
-        grid_cell(grid, "%s: %.2fx", subject, series->summary.median / node->oddest.typical);
+        AUTO_FREE char *title = series_title(series);
+        grid_cell(grid, "%s: %.2fx", title, series->summary.median / node->oddest.typical);
     }
 }
 
@@ -95,8 +96,9 @@ static void write_section(const struct result *result, struct document *document
 
     document_heading(document, 2, "Nodes");
     document_grid(document, &grid);
-    document_paragraph(document, "Cost is the geometric mean of a node's figures over the typical "
-                                 "node's; above 1 is worse.");
+    document_paragraph(document,
+                       "Cost is the geometric mean of a node's figures divided by the typical "
+                       "node's; above 1 is worse.");
     if (grid.row_count < nodes.count)
         document_paragraph(document,
                            "The other %zu nodes were not found odd; nodes.csv has them all.",
@@ -135,7 +137,7 @@ static int save(const struct result *result, struct output_dir *dir, struct erro
         return error_code(err);
     fputs("node,cost,odd,figures,oddly_worse,oddly_better,oddest\n", out);
     for (const struct node_summary *node = nodes.items; node < nodes.items + nodes.count; node++) {
-        AUTO_FREE char *oddest = node->oddest.series ? subject_of(node->oddest.series) : NULL;
+        AUTO_FREE char *oddest = node->oddest.series ? series_title(node->oddest.series) : NULL;
 
         csv_write_text(out, node->name, ',');
         csv_write_number(out, exp(node->log_cost), ',');

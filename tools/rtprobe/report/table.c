@@ -1,3 +1,4 @@
+/* Writes the general table of each suite, and prints a whole result to the terminal. */
 #include <string.h>
 
 #include "report/content.h"
@@ -67,7 +68,7 @@ static void add_row(struct grid *grid, const struct row *row, const char *name)
         grid_cell(grid, "%zu", row->series->failures);
 }
 
-/* A metric that means something else through each engine has a band, and a baseline, for each. */
+/* A per-engine metric gets a separate heading and baseline for each engine. */
 static void add_group(struct grid *grid, const struct group *group)
 {
     AUTO_STRINGS struct strings engines = {0};
@@ -120,7 +121,8 @@ static void define_metrics(const struct table *table, struct document *document)
     document_list(document, &definitions);
 }
 
-static bool shows_a_mere_range(const struct table *table)
+/* Whether some series has too few rounds for a 95% interval, so that its whole range is shown. */
+static bool has_too_few_rounds(const struct table *table)
 {
     for (size_t i = 0; i < table->count; i++) {
         for (size_t j = 0; j < table->groups[i].count; j++) {
@@ -135,10 +137,10 @@ static bool shows_a_mere_range(const struct table *table)
 
 static void write_table(const struct table *table, struct document *document)
 {
-    const char *alone = table_only_target(table);
+    const char *only_target = table_only_target(table);
     AUTO_GRID struct grid grid = {0};
 
-    grid_column(&grid, alone ? alone : "target", ALIGN_LEFT);
+    grid_column(&grid, only_target ? only_target : "target", ALIGN_LEFT);
     grid_column(&grid, "median", ALIGN_RIGHT);
     grid_column(&grid, "95% interval", ALIGN_RIGHT);
     grid_column(&grid, "p95", ALIGN_RIGHT);
@@ -148,18 +150,17 @@ static void write_table(const struct table *table, struct document *document)
     grid_column(&grid, "memory", ALIGN_RIGHT);
     grid_column(&grid, "failures", ALIGN_RIGHT);
     for (size_t i = 0; i < table->count; i++) {
-        if (alone)
+        if (only_target)
             add_row(&grid, table->groups[i].rows, table->groups[i].title);
         else
             add_group(&grid, &table->groups[i]);
     }
     document_grid(document, &grid);
-    if (shows_a_mere_range(table))
-        document_paragraph(
-            document,
-            "An interval from fewer than %d values is only their range, and less sure "
-            "than 95%%.",
-            STATS_MIN_ROUNDS);
+    if (has_too_few_rounds(table))
+        document_paragraph(document,
+                           "An interval from fewer than %d values is only their range, so its "
+                           "confidence is below 95%%.",
+                           STATS_MIN_ROUNDS);
     define_metrics(table, document);
 }
 

@@ -4,7 +4,7 @@
 
 #include "report/section.h"
 
-/* A series, and its place in the reading order. */
+/* A series and its sort keys. */
 struct entry {
     const struct series *series;
     char *params_text;
@@ -38,8 +38,9 @@ const struct comparison *comparison_of(struct lh_table *table, const struct seri
     return lh_table_lookup_ex(table, series, &comparison) ? comparison : NULL;
 }
 
-static const struct series *companion(const struct result *result, const struct series *series,
-                                      const char *suffix)
+/* The series METRIC.cpu or METRIC.memory, which is shown as a column beside METRIC. May be NULL. */
+static const struct series *cost_series(const struct result *result, const struct series *series,
+                                        const char *suffix)
 {
     AUTO_FREE char *metric = xasprintf("%s%s", series->key.metric, suffix);
     struct series_key key = series->key;
@@ -50,7 +51,7 @@ static const struct series *companion(const struct result *result, const struct 
                                                                                        : NULL;
 }
 
-static bool is_companion(const struct result *result, const struct series *series)
+static bool is_cost_series(const struct result *result, const struct series *series)
 {
     const char *suffix = strrchr(series->key.metric, '.');
 
@@ -61,19 +62,24 @@ static bool is_companion(const struct result *result, const struct series *serie
     struct series_key key = series->key;
     key.metric = metric;
     const struct series *main = result_find(result, &key);
-    return main && companion(result, main, suffix);
+    return main && cost_series(result, main, suffix);
 }
 
-/* Targets run in a random order, so the first appearance of a metric is only the second choice. */
-static size_t place_in_suite(const char *metric)
+/*
+ * The metric's index in its suite's table. Metrics are sorted by this first, because their order in
+ * the result depends on the random order of the targets.
+ */
+static size_t index_in_suite(const char *metric)
 {
     size_t place;
 
     return metric_find(metric, &place) ? place : SIZE_MAX;
 }
 
-/* The values as the suite gave them, its main param first; `known` keeps equal params equal. The
- * caller frees it.
+/*
+ * A sort key for params: their values in the suite's own order, which starts with its main param.
+ * `known` caches the keys, so that equal params in another order get the same key. The caller frees
+ * it.
  */
 static char *params_order(json_object *known, json_object *params)
 {
@@ -111,7 +117,7 @@ static int compare_entries(const void *left, const void *right)
     return order ? order : (a->target > b->target) - (a->target < b->target);
 }
 
-/* Adds the suite of `metric` to those of the view, unless it is there. */
+/* Returns the index and name of the metric's suite in the view, adding the suite if it is new. */
 static size_t suite_number(struct view *view, const char *metric, const char **name)
 {
     AUTO_FREE char *suite = xstrndup(metric, strcspn(metric, "."));
@@ -143,7 +149,7 @@ static size_t sort_series(struct view *view, const struct result *shown, struct 
     }
     for (size_t i = 0; i < shown->series_count; i++) {
         const struct series *series = shown->series[i];
-        if (section_owns(series) || is_companion(shown, series))
+        if (section_owns(series) || is_cost_series(shown, series))
             continue;
         size_t suite = suite_number(view, series->key.metric, &suite_name);
         entries[count++] = (struct entry){
@@ -153,7 +159,7 @@ static size_t sort_series(struct view *view, const struct result *shown, struct 
             .suite_name = suite_name,
             .suite = suite,
             .host = rank_of(hosts, series->key.host),
-            .listed = place_in_suite(series->key.metric),
+            .listed = index_in_suite(series->key.metric),
             .metric = rank_of(metrics, series->key.metric),
             .target = rank_of(labels, series->key.target),
         };
@@ -162,7 +168,7 @@ static size_t sort_series(struct view *view, const struct result *shown, struct 
     return count;
 }
 
-/* "workload.stream" for "workload.stream.copy". The caller frees it. */
+/* See group.task. The caller frees it. */
 static char *task_of(const char *suite, const char *metric)
 {
     const char *name = metric + strlen(suite);
@@ -232,8 +238,8 @@ struct view view_of(const struct result *result)
                 (struct row){
                     .series = series,
                     .comparison = comparison_of(comparisons, series),
-                    .cpu = companion(shown, series, ".cpu"),
-                    .memory = companion(shown, series, ".memory"),
+                    .cpu = cost_series(shown, series, ".cpu"),
+                    .memory = cost_series(shown, series, ".memory"),
                     .is_control = target_is_control(result, series->key.target),
                 });
     }

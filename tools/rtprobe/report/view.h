@@ -1,11 +1,14 @@
-/* A result in the order that people read it: by suite, host, metric, params and target. */
+/*
+ * A view is a result sorted for reading: a table for each suite and host, in it a group for each
+ * metric and params, and in that a row for each target.
+ */
 #pragma once
 
 #include "result/result.h"
 
 struct section;
 
-/* With more hosts, the view shows figures across them, and not each host's own. */
+/* With more hosts than this, a view pools the hosts instead of showing each one. */
 #define VIEW_MAX_HOSTS 4
 
 struct row {
@@ -16,13 +19,13 @@ struct row {
     bool is_control; /* runs in no container */
 };
 
-/* The targets of one metric, under the same params and on one host. */
+/* The rows of all targets for one metric, with the same params and on one host. */
 struct group {
     const char *suite, *host, *metric;
-    char *task; /* "workload.stream" for workload.stream.copy; see section.is_one_task */
+    char *task; /* "SUITE.TASK" for SUITE.TASK.NAME; see section.is_one_task */
     json_object *params;
     char *params_text;
-    char *title; /* "network.bandwidth (stress=true)" */
+    char *title; /* "METRIC (PARAMS)" */
     const char *unit;
     enum better better;
     struct row *rows;
@@ -40,35 +43,38 @@ struct table {
 
 struct view {
     const struct result *result;
-    /* With many hosts: a result in which each host is a round, and its median the sample. */
+    /* NULL, or with many hosts the result of pool_hosts(), which the tables then show. */
     struct result *pooled;
-    struct strings suites; /* also those that a section owns whole */
+    struct strings suites; /* includes suites that have a section but no general table */
     struct group *groups;
     size_t group_count;
     struct table *tables;
     size_t table_count;
 };
 
-/* Borrows `result`. Leaves out the series that a section owns. */
+/* `result` must outlive the view. Series that a section owns are left out. */
 struct view view_of(const struct result *result);
 void view_clear(struct view *view);
 #define AUTO_VIEW __attribute__((cleanup(view_clear)))
 
-/* The `pooled` of a view: analysed, and new. NULL if the hosts are few enough to show each. */
+/*
+ * Returns an analysed result in which each host is a round, with the host's median as its sample.
+ * Returns NULL if there are at most VIEW_MAX_HOSTS hosts. The caller frees the result.
+ */
 struct result *pool_hosts(const struct result *result);
 
-/* The first such group, or NULL. */
+/* The first group with that metric, or NULL. */
 const struct group *table_find(const struct table *table, const char *metric);
-/* The group that speaks for the kind of work of `group`. */
+/* The headline of the task that `group` belongs to: the group that the task's finding is about. */
 const struct group *table_headline(const struct table *table, const struct group *group);
-/* NULL if the table has several targets. */
+/* The label of the table's only target, or NULL if it has several. */
 const char *table_only_target(const struct table *table);
-/* NULL unless that target has samples. `group` may be NULL. */
+/* The target's row, or NULL if the target has no samples. `group` may be NULL. */
 const struct row *group_find(const struct group *group, const char *target);
 
-/* Numbers words from 0 in the order in which they are first seen. `seen` is an object. */
+/* Numbers words from 0 in order of first appearance, remembering them in the object `seen`. */
 size_t rank_of(json_object *seen, const char *word);
 
-/* Free the table with lh_table_free(). */
+/* A hash table for comparison_of(). Free it with lh_table_free(). */
 struct lh_table *comparisons_by_series(const struct result *result);
 const struct comparison *comparison_of(struct lh_table *table, const struct series *series);

@@ -1,4 +1,4 @@
-/* The writers. Each takes an analysed result. */
+/* Prints or saves a result, which must be analysed. */
 #pragma once
 
 #include <stdio.h>
@@ -7,11 +7,11 @@
 
 void result_print_json(const struct result *result, FILE *out);
 
-/* The tables, what was skipped, and the findings in sentences. */
+/* Prints the tables, the remarks and the findings for a terminal. */
 void result_print_table(const struct result *result, FILE *out);
 
-/* Fails, before anything is measured, if result_save() could not use `directory`. */
+/* Checks that result_save() can use `dir`. Call this before measuring. */
 int result_check_dir(const char *dir, struct error *err);
 
-/* JSON, CSV and charts, each whole or not at all, and never over an earlier result. */
+/* Saves JSON, CSV and charts. No file is seen half written, and no earlier result is replaced. */
 int result_save(const struct result *result, const char *dir, struct error *err);

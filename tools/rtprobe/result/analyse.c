@@ -1,10 +1,11 @@
-/* From samples to summaries and verdicts. */
+/* Computes the summary of each series, and its ratio and verdict against its baseline. */
 #include <math.h>
 #include <string.h>
 
 #include "result/result.h"
 #include "stats/significance.h"
 
+/* A comparison that has its ratio, and still needs its p-value and verdict. */
 struct candidate {
     size_t comparison;
     const struct series *series, *baseline;
@@ -69,7 +70,10 @@ static void pair_rounds(const struct series *series, const struct series *baseli
     }
 }
 
-/* False if there is no ratio to give: no common round, a negative value, or a baseline of 0. */
+/*
+ * Sets the ratio and its interval, and leaves the logarithms of the rounds' ratios in `test`.
+ * Returns false if there is no ratio: no common round, a negative value, or a baseline of 0.
+ */
 static bool estimate(struct comparison *comparison, struct paired_test *test)
 {
     const struct series *series = comparison->series, *baseline = comparison->baseline;
@@ -118,7 +122,7 @@ static int by_host_and_pair(const void *left, const void *right)
     return order ? order : strcmp(a->baseline->key.target, b->baseline->key.target);
 }
 
-/* One host's comparisons are one table. */
+/* Judges all comparisons of one host together. They are sorted by target and baseline. */
 static void judge_table(struct result *result, const struct candidate *table, size_t size)
 {
     AUTO_FREE struct paired_test *tests = xcalloc(size, sizeof(struct paired_test));

@@ -24,7 +24,10 @@ json_object *conditions_of_target(json_object *target)
     return pick(target, (const char *const[]){"version", "driver", "runtime", "flags", NULL});
 }
 
-/* A list, such as of workloads or of container counts, shows in each series' name or params. */
+/*
+ * A setting that is a list only selects what to measure. Each of its items shows in a series' name
+ * or params, so the list itself is not a condition.
+ */
 static bool only_selects(const char *suite, const char *setting)
 {
     const struct option_def *def = suite_option_find(suite, setting);
@@ -37,7 +40,10 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* Where a plan has several cells of a suite, "settings" holds only what they agree on. */
+/*
+ * If a plan has several cells of one suite, "settings" holds only the values that they share. So
+ * the settings of each cell are conditions too.
+ */
 static void add_cells(const struct result *result, const char *suite, json_object *conditions)
 {
     json_object *plan = json_get(result->document, "plan", json_type_object);

@@ -74,7 +74,10 @@ void result_copy_entries(struct result *to, const struct result *from,
     }
 }
 
-/* An array with one item for each sample stays in step with the samples. */
+/*
+ * Copies the extra keys that `to` lacks. An array with one item per sample is appended to instead,
+ * so that it keeps matching the samples.
+ */
 static void copy_extra(struct series *to, const struct series *from)
 {
     json_object_object_foreach(from->extra, key, value)

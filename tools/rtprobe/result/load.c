@@ -7,14 +7,14 @@
 
 #include "util/text.h"
 
-/* What is read into a struct or computed again; every other key is kept as it is. */
+/* These keys are read into structs or computed again. Every other key is kept unchanged. */
 static const char *const result_keys[] = {"format", "version", "series", "comparisons", NULL};
 static const char *const series_keys[] = {
     "metric", "target",   "host",   "params", "unit", "better", "engine", "samples",
     "rounds", "failures", "median", "ci95",   "p95",  "min",    "max",    NULL,
 };
 
-/* The arrays of objects, and the texts that each entry must have. */
+/* The top-level arrays of objects, and the strings that each of their entries must have. */
 static const struct {
     const char *name;
     const char *texts[4];
@@ -42,7 +42,7 @@ static int require_texts(json_object *entry, const char *const *keys, struct err
     return 0;
 }
 
-/* Missing and null are the same. */
+/* Checks the type of a key that may be missing or null. */
 static int check_optional(json_object *object, const char *key, json_type type, struct error *err)
 {
     json_object *value = json_object_object_get(object, key);
@@ -116,7 +116,7 @@ static int read_series(json_object *entry, struct result *result, struct error *
 
     struct series_key key = series_key_from_json(entry);
     if (result_find(result, &key))
-        return error_set(err, EINVAL, "%.100s of %.100s is there twice", key.metric, key.target);
+        return error_set(err, EINVAL, "%.100s of %.100s appears twice", key.metric, key.target);
 
     struct series *series = result_series(result, &key, json_get_text(entry, "unit"),
                                           higher ? BETTER_HIGHER : BETTER_LOWER);
@@ -174,8 +174,8 @@ int result_from_json(json_object *json, struct result **result, struct error *er
     AUTO_RESULT struct result *loaded = result_new();
     json_object *series = json_get(json, "series", json_type_array);
     keep_other_keys(json, result_keys, loaded->document);
-    for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
-        json_ensure_array(loaded->document, lists[i].name);
+    for (const char *const *list = result_lists; *list; list++)
+        json_ensure_array(loaded->document, *list);
     for (size_t i = 0; i < json_length(series); i++)
         if (read_series(json_object_array_get_idx(series, i), loaded, err) < 0)
             return error_wrap(err, "series[%zu]", i);

@@ -9,17 +9,19 @@
 
 #define MAX_ROUND (UINT32_MAX / 2)
 
-/* One source, and what its names have become. */
-struct intake {
+/* The state while one source is added: how its names and rounds map to the merged result's. */
+struct merge_input {
     struct merger *merger;
     const struct result *source;
-    json_object *hosts;        /* its name for a host -> the merged name */
-    json_object *labels;       /* host -> its label -> the merged label */
-    json_object *conditions;   /* metric -> digest */
-    json_object *first_rounds; /* host -> what is added to its rounds */
+    json_object *hosts;        /* host name in the source -> merged name */
+    json_object *labels;       /* host -> label in the source -> merged label */
+    json_object *conditions;   /* metric -> digest of its conditions */
+    json_object *first_rounds; /* host -> offset that is added to its rounds */
 };
 
-/* 1 for the first conditions that `what` was seen under, 2 for the next, and so on. */
+/*
+ * Numbers the different conditions that `what` has been seen with, from 1 in order of appearance.
+ */
 static int variant_number(struct merger *merger, const char *what, const char *conditions)
 {
     json_object *known = json_ensure_object(merger->variants, what);
@@ -29,15 +31,17 @@ static int variant_number(struct merger *merger, const char *what, const char *c
     return json_object_get_int(json_get(known, conditions, json_type_int));
 }
 
-/* `name`, or "name#2" if it stands for something else already. Takes over `conditions`. The caller
- * frees it. */
-static char *distinct_name(struct merger *merger, const char *scope, const char *name,
+/*
+ * Returns `name`, or "name#2" and so on if `name` is already used with other conditions. Names need
+ * only differ within one `group`. Frees `conditions`. The caller frees the returned name.
+ */
+static char *distinct_name(struct merger *merger, const char *group, const char *name,
                            json_object *conditions)
 {
     char *chosen = xstrdup(name);
 
     for (;;) {
-        AUTO_FREE char *what = xasprintf("%s\n%s", scope, chosen);
+        AUTO_FREE char *what = xasprintf("%s\n%s", group, chosen);
         int number = variant_number(merger, what, json_compact(conditions));
         if (number == 1)
             break;
@@ -49,7 +53,10 @@ static char *distinct_name(struct merger *merger, const char *scope, const char 
     return chosen;
 }
 
-/* Appends a copy of `original` to "hosts" or "targets", unless `id` is there already. */
+/*
+ * Appends `names`, filled up with the other members of `original`, to "hosts" or "targets". Does
+ * nothing if `id` is already listed.
+ */
 static void list_once(struct merger *merger, const char *list, const char *id, json_object *names,
                       json_object *original)
 {
@@ -62,49 +69,50 @@ static void list_once(struct merger *merger, const char *list, const char *id, j
               json_object_get(json_add_missing(names, original)));
 }
 
-static void take_host(struct intake *intake, json_object *host)
+static void add_host(struct merge_input *input, json_object *host)
 {
-    struct merger *merger = intake->merger;
+    struct merger *merger = input->merger;
     const char *own = json_get_text(host, "name");
     AUTO_FREE char *name = distinct_name(merger, "host", own, conditions_of_host(host));
     AUTO_JSON json_object *names = json_object_new_object();
 
-    json_set_text(intake->hosts, own, name);
+    json_set_text(input->hosts, own, name);
     json_set_text(names, "name", name);
     list_once(merger, "hosts", name, names, host);
     if (strcmp(name, own) != 0)
-        result_note(merger->result, &(struct series_key){.host = name},
-                    "another machine, or another kernel, has the same name; they are kept apart");
+        result_note(
+            merger->result, &(struct series_key){.host = name},
+            "a different machine or kernel has the same host name, so this host was renamed");
 }
 
-/* The key with the names that its host and target have in the merged result. */
-static struct series_key renamed(const struct intake *intake, struct series_key key)
+/* Returns the key with its host and target renamed as they are in the merged result. */
+static struct series_key renamed(const struct merge_input *input, struct series_key key)
 {
-    json_object *hosts = json_get(intake->source->document, "hosts", json_type_array);
+    json_object *hosts = json_get(input->source->document, "hosts", json_type_array);
 
     if (!key.host && json_length(hosts) == 1)
         key.host = json_get_text(json_object_array_get_idx(hosts, 0), "name");
     if (!key.host)
         return key;
-    if (json_get_text(intake->hosts, key.host))
-        key.host = json_get_text(intake->hosts, key.host);
+    if (json_get_text(input->hosts, key.host))
+        key.host = json_get_text(input->hosts, key.host);
 
-    json_object *labels = json_get(intake->labels, key.host, json_type_object);
+    json_object *labels = json_get(input->labels, key.host, json_type_object);
     if (key.target && json_get_text(labels, key.target))
         key.target = json_get_text(labels, key.target);
     return key;
 }
 
-/* Each host has its own entry for a target, and may have its own version. */
-static void take_target(struct intake *intake, json_object *target)
+/* Targets are listed per host, because each host may have a different version of the runtime. */
+static void add_target(struct merge_input *input, json_object *target)
 {
-    struct merger *merger = intake->merger;
+    struct merger *merger = input->merger;
     const char *own = json_get_text(target, "label");
-    const char *host = renamed(intake, series_key_from_json(target)).host;
-    AUTO_FREE char *scope = xasprintf("target\n%s", host ? host : "");
+    const char *host = renamed(input, series_key_from_json(target)).host;
+    AUTO_FREE char *group = xasprintf("target\n%s", host ? host : "");
     AUTO_FREE char *label =
-        host ? distinct_name(merger, scope, own, conditions_of_target(target)) : xstrdup(own);
-    AUTO_FREE char *id = xasprintf("%s\n%s", scope, label);
+        host ? distinct_name(merger, group, own, conditions_of_target(target)) : xstrdup(own);
+    AUTO_FREE char *id = xasprintf("%s\n%s", group, label);
     AUTO_JSON json_object *names = json_object_new_object();
 
     json_set_text(names, "label", label);
@@ -112,19 +120,23 @@ static void take_target(struct intake *intake, json_object *target)
     list_once(merger, "targets", id, names, target);
     if (strcmp(label, own) == 0)
         return;
-    json_set_text(json_ensure_object(intake->labels, host), own, label);
-    result_note(merger->result, &(struct series_key){.target = label, .host = host},
-                "another version or command line has the same label; they are kept apart");
+    json_set_text(json_ensure_object(input->labels, host), own, label);
+    result_note(
+        merger->result, &(struct series_key){.target = label, .host = host},
+        "a different version or command line has the same label, so this target was renamed");
 }
 
-/* A merged series carries this digest (FNV-1a), since its result no longer has one "settings". */
-static const char *digest_conditions(struct intake *intake, const struct series *series)
+/*
+ * An FNV-1a hash of the conditions of the series' metric. A merged series stores the hash, because
+ * a merged result has no single "settings" to compute it from when it is merged again.
+ */
+static const char *digest_conditions(struct merge_input *input, const struct series *series)
 {
     const char *metric = series->key.metric;
     const char *stored = json_get_text(series->extra, "conditions");
 
-    if (!stored && !json_get_text(intake->conditions, metric)) {
-        AUTO_JSON json_object *conditions = conditions_of_metric(intake->source, metric);
+    if (!stored && !json_get_text(input->conditions, metric)) {
+        AUTO_JSON json_object *conditions = conditions_of_metric(input->source, metric);
         AUTO_FREE char *text =
             xasprintf("%s %d %s", series->unit, series->better, json_compact(conditions));
         uint64_t hash = UINT64_C(0xcbf29ce484222325);
@@ -132,27 +144,30 @@ static const char *digest_conditions(struct intake *intake, const struct series 
         for (const char *at = text; *at; at++)
             hash = (hash ^ (unsigned char)*at) * UINT64_C(0x100000001b3);
         AUTO_FREE char *digest = xasprintf("%016" PRIx64, hash);
-        json_set_text(intake->conditions, metric, digest);
+        json_set_text(input->conditions, metric, digest);
     }
-    return stored ? stored : json_get_text(intake->conditions, metric);
+    return stored ? stored : json_get_text(input->conditions, metric);
 }
 
-/* Each run has rounds of its own, so that samples pair only within a run. */
-static int64_t first_round(struct intake *intake, const char *host)
+/*
+ * The offset for this source's rounds on `host`. Each run gets round numbers of its own, so that
+ * samples are paired only within a run.
+ */
+static int64_t first_round(struct merge_input *input, const char *host)
 {
-    json_object *next = json_get(intake->merger->next_rounds, host, json_type_int);
+    json_object *next = json_get(input->merger->next_rounds, host, json_type_int);
 
-    if (!json_get(intake->first_rounds, host, json_type_int))
-        json_set_int(intake->first_rounds, host, json_object_get_int64(next));
-    return json_object_get_int64(json_get(intake->first_rounds, host, json_type_int));
+    if (!json_get(input->first_rounds, host, json_type_int))
+        json_set_int(input->first_rounds, host, json_object_get_int64(next));
+    return json_object_get_int64(json_get(input->first_rounds, host, json_type_int));
 }
 
-static void take_series(struct intake *intake, const struct series *from)
+static void add_series(struct merge_input *input, const struct series *from)
 {
-    struct merger *merger = intake->merger;
-    struct series_key key = renamed(intake, from->key);
+    struct merger *merger = input->merger;
+    struct series_key key = renamed(input, from->key);
     AUTO_JSON json_object *params = json_add_missing(json_object_new_object(), key.params);
-    const char *digest = digest_conditions(intake, from);
+    const char *digest = digest_conditions(input, from);
 
     if (json_get_text(from->extra, "conditions"))
         json_object_object_del(params, "setup");
@@ -166,7 +181,7 @@ static void take_series(struct intake *intake, const struct series *from)
     }
     key.params = params;
 
-    int64_t first = first_round(intake, key.host);
+    int64_t first = first_round(input, key.host);
     int64_t end = from->count ? first + from->rounds[from->count - 1] + 1 : 0;
     struct series *series = result_copy_series(merger->result, &key, from, (uint32_t)first);
     json_set_text(series->extra, "conditions", digest);
@@ -174,26 +189,26 @@ static void take_series(struct intake *intake, const struct series *from)
         json_set_int(merger->next_rounds, key.host, end);
 }
 
-static void take_lists(struct intake *intake)
+static void add_lists(struct merge_input *input)
 {
-    json_object *hosts = json_get(intake->source->document, "hosts", json_type_array);
-    json_object *targets = json_get(intake->source->document, "targets", json_type_array);
+    json_object *hosts = json_get(input->source->document, "hosts", json_type_array);
+    json_object *targets = json_get(input->source->document, "targets", json_type_array);
 
     for (size_t i = 0; i < json_length(hosts); i++)
-        take_host(intake, json_object_array_get_idx(hosts, i));
+        add_host(input, json_object_array_get_idx(hosts, i));
     for (size_t i = 0; i < json_length(targets); i++)
-        take_target(intake, json_object_array_get_idx(targets, i));
+        add_target(input, json_object_array_get_idx(targets, i));
 }
 
 /* Gives a remark or a suite's record the host, target and round of the merged result. */
-static void rename_entry(json_object *entry, void *intake)
+static void rename_entry(json_object *entry, void *input)
 {
-    struct series_key key = renamed(intake, series_key_from_json(entry));
+    struct series_key key = renamed(input, series_key_from_json(entry));
     json_object *round = json_get(entry, RECORD_ROUND, json_type_int);
 
     if (round && key.host)
         json_set_int(entry, RECORD_ROUND,
-                     first_round(intake, key.host) + (uint32_t)json_object_get_int(round));
+                     first_round(input, key.host) + (uint32_t)json_object_get_int(round));
     json_set_text(entry, RECORD_HOST, key.host);
     json_set_text(entry, RECORD_TARGET, key.target);
 }
@@ -232,7 +247,7 @@ int merger_add(struct merger *merger, const struct result *source, const char *n
 {
     AUTO_JSON json_object *runs = merge_list_runs(source, name);
     AUTO_JSON json_object *tables = json_object_new_object();
-    struct intake intake = {
+    struct merge_input input = {
         .merger = merger,
         .source = source,
         .hosts = json_ensure_object(tables, "hosts"),
@@ -244,10 +259,10 @@ int merger_add(struct merger *merger, const struct result *source, const char *n
     merger_start(merger);
     if (check_source(merger, source, runs, err) < 0)
         return error_wrap(err, "%s", name);
-    take_lists(&intake);
+    add_lists(&input);
     for (size_t i = 0; i < source->series_count; i++)
-        take_series(&intake, source->series[i]);
-    result_copy_entries(merger->result, source, rename_entry, &intake);
+        add_series(&input, source->series[i]);
+    result_copy_entries(merger->result, source, rename_entry, &input);
     for (size_t i = 0; i < json_length(runs); i++) {
         json_object *run = json_object_array_get_idx(runs, i);
 

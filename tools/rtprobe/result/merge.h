@@ -1,25 +1,28 @@
-/* One result from many, in time linear in their size. docs/compare.md gives the rules. */
+/* Merges many results into one, in time linear in their size. docs/compare.md gives the rules. */
 #pragma once
 
 #include "result/result.h"
 
-/* Zeroed, it is empty. */
+/* Start with a zeroed struct. */
 struct merger {
     struct result *result;
-    json_object *variants;    /* what -> its conditions -> their number */
-    json_object *listed;      /* the hosts and targets that the result has */
+    /* host, target or series -> each set of conditions seen -> its number */
+    json_object *variants;
+    json_object *listed;      /* the hosts and targets that are already in the result */
     json_object *next_rounds; /* host -> the first round that no run has used */
-    json_object *seen;        /* run -> the name of its source */
+    json_object *seen;        /* run ID -> the name of the source that held it */
 };
 
 /*
- * `name` says in messages and in "runs" where the source came from. The source may be freed
- * afterwards. A failure leaves the merger as it was.
+ * Adds `source`, which the caller may free afterwards. `name` identifies the source in messages and
+ * in "runs". On failure the merger is unchanged.
  */
 int merger_add(struct merger *merger, const struct result *source, const char *name,
                struct error *err);
 
-/* The merged result, not yet analysed, which is now the caller's. Clears the merger. */
+/*
+ * Returns the merged result, not yet analysed, and clears the merger. The caller frees the result.
+ */
 struct result *merger_finish(struct merger *merger);
 void merger_clear(struct merger *merger);
 #define AUTO_MERGER __attribute__((cleanup(merger_clear)))

@@ -4,8 +4,8 @@
 #include "util/text.h"
 
 /*
- * The same for a result and for its copy, and for one that was saved before its run had ended.
- * New.
+ * An ID that is equal for a result, a copy of it, and a checkpoint of the same run. NULL if the
+ * result has no start time or no first sample. The caller frees it.
  */
 static char *identify_run(const struct result *source)
 {
@@ -46,32 +46,32 @@ json_object *merge_list_runs(const struct result *source, const char *name)
 
 void merge_lift_common_keys(json_object *document)
 {
-    static const char *const own[] = {"source", "id", "host"};
-    static const char *const of_all[] = {"command", "plan", "seed", "settings"};
+    static const char *const per_run[] = {"source", "id", "host"};
+    static const char *const needed_in_all[] = {"command", "plan", "seed", "settings"};
     json_object *runs = json_get(document, "runs", json_type_array);
     AUTO_JSON json_object *common = json_object_new_object();
-    AUTO_JSON json_object *disputed = json_object_new_object();
+    AUTO_JSON json_object *excluded = json_object_new_object();
     bool interrupted = false;
 
-    for (size_t i = 0; i < ARRAY_SIZE(own); i++)
-        json_set_bool(disputed, own[i], true);
+    for (size_t i = 0; i < ARRAY_SIZE(per_run); i++)
+        json_set_bool(excluded, per_run[i], true);
     for (size_t i = 0; i < json_length(runs); i++) {
         json_object *run = json_object_array_get_idx(runs, i);
 
         if (!json_object_is_type(run, json_type_object))
             continue;
         interrupted |= json_object_get_boolean(json_get(run, "interrupted", json_type_boolean));
-        for (size_t j = 0; j < ARRAY_SIZE(of_all); j++)
-            if (!json_object_object_get(run, of_all[j]))
-                json_set_bool(disputed, of_all[j], true);
+        for (size_t j = 0; j < ARRAY_SIZE(needed_in_all); j++)
+            if (!json_object_object_get(run, needed_in_all[j]))
+                json_set_bool(excluded, needed_in_all[j], true);
         json_add_missing(common, run);
         json_object_object_foreach(run, key, value)
         {
             if (!json_object_equal(value, json_object_object_get(common, key)))
-                json_set_bool(disputed, key, true);
+                json_set_bool(excluded, key, true);
         }
     }
-    for (struct lh_entry *entry = json_object_get_object(disputed)->head; entry;
+    for (struct lh_entry *entry = json_object_get_object(excluded)->head; entry;
          entry = entry->next)
         json_object_object_del(common, lh_entry_k(entry));
     json_add_missing(document, common);

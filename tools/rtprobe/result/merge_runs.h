@@ -1,12 +1,19 @@
-/* The "runs" of a merged result: for each source all that is not merged, so that nothing is lost.
+/*
+ * The "runs" array of a merged result. For each source, it keeps the top-level keys that cannot be
+ * merged, such as the seed and the command.
  */
 #pragma once
 
 #include "result/result.h"
 
-/* One entry, or those of a source that is a merged result itself. Equal "id"s are one run. The
- * caller frees it. */
+/*
+ * Returns an array with the source's entry for "runs", or with all its entries if the source is
+ * itself a merged result. Entries with equal "id" are the same run. The caller frees the array.
+ */
 json_object *merge_list_runs(const struct result *source, const char *name);
 
-/* What all runs that have it agree on, such as the command, holds for the whole too. */
+/*
+ * Copies a key to the top level of `document` if all runs that have the key agree on its value.
+ * "command", "plan", "seed" and "settings" are copied only if every run has them.
+ */
 void merge_lift_common_keys(json_object *document);

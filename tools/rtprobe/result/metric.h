@@ -1,3 +1,4 @@
+/* The description of a metric. Each suite has a table of these. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,11 +9,11 @@ enum better {
 };
 
 struct metric {
-    const char *name; /* "lifecycle.create" */
-    const char
-        *unit; /* "ns", "B", "B/s", "bit/s", "1/s", "flop/s", "Hz", or "" for a plain number */
+    const char *name; /* "SUITE.NAME" */
+    /* "ns", "B", "B/s", "bit/s", "1/s", "flop/s", "Hz", or "" for a plain number */
+    const char *unit;
     enum better better;
     const char *summary;
-    /* Means something else through each engine, so it is compared only within one. */
+    /* Each engine does different work for this metric, so compare only targets of one engine. */
     bool per_engine;
 };

@@ -22,7 +22,7 @@ int output_dir_begin(struct output_dir *dir, const char *path, struct error *err
     AUTO_FREE char *staging = xasprintf("%s/.%s", resolved, name);
 
     *dir = (struct output_dir){.path = xstrdup(path)};
-    /* A result is worth saving even where no journal can be kept. */
+    /* Failing to keep a journal is no reason to lose the result, so errors are ignored. */
     if (journal_open(&dir->journal, name, &ignored) == 0)
         journal_add_tree(&dir->journal, staging, &ignored);
     if (mkdir(staging, 0700) < 0)
@@ -83,7 +83,7 @@ static bool any_name_taken(const struct output_dir *dir, int dir_fd)
     return false;
 }
 
-static int step_aside(struct output_dir *dir, struct error *err)
+static int switch_to_subdir(struct output_dir *dir, struct error *err)
 {
     for (unsigned number = 2;; number++) {
         AUTO_FREE char *path = xasprintf("%s/run-%u", dir->path, number);
@@ -118,9 +118,9 @@ int output_dir_commit(struct output_dir *dir, bool replace, struct error *err)
 
     if (fd < 0)
         return error_errno(err, "cannot open %s", dir->path);
-    /* Two runs may end at once. Some network filesystems have no locks; the files matter more. */
+    /* Lock, since two runs may finish at once. Go on if the filesystem has no locks. */
     TEMP_FAILURE_RETRY(flock(fd, LOCK_EX));
-    if (!replace && any_name_taken(dir, fd) && step_aside(dir, err) < 0)
+    if (!replace && any_name_taken(dir, fd) && switch_to_subdir(dir, err) < 0)
         return error_code(err);
     for (size_t i = dir->names.count; i-- > 0;)
         if (move_into_place(dir, dir->names.items[i], i == 0, err) < 0)

@@ -1,4 +1,7 @@
-/* Files are written in a hidden directory, and moved into their places once all are whole. */
+/*
+ * Writes a set of files into a hidden staging directory, and moves them into place only once all
+ * are complete.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -12,24 +15,24 @@ struct output_dir {
     char *path;
     char *staging;
     struct journal journal; /* so that `staging` is removed even if we are killed */
-    struct strings names;   /* in the order of their making */
+    struct strings names;   /* the files, in order of creation */
 };
 
 int output_dir_begin(struct output_dir *dir, const char *path, struct error *err);
 
-/* Opens `name`, such as "workers/1.csv". dir_close() reports any write that failed. */
+/* Creates `name`, which may include subdirectories. output_dir_close() reports failed writes. */
 int output_dir_create(struct output_dir *dir, const char *name, FILE **out, struct error *err);
 int output_dir_close(struct output_dir *dir, FILE *out, struct error *err);
 
-/* Takes in a file that another program made under `staging`. False if there is none. */
+/* Adds a file that another program wrote under `staging`. False if it is missing or empty. */
 bool output_dir_adopt(struct output_dir *dir, const char *name);
 
 /*
- * The file that was made first appears last. If a name is taken and `replace` is false, all go
- * into a new directory inside, which `path` then names.
+ * Moves the files into place, in reverse order of creation. If a name is taken and `replace` is
+ * false, all files go into a new subdirectory, run-N, and `path` is changed to name it.
  */
 int output_dir_commit(struct output_dir *dir, bool replace, struct error *err);
 
-/* Removes whatever was not committed. */
+/* Removes the staging directory, with any files that were not committed. */
 void output_dir_clear(struct output_dir *dir);
 #define AUTO_OUTPUT_DIR __attribute__((cleanup(output_dir_clear)))

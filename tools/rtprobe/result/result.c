@@ -1,3 +1,4 @@
+/* Builds a result, and looks things up in it. */
 #include "result/result.h"
 
 #include <json-c/linkhash.h>
@@ -85,7 +86,7 @@ static const char *or_empty(const char *text)
     return text ? text : "";
 }
 
-/* Joined by a byte that no UTF-8 holds, so that no two keys run together. */
+/* The separators are bytes that UTF-8 never uses, so different keys cannot give the same text. */
 static char *index_key(const char *kind, const struct series_key *key, const char *text)
 {
     AUTO_FREE char *params = join_params(key->params, "\xfe");

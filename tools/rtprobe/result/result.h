@@ -1,4 +1,6 @@
-/* What was measured, in one shape for every suite. docs/results.md describes the JSON. */
+/*
+ * A result: the samples of a run, in one shape for every suite. See docs/results.md for the JSON.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -17,25 +19,25 @@
 #define RECORD_PARAMS "params"
 #define RECORD_ROUND "round"
 
-/* What a series is a series of. Borrowed when passed in; owned inside a result. */
+/* Identifies a series. A result copies the keys that are passed to it. */
 struct series_key {
     const char *metric;
     const char *target;
     const char *host;
-    json_object *params; /* NULL stands for {} when passed in */
+    json_object *params; /* a caller may pass NULL for {} */
 };
 
 struct series {
     struct series_key key;
     char *unit;
     enum better better;
-    char *engine; /* set for a per-engine metric: only series with the same are compared */
+    char *engine; /* for a per-engine metric; only series of one engine are compared */
     double *samples;
-    uint32_t *rounds; /* of each sample, ascending; a round may hold several */
+    uint32_t *rounds; /* the round of each sample, ascending; a round may repeat */
     size_t count;
     size_t failures;
     struct summary summary; /* set by result_analyse(), if count > 0 */
-    json_object *extra;     /* an object of further keys, stored beside the others */
+    json_object *extra;     /* an object of further JSON keys of this series */
 };
 
 #define SAME_WITHIN 0.05 /* a ratio whose interval is this close to 1 is "same" */
@@ -51,23 +53,23 @@ struct comparison {
     const struct series *series;
     const struct series *baseline;
     double ratio, ci_low, ci_high;
-    double p_value; /* corrected for the whole table */
-    size_t pairs;
+    double p_value; /* corrected for the number of comparisons on this host */
+    size_t pairs;   /* the number of rounds that both series have */
     enum verdict verdict;
 };
 
 struct result {
     /*
-     * Every top-level key but format, version, series and comparisons: "seed", "started",
-     * "command", "settings"; the arrays of objects "hosts", "targets", "skipped", "errors" and
-     * "notes"; "interrupted"; and whatever a suite adds under its own name.
+     * The result's JSON, without "format", "version", "series" and "comparisons". It has "seed",
+     * "started", "command", "settings" and "interrupted"; the arrays of objects in result_lists[];
+     * and any records, which are arrays of objects that a suite adds under a key of its own.
      */
     json_object *document;
     struct series **series; /* in the order of their first appearance */
     size_t series_count;
     struct comparison *comparisons;
     size_t comparison_count;
-    struct lh_table *index;
+    struct lh_table *index; /* finds series, and duplicate remarks, by key */
 };
 
 /* The arrays that every result's document has. Ends with NULL. */
@@ -83,7 +85,7 @@ static inline void result_release(struct result **result)
 #define AUTO_RESULT __attribute__((cleanup(result_release)))
 
 struct series *result_find(const struct result *result, const struct series_key *key);
-/* Finds the series or adds it, empty. */
+/* Returns the series with that key, first adding an empty one if there is none. */
 struct series *result_series(struct result *result, const struct series_key *key, const char *unit,
                              enum better better);
 void series_add(struct series *series, uint32_t round, double value);
@@ -106,26 +108,29 @@ bool target_is_control(const struct result *result, const char *label);
 size_t result_host_count(const struct result *result);
 bool result_was_interrupted(const struct result *result);
 
-/* Each adds one entry, unless the same is there already. `key->metric` may be NULL in a note. */
+/*
+ * Each of these adds a remark: an entry in "skipped", "errors" or "notes". A duplicate is dropped.
+ * In a note, `key->metric` may be NULL.
+ */
 void result_skip(struct result *result, const struct series_key *key, const char *reason);
 void result_error(struct result *result, const struct series_key *key, const char *text);
 void result_note(struct result *result, const struct series_key *key, const char *text);
 
-/* The same for equal params, in whatever order their keys stand. The caller frees it. */
-char *params_text(json_object *params); /* "a=10 b=true"; "" for none */
+/* The params as "a=10 b=true", sorted by key; "" if there are none. The caller frees it. */
+char *params_text(json_object *params);
 /* "NAME (PARAMS)", or just "NAME" if there are no params. The caller frees it. */
 char *title_with_params(const char *name, json_object *params);
 
 /*
- * Summarises every series, and compares each with its baseline: the first of "targets" that has
- * samples of that metric with those params on that host.
+ * Summarises every series and compares it with its baseline. The baseline is the first of "targets"
+ * that has samples with the same metric, params, host and engine.
  */
 void result_analyse(struct result *result);
 const char *verdict_name(enum verdict verdict);
 
 /* An object with "metric", "target", "host" and "params". The caller frees it. */
 json_object *series_key_to_json(const struct series_key *key);
-/* The reverse. The key borrows from `entry`, and a member that `entry` lacks is NULL. */
+/* Reads those four keys. The key borrows from `entry`; a missing member is NULL. */
 struct series_key series_key_from_json(json_object *entry);
 /* The array [low, high]. The caller frees it. */
 json_object *interval_to_json(double low, double high);

@@ -1,3 +1,4 @@
+/* Turns a result into JSON. load.c does the reverse. */
 #include "result/copy.h"
 
 json_object *interval_to_json(double low, double high)
@@ -27,7 +28,7 @@ struct series_key series_key_from_json(json_object *entry)
                                json_get(entry, RECORD_PARAMS, json_type_object)};
 }
 
-/* Without a sample there is no figure, and null says so where 0 would mislead. */
+/* A series with no samples gets null figures, because 0 would look like a measurement. */
 static void add_summary(json_object *entry, const struct series *series)
 {
     const struct summary *summary = &series->summary;

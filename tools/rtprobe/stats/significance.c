@@ -1,7 +1,8 @@
 /*
- * If two targets are alike, each round's difference is as likely to have had the other sign. So the
- * signs of whole rounds are flipped, in all metrics together, and each metric is judged against the
- * largest statistic of each flip (Westfall and Young's step-down).
+ * A sign-flip permutation test. If two targets are alike, each round's difference could as well
+ * have had the opposite sign. So the test flips the signs of whole rounds, in all metrics together,
+ * and compares each metric's statistic with the largest statistic under each pattern of flips
+ * (Westfall and Young's step-down method).
  */
 #include "stats/significance.h"
 
@@ -12,11 +13,11 @@
 #include "stats/stats.h"
 #include "util/random.h"
 
-/* One bit each. With more, the normal distribution is close enough. */
+/* A pattern of flips has one bit per round. With more rounds, the normal approximation is used. */
 #define MAX_FLIPPED_ROUNDS 64
 #define FLIP_BITS 12
 #define CLIP_QUANTILE 0.8
-#define LARGEST_DIFFERENCE 50 /* stands in for the logarithm of a ratio with 0 in it */
+#define LARGEST_DIFFERENCE 50 /* replaces the infinite logarithm of a ratio of 0 or infinity */
 
 struct ranked {
     struct paired_test *test;
@@ -24,8 +25,9 @@ struct ranked {
 };
 
 /*
- * Clips the largest differences, so that one outlier cannot hide the rest, and scales them to unit
- * length. Neither looks at the signs, so the test stays exact. Returns the size of their sum.
+ * Clips the largest differences, so that one outlier cannot hide the rest, and scales the vector to
+ * unit length. Neither step depends on the signs, so the test stays exact. Returns the test
+ * statistic: the absolute value of the sum.
  */
 static double standardise(struct paired_test *test)
 {
@@ -46,12 +48,15 @@ static double standardise(struct paired_test *test)
     return fabs(sum);
 }
 
-/* Every pattern of signs if there are few, and otherwise a fixed random choice. The first is
- * "none". */
+/*
+ * Fills `flips` with every pattern of signs if there are few, and otherwise with a fixed random
+ * selection. The first pattern flips nothing. Returns the number of patterns.
+ */
 static size_t make_flips(uint64_t rounds_used, uint64_t *flips)
 {
     struct random random = {1};
-    uint64_t free_bits = rounds_used & (rounds_used - 1); /* flipping all changes nothing */
+    /* Flipping every round leaves the statistic unchanged, so one round can stay fixed. */
+    uint64_t free_bits = rounds_used & (rounds_used - 1);
     size_t count = 1;
 
     flips[0] = 0;
@@ -64,7 +69,10 @@ static size_t make_flips(uint64_t rounds_used, uint64_t *flips)
     return count;
 }
 
-/* Raises `largest[i]` to the test's statistic under `flips[i]`, summing eight rounds at a time. */
+/*
+ * Raises each `largest[i]` to the test's statistic under `flips[i]`, if that is larger. For speed,
+ * the sums are looked up for eight rounds at a time.
+ */
 static void raise_largest(const struct paired_test *test, const uint64_t *flips, size_t flip_count,
                           double *largest)
 {
@@ -122,7 +130,10 @@ static void step_down(struct ranked *ranked, size_t count, size_t table_size)
         ranked[i].test->p_value = (double)as_large / (double)flip_count;
     }
 
-    /* No test is surer than a stronger one. These tests get their share of the table's level. */
+    /*
+     * A weaker test may not get a smaller p-value than a stronger one. The p-values are then scaled
+     * up, because these tests get only their share of the whole table's significance level.
+     */
     double least = 0;
     for (size_t i = count; i-- > 0;) {
         least = fmax(least, ranked[i].test->p_value);

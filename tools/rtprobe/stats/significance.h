@@ -1,4 +1,4 @@
-/* Whether paired differences are real, for a whole table at once. See docs/statistics.md. */
+/* Tests many paired comparisons at once, correcting for their number. See docs/statistics.md. */
 #pragma once
 
 #include <stddef.h>
@@ -7,15 +7,15 @@
 #define SIGNIFICANCE_LEVEL 0.05
 
 struct paired_test {
-    double *differences; /* one for each round: the logarithm of the ratio. Changed by the test */
+    double *differences; /* the logarithm of each round's ratio; the test overwrites them */
     uint32_t *rounds;
     size_t count;
-    double p_value; /* the result */
+    double p_value; /* set by significance_test() */
 };
 
 /*
- * `tests` are all the comparisons of one target with one baseline, out of `table_size` in the
- * table. If every test whose p-value is at most SIGNIFICANCE_LEVEL is believed, that is the chance
- * that the table holds any false belief.
+ * Sets the p-values of `tests`, which are all the comparisons of one target with one baseline. The
+ * whole table has `table_size` comparisons. The chance that any p-value in the table is at most
+ * SIGNIFICANCE_LEVEL by mere noise is itself at most SIGNIFICANCE_LEVEL.
  */
 void significance_test(struct paired_test *tests, size_t count, size_t table_size);

@@ -36,8 +36,9 @@ double stats_median(double *values, size_t count)
 }
 
 /*
- * How many values lie below the true median is binomial. Going out from the middle term, this finds
- * the most that can be cut from each end while both tails together hold at most 5%.
+ * The number of values below the true median has a binomial distribution. Starting from its middle
+ * term, find the most values that can be cut from each end while the two tails together hold at
+ * most 5%.
  */
 static size_t values_outside_interval(size_t count)
 {

@@ -3,7 +3,10 @@
 #include <math.h>
 
 #define Z_95 1.959964
-/* The interval of a level whose samples reach 0 has no lower end; this stands in for one. */
+/*
+ * An interval that reaches 0 has no logarithm, so its lower end is raised to this share of the
+ * median.
+ */
 #define LEAST_SHARE 1e-3
 
 bool log_median_of(struct samples samples, struct samples control, struct log_median *result)
@@ -43,7 +46,10 @@ double unpaired_widening(size_t count)
     return low / Z_95;
 }
 
-/* Each end takes the half of each interval that points its way, so skewed samples stay skewed. */
+/*
+ * Each end of the result combines only the half-intervals that push the ratio in that direction, so
+ * skewed samples give a skewed interval.
+ */
 struct unpaired_ratio unpaired_ratio(const struct log_median *old, const struct log_median *new,
                                      double widening, double drift)
 {

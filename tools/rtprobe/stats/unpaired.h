@@ -1,4 +1,4 @@
-/* The ratio of two series from separate runs, whose rounds cannot be paired. */
+/* The ratio of two medians from separate runs, whose rounds cannot be paired. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,13 +18,16 @@ struct log_median {
  */
 bool log_median_of(struct samples samples, struct samples control, struct log_median *result);
 
-/* By how much each 95% interval must grow for all of `count` to hold together (Bonferroni). */
+/* The factor that widens `count` 95% intervals so that all of them hold together (Bonferroni). */
 double unpaired_widening(size_t count);
 
 struct unpaired_ratio {
     double ratio, low, high;
 };
 
-/* `drift` is a fraction, and is added in quadrature to the widened sampling error. */
+/*
+ * New over old. The sampling error is multiplied by `widening`, and then `drift` (0.1 for 10%) is
+ * added to it in quadrature.
+ */
 struct unpaired_ratio unpaired_ratio(const struct log_median *old, const struct log_median *new,
                                      double widening, double drift);

@@ -1,4 +1,7 @@
-/* The lifecycle suite's part of the report: prices of features, engines' shares, stacked phases. */
+/*
+ * The lifecycle suite's part of the report: the cost of each --vary feature, the time that an
+ * engine adds, and a stacked chart of the phases.
+ */
 #include <math.h>
 #include <string.h>
 
@@ -8,7 +11,10 @@
 #include "suite/lifecycle/keys.h"
 #include "util/quantity.h"
 
-/* Single phases mean something else through an engine, but these spans do not. Best first. */
+/*
+ * Engines divide the work into phases differently, but these metrics are comparable across all
+ * targets. The findings use the first one that was measured.
+ */
 static const char *const whole_metrics[] = {"lifecycle.total", "lifecycle.run", "lifecycle.ready",
                                             NULL};
 
@@ -31,7 +37,7 @@ static void describe_prices(const struct table *table, const struct group *group
                          format_quantity(price->median, "ns").text,
                          format_quantity(price->ci_low, "ns").text,
                          format_quantity(price->ci_high, "ns").text,
-                         clear ? "" : ", which these rounds cannot tell from nothing");
+                         clear ? "" : ", which is not clearly different from zero");
     }
 }
 
@@ -42,7 +48,10 @@ static bool ranks(__attribute__((unused)) const struct table *table, const struc
     return is_headline && !varied_feature(group);
 }
 
-/* The name of the runtime's program, if `row` has an engine exactly when `through_engine`. */
+/*
+ * The file name of the row's runtime. NULL if the row has no samples or is the control, or if
+ * `through_engine` does not match how the row's runtime was called.
+ */
 static const char *runtime_of(const struct view *view, const struct row *row, bool through_engine)
 {
     json_object *target = result_target(view->result, row->series->key.target);
@@ -75,8 +84,9 @@ static void describe_engine(const struct table *table, const char *params, const
     }
 
     AUTO_FREE char *text = strings_join(&shares, ", ");
-    strings_addf(sentences, "%s beside %s%s%s%s: by their medians, the engine accounts for %s.",
-                 engine, bare, *params ? " with " : "", params, table->where, text);
+    strings_addf(sentences,
+                 "%s compared with %s%s%s%s: by their medians, the engine accounts for %s.", engine,
+                 bare, *params ? " with " : "", params, table->where, text);
 }
 
 static void describe_engines(const struct view *view, const struct table *table,
@@ -121,7 +131,7 @@ static const struct op_info *phase_of(const struct group *group)
     return NULL;
 }
 
-/* Stacks `first` and the later phases under the same params. */
+/* Draws a stacked chart of group `first` and the later phases that have the same params. */
 static void draw_phases(struct drawing *drawing, size_t first)
 {
     const struct group *groups = drawing->table->groups;
@@ -140,7 +150,7 @@ static void draw_phases(struct drawing *drawing, size_t first)
         for (size_t j = 0; j < drawing->targets.count; j++) {
             struct chart_point point = median_point(&groups[i], drawing->targets.items[j]);
             point.part = phase->name;
-            /* A target with no pod lacks no part of its total. */
+            /* Most targets have no pod phases, so their stacks are complete without them. */
             if (!isnan(point.y) || !(phase->flags & OP_IS_RARE))
                 chart_add_point(chart, point);
         }
