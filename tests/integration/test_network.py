@@ -1,3 +1,4 @@
+"""Tests rtprobe network, inside network namespaces that take the place of real machines."""
 import contextlib
 import json
 import os
@@ -18,8 +19,8 @@ BANDWIDTH = ("--filter", "network.bandwidth*")
 
 
 @pytest.fixture(autouse=True)
-def weighty_cgroup(cli: Probe) -> None:
-    """The tools count only what passes within their second, so other load must not starve them."""
+def high_cpu_weight(cli: Probe) -> None:
+    """The tools measure for only one second, so other load must not starve them of CPU."""
     for cgroup in cli.cgroups() if os.geteuid() == 0 else []:
         if (cgroup.parent / "cpu.stat").exists():
             cgroup.mkdir()
@@ -30,7 +31,7 @@ def weighty_cgroup(cli: Probe) -> None:
 
 @pytest.fixture
 def host(probe: Probe) -> Iterator[Machine]:
-    """The machine that rtprobe runs on, whose network must come out as it went in."""
+    """The machine that rtprobe runs on. Its network must be unchanged after the test."""
     require("iperf3", "sockperf", "stress-ng", "runc")
     with Machine() as machine:
         before = machine.state()
@@ -57,7 +58,7 @@ def await_process(probe: Probe, *words: str) -> int:
     """A process in this test's cgroups whose arguments include the words."""
     found: list[int] = []
 
-    def look() -> list[int]:
+    def scan() -> list[int]:
         for directory in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
                 if (set(words) <= set((directory / "cmdline").read_text().split("\0"))
@@ -66,11 +67,11 @@ def await_process(probe: Probe, *words: str) -> int:
                     found.append(int(directory.name))
         return found
 
-    wait_for(look)
+    wait_for(scan)
     return found[0]
 
 
-def test_every_pair_gets_across_by_the_path_named(probe: Probe, host: Machine) -> None:
+def test_every_pair_connects_over_its_own_links(probe: Probe, host: Machine) -> None:
     pairs = [(server, client) for server in KINDS for client in KINDS]
     result = measure(probe, host, "--runtime", "host", *NO_TRAFFIC,
                      "--pair", ",".join(map(":".join, pairs)))
@@ -145,15 +146,15 @@ def test_engines_are_measured_or_skipped(probe: Probe, host: Machine) -> None:
 def test_stress_shows_the_loss(probe: Probe, host: Machine) -> None:
     result = measure(probe, host, "--runtime", "builtin", "--pair", "bridge", "--stress",
                      *BANDWIDTH)
-    calm, stressed = (series(result, "network.bandwidth", "builtin", stress=stress)["median"]
+    unstressed, stressed = (series(result, "network.bandwidth", "builtin", stress=stress)["median"]
                       for stress in (False, True))
     assert series(result, "network.bandwidth.slowdown", "builtin")["median"] == pytest.approx(
-        calm / stressed, rel=1e-3)
+        unstressed / stressed, rel=1e-3)
     assert "under stress, bandwidth" in json.dumps(result["notes"])
     assert "stress-ng" in json.dumps(result["skipped"])
 
 
-def test_halves_meet_over_a_wire_and_merge(probe: Probe, tmp_path: Path) -> None:
+def test_two_machines_measure_and_their_results_merge(probe: Probe, tmp_path: Path) -> None:
     require("iperf3", "sockperf", "runc")
     with Machine() as one, Machine() as other:
         one.wire(other)
@@ -163,8 +164,8 @@ def test_halves_meet_over_a_wire_and_merge(probe: Probe, tmp_path: Path) -> None
             client = probe.run(*both, "--half", "client", *ONCE, "--pair", "bridge,macvlan:overlay",
                                *BANDWIDTH, "--filter", "network.setup", preexec_fn=other.enter,
                                code=None)
-            served, complaints = server.communicate(timeout=120)
-        assert (server.returncode, client.returncode) == (0, 0), complaints + client.stderr
+            served, server_stderr = server.communicate(timeout=120)
+        assert (server.returncode, client.returncode) == (0, 0), server_stderr + client.stderr
         (tmp_path / "server").write_text(served)
         (tmp_path / "client").write_text(client.stdout)
         assert (one.state(), other.state()) == before
@@ -177,7 +178,7 @@ def test_halves_meet_over_a_wire_and_merge(probe: Probe, tmp_path: Path) -> None
         assert series(result, "network.setup", "runc", server="bridge", half=half)["median"] > 0
 
 
-def test_a_half_alone_gives_up(probe: Probe) -> None:
+def test_a_server_without_a_client_times_out(probe: Probe) -> None:
     require("iperf3", "sockperf")
     with Machine() as one, Machine() as other:
         one.wire(other)
@@ -219,8 +220,8 @@ def test_refused_nat_rules_name_the_modules(probe: Probe, host: Machine, tmp_pat
     assert "nft_masq" in done.stderr and "Could not process rule" in done.stderr
 
 
-def test_a_taken_port(probe: Probe, host: Machine, tmp_path: Path) -> None:
-    runtime = wrapper(tmp_path, "squatter", r"""
+def test_a_port_in_use_is_reported(probe: Probe, host: Machine, tmp_path: Path) -> None:
+    runtime = wrapper(tmp_path, "port-user", r"""
         if [ "$3" = create ]; then
             netns=$(grep -o '/proc/[0-9]*/fd/[0-9]*' "$5/config.json")
             nsenter --net="$netns" iperf3 --server --port 5202 </dev/null >/dev/null 2>&1 &
@@ -230,7 +231,7 @@ def test_a_taken_port(probe: Probe, host: Machine, tmp_path: Path) -> None:
     """)
     result = measure(probe, host, "--runtime", runtime, "--pair", "host", *NO_TRAFFIC, code=3)
     assert "port 5202 is taken" in json.dumps(result["errors"])
-    assert series(result, "network.first_packet", "squatter")["failures"] == 1
+    assert series(result, "network.first_packet", "port-user")["failures"] == 1
     assert series(result, "network.first_packet", "host")["median"] > 0
 
 
@@ -257,7 +258,7 @@ def test_bytes_that_no_link_counted_are_refused(probe: Probe, host: Machine,
 
 def test_a_client_under_another_address_is_refused(probe: Probe, host: Machine,
                                                    tmp_path: Path) -> None:
-    """The fault: a NAT rule that gives the client another address than the host's."""
+    """Injects a NAT rule that gives the client an address other than its host's."""
     wrapper(tmp_path, "nft", """ip address add 198.18.0.99/24 dev eth0
         sed 's/masquerade/snat to 198.18.0.99/' | /usr/sbin/nft "$@" """)
     result = probe.json("network", "--runtime", "host", "--pair", "host:bridge", *ONCE, *NO_TRAFFIC,

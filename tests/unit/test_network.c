@@ -1,3 +1,4 @@
+/* Tests the parsers of the network suite, the choice of a subnet and the split of CPUs. */
 #include "testing.h"
 
 #include <sys/stat.h>
@@ -22,7 +23,7 @@ static const char sockperf_text[] =
     "sockperf: ---> percentile 99.000 =   90.333\n"
     "sockperf: ---> percentile 50.000 =   13.059\n";
 
-TEST(iperf_gives_what_was_received)
+TEST(iperf_bandwidth_is_the_receivers)
 {
     struct iperf_report report;
     struct error err;
@@ -33,7 +34,7 @@ TEST(iperf_gives_what_was_received)
     assert_string_equal(report.congestion, "bbr");
 }
 
-TEST(a_stack_without_a_window_has_no_retransmits_to_tell)
+TEST(retransmits_are_unknown_without_a_congestion_window)
 {
     struct iperf_report report;
     struct error err;
@@ -46,7 +47,7 @@ TEST(a_stack_without_a_window_has_no_retransmits_to_tell)
     assert_true(report.retransmits < 0);
 }
 
-TEST(sockperf_gives_nanoseconds)
+TEST(sockperf_latencies_are_in_nanoseconds)
 {
     struct sockperf_report report;
     struct error err;
@@ -56,7 +57,7 @@ TEST(sockperf_gives_nanoseconds)
     assert_int_equal(report.messages, 33987);
 }
 
-TEST(a_tools_failure_is_no_number)
+TEST(a_failed_tool_gives_an_error)
 {
     struct sockperf_report sockperf;
     struct iperf_report iperf;
@@ -72,7 +73,7 @@ TEST(a_tools_failure_is_no_number)
     assert_contains(err.message, "--duration");
 }
 
-TEST(damaged_reports_fail_or_stay_sane)
+TEST(damaged_reports_fail_or_give_valid_numbers)
 {
     struct random random = {1};
 
@@ -194,11 +195,11 @@ TEST(server_and_client_share_no_core)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(iperf_gives_what_was_received),
-        cmocka_unit_test(a_stack_without_a_window_has_no_retransmits_to_tell),
-        cmocka_unit_test(sockperf_gives_nanoseconds),
-        cmocka_unit_test(a_tools_failure_is_no_number),
-        cmocka_unit_test(damaged_reports_fail_or_stay_sane),
+        cmocka_unit_test(iperf_bandwidth_is_the_receivers),
+        cmocka_unit_test(retransmits_are_unknown_without_a_congestion_window),
+        cmocka_unit_test(sockperf_latencies_are_in_nanoseconds),
+        cmocka_unit_test(a_failed_tool_gives_an_error),
+        cmocka_unit_test(damaged_reports_fail_or_give_valid_numbers),
         cmocka_unit_test(pairs_name_the_server_first),
         cmocka_unit_test(subnets_are_read_back_as_written),
         cmocka_unit_test(a_chosen_subnet_avoids_those_in_use),

@@ -1,4 +1,3 @@
-/* Creates the veth pair and NAT table of `rtprobe shell`, and removes them through the journal. */
 #include "host/net/host_veth.h"
 
 #include <glob.h>

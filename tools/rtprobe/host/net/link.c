@@ -1,4 +1,3 @@
-/* Creates, reads and deletes network links through libnl-route. */
 #include "host/net/link.h"
 
 #include <arpa/inet.h>

@@ -1,4 +1,4 @@
-/* Network links (interfaces): bridges, veth pairs, macvlans and VXLAN tunnels. */
+/* Creates, reads and deletes network interfaces: bridges, veth pairs, macvlans and VXLANs. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,3 @@
-/* Writes nftables rules and applies them by running nft in the given namespace. */
 #include "host/net/nat.h"
 
 #include "common/alloc.h"

@@ -1,4 +1,4 @@
-/* NAT rules. They always go into a separate nftables table, so other rules stay untouched. */
+/* Adds NAT rules by running nft. They go into a table of our own, so other rules are untouched. */
 #pragma once
 
 #include "host/net/netns.h"

@@ -1,4 +1,3 @@
-/* Creates and opens network namespaces, and runs single operations inside them. */
 #include "host/net/netns.h"
 
 #include <fcntl.h>
@@ -16,33 +15,33 @@
 #define NEW_NAMESPACE (-1)
 
 /*
- * Moves the calling thread into the namespace `fd`, and saves the original one in `*home_fd`. A
+ * Moves the calling thread into the namespace `fd`, and saves the original one in `*original_fd`. A
  * socket or a /proc/sys/net file stays tied to the namespace in which it was opened.
  */
-static int enter(int fd, int *home_fd, struct error *err)
+static int enter(int fd, int *original_fd, struct error *err)
 {
-    *home_fd = open(THREAD_NETNS, O_RDONLY | O_CLOEXEC);
-    if (*home_fd < 0)
+    *original_fd = open(THREAD_NETNS, O_RDONLY | O_CLOEXEC);
+    if (*original_fd < 0)
         return error_errno(err, "cannot open " THREAD_NETNS);
     /* Check first that we can come back: root of a user namespace can leave, but not return. */
-    if (setns(*home_fd, CLONE_NEWNET) == 0 &&
+    if (setns(*original_fd, CLONE_NEWNET) == 0 &&
         (fd == NEW_NAMESPACE ? unshare(CLONE_NEWNET) : setns(fd, CLONE_NEWNET)) == 0)
         return 0;
 
-    fd_close(home_fd);
+    fd_close(original_fd);
     if (errno == EPERM)
         return error_set(err, EPERM, "building networks takes root; run rtprobe with sudo");
     return error_errno(err, "cannot %s a network namespace", fd < 0 ? "make" : "enter");
 }
 
-static void return_home(int *home_fd)
+static void leave(int *original_fd)
 {
     /* Continuing in the wrong namespace would put links and rules in the wrong place. */
-    if (*home_fd >= 0 && setns(*home_fd, CLONE_NEWNET) < 0)
+    if (*original_fd >= 0 && setns(*original_fd, CLONE_NEWNET) < 0)
         abort();
-    fd_close(home_fd);
+    fd_close(original_fd);
 }
-#define AUTO_HOME __attribute__((cleanup(return_home)))
+#define AUTO_LEAVE __attribute__((cleanup(leave)))
 
 /* The kernel's answer to the request that has just failed. netlink_check() clears it. */
 static _Thread_local struct error kernel_error;
@@ -91,10 +90,10 @@ static int open_current(struct netns *netns, struct error *err)
 
 int netns_create(struct netns *netns, struct error *err)
 {
-    AUTO_HOME int home_fd = -1;
+    AUTO_LEAVE int original_fd = -1;
     struct error no_ipv6;
 
-    if (enter(NEW_NAMESPACE, &home_fd, err) < 0 || open_current(netns, err) < 0)
+    if (enter(NEW_NAMESPACE, &original_fd, err) < 0 || open_current(netns, err) < 0)
         return error_code(err);
     /* IPv6 neighbour discovery would add traffic to the links whose bytes we count. */
     file_write("/proc/sys/net/ipv6/conf/default/disable_ipv6", "1", &no_ipv6);
@@ -107,12 +106,12 @@ int netns_create(struct netns *netns, struct error *err)
 
 int netns_open(struct netns *netns, const char *path, struct error *err)
 {
-    AUTO_HOME int home_fd = -1;
+    AUTO_LEAVE int original_fd = -1;
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 
     if (fd < 0)
         return error_errno(err, "cannot open %s", path);
-    return enter(fd, &home_fd, err) < 0 ? error_code(err) : open_current(netns, err);
+    return enter(fd, &original_fd, err) < 0 ? error_code(err) : open_current(netns, err);
 }
 
 void netns_close(struct netns *netns)
@@ -126,29 +125,29 @@ void netns_close(struct netns *netns)
 
 int netns_set(const struct netns *netns, const char *name, const char *value, struct error *err)
 {
-    AUTO_HOME int home_fd = -1;
+    AUTO_LEAVE int original_fd = -1;
     AUTO_FREE char *path = xasprintf("/proc/sys/net/%s", name);
 
-    return enter(netns->fd, &home_fd, err) < 0 ? error_code(err) : file_write(path, value, err);
+    return enter(netns->fd, &original_fd, err) < 0 ? error_code(err) : file_write(path, value, err);
 }
 
 int netns_hide_settings(const struct netns *netns, const char *dir, struct error *err)
 {
-    AUTO_HOME int home_fd = -1;
+    AUTO_LEAVE int original_fd = -1;
     AUTO_FREE char *path = xasprintf("/proc/sys/net/%s", dir);
 
-    if (enter(netns->fd, &home_fd, err) < 0)
+    if (enter(netns->fd, &original_fd, err) < 0)
         return error_code(err);
     if (mount("tmpfs", path, "tmpfs", MS_RDONLY, NULL) < 0)
-        return error_errno(err, "cannot cover %s", path);
+        return error_errno(err, "cannot mount over %s", path);
     return 0;
 }
 
 int netns_tcp_socket(const struct netns *netns, int *fd, struct error *err)
 {
-    AUTO_HOME int home_fd = -1;
+    AUTO_LEAVE int original_fd = -1;
 
-    if (enter(netns->fd, &home_fd, err) < 0)
+    if (enter(netns->fd, &original_fd, err) < 0)
         return error_code(err);
     *fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     return *fd < 0 ? error_errno(err, "cannot make a socket") : 0;

@@ -1,4 +1,3 @@
-/* Adds and lists IPv4 addresses and routes through libnl-route. */
 #include "host/net/route.h"
 
 #include <arpa/inet.h>

@@ -1,4 +1,4 @@
-/* IPv4 addresses and routes, over netlink. */
+/* Adds and lists IPv4 addresses and routes, over netlink. */
 #pragma once
 
 #include "host/net/netns.h"

@@ -1,4 +1,3 @@
-/* Parses and compares IPv4 subnets, and chooses a free one. */
 #include "host/net/subnet.h"
 
 #include <arpa/inet.h>

@@ -1,4 +1,4 @@
-/* IPv4 addresses, in host byte order. */
+/* Parses IPv4 subnets and chooses a free one. Addresses are in host byte order. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,3 @@
-/* Builds the bridge, host, macvlan and overlay networks that the network suite measures. */
 #include "host/net/topology.h"
 
 #include <stdio.h>
@@ -50,7 +49,7 @@ int topology_parse_underlay(const char *text, uint32_t *underlay, struct error *
 
 bool topology_has(const struct topology *topology, enum side side)
 {
-    return !topology->interface || topology->half == side;
+    return !topology->interface || topology->local_side == side;
 }
 
 struct netns *topology_netns(struct topology *topology, enum side side)
@@ -180,7 +179,7 @@ static int build_underlay(const struct topology *topology, struct error *err)
         return link_add_veth(&uplinks[SIDE_SERVER], &uplinks[SIDE_CLIENT], err);
     if (netns_open(&machine, NETNS_OURS, err) < 0)
         return error_code(err);
-    return link_add_macvlan(&uplinks[topology->half], &machine, topology->interface, err);
+    return link_add_macvlan(&uplinks[topology->local_side], &machine, topology->interface, err);
 }
 
 static int ensure_netns(struct netns *netns, struct error *err)
@@ -221,15 +220,15 @@ int topology_build_nat(const struct topology *topology, struct error *err)
 
 static void close_netns(const struct topology *topology, struct netns *netns)
 {
-    struct error goes_with_namespace;
+    struct error ignored;
 
     /*
      * The kernel destroys a namespace asynchronously. Until then its links could answer ARP on the
      * real network, for addresses that the next topology uses.
      */
     if (topology->interface && netns->netlink) {
-        link_delete(netns, SHIM, &goes_with_namespace);
-        link_delete(netns, UPLINK, &goes_with_namespace);
+        link_delete(netns, SHIM, &ignored);
+        link_delete(netns, UPLINK, &ignored);
     }
     netns_close(netns);
 }
@@ -250,7 +249,8 @@ int topology_read_path(struct topology *topology, enum side side, struct hop *ho
     /* A macvlan created on another macvlan attaches to their real parent, bypassing the first. */
     bool bypasses_uplink = topology->interface && kind == NETWORK_MACVLAN && !gateway;
     const struct {
-        bool crossed, on_host, faces_wire;
+        bool crossed, on_host;
+        bool faces_underlay; /* what the link sends travels towards the other side */
         const char *link;
     } path[] = {
         {kind != NETWORK_HOST, false, true, UPLINK},
@@ -274,8 +274,8 @@ int topology_read_path(struct topology *topology, enum side side, struct hop *ho
         struct hop *hop = &hops[(*count)++];
         snprintf(hop->name, sizeof(hop->name), "%s%s %s", side_names[side],
                  path[i].on_host ? " host" : "", path[i].link);
-        hop->bytes =
-            path[i].faces_wire == (side == SIDE_CLIENT) ? state.sent_bytes : state.received_bytes;
+        hop->bytes = path[i].faces_underlay == (side == SIDE_CLIENT) ? state.sent_bytes
+                                                                     : state.received_bytes;
     }
     return 0;
 }

@@ -32,9 +32,9 @@ struct topology {
     uint32_t underlay;               /* a /24 */
     unsigned mtu;                    /* of the underlay */
     unsigned first_port, port_count; /* the server's ports, which NAT forwards on a bridge */
-    /* If set, only `half` is built, and this real link of the machine is the underlay. */
+    /* If set, only `local_side` is built, and this real link of the machine is the underlay. */
     const char *interface;
-    enum side half;
+    enum side local_side;
 
     struct netns hosts[SIDE_COUNT];
     struct netns endpoints[SIDE_COUNT]; /* closed for an endpoint on the host's network */

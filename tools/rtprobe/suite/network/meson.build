@@ -1,9 +1,9 @@
 rtprobe_sources += files(
-  'half.c',
   'remote.c',
+  'remote_testbed.c',
   'section.c',
-  'stage.c',
   'suite.c',
+  'testbed.c',
   'tools.c',
   'trial.c',
 )

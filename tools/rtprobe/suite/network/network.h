@@ -1,4 +1,4 @@
-/* What the files of the network suite share. */
+/* Types and functions that the files of the network suite share. */
 #pragma once
 
 #include "driver/helper.h"
@@ -31,62 +31,68 @@ enum network_metric {
 extern const struct metric network_metrics[];
 extern const struct suite network_suite;
 
-/* "host:bridge" is the server's network and the client's; "bridge" is both. */
+/* Parses SERVER:CLIENT, such as "host:bridge". A single name applies to both sides. */
 int network_parse_pair(const char *text, enum network_kind kinds[SIDE_COUNT], struct error *err);
 json_object *network_params(const enum network_kind kinds[SIDE_COUNT], bool stress);
 
-/* network_stage.c: this machine's part of one trial. */
+/* testbed.c: the network and the containers that this machine sets up for one trial. */
 
-/* A container that runs workloads/netpeer.c. Zeroed, it has not been started. */
+/* A container that runs workloads/netpeer.c. A zeroed struct is one that has not been started. */
 struct peer {
     struct helper helper;
     struct strings argv;
     char *cpus;
 };
 
-struct stage {
-    /* In, with the topology's own. */
+struct testbed {
+    /* The caller sets these, including the input fields of `topology`. */
     struct trial *trial;
     struct traffic traffic;
     struct topology topology;
 
     struct peer peers[SIDE_COUNT];
-    bool plugged_in; /* the containers came first, and got our links afterwards */
+    bool links_added_later; /* the containers started before the network was built */
     uint64_t links_ns, setup_ns, client_launch_ns;
 };
 
-/* NULL if the target can take part; otherwise the reason. */
-const char *stage_cannot(const struct target *target);
+/* Returns why the target cannot be measured, or NULL if it can. */
+const char *testbed_skip_reason(const struct target *target);
 
-/* The error that is a reason to skip the target. EOPNOTSUPP is a missing kernel module. */
-#define STAGE_UNSUPPORTED ENOPROTOOPT
+/* The errno for "skip this target". EOPNOTSUPP is taken: it means a missing kernel module. */
+#define TESTBED_UNSUPPORTED ENOPROTOOPT
 
-/* Builds the network and starts the containers; a server is ready on return. Always close it. */
-int stage_open(struct stage *stage, struct error *err);
-void stage_close(struct stage *stage);
+/*
+ * Builds the network, starts the containers and waits until the server listens. Call
+ * testbed_close() after a failure too.
+ */
+int testbed_open(struct testbed *testbed, struct error *err);
+void testbed_close(struct testbed *testbed);
 
 /* Fails if the server has reported an error or died, or does so within `wait_ns`. */
-int stage_check_server(struct stage *stage, uint64_t wait_ns, struct error *err);
+int testbed_check_server(struct testbed *testbed, uint64_t wait_ns, struct error *err);
 
-/* Of all its containers so far. */
-int stage_cpu_ns(const struct stage *stage, uint64_t *cpu_ns, struct error *err);
+/* The CPU time that the testbed's containers have used so far. */
+int testbed_cpu_ns(const struct testbed *testbed, uint64_t *cpu_ns, struct error *err);
 
-/* Fails unless the server lives and each link has carried `bytes`. Adds the links to `path`. */
-int stage_verify(struct stage *stage, uint64_t bytes, json_object *path, struct error *err);
+/*
+ * Fails unless the server is still running and each link has carried at least `bytes`. Appends
+ * the name and byte count of each link to the array `path`.
+ */
+int testbed_verify(struct testbed *testbed, uint64_t bytes, json_object *path, struct error *err);
 
-/* The set-up's times, and notes on what had to differ. */
-void stage_record(const struct stage *stage);
+/* Records the set-up times, and notes where this target's set-up differs from the usual one. */
+void testbed_record(const struct testbed *testbed);
 
-/* network_remote.c: the connection between two halves, which carries lines of JSON. */
+/* remote.c: the TCP connection between the two machines of a --half run. */
 
 struct remote {
     struct netns netns;
-    int fd;         /* -1 to begin with, and once the connection is lost */
-    enum side side; /* ours */
+    int fd;         /* -1 before connecting, and after the connection is lost */
+    enum side side; /* the side that this machine runs */
     uint64_t timeout_ns;
 };
 
-/* Waits for the other half. Close it after a failure too. */
+/* Waits until the other machine is connected. Call remote_close() after a failure too. */
 int remote_open(struct remote *remote, enum side side, const struct session *session,
                 const struct network_options *options, struct error *err);
 void remote_close(struct remote *remote);
@@ -94,27 +100,29 @@ void remote_close(struct remote *remote);
 int remote_send(struct remote *remote, json_object *message, struct error *err);
 int remote_receive(struct remote *remote, json_object **message, struct error *err);
 
-/* network_half.c: the server's part on another machine. */
+/* remote_testbed.c: lets the client machine control the server machine's testbed. */
 
-/* Each does there what its namesake above does here. */
-int remote_stage_open(struct remote *remote, const struct stage *stage, struct error *err);
-int remote_stage_cpu_ns(struct remote *remote, uint64_t *cpu_ns, struct error *err);
-int remote_stage_verify(struct remote *remote, uint64_t bytes, json_object *path,
-                        struct error *err);
-void remote_stage_close(struct remote *remote);
+/* Each remote_testbed_X() calls testbed_X() on the server machine. */
+int remote_testbed_open(struct remote *remote, const struct testbed *testbed, struct error *err);
+int remote_testbed_cpu_ns(struct remote *remote, uint64_t *cpu_ns, struct error *err);
+int remote_testbed_verify(struct remote *remote, uint64_t bytes, json_object *path,
+                          struct error *err);
+void remote_testbed_close(struct remote *remote);
+
+/* Tells the server machine that the run is over. */
 void remote_finish(struct remote *remote);
 
-/* Serves one client half to its end. */
+/* Runs --half server: answers one client's requests until that client finishes. */
 int network_serve(struct session *session, const struct network_options *options,
                   struct error *err);
 
-/* network_trial.c */
+/* trial.c */
 
 struct network_readings {
     struct iperf_report iperf;
     struct sockperf_report sockperf;
 };
 
-/* Measures and records one trial. `remote` is NULL if both sides are here. */
-int network_trial(struct stage *stage, struct remote *remote, struct network_readings *readings,
+/* Measures and records one trial. `remote` is NULL if this machine runs both sides. */
+int network_trial(struct testbed *testbed, struct remote *remote, struct network_readings *readings,
                   struct error *err);

@@ -1,3 +1,4 @@
+/* Connects the two machines of a --half run over TCP, and exchanges lines of JSON. */
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <string.h>
@@ -13,26 +14,26 @@
 #include "util/stop.h"
 
 #define CONTROL_LINK "control0"
-#define CONTROL_BYTE 251 /* of the server's address; the client's is one more */
+#define CONTROL_BYTE 251 /* the last byte of the server's address; the client's is one more */
 #define CONTROL_PORT 5199
 #define RETRY_NS (100 * NS_PER_MS)
 
-/* Like the simulated hosts, it has a macvlan of the machine's link, and addresses of its own. */
-static int join_wire(struct remote *remote, const struct network_options *options, uint32_t address,
-                     struct error *err)
+/* Creates a namespace with a macvlan on --interface, so that the real link needs no new address. */
+static int create_control_link(struct remote *remote, const struct network_options *options,
+                               uint32_t address, struct error *err)
 {
     AUTO_NETNS struct netns machine = {0};
-    struct link_state wire;
+    struct link_state parent;
 
     if (netns_open(&machine, NETNS_OURS, err) < 0 ||
-        link_read(&machine, options->interface, &wire, err) < 0 ||
+        link_read(&machine, options->interface, &parent, err) < 0 ||
         netns_create(&remote->netns, err) < 0 ||
         link_add_macvlan(&(struct link){&remote->netns, CONTROL_LINK}, &machine, options->interface,
                          err) < 0)
         return error_wrap(err, "--interface");
-    if (wire.mtu < options->mtu)
+    if (parent.mtu < options->mtu)
         return error_set(err, EINVAL, "the MTU of %s is only %u; give --mtu %u", options->interface,
-                         wire.mtu, wire.mtu);
+                         parent.mtu, parent.mtu);
     return address_add(&remote->netns, CONTROL_LINK, address, 24, err);
 }
 
@@ -56,8 +57,8 @@ static int accept_client(struct remote *remote, const struct sockaddr_in *server
     return 0;
 }
 
-static int call_server(struct remote *remote, const struct sockaddr_in *server,
-                       uint64_t deadline_ns, struct error *err)
+static int connect_to_server(struct remote *remote, const struct sockaddr_in *server,
+                             uint64_t deadline_ns, struct error *err)
 {
     while (nsi_clock_now_ns() < deadline_ns) {
         if (netns_tcp_socket(&remote->netns, &remote->fd, err) < 0)
@@ -75,7 +76,7 @@ static int call_server(struct remote *remote, const struct sockaddr_in *server,
     return error_set(err, ETIMEDOUT, "timed out");
 }
 
-static const char *other_half(const struct remote *remote)
+static const char *other_side_name(const struct remote *remote)
 {
     return side_names[remote->side == SIDE_SERVER ? SIDE_CLIENT : SIDE_SERVER];
 }
@@ -89,18 +90,19 @@ int remote_open(struct remote *remote, enum side side, const struct session *ses
 
     *remote = (struct remote){.fd = -1, side, options->wait_ns + 4 * session->settings.timeout_ns};
     if (topology_parse_underlay(options->subnet, &underlay, err) < 0 ||
-        join_wire(remote, options, underlay + CONTROL_BYTE + side, err) < 0)
+        create_control_link(remote, options, underlay + CONTROL_BYTE + side, err) < 0)
         return error_code(err);
 
     const struct sockaddr_in server = {
         AF_INET, htons(CONTROL_PORT), {htonl(underlay + CONTROL_BYTE)}};
-    message("waiting on %s for the %s half", options->interface, other_half(remote));
-    int r = (side == SIDE_SERVER ? accept_client : call_server)(remote, &server, deadline_ns, err);
+    message("waiting on %s for the %s half", options->interface, other_side_name(remote));
+    int r = (side == SIDE_SERVER ? accept_client : connect_to_server)(remote, &server, deadline_ns,
+                                                                      err);
     if (r == -ETIMEDOUT)
         return error_set(err, ETIMEDOUT,
                          "no %s half was found on %s in %s; it needs the same --subnet and the "
                          "same Ethernet segment",
-                         other_half(remote), options->interface,
+                         other_side_name(remote), options->interface,
                          format_quantity((double)options->wait_ns, "ns").text);
     if (r == 0)
         setsockopt(remote->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
@@ -109,19 +111,19 @@ int remote_open(struct remote *remote, enum side side, const struct session *ses
 
 void remote_close(struct remote *remote)
 {
-    struct error goes_with_namespace;
+    struct error ignored;
 
     fd_close(&remote->fd);
     if (remote->netns.netlink)
-        link_delete(&remote->netns, CONTROL_LINK, &goes_with_namespace);
+        link_delete(&remote->netns, CONTROL_LINK, &ignored);
     netns_close(&remote->netns);
 }
 
-/* With a message missing, no later one could be matched with its answer. */
-static int lose(struct remote *remote, int code, const char *why, struct error *err)
+/* Closes the connection: after a lost message, answers would be matched with the wrong requests. */
+static int disconnect(struct remote *remote, int code, const char *why, struct error *err)
 {
     fd_close(&remote->fd);
-    return error_set(err, code, "lost the %s half: %s", other_half(remote), why);
+    return error_set(err, code, "lost the %s half: %s", other_side_name(remote), why);
 }
 
 int remote_send(struct remote *remote, json_object *message, struct error *err)
@@ -130,11 +132,11 @@ int remote_send(struct remote *remote, json_object *message, struct error *err)
     size_t length = strlen(line);
 
     if (remote->fd < 0 || send(remote->fd, line, length, MSG_NOSIGNAL) != (ssize_t)length)
-        return lose(remote, EPIPE, "the connection is closed", err);
+        return disconnect(remote, EPIPE, "the connection is closed", err);
     return 0;
 }
 
-/* The halves take turns, so nothing follows a line until it has been answered. */
+/* The reader keeps nothing between calls, because the two machines take turns to send one line. */
 int remote_receive(struct remote *remote, json_object **message, struct error *err)
 {
     uint64_t deadline_ns = nsi_clock_now_ns() + remote->timeout_ns;
@@ -145,13 +147,14 @@ int remote_receive(struct remote *remote, json_object **message, struct error *e
     while ((r = line_reader_next(&reader, remote->fd, &line)) == -EAGAIN) {
         r = wait_readable(remote->fd, deadline_ns);
         if (r < 0)
-            return lose(remote, -r, r == -ECANCELED ? "interrupted" : "it went silent", err);
+            return disconnect(remote, -r,
+                              r == -ECANCELED ? "interrupted" : "it did not answer in time", err);
     }
     if (r == -EMSGSIZE)
-        return lose(remote, EPROTO, "its message is too long", err);
+        return disconnect(remote, EPROTO, "its message is too long", err);
     if (r < 0)
-        return lose(remote, EPIPE, "the connection is closed", err);
+        return disconnect(remote, EPIPE, "the connection is closed", err);
     if (json_parse(line, strlen(line), message, err) < 0)
-        return lose(remote, EPROTO, "its message is no JSON", err);
+        return disconnect(remote, EPROTO, "its message is not JSON", err);
     return 0;
 }

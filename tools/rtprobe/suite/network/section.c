@@ -1,4 +1,4 @@
-/* What the kind of network, and stress, do to each target's bandwidth. */
+/* The report's findings on how the kind of network and stress change each target's bandwidth. */
 #include <string.h>
 
 #include "report/section.h"
@@ -7,14 +7,14 @@
 #include "util/quantity.h"
 
 /* The series of one target with the least and the greatest median. */
-struct span {
+struct extremes {
     const struct series *least, *most;
 };
 
-static struct span span_of(const struct table *table, const char *metric, const char *target,
-                           bool stress)
+static struct extremes find_extremes(const struct table *table, const char *metric,
+                                     const char *target, bool stress)
 {
-    struct span span = {0};
+    struct extremes found = {0};
 
     for (size_t i = 0; i < table->count; i++) {
         const struct group *group = &table->groups[i];
@@ -24,16 +24,16 @@ static struct span span_of(const struct table *table, const char *metric, const 
             json_object_get_boolean(
                 json_get(group->params, NETWORK_PARAM_STRESS, json_type_boolean)) != stress)
             continue;
-        if (!span.least || row->series->summary.median < span.least->summary.median)
-            span.least = row->series;
-        if (!span.most || row->series->summary.median > span.most->summary.median)
-            span.most = row->series;
+        if (!found.least || row->series->summary.median < found.least->summary.median)
+            found.least = row->series;
+        if (!found.most || row->series->summary.median > found.most->summary.median)
+            found.most = row->series;
     }
-    return span;
+    return found;
 }
 
-/* "2.84 Gbit/s (client=bridge server=host)". The caller frees it. */
-static char *figure_of(const struct series *series)
+/* Returns text such as "2.84 Gbit/s (client=bridge server=host)". The caller frees it. */
+static char *format_median(const struct series *series)
 {
     AUTO_JSON json_object *params = NULL;
 
@@ -46,13 +46,13 @@ static char *figure_of(const struct series *series)
 static void describe_target(const struct table *table, const char *target,
                             struct strings *sentences)
 {
-    struct span calm = span_of(table, NETWORK_BANDWIDTH, target, false);
-    struct span slowdown = span_of(table, NETWORK_BANDWIDTH_SLOWDOWN, target, true);
+    struct extremes unstressed = find_extremes(table, NETWORK_BANDWIDTH, target, false);
+    struct extremes slowdown = find_extremes(table, NETWORK_BANDWIDTH_SLOWDOWN, target, true);
 
-    if (calm.least == calm.most)
+    if (unstressed.least == unstressed.most)
         return;
 
-    AUTO_FREE char *least = figure_of(calm.least), *most = figure_of(calm.most);
+    AUTO_FREE char *least = format_median(unstressed.least), *most = format_median(unstressed.most);
     AUTO_FREE char *stressed = !slowdown.least
                                    ? xstrdup("")
                                    : xasprintf(" Stress divides it by %s to %s.",

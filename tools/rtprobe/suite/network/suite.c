@@ -14,8 +14,8 @@
 
 static const struct option_def network_option_defs[] = {
     {"pair", OPTION_WORDS, FIELD(pairs), "SERVER:CLIENT",
-     "The networks of server and client, each bridge, host, macvlan or overlay. One name stands "
-     "for both. Repeatable",
+     "The networks of server and client, each bridge, host, macvlan or overlay. A single name "
+     "applies to both. Repeatable",
      "bridge:bridge,host:bridge,macvlan:macvlan,overlay:overlay"},
     {"stress", OPTION_FLAG, FIELD(stress), NULL,
      "Repeat each pair with stress-ng in the server's container, and show the loss"},
@@ -48,17 +48,18 @@ const struct metric network_metrics[] = {
     [NET_CPU] = {"network.bandwidth.cpu", "ns", BETTER_LOWER,
                  "CPU time of both containers for each gigabyte of that stream"},
     [NET_BANDWIDTH_SLOWDOWN] = {NETWORK_BANDWIDTH_SLOWDOWN, "", BETTER_LOWER,
-                                "Bandwidth without stress over bandwidth with it"},
+                                "Bandwidth without stress divided by bandwidth with it"},
     [NET_LATENCY] = {"network.latency", "ns", BETTER_LOWER,
                      "Median of half a round trip (sockperf)"},
-    [NET_P99] = {"network.latency.p99", "ns", BETTER_LOWER, "Its 99th percentile"},
-    [NET_P999] = {"network.latency.p999", "ns", BETTER_LOWER, "Its 99.9th percentile"},
+    [NET_P99] = {"network.latency.p99", "ns", BETTER_LOWER, "99th percentile of half a round trip"},
+    [NET_P999] = {"network.latency.p999", "ns", BETTER_LOWER,
+                  "99.9th percentile of half a round trip"},
     [NET_LATENCY_SLOWDOWN] = {"network.latency.slowdown", "", BETTER_LOWER,
-                              "Median latency with stress over that without it"},
+                              "Median latency with stress divided by that without it"},
     [NET_SETUP] = {NETWORK_SETUP, "ns", BETTER_LOWER,
                    "Building both hosts and their networks, NAT rules included"},
     [NET_SETUP_LINKS] = {"network.setup.links", "ns", BETTER_LOWER,
-                         "Of that, the namespaces, links, addresses and routes"},
+                         "Building both hosts and their networks, without the NAT rules"},
     [NET_FIRST_PACKET] = {"network.first_packet", "ns", BETTER_LOWER,
                           "From creating the client's container to the server's first answer"},
     {0},
@@ -136,7 +137,7 @@ static bool is_server_half(const struct network_options *options)
     return options->half && strcmp(options->half, side_names[SIDE_SERVER]) == 0;
 }
 
-/* A server half does what its client asks for. */
+/* With --half server both tools are needed, because the client decides which ones run. */
 static struct traffic traffic_of(const struct recorder *recorder,
                                  const struct network_options *options)
 {
@@ -158,12 +159,12 @@ static int prepare(struct session *session, const void *values, struct error *er
     const struct traffic traffic = traffic_of(&session->recorder, options);
     const char *rootfs = session->workspace.rootfs;
     bool stresses = options->stress && (!options->half || is_server_half(options));
-    AUTO_NETNS struct netns allowed = {0};
+    AUTO_NETNS struct netns probe = {0}; /* created only to fail early without root */
 
     for (size_t i = 0; i < options->pairs.count; i++)
         if (strstr(options->pairs.items[i], "bridge") && nat_check_tool(err) < 0)
             return error_code(err);
-    if (netns_create(&allowed, err) < 0 || rootfs_add_helper(rootfs, "netpeer", err) < 0 ||
+    if (netns_create(&probe, err) < 0 || rootfs_add_helper(rootfs, "netpeer", err) < 0 ||
         (traffic.bandwidth && rootfs_add_program(rootfs, "iperf3", "iperf3", err) < 0) ||
         (traffic.latency && rootfs_add_program(rootfs, "sockperf", "sockperf", err) < 0) ||
         (stresses && rootfs_add_program(rootfs, "stress-ng", "stress-ng", err) < 0))
@@ -171,38 +172,40 @@ static int prepare(struct session *session, const void *values, struct error *er
     return 0;
 }
 
-/* One target on one pair. Its arms, with stress and without, share this. */
-struct route {
+/* One target on one pair of networks, shared by its trials with and without stress. */
+struct combination {
     struct target *target;
     enum network_kind kinds[SIDE_COUNT];
     struct {
         uint32_t round;
         bool valid;
         struct network_readings readings;
-    } latest[2]; /* by stress */
+    } latest[2]; /* [0] without stress, [1] with it */
 };
 
-struct study {
+struct measure_context {
     const struct network_options *options;
     struct remote *remote;
 };
 
 static void record_slowdown(struct trial *trial, const struct traffic *traffic,
-                            const struct route *route)
+                            const struct combination *combination)
 {
-    const struct network_readings *calm = &route->latest[false].readings;
-    const struct network_readings *stressed = &route->latest[true].readings;
-    AUTO_JSON json_object *params = network_params(route->kinds, true); /* whichever arm is last */
+    const struct network_readings *unstressed = &combination->latest[false].readings;
+    const struct network_readings *stressed = &combination->latest[true].readings;
+    /* Always recorded under stress=true, whichever of the two trials ran last. */
+    AUTO_JSON json_object *params = network_params(combination->kinds, true);
 
     if (traffic->bandwidth)
         trial_record_with(trial, &network_metrics[NET_BANDWIDTH_SLOWDOWN], params,
-                          calm->iperf.bits_per_second / stressed->iperf.bits_per_second);
+                          unstressed->iperf.bits_per_second / stressed->iperf.bits_per_second);
     if (traffic->latency)
         trial_record_with(trial, &network_metrics[NET_LATENCY_SLOWDOWN], params,
-                          stressed->sockperf.median_ns / calm->sockperf.median_ns);
+                          stressed->sockperf.median_ns / unstressed->sockperf.median_ns);
 }
 
-static void record_absence(struct trial *trial, const char *skip_reason)
+/* Records a skip, or a failure if `skip_reason` is NULL. */
+static void record_no_sample(struct trial *trial, const char *skip_reason)
 {
     static const enum network_metric headlines[] = {NET_BANDWIDTH, NET_LATENCY, NET_FIRST_PACKET};
 
@@ -215,54 +218,54 @@ static void record_absence(struct trial *trial, const char *skip_reason)
     trial->arm->dropped |= skip_reason != NULL;
 }
 
-static int measure(struct trial *trial, void *context, struct error *err)
+static int measure(struct trial *trial, void *data, struct error *err)
 {
-    const struct study *study = context;
-    const struct network_options *options = study->options;
-    struct route *route = trial->arm->data;
+    const struct measure_context *context = data;
+    const struct network_options *options = context->options;
+    struct combination *combination = trial->arm->data;
     bool stress = json_object_get_boolean(
         json_get(trial->arm->params, NETWORK_PARAM_STRESS, json_type_boolean));
     struct network_readings readings = {0};
-    struct stage stage = {
+    struct testbed testbed = {
         trial,
         traffic_of(trial->recorder, options),
-        {{route->kinds[SIDE_SERVER], route->kinds[SIDE_CLIENT]},
+        {{combination->kinds[SIDE_SERVER], combination->kinds[SIDE_CLIENT]},
          .mtu = options->mtu,
          .interface = options->interface,
-         .half = SIDE_CLIENT},
+         .local_side = SIDE_CLIENT},
     };
 
-    if (stage_cannot(route->target)) {
-        record_absence(trial, stage_cannot(route->target));
+    if (testbed_skip_reason(combination->target)) {
+        record_no_sample(trial, testbed_skip_reason(combination->target));
         return 0;
     }
-    stage.traffic.stress = stress;
-    if (topology_parse_underlay(options->subnet, &stage.topology.underlay, err) < 0)
+    testbed.traffic.stress = stress;
+    if (topology_parse_underlay(options->subnet, &testbed.topology.underlay, err) < 0)
         return error_code(err);
-    int r = network_trial(&stage, study->remote, &readings, err);
-    if (r == -STAGE_UNSUPPORTED) {
-        record_absence(trial, err->message);
+    int r = network_trial(&testbed, context->remote, &readings, err);
+    if (r == -TESTBED_UNSUPPORTED) {
+        record_no_sample(trial, err->message);
         return 0;
     }
     if (r < 0 && r != -ECANCELED)
-        record_absence(trial, NULL);
+        record_no_sample(trial, NULL);
     if (r < 0 || trial->warmup)
         return r;
 
-    route->latest[stress].round = trial->round;
-    route->latest[stress].valid = true;
-    route->latest[stress].readings = readings;
-    if (route->latest[!stress].valid && route->latest[!stress].round == trial->round)
-        record_slowdown(trial, &stage.traffic, route);
+    combination->latest[stress].round = trial->round;
+    combination->latest[stress].valid = true;
+    combination->latest[stress].readings = readings;
+    if (combination->latest[!stress].valid && combination->latest[!stress].round == trial->round)
+        record_slowdown(trial, &testbed.traffic, combination);
     return 0;
 }
 
-/* The slowdown once more, as the share of bandwidth that was lost. */
-static void note_loss(struct session *session, const struct route *route)
+/* Adds a note that gives the slowdown as the percentage of bandwidth lost. */
+static void note_loss(struct session *session, const struct combination *combination)
 {
-    AUTO_JSON json_object *params = network_params(route->kinds, true);
+    AUTO_JSON json_object *params = network_params(combination->kinds, true);
     const struct series_key key = {network_metrics[NET_BANDWIDTH_SLOWDOWN].name,
-                                   route->target->spec.label, session->recorder.host, params};
+                                   combination->target->spec.label, session->recorder.host, params};
     const struct series *series = result_find(session->recorder.result, &key);
 
     if (!series || !series->count)
@@ -274,16 +277,16 @@ static void note_loss(struct session *session, const struct route *route)
     result_note(session->recorder.result, &key, text);
 }
 
-static int run_rounds(struct session *session, struct study *study, struct error *err)
+static int run_rounds(struct session *session, struct measure_context *context, struct error *err)
 {
-    const struct network_options *options = study->options;
+    const struct network_options *options = context->options;
     struct target *control = session_control(session);
     size_t target_count = session->target_count + (control == &session->machine);
     size_t count = options->pairs.count * target_count;
-    AUTO_FREE struct route *routes = xcalloc(count, sizeof(*routes));
+    AUTO_FREE struct combination *combinations = xcalloc(count, sizeof(*combinations));
     struct rounds rounds = {"network",
                             measure,
-                            study,
+                            context,
                             .warmup = 0,
                             .budget_ns = 60 * NS_PER_S,
                             .min_runs = STATS_MIN_ROUNDS,
@@ -292,18 +295,19 @@ static int run_rounds(struct session *session, struct study *study, struct error
     for (size_t i = 0; i < count; i++) {
         size_t index = i % target_count;
 
-        routes[i].target = index < session->target_count ? &session->targets[index] : control;
-        if (network_parse_pair(options->pairs.items[i / target_count], routes[i].kinds, err) < 0)
+        combinations[i].target = index < session->target_count ? &session->targets[index] : control;
+        if (network_parse_pair(options->pairs.items[i / target_count], combinations[i].kinds, err) <
+            0)
             return error_code(err);
     }
     for (int stress = 0; stress <= options->stress; stress++)
         for (size_t i = 0; i < count; i++)
-            rounds_add_arm(&rounds, routes[i].target, network_params(routes[i].kinds, stress),
-                           &routes[i]);
+            rounds_add_arm(&rounds, combinations[i].target,
+                           network_params(combinations[i].kinds, stress), &combinations[i]);
 
     int r = session_run_rounds(session, &rounds, err);
     for (size_t i = 0; i < count; i++)
-        note_loss(session, &routes[i]);
+        note_loss(session, &combinations[i]);
     return r;
 }
 
@@ -311,15 +315,15 @@ static int run(struct session *session, const void *values, struct error *err)
 {
     const struct network_options *options = values;
     struct remote remote = {.fd = -1};
-    struct study study = {options, options->half ? &remote : NULL};
+    struct measure_context context = {options, options->half ? &remote : NULL};
 
     if (is_server_half(options))
         return network_serve(session, options, err);
 
-    int r = study.remote ? remote_open(&remote, SIDE_CLIENT, session, options, err) : 0;
+    int r = context.remote ? remote_open(&remote, SIDE_CLIENT, session, options, err) : 0;
     if (r == 0)
-        r = run_rounds(session, &study, err);
-    if (r == 0 && study.remote)
+        r = run_rounds(session, &context, err);
+    if (r == 0 && context.remote)
         remote_finish(&remote);
     remote_close(&remote);
     return r;

@@ -68,7 +68,7 @@ void traffic_client_argv(const struct traffic *traffic, uint32_t server, struct 
     }
 }
 
-/* NAN if it is missing or no number. */
+/* NAN if the key is missing or is not a number. */
 static double number_in(json_object *object, const char *key)
 {
     json_object *value = json_get(object, key, json_type_double);
@@ -77,12 +77,12 @@ static double number_in(json_object *object, const char *key)
     return value ? json_object_get_double(value) : NAN;
 }
 
-static bool is_amount(double number)
+static bool is_plausible(double number)
 {
     return number > 0 && number < 1e18;
 }
 
-/* A stack that fills in TCP_INFO only in part reads as no window and no retransmits. */
+/* Returns -1 if the congestion window is 0, since the stack then does not fill in TCP_INFO. */
 static double retransmits_in(json_object *end)
 {
     json_object *streams = json_get(end, "streams", json_type_array);
@@ -95,18 +95,19 @@ static double retransmits_in(json_object *end)
                : -1;
 }
 
-/* With the tool's own reason, the rest of the line, if it gave one. */
+/* Sets `err` to the first line of `reason`, which is the tool's own error message. */
 static int tool_failure(const char *reason, struct error *err)
 {
     int length = (int)strcspn(reason, "\n");
 
     return length ? error_set(err, EIO, "%.*s", length, reason)
-                  : error_set(err, EIO, "it reported an error, and no reason");
+                  : error_set(err, EIO, "it reported an error without a reason");
 }
 
 int iperf_parse(const char *text, struct iperf_report *report, struct error *err)
 {
-    const char *first = strchr(text, '{'), *last = strrchr(text, '}'); /* warnings surround it */
+    /* iperf3 may print warnings before and after the JSON. */
+    const char *first = strchr(text, '{'), *last = strrchr(text, '}');
     AUTO_JSON json_object *document = NULL;
 
     if (!first || !last || last < first)
@@ -120,7 +121,7 @@ int iperf_parse(const char *text, struct iperf_report *report, struct error *err
     json_object *received = json_get(end, "sum_received", json_type_object);
     const char *congestion = json_get_text(end, "sender_tcp_congestion");
     double rate = number_in(received, "bits_per_second"), bytes = number_in(received, "bytes");
-    if (!is_amount(rate) || !is_amount(bytes) || bytes < 1)
+    if (!is_plausible(rate) || !is_plausible(bytes) || bytes < 1)
         return error_set(err, EPROTO,
                          "the server received nothing; on a busy machine, raise --duration");
 
@@ -138,7 +139,7 @@ static double number_after(const char *text, const char *label)
 
 int sockperf_parse(const char *text, struct sockperf_report *report, struct error *err)
 {
-    const char *failure = strstr(text, "ERROR: "); /* it exits with 0 all the same */
+    const char *failure = strstr(text, "ERROR: "); /* sockperf exits with 0 even then */
     double messages = number_after(strstr(text, "[Valid Duration]"), "ReceivedMessages=");
     double median_us = number_after(text, "percentile 50.000 =");
     double p99_us = number_after(text, "percentile 99.000 =");
@@ -150,7 +151,7 @@ int sockperf_parse(const char *text, struct sockperf_report *report, struct erro
         return error_set(
             err, ENODATA,
             "no round trip was completed in time; on a busy machine, raise --duration");
-    if (!is_amount(messages) || !is_amount(median_us) || !is_amount(p999_us) ||
+    if (!is_plausible(messages) || !is_plausible(median_us) || !is_plausible(p999_us) ||
         !(median_us <= p99_us && p99_us <= p999_us))
         return error_set(err, EPROTO, "its report holds no latencies");
     *report = (struct sockperf_report){round(median_us * 1000), round(p99_us * 1000),

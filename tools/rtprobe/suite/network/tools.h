@@ -1,4 +1,4 @@
-/* The command lines of iperf3, sockperf and stress-ng under netpeer, and what they report. */
+/* Builds the command lines for iperf3, sockperf and stress-ng, and parses their reports. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,8 +7,9 @@
 #include "common/alloc.h"
 #include "common/error.h"
 
+/* Offsets from `first_port`. */
 enum {
-    PORT_GREETING,
+    PORT_NETPEER,
     PORT_IPERF,
     PORT_SOCKPERF,
     PORT_COUNT
@@ -17,12 +18,15 @@ enum {
 struct traffic {
     bool bandwidth, latency, stress;
     bool latency_over_tcp;
-    uint64_t seconds; /* of each tool */
+    uint64_t seconds; /* how long each tool runs */
     uint64_t message_bytes;
     uint64_t first_port;
 };
 
-/* stress-ng gets one worker for each CPU, and gives up after `lifetime_s` should we be killed. */
+/*
+ * Each appends the command line of netpeer, which runs the tools. stress-ng gets one worker for
+ * each CPU, and exits after `lifetime_s` in case rtprobe is killed.
+ */
 void traffic_server_argv(const struct traffic *traffic, unsigned cpu_count, uint64_t lifetime_s,
                          struct strings *argv);
 void traffic_client_argv(const struct traffic *traffic, uint32_t server, struct strings *argv);
@@ -30,7 +34,7 @@ void traffic_client_argv(const struct traffic *traffic, uint32_t server, struct 
 struct iperf_report {
     double bits_per_second; /* as received */
     uint64_t bytes;
-    double retransmits; /* below 0 if the stack does not tell */
+    double retransmits; /* negative if the network stack does not report them */
     char congestion[24];
 };
 

@@ -1,6 +1,7 @@
 /*
- * The client half leads. For each trial it asks the server half to open a stage, to tell its CPU
- * time, to verify and to close. A request names only a label of the server's own targets.
+ * The requests of a --half run. In each trial the client machine asks the server machine to open a
+ * testbed, report its CPU time, verify it and close it. A request names a target only by its
+ * label, so the client cannot make the server run a program of the client's choice.
  */
 #include <string.h>
 
@@ -28,7 +29,7 @@ static json_object *new_request(const char *verb)
     return request;
 }
 
-/* Takes over `request`. `*answer` is the caller's, also after a failure. */
+/* Sends `request` and frees it. The caller frees `*answer`, also after a failure. */
 static int ask(struct remote *remote, json_object *request, json_object **answer, struct error *err)
 {
     int r = remote_send(remote, request, err);
@@ -37,34 +38,34 @@ static int ask(struct remote *remote, json_object *request, json_object **answer
     if (r < 0 || remote_receive(remote, answer, err) < 0)
         return error_code(err);
     if (json_get_text(*answer, "error"))
-        return error_set(err, flag_in(*answer, "unsupported") ? STAGE_UNSUPPORTED : EIO,
+        return error_set(err, flag_in(*answer, "unsupported") ? TESTBED_UNSUPPORTED : EIO,
                          "server half: %s", json_get_text(*answer, "error"));
     return 0;
 }
 
-int remote_stage_open(struct remote *remote, const struct stage *stage, struct error *err)
+int remote_testbed_open(struct remote *remote, const struct testbed *testbed, struct error *err)
 {
     json_object *request = new_request("open");
     AUTO_JSON json_object *answer = NULL;
     AUTO_FREE char *pair =
-        xasprintf("%s:%s", network_kind_names[stage->topology.kinds[SIDE_SERVER]],
-                  network_kind_names[stage->topology.kinds[SIDE_CLIENT]]);
+        xasprintf("%s:%s", network_kind_names[testbed->topology.kinds[SIDE_SERVER]],
+                  network_kind_names[testbed->topology.kinds[SIDE_CLIENT]]);
 
-    json_set_text(request, "target", stage->trial->arm->target->spec.label);
+    json_set_text(request, "target", testbed->trial->arm->target->spec.label);
     json_set_text(request, "pair", pair);
-    json_set_int(request, "round", stage->trial->round);
-    json_set_bool(request, "warmup", stage->trial->warmup);
-    json_set_bool(request, "bandwidth", stage->traffic.bandwidth);
-    json_set_bool(request, "latency", stage->traffic.latency);
-    json_set_bool(request, "stress", stage->traffic.stress);
-    json_set_bool(request, "tcp", stage->traffic.latency_over_tcp);
-    json_set_int(request, "seconds", (int64_t)stage->traffic.seconds);
-    json_set_int(request, "port", (int64_t)stage->traffic.first_port);
-    json_set_int(request, "mtu", stage->topology.mtu);
+    json_set_int(request, "round", testbed->trial->round);
+    json_set_bool(request, "warmup", testbed->trial->warmup);
+    json_set_bool(request, "bandwidth", testbed->traffic.bandwidth);
+    json_set_bool(request, "latency", testbed->traffic.latency);
+    json_set_bool(request, "stress", testbed->traffic.stress);
+    json_set_bool(request, "tcp", testbed->traffic.latency_over_tcp);
+    json_set_int(request, "seconds", (int64_t)testbed->traffic.seconds);
+    json_set_int(request, "port", (int64_t)testbed->traffic.first_port);
+    json_set_int(request, "mtu", testbed->topology.mtu);
     return ask(remote, request, &answer, err);
 }
 
-int remote_stage_cpu_ns(struct remote *remote, uint64_t *cpu_ns, struct error *err)
+int remote_testbed_cpu_ns(struct remote *remote, uint64_t *cpu_ns, struct error *err)
 {
     AUTO_JSON json_object *answer = NULL;
 
@@ -74,7 +75,8 @@ int remote_stage_cpu_ns(struct remote *remote, uint64_t *cpu_ns, struct error *e
     return 0;
 }
 
-int remote_stage_verify(struct remote *remote, uint64_t bytes, json_object *path, struct error *err)
+int remote_testbed_verify(struct remote *remote, uint64_t bytes, json_object *path,
+                          struct error *err)
 {
     json_object *request = new_request("verify");
     AUTO_JSON json_object *answer = NULL;
@@ -89,8 +91,8 @@ int remote_stage_verify(struct remote *remote, uint64_t bytes, json_object *path
     return 0;
 }
 
-/* A lost connection shows at the next request, or at the other end. */
-static void tell(struct remote *remote, const char *verb)
+/* Ignores failure: the next request, or the other machine, reports a lost connection. */
+static void notify(struct remote *remote, const char *verb)
 {
     AUTO_JSON json_object *answer = NULL;
     struct error ignored;
@@ -98,14 +100,14 @@ static void tell(struct remote *remote, const char *verb)
     ask(remote, new_request(verb), &answer, &ignored);
 }
 
-void remote_stage_close(struct remote *remote)
+void remote_testbed_close(struct remote *remote)
 {
-    tell(remote, "close");
+    notify(remote, "close");
 }
 
 void remote_finish(struct remote *remote)
 {
-    tell(remote, "finish");
+    notify(remote, "finish");
 }
 
 struct server {
@@ -114,14 +116,14 @@ struct server {
     struct remote remote;
     struct arm arm;
     struct trial trial;
-    struct stage stage;
+    struct testbed testbed;
     bool is_open, finished;
     uint32_t round;
 };
 
-static void close_stage(struct server *server)
+static void close_testbed(struct server *server)
 {
-    stage_close(&server->stage);
+    testbed_close(&server->testbed);
     json_object_put(server->arm.params);
     server->arm = (struct arm){0};
     server->is_open = false;
@@ -137,8 +139,8 @@ static int find_target(struct server *server, const char *label, struct error *e
     if (!server->arm.target)
         return error_set(err, ENOENT, "it has no target \"%.100s\"; give both the same --runtime",
                          label);
-    if (stage_cannot(server->arm.target))
-        return error_set(err, STAGE_UNSUPPORTED, "%s", stage_cannot(server->arm.target));
+    if (testbed_skip_reason(server->arm.target))
+        return error_set(err, TESTBED_UNSUPPORTED, "%s", testbed_skip_reason(server->arm.target));
     return 0;
 }
 
@@ -147,15 +149,15 @@ static bool is_within(int64_t number, int64_t least, int64_t most)
     return number >= least && number <= most;
 }
 
-static int open_stage(struct server *server, json_object *request, struct error *err)
+static int open_testbed(struct server *server, json_object *request, struct error *err)
 {
     const char *label = json_get_text(request, "target"), *pair = json_get_text(request, "pair");
     int64_t seconds = integer_in(request, "seconds"), port = integer_in(request, "port");
     int64_t round = integer_in(request, "round");
     const struct network_options *options = server->options;
-    struct stage *stage = &server->stage;
+    struct testbed *testbed = &server->testbed;
 
-    close_stage(server);
+    close_testbed(server);
     if (!label || !pair || !is_within(seconds, 1, 600) || !is_within(port, 1024, 65533) ||
         !is_within(round, flag_in(request, "warmup") ? 0 : server->round, UINT32_MAX))
         return error_set(err, EPROTO, "the request is malformed");
@@ -167,52 +169,53 @@ static int open_stage(struct server *server, json_object *request, struct error 
     server->trial =
         (struct trial){&server->session->recorder, &server->arm, round, flag_in(request, "warmup")};
     server->round = server->trial.warmup ? server->round : round;
-    *stage = (struct stage){
+    *testbed = (struct testbed){
         &server->trial,
         {flag_in(request, "bandwidth"), flag_in(request, "latency"), flag_in(request, "stress"),
          flag_in(request, "tcp"), seconds, .first_port = port},
-        {.mtu = options->mtu, .interface = options->interface, .half = SIDE_SERVER},
+        {.mtu = options->mtu, .interface = options->interface, .local_side = SIDE_SERVER},
     };
-    if (network_parse_pair(pair, stage->topology.kinds, err) < 0 ||
-        topology_parse_underlay(options->subnet, &stage->topology.underlay, err) < 0 ||
+    if (network_parse_pair(pair, testbed->topology.kinds, err) < 0 ||
+        topology_parse_underlay(options->subnet, &testbed->topology.underlay, err) < 0 ||
         find_target(server, label, err) < 0)
         return error_code(err);
-    server->arm.params = network_params(stage->topology.kinds, stage->traffic.stress);
+    server->arm.params = network_params(testbed->topology.kinds, testbed->traffic.stress);
     server->remote.timeout_ns =
         options->wait_ns + 4 * server->session->settings.timeout_ns + seconds * NS_PER_S;
-    if (stage_open(stage, err) < 0)
+    if (testbed_open(testbed, err) < 0)
         return error_code(err);
     server->is_open = true;
-    stage_record(stage);
+    testbed_record(testbed);
     return 0;
 }
 
-static int carry_out(struct server *server, json_object *request, json_object *answer,
-                     struct error *err)
+static int handle_request(struct server *server, json_object *request, json_object *answer,
+                          struct error *err)
 {
     const char *verb = json_get_text(request, "do");
     uint64_t cpu_ns;
 
     if (!verb || integer_in(request, "protocol") != PROTOCOL)
-        return error_set(err, EPROTO, "the halves are of different versions of rtprobe");
+        return error_set(err, EPROTO, "the two machines run different versions of rtprobe");
     if (strcmp(verb, "open") == 0)
-        return open_stage(server, request, err);
+        return open_testbed(server, request, err);
     if (strcmp(verb, "verify") == 0 && server->is_open)
-        return stage_verify(&server->stage, (uint64_t)integer_in(request, "bytes"),
-                            json_ensure_array(answer, "path"), err);
+        return testbed_verify(&server->testbed, (uint64_t)integer_in(request, "bytes"),
+                              json_ensure_array(answer, "path"), err);
     if (strcmp(verb, "cpu") == 0 && server->is_open) {
         struct error why_not;
 
-        if (stage_cpu_ns(&server->stage, &cpu_ns, &why_not) < 0)
-            json_set_text(answer, "error", why_not.message); /* a skip there, and no failure here */
+        /* The client skips the CPU metric on this error, so it is not a failure of ours. */
+        if (testbed_cpu_ns(&server->testbed, &cpu_ns, &why_not) < 0)
+            json_set_text(answer, "error", why_not.message);
         else
             json_set_int(answer, "cpu_ns", (int64_t)cpu_ns);
         return 0;
     }
     server->finished = strcmp(verb, "finish") == 0;
     if (!server->finished && strcmp(verb, "close") != 0)
-        return error_set(err, EPROTO, "the request is out of turn");
-    close_stage(server);
+        return error_set(err, EPROTO, "the request is unknown or out of order");
+    close_testbed(server);
     return 0;
 }
 
@@ -224,14 +227,14 @@ static int serve_request(struct server *server, struct error *err)
     if (remote_receive(&server->remote, &request, err) < 0)
         return error_code(err);
 
-    int r = carry_out(server, request, answer, err);
+    int r = handle_request(server, request, answer, err);
     if (r == -ECANCELED)
         return r;
     if (r < 0) {
         json_set_text(answer, "error", err->message);
-        json_set_bool(answer, "unsupported", r == -STAGE_UNSUPPORTED);
+        json_set_bool(answer, "unsupported", r == -TESTBED_UNSUPPORTED);
     }
-    if (r < 0 && r != -STAGE_UNSUPPORTED)
+    if (r < 0 && r != -TESTBED_UNSUPPORTED)
         recorder_report(&server->session->recorder, server->arm.target, server->arm.params, err);
     return remote_send(&server->remote, answer, err);
 }
@@ -243,7 +246,7 @@ int network_serve(struct session *session, const struct network_options *options
 
     while (r == 0 && !server.finished)
         r = serve_request(&server, err);
-    close_stage(&server);
+    close_testbed(&server);
     remote_close(&server.remote);
     return r;
 }
