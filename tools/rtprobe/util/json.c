@@ -99,6 +99,16 @@ const char *json_get_text(json_object *object, const char *key)
     return json_object_get_string(json_get(object, key, json_type_string));
 }
 
+int64_t json_get_int(json_object *object, const char *key)
+{
+    return json_object_get_int64(json_get(object, key, json_type_int));
+}
+
+bool json_get_bool(json_object *object, const char *key)
+{
+    return json_object_get_boolean(json_get(object, key, json_type_boolean));
+}
+
 const char *json_text_or_empty(json_object *object, const char *key)
 {
     return json_get_text(object, key) ?: "";

@@ -36,9 +36,23 @@ json_object *json_ensure_array(json_object *object, const char *key);
 /* Borrowed. NULL or 0 if `object` is NULL, or if the key is missing or of another type. */
 json_object *json_get(json_object *object, const char *key, json_type type);
 const char *json_get_text(json_object *object, const char *key);
+int64_t json_get_int(json_object *object, const char *key);
+bool json_get_bool(json_object *object, const char *key);
 size_t json_length(json_object *array);
 /* As json_get_text(), with "" for NULL. */
 const char *json_text_or_empty(json_object *object, const char *key);
+
+/*
+ * Declares `json_object *item` and runs the next statement for each element of `array`, or not at
+ * all if it is not an array. `array` is evaluated repeatedly. The inner loop runs once and exists
+ * only to declare `item`; a `break` leaves `item##_done` at 0, which ends the outer loop too.
+ */
+#define json_array_foreach(array, item)                                                            \
+    for (size_t item##_index = 0, item##_done = 1;                                                 \
+         item##_done && item##_index < json_length(array); item##_index++)                         \
+        for (json_object * (item) =                                                                \
+                 (item##_done = 0, json_object_array_get_idx(array, item##_index));                \
+             !item##_done; item##_done = 1)
 
 /* One whole JSON value, nested at most 64 deep. The error names the line. */
 int json_parse(const char *text, size_t length, json_object **value, struct error *err);
