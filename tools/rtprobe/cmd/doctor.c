@@ -33,18 +33,18 @@ static void print_checks(json_object *checks)
 
     for (size_t key = 0; key < ARRAY_SIZE(keys); key++)
         grid_column(&grid, keys[key], ALIGN_LEFT);
-    for (size_t i = 0; i < json_length(checks); i++) {
+    json_array_foreach (checks, check) {
         grid_row(&grid);
         for (size_t key = 0; key < ARRAY_SIZE(keys); key++)
-            grid_cell(&grid, "%s", json_get_text(json_object_array_get_idx(checks, i), keys[key]));
+            grid_cell(&grid, "%s", json_get_text(check, keys[key]));
     }
     document_grid(&(struct document){&document_terminal, stdout}, &grid);
 }
 
 static bool any_failed(json_object *checks)
 {
-    for (size_t i = 0; i < json_length(checks); i++)
-        if (strcmp(json_get_text(json_object_array_get_idx(checks, i), "status"), "failed") == 0)
+    json_array_foreach (checks, check)
+        if (strcmp(json_get_text(check, "status"), "failed") == 0)
             return true;
     return false;
 }

@@ -37,10 +37,10 @@ static void print_targets(json_object *targets)
 
     grid_column(&grid, "target", ALIGN_LEFT);
     grid_column(&grid, "version", ALIGN_LEFT);
-    for (size_t i = 0; i < json_length(targets); i++) {
+    json_array_foreach (targets, target) {
         grid_row(&grid);
-        grid_cell(&grid, "%s", json_get_text(json_object_array_get_idx(targets, i), "label"));
-        grid_cell(&grid, "%s", json_get_text(json_object_array_get_idx(targets, i), "version"));
+        grid_cell(&grid, "%s", json_get_text(target, "label"));
+        grid_cell(&grid, "%s", json_get_text(target, "version"));
     }
     puts("rtprobe " RTPROBE_VERSION "\n");
     document_grid(&(struct document){&document_terminal, stdout}, &grid);

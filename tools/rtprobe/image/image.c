@@ -89,8 +89,7 @@ static int choose_manifest(json_object *index, char **name, struct error *err)
     json_object *manifests = json_get(index, "manifests", json_type_array);
     AUTO_STRINGS struct strings fitting = {0};
 
-    for (size_t i = 0; i < json_length(manifests); i++) {
-        json_object *descriptor = json_object_array_get_idx(manifests, i);
+    json_array_foreach (manifests, descriptor) {
         AUTO_FREE char *blob = blob_name(descriptor);
 
         if (runs_here(json_get(descriptor, "platform", json_type_object)) &&
@@ -121,8 +120,8 @@ static int list_oci_layers(int layout_fd, const char *name, unsigned depth, stru
         return choose_manifest(document, &next, err) < 0
                    ? error_code(err)
                    : list_oci_layers(layout_fd, next, depth + 1, layers, err);
-    for (size_t i = 0; i < json_length(list); i++) {
-        AUTO_FREE char *blob = blob_name(json_object_array_get_idx(list, i));
+    json_array_foreach (list, item) {
+        AUTO_FREE char *blob = blob_name(item);
         strings_add(layers, blob);
     }
     return 0;
@@ -141,8 +140,8 @@ static int list_docker_layers(int layout_fd, struct strings *layers, struct erro
     json_object *list = json_get(image, "Layers", json_type_array);
     if (!list)
         return error_set(err, EINVAL, "its manifest.json lists no layers");
-    for (size_t i = 0; i < json_length(list); i++) {
-        const char *name = json_object_get_string(json_object_array_get_idx(list, i));
+    json_array_foreach (list, item) {
+        const char *name = json_object_get_string(item);
         strings_add(layers, name ? name : "null");
     }
     return 0;

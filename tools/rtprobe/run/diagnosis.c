@@ -137,10 +137,8 @@ json_object *diagnose(struct session *session)
     check_cgroups(checks, &session->workspace);
     check_quiet(checks, host);
     check_tracing(checks, &session->workspace);
-    for (size_t i = 0; i < json_length(unopened); i++) {
-        json_object *error = json_object_array_get_idx(unopened, i);
+    json_array_foreach (unopened, error)
         add(checks, json_get_text(error, "target"), "failed", json_get_text(error, "message"));
-    }
     for (size_t i = 0; i < session->target_count && !stop_requested(); i++)
         check_target(checks, session, &session->targets[i]);
     check_tools(checks);

@@ -20,7 +20,7 @@
  */
 static int find_netns(json_object *entry, struct netns *netns, struct error *err)
 {
-    ino_t inode = json_object_get_int64(json_get(entry, "netns", json_type_int));
+    ino_t inode = json_get_int(entry, "netns");
     glob_t paths;
     int r = 0;
 

@@ -160,10 +160,8 @@ static json_object *phase_to_json(const struct traced_phase *phase, const char *
 
 static int by_stored_total(const void *left, const void *right)
 {
-    int64_t a =
-        json_object_get_int64(json_get(*(json_object **)left, EXPLAIN_TOTAL_NS, json_type_int));
-    int64_t b =
-        json_object_get_int64(json_get(*(json_object **)right, EXPLAIN_TOTAL_NS, json_type_int));
+    int64_t a = json_get_int(*(json_object **)left, EXPLAIN_TOTAL_NS);
+    int64_t b = json_get_int(*(json_object **)right, EXPLAIN_TOTAL_NS);
 
     return (a < b) - (a > b);
 }
@@ -183,8 +181,8 @@ static json_object *largest_costs(const struct traced_target *traced, json_objec
             json_get(json_object_array_get_idx(phases, shown++), EXPLAIN_COSTS, json_type_array);
         if (op == OP_RUN && traced->phases[OP_CREATE].count)
             continue;
-        for (size_t j = 0; j < json_length(costs); j++)
-            json_push(largest, json_object_get(json_object_array_get_idx(costs, j)));
+        json_array_foreach (costs, cost)
+            json_push(largest, json_object_get(cost));
     }
     json_object_array_sort(largest, by_stored_total);
     if (json_length(largest) > LARGEST_COSTS)

@@ -37,16 +37,13 @@ struct waterfall waterfall_read(json_object *phase)
 
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         waterfall.category_ns[category] = bounded(sums, categories[category].name, wall_ns);
-    for (size_t i = 0; i < json_length(processes); i++) {
-        json_object *entry = json_object_array_get_idx(processes, i);
-
+    json_array_foreach (processes, entry) {
         *ARRAY_APPEND(waterfall.processes, waterfall.process_count) = (struct waterfall_process){
             stored_text(entry, EXPLAIN_NAME), (int64_t)bounded(entry, EXPLAIN_PID, INT32_MAX),
             bounded(entry, EXPLAIN_BEGIN_NS, wall_ns), bounded(entry, EXPLAIN_END_NS, wall_ns),
             bounded(entry, EXPLAIN_PATH_NS, wall_ns)};
     }
-    for (size_t i = 0; i < json_length(slices); i++) {
-        json_object *entry = json_object_array_get_idx(slices, i);
+    json_array_foreach (slices, entry) {
         struct waterfall_slice slice = {bounded(entry, EXPLAIN_BEGIN_NS, wall_ns),
                                         bounded(entry, EXPLAIN_END_NS, wall_ns),
                                         (size_t)bounded(entry, EXPLAIN_PROCESS, INT32_MAX),

@@ -86,8 +86,7 @@ void waterfalls_write_trace(const struct result *result, FILE *out)
     struct exporter exporter = {json_ensure_array(trace, "traceEvents")};
 
     json_set_text(trace, "displayTimeUnit", "ns");
-    for (size_t i = 0; i < json_length(targets); i++) {
-        json_object *target = json_object_array_get_idx(targets, i);
+    json_array_foreach (targets, target) {
         json_object *phases = json_get(target, EXPLAIN_PHASES, json_type_array);
         AUTO_FREE char *params = params_text(json_get(target, RECORD_PARAMS, json_type_object));
         AUTO_FREE char *name =
@@ -99,9 +98,8 @@ void waterfalls_write_trace(const struct result *result, FILE *out)
         exporter.offset_ns = 0;
         add_name(&exporter, "process_name", exporter.group, name);
         add_name(&exporter, "thread_name", exporter.group, "phases");
-        for (size_t j = 0; j < json_length(phases); j++) {
-            AUTO_WATERFALL struct waterfall waterfall =
-                waterfall_read(json_object_array_get_idx(phases, j));
+        json_array_foreach (phases, phase) {
+            AUTO_WATERFALL struct waterfall waterfall = waterfall_read(phase);
 
             add_waterfall(&exporter, &waterfall);
         }

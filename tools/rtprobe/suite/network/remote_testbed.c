@@ -10,16 +10,6 @@
 
 #define PROTOCOL 1
 
-static int64_t integer_in(json_object *object, const char *key)
-{
-    return json_object_get_int64(json_get(object, key, json_type_int));
-}
-
-static bool flag_in(json_object *object, const char *key)
-{
-    return json_object_get_boolean(json_get(object, key, json_type_boolean));
-}
-
 static json_object *new_request(const char *verb)
 {
     json_object *request = json_object_new_object();
@@ -38,7 +28,7 @@ static int ask(struct remote *remote, json_object *request, json_object **answer
     if (r < 0 || remote_receive(remote, answer, err) < 0)
         return error_code(err);
     if (json_get_text(*answer, "error"))
-        return error_set(err, flag_in(*answer, "unsupported") ? TESTBED_UNSUPPORTED : EIO,
+        return error_set(err, json_get_bool(*answer, "unsupported") ? TESTBED_UNSUPPORTED : EIO,
                          "server half: %s", json_get_text(*answer, "error"));
     return 0;
 }
@@ -71,7 +61,7 @@ int remote_testbed_cpu_ns(struct remote *remote, uint64_t *cpu_ns, struct error 
 
     if (ask(remote, new_request("cpu"), &answer, err) < 0)
         return error_code(err);
-    *cpu_ns = (uint64_t)integer_in(answer, "cpu_ns");
+    *cpu_ns = (uint64_t)json_get_int(answer, "cpu_ns");
     return 0;
 }
 
@@ -86,8 +76,8 @@ int remote_testbed_verify(struct remote *remote, uint64_t bytes, json_object *pa
         return error_code(err);
 
     json_object *hops = json_get(answer, "path", json_type_array);
-    for (size_t i = 0; i < json_length(hops); i++)
-        json_push(path, json_object_get(json_object_array_get_idx(hops, i)));
+    json_array_foreach (hops, hop)
+        json_push(path, json_object_get(hop));
     return 0;
 }
 
@@ -152,27 +142,28 @@ static bool is_within(int64_t number, int64_t least, int64_t most)
 static int open_testbed(struct server *server, json_object *request, struct error *err)
 {
     const char *label = json_get_text(request, "target"), *pair = json_get_text(request, "pair");
-    int64_t seconds = integer_in(request, "seconds"), port = integer_in(request, "port");
-    int64_t round = integer_in(request, "round");
+    int64_t seconds = json_get_int(request, "seconds"), port = json_get_int(request, "port");
+    int64_t round = json_get_int(request, "round");
     const struct network_options *options = server->options;
     struct testbed *testbed = &server->testbed;
 
     close_testbed(server);
     if (!label || !pair || !is_within(seconds, 1, 600) || !is_within(port, 1024, 65533) ||
-        !is_within(round, flag_in(request, "warmup") ? 0 : server->round, UINT32_MAX))
+        !is_within(round, json_get_bool(request, "warmup") ? 0 : server->round, UINT32_MAX))
         return error_set(err, EPROTO, "the request is malformed");
-    if (integer_in(request, "mtu") != (int64_t)options->mtu)
+    if (json_get_int(request, "mtu") != (int64_t)options->mtu)
         return error_set(err, EINVAL, "its MTU differs; give both the same --mtu");
-    if (flag_in(request, "stress") && !options->stress)
+    if (json_get_bool(request, "stress") && !options->stress)
         return error_set(err, EINVAL, "it was started without --stress");
 
-    server->trial =
-        (struct trial){&server->session->recorder, &server->arm, round, flag_in(request, "warmup")};
+    server->trial = (struct trial){&server->session->recorder, &server->arm, round,
+                                   json_get_bool(request, "warmup")};
     server->round = server->trial.warmup ? server->round : round;
     *testbed = (struct testbed){
         &server->trial,
-        {flag_in(request, "bandwidth"), flag_in(request, "latency"), flag_in(request, "stress"),
-         flag_in(request, "tcp"), seconds, .first_port = port},
+        {json_get_bool(request, "bandwidth"), json_get_bool(request, "latency"),
+         json_get_bool(request, "stress"), json_get_bool(request, "tcp"), seconds,
+         .first_port = port},
         {.mtu = options->mtu, .interface = options->interface, .local_side = SIDE_SERVER},
     };
     if (network_parse_pair(pair, testbed->topology.kinds, err) < 0 ||
@@ -195,12 +186,12 @@ static int handle_request(struct server *server, json_object *request, json_obje
     const char *verb = json_get_text(request, "do");
     uint64_t cpu_ns;
 
-    if (!verb || integer_in(request, "protocol") != PROTOCOL)
+    if (!verb || json_get_int(request, "protocol") != PROTOCOL)
         return error_set(err, EPROTO, "the two machines run different versions of rtprobe");
     if (strcmp(verb, "open") == 0)
         return open_testbed(server, request, err);
     if (strcmp(verb, "verify") == 0 && server->is_open)
-        return testbed_verify(&server->testbed, (uint64_t)integer_in(request, "bytes"),
+        return testbed_verify(&server->testbed, (uint64_t)json_get_int(request, "bytes"),
                               json_ensure_array(answer, "path"), err);
     if (strcmp(verb, "cpu") == 0 && server->is_open) {
         struct error why_not;

@@ -21,8 +21,7 @@ static struct extremes find_extremes(const struct table *table, const char *metr
         const struct row *row = group_find(group, target);
 
         if (!row || strcmp(group->metric, metric) != 0 ||
-            json_object_get_boolean(
-                json_get(group->params, NETWORK_PARAM_STRESS, json_type_boolean)) != stress)
+            json_get_bool(group->params, NETWORK_PARAM_STRESS) != stress)
             continue;
         if (!found.least || row->series->summary.median < found.least->summary.median)
             found.least = row->series;

@@ -223,8 +223,7 @@ static int measure(struct trial *trial, void *data, struct error *err)
     const struct measure_context *context = data;
     const struct network_options *options = context->options;
     struct combination *combination = trial->arm->data;
-    bool stress = json_object_get_boolean(
-        json_get(trial->arm->params, NETWORK_PARAM_STRESS, json_type_boolean));
+    bool stress = json_get_bool(trial->arm->params, NETWORK_PARAM_STRESS);
     struct network_readings readings = {0};
     struct testbed testbed = {
         trial,
