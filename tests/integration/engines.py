@@ -79,7 +79,7 @@ def docker_archive(layers: list[bytes], name: str = IMAGE) -> bytes:
 
 
 class Daemon:
-    """`env` points clients and rtprobe at `socket`. `runtimes` maps further names to programs."""
+    """`env` points clients and rtprobe at `socket`. `runtimes` registers more runtimes by name."""
 
     programs: tuple[str, ...] = ()
     variable = ""
@@ -120,7 +120,7 @@ class Daemon:
             self.stop()
 
     def start(self) -> None:
-        """Also starts it again, with its data, after kill()."""
+        """Starts the daemon. After kill(), restarts it on the same data."""
         raise NotImplementedError
 
     def client(self) -> list[str]:
@@ -277,7 +277,7 @@ class Podman(Daemon):
                    f"unix://{self.socket}")
 
     def as_local_user(self) -> list[str]:
-        """Goes before a command that is to find this Podman's storage, but not its service."""
+        """A command prefix that selects this Podman's storage, but not its service."""
         return ["env", "-u", "CONTAINER_HOST", f"CONTAINERS_CONF={self.directory}/containers.conf",
                 f"CONTAINERS_STORAGE_CONF={self.directory}/storage.conf"]
 

@@ -1,4 +1,4 @@
-"""The engine drivers, against real daemons: ours, and throw-away ones that play the user's."""
+"""The engine drivers against real daemons: private ones, and temporary ones as the user's own."""
 
 import json
 import os
@@ -30,7 +30,7 @@ class SpyingPodman(Podman):
 
 
 class Users:
-    """A daemon of each kind with a container of the user's, and a runtime that keeps a log."""
+    """One daemon of each kind with a user's container in it, and `spy`, a runc that logs calls."""
 
     def __init__(self, stack: ExitStack, directory: Path) -> None:
         self.spy, self.log, self.hook = directory / "spy", directory / "calls", directory / "hook"
@@ -59,7 +59,7 @@ class Users:
 
     @contextmanager
     def at_start(self, number: int, command: str) -> Iterator[None]:
-        """The runtime runs that shell command when it is asked for its start of that number."""
+        """Makes `spy` run a shell command during its `number`th call of start."""
         self.log.write_text("")
         self.hook.write_text(f'''case " $* " in *" start "*)
             [ "$(grep -c ' start ' {self.log})" != {number} ] || {command};; esac\n''')
@@ -185,15 +185,15 @@ def test_ctrl_c_ends_a_stalled_pull(probe: Probe, users: Users) -> None:
     assert not any(ingests.iterdir())
 
 
-def test_a_blob_is_removed_only_once_its_writer_has_let_go(probe: Probe, users: Users) -> None:
+def test_a_blob_is_removed_only_after_its_writer_exits(probe: Probe, users: Users) -> None:
     daemon = users.daemons["containerd"]
     ingests = daemon.directory / INGESTS
     with Registry() as registry, users.point(probe).start(
             "lifecycle", *targets("containerd:runc"), "--image", registry.image) as process:
         assert registry.halfway.wait(60)
-        (tenant,) = (name for name in daemon.cli("namespaces", "ls", "--quiet").split()
-                     if name.startswith("rtprobe-"))
-        ctr = ["--namespace", tenant, "content"]
+        (namespace,) = (name for name in daemon.cli("namespaces", "ls", "--quiet").split()
+                        if name.startswith("rtprobe-"))
+        ctr = ["--namespace", namespace, "content"]
         with subprocess.Popen([*daemon.client(), *ctr, "ingest", "slow-writer"],
                               stdin=subprocess.PIPE) as writer:
             try:
@@ -247,13 +247,13 @@ def test_the_wrong_socket_is_explained(probe: Probe, users: Users) -> None:
                      "--cri-endpoint", docker.directory / "containerd.sock", *ONCE, "--json",
                      code=3)
     for cause in ["this is Podman", "no daemon listens at", "containerd:runc: unix://",
-                  "does not serve CRI v1"]:  # the last is a gRPC reply of trailers alone
+                  "does not serve CRI v1"]:  # a gRPC reply that has only trailers
         assert cause in done.stderr
     assert "total" in phases(json.loads(done.stdout), "builtin")
 
 
-def test_a_socket_that_denies_us(probe: Probe, users: Users) -> None:
-    program = probe.work.parent / "rtprobe"  # where that user can reach it, with its helpers
+def test_a_socket_without_permission_is_explained(probe: Probe, users: Users) -> None:
+    program = probe.work.parent / "rtprobe"  # a copy that the user nobody can run
     shutil.copy(RTPROBE, program)
     (program.parent / "workloads").mkdir()
     shutil.copy(BUILD / "workloads" / "payload", program.parent / "workloads")
@@ -262,10 +262,10 @@ def test_a_socket_that_denies_us(probe: Probe, users: Users) -> None:
     done = subprocess.run([program, "lifecycle", *targets("docker:runc")], user=65534, group=65534,
                           extra_groups=[], env=users.point(probe).env, text=True,
                           capture_output=True)
-    assert done.returncode == 3 and "denies us" in done.stderr, done.stderr
+    assert done.returncode == 3 and "permission denied" in done.stderr, done.stderr
 
 
-def test_podman_needs_no_service_of_the_users(probe: Probe, users: Users) -> None:
+def test_podman_works_without_a_running_service(probe: Probe, users: Users) -> None:
     podman = users.daemons["podman"]
     assert isinstance(podman, Podman)
     done = subprocess.run(
@@ -278,7 +278,7 @@ def test_podman_needs_no_service_of_the_users(probe: Probe, users: Users) -> Non
 
 
 def test_clean_finds_our_podman_service_and_its_storage(probe: Probe, users: Users) -> None:
-    """Though its keeper was killed too, and clean has other variables than the run had."""
+    """Even if the subreaper was killed too, and clean runs with a different environment."""
     podman = users.daemons["podman"]
     assert isinstance(podman, Podman)
     with users.held_at_start(1), subprocess.Popen(
@@ -287,10 +287,10 @@ def test_clean_finds_our_podman_service_and_its_storage(probe: Probe, users: Use
             env=probe.env) as process:
         try:
             wait_for(users.starts)
-            keeper = first_child(process.pid)
-            service = os.pidfd_open(first_child(keeper))
-            process.send_signal(signal.SIGSTOP)  # or it would notice
-            os.kill(keeper, signal.SIGKILL)
+            subreaper = first_child(process.pid)
+            service = os.pidfd_open(first_child(subreaper))
+            process.send_signal(signal.SIGSTOP)  # so that it cannot clean up
+            os.kill(subreaper, signal.SIGKILL)
         finally:
             process.kill()
     subprocess.run([*podman.enter, RTPROBE, "clean"], env=probe.env | podman.env, check=True)
@@ -316,7 +316,7 @@ def test_a_service_that_uses_another_runtime_is_caught(probe: Probe, users: User
 
 def disturb(probe: Probe, users: Users, engine: str, start: int,
             act: "Callable[[subprocess.Popen[str]], object]") -> "subprocess.Popen[str]":
-    """Acts while the runtime is held at its start of that number. The first is not measured."""
+    """Calls `act` while the runtime is held in its `start`th start. The first is not measured."""
     with users.held_at_start(start):
         process = users.point(probe).start(
             "lifecycle", *targets(users.target(engine)), "--runs", 9999, "--warmup", 0, "--gap", 0,
@@ -398,8 +398,8 @@ def test_other_suites_work_unchanged(probe: Probe, users: Users) -> None:
     work = users.point(probe).json("workload", "noploop", "--nops", "1e6", "--no-control", *common)
     assert {entry["target"] for entry in work["series"] if entry["samples"]} == set(labels)
 
-    crowd = probe.json("scale", "--containers", 3, "--parallel", 3, *common)
-    assert all(len(series(crowd, "scale.start.latency", label)["samples"]) == 3 for label in labels)
+    scale = probe.json("scale", "--containers", 3, "--parallel", 3, *common)
+    assert all(len(series(scale, "scale.start.latency", label)["samples"]) == 3 for label in labels)
 
     # Load lowers the CPU share, but not the verdict, which also rests on the quota in the cgroup.
     limits = probe.json("limits", "--tests", "update,memory,pids", "--memory-limit", "32M",
@@ -453,7 +453,7 @@ def test_a_private_daemon_that_dies(probe: Probe, users: Users) -> None:
     with probe.start("lifecycle", *targets(f"cri:{users.spy}"), "--private-daemon", "--runs", 9999,
                      "--warmup", 0, "--filter", "lifecycle.total", "--json") as process:
         wait_for(lambda: users.starts() >= 3)
-        os.kill(first_child(first_child(process.pid)), signal.SIGKILL)  # its keeper's
+        os.kill(first_child(first_child(process.pid)), signal.SIGKILL)  # the daemon
         stdout, stderr = process.communicate(timeout=120)
     assert process.returncode == 3 and "daemon" in stderr
     assert series(json.loads(stdout), "lifecycle.total")["samples"]
@@ -494,7 +494,7 @@ def test_docker_over_tcp(probe: Probe, users: Users) -> None:
     users.assert_untouched("docker")
 
 
-def test_touchstones_table(probe: Probe, tmp_path: Path) -> None:
+def test_the_touchstone_table_is_printed(probe: Probe, tmp_path: Path) -> None:
     require("containerd", "sysbench")
     plan = tmp_path / "plan.yaml"
     plan.write_text("""

@@ -1,3 +1,5 @@
+"""rtprobe shell: commands, terminals and the bridge network."""
+
 import fcntl
 import ipaddress
 import os
@@ -86,7 +88,7 @@ def test_files_keep_their_owner_and_content(probe: Probe, tmp_path: Path, runtim
     assert source.stat().st_uid == log.stat().st_uid == 1234
 
 
-def test_an_image_gives_the_files_and_gets_a_shell(probe: Probe, tmp_path: Path) -> None:
+def test_an_image_without_a_shell_gets_busybox(probe: Probe, tmp_path: Path) -> None:
     require("busybox")
     with tarfile.open(tmp_path / "image.tar", "w") as image:
         image.add(os.path.realpath(str(shutil.which("busybox"))), "usr/bin/echo")
@@ -146,7 +148,7 @@ def test_bridge_pings_its_host_on_a_free_subnet(probe: Probe, host: Machine, run
     assert host.state() == before
 
 
-def test_nat_reaches_beyond_the_host_only_if_it_forwards(probe: Probe, host: Machine) -> None:
+def test_nat_works_only_if_the_host_forwards(probe: Probe, host: Machine) -> None:
     with Machine() as beyond:  # it has no route back to the container
         host.wire(beyond)
         host.sh("ip address add 192.0.2.1/24 dev eth0; nft add table ip theirs")

@@ -1,3 +1,4 @@
+/* The parsers of the engine drivers, and the checks on image names and paths. */
 #include "testing.h"
 
 #include <stdio.h>
@@ -33,7 +34,7 @@ static struct streams decode_in_pieces(enum stream_format format, const char *by
     return streams;
 }
 
-TEST(docker_frames_survive_any_cut)
+TEST(docker_frames_decode_wherever_they_are_split)
 {
     struct random random = {1};
 
@@ -139,7 +140,7 @@ TEST(api_version_is_negotiated)
     assert_contains(err.message, "1.24");
 }
 
-TEST(a_failure_among_progress_is_found)
+TEST(an_error_among_progress_lines_is_found)
 {
     const char *fine = "{\"stream\":\"error: not one\"}\r\nnoise\n\n{\"status\":\"done\"}";
     struct random random = {4};
@@ -155,7 +156,7 @@ TEST(a_failure_among_progress_is_found)
     }
 }
 
-TEST(shims_and_their_programs)
+TEST(shim_names_convert_to_programs_and_back)
 {
     AUTO_FREE char *program = runtime_shim_program("io.containerd.kata-qemu.v2");
     AUTO_FREE char *shim = runtime_shim_of_program("containerd-shim-kata-qemu-v2");
@@ -184,7 +185,7 @@ TEST(paths_in_a_tar_stay_inside)
     }
 }
 
-TEST(names_are_told_from_files)
+TEST(image_names_are_distinguished_from_files)
 {
     assert_true(image_is_file("missing.tar.gz"));
     assert_true(image_is_file("./missing"));
@@ -195,15 +196,15 @@ TEST(names_are_told_from_files)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(docker_frames_survive_any_cut),
+        cmocka_unit_test(docker_frames_decode_wherever_they_are_split),
         cmocka_unit_test(cri_log_joins_partial_lines),
         cmocka_unit_test(grpc_frames_are_joined_or_refused),
         cmocka_unit_test(grpc_messages_are_decoded),
         cmocka_unit_test(api_version_is_negotiated),
-        cmocka_unit_test(a_failure_among_progress_is_found),
-        cmocka_unit_test(shims_and_their_programs),
+        cmocka_unit_test(an_error_among_progress_lines_is_found),
+        cmocka_unit_test(shim_names_convert_to_programs_and_back),
         cmocka_unit_test(paths_in_a_tar_stay_inside),
-        cmocka_unit_test(names_are_told_from_files),
+        cmocka_unit_test(image_names_are_distinguished_from_files),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

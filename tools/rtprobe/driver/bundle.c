@@ -193,10 +193,9 @@ static void add_confinement(json_object *platform, const struct container_spec *
     json_set_text(rule, "access", "rwm");
 }
 
-json_object *bundle_config(const struct container *container, const struct workspace *workspace,
+json_object *bundle_config(const struct container_spec *spec, const struct workspace *workspace,
                            const struct limits *limits)
 {
-    const struct container_spec *spec = &container->spec;
     bool has_user_namespace = workspace->rootless || spec->user_namespace;
     json_object *config = json_object_new_object();
 
@@ -216,7 +215,7 @@ json_object *bundle_config(const struct container *container, const struct works
     json_object *resources = json_ensure_object(platform, "resources");
     if (workspace->cgroup)
         bundle_set_limits(resources, limits);
-    /* Even an empty one makes youki write device rules, which needs root. */
+    /* Even an empty `resources` makes youki write device rules, which needs root. */
     if (json_object_object_length(resources) == 0)
         json_object_object_del(platform, "resources");
     return config;

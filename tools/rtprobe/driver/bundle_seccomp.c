@@ -1,4 +1,4 @@
-/* An allow-list of the size and shape of Docker's default, so that it costs what users pay. */
+/* A seccomp allow-list as large as Docker's default, so that loading it costs about the same. */
 #include <sched.h>
 #include <string.h>
 #include <sys/socket.h>

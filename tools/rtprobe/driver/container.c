@@ -37,7 +37,7 @@ const char *target_cannot_run(const struct target *target, const struct containe
     if (spec->console_socket && lacks & CAN_TERMINAL)
         return "this target cannot give a terminal";
     if ((spec->bundle || spec->without || spec->user_namespace) && lacks & CAN_BUNDLE)
-        return "this target takes no OCI bundle from us";
+        return "this target does not accept an OCI bundle";
     return NULL;
 }
 
@@ -77,7 +77,7 @@ int container_new(struct target *target, const struct container_spec *spec,
     };
     if (!spec->limits.cpus)
         made->spec.limits.cpus = target->settings.cpus;
-    /* Of one length, since runsc takes an id that starts another as short for it. */
+    /* All IDs have the same length, since runsc treats a prefix of an ID as an abbreviation. */
     snprintf(made->id, sizeof(made->id), "%s-%08x", workspace->name, ++workspace->next_serial);
     workspace->live_containers++;
     made->dir = xasprintf("%s/%s", workspace->work_dir, made->id);
@@ -92,8 +92,9 @@ int container_new(struct target *target, const struct container_spec *spec,
 }
 
 /*
- * A runtime's helpers fall to us when their parent exits, some never seen alive. With a container
- * left, a zombie could be one whose exit status is still wanted.
+ * We are a subreaper, so we inherit a runtime's orphaned helpers, including some that we never saw
+ * alive. Reap them only when no container is left, since until then a zombie's exit status may
+ * still be needed.
  */
 static void reap_strays(const struct workspace *workspace)
 {
@@ -131,15 +132,6 @@ void container_free(struct container *container)
     free(container->cgroup);
     cgroup_bill_clear(&container->bill);
     free(container);
-}
-
-ssize_t container_read(struct container *container, void *buffer, size_t size)
-{
-    if (container->driver->read)
-        return container->driver->read(container, buffer, size);
-
-    ssize_t got = read(container->output_fd, buffer, size);
-    return got < 0 ? -errno : got;
 }
 
 char *container_last_words(const struct container *container)
@@ -252,7 +244,7 @@ int container_destroy(struct container *container, struct error *err)
     struct pollfd exited = {.fd = container->pidfd, .events = POLLIN};
     bool stopped = container->exit_status >= 0 || poll(&exited, 1, 0) > 0;
 
-    /* A kill fails if the process has just ended by itself; then the delete tells. */
+    /* The kill fails if the process has just exited. The delete will show any real problem. */
     int r = stopped ? 0 : container_do(container, OP_KILL, err);
     if (r == -ECANCELED || r == -ETIMEDOUT)
         return r;

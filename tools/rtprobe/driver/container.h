@@ -13,7 +13,7 @@ static inline bool target_offers(const struct target *target, enum op op)
     return target->ops & OP_BIT(op);
 }
 
-/* NULL if the target can; otherwise the reason, for a skip. */
+/* Each returns NULL if the target supports it, and otherwise the reason to give for a skip. */
 const char *target_cannot(const struct target *target, enum op op);
 const char *target_cannot_run(const struct target *target, const struct container_spec *spec);
 
@@ -21,7 +21,7 @@ const char *target_cannot_run(const struct target *target, const struct containe
 int container_new(struct target *target, const struct container_spec *spec,
                   struct container **container, struct error *err);
 
-/* Removes it in whatever state it is. A failure is reported, and left to the journal. */
+/* Removes the container in any state. A failure is printed, and the journal cleans up later. */
 void container_free(struct container *container);
 
 static inline void container_release(struct container **container)
@@ -30,31 +30,29 @@ static inline void container_release(struct container **container)
 }
 #define AUTO_CONTAINER __attribute__((cleanup(container_release)))
 
-/* Its stdout: the byte count, 0 at the end, -EAGAIN if there is none yet. */
-ssize_t container_read(struct container *container, void *buffer, size_t size);
-
 /* The last line of its log, or "". The caller frees it. */
 char *container_last_words(const struct container *container);
 
 /*
- * For many at once: begin each, poll each `fd` until its `deadline_ns`, and advance those that are
- * readable with the time at which the poll returned. Both return OPERATION_PENDING, 0 or an error
- * that names the operation. operation_abandon() ends a pending one for the poll's negative errno.
+ * To run many operations at once: begin each, poll each `fd` until its `deadline_ns`, and advance
+ * those that are readable, passing the time at which the poll returned. Both return
+ * OPERATION_PENDING, 0 or an error that names the operation. If the poll fails, pass its negative
+ * errno to operation_abandon(), which cancels the operation and sets the error.
  */
 int operation_begin(struct operation *operation, struct error *err);
 int operation_advance(struct operation *operation, uint64_t now_ns, struct error *err);
 int operation_abandon(struct operation *operation, int cause, struct error *err);
 
 /*
- * Begins one and waits for its end. If `output_ns` is not NULL, it gets the time at which output
- * first arrived, or 0 if none did meanwhile.
+ * Runs one operation to its end. If `output_ns` is not NULL, it gets the time at which output first
+ * arrived, or 0 if there was none.
  */
 int operation_run(struct operation *operation, uint64_t *output_ns, struct error *err);
 
 /* The same, for an operation without arguments whose time is not wanted. */
 int container_do(struct container *container, enum op op, struct error *err);
 
-/* From new to running, and from running or stopped to gone, in the steps that the driver needs. */
+/* Take a new container to running, and a running or stopped one to deleted, with any pod. */
 int container_launch(struct container *container, struct error *err);
 int container_destroy(struct container *container, struct error *err);
 

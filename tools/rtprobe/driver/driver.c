@@ -11,11 +11,11 @@ int driver_for(const struct target_spec *spec, const struct driver **driver, str
     AUTO_STRINGS struct strings engines = {0};
 
     for (const struct driver *const *row = drivers; *row; row++) {
-        if ((*row)->is_engine == (spec->engine != NULL) && strcmp((*row)->name, name) == 0) {
+        if (!(*row)->engine_api == !spec->engine && strcmp((*row)->name, name) == 0) {
             *driver = *row;
             return 0;
         }
-        if ((*row)->is_engine)
+        if ((*row)->engine_api)
             strings_add(&engines, (*row)->name);
     }
     if (!WITH_ENGINES)

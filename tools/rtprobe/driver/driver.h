@@ -8,7 +8,7 @@
 #include "host/workspace.h"
 #include "plan/target_spec.h"
 
-/* What a container may be asked to do without. */
+/* Isolation features that a container can be asked to run without. */
 enum feature {
     FEATURE_SECCOMP = 1 << 0,
     FEATURE_NS_PID = 1 << 1,
@@ -25,7 +25,7 @@ enum ability {
     CAN_TERMINAL = 1 << 3,
     CAN_BUNDLE = 1 << 4, /* honours `bundle`, `without` and `user_namespace` */
     CAN_STDIN = 1 << 5,
-    CAN_BE_PLUGGED_IN = 1 << 6, /* cannot join one, but `pid` has an empty network namespace */
+    CAN_BE_PLUGGED_IN = 1 << 6, /* `pid` has an empty network namespace that we can add a link to */
     CAN_CHANGE_ROOT = 1 << 7,   /* the process gets a root filesystem of its own */
     CAN_PASS_FDS = 1 << 8,      /* the process gets our descriptors; nothing relays its output */
     CAN_TRACK_RUNTIME = 1 << 9, /* the runtime and its helpers are our children, in our cgroups */
@@ -39,22 +39,23 @@ struct mount_spec {
     uint64_t size_bytes; /* of a tmpfs; 0 for the kernel's default */
 };
 
-/* Zeroed but for `argv`, it is the standard container. All of it is borrowed until release. */
+/* With only `argv` set, this is the standard container. Pointers are borrowed until release. */
 struct container_spec {
     const char *const *argv; /* argv[0] is a full path inside the root filesystem */
     const char *const *env;  /* added to PATH and HOME */
-    const char *cwd;         /* `host` maps this and argv[0] out; other paths should be relative */
-    struct limits limits;    /* `cpus` also pins the runtime; NULL for the target's default */
+    const char *cwd; /* `host` translates only this and argv[0], so keep other paths relative */
+    struct limits limits; /* `cpus` also pins the runtime; NULL for the target's default */
     const struct mount_spec *mounts;
     size_t mount_count;
     const char *netns_path; /* a network namespace to join; NULL for an empty one */
-    bool netns_routes;      /* its kernel does more than carry our packets, so leave it the links */
-    const char *const *capabilities; /* beside the standard ones: "CAP_NET_ADMIN" */
-    bool inherit_stdio;              /* ours, in place of the pipes and the log */
+    /* That namespace also routes traffic, so a runtime must not take over its interfaces. */
+    bool netns_routes;
+    const char *const *capabilities; /* in addition to the standard ones: "CAP_NET_ADMIN" */
+    bool inherit_stdio;              /* use our own stdio in place of the pipes and the log */
     const char *console_socket;      /* asks for a terminal, whose master is sent to this socket */
     unsigned without;                /* enum feature */
     bool user_namespace;
-    const char *bundle; /* the user's own, in place of all the above but `limits.cpus` */
+    const char *bundle; /* the user's bundle, which replaces all the above but `limits.cpus` */
 };
 
 /* The user's settings that drivers act on. The strings are borrowed. */
@@ -72,19 +73,19 @@ struct target {
     struct driver_settings settings;
     struct workspace *workspace;
     size_t index;
-    bool named; /* by the user, and not by default */
+    bool named; /* the user asked for it; false for a default target */
 
     /* Set by the driver's `open`. */
-    unsigned ops;                 /* OP_BITs that it takes */
-    unsigned idle_ops;            /* of those, the ones that do nothing and are no measurement */
+    unsigned ops;                 /* the OP_BITs of the operations that it supports */
+    unsigned idle_ops;            /* those of `ops` that do nothing, and so are not measured */
     unsigned abilities;           /* enum ability */
-    const char *cannot[OP_COUNT]; /* why not; NULL for a general reason */
+    const char *cannot[OP_COUNT]; /* why each is unsupported; NULL for a generic message */
     bool guest_kernel;            /* the workload runs on a kernel of the runtime's own */
-    json_object *info; /* its entry in the result: "version", and whatever had to differ */
+    json_object *info; /* its entry in the result: "version", and how its set-up differs */
     void *data;
 };
 
-/* Of a runtime that has a network stack of its own. */
+/* Which network stack a container uses, if its runtime has one of its own. */
 enum network_stack {
     STACK_NO_CHOICE,
     STACK_OWN,
@@ -101,11 +102,14 @@ struct container {
 
     struct container_spec spec;
     char id[48];
-    char *dir;     /* ours to fill; removed on release */
+    char *dir;     /* for the driver's files; removed on release */
     int log_fd;    /* a file for the runtime's and the container's stderr */
     int input_fd;  /* writes to its stdin; -1 if there is none */
-    int output_fd; /* readable when container_read() will not block */
-    pid_t pid;     /* on the host, once created; 0 if unknown. A guest kernel's is the sandbox's */
+    int output_fd; /* reads its stdout, and does not block */
+    /*
+     * Its host PID once created, or 0 if unknown. With a guest kernel, this is the sandbox's PID.
+     */
+    pid_t pid;
     int pidfd;
     int exit_status; /* as from waitpid(), after OP_WAIT or OP_RUN; -1 if unknown */
     /* The cgroup that holds the container alone, read back from `pid`. NULL if it has none. */
@@ -131,22 +135,21 @@ struct operation {
 #define OPERATION_PENDING 1
 
 struct driver {
-    const char *name; /* the ENGINE of a target, or "oci" or "host" */
-    bool is_engine;
+    const char *name;                    /* the ENGINE of a target, or "oci" or "host" */
+    const struct engine_api *engine_api; /* NULL for oci and host */
     const char *summary;
 
     /* Adds to `found` the targets that would work here, as the user would type them. */
     void (*discover)(struct strings *found);
 
-    /* The version of a runtime that it discovered, without opening it. New, or NULL. May be NULL.
-     */
+    /* Optional. Returns the version of a discovered target, which the caller frees, or NULL. */
     char *(*version)(const char *runtime);
 
-    /* `close` and `release` are also called after their partner has failed. */
+    /* `close` is also called after a failed `open`, and `release` after a failed `prepare`. */
     int (*open)(struct target *target, struct error *err);
     void (*close)(struct target *target);
 
-    /* All that can be done before the clock starts. */
+    /* Does everything that can be done before the clock starts. */
     int (*prepare)(struct target *target, struct container *container, struct error *err);
     /* Removes the container in whatever state it is, also after a stop request. */
     int (*release)(struct container *container, struct error *err);
@@ -159,9 +162,6 @@ struct driver {
     int (*begin)(struct operation *operation, struct error *err);
     int (*advance)(struct operation *operation, uint64_t now_ns, struct error *err);
     void (*cancel)(struct operation *operation);
-
-    /* As read() on a non-blocking `output_fd`, with a negative errno. NULL for just that. */
-    ssize_t (*read)(struct container *container, void *buffer, size_t size);
 };
 
 extern const struct driver *const drivers[]; /* ends with NULL */

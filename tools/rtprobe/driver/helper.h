@@ -8,7 +8,7 @@
 #include "driver/container.h"
 #include "util/line_reader.h"
 
-/* The caller sets the first three fields and zeroes the rest. */
+/* The caller sets the first three fields, and zeroes the rest. */
 struct helper {
     struct container *container;
     const char *name; /* put in front of its errors: "the server"; may be NULL */

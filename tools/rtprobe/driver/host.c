@@ -1,4 +1,4 @@
-/* The control: the same program, CPUs and cgroup limits, with no runtime and no container. */
+/* The `host` driver, a baseline: the same program, CPUs and cgroup limits, with no container. */
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -49,8 +49,8 @@ static char *mount_source(const struct container *container, size_t index)
     return source ? xstrdup(source) : xasprintf("%s/tmpfs%zu", container->dir, index);
 }
 
-/* Where the host has what a container would see at `path`. */
-static char *map_out(const struct container *container, const char *path)
+/* Translates a path inside the container to the host's path. The caller frees it. */
+static char *host_path(const struct container *container, const char *path)
 {
     const struct host_container *host = container->data;
 
@@ -108,7 +108,8 @@ static int release(struct container *container, struct error *err)
     struct host_container *host = container->data;
 
     if (container->pidfd >= 0 && container->exit_status < 0) {
-        kill(-container->pid, SIGKILL); /* its own group; the PID is ours until we reap it */
+        /* it leads a group, whose ID is not reused until we reap it */
+        kill(-container->pid, SIGKILL);
         process_kill(container->pidfd);
     }
     int r = local_clear(&host->local, err);
@@ -123,8 +124,9 @@ static int spawn_program(struct operation *operation, struct error *err)
     const struct container *container = operation->container;
     struct host_container *host = container->data;
     const char *const *argv = operation->op == OP_EXEC ? operation->argv : container->spec.argv;
-    AUTO_FREE char *path = map_out(container, argv[0]);
-    AUTO_FREE char *directory = map_out(container, container->spec.cwd ? container->spec.cwd : "/");
+    AUTO_FREE char *path = host_path(container, argv[0]);
+    AUTO_FREE char *directory =
+        host_path(container, container->spec.cwd ? container->spec.cwd : "/");
     struct nsi_spawn spawn = NSI_SPAWN_INIT;
 
     spawn.path = path;

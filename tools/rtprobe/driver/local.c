@@ -55,7 +55,7 @@ int local_clear(struct local *local, struct error *err)
     return container_cgroups_close(&local->cgroups, err);
 }
 
-/* We keep no write end, or the container's output would never end; a pipe can be opened anew. */
+/* Opens a new write end of the stdout pipe. If we kept one open, we would never see EOF. */
 static int reopen_output(const struct container *container)
 {
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", container->output_fd);
@@ -69,8 +69,10 @@ int local_spawn(struct operation *operation, struct local *local, struct nsi_spa
     struct container *container = operation->container;
     AUTO_CLOSE int exec_output = streams == STREAMS_EXEC ? reopen_output(container) : -1;
     bool hands_over = streams == STREAMS_CONTAINER;
-    /* Nobody reads what a user's own program prints, and a full pipe would stop it. Nor can it go
-     * to /dev/null, which youki opens again for reading only. */
+    /*
+     * The output of a user's bundle goes to the log. Nobody would read a pipe, so it would fill and
+     * block the program, and youki reopens /dev/null read-only.
+     */
     int output = !hands_over              ? exec_output
                  : container->spec.bundle ? container->log_fd
                                           : local->stdout_fd;
@@ -127,7 +129,7 @@ void local_cancel(struct operation *operation)
 
     if (child->pidfd < 0)
         return;
-    /* It leads a group of its own, and its PID is ours until we reap it. */
+    /* The child leads a process group, whose ID is not reused until we reap it. */
     kill(-child->pid, SIGKILL);
     process_kill(child->pidfd);
     fd_close(&child->pidfd);

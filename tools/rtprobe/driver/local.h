@@ -11,7 +11,7 @@
 
 struct local {
     struct container_cgroups cgroups;
-    int stdin_fd, stdout_fd; /* the container's ends of its pipes, until it has them */
+    int stdin_fd, stdout_fd; /* the container's ends of its pipes, until they are handed over */
     int null_fd;
     struct journal *journal; /* records a process that is in none of our cgroups */
     bool pinned, has_cpuset;
@@ -24,19 +24,18 @@ int local_prepare(struct container *container, struct local *local, struct works
 /* Kills the processes that remain in the cgroups. */
 int local_clear(struct local *local, struct error *err);
 
-/* Whose standard streams a child gets. */
+/* Which standard streams a child gets. */
 enum streams {
-    STREAMS_CONTAINER, /* it becomes, or hands them on to, the container's process */
+    STREAMS_CONTAINER, /* the container's, as the child is or starts its main process */
     STREAMS_EXEC,
     STREAMS_NONE,
 };
 
-/* Starts `spawn` in the container's cgroups and on its CPUs, and with that the operation's clock.
- */
+/* Starts `spawn` in the container's cgroups and on its CPUs, and sets `begin_ns` and `fd`. */
 int local_spawn(struct operation *operation, struct local *local, struct nsi_spawn *spawn,
                 enum streams streams, struct error *err);
 
-/* Reaps the operation's child: 0 if it went well, OPERATION_PENDING while it runs. */
+/* Reaps the operation's child. Returns 0 if it exited with 0, or OPERATION_PENDING if it runs. */
 int local_reap(struct operation *operation, struct error *err);
 
 void local_cancel(struct operation *operation);

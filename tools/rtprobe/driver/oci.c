@@ -1,4 +1,4 @@
-/* Any runtime with the OCI command line: one call of it for each operation. */
+/* The driver for any runtime with the OCI command line. Each operation runs the runtime once. */
 #include "driver/oci.h"
 
 #include <signal.h>
@@ -17,7 +17,7 @@
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* Takes over `value`. Replaces the file and does not write through it: it may be a user's link. */
+/* Frees `value`. Unlinks the file first, since in a user's bundle it may be a symbolic link. */
 static int write_json(const char *path, json_object *value, struct error *err)
 {
     unlink(path);
@@ -60,7 +60,7 @@ static int prepare(struct target *target, struct container *container, struct er
     limits.cpus = oci->local.has_cpuset ? limits.cpus : NULL;
     if (!container->spec.bundle) {
         oci->bundle = xstrdup(container->dir);
-        config = bundle_config(container, workspace, &limits);
+        config = bundle_config(&container->spec, workspace, &limits);
     } else if (user_bundle_stage(container, workspace, &limits, &config, &oci->bundle, err) < 0) {
         return error_code(err);
     }
@@ -69,7 +69,7 @@ static int prepare(struct target *target, struct container *container, struct er
     return write_json(path, config, err);
 }
 
-/* The forms with a file are the ones that every runtime honours. */
+/* Passes the arguments of exec or update in a JSON file, the only form that all runtimes obey. */
 static int add_file_argument(const struct operation *operation, struct strings *argv,
                              struct error *err)
 {
@@ -107,7 +107,7 @@ static int compose_call(const struct operation *operation, struct strings *argv,
     return 0;
 }
 
-/* At once, as a shim does: runsc takes a zombie for a live process, and would wait for it. */
+/* Reap promptly, as a shim does: runsc takes a zombie for a live process, and waits for it. */
 static void reap_orphans(struct container *container)
 {
     const struct oci_container *oci = container->data;
@@ -135,7 +135,7 @@ static int begin(struct operation *operation, struct error *err)
     struct oci_container *oci = container->data;
     AUTO_STRINGS struct strings argv = {0};
     struct nsi_spawn spawn = NSI_SPAWN_INIT;
-    bool makes = operation->op == OP_CREATE || operation->op == OP_RUN;
+    bool creates = operation->op == OP_CREATE || operation->op == OP_RUN;
 
     reap_orphans(container);
     if (operation->op == OP_DELETE)
@@ -152,8 +152,8 @@ static int begin(struct operation *operation, struct error *err)
     spawn.argv = strings_argv(&argv);
     if (operation->op == OP_RUN && oci->runtime->known->run_needs_sigchld_blocked)
         spawn.blocked_signals = UINT64_C(1) << (SIGCHLD - 1);
-    oci->may_exist = oci->may_exist || makes;
-    enum streams streams = makes                      ? STREAMS_CONTAINER
+    oci->may_exist = oci->may_exist || creates;
+    enum streams streams = creates                    ? STREAMS_CONTAINER
                            : operation->op == OP_EXEC ? STREAMS_EXEC
                                                       : STREAMS_NONE;
     int r = local_spawn(operation, &oci->local, &spawn, streams, err);
@@ -208,7 +208,10 @@ static int advance(struct operation *operation, uint64_t now_ns, struct error *e
     return verify(operation, err);
 }
 
-/* So that it can drop what only it knows of. The processes are dead, so it gets little time. */
+/*
+ * Lets the runtime remove state that only it knows of. The processes are already dead, so the
+ * timeout is short.
+ */
 static void ask_to_delete(const struct container *container)
 {
     AUTO_STRINGS struct strings argv = {0};

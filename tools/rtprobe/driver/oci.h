@@ -1,4 +1,4 @@
-/* The parts of the driver for runtimes with the OCI command line. */
+/* Declarations that the files of the oci driver share. */
 #pragma once
 
 #include "common/cgroup_members.h"
@@ -18,10 +18,10 @@ struct oci_container {
     struct oci_target *runtime;
     struct local local;
     char *bundle;
-    /* What fell to us when `create` exited: init, and helpers such as a file server. */
+    /* The processes that we inherited when `create` exited: init, and helpers such as a gofer. */
     struct member *orphans;
     size_t orphan_count;
-    int events_fd; /* an epoll set of those, and of the call in hand */
+    int events_fd; /* an epoll set of the orphans, and of the runtime call in progress */
     bool may_exist;
 };
 
@@ -30,24 +30,24 @@ static inline const struct oci_target *oci_runtime_of(const struct container *co
     return ((const struct oci_container *)container->data)->runtime;
 }
 
-/* oci_target.c: finding a runtime, and all that we know of particular ones. */
+/* oci_target.c */
 void oci_discover(struct strings *found);
 char *oci_version(const char *runtime);
 int oci_open(struct target *target, struct error *err);
 void oci_close(struct target *target);
 
-/* What a runtime needs before it can join `spec.netns_path`. */
+/* Does what a runtime with its own network stack needs before it joins `spec.netns_path`. */
 int oci_prepare_network(struct container *container, struct workspace *workspace,
                         struct error *err);
 
-/* The command line up to the verb. */
+/* Appends the runtime's path and global flags, which come before the subcommand. */
 void oci_command(const struct container *container, struct strings *argv);
 
 /* oci_cgroup.c: sets the container's `cgroup` and `bill`, after `create` and after `run`. */
 int oci_locate(struct container *container, struct error *err);
 void oci_locate_after_run(struct container *container);
 
-/* oci_verify.c: whether a call that exited with 0 did its job. */
+/* oci_verify.c: checks that a call that exited with 0 had its effect. */
 int oci_adopt(struct container *container, struct error *err);
 int oci_verify_paused(const struct container *container, bool paused, struct error *err);
 int oci_verify_deleted(const struct container *container, struct error *err);

@@ -1,3 +1,4 @@
+/* Finds and identifies a bare runtime, and applies its row in the table of known runtimes. */
 #include <string.h>
 
 #include "common/file.h"
@@ -23,7 +24,7 @@ static int find_runtime(const char *name, char **path, struct error *err)
                                       : program_find(name, path, err);
 }
 
-/* Without a state root, even this call makes crun create its default one. */
+/* Reads the first line of --version. Without --root, crun would create its default state root. */
 static int read_banner(const char *path, const char *state_root, uint64_t timeout_ns, char **line,
                        struct error *err)
 {
@@ -39,7 +40,7 @@ static int read_banner(const char *path, const char *state_root, uint64_t timeou
     return 0;
 }
 
-/* "runc version 1.1.5", "youki version: 0.7.0", "quark 0.2.0" */
+/* Finds the version in "runc version 1.1.5", "youki version: 0.7.0" or "quark 0.2.0". */
 static const char *version_in(const char *banner)
 {
     const char *word = strstr(banner, "version");
@@ -68,7 +69,7 @@ static int identify(struct target *target, struct error *err)
 
     if (find_runtime(target->spec.runtime, &oci->path, err) < 0)
         return error_code(err);
-    /* No specification demands --version. One that hangs or cannot be run is another matter. */
+    /* --version is optional, so only warn if it fails. A hang or a failed exec is an error. */
     int r = read_banner(oci->path, oci->state_root, target->settings.timeout_ns, &banner, err);
     if (r < 0 && r != -EIO)
         return r;
@@ -109,12 +110,12 @@ static void rule_out(struct target *target, unsigned ops, const char *reason)
             target->cannot[op] = reason;
 }
 
-static bool has_verb(const struct target *target, const char *verb)
+static bool has_subcommand(const struct target *target, const char *subcommand)
 {
     const struct oci_target *oci = target->data;
-    const struct program call = {
-        .argv = (const char *const[]){oci->path, "--root", oci->state_root, "help", verb, NULL},
-        .timeout_ns = target->settings.timeout_ns};
+    const struct program call = {.argv = (const char *const[]){oci->path, "--root", oci->state_root,
+                                                               "help", subcommand, NULL},
+                                 .timeout_ns = target->settings.timeout_ns};
     struct error ignored;
 
     return program_run(&call, NULL, &ignored) == 0;
@@ -137,7 +138,7 @@ static void apply_quirks(struct target *target)
     }
     if (flags_select(oci->flags, known->no_network_flag))
         target->abilities &= ~CAN_JOIN_NETNS;
-    if (known->no_update_why && !has_verb(target, "update"))
+    if (known->no_update_why && !has_subcommand(target, "update"))
         rule_out(target, OP_BIT(OP_UPDATE), known->no_update_why);
     if (known->needs_cgroup_why && !workspace->cgroup)
         rule_out(target, ~0U, known->needs_cgroup_why);
@@ -154,7 +155,7 @@ int oci_open(struct target *target, struct error *err)
         return error_set(err, EINVAL,
                          "--root and --systemd-cgroup cannot be given: the run has a "
                          "state root and cgroups of its own");
-    /* One for the whole run, as on a real host, so that a runtime's caches in it take effect. */
+    /* One state root for the whole run, as on a real host, so that the runtime's caches work. */
     oci->state_root = xasprintf("%s/%zu", target->workspace->state_dir, target->index);
     if (directory_make(oci->state_root, 0700, err) < 0 || identify(target, err) < 0)
         return error_code(err);

@@ -29,11 +29,11 @@ int user_bundle_read(const char *dir, json_object **config, char **root, struct 
 
     const char *named = json_get_text(json_get(parsed, "root", json_type_object), "path");
     if (!named || !json_get(parsed, "process", json_type_object))
-        return error_set(err, EINVAL, "%s is no OCI configuration: it needs root.path and process",
-                         path);
+        return error_set(err, EINVAL,
+                         "%s is not an OCI configuration: it needs root.path and process", path);
     AUTO_FREE char *found = resolve(dir, named);
     if (!found || stat(found, &status) < 0 || !S_ISDIR(status.st_mode))
-        return error_set(err, ENOENT, "%s: root.path \"%s\" is no directory", path, named);
+        return error_set(err, ENOENT, "%s: root.path \"%s\" is not a directory", path, named);
 
     *config = json_object_get(parsed);
     *root = xstrdup(found);
@@ -57,7 +57,7 @@ struct overlay {
     char *lower, *view;
 };
 
-/* A bind mount of something in the bundle takes it from the overlay, so that writes go there. */
+/* Points a bind mount of a path in the bundle at the overlay, so that writes go there. */
 static void redirect_source(json_object *mount, const char *bundle, const struct overlay *overlays,
                             size_t count)
 {

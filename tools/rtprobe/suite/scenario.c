@@ -1,5 +1,7 @@
 #include "suite/scenario.h"
 
+#include <unistd.h>
+
 #include "driver/payload.h"
 #include "driver/usage.h"
 #include "util/stop.h"
@@ -58,7 +60,7 @@ static int check_not_started(struct container *container, struct error *err)
 {
     char byte;
 
-    if (!target_can(container->target, CAN_PASS_FDS) || container_read(container, &byte, 1) <= 0)
+    if (!target_can(container->target, CAN_PASS_FDS) || read(container->output_fd, &byte, 1) <= 0)
         return 0;
     return error_set(err, EIO,
                      "create wrote to the container's stdout, or ran the payload before start");

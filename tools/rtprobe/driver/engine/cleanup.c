@@ -1,4 +1,4 @@
-/* The journal's entry for a user's daemon: all that has our label there. */
+/* The journal entry for a user's daemon. Undoing it removes every object with our label. */
 #include <string.h>
 #include <unistd.h>
 
@@ -10,14 +10,11 @@
 #define MAX_FAILED_SWEEPS 15
 #define SWEEP_PAUSE_MS 100
 
-static const struct engine_api *const apis[] = {&docker_api, &podman_api, &containerd_api,
-                                                &cri_api};
-
 /*
- * The daemon may still be carrying out a killed run's last call, which can make a sweep fail or
- * add something behind it. So it takes two that succeed.
+ * The daemon may still be working on a killed run's last call, which can make a sweep fail, or
+ * create an object just after it. So repeat until two sweeps have succeeded.
  */
-static int sweep_until_settled(struct call *call, struct error *err)
+static int sweep_twice(struct call *call, struct error *err)
 {
     call->deadline.at_ns = nsi_clock_now_ns() + SWEEP_NS;
     for (int successes = 0, failures = 0; successes < 2;) {
@@ -32,7 +29,10 @@ static int sweep_until_settled(struct call *call, struct error *err)
     return 0;
 }
 
-/* On a hybrid host the daemon also sees the v2 hierarchy, which we have hidden from ourselves. */
+/*
+ * On a hybrid host the daemon also creates our cgroup in the v2 hierarchy. That is hidden in our
+ * mount namespace, so reach it through the daemon's root.
+ */
 static void remove_unified_cgroup(const struct engine *engine, const char *cgroup)
 {
     AUTO_FREE char *path =
@@ -42,14 +42,14 @@ static void remove_unified_cgroup(const struct engine *engine, const char *cgrou
         rmdir(path);
 }
 
-/* With no endpoint, the run had a Podman service of its own, which ended with it. */
-static int reach_again(struct call *call, json_object *entry, struct error *err)
+/* An entry with no endpoint means that the run started its own Podman service, now gone. */
+static int reconnect(struct call *call, json_object *entry, struct error *err)
 {
     if (call->engine->endpoint)
-        return engine_reach(call, err);
+        return engine_connect(call, err);
     if (podman_restart_service(call->engine, json_get(entry, "storage", json_type_array), err) < 0)
         return error_code(err);
-    return engine_reach_once_started(call, err);
+    return engine_connect_when_ready(call, err);
 }
 
 static int undo(json_object *entry, struct error *err)
@@ -58,22 +58,22 @@ static int undo(json_object *entry, struct error *err)
     const char *endpoint = json_get_text(entry, "endpoint");
     AUTO_ENGINE struct engine engine = {0};
 
-    for (size_t i = 0; name && i < ARRAY_SIZE(apis); i++)
-        if (strcmp(apis[i]->name, name) == 0)
-            engine.api = apis[i];
+    for (const struct driver *const *row = drivers; name && *row; row++)
+        if (strcmp((*row)->name, name) == 0)
+            engine.api = (*row)->engine_api;
     if (!engine.api || (!endpoint && engine.api != &podman_api) || !owner ||
         !text_starts_with(owner, "rtprobe-"))
         return error_set(err, EINVAL, "an engine's entry in the journal is damaged");
     engine.endpoint = endpoint ? xstrdup(endpoint) : NULL;
     engine.owner = xstrdup(owner);
 
-    AUTO_CALL struct call call = call_new(&engine, ENGINE_GREETING_NS, false);
-    if (reach_again(&call, entry, err) == 0 && sweep_until_settled(&call, err) == 0) {
+    AUTO_CALL struct call call = call_new(&engine, ENGINE_HANDSHAKE_NS, false);
+    if (reconnect(&call, entry, err) == 0 && sweep_twice(&call, err) == 0) {
         remove_unified_cgroup(&engine, json_get_text(entry, "cgroup"));
         return 0;
     }
     return error_set(err, err->code,
-                     "cannot remove what has the label " IMAGE_LABEL "=%s from %s: %s; run rtprobe "
+                     "cannot remove objects labelled " IMAGE_LABEL "=%s from %s: %s; run rtprobe "
                      "clean once the daemon is back",
                      owner, name, err->message);
 }

@@ -1,4 +1,4 @@
-/* containerd, through its own gRPC API and in a namespace of ours. */
+/* The driver for containerd's own gRPC API. It works in a containerd namespace that we make. */
 #include <glob.h>
 #include <signal.h>
 #include <stdio.h>
@@ -22,7 +22,7 @@ static int connect_client(struct call *call, struct error *err)
     return call_grpc(call, CTRD("version.v1.Version/Version"), NULL, NULL, NULL, err);
 }
 
-static int greet(struct call *call, struct error *err)
+static int handshake(struct call *call, struct error *err)
 {
     AUTO_REPLY Ctrd__Named *version = NULL;
 
@@ -33,7 +33,7 @@ static int greet(struct call *call, struct error *err)
     return 0;
 }
 
-/* containerd registers nothing: it runs what it is told to, from its PATH. We look on ours. */
+/* containerd has no list of runtimes: it looks each name up on its PATH. We search ours. */
 static int list_runtimes(struct call *call, struct strings *names, struct error *err)
 {
     AUTO_FREE char *dirs = xstrdup(getenv("PATH") ? getenv("PATH") : "/usr/bin");
@@ -58,11 +58,11 @@ static int list_runtimes(struct call *call, struct strings *names, struct error 
     return 0;
 }
 
-static int adopt(struct call *call, struct error *err)
+static int resolve_runtime(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
 
-    engine->cgroup_parent = engine_own_cgroup(engine);
+    engine->cgroup_parent = engine_cgroup_parent(engine);
     json_set_text(engine->info, "storage_driver", SNAPSHOTTER);
     json_set_text(engine->info, "network", "none");
     if (runtime_is_shim(engine->runtime))
@@ -76,27 +76,25 @@ static int adopt(struct call *call, struct error *err)
 }
 
 /* The same config.json as a bare runtime gets, but for the root filesystem and the cgroup. */
-static int prepare(struct box *box, struct error *err)
+static int prepare(struct engine_container *container, struct error *err)
 {
-    struct container described = *box->container;
-    AUTO_FREE char *cgroup = xasprintf(
-        "%s/%s", box->engine->cgroup_parent ? box->engine->cgroup_parent : "", described.id);
+    const struct limits *limits = &container->spec.limits;
+    AUTO_FREE char *cgroup =
+        xasprintf("%s/%s", container->engine->cgroup_parent ?: "", container->base->id);
 
-    described.spec.mounts = box->mounts;
-    described.spec.mount_count = box->mount_count;
-    box->request = bundle_config(&described, box->engine->workspace, &described.spec.limits);
-    json_object *platform = json_ensure_object(box->request, "linux");
-    bundle_set_limits(json_ensure_object(platform, "resources"), &described.spec.limits);
-    json_set_text(json_ensure_object(box->request, "root"), "path", "rootfs");
-    json_set_text(platform, "cgroupsPath", cgroup);
-    box->id = xstrdup(described.id);
+    container->request = bundle_config(&container->spec, container->engine->workspace, limits);
+    json_object *platform = json_ensure_object(container->request, "linux");
+    bundle_set_limits(json_ensure_object(platform, "resources"), limits);
+    json_set_text(json_ensure_object(container->request, "root"), "path", "rootfs");
+    bundle_set_cgroup(container->request, cgroup);
+    container->id = xstrdup(container->base->id);
 
     for (int stream = 0; stream < 3; stream++)
-        if (box_open_fifo(box, stream, err) < 0)
+        if (fifo_open(container, stream, err) < 0)
             return error_code(err);
-    if (relay_follow(&box->relay, box->stream_fds[1], STREAM_STDOUT, err) < 0)
+    if (relay_follow(&container->relay, container->stream_fds[1], STREAM_STDOUT, err) < 0)
         return error_code(err);
-    return relay_follow(&box->relay, box->stream_fds[2], STREAM_STDERR, err);
+    return relay_follow(&container->relay, container->stream_fds[2], STREAM_STDERR, err);
 }
 
 static Ctrd__Any json_any(const char *type, json_object *value)
@@ -113,10 +111,11 @@ static int add_container(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
     Ctrd__OneContainer request = CTRD__ONE_CONTAINER__INIT;
-    Ctrd__Container container = CTRD__CONTAINER__INIT;
+    Ctrd__Container record = CTRD__CONTAINER__INIT;
     Ctrd__Runtime runtime = CTRD__RUNTIME__INIT;
     Ctrd__ShimOptions shim = CTRD__SHIM_OPTIONS__INIT;
-    Ctrd__Any options = CTRD__ANY__INIT, spec = json_any(OCI_TYPE("Spec"), call->box->request);
+    Ctrd__Any options = CTRD__ANY__INIT,
+              spec = json_any(OCI_TYPE("Spec"), call->container->request);
     Ctrd__Pair label = CTRD__PAIR__INIT, *labels = &label;
     AUTO_FREE char *root = xasprintf("%s/%s", engine->workspace->state_dir, "containerd");
 
@@ -130,14 +129,14 @@ static int add_container(struct call *call, struct error *err)
 
     label.key = IMAGE_LABEL;
     label.value = engine->owner;
-    container.id = container.snapshot_key = call->box->id;
-    container.n_labels = 1;
-    container.labels = &labels;
-    container.image = engine->image;
-    container.runtime = &runtime;
-    container.spec = &spec;
-    container.snapshotter = SNAPSHOTTER;
-    request.container = &container;
+    record.id = record.snapshot_key = call->container->id;
+    record.n_labels = 1;
+    record.labels = &labels;
+    record.image = engine->image;
+    record.runtime = &runtime;
+    record.spec = &spec;
+    record.snapshotter = SNAPSHOTTER;
+    request.container = &record;
     return call_grpc(call, CTRD("containers.v1.Containers/Create"), &request, NULL, NULL, err);
 }
 
@@ -148,10 +147,10 @@ static int create(struct call *call, struct error *err)
     Ctrd__Pair keep = CTRD__PAIR__INIT, *labels = &keep;
     AUTO_REPLY Ctrd__Mounts *mounts = NULL;
 
-    keep.key = "containerd.io/gc.root"; /* no container refers to it yet */
+    keep.key = "containerd.io/gc.root"; /* or it could be collected before a container uses it */
     keep.value = call->engine->owner;
     snapshot.snapshotter = SNAPSHOTTER;
-    snapshot.key = task.id = call->box->id;
+    snapshot.key = task.id = call->container->id;
     snapshot.parent = call->engine->snapshot;
     snapshot.n_labels = 1;
     snapshot.labels = &labels;
@@ -160,9 +159,9 @@ static int create(struct call *call, struct error *err)
         add_container(call, err) < 0)
         return error_code(err);
 
-    AUTO_FREE char *input = task.input = box_fifo_path(call->box, 0);
-    AUTO_FREE char *output = task.output = box_fifo_path(call->box, 1);
-    AUTO_FREE char *errors = task.errors = box_fifo_path(call->box, 2);
+    AUTO_FREE char *input = task.input = fifo_path(call->container, 0);
+    AUTO_FREE char *output = task.output = fifo_path(call->container, 1);
+    AUTO_FREE char *errors = task.errors = fifo_path(call->container, 2);
     task.n_rootfs = mounts->n_items;
     task.rootfs = mounts->items;
     return call_grpc(call, TASKS("Create"), &task, NULL, NULL, err);
@@ -177,9 +176,9 @@ static Ctrd__Task task_named(const char *id, const char *exec_id)
     return task;
 }
 
-static int ask_task(struct call *call, const char *method, struct error *err)
+static int call_on_task(struct call *call, const char *method, struct error *err)
 {
-    const Ctrd__Task task = task_named(call->box->id, "");
+    const Ctrd__Task task = task_named(call->container->id, "");
 
     return call_grpc(call, method, &task, NULL, NULL, err);
 }
@@ -187,15 +186,16 @@ static int ask_task(struct call *call, const char *method, struct error *err)
 /* The shim holds the FIFO open too, until it is told that the input has ended. */
 static void *feed_input(void *argument)
 {
-    struct box *box = argument;
-    struct call call = {box->engine, box, .deadline = box->relay.deadline};
+    struct engine_container *container = argument;
+    struct call call = {container->engine, container, .deadline = container->relay.deadline};
     Ctrd__CloseInput request = CTRD__CLOSE_INPUT__INIT;
     struct error ignored;
 
-    request.id = box->id;
+    request.id = container->id;
     request.input = true;
-    if (relay_copy_input(&box->relay, box->stream_fds[0]) && connect_client(&call, &ignored) == 0) {
-        fd_close(&box->stream_fds[0]);
+    if (relay_copy_input(&container->relay, container->stream_fds[0]) &&
+        connect_client(&call, &ignored) == 0) {
+        fd_close(&container->stream_fds[0]);
         call_grpc(&call, TASKS("CloseIO"), &request, NULL, NULL, &ignored);
     }
     grpc_close(call.client.grpc);
@@ -204,9 +204,9 @@ static void *feed_input(void *argument)
 
 static int start(struct call *call, struct error *err)
 {
-    if (relay_start(&call->box->relay, feed_input, call->box, err) < 0)
+    if (relay_start(&call->container->relay, feed_input, call->container, err) < 0)
         return error_code(err);
-    return ask_task(call, TASKS("Start"), err);
+    return call_on_task(call, TASKS("Start"), err);
 }
 
 static int await_process(struct call *call, const Ctrd__Task *task, struct error *err)
@@ -221,23 +221,23 @@ static int await_process(struct call *call, const Ctrd__Task *task, struct error
 
 static int await_exit(struct call *call, struct error *err)
 {
-    const Ctrd__Task task = task_named(call->box->id, "");
+    const Ctrd__Task task = task_named(call->container->id, "");
 
     return await_process(call, &task, err);
 }
 
 static int exec(struct call *call, struct error *err)
 {
-    struct box *box = call->box;
-    AUTO_FREE char *exec_id = xasprintf("exec-%u", ++box->exec_count);
-    const Ctrd__Task task = task_named(box->id, exec_id);
+    struct engine_container *container = call->container;
+    AUTO_FREE char *exec_id = xasprintf("exec-%u", ++container->exec_count);
+    const Ctrd__Task task = task_named(container->id, exec_id);
     Ctrd__Exec request = CTRD__EXEC__INIT;
-    AUTO_JSON json_object *process = bundle_process(&box->container->spec, call->argv);
+    AUTO_JSON json_object *process = bundle_process(&container->spec, call->argv);
 
     Ctrd__Any spec = json_any(OCI_TYPE("Process"), process);
-    AUTO_FREE char *output = request.output = box_fifo_path(box, 1);
-    AUTO_FREE char *errors = request.errors = box_fifo_path(box, 2);
-    request.id = box->id;
+    AUTO_FREE char *output = request.output = fifo_path(container, 1);
+    AUTO_FREE char *errors = request.errors = fifo_path(container, 2);
+    request.id = container->id;
     request.exec_id = exec_id;
     request.spec = &spec;
 
@@ -250,12 +250,12 @@ static int exec(struct call *call, struct error *err)
 
 static int pause_task(struct call *call, struct error *err)
 {
-    return ask_task(call, TASKS("Pause"), err);
+    return call_on_task(call, TASKS("Pause"), err);
 }
 
 static int resume_task(struct call *call, struct error *err)
 {
-    return ask_task(call, TASKS("Resume"), err);
+    return call_on_task(call, TASKS("Resume"), err);
 }
 
 static int update(struct call *call, struct error *err)
@@ -265,14 +265,14 @@ static int update(struct call *call, struct error *err)
 
     bundle_set_limits(resources, call->limits);
     Ctrd__Any any = json_any(OCI_TYPE("LinuxResources"), resources);
-    request.id = call->box->id;
+    request.id = call->container->id;
     request.resources = &any;
     return call_grpc(call, TASKS("Update"), &request, NULL, NULL, err);
 }
 
-static int kill_named(struct call *call, const char *id, struct error *err)
+static int kill_task(struct call *call, struct error *err)
 {
-    Ctrd__Task task = task_named(id, "");
+    Ctrd__Task task = task_named(call->container->id, "");
 
     task.signal = SIGKILL;
     if (unless_missing(call_grpc(call, TASKS("Kill"), &task, NULL, NULL, err)) < 0)
@@ -281,9 +281,9 @@ static int kill_named(struct call *call, const char *id, struct error *err)
     return await_process(call, &task, err);
 }
 
-static int delete_named(struct call *call, const char *id, struct error *err)
+static int delete_container(struct call *call, struct error *err)
 {
-    const Ctrd__Task task = task_named(id, "");
+    const Ctrd__Task task = task_named(call->container->id, "");
     Ctrd__SnapshotRequest snapshot = CTRD__SNAPSHOT_REQUEST__INIT;
 
     snapshot.snapshotter = SNAPSHOTTER;
@@ -296,23 +296,12 @@ static int delete_named(struct call *call, const char *id, struct error *err)
         call_grpc(call, CTRD("containers.v1.Containers/Delete"), &task, NULL, NULL, err));
 }
 
-static int remove_named(struct call *call, const char *id, struct error *err)
+static int remove_container(struct call *call, struct error *err)
 {
-    const Ctrd__Task task = task_named(id, "");
+    const Ctrd__Task task = task_named(call->container->id, "");
 
-    call_grpc(call, TASKS("Resume"), &task, NULL, NULL, err); /* frozen, it could not die */
-    return unless_missing(kill_named(call, id, err)) < 0 ? error_code(err)
-                                                         : delete_named(call, id, err);
-}
-
-static int kill_task(struct call *call, struct error *err)
-{
-    return kill_named(call, call->box->id, err);
-}
-
-static int delete_container(struct call *call, struct error *err)
-{
-    return delete_named(call, call->box->id, err);
+    call_grpc(call, TASKS("Resume"), &task, NULL, NULL, err); /* a frozen process cannot die */
+    return unless_missing(kill_task(call, err)) < 0 ? error_code(err) : delete_container(call, err);
 }
 
 static int force_delete(struct call *call, struct error *err)
@@ -320,12 +309,7 @@ static int force_delete(struct call *call, struct error *err)
     return kill_task(call, err) < 0 ? error_code(err) : delete_container(call, err);
 }
 
-static int remove_container(struct call *call, struct error *err)
-{
-    return remove_named(call, call->box->id, err);
-}
-
-static void read_runtime(const Ctrd__Runtime *runtime, struct box_status *status)
+static void read_runtime(const Ctrd__Runtime *runtime, struct container_status *status)
 {
     const Ctrd__Any *any = runtime->options;
     AUTO_REPLY Ctrd__ShimOptions *shim =
@@ -335,12 +319,12 @@ static void read_runtime(const Ctrd__Runtime *runtime, struct box_status *status
              shim ? shim->binary_name : runtime->name);
 }
 
-static int inspect(struct call *call, struct box_status *status, struct error *err)
+static int inspect(struct call *call, struct container_status *status, struct error *err)
 {
     static const enum container_state states[] = {CONTAINER_UNKNOWN, CONTAINER_CREATED,
                                                   CONTAINER_RUNNING, CONTAINER_STOPPED,
                                                   CONTAINER_PAUSED};
-    const Ctrd__Task task = task_named(call->box->id, "");
+    const Ctrd__Task task = task_named(call->container->id, "");
     AUTO_REPLY Ctrd__OneContainer *record = NULL;
     AUTO_REPLY Ctrd__OneProcess *reply = NULL;
 
@@ -366,24 +350,28 @@ static int sweep(struct call *call, struct error *err)
     if (call_grpc(call, CTRD("containers.v1.Containers/List"), NULL, &ctrd__names__descriptor,
                   &list, err) < 0)
         return error_code(err);
-    for (size_t i = 0; i < list->n_items; i++)
-        if (remove_named(call, list->items[i]->name, err) < 0)
-            return error_code(err);
+    for (size_t i = 0; i < list->n_items; i++) {
+        call->container = &(struct engine_container){.id = list->items[i]->name};
+        int r = remove_container(call, err);
+        call->container = NULL;
+        if (r < 0)
+            return r;
+    }
     return store_sweep(call, err);
 }
 
 const struct engine_api containerd_api = {
     .name = "containerd",
     .variable = "CONTAINERD_ADDRESS",
-    .usual_sockets =
+    .default_sockets =
         (const char *const[]){"containerd/containerd.sock", "k3s/containerd/containerd.sock", NULL},
     .how_to_start = "start containerd",
     .daemon_kind = DAEMON_CONTAINERD,
     .abilities = CAN_JOIN_NETNS,
     .connect = connect_client,
-    .greet = greet,
+    .handshake = handshake,
     .list_runtimes = list_runtimes,
-    .adopt = adopt,
+    .resolve_runtime = resolve_runtime,
     .get_image = store_get_image,
     .prepare = prepare,
     .steps =

@@ -12,14 +12,16 @@
 
 #define DOCKER_HUB "docker.io/"
 
-/* Or ctr would follow $CONTAINERD_SNAPSHOTTER, and unpack where we neither look nor sweep. */
+/*
+ * Without this, ctr obeys $CONTAINERD_SNAPSHOTTER, and we would neither find nor remove its work.
+ */
 static const char snapshotter_flag[] = "--snapshotter=" SNAPSHOTTER;
 
 /*
- * containerd leaves unpacking and pulling to its clients. Neither is ever timed. A ctr that is
- * killed leaves its lease, so Ctrl-C ends it only in our own namespace, which we sweep.
+ * containerd leaves unpacking and pulling to its clients, so we run ctr, untimed. A killed ctr
+ * leaves its lease behind. So Ctrl-C kills it only in our own namespace, which we remove anyway.
  */
-static int run_ctr(const struct engine *engine, const char *tenant, const char *const *words,
+static int run_ctr(const struct engine *engine, const char *namespace, const char *const *words,
                    struct error *err)
 {
     AUTO_STRINGS struct strings argv = {0};
@@ -29,20 +31,20 @@ static int run_ctr(const struct engine *engine, const char *tenant, const char *
         return error_code(err);
     strings_add(&argv, path);
     strings_addf(&argv, "--address=%s", endpoint_path(engine->endpoint));
-    strings_addf(&argv, "--namespace=%s", tenant);
+    strings_addf(&argv, "--namespace=%s", namespace);
     strings_add_all(&argv, words);
     const struct program ctr = {strings_argv(&argv), .timeout_ns = 600 * NS_PER_S,
-                                .stoppable = strcmp(tenant, engine->owner) == 0};
+                                .stoppable = strcmp(namespace, engine->owner) == 0};
     return program_run(&ctr, NULL, err);
 }
 
-int store_import(const struct engine *engine, const char *tenant, const char *archive,
+int store_import(const struct engine *engine, const char *namespace, const char *archive,
                  struct error *err)
 {
-    const char *flag = strcmp(tenant, engine->owner) == 0 ? snapshotter_flag : "--";
+    const char *flag = strcmp(namespace, engine->owner) == 0 ? snapshotter_flag : "--";
     const char *const words[] = {"images", "import", flag, archive, NULL};
 
-    return run_ctr(engine, tenant, words, err);
+    return run_ctr(engine, namespace, words, err);
 }
 
 /* containerd takes only full names: "alpine" is "docker.io/library/alpine:latest". */
@@ -61,13 +63,13 @@ static char *full_name(const char *name)
 /* Namespaces share no images, so ours gets a copy. */
 static int get_named_image(const struct engine *engine, struct error *err)
 {
-    static const char *const tenants[] = {"default", "k8s.io"};
+    static const char *const namespaces[] = {"default", "k8s.io"};
     AUTO_FREE char *name = full_name(engine->image);
     AUTO_FREE char *archive = xasprintf("%s/%s.tar", engine->workspace->work_dir, engine->owner);
 
-    for (size_t i = 0; i < ARRAY_SIZE(tenants); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(namespaces); i++) {
         const char *const words[] = {"images", "export", "--", archive, name, NULL};
-        if (run_ctr(engine, tenants[i], words, err) == 0)
+        if (run_ctr(engine, namespaces[i], words, err) == 0)
             return store_import(engine, engine->owner, archive, err);
     }
     message("%s: pulling %s", engine->spec->label, name);
@@ -75,7 +77,7 @@ static int get_named_image(const struct engine *engine, struct error *err)
     return run_ctr(engine, engine->owner, pull, err);
 }
 
-/* A snapshot that is no other's parent. -ENOENT if there is none. */
+/* Finds a snapshot that has no children. -ENOENT if there is none. */
 static int find_top_snapshot(struct call *call, char **name, struct error *err)
 {
     Ctrd__Named request = CTRD__NAMED__INIT;
@@ -126,7 +128,7 @@ static int remove_all(struct call *call, const char *list_method, const char *de
 
     if (call_grpc(call, list_method, NULL, &ctrd__names__descriptor, &list, err) < 0)
         return error_code(err);
-    request.sync = true; /* collects the garbage, which would keep the namespace from going */
+    request.sync = true; /* collect garbage now, since only an empty namespace can be deleted */
     for (size_t i = 0; i < list->n_items; i++) {
         request.name = list->items[i]->name;
         if (unless_missing(call_grpc(call, delete_method, &request, NULL, NULL, err)) < 0)
@@ -151,8 +153,9 @@ static int remove_snapshots(struct call *call, struct error *err)
 }
 
 /*
- * The daemon goes on writing for a moment after its client was killed, and an ingest that it
- * collects meanwhile stays on disk for good. Opening one fails until then; sweeps are retried.
+ * Aborts unfinished downloads (ingests). The daemon keeps writing one for a moment after its client
+ * is killed, and if it is collected in that time its file stays on disk for good. So open it first:
+ * that fails while it has a writer, and the caller then retries the sweep.
  */
 static int abort_ingests(struct call *call, struct error *err)
 {

@@ -1,4 +1,4 @@
-/* Any CRI v1 runtime, as a kubelet drives it: one container in a pod of its own. */
+/* The driver for CRI v1. It makes the calls that a kubelet does, with one container per pod. */
 #include "driver/engine/cri.h"
 
 #include <poll.h>
@@ -17,7 +17,7 @@ enum {
 };
 #define IDLE_POLL_MS 200
 
-/* The messages point at each other, so this stays where pod_describe() filled it. */
+/* The messages point at each other, so do not copy this after pod_describe() has filled it. */
 struct pod {
     Cri__PodConfig config;
     Cri__PodMetadata metadata;
@@ -28,10 +28,10 @@ struct pod {
 };
 
 /*
- * A kubelet kills the pods whose UID it does not know, so under one ours borrow that of the pod
- * that we run in. It goes by a sandbox's metadata and a container's labels. The sandbox must not
- * have such a label, or the kubelet would take it for a second one of that pod, and start the pod
- * anew.
+ * A kubelet kills pods whose UID it does not know, so on a node ours use the UID of the pod that
+ * rtprobe runs in. The kubelet reads the UID from a sandbox's metadata and from a container's
+ * labels. The sandbox must not have that label: the kubelet would take it for a second sandbox of
+ * rtprobe's pod, and restart the pod.
  */
 static char *borrowed_uid(void)
 {
@@ -40,9 +40,9 @@ static char *borrowed_uid(void)
     return uid && *uid ? uid : NULL;
 }
 
-static void pod_describe(struct pod *pod, const struct box *box)
+static void pod_describe(struct pod *pod, const struct engine_container *container)
 {
-    const struct engine *engine = box->engine;
+    const struct engine *engine = container->engine;
 
     *pod = (struct pod){CRI__POD_CONFIG__INIT,
                         CRI__POD_METADATA__INIT,
@@ -53,8 +53,8 @@ static void pod_describe(struct pod *pod, const struct box *box)
                         &pod->label};
     pod->label.key = IMAGE_LABEL;
     pod->label.value = engine->owner;
-    pod->metadata.name = box->container->id;
-    pod->metadata.uid = borrowed_uid() ?: box->container->id;
+    pod->metadata.name = container->base->id;
+    pod->metadata.uid = borrowed_uid() ?: container->base->id;
     pod->metadata.space = "rtprobe";
     pod->namespaces.network = engine->pod_network ? NAMESPACE_POD : NAMESPACE_NODE;
     pod->namespaces.pid = NAMESPACE_CONTAINER;
@@ -63,7 +63,7 @@ static void pod_describe(struct pod *pod, const struct box *box)
     pod->linux_config.security = &pod->security;
     pod->config.metadata = &pod->metadata;
     pod->config.hostname = engine->pod_network ? "rtprobe" : "";
-    pod->config.log_directory = box->container->dir;
+    pod->config.log_directory = container->base->dir;
     pod->config.n_labels = 1;
     pod->config.labels = &pod->labels;
     pod->config.linux_config = &pod->linux_config;
@@ -87,19 +87,19 @@ static Cri__Resources resources_of(const struct limits *limits)
     return resources;
 }
 
-/* Its log is a FIFO, so each line reaches us as it is written, and so does the end. */
-static int prepare(struct box *box, struct error *err)
+/* The container's log is a FIFO, so we see each line, and the end of output, without polling. */
+static int prepare(struct engine_container *container, struct error *err)
 {
-    for (size_t i = 0; i < box->mount_count; i++)
-        if (!box->mounts[i].source)
+    for (size_t i = 0; i < container->spec.mount_count; i++)
+        if (!container->mounts[i].source)
             return error_set(err, EOPNOTSUPP, "CRI cannot mount a tmpfs");
-    if (check_limits(&box->container->spec.limits, err) < 0 || libcurl_load(err) < 0 ||
-        box_open_fifo(box, 1, err) < 0)
+    if (check_limits(&container->spec.limits, err) < 0 || libcurl_load(err) < 0 ||
+        fifo_open(container, 1, err) < 0)
         return error_code(err);
-    return relay_follow(&box->relay, box->stream_fds[1], STREAM_CRI_LOG, err);
+    return relay_follow(&container->relay, container->stream_fds[1], STREAM_CRI_LOG, err);
 }
 
-static int ask_about(struct call *call, const char *method, const char *id, struct error *err)
+static int call_with_id(struct call *call, const char *method, const char *id, struct error *err)
 {
     Cri__Id request = CRI__ID__INIT;
 
@@ -107,14 +107,14 @@ static int ask_about(struct call *call, const char *method, const char *id, stru
     return call_grpc(call, method, &request, NULL, NULL, err);
 }
 
-static int ask_for_id(struct call *call, const char *method, const void *request, char **id,
-                      struct error *err)
+static int call_for_id(struct call *call, const char *method, const void *request, char **id,
+                       struct error *err)
 {
     AUTO_REPLY Cri__Id *reply = NULL;
 
     if (call_grpc(call, method, request, &cri__id__descriptor, &reply, err) < 0)
         return error_code(err);
-    if (!*reply->id) /* which, as a prefix, might stand for any */
+    if (!*reply->id) /* IDs match by prefix, so an empty one could select any container */
         return error_set(err, EPROTO, "the daemon gave no ID");
     *id = xstrdup(reply->id);
     return 0;
@@ -125,28 +125,28 @@ static int create_pod(struct call *call, struct error *err)
     Cri__RunPod request = CRI__RUN_POD__INIT;
     struct pod pod;
 
-    pod_describe(&pod, call->box);
+    pod_describe(&pod, call->container);
     request.config = &pod.config;
     request.handler = call->engine->runtime;
-    return ask_for_id(call, CRI("RunPodSandbox"), &request, &call->box->pod_id, err);
+    return call_for_id(call, CRI("RunPodSandbox"), &request, &call->container->pod_id, err);
 }
 
-/* Its containers go with it. */
+/* Removing a pod also removes its containers. */
 static int remove_pod_named(struct call *call, const char *id, struct error *err)
 {
-    if (ask_about(call, CRI("StopPodSandbox"), id, err) < 0)
+    if (call_with_id(call, CRI("StopPodSandbox"), id, err) < 0)
         return error_code(err);
-    return ask_about(call, CRI("RemovePodSandbox"), id, err);
+    return call_with_id(call, CRI("RemovePodSandbox"), id, err);
 }
 
 static int delete_pod(struct call *call, struct error *err)
 {
-    struct box *box = call->box;
+    struct engine_container *container = call->container;
 
-    if (box->pod_id && remove_pod_named(call, box->pod_id, err) < 0)
+    if (container->pod_id && remove_pod_named(call, container->pod_id, err) < 0)
         return error_code(err);
-    free(box->pod_id);
-    box->pod_id = NULL;
+    free(container->pod_id);
+    container->pod_id = NULL;
     return 0;
 }
 
@@ -163,37 +163,38 @@ static void *point_to_each(void *messages, size_t count, size_t size)
 /* Adds the environment and the mounts to `request`, and sends it. */
 static int send_create(struct call *call, const Cri__CreateContainer *request, struct error *err)
 {
-    struct box *box = call->box;
+    struct engine_container *container = call->container;
     Cri__ContainerConfig *config = request->config;
     AUTO_STRINGS struct strings variables = {0};
 
-    bundle_environment(&box->container->spec, &variables);
+    bundle_environment(&container->spec, &variables);
     AUTO_FREE Cri__Pair *pairs = xcalloc(variables.count, sizeof(*pairs));
     for (size_t i = 0; i < variables.count; i++) {
         cri__pair__init(&pairs[i]);
         pairs[i].value = variables.items[i];
         pairs[i].key = strsep(&pairs[i].value, "=");
     }
-    AUTO_FREE Cri__Mount *mounts = xcalloc(box->mount_count + 1, sizeof(*mounts));
-    for (size_t i = 0; i < box->mount_count; i++) {
+    AUTO_FREE Cri__Mount *mounts = xcalloc(container->spec.mount_count + 1, sizeof(*mounts));
+    for (size_t i = 0; i < container->spec.mount_count; i++) {
         cri__mount__init(&mounts[i]);
-        mounts[i].host_path = grpc_text(box->mounts[i].source);
-        mounts[i].container_path = grpc_text(box->mounts[i].destination);
-        mounts[i].read_only = box->mounts[i].read_only;
+        mounts[i].host_path = grpc_text(container->mounts[i].source);
+        mounts[i].container_path = grpc_text(container->mounts[i].destination);
+        mounts[i].read_only = container->mounts[i].read_only;
     }
 
     AUTO_FREE void *each_pair = point_to_each(pairs, variables.count, sizeof(*pairs));
-    AUTO_FREE void *each_mount = point_to_each(mounts, box->mount_count, sizeof(*mounts));
+    AUTO_FREE void *each_mount =
+        point_to_each(mounts, container->spec.mount_count, sizeof(*mounts));
     config->n_envs = variables.count;
     config->envs = each_pair;
-    config->n_mounts = box->mount_count;
+    config->n_mounts = container->spec.mount_count;
     config->mounts = each_mount;
-    return ask_for_id(call, CRI("CreateContainer"), request, &box->id, err);
+    return call_for_id(call, CRI("CreateContainer"), request, &container->id, err);
 }
 
 static int create(struct call *call, struct error *err)
 {
-    const struct container_spec *spec = &call->box->container->spec;
+    const struct container_spec *spec = &call->container->spec;
     Cri__CreateContainer request = CRI__CREATE_CONTAINER__INIT;
     Cri__ContainerConfig config = CRI__CONTAINER_CONFIG__INIT;
     Cri__ContainerLinux linux_config = CRI__CONTAINER_LINUX__INIT;
@@ -203,16 +204,17 @@ static int create(struct call *call, struct error *err)
     Cri__Profile default_profile = CRI__PROFILE__INIT;
     Cri__Number root = CRI__NUMBER__INIT;
     Cri__Named name = CRI__NAMED__INIT, image = CRI__NAMED__INIT;
-    AUTO_FREE char *log = box_fifo_path(call->box, 1);
+    AUTO_FREE char *log = fifo_path(call->container, 1);
     AUTO_STRINGS struct strings command = {0}, added = {0};
     Cri__Pair uid = CRI__PAIR__INIT, kubelet_name = CRI__PAIR__INIT;
     struct pod pod;
     Cri__Pair *labels[] = {&pod.label, &uid, &kubelet_name};
 
-    pod_describe(&pod, call->box);
+    pod_describe(&pod, call->container);
     uid.key = "io.kubernetes.pod.uid";
     uid.value = pod.metadata.uid;
-    kubelet_name.key = "io.kubernetes.container.name"; /* it collects dead ones that share one */
+    /* The name must be unique, since the kubelet removes dead containers that share one. */
+    kubelet_name.key = "io.kubernetes.container.name";
     kubelet_name.value = pod.metadata.name;
     for (const char *const *text = spec->capabilities; text && *text; text++)
         strings_add(&added, *text + (text_starts_with(*text, "CAP_") ? strlen("CAP_") : 0));
@@ -239,7 +241,7 @@ static int create(struct call *call, struct error *err)
     config.has_stdin = config.stdin_once = true;
     config.linux_config = &linux_config;
 
-    request.pod_id = call->box->pod_id;
+    request.pod_id = call->container->pod_id;
     request.config = &config;
     request.pod_config = &pod.config;
     return send_create(call, &request, err);
@@ -247,9 +249,9 @@ static int create(struct call *call, struct error *err)
 
 static int start(struct call *call, struct error *err)
 {
-    if (ask_about(call, CRI("StartContainer"), call->box->id, err) < 0)
+    if (call_with_id(call, CRI("StartContainer"), call->container->id, err) < 0)
         return error_code(err);
-    return relay_start(&call->box->relay, cri_feed_input, call->box, err);
+    return relay_start(&call->container->relay, cri_feed_input, call->container, err);
 }
 
 static int exec(struct call *call, struct error *err)
@@ -259,7 +261,7 @@ static int exec(struct call *call, struct error *err)
     AUTO_STRINGS struct strings command = {0};
 
     strings_add_all(&command, call->argv);
-    request.id = call->box->id;
+    request.id = call->container->id;
     request.n_command = command.count;
     request.command = command.items;
     if (call_grpc(call, CRI("ExecSync"), &request, &cri__exec_result__descriptor, &result, err) < 0)
@@ -277,7 +279,7 @@ static int update(struct call *call, struct error *err)
 
     if (check_limits(call->limits, err) < 0)
         return error_code(err);
-    request.id = call->box->id;
+    request.id = call->container->id;
     request.resources = &resources;
     return call_grpc(call, CRI("UpdateContainerResources"), &request, NULL, NULL, err);
 }
@@ -285,15 +287,15 @@ static int update(struct call *call, struct error *err)
 /* With a timeout of 0 it sends SIGKILL at once, and it answers when the container has stopped. */
 static int stop(struct call *call, struct error *err)
 {
-    return ask_about(call, CRI("StopContainer"), call->box->id, err);
+    return call_with_id(call, CRI("StopContainer"), call->container->id, err);
 }
 
 static int remove_container(struct call *call, struct error *err)
 {
-    return ask_about(call, CRI("RemoveContainer"), call->box->id, err);
+    return call_with_id(call, CRI("RemoveContainer"), call->container->id, err);
 }
 
-static int read_status(struct call *call, bool verbose, struct box_status *status,
+static int read_status(struct call *call, bool verbose, struct container_status *status,
                        struct error *err)
 {
     static const enum container_state states[] = {CONTAINER_CREATED, CONTAINER_RUNNING,
@@ -301,7 +303,7 @@ static int read_status(struct call *call, bool verbose, struct box_status *statu
     Cri__Id request = CRI__ID__INIT;
     AUTO_REPLY Cri__ContainerStatus *reply = NULL;
 
-    request.id = call->box->id;
+    request.id = call->container->id;
     request.verbose = verbose;
     if (call_grpc(call, CRI("ContainerStatus"), &request, &cri__container_status__descriptor,
                   &reply, err) < 0)
@@ -318,11 +320,11 @@ static int read_status(struct call *call, bool verbose, struct box_status *statu
     return 0;
 }
 
-/* CRI has no call that waits. The end of the log says when asking becomes worth while. */
+/* CRI has no wait call, so poll: slowly while the log is open, and quickly once it has ended. */
 static int await_exit(struct call *call, struct error *err)
 {
-    int ended_fd = call->box->relay.ended_fd;
-    struct box_status status = {0};
+    int ended_fd = call->container->relay.ended_fd;
+    struct container_status status = {0};
 
     while (status.state != CONTAINER_STOPPED) {
         bool ended = poll(&(struct pollfd){ended_fd, POLLIN}, 1, 0) > 0;
@@ -335,12 +337,12 @@ static int await_exit(struct call *call, struct error *err)
     return 0;
 }
 
-static int inspect(struct call *call, struct box_status *status, struct error *err)
+static int inspect(struct call *call, struct container_status *status, struct error *err)
 {
     Cri__Id request = CRI__ID__INIT;
     AUTO_REPLY Cri__PodStatus *pod = NULL;
 
-    request.id = call->box->pod_id;
+    request.id = call->container->pod_id;
     if (read_status(call, true, status, err) < 0 ||
         call_grpc(call, CRI("PodSandboxStatus"), &request, &cri__pod_status__descriptor, &pod,
                   err) < 0)
@@ -374,14 +376,14 @@ static int sweep(struct call *call, struct error *err)
 const struct engine_api cri_api = {
     .name = "cri",
     .variable = "CONTAINER_RUNTIME_ENDPOINT",
-    .usual_sockets = (const char *const[]){"containerd/containerd.sock", "crio/crio.sock",
-                                           "k3s/containerd/containerd.sock", NULL},
+    .default_sockets = (const char *const[]){"containerd/containerd.sock", "crio/crio.sock",
+                                             "k3s/containerd/containerd.sock", NULL},
     .how_to_start = "start containerd or CRI-O, give --cri-endpoint",
     .daemon_kind = DAEMON_CRI,
     .connect = cri_connect,
-    .greet = cri_greet,
+    .handshake = cri_handshake,
     .list_runtimes = cri_list_handlers,
-    .adopt = cri_adopt,
+    .resolve_runtime = cri_resolve_runtime,
     .get_image = cri_get_image,
     .prepare = prepare,
     .steps =

@@ -1,4 +1,4 @@
-/* The parts of the CRI driver. */
+/* Declarations that the files of the CRI driver share. */
 #pragma once
 
 #include "cri.pb-c.h"
@@ -8,11 +8,11 @@
 #define CRI_IMAGES(method) "/runtime.v1.ImageService/" method
 
 /* cri_host.c: the daemon, its handlers and its images. */
-engine_step cri_connect, cri_greet, cri_adopt, cri_remove_image;
+engine_step cri_connect, cri_handshake, cri_resolve_runtime, cri_remove_image;
 int cri_list_handlers(struct call *call, struct strings *names, struct error *err);
 int cri_get_image(struct call *call, const char *archive, struct error *err);
 /* The JSON under `key` in a verbose reply, or NULL. The caller frees it. */
 json_object *cri_info(Cri__Pair *const *info, size_t count, const char *key);
 
-/* cri_input.c: a relay's thread that feeds the stdin of `argument`, a box that has started. */
+/* cri_input.c: a relay thread that feeds stdin to `argument`, a started engine_container. */
 void *cri_feed_input(void *argument);

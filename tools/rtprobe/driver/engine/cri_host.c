@@ -1,3 +1,4 @@
+/* The CRI calls that concern no single container: the daemon, its handlers and its images. */
 #include <string.h>
 
 #include "driver/engine/containerd_store.h"
@@ -21,7 +22,7 @@ int cri_connect(struct call *call, struct error *err)
     return r;
 }
 
-int cri_greet(struct call *call, struct error *err)
+int cri_handshake(struct call *call, struct error *err)
 {
     AUTO_REPLY Cri__Version *version = NULL;
 
@@ -60,7 +61,7 @@ static json_object *configured_handlers(json_object *config)
     return json_get(json_get(config, "containerd", json_type_object), "runtimes", json_type_object);
 }
 
-/* CRI has listed handlers since Kubernetes 1.30. Before that, containerd's configuration tells. */
+/* CRI lists handlers since Kubernetes 1.30. Before that, read containerd's configuration. */
 static void name_handlers(const Cri__Status *status, struct strings *names)
 {
     AUTO_JSON json_object *config = cri_info(status->info, status->n_info, "config");
@@ -118,21 +119,21 @@ static int read_handler(struct engine *engine, const Cri__Status *status, struct
     const char *shim = json_get_text(handler, "runtimeType");
     const char *program = json_get_text(options, "BinaryName");
 
-    if (!shim) /* CRI-O has a cgroup of its own choice for pods without a parent */
+    if (!shim) /* CRI-O, which chooses the cgroup for a pod that names no parent */
         return 0;
     json_set_text(engine->info, "shim", shim);
     engine->guest_kernel = known_runtime_named(shim)->own_kernel;
     engine->cgroup_parent =
         json_object_get_boolean(json_get(options, "SystemdCgroup", json_type_boolean))
             ? "system.slice"
-            : engine_own_cgroup(engine);
+            : engine_cgroup_parent(engine);
     if (!shim_is_generic(shim))
         return 0;
     engine->runtime_path = xstrdup(program && *program ? program : GENERIC_SHIM_DEFAULT_RUNTIME);
     return runtime_check_generic_shim(engine->runtime_path, err);
 }
 
-int cri_adopt(struct call *call, struct error *err)
+int cri_resolve_runtime(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
     AUTO_REPLY Cri__Status *status = NULL;
@@ -152,9 +153,9 @@ int cri_adopt(struct call *call, struct error *err)
     return read_handler(engine, status, err);
 }
 
-/* Gives the image's ID, or -ENOENT. */
-static int ask_about_image(struct call *call, const char *method, const char *name, char **id,
-                           struct error *err)
+/* With `must_exist`, fails with -ENOENT if the reply describes no image. */
+static int call_on_image(struct call *call, const char *method, const char *name, bool must_exist,
+                         struct error *err)
 {
     Cri__ImageRequest request = CRI__IMAGE_REQUEST__INIT;
     Cri__Named image = CRI__NAMED__INIT;
@@ -162,27 +163,23 @@ static int ask_about_image(struct call *call, const char *method, const char *na
 
     image.name = grpc_text(name);
     request.image = &image;
-    if (call_grpc(call, method, &request, id ? &cri__image_status__descriptor : NULL, &status,
-                  err) < 0)
-        return error_code(err);
-    if (id && !status->image)
-        return error_set(err, ENOENT, "CRI does not see it");
-    if (id)
-        *id = xstrdup(status->image->id);
-    return 0;
+    int r = call_grpc(call, method, &request, must_exist ? &cri__image_status__descriptor : NULL,
+                      &status, err);
+    return r == 0 && must_exist && !status->image
+               ? error_set(err, ENOENT, "CRI does not list the image")
+               : r;
 }
 
 int cri_get_image(struct call *call, const char *archive, struct error *err)
 {
     const struct engine *engine = call->engine;
-    AUTO_FREE char *id = NULL;
 
     if (!archive) {
-        int r = ask_about_image(call, CRI_IMAGES("ImageStatus"), engine->image, &id, err);
+        int r = call_on_image(call, CRI_IMAGES("ImageStatus"), engine->image, true, err);
         if (r != -ENOENT)
             return r;
         message("%s: pulling %s, which will stay", engine->spec->label, engine->image);
-        return ask_about_image(call, CRI_IMAGES("PullImage"), engine->image, NULL, err);
+        return call_on_image(call, CRI_IMAGES("PullImage"), engine->image, false, err);
     }
 
     if (!is_containerd(engine))
@@ -193,18 +190,18 @@ int cri_get_image(struct call *call, const char *archive, struct error *err)
     if (store_import(engine, "k8s.io", archive, err) < 0)
         return error_code(err);
 
-    /* The CRI plugin hears of it by an event. */
+    /* The CRI plugin learns of the image by an event, a little later. */
     int r = -ENOENT;
     for (int i = 0; r == -ENOENT && i < IMPORT_POLLS; i++)
         if ((r = endpoint_sleep(&call->deadline, -1, IMPORT_POLL_MS, err)) == 0)
-            r = ask_about_image(call, CRI_IMAGES("ImageStatus"), engine->image, &id, err);
+            r = call_on_image(call, CRI_IMAGES("ImageStatus"), engine->image, true, err);
     return r;
 }
 
-/* Its configuration holds our label, so no image of the user's has the same ID. */
+/* This cannot remove a user's image: our label is in the configuration, so the ID is unique. */
 int cri_remove_image(struct call *call, struct error *err)
 {
     AUTO_FREE char *name = engine_image_name(call->engine);
 
-    return unless_missing(ask_about_image(call, CRI_IMAGES("RemoveImage"), name, NULL, err));
+    return unless_missing(call_on_image(call, CRI_IMAGES("RemoveImage"), name, false, err));
 }

@@ -1,6 +1,6 @@
 /*
- * CRI takes stdin through a streaming server whose address Attach gives. We speak its WebSocket
- * form, in which each message starts with a channel's number; 0 is stdin.
+ * CRI takes stdin through a streaming server, whose address Attach returns. We use its WebSocket
+ * protocol, in which each message starts with a channel number; 0 is stdin.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -12,11 +12,14 @@
 #include "util/libcurl.h"
 #include "util/text.h"
 
-/* Opcode, length, a mask of zeros, the channel. The shortest form of length holds 125 bytes. */
+/*
+ * The header is opcode, length, a zero mask and the channel. A one-byte length allows 125 bytes, of
+ * which the channel takes one.
+ */
 #define FRAME_HEADER_BYTES 7
 #define FRAME_INPUT_BYTES 124
 
-/* The server listens on the daemon's loopback. -1 if that is ours too. */
+/* The server is on the daemon's loopback. Opens that network namespace; -1 if we are in it. */
 static int open_daemon_network(const struct engine *engine)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/ns/net", engine->pid);
@@ -30,7 +33,7 @@ static int open_stream(struct call *call, const char *url, struct error *err)
         "Connection: Upgrade",
         "Upgrade: websocket",
         "Sec-WebSocket-Version: 13",
-        "Sec-WebSocket-Key: cnRwcm9iZS1zdGRpbi0wMA==", /* guards against proxies, and we use none */
+        "Sec-WebSocket-Key: cnRwcm9iZS1zdGRpbi0wMA==", /* fixed: it only guards against proxies */
         "Sec-WebSocket-Protocol: v4.channel.k8s.io",
         NULL,
     };
@@ -43,18 +46,18 @@ static int open_stream(struct call *call, const char *url, struct error *err)
     if (http_open(url, &call->client.http, err) < 0)
         return error_code(err);
     const struct http_request request = {"GET", path, .headers = headers,
-                                         .upgraded_fd = &call->box->stream_fds[0],
+                                         .upgraded_fd = &call->container->stream_fds[0],
                                          .netns_fd = netns_fd};
     return http_call(call->client.http, &request, &call->deadline, NULL, err);
 }
 
-static int attach(struct box *box, struct error *err)
+static int attach(struct engine_container *container, struct error *err)
 {
-    struct call call = {box->engine, box, .deadline = box->relay.deadline};
+    struct call call = {container->engine, container, .deadline = container->relay.deadline};
     Cri__Attach request = CRI__ATTACH__INIT;
     AUTO_REPLY Cri__Stream *stream = NULL;
 
-    request.id = box->id;
+    request.id = container->id;
     request.wants_stdin = true;
     int r = cri_connect(&call, err);
     if (r == 0)
@@ -71,23 +74,24 @@ void *cri_feed_input(void *argument)
 {
     static const uint8_t closing[] = {0x88, 0x80, 0, 0, 0, 0};
     uint8_t frame[FRAME_HEADER_BYTES + FRAME_INPUT_BYTES] = {0x82};
-    struct box *box = argument;
-    struct relay *relay = &box->relay;
+    struct engine_container *container = argument;
+    struct relay *relay = &container->relay;
     struct error err;
     ssize_t length;
 
     while ((length = relay_read_input(relay, frame + FRAME_HEADER_BYTES, FRAME_INPUT_BYTES)) >= 0) {
-        if (box->stream_fds[0] < 0 && attach(box, &err) < 0) {
+        if (container->stream_fds[0] < 0 && attach(container, &err) < 0) {
             dprintf(relay->log_fd, "cannot attach to its stdin: %s\n", err.message);
             relay_end_output(relay); /* or the suite would wait for an answer */
             break;
         }
         if (length == 0) {
-            endpoint_write(&relay->deadline, box->stream_fds[0], closing, sizeof(closing), &err);
+            endpoint_write(&relay->deadline, container->stream_fds[0], closing, sizeof(closing),
+                           &err);
             break;
         }
         frame[1] = (uint8_t)(0x80 | (length + 1));
-        if (endpoint_write(&relay->deadline, box->stream_fds[0], frame,
+        if (endpoint_write(&relay->deadline, container->stream_fds[0], frame,
                            FRAME_HEADER_BYTES + (size_t)length, &err) < 0)
             break;
     }

@@ -1,5 +1,9 @@
-#include "driver/engine/daemon.h"
-
+/*
+ * --private-daemon: starts a temporary engine that has the target's runtime. It gets its own mount
+ * and network namespaces. Its data and its cgroup are inside the run's workspace, so the journal
+ * needs no entry for it.
+ */
+#include <ctype.h>
 #include <fcntl.h>
 #include <net/if.h>
 #include <sched.h>
@@ -10,13 +14,14 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "driver/engine/daemon_config.h"
+#include "driver/engine/engine.h"
 #include "util/message.h"
+#include "util/program.h"
 
 #define KEY_QUOTAS "/proc/sys/kernel/keys"
 
 /* Binds the directory open at `fd` to its old path, if that has just been hidden. */
-static int uncover(int fd, const char *path, struct error *err)
+static int rebind_if_hidden(int fd, const char *path, struct error *err)
 {
     AUTO_FREE char *source = xasprintf("/proc/self/fd/%d", fd);
 
@@ -29,7 +34,7 @@ static int uncover(int fd, const char *path, struct error *err)
                : 0;
 }
 
-/* Engines have fixed paths, for locks, keys and caches, that they would share with the user's. */
+/* Engines keep locks, keys and caches at fixed paths. Hide those of the user's own daemon. */
 static int hide_host_state(const struct workspace *workspace, struct error *err)
 {
     static const char *const hidden[] = {"/run", "/var/lib", "/etc/docker", "/dev/shm"};
@@ -40,8 +45,8 @@ static int hide_host_state(const struct workspace *workspace, struct error *err)
     for (size_t i = 0; i < ARRAY_SIZE(hidden); i++)
         if (mount("rtprobe", hidden[i], "tmpfs", MS_NOSUID, "mode=755") < 0 && errno != ENOENT)
             return error_errno(err, "cannot hide %s", hidden[i]);
-    if (uncover(work_fd, workspace->work_dir, err) < 0 ||
-        uncover(state_fd, workspace->state_dir, err) < 0)
+    if (rebind_if_hidden(work_fd, workspace->work_dir, err) < 0 ||
+        rebind_if_hidden(state_fd, workspace->state_dir, err) < 0)
         return error_code(err);
 
     /* Engines copy this file, which is often a link into /run. */
@@ -51,7 +56,7 @@ static int hide_host_state(const struct workspace *workspace, struct error *err)
             return error_code(err);
     }
 
-    /* dockerd would raise these for the whole host. */
+    /* Make the key quotas read-only, or dockerd would raise them for the whole host. */
     if (mount(KEY_QUOTAS, KEY_QUOTAS, NULL, MS_BIND, NULL) == 0 &&
         mount(NULL, KEY_QUOTAS, NULL, MS_BIND | MS_REMOUNT | MS_RDONLY, NULL) < 0)
         return error_errno(err, "cannot protect " KEY_QUOTAS);
@@ -71,28 +76,80 @@ static int enter_namespaces(const void *workspace, struct error *err)
     return hide_host_state(workspace, err);
 }
 
-int daemon_start(struct daemon *daemon, const struct workspace *workspace,
-                 const struct daemon_spec *spec, struct error *err)
+/*
+ * The runtime's name in the engine's configuration, reduced to characters that all engines accept.
+ * Docker gets a prefix, because dockerd reserves the name "runc".
+ */
+static char *name_to_register(enum daemon_kind kind, const char *runtime)
 {
-    AUTO_SUBREAPER_SPEC struct subreaper_spec kept = {
+    bool is_shim = runtime_is_shim(runtime);
+
+    if (kind == DAEMON_CONTAINERD || (kind != DAEMON_CRI && is_shim))
+        return xstrdup(runtime);
+    char *name = xasprintf("%s%s", kind == DAEMON_DOCKER ? "rtprobe-" : "", basename(runtime));
+    for (char *at = name; *at; at++)
+        if (!isalnum((unsigned char)*at))
+            *at = '-';
+    return name;
+}
+
+static int find_program(const struct engine *engine, char **path, struct error *err)
+{
+    const char *runtime = engine->spec->runtime;
+    enum daemon_kind kind = engine->api->daemon_kind;
+    AUTO_FREE char *shim = runtime_shim_program(runtime);
+
+    if (!shim && kind == DAEMON_CRI && runtime_check_generic_shim(runtime, err) < 0)
+        return error_code(err);
+    return program_find(shim ? shim : runtime, path, err);
+}
+
+int engine_choose_flags(struct engine *engine, struct error *err)
+{
+    const struct target_spec *spec = engine->spec;
+    enum daemon_kind kind = engine->api->daemon_kind;
+    bool takes_flags =
+        (kind == DAEMON_DOCKER || kind == DAEMON_PODMAN) && !runtime_is_shim(spec->runtime);
+    const char *no_network = known_runtime_named(spec->runtime)->no_network_flag;
+
+    if (spec->flags.count && !takes_flags)
+        return error_set(err, EINVAL, "containerd passes no flags to a runtime or a shim");
+
+    /* The container has no network, but the runtime would still set up its own stack. */
+    if (takes_flags && no_network && !flags_mention(&spec->flags, no_network))
+        strings_add(&engine->flags, no_network);
+    strings_add_all(&engine->flags, strings_argv(&spec->flags));
+    return 0;
+}
+
+int daemon_start(struct engine *engine, struct error *err)
+{
+    const struct workspace *workspace = engine->workspace;
+    struct daemon *daemon = &engine->daemon;
+    AUTO_FREE char *path = NULL;
+    AUTO_SUBREAPER_SPEC struct subreaper_spec spec = {
         .cgroups = &daemon->cgroups,
-        .cpus = spec->cpus,
+        .cpus = engine->settings.cpus,
         .prepare = enter_namespaces,
         .context = workspace,
     };
 
+    if (find_program(engine, &path, err) < 0 || engine_choose_flags(engine, err) < 0)
+        return error_code(err);
     if (workspace->rootless)
         return error_set(err, EPERM, "it needs root");
     if (!workspace->cgroup)
         return error_set(err, EPERM, "it needs a cgroup: %s", workspace->no_cgroup_why);
 
-    daemon->dir = xasprintf("%s/%s", workspace->work_dir, spec->name);
-    daemon->socket = xasprintf("%s/%s.sock", workspace->state_dir, spec->name);
-    if (container_cgroups_open(&daemon->cgroups, workspace, spec->name, err) < 0 ||
+    engine->runtime = name_to_register(engine->api->daemon_kind, engine->spec->runtime);
+    engine->endpoint = xasprintf("unix://%s/%s.sock", workspace->state_dir, engine->owner);
+    daemon->dir = xasprintf("%s/%s", workspace->work_dir, engine->owner);
+    if (container_cgroups_open(&daemon->cgroups, workspace, engine->owner, err) < 0 ||
         directory_make(daemon->dir, 0700, err) < 0 ||
-        daemon_configure(daemon, spec, kept.processes, err) < 0)
+        daemon_configure(engine, runtime_is_shim(engine->spec->runtime) ? NULL : path,
+                         spec.processes, err) < 0)
         return error_code(err);
-    return subreaper_fork(&daemon->subreaper, &kept, err);
+    return subreaper_fork(&daemon->subreaper, &spec, err);
 }
 
 void daemon_stop(struct daemon *daemon)
@@ -103,6 +160,5 @@ void daemon_stop(struct daemon *daemon)
     if (container_cgroups_close(&daemon->cgroups, &err) < 0)
         message("%s", err.message);
     free(daemon->dir);
-    free(daemon->socket);
     *daemon = (struct daemon){0};
 }

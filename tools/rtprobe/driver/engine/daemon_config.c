@@ -1,18 +1,16 @@
-#include "driver/engine/daemon_config.h"
-
+/* The configuration files and command lines of private daemons. */
 #include <string.h>
 #include <sys/resource.h>
 
 #include "common/file.h"
-#include "driver/known_runtimes.h"
-#include "util/json.h"
+#include "driver/engine/engine.h"
 #include "util/program.h"
 #include "util/text.h"
 
 #define INNER_SOCKET "/run/containerd/containerd.sock" /* in the daemon's own /run */
 #define CRI_PLUGIN "io.containerd.grpc.v1.cri"
 
-/* TOML reads JSON's strings. */
+/* A JSON string is also a valid TOML string. */
 static void add_setting(struct strings *lines, const char *key, const char *value)
 {
     AUTO_JSON json_object *text = json_text(value);
@@ -27,8 +25,8 @@ static int write_lines(const char *path, const struct strings *lines, struct err
     return file_write(path, text, err);
 }
 
-/* It gets none of our environment but PATH, since that may point at the user's own daemon. */
-static int begin_process(struct kept_process *process, const char *program, const char *package,
+/* The daemon inherits only PATH, since other variables may point at the user's own daemon. */
+static int begin_process(struct daemon_process *process, const char *program, const char *package,
                          const char *socket, struct error *err)
 {
     const char *search = getenv("PATH");
@@ -44,36 +42,41 @@ static int begin_process(struct kept_process *process, const char *program, cons
     return 0;
 }
 
-static void add_cri_settings(struct strings *lines, const struct daemon_spec *spec)
+static void add_cri_settings(struct strings *lines, const struct engine *engine,
+                             const char *runtime_path)
 {
+    AUTO_FREE char *image = engine_image_name(engine);
+
     strings_add(lines, "[plugins.\"" CRI_PLUGIN "\"]");
-    add_setting(lines, "sandbox_image", spec->pod_image);
+    add_setting(lines, "sandbox_image", image);
     strings_add(lines, "restrict_oom_score_adj = true"); /* we may lack CAP_SYS_RESOURCE */
     add_setting(lines, "cni.conf_dir", "/run/cni/net.d");
-    add_setting(lines, "containerd.default_runtime_name", spec->runtime_name);
-    strings_addf(lines, "[plugins.\"" CRI_PLUGIN "\".containerd.runtimes.%s]", spec->runtime_name);
-    add_setting(lines, "runtime_type", spec->shim ? spec->shim : GENERIC_SHIM);
-    if (spec->runtime_path)
-        add_setting(lines, "options.BinaryName", spec->runtime_path);
+    add_setting(lines, "containerd.default_runtime_name", engine->runtime);
+    strings_addf(lines, "[plugins.\"" CRI_PLUGIN "\".containerd.runtimes.%s]", engine->runtime);
+    add_setting(lines, "runtime_type", runtime_path ? GENERIC_SHIM : engine->spec->runtime);
+    if (runtime_path)
+        add_setting(lines, "options.BinaryName", runtime_path);
 }
 
-static int configure_containerd(const struct daemon *daemon, const struct daemon_spec *spec,
-                                const char *socket, struct kept_process *process, struct error *err)
+static int configure_containerd(const struct engine *engine, const char *runtime_path,
+                                struct daemon_process *process, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("%s/containerd.toml", daemon->dir);
-    AUTO_FREE char *root = xasprintf("%s/containerd", daemon->dir);
+    enum daemon_kind kind = engine->api->daemon_kind;
+    const char *socket = kind == DAEMON_DOCKER ? INNER_SOCKET : endpoint_path(engine->endpoint);
+    AUTO_FREE char *path = xasprintf("%s/containerd.toml", engine->daemon.dir);
+    AUTO_FREE char *root = xasprintf("%s/containerd", engine->daemon.dir);
     AUTO_STRINGS struct strings lines = {0};
 
     strings_add(&lines, "version = 2");
     add_setting(&lines, "root", root);
     add_setting(&lines, "grpc.address", socket);
-    /* The first writes to /opt, and the second loads a kernel module. */
+    /* The opt plugin writes to /opt, and the aufs plugin loads a kernel module. */
     strings_addf(&lines,
                  "disabled_plugins = [\"io.containerd.internal.v1.opt\", "
                  "\"io.containerd.snapshotter.v1.aufs\"%s]",
-                 spec->kind == DAEMON_CRI ? "" : ", \"" CRI_PLUGIN "\"");
-    if (spec->kind == DAEMON_CRI)
-        add_cri_settings(&lines, spec);
+                 kind == DAEMON_CRI ? "" : ", \"" CRI_PLUGIN "\"");
+    if (kind == DAEMON_CRI)
+        add_cri_settings(&lines, engine, runtime_path);
 
     if (begin_process(process, "containerd", "containerd", socket, err) < 0)
         return error_code(err);
@@ -81,26 +84,26 @@ static int configure_containerd(const struct daemon *daemon, const struct daemon
     return write_lines(path, &lines, err);
 }
 
-static int configure_docker(const struct daemon *daemon, const struct daemon_spec *spec,
-                            struct kept_process *process, struct error *err)
+static int configure_docker(const struct engine *engine, const char *runtime_path,
+                            struct daemon_process *process, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("%s/daemon.json", daemon->dir);
+    AUTO_FREE char *path = xasprintf("%s/daemon.json", engine->daemon.dir);
     AUTO_JSON json_object *config = json_object_new_object();
 
-    if (spec->runtime_path) {
+    if (runtime_path) {
         json_object *runtime =
-            json_ensure_object(json_ensure_object(config, "runtimes"), spec->runtime_name);
-        json_set_text(runtime, "path", spec->runtime_path);
-        if (spec->flags->count)
-            json_set(runtime, "runtimeArgs", json_texts(strings_argv(spec->flags)));
+            json_ensure_object(json_ensure_object(config, "runtimes"), engine->runtime);
+        json_set_text(runtime, "path", runtime_path);
+        if (engine->flags.count)
+            json_set(runtime, "runtimeArgs", json_texts(strings_argv(&engine->flags)));
     }
 
-    if (begin_process(process, "dockerd", "docker.io", daemon->socket, err) < 0)
+    if (begin_process(process, "dockerd", "docker.io", endpoint_path(engine->endpoint), err) < 0)
         return error_code(err);
     strings_addf(&process->argv, "--config-file=%s", path);
-    strings_addf(&process->argv, "--data-root=%s/docker", daemon->dir);
-    strings_addf(&process->argv, "--host=unix://%s", daemon->socket);
-    strings_addf(&process->argv, "--cgroup-parent=%s", daemon->cgroups.container);
+    strings_addf(&process->argv, "--data-root=%s/docker", engine->daemon.dir);
+    strings_addf(&process->argv, "--host=%s", engine->endpoint);
+    strings_addf(&process->argv, "--cgroup-parent=%s", engine->daemon.cgroups.container);
     strings_add(&process->argv, "--containerd=" INNER_SOCKET);
     strings_add_all(&process->argv,
                     (const char *const[]){"--exec-opt=native.cgroupdriver=cgroupfs", "--group=0",
@@ -117,7 +120,7 @@ static long long hard_limit(int resource)
     return limit.rlim_max == RLIM_INFINITY ? -1 : (long long)limit.rlim_max;
 }
 
-int daemon_add_podman_service(struct kept_process *process, const struct strings *flags,
+int daemon_add_podman_service(struct daemon_process *process, const struct strings *flags,
                               struct error *err)
 {
     for (size_t i = 0; i < flags->count; i++) {
@@ -130,43 +133,43 @@ int daemon_add_podman_service(struct kept_process *process, const struct strings
     return 0;
 }
 
-static int configure_podman(const struct daemon *daemon, const struct daemon_spec *spec,
-                            struct kept_process *process, struct error *err)
+static int configure_podman(const struct engine *engine, const char *runtime_path,
+                            struct daemon_process *process, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("%s/containers.conf", daemon->dir);
-    AUTO_JSON json_object *paths = json_texts((const char *const[]){spec->runtime_path, NULL});
+    AUTO_FREE char *path = xasprintf("%s/containers.conf", engine->daemon.dir);
+    AUTO_JSON json_object *paths = json_texts((const char *const[]){runtime_path, NULL});
     AUTO_STRINGS struct strings lines = {0};
     long long files = hard_limit(RLIMIT_NOFILE), processes = hard_limit(RLIMIT_NPROC);
 
-    /* Podman would raise these, which takes CAP_SYS_RESOURCE. */
+    /* Podman's defaults may exceed our hard limits, and raising those needs CAP_SYS_RESOURCE. */
     strings_addf(&lines, "containers.default_ulimits = [\"nofile=%lld:%lld\", \"nproc=%lld:%lld\"]",
                  files, files, processes, processes);
     add_setting(&lines, "network.network_config_dir", "/run/networks");
     add_setting(&lines, "engine.cgroup_manager", "cgroupfs");
     add_setting(&lines, "engine.events_logger", "file");
-    add_setting(&lines, "engine.image_copy_tmp_dir", daemon->dir);
-    add_setting(&lines, "engine.runtime", spec->runtime_name);
-    strings_addf(&lines, "engine.runtimes.%s = %s", spec->runtime_name, json_compact(paths));
+    add_setting(&lines, "engine.image_copy_tmp_dir", engine->daemon.dir);
+    add_setting(&lines, "engine.runtime", engine->runtime);
+    strings_addf(&lines, "engine.runtimes.%s = %s", engine->runtime, json_compact(paths));
 
-    if (begin_process(process, "podman", "podman", daemon->socket, err) < 0)
+    if (begin_process(process, "podman", "podman", endpoint_path(engine->endpoint), err) < 0)
         return error_code(err);
     strings_addf(&process->env, "CONTAINERS_CONF=%s", path);
-    strings_addf(&process->env, "TMPDIR=%s", daemon->dir);
-    strings_addf(&process->argv, "--root=%s/storage", daemon->dir);
+    strings_addf(&process->env, "TMPDIR=%s", engine->daemon.dir);
+    strings_addf(&process->argv, "--root=%s/storage", engine->daemon.dir);
     strings_add(&process->argv, "--runroot=/run/containers/storage");
-    if (daemon_add_podman_service(process, spec->flags, err) < 0)
+    if (daemon_add_podman_service(process, &engine->flags, err) < 0)
         return error_code(err);
     return write_lines(path, &lines, err);
 }
 
-int daemon_configure(const struct daemon *daemon, const struct daemon_spec *spec,
-                     struct kept_process processes[SUBREAPER_MAX_PROCESSES], struct error *err)
+int daemon_configure(const struct engine *engine, const char *runtime_path,
+                     struct daemon_process processes[SUBREAPER_MAX_PROCESSES], struct error *err)
 {
-    if (spec->kind == DAEMON_PODMAN)
-        return configure_podman(daemon, spec, &processes[0], err);
-    if (spec->kind != DAEMON_DOCKER)
-        return configure_containerd(daemon, spec, daemon->socket, &processes[0], err);
-    if (configure_docker(daemon, spec, &processes[1], err) < 0)
+    enum daemon_kind kind = engine->api->daemon_kind;
+
+    if (kind == DAEMON_PODMAN)
+        return configure_podman(engine, runtime_path, &processes[0], err);
+    if (kind == DAEMON_DOCKER && configure_docker(engine, runtime_path, &processes[1], err) < 0)
         return error_code(err);
-    return configure_containerd(daemon, spec, INNER_SOCKET, &processes[0], err);
+    return configure_containerd(engine, runtime_path, &processes[0], err);
 }

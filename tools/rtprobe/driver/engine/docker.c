@@ -1,5 +1,4 @@
-/* Docker, through the Engine API. */
-#include <stdio.h>
+/* The driver for Docker's Engine API. rest.c has the calls that it shares with Podman. */
 #include <string.h>
 
 #include "driver/bundle.h"
@@ -7,7 +6,7 @@
 #include "driver/engine/rest.h"
 #include "util/program.h"
 
-/* API 1.42 came with Docker 23, which takes a shim's name without its being registered. */
+/* API 1.42 came with Docker 23, the first that accepts the name of an unregistered shim. */
 static bool takes_shims(const struct engine *engine)
 {
     return strtol(engine->prefix + strlen("/v1."), NULL, 10) >= 42;
@@ -18,12 +17,12 @@ static int list_runtimes(struct call *call, struct strings *names, struct error 
     return rest_list_runtimes(call, false, names, err);
 }
 
-static int adopt(struct call *call, struct error *err)
+static int resolve_runtime(struct call *call, struct error *err)
 {
     const struct engine *engine = call->engine;
     bool registered;
 
-    if (rest_adopt(call, &registered, err) < 0)
+    if (rest_resolve_runtime(call, &registered, err) < 0)
         return error_code(err);
     if (registered || (runtime_is_shim(engine->runtime) && takes_shims(engine)))
         return 0;
@@ -58,11 +57,9 @@ static void set_limits(json_object *host, const struct limits *limits)
 static void add_mount(json_object *host, const struct mount_spec *mount)
 {
     if (!mount->source) {
-        char options[64];
-        int length = snprintf(options, sizeof(options), "exec,%s", mount->read_only ? "ro" : "rw");
-        if (mount->size_bytes)
-            snprintf(options + length, sizeof(options) - (size_t)length, ",size=%llu",
-                     (unsigned long long)mount->size_bytes);
+        AUTO_FREE char *size = xasprintf(",size=%llu", (unsigned long long)mount->size_bytes);
+        AUTO_FREE char *options =
+            xasprintf("exec,%s%s", mount->read_only ? "ro" : "rw", mount->size_bytes ? size : "");
         json_set_text(json_ensure_object(host, "Tmpfs"), mount->destination, options);
         return;
     }
@@ -74,15 +71,15 @@ static void add_mount(json_object *host, const struct mount_spec *mount)
     json_set_bool(bind, "ReadOnly", mount->read_only);
 }
 
-static int prepare(struct box *box, struct error *err)
+static int prepare(struct engine_container *container, struct error *err)
 {
-    const struct container_spec *spec = &box->container->spec;
-    const struct engine *engine = box->engine;
-    json_object *request = box->request = json_object_new_object();
+    const struct container_spec *spec = &container->spec;
+    const struct engine *engine = container->engine;
+    json_object *request = container->request = json_object_new_object();
     AUTO_STRINGS struct strings variables = {0};
 
     (void)err;
-    bundle_environment(&box->container->spec, &variables);
+    bundle_environment(&container->spec, &variables);
     json_set_text(request, "Image", engine->image);
     json_set(request, "Entrypoint", json_texts(spec->argv));
     json_set(request, "Env", json_texts(strings_argv(&variables)));
@@ -101,14 +98,14 @@ static int prepare(struct box *box, struct error *err)
     if (spec->capabilities)
         json_set(host, "CapAdd", json_texts(spec->capabilities));
     set_limits(host, &spec->limits);
-    for (size_t i = 0; i < box->mount_count; i++)
-        add_mount(host, &box->mounts[i]);
+    for (size_t i = 0; i < container->spec.mount_count; i++)
+        add_mount(host, &container->mounts[i]);
     return 0;
 }
 
 static int create(struct call *call, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("/containers/create?name=%s", call->box->container->id);
+    AUTO_FREE char *path = xasprintf("/containers/create?name=%s", call->container->base->id);
 
     return rest_create(call, path, err);
 }
@@ -119,7 +116,7 @@ static int update(struct call *call, struct error *err)
 
     set_limits(request, call->limits);
     return rest_call(call, "POST", request, NULL, err, "/containers/%s/update",
-                     call->box->container->id);
+                     call->container->base->id);
 }
 
 static int await_exit(struct call *call, struct error *err)
@@ -127,7 +124,7 @@ static int await_exit(struct call *call, struct error *err)
     AUTO_JSON json_object *reply = NULL;
 
     if (rest_call(call, "POST", NULL, &reply, err, "/containers/%s/wait",
-                  call->box->container->id) < 0)
+                  call->container->base->id) < 0)
         return error_code(err);
 
     const char *failure = json_get_text(json_get(reply, "Error", json_type_object), "Message");
@@ -138,39 +135,38 @@ static int await_exit(struct call *call, struct error *err)
     return 0;
 }
 
-/* For SIGKILL the daemon answers once the container has stopped. 409: it had stopped already. */
+/* For SIGKILL the daemon answers once the container has stopped. -EBUSY: it already had. */
 static int kill_container(struct call *call, struct error *err)
 {
     int r = rest_call(call, "POST", NULL, NULL, err, "/containers/%s/kill?signal=SIGKILL",
-                      call->box->container->id);
+                      call->container->base->id);
 
     return r == -EBUSY ? 0 : r;
 }
 
-static int inspect(struct call *call, struct box_status *status, struct error *err)
+static int inspect(struct call *call, struct container_status *status, struct error *err)
 {
     AUTO_JSON json_object *reply = NULL;
 
-    if (rest_call(call, "GET", NULL, &reply, err, "/containers/%s/json", call->box->container->id) <
-        0)
+    if (rest_call(call, "GET", NULL, &reply, err, "/containers/%s/json",
+                  call->container->base->id) < 0)
         return error_code(err);
     const char *runtime = json_get_text(json_get(reply, "HostConfig", json_type_object), "Runtime");
-    snprintf(status->runtime, sizeof(status->runtime), "%s", runtime ? runtime : "");
-    rest_read_state(reply, status);
+    rest_read_status(reply, runtime, status);
     return 0;
 }
 
 const struct engine_api docker_api = {
     .name = "docker",
     .variable = "DOCKER_HOST",
-    .usual_sockets = (const char *const[]){"docker.sock", NULL},
+    .default_sockets = (const char *const[]){"docker.sock", NULL},
     .how_to_start = "start dockerd",
     .daemon_kind = DAEMON_DOCKER,
     .abilities = CAN_BE_PLUGGED_IN,
     .connect = rest_connect,
-    .greet = rest_greet,
+    .handshake = rest_handshake,
     .list_runtimes = list_runtimes,
-    .adopt = adopt,
+    .resolve_runtime = resolve_runtime,
     .get_image = rest_get_image,
     .prepare = prepare,
     .steps =

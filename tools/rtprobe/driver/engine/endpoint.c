@@ -20,11 +20,6 @@ static int wait_error(int r, struct error *err)
     return r < 0 ? error_set(err, -r, "cannot wait for the daemon: %s", strerror(-r)) : 0;
 }
 
-int endpoint_check(const struct deadline *deadline, struct error *err)
-{
-    return endpoint_sleep(deadline, -1, 0, err);
-}
-
 int endpoint_wait(const struct deadline *deadline, int fd, short events, struct error *err)
 {
     return wait_error(deadline_wait(deadline, fd, events), err);
@@ -86,8 +81,8 @@ int endpoint_connect(const char *endpoint, struct error *err)
         return fd;
     fd_close(&fd);
     if (errno == EACCES || errno == EPERM)
-        return error_set(err, EACCES, "%s denies us; run as root, or join the socket's group",
-                         path);
+        return error_set(err, EACCES,
+                         "permission denied on %s; run as root, or join the socket's group", path);
     if (errno == ENOENT || errno == ECONNREFUSED)
         return error_set(err, ECONNREFUSED, "no daemon listens at %s", path);
     return error_errno(err, "cannot connect to %s", path);

@@ -1,4 +1,7 @@
-/* Reaching a daemon, and waiting for it no longer than the caller can. */
+/*
+ * Connects to a daemon's socket, and waits on it with a deadline. A wait that ends early fails with
+ * -ETIMEDOUT or -ECANCELED, and a message.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -9,23 +12,20 @@
 #include "common/error.h"
 #include "util/stop.h"
 
-/* Returns 0, or -ETIMEDOUT or -ECANCELED with a message if the wait must end. */
-int endpoint_check(const struct deadline *deadline, struct error *err);
-
 /* Waits for poll() events on `fd`. */
 int endpoint_wait(const struct deadline *deadline, int fd, short events, struct error *err);
 
-/* Waits that long, or less if `fd`, which may be -1, is readable. */
+/* Sleeps for `duration_ms`, or until `fd` is readable. `fd` may be -1. */
 int endpoint_sleep(const struct deadline *deadline, int fd, int duration_ms, struct error *err);
 
-/* All of it, to a descriptor that does not block. */
+/* Writes all the bytes to a non-blocking descriptor. */
 int endpoint_write(const struct deadline *deadline, int fd, const void *bytes, size_t length,
                    struct error *err);
 
 /* The path in "unix:///path" or "/path"; NULL for any other kind of endpoint. Borrowed. */
 const char *endpoint_path(const char *endpoint);
 
-/* Yields a Unix socket that does not block. The error says what to do about it. */
+/* Returns a connected, non-blocking Unix socket. */
 int endpoint_connect(const char *endpoint, struct error *err);
 
 /* The process that listens at the other end; 0 if it is outside our PID namespace. */

@@ -1,3 +1,4 @@
+/* Finds an engine's daemon, connects to it, describes it in the result and loads the image. */
 #include "driver/engine/engine.h"
 
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "common/file.h"
 #include "common/process.h"
 #include "driver/engine/image_pack.h"
+#include "host/rootfs.h"
 #include "util/cpus.h"
 #include "util/message.h"
 #include "util/program.h"
@@ -46,7 +48,7 @@ void call_emit(void *context, bool is_stdout, const char *bytes, size_t length)
 {
     struct call *call = context;
 
-    relay_write(&call->box->relay, &call->deadline, is_stdout, bytes, length);
+    relay_write(&call->container->relay, &call->deadline, is_stdout, bytes, length);
 }
 
 void engine_clear(struct engine *engine)
@@ -65,21 +67,22 @@ void engine_clear(struct engine *engine)
     strings_clear(&engine->flags);
     free(engine->image);
     free(engine->snapshot);
+    free(engine->programs_dir);
     free(engine->build_context);
 }
 
-static char *usual_endpoint(const struct engine_api *api)
+static char *default_endpoint(const struct engine_api *api)
 {
     const char *dirs[] = {geteuid() == 0 ? NULL : getenv("XDG_RUNTIME_DIR"), "/run"};
 
     for (size_t i = 0; i < ARRAY_SIZE(dirs); i++) {
-        for (const char *const *name = api->usual_sockets; dirs[i] && *name; name++) {
+        for (const char *const *name = api->default_sockets; dirs[i] && *name; name++) {
             AUTO_FREE char *path = xasprintf("%s/%s", dirs[i], *name);
             if (access(path, F_OK) == 0)
                 return xasprintf("unix://%s", path);
         }
     }
-    return xasprintf("unix:///run/%s", api->usual_sockets[0]);
+    return xasprintf("unix:///run/%s", api->default_sockets[0]);
 }
 
 static char *find_endpoint(const struct engine_api *api, const char *cri_endpoint)
@@ -87,7 +90,7 @@ static char *find_endpoint(const struct engine_api *api, const char *cri_endpoin
     const char *given = api == &cri_api && cri_endpoint ? cri_endpoint : getenv(api->variable);
 
     if (!given || !*given)
-        return usual_endpoint(api);
+        return default_endpoint(api);
 
     if (!endpoint_path(given))
         return xstrdup(given);
@@ -96,7 +99,7 @@ static char *find_endpoint(const struct engine_api *api, const char *cri_endpoin
     return xasprintf("unix://%s", path);
 }
 
-int engine_reach(struct call *call, struct error *err)
+int engine_connect(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
 
@@ -106,7 +109,7 @@ int engine_reach(struct call *call, struct error *err)
             return error_code(err);
         engine->pid = endpoint_peer(fd);
     }
-    if (call_connect(call, err) < 0 || engine->api->greet(call, err) < 0)
+    if (call_connect(call, err) < 0 || engine->api->handshake(call, err) < 0)
         return error_wrap(err, "%s", engine->endpoint);
     return 0;
 }
@@ -114,11 +117,11 @@ int engine_reach(struct call *call, struct error *err)
 void engine_discover(const struct engine_api *api, struct strings *found)
 {
     AUTO_ENGINE struct engine engine = {api, .endpoint = find_endpoint(api, NULL)};
-    AUTO_CALL struct call call = call_new(&engine, ENGINE_GREETING_NS, true);
+    AUTO_CALL struct call call = call_new(&engine, ENGINE_HANDSHAKE_NS, true);
     AUTO_STRINGS struct strings names = {0};
     struct error err;
 
-    int r = engine_reach(&call, &err);
+    int r = engine_connect(&call, &err);
     if (r == -ELIBACC)
         message("%s is left out: %s", api->name, err.message);
     if (r < 0 || api->list_runtimes(&call, &names, &err) < 0)
@@ -130,10 +133,10 @@ void engine_discover(const struct engine_api *api, struct strings *found)
 char *engine_version(const struct engine_api *api)
 {
     AUTO_ENGINE struct engine engine = {api, .endpoint = find_endpoint(api, NULL)};
-    AUTO_CALL struct call call = call_new(&engine, ENGINE_GREETING_NS, true);
+    AUTO_CALL struct call call = call_new(&engine, ENGINE_HANDSHAKE_NS, true);
     struct error ignored;
 
-    return engine_reach(&call, &ignored) == 0 ? xstrdup(engine.version) : NULL;
+    return engine_connect(&call, &ignored) == 0 ? xstrdup(engine.version) : NULL;
 }
 
 int engine_lacks_runtime(struct call *call, const char *how, struct error *err)
@@ -147,7 +150,7 @@ int engine_lacks_runtime(struct call *call, const char *how, struct error *err)
                      call->engine->version, call->engine->runtime, known, how);
 }
 
-const char *engine_own_cgroup(const struct engine *engine)
+const char *engine_cgroup_parent(const struct engine *engine)
 {
     if (engine->daemon.subreaper.pid)
         return engine->daemon.cgroups.container;
@@ -166,12 +169,12 @@ char *engine_image_name(const struct engine *engine)
     return xasprintf("localhost/%s:latest", engine->owner);
 }
 
-int engine_reach_once_started(struct call *call, struct error *err)
+int engine_connect_when_ready(struct call *call, struct error *err)
 {
     struct error last;
 
     call->deadline.at_ns = nsi_clock_now_ns() + STARTUP_NS;
-    while (engine_reach(call, &last) < 0) {
+    while (engine_connect(call, &last) < 0) {
         if (last.code == ELIBACC)
             return error_set(err, ELIBACC, "%s", last.message);
         if (endpoint_sleep(&call->deadline, -1, 20, err) < 0 ||
@@ -181,46 +184,46 @@ int engine_reach_once_started(struct call *call, struct error *err)
     return 0;
 }
 
-static int reach_private_daemon(struct call *call, struct error *err)
+static int connect_private_daemon(struct call *call, struct error *err)
 {
-    if (engine_start_daemon(call->engine, err) < 0 || engine_reach_once_started(call, err) < 0)
+    if (daemon_start(call->engine, err) < 0 || engine_connect_when_ready(call, err) < 0)
         return error_wrap(err, "--private-daemon");
     return 0;
 }
 
-static int reach_podman_service(struct call *call, struct error *err)
+static int connect_podman_service(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
     const char *runtime = engine->spec->runtime;
 
-    /* By its path, if it has one: then Podman need not know it. */
+    /* Prefer the path, which works even if the runtime is not in Podman's configuration. */
     if (program_find(runtime, &engine->runtime, err) < 0)
         engine->runtime = xstrdup(runtime);
     if (engine_choose_flags(engine, err) < 0 || podman_start_service(engine, err) < 0)
         return error_code(err);
-    return engine_reach_once_started(call, err);
+    return engine_connect_when_ready(call, err);
 }
 
-static int reach_user_daemon(struct call *call, struct error *err)
+static int connect_user_daemon(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
 
     if (engine->api == &podman_api && podman_needs_service())
-        return reach_podman_service(call, err);
+        return connect_podman_service(call, err);
     if (engine->spec->flags.count)
         return error_set(err, EINVAL,
                          "an engine takes a runtime's flags only from its own configuration; "
                          "register a runtime that has them, or use --private-daemon");
     engine->endpoint = find_endpoint(engine->api, engine->settings.cri_endpoint);
     engine->runtime = xstrdup(engine->spec->runtime);
-    int r = engine_reach(call, err);
+    int r = engine_connect(call, err);
     if (r == -ECONNREFUSED)
         return error_set(err, ECONNREFUSED, "%s; %s, set %s, or use --private-daemon", err->message,
                          engine->api->how_to_start, engine->api->variable);
     return r;
 }
 
-/* Under socket activation the listener is init, which says nothing about the daemon. */
+/* Records the daemon's CPUs. With socket activation the peer is systemd, so they are unknown. */
 static void record_pinning(const struct engine *engine, json_object *info)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/comm", engine->pid);
@@ -238,11 +241,11 @@ static void record_pinning(const struct engine *engine, json_object *info)
     json_set_bool(info, "daemon_pinned", CPU_COUNT(&set) < sysconf(_SC_NPROCESSORS_ONLN));
 }
 
-/* The path is the daemon's word, so it is run only for a daemon of our own user or of root. */
+/* The daemon supplied the path, so run it only if the daemon belongs to us or to root. */
 static char *runtime_version(const struct engine *engine)
 {
     const struct program program = {(const char *const[]){engine->runtime_path, "--version", NULL},
-                                    .timeout_ns = ENGINE_GREETING_NS};
+                                    .timeout_ns = ENGINE_HANDSHAKE_NS};
     AUTO_FREE char *process = xasprintf("/proc/%d", engine->pid);
     struct error ignored;
     struct stat status;
@@ -269,12 +272,12 @@ static void describe(const struct engine *engine, struct target *target)
     target->guest_kernel =
         engine->guest_kernel || known_runtime_named(target->spec.runtime)->own_kernel ||
         (engine->runtime_path && known_runtime_named(engine->runtime_path)->own_kernel);
-    if (flags_disable_network(&engine->flags)) /* the runtime would ignore any network */
+    /* With that flag the runtime ignores any network. We name a network namespace by a PID, which
+     * the daemon must see as we do. */
+    if (flags_disable_network(&engine->flags) || !process_shares_namespace(engine->pid, "pid"))
         target->abilities &= ~(unsigned)(CAN_JOIN_NETNS | CAN_BE_PLUGGED_IN);
     if (!endpoint_path(engine->endpoint))
         target->abilities &= ~(unsigned)CAN_MOUNT;
-    if (!process_shares_namespace(engine->pid, "pid")) /* a namespace is named by our PID */
-        target->abilities &= ~(unsigned)(CAN_JOIN_NETNS | CAN_BE_PLUGGED_IN);
 
     json_set_text(target->info, "version", version);
     json_set(target->info, "flags", json_texts(strings_argv(&engine->flags)));
@@ -287,8 +290,9 @@ static void describe(const struct engine *engine, struct target *target)
     record_pinning(engine, target->info);
 }
 
-int engine_open(const struct engine_api *api, struct target *target, struct error *err)
+int engine_open(struct target *target, struct error *err)
 {
+    const struct engine_api *api = target->driver->engine_api;
     struct engine *engine = target->data = xcalloc(1, sizeof(*engine));
     bool is_private = target->settings.private_daemon;
 
@@ -297,6 +301,8 @@ int engine_open(const struct engine_api *api, struct target *target, struct erro
     engine->settings = target->settings;
     engine->workspace = target->workspace;
     engine->info = target->info;
+    if (engine->settings.image_name)
+        engine->programs_dir = xasprintf("%s" ROOTFS_BIN, engine->workspace->rootfs);
     engine->owner = xasprintf("%s-%zu", target->workspace->name, target->index);
 
     if (api == &podman_api && runtime_is_shim(target->spec.runtime))
@@ -304,8 +310,8 @@ int engine_open(const struct engine_api *api, struct target *target, struct erro
                          target->spec.runtime);
 
     AUTO_CALL struct call call = call_new(engine, target->settings.timeout_ns, true);
-    if ((is_private ? reach_private_daemon : reach_user_daemon)(&call, err) < 0 ||
-        api->adopt(&call, err) < 0)
+    if ((is_private ? connect_private_daemon : connect_user_daemon)(&call, err) < 0 ||
+        api->resolve_runtime(&call, err) < 0)
         return error_code(err);
     describe(engine, target);
     return 0;

@@ -1,78 +1,95 @@
 /*
- * What the drivers of engines share. An engine's API is plain blocking code: each operation runs in
- * a thread of its own, which reads the clock around the calls and then asks the engine what they
- * did.
+ * What the Docker, Podman, containerd and CRI drivers share. Each fills in a `struct engine_api`
+ * with blocking calls. Every operation runs in its own thread, which times those calls and then
+ * asks the engine for the container's state to verify them.
  */
 #pragma once
 
 #include "driver/driver.h"
-#include "driver/engine/daemon.h"
 #include "driver/engine/grpc.h"
 #include "driver/engine/http.h"
 #include "driver/engine/relay.h"
 #include "driver/engine/runtime_name.h"
+#include "driver/engine/subreaper.h"
 #include "util/quantity.h"
 
-#define ENGINE_GREETING_NS (15 * NS_PER_S)
+#define ENGINE_HANDSHAKE_NS (15 * NS_PER_S)
 
-/* One connection. */
+/* One connection to the daemon, by either protocol. */
 struct client {
     struct http *http;
     struct grpc *grpc;
 };
 
+enum daemon_kind {
+    DAEMON_DOCKER,
+    DAEMON_PODMAN,
+    DAEMON_CONTAINERD,
+    DAEMON_CRI
+};
+
+/* A daemon that we started for --private-daemon. */
+struct daemon {
+    struct subreaper subreaper;
+    char *dir;
+    struct container_cgroups cgroups; /* its containers go under `cgroups.container` */
+};
+
 struct engine {
     const struct engine_api *api;
 
-    /* From the target. All are zero while discovering or cleaning up. */
+    /* Copied from the target. All are zero during discovery and clean-up. */
     const struct target_spec *spec;
     struct driver_settings settings;
     struct workspace *workspace;
     json_object *info;
 
     char *endpoint;
-    char *owner;              /* the label's value on all that we make; containerd's namespace */
+    char *owner;              /* IMAGE_LABEL's value on our objects; containerd's namespace */
     char *version;            /* "Docker 20.10.24" */
     char prefix[16];          /* of HTTP paths: "/v1.41" */
     pid_t pid;                /* of the daemon; 0 if unknown */
     struct daemon daemon;     /* with --private-daemon */
-    struct subreaper service; /* Podman's, where we started it on the user's storage */
+    struct subreaper service; /* a Podman service that we started on the user's storage */
 
-    char *runtime;             /* as the engine calls it */
+    char *runtime;             /* the engine's name for the runtime */
     char *runtime_path;        /* its program; NULL if unknown */
     const char *cgroup_parent; /* NULL for the engine's choice */
     bool pod_network;          /* CRI: pods get a network of their own */
-    struct strings flags;      /* that the engine passes to the runtime */
+    struct strings flags;      /* those that the engine passes to the runtime */
     bool guest_kernel;
-    bool journaled, confirmed, hung;
+    bool journaled;
+    bool confirmed; /* the engine has reported which runtime a container got */
+    bool hung;      /* a removal timed out, so leave later ones to the journal */
 
-    char *image;    /* NULL until the first container */
-    char *snapshot; /* containerd: the image's top layer */
-    char *build_context;
+    char *image;         /* NULL until the first container */
+    char *snapshot;      /* containerd: the image's top layer */
+    char *programs_dir;  /* our programs, to bind-mount into a named image; otherwise NULL */
+    char *build_context; /* the tar file for OP_BUILD */
 
-    struct client *idle;
+    struct client *idle; /* open connections that no call is using */
     size_t idle_count;
 };
 
-/* A container, as its engine has it. */
-struct box {
-    struct container *container;
+/* The engine driver's data for one container. */
+struct engine_container {
+    struct container *base;
     struct engine *engine;
     struct relay relay;
-    struct mount_spec *mounts; /* the spec's and ours */
-    size_t mount_count;
-    json_object *request; /* what `prepare` built for the create */
-    char *id;             /* the engine's own, once known */
+    struct container_spec spec; /* a copy of the caller's, with `mounts` as its mounts */
+    struct mount_spec *mounts;  /* the caller's, and before them any mount of our programs */
+    json_object *request;       /* the body of the create request, built by `prepare` */
+    char *id;                   /* the engine's ID for it, once known */
     char *pod_id;
     int stream_fds[3]; /* what the relay reads and writes */
     bool exists, image_exists;
     _Atomic unsigned exec_count;
 };
 
-/* A conversation with the engine. */
+/* The connection, deadline and arguments for one or more API calls. */
 struct call {
     struct engine *engine;
-    struct box *box;
+    struct engine_container *container;
     struct client client;
     struct deadline deadline;
     const char *const *argv;
@@ -80,7 +97,7 @@ struct call {
     int exit_code; /* of a wait or an exec, as a shell gives it */
 };
 
-struct box_status {
+struct container_status {
     enum container_state state;
     pid_t pid;
     char runtime[256];
@@ -90,84 +107,99 @@ typedef int engine_step(struct call *call, struct error *err);
 
 struct engine_api {
     const char *name;
-    const char *variable;             /* names the endpoint */
-    const char *const *usual_sockets; /* under /run or $XDG_RUNTIME_DIR; ends with NULL */
+    const char *variable;               /* the environment variable that gives the endpoint */
+    const char *const *default_sockets; /* under /run or $XDG_RUNTIME_DIR; ends with NULL */
     const char *how_to_start;
     enum daemon_kind daemon_kind;
     unsigned abilities;
 
-    engine_step *connect; /* sets `client`, and leaves it ready for a timed call */
-    engine_step *greet;   /* agrees on the API's version */
+    engine_step *connect;   /* opens `client` now, so that no timed call has to */
+    engine_step *handshake; /* negotiates the API version, and sets `version` */
     int (*list_runtimes)(struct call *call, struct strings *names, struct error *err);
-    engine_step *adopt; /* settles `runtime`, `runtime_path` and `cgroup_parent` */
+    engine_step *resolve_runtime; /* sets `runtime`, `runtime_path` and `cgroup_parent` */
 
-    /* Makes `image` ready: from a `docker save` archive or, with NULL, by its name. */
+    /* Loads `image` from a `docker save` archive. If that is NULL, finds or pulls it by name. */
     int (*get_image)(struct call *call, const char *archive, struct error *err);
 
-    int (*prepare)(struct box *box, struct error *err);
-    engine_step *steps[OP_COUNT]; /* NULL where it cannot; OP_RUN is made of the others */
+    int (*prepare)(struct engine_container *container, struct error *err);
+    engine_step *steps[OP_COUNT]; /* NULL if unsupported; OP_RUN is built from the others */
     const char *cannot_pause;
     const char *wrong_runtime_advice;
-    int (*inspect)(struct call *call, struct box_status *status, struct error *err);
-    engine_step *remove; /* the box, in whatever state; -ENOENT is as good as 0 */
-    engine_step *sweep;  /* all that has our label */
+    int (*inspect)(struct call *call, struct container_status *status, struct error *err);
+    engine_step *remove; /* removes the container in any state; -ENOENT counts as success */
+    engine_step *sweep;  /* removes every object that has our label */
 };
 
 extern const struct engine_api docker_api, podman_api, containerd_api, cri_api;
 
-/* engine.c: the daemon. */
+/* engine.c: finding and connecting to the daemon. */
 void engine_discover(const struct engine_api *api, struct strings *found);
 char *engine_version(const struct engine_api *api);
-int engine_open(const struct engine_api *api, struct target *target, struct error *err);
+int engine_open(struct target *target, struct error *err);
 void engine_close(struct target *target);
 void engine_clear(struct engine *engine);
 #define AUTO_ENGINE __attribute__((cleanup(engine_clear)))
-/* Connects to `endpoint` and greets. */
-int engine_reach(struct call *call, struct error *err);
-/* Keeps trying: a daemon may make its socket before it listens, and listen before it serves. */
-int engine_reach_once_started(struct call *call, struct error *err);
-/* Does what the first container needs: the journal's entry and the image. */
+/* Connects to `endpoint`, and does the handshake. */
+int engine_connect(struct call *call, struct error *err);
+/* Retries, as a daemon may create its socket before it listens, and listen before it serves. */
+int engine_connect_when_ready(struct call *call, struct error *err);
+/* Adds the journal entry and loads the image, unless that has been done. */
 int engine_make_ready(struct engine *engine, struct error *err);
-/* Of the image that we make. The caller frees it. */
+/* The name of the image that we make. The caller frees it. */
 char *engine_image_name(const struct engine *engine);
-/* Our cgroup, for a daemon that manages cgroups itself; NULL if it could not use it. */
-const char *engine_own_cgroup(const struct engine *engine);
+/* The parent for a container's cgroup under the cgroupfs driver. NULL if ours is unusable. */
+const char *engine_cgroup_parent(const struct engine *engine);
 /* Fails if a daemon that we started has died. */
 int engine_check_alive(const struct engine *engine, struct error *err);
-/* Fails with the runtimes that the engine has, and `how` to add ours. */
+/* Fails with a message that lists the engine's runtimes and says `how` to add the missing one. */
 int engine_lacks_runtime(struct call *call, const char *how, struct error *err);
 
-/* A call borrows an idle connection, if there is one. Only call_connect() suits other threads. */
+/*
+ * A call borrows an idle connection if there is one, and call_end() returns it. Of these three
+ * functions, only call_connect() may be used outside the main thread.
+ */
 struct call call_new(struct engine *engine, uint64_t timeout_ns, bool heeds_stop);
 int call_connect(struct call *call, struct error *err);
 void call_end(struct call *call);
 #define AUTO_CALL __attribute__((cleanup(call_end)))
-/* For a `struct stream_decoder` whose context is the call: an exec's output joins the box's. */
+/* A stream_decoder's `emit`, with a call as context. Adds an exec's output to the container's. */
 void call_emit(void *context, bool is_stdout, const char *bytes, size_t length);
 
-/* cleanup.c */
+/* cleanup.c: adds the entry that removes our objects from the daemon when the run ends. */
 int engine_add_to_journal(struct engine *engine, struct error *err);
 
-/* private.c: sets `daemon`, `endpoint` and `runtime`. */
-int engine_start_daemon(struct engine *engine, struct error *err);
+/* daemon.c: sets `daemon`, `endpoint` and `runtime`, and returns once the socket exists. */
+int daemon_start(struct engine *engine, struct error *err);
+/* Kills the daemon and its containers. Also call it after a failed start. */
+void daemon_stop(struct daemon *daemon);
 
-/* Sets `flags` to the target's flags and any that its runtime needs. */
+/* daemon.c: sets `flags` to the target's flags, plus any that its runtime needs. */
 int engine_choose_flags(struct engine *engine, struct error *err);
 
-/* podman_service.c: sets `service` and `endpoint`, for `runtime` if there is one. */
+/*
+ * daemon_config.c: writes the configuration files, and fills in the processes in starting order.
+ * `runtime_path` is NULL if the target names a shim.
+ */
+int daemon_configure(const struct engine *engine, const char *runtime_path,
+                     struct daemon_process processes[SUBREAPER_MAX_PROCESSES], struct error *err);
+/* Appends the runtime's flags and `system service` on `process->socket` to a podman command. */
+int daemon_add_podman_service(struct daemon_process *process, const struct strings *flags,
+                              struct error *err);
+
+/* podman_service.c. Starting a service sets `service` and `endpoint`. */
 bool podman_needs_service(void);
 int podman_start_service(struct engine *engine, struct error *err);
-/* The variables that say which storage that service uses. The caller frees it. */
+/* The environment variables that select Podman's storage. The caller frees the array. */
 json_object *podman_storage_environment(void);
-/* For cleaning up after a run that had those variables. */
+/* Starts a service with those variables, to clean up after the run that recorded them. */
 int podman_restart_service(struct engine *engine, json_object *storage, struct error *err);
 
-/* box.c: containers. */
+/* engine_container.c */
 int engine_prepare(struct target *target, struct container *container, struct error *err);
 int engine_release(struct container *container, struct error *err);
-/* Makes a FIFO in its directory, and opens it as `stream_fds[stream]`. */
-int box_open_fifo(struct box *box, int stream, struct error *err);
-char *box_fifo_path(const struct box *box, int stream);
+/* Makes a FIFO in the container's directory, and opens it as `stream_fds[stream]`. */
+int fifo_open(struct engine_container *container, int stream, struct error *err);
+char *fifo_path(const struct engine_container *container, int stream);
 
 /* operation.c */
 int engine_begin(struct operation *operation, struct error *err);
@@ -185,17 +217,13 @@ void engine_cancel(struct operation *operation);
         (void)runtime;                                                                             \
         return engine_version(&engine_name##_api);                                                 \
     }                                                                                              \
-    static int open_target(struct target *target, struct error *err)                               \
-    {                                                                                              \
-        return engine_open(&engine_name##_api, target, err);                                       \
-    }                                                                                              \
     const struct driver engine_name##_driver = {                                                   \
         .name = #engine_name,                                                                      \
-        .is_engine = true,                                                                         \
+        .engine_api = &engine_name##_api,                                                          \
         .summary = (text),                                                                         \
         .discover = discover,                                                                      \
         .version = version,                                                                        \
-        .open = open_target,                                                                       \
+        .open = engine_open,                                                                       \
         .close = engine_close,                                                                     \
         .prepare = engine_prepare,                                                                 \
         .release = engine_release,                                                                 \

@@ -15,7 +15,7 @@
 
 struct grpc {
     char *endpoint;
-    char *tenant;
+    char *namespace;
     int fd;
     nghttp2_session *session; /* NULL while there is no connection */
 };
@@ -26,7 +26,7 @@ struct exchange {
     uint8_t *reply;
     size_t reply_length;
     long http_status;
-    long status; /* -1 until it comes: in the trailers, or for an error perhaps with no reply */
+    long status; /* -1 until the grpc-status header or trailer arrives */
     char *message;
     bool closed;
     uint32_t reset_code;
@@ -58,7 +58,8 @@ int grpc_join_frames(uint8_t *bytes, size_t *length, struct error *err)
         if (*length - at < FRAME_HEADER_BYTES)
             return error_set(err, EPROTO, "the daemon's reply is cut short");
         if (bytes[at] != 0)
-            return error_set(err, EPROTO, "the daemon's reply is compressed, unasked");
+            return error_set(err, EPROTO,
+                             "the daemon's reply is compressed, which we did not ask for");
         memcpy(&size, bytes + at + 1, sizeof(size));
         size = be32toh(size);
         at += FRAME_HEADER_BYTES;
@@ -161,13 +162,13 @@ static int reconnect(struct grpc *grpc, struct error *err)
     return 0;
 }
 
-int grpc_open(const char *endpoint, const char *tenant, struct grpc **grpc, struct error *err)
+int grpc_open(const char *endpoint, const char *namespace, struct grpc **grpc, struct error *err)
 {
     if (libnghttp2_load(err) < 0)
         return error_code(err);
 
     struct grpc *opened = xcalloc(1, sizeof(*opened));
-    *opened = (struct grpc){xstrdup(endpoint), tenant ? xstrdup(tenant) : NULL, .fd = -1};
+    *opened = (struct grpc){xstrdup(endpoint), namespace ? xstrdup(namespace) : NULL, .fd = -1};
     if (reconnect(opened, err) < 0) {
         grpc_close(opened);
         return error_code(err);
@@ -182,11 +183,11 @@ void grpc_close(struct grpc *grpc)
         return;
     disconnect(grpc);
     free(grpc->endpoint);
-    free(grpc->tenant);
+    free(grpc->namespace);
     free(grpc);
 }
 
-/* All pending frames in one write, so that the daemon wakes once. */
+/* Sends all pending frames in one write, so that the daemon wakes only once. */
 static int send_frames(struct grpc *grpc, const struct deadline *deadline, struct error *err)
 {
     AUTO_FREE uint8_t *frames = NULL;
@@ -222,8 +223,8 @@ static nghttp2_nv header(const char *name, const char *value)
     return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value)};
 }
 
-static int converse(struct grpc *grpc, const char *method, struct exchange *exchange,
-                    const struct deadline *deadline, struct error *err)
+static int send_and_receive(struct grpc *grpc, const char *method, struct exchange *exchange,
+                            const struct deadline *deadline, struct error *err)
 {
     const nghttp2_data_provider body = {.source.ptr = exchange, .read_callback = give_data};
     const nghttp2_nv headers[] = {
@@ -233,9 +234,9 @@ static int converse(struct grpc *grpc, const char *method, struct exchange *exch
         header(":authority", "localhost"),
         header("content-type", "application/grpc"),
         header("te", "trailers"),
-        header("containerd-namespace", grpc->tenant ? grpc->tenant : ""),
+        header("containerd-namespace", grpc->namespace ? grpc->namespace : ""),
     };
-    size_t count = ARRAY_SIZE(headers) - !grpc->tenant;
+    size_t count = ARRAY_SIZE(headers) - !grpc->namespace;
 
     if (libnghttp2.submit_request(grpc->session, NULL, headers, count, &body, exchange) < 0)
         return error_set(err, ECONNRESET, "the daemon at %s takes no more calls", grpc->endpoint);
@@ -251,7 +252,7 @@ static int converse(struct grpc *grpc, const char *method, struct exchange *exch
     return 0;
 }
 
-static int judge(const struct exchange *exchange, struct error *err)
+static int check_reply(const struct exchange *exchange, struct error *err)
 {
     static const int codes[] = {
         [5] = ENOENT, [6] = EEXIST, [7] = EACCES, [9] = EBUSY, [12] = EOPNOTSUPP, [16] = EACCES,
@@ -278,7 +279,7 @@ static int unpack(struct exchange *exchange, const ProtobufCMessageDescriptor *t
     ProtobufCMessage *message =
         protobuf_c_message_unpack(type, NULL, exchange->reply_length, exchange->reply);
     if (!message)
-        return error_set(err, EPROTO, "the daemon's reply is no %s", type->short_name);
+        return error_set(err, EPROTO, "the daemon's reply is not a valid %s", type->short_name);
     *(void **)reply = message;
     return 0;
 }
@@ -300,11 +301,11 @@ int grpc_call(struct grpc *grpc, const char *method, const void *request,
     if (request)
         protobuf_c_message_pack(request, exchange.request + FRAME_HEADER_BYTES);
 
-    int r = converse(grpc, method, &exchange, deadline, err);
+    int r = send_and_receive(grpc, method, &exchange, deadline, err);
     if (r < 0)
         disconnect(grpc); /* which also cancels the call */
     else
-        r = judge(&exchange, err);
+        r = check_reply(&exchange, err);
     if (r == 0 && reply_type)
         r = unpack(&exchange, reply_type, reply, err);
 

@@ -7,8 +7,8 @@
 
 struct grpc;
 
-/* `tenant`, if not NULL, is the containerd namespace of every call. */
-int grpc_open(const char *endpoint, const char *tenant, struct grpc **grpc, struct error *err);
+/* `namespace`, if not NULL, is the containerd namespace of every call. */
+int grpc_open(const char *endpoint, const char *namespace, struct grpc **grpc, struct error *err);
 void grpc_close(struct grpc *grpc);
 
 /*
@@ -24,13 +24,13 @@ int grpc_call(struct grpc *grpc, const char *method, const void *request,
 void grpc_release_reply(void *reply);
 #define AUTO_REPLY __attribute__((cleanup(grpc_release_reply)))
 
-/* Drops the frame headers from a reply's `*length` bytes, in place. */
+/* Removes the frame headers from a reply in place, and updates `*length`. */
 int grpc_join_frames(uint8_t *bytes, size_t *length, struct error *err);
 
-/* The text of a grpc-message trailer. The caller frees it. */
+/* Percent-decodes a grpc-message trailer. The caller frees the result. */
 char *grpc_decode_message(const char *encoded, size_t length);
 
-/* Generated messages have no const, though packing only reads them. */
+/* Casts away const. Generated messages have `char *` fields, but packing only reads them. */
 static inline char *grpc_text(const char *text)
 {
     return (char *)text;

@@ -14,11 +14,11 @@
 #define MAX_BODY_BYTES ((size_t)64 << 20)
 
 struct http {
-    CURLM *multi; /* holds the connection, and lets a wait be cut short */
+    CURLM *multi; /* keeps the connection open, and lets us cancel a wait */
     CURL *easy;
     char *endpoint;
     char *base_url;
-    int socket_fd; /* the latest; libcurl's to close */
+    int socket_fd; /* the most recently opened socket, which libcurl closes */
 };
 
 struct exchange {
@@ -37,7 +37,7 @@ int http_open(const char *endpoint, struct http **http, struct error *err)
 
     if (!is_tcp && !endpoint_path(endpoint))
         return error_set(err, EINVAL,
-                         "cannot use %s: only unix:// and tcp:// are spoken; run rtprobe on the "
+                         "cannot use %s: only unix:// and tcp:// are supported; run rtprobe on the "
                          "daemon's host",
                          endpoint);
     *http = xcalloc(1, sizeof(**http));
@@ -87,7 +87,7 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     exchange->http->socket_fd =
         socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
     if (netns_fd > 0 && setns(home_fd, CLONE_NEWNET) < 0)
-        abort(); /* all that this thread did next would happen in the wrong network */
+        abort(); /* the thread would go on in the wrong network namespace */
     return exchange->http->socket_fd;
 }
 
@@ -100,7 +100,7 @@ static size_t take_header(char *line, size_t size, size_t count, void *context)
     if (!upgraded_fd || exchange->status != 101 || (line[0] != '\r' && line[0] != '\n'))
         return size * count;
 
-    /* What follows is not HTTP. We keep the socket, and libcurl gives up its own copy. */
+    /* The rest is not HTTP. Keep a copy of the socket, and make libcurl abort the transfer. */
     *upgraded_fd = fcntl(exchange->http->socket_fd, F_DUPFD_CLOEXEC, 3);
     return 0;
 }
@@ -188,7 +188,7 @@ static int transfer(struct http *http, const struct deadline *deadline, CURLcode
     libcurl.multi_add_handle(http->multi, http->easy);
     while (r == 0 && libcurl.multi_perform(http->multi, &running) == CURLM_OK && running) {
         libcurl.multi_poll(http->multi, &cancel, cancel.fd >= 0, CHECK_DEADLINE_MS, NULL);
-        r = endpoint_check(deadline, err);
+        r = endpoint_sleep(deadline, -1, 0, err); /* only checks the deadline */
     }
     const CURLMsg *done = libcurl.multi_info_read(http->multi, &left);
     *code = done ? done->data.result : CURLE_FAILED_INIT;
@@ -204,7 +204,7 @@ static int explain_transport(const struct http *http, CURLcode code, struct erro
         return error_set(err, ECONNRESET, "lost the connection to the daemon at %s: %s",
                          http->endpoint, libcurl.easy_strerror(code));
 
-    if (endpoint_path(http->endpoint)) { /* libcurl does not say why */
+    if (endpoint_path(http->endpoint)) { /* connect again, to get the errno */
         AUTO_CLOSE int fd = endpoint_connect(http->endpoint, err);
         if (fd < 0)
             return error_code(err);
@@ -229,7 +229,7 @@ static int explain_status(const struct exchange *exchange, struct error *err)
                      text, status);
 }
 
-static int judge(const struct exchange *exchange, CURLcode code, struct error *err)
+static int check_reply(const struct exchange *exchange, CURLcode code, struct error *err)
 {
     const int *upgraded_fd = exchange->request->upgraded_fd;
 
@@ -250,7 +250,7 @@ int http_call(struct http *http, const struct http_request *request,
     if (r == 0)
         r = transfer(http, deadline, &code, err);
     if (r == 0)
-        r = judge(&exchange, code, err);
+        r = check_reply(&exchange, code, err);
 
     libcurl.slist_free_all(exchange.headers);
     if (exchange.upload)

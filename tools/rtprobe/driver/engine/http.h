@@ -12,7 +12,7 @@ struct http_request {
     const char *json;           /* the body, or NULL */
     const char *tar_path;       /* or a file as the body */
     const char *const *headers; /* ends with NULL; may be NULL */
-    /* If set, takes the body of a successful reply as it comes. */
+    /* If set, receives the body of a successful reply piece by piece. */
     void (*sink)(void *context, const char *bytes, size_t length);
     void *context;
     /* If set, the reply must be 101, and this gets the socket, which does not block. */
@@ -25,8 +25,9 @@ int http_open(const char *endpoint, struct http **http, struct error *err);
 void http_close(struct http *http);
 
 /*
- * `body`, if not NULL, gets the reply's, new. A status of 400 or more fails with the daemon's
- * message: -ENOENT for 404, -EACCES for 401 and 403, -EBUSY for 409, otherwise -EREMOTEIO.
+ * `body`, if not NULL, gets the reply's body, which the caller frees. A status of 300 or more fails
+ * with the daemon's message: -ENOENT for 404, -EACCES for 401 and 403, -EBUSY for 409, otherwise
+ * -EREMOTEIO.
  */
 int http_call(struct http *http, const struct http_request *request,
               const struct deadline *deadline, char **body, struct error *err);

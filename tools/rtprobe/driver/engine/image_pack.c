@@ -32,7 +32,7 @@ static int packing_error(const struct packing *packing, struct error *err)
     return error_set(err, EIO, "%s", libarchive.error_string(packing->archive));
 }
 
-/* Yields 1 if content is due, and 0 if the entry has none or is a link to an earlier one. */
+/* Returns 1 if the content must follow, and 0 if there is none or the entry is a hard link. */
 static int add_header(const struct packing *packing, const char *name, const struct stat *status,
                       const char *link_target, struct error *err)
 {
@@ -142,7 +142,8 @@ static int make_config(const char *layer, const char *owner, json_object *config
     json_set_text(config, "os", "linux");
     json_object *process = json_ensure_object(config, "config");
     json_set(process, "Cmd", json_texts(payload_hold));
-    json_push(json_ensure_array(process, "Env"), json_text("PATH=" ROOTFS_BIN)); /* for youki */
+    /* youki needs a PATH */
+    json_push(json_ensure_array(process, "Env"), json_text("PATH=" ROOTFS_BIN));
     json_set_text(json_ensure_object(process, "Labels"), IMAGE_LABEL, owner);
     json_object *rootfs = json_ensure_object(config, "rootfs");
     json_set_text(rootfs, "type", "layers");

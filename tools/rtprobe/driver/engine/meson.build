@@ -17,7 +17,6 @@ rtprobe_sources += files(
   'operation.c',
   'podman.c',
   'podman_service.c',
-  'private.c',
   'relay.c',
   'rest.c',
   'runtime_name.c',

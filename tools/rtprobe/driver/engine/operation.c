@@ -12,7 +12,7 @@
 #include "driver/engine/image_pack.h"
 #include "util/stop.h"
 
-/* A daemon finishes what it has begun. Waiting for that keeps it from racing with our clean-up. */
+/* A daemon completes a call that we cancel. Wait for it, so that it cannot race our clean-up. */
 #define CANCEL_GRACE_MS 2000
 /* Output may still be on its way when an engine reports the exit. */
 #define LAST_OUTPUT_MS 1000
@@ -25,7 +25,7 @@ struct job {
     bool must_confirm;
 
     uint64_t begin_ns, elapsed_ns;
-    struct box_status status;
+    struct container_status status;
     int result;
     struct error err;
 };
@@ -33,12 +33,12 @@ struct job {
 static int timed_step(struct job *job, enum op op)
 {
     engine_step *step = job->call.engine->api->steps[op];
-    struct box *box = job->call.box;
+    struct engine_container *container = job->call.container;
 
     if (op == OP_CREATE)
-        box->exists = true;
+        container->exists = true;
     if (op == OP_BUILD)
-        box->image_exists = true;
+        container->image_exists = true;
 
     uint64_t begin_ns = nsi_clock_now_ns();
     int r = step(&job->call, &job->err);
@@ -47,14 +47,14 @@ static int timed_step(struct job *job, enum op op)
         job->begin_ns = begin_ns;
 
     if (r == 0 && op == OP_IMAGE_REMOVE)
-        box->image_exists = false;
+        container->image_exists = false;
     return r;
 }
 
 static int inspect(struct job *job)
 {
     const struct engine *engine = job->call.engine;
-    struct box_status *status = &job->status;
+    struct container_status *status = &job->status;
 
     int r = engine->api->inspect(&job->call, status, &job->err);
     if (r == -ENOENT)
@@ -84,18 +84,20 @@ static int verify(struct job *job, enum op op)
         return error_code(&job->err);
 
     enum container_state state = job->status.state;
-    bool was_quick = op == OP_START && (state == CONTAINER_STOPPED || state == CONTAINER_UNKNOWN);
-    if (state != expected && !was_quick)
+    bool already_exited =
+        op == OP_START && (state == CONTAINER_STOPPED || state == CONTAINER_UNKNOWN);
+    if (state != expected && !already_exited)
         return error_set(&job->err, EPROTO, "the engine reported success, but the container is %s",
                          names[state]);
     if (state == CONTAINER_GONE)
-        job->call.box->exists = false;
+        job->call.container->exists = false;
     return 0;
 }
 
 static int run_in_steps(struct job *job)
 {
-    bool needs_pod = job->call.engine->api->steps[OP_SANDBOX_CREATE] && !job->call.box->pod_id;
+    bool needs_pod =
+        job->call.engine->api->steps[OP_SANDBOX_CREATE] && !job->call.container->pod_id;
 
     if ((needs_pod && timed_step(job, OP_SANDBOX_CREATE) < 0) || timed_step(job, OP_CREATE) < 0 ||
         timed_step(job, OP_START) < 0 || timed_step(job, OP_WAIT) < 0 ||
@@ -115,7 +117,7 @@ static void *work(void *argument)
     if (job->result == 0)
         job->result = verify(job, job->op);
     if (job->result == 0 && (job->op == OP_WAIT || job->op == OP_RUN))
-        poll(&(struct pollfd){job->call.box->relay.ended_fd, POLLIN}, 1, LAST_OUTPUT_MS);
+        poll(&(struct pollfd){job->call.container->relay.ended_fd, POLLIN}, 1, LAST_OUTPUT_MS);
     eventfd_write(job->done_fd, 1);
     return NULL;
 }
@@ -145,22 +147,22 @@ static int pack_build_context(struct engine *engine, struct error *err)
 
 int engine_begin(struct operation *operation, struct error *err)
 {
-    struct box *box = operation->container->data;
-    struct engine *engine = box->engine;
+    struct engine_container *container = operation->container->data;
+    struct engine *engine = container->engine;
 
     if (operation->op == OP_BUILD && !engine->build_context && pack_build_context(engine, err) < 0)
         return error_code(err);
 
     struct job *job = operation->data = xcalloc(1, sizeof(*job));
     job->call = call_new(engine, 0, false);
-    job->call.box = box;
+    job->call.container = container;
     job->call.argv = operation->argv;
     job->call.limits = operation->limits;
     job->call.deadline = (struct deadline){NO_DEADLINE, eventfd(0, EFD_CLOEXEC)};
     job->op = operation->op;
     job->must_confirm = !engine->confirmed;
     job->done_fd = operation->fd = eventfd(0, EFD_CLOEXEC);
-    operation->begin_ns = nsi_clock_now_ns(); /* until the thread gives its own */
+    operation->begin_ns = nsi_clock_now_ns(); /* replaced later by the thread's own reading */
 
     int r = job->done_fd < 0 || job->call.deadline.cancel_fd < 0
                 ? error_errno(err, "cannot make an eventfd")
@@ -171,10 +173,13 @@ int engine_begin(struct operation *operation, struct error *err)
     return r;
 }
 
-/* The PID from an engine in a virtual machine means something else here, so check its cgroup. */
-static void adopt_process(struct box *box, pid_t pid)
+/*
+ * An engine in a virtual machine reports a PID that is some other process here. So accept the PID
+ * only if one of its cgroups has the container's ID in its path.
+ */
+static void track_process(struct engine_container *container, pid_t pid)
 {
-    struct container *container = box->container;
+    struct container *base = container->base;
     AUTO_PROCESS_CGROUPS struct process_cgroups cgroups = {0};
     AUTO_CLOSE int pidfd = process_open(pid);
     struct error ignored;
@@ -183,13 +188,13 @@ static void adopt_process(struct box *box, pid_t pid)
     if (pidfd < 0 || process_cgroups_read(pid, &cgroups, &ignored) < 0)
         return;
     for (size_t i = 0; i < cgroups.count; i++)
-        named = named || strstr(cgroups.lines[i].path, box->id);
+        named = named || strstr(cgroups.lines[i].path, container->id);
     if (!named)
         return;
-    container->pid = pid;
-    container->pidfd = fd_take(&pidfd);
-    container->cgroup = process_cgroups_find_own(&cgroups, container->layout, box->id);
-    container->bill.outside = container->cgroup ? xstrdup(container->cgroup) : NULL;
+    base->pid = pid;
+    base->pidfd = fd_take(&pidfd);
+    base->cgroup = process_cgroups_find_own(&cgroups, base->layout, container->id);
+    base->bill.outside = base->cgroup ? xstrdup(base->cgroup) : NULL;
 }
 
 /* Engines report death by signal N as 128 + N. */
@@ -201,16 +206,17 @@ static int wait_status_of(int exit_code)
 
 static void take_results(const struct job *job, struct operation *operation)
 {
-    struct box *box = job->call.box;
-    struct engine *engine = box->engine;
+    struct engine_container *container = job->call.container;
+    struct engine *engine = container->engine;
 
     engine->hung = false;
     operation->begin_ns = job->begin_ns;
     operation->end_ns = job->begin_ns + job->elapsed_ns;
     if (job->op == OP_WAIT || job->op == OP_RUN)
-        box->container->exit_status = wait_status_of(job->call.exit_code);
-    if (job->status.pid > 0 && !box->container->pid && box->id && engine->pid && job->op != OP_RUN)
-        adopt_process(box, job->status.pid);
+        container->base->exit_status = wait_status_of(job->call.exit_code);
+    if (job->status.pid > 0 && !container->base->pid && container->id && engine->pid &&
+        job->op != OP_RUN)
+        track_process(container, job->status.pid);
     if (*job->status.runtime && !engine->confirmed) {
         json_set_text(engine->info, "confirmed_runtime", job->status.runtime);
         engine->confirmed = true;

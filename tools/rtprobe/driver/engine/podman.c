@@ -1,5 +1,4 @@
-/* Podman, through its service. Where Docker's calls lack something, its own (libpod) are used. */
-#include <stdio.h>
+/* The driver for Podman's service. It uses the libpod API where the Docker API lacks something. */
 #include <string.h>
 #include <unistd.h>
 
@@ -13,20 +12,20 @@ static long major_version(const struct engine *engine)
     return strtol(engine->version + strlen("Podman "), NULL, 10);
 }
 
-static int greet(struct call *call, struct error *err)
+static int handshake(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
 
     engine->prefix[0] = '\0';
-    if (rest_greet(call, err) < 0)
+    if (rest_handshake(call, err) < 0)
         return error_code(err);
     if (major_version(engine) < 4)
         return error_set(err, EPROTO, "this is %s; we need Podman 4 or later", engine->version);
-    strcpy(engine->prefix, "/v4.0.0"); /* serves both kinds of call */
+    strcpy(engine->prefix, "/v4.0.0"); /* valid for both the Docker and the libpod calls */
     return 0;
 }
 
-/* Podman lists every runtime that it has heard of; before version 6 it uses only its default. */
+/* Podman also lists runtimes that are not installed. Before version 6 only its default works. */
 static int list_runtimes(struct call *call, struct strings *names, struct error *err)
 {
     AUTO_STRINGS struct strings known = {0};
@@ -39,12 +38,12 @@ static int list_runtimes(struct call *call, struct strings *names, struct error 
     return 0;
 }
 
-static int adopt(struct call *call, struct error *err)
+static int resolve_runtime(struct call *call, struct error *err)
 {
     const struct engine *engine = call->engine;
     bool registered;
 
-    if (rest_adopt(call, &registered, err) < 0)
+    if (rest_resolve_runtime(call, &registered, err) < 0)
         return error_code(err);
     if (registered || engine->service.pid)
         return 0;
@@ -72,11 +71,11 @@ static json_object *describe_mount(const struct mount_spec *mount)
     return entry;
 }
 
-static void set_environment(json_object *environment, const struct box *box)
+static void set_environment(json_object *environment, const struct engine_container *container)
 {
     AUTO_STRINGS struct strings variables = {0};
 
-    bundle_environment(&box->container->spec, &variables);
+    bundle_environment(&container->spec, &variables);
     for (size_t i = 0; i < variables.count; i++) {
         char *value = variables.items[i];
         const char *name = strsep(&value, "=");
@@ -84,18 +83,18 @@ static void set_environment(json_object *environment, const struct box *box)
     }
 }
 
-static int prepare(struct box *box, struct error *err)
+static int prepare(struct engine_container *container, struct error *err)
 {
-    const struct container_spec *spec = &box->container->spec;
-    const struct engine *engine = box->engine;
-    json_object *request = box->request = json_object_new_object();
+    const struct container_spec *spec = &container->spec;
+    const struct engine *engine = container->engine;
+    json_object *request = container->request = json_object_new_object();
 
     (void)err;
-    json_set_text(request, "name", box->container->id);
+    json_set_text(request, "name", container->base->id);
     json_set_text(request, "image", engine->image);
     json_set_text(request, "oci_runtime", engine->runtime);
     json_set(request, "entrypoint", json_texts(spec->argv));
-    set_environment(json_ensure_object(request, "env"), box);
+    set_environment(json_ensure_object(request, "env"), container);
     json_set_text(request, "work_dir", spec->cwd ? spec->cwd : "/");
     json_set_text(request, "user", "0:0");
     json_set_bool(request, "stdin", true);
@@ -109,8 +108,8 @@ static int prepare(struct box *box, struct error *err)
     json_object *network = json_ensure_object(request, "netns");
     json_set_text(network, "nsmode", spec->netns_path ? "path" : "none");
     json_set_text(network, "value", spec->netns_path);
-    for (size_t i = 0; i < box->mount_count; i++)
-        json_push(json_ensure_array(request, "mounts"), describe_mount(&box->mounts[i]));
+    for (size_t i = 0; i < container->spec.mount_count; i++)
+        json_push(json_ensure_array(request, "mounts"), describe_mount(&container->mounts[i]));
     return 0;
 }
 
@@ -125,16 +124,16 @@ static int update(struct call *call, struct error *err)
 
     bundle_set_limits(request, call->limits);
     return rest_call(call, "POST", request, NULL, err, "/libpod/containers/%s/update",
-                     call->box->container->id);
+                     call->container->base->id);
 }
 
-/* The service polls, and left to itself only every 250 ms. */
+/* The service polls for the exit, by default only every 250 ms. */
 static int await_exit(struct call *call, struct error *err)
 {
     AUTO_JSON json_object *reply = NULL;
 
     if (rest_call(call, "POST", NULL, &reply, err, "/libpod/containers/%s/wait?interval=2ms",
-                  call->box->container->id) < 0)
+                  call->container->base->id) < 0)
         return error_code(err);
     if (!json_object_is_type(reply, json_type_int))
         return error_set(err, EPROTO, "the daemon gave no exit code");
@@ -145,35 +144,34 @@ static int await_exit(struct call *call, struct error *err)
 static int kill_container(struct call *call, struct error *err)
 {
     int r = rest_call(call, "POST", NULL, NULL, err, "/libpod/containers/%s/kill?signal=SIGKILL",
-                      call->box->container->id);
+                      call->container->base->id);
 
     return r < 0 && r != -EBUSY ? r : await_exit(call, err);
 }
 
-static int inspect(struct call *call, struct box_status *status, struct error *err)
+static int inspect(struct call *call, struct container_status *status, struct error *err)
 {
     AUTO_JSON json_object *reply = NULL;
 
     if (rest_call(call, "GET", NULL, &reply, err, "/libpod/containers/%s/json",
-                  call->box->container->id) < 0)
+                  call->container->base->id) < 0)
         return error_code(err);
     const char *runtime = json_get_text(reply, "OCIRuntime");
-    snprintf(status->runtime, sizeof(status->runtime), "%s", runtime ? runtime : "");
-    rest_read_state(reply, status);
+    rest_read_status(reply, runtime, status);
     return 0;
 }
 
 const struct engine_api podman_api = {
     .name = "podman",
     .variable = "CONTAINER_HOST",
-    .usual_sockets = (const char *const[]){"podman/podman.sock", NULL},
+    .default_sockets = (const char *const[]){"podman/podman.sock", NULL},
     .how_to_start = "run systemctl start podman.socket",
     .daemon_kind = DAEMON_PODMAN,
     .abilities = CAN_JOIN_NETNS,
     .connect = rest_connect,
-    .greet = greet,
+    .handshake = handshake,
     .list_runtimes = list_runtimes,
-    .adopt = adopt,
+    .resolve_runtime = resolve_runtime,
     .get_image = rest_get_image,
     .prepare = prepare,
     .steps =

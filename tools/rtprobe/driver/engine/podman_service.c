@@ -10,12 +10,11 @@
 
 #include "common/file.h"
 #include "common/process.h"
-#include "driver/engine/daemon_config.h"
 #include "driver/engine/engine.h"
 #include "util/program.h"
 #include "util/text.h"
 
-/* Killed outright, Podman could leave half a container in the user's storage. */
+/* Time to exit after SIGTERM. SIGKILL could leave a half-made container in the user's storage. */
 #define GRACE_MS 10000
 
 /* These say which storage Podman uses. */
@@ -70,11 +69,11 @@ bool podman_needs_service(void)
     return (!given || !*given) && program_exists("podman");
 }
 
-/* `spec` comes with the socket. */
+/* The caller has already set the socket in `spec`. */
 static int fork_service(struct engine *engine, struct subreaper_spec *spec, json_object *storage,
                         struct error *err)
 {
-    struct kept_process *service = &spec->processes[0];
+    struct daemon_process *service = &spec->processes[0];
     AUTO_FREE char *path = NULL;
 
     if (program_require("podman", "podman", &path, err) < 0)
@@ -91,7 +90,7 @@ static int fork_service(struct engine *engine, struct subreaper_spec *spec, json
     return 0;
 }
 
-/* The service outlives us only if its keeper was killed too. It is whoever listens there. */
+/* Stops whatever listens on our socket. A service is left only if its subreaper was killed too. */
 static int stop_orphan(json_object *entry, struct error *err)
 {
     const char *socket = json_get_text(entry, "socket");

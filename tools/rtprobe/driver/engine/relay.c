@@ -54,7 +54,9 @@ int relay_open(struct relay *relay, struct container *container, struct error *e
         return 0;
     }
 
-    /* A socket, so that it can end while an exec still holds it. */
+    /*
+     * Not a pipe, because shutdown() can signal the end while an exec still holds the descriptor.
+     */
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
         return error_errno(err, "cannot make its stdout");
     container->output_fd = ends[0];

@@ -1,4 +1,4 @@
-/* Threads that carry a container's stdio between an engine and the plain descriptors of suites. */
+/* Threads that copy a container's stdio between an engine and the descriptors that suites use. */
 #pragma once
 
 #include <pthread.h>
@@ -10,7 +10,7 @@
 #define RELAY_MAX_THREADS 3
 
 struct relay {
-    int output_fd, input_fd;  /* our ends of the container's */
+    int output_fd, input_fd;  /* the other ends of the container's `output_fd` and `input_fd` */
     int log_fd;               /* borrowed */
     bool is_inherited;        /* those three are our own stdio */
     int ended_fd;             /* readable once its stdout has ended */
@@ -19,14 +19,17 @@ struct relay {
     size_t thread_count;
 };
 
-/* Gives the container its `input_fd` and `output_fd`. Call relay_close() in any case. */
+/* Sets the container's `input_fd` and `output_fd`. Call relay_close() even if it fails. */
 int relay_open(struct relay *relay, struct container *container, struct error *err);
 void relay_close(struct relay *relay);
 
-/* Passes on what comes from `fd`, which does not block and stays the caller's until the close. */
+/*
+ * Starts a thread that relays output from `fd`, which must be non-blocking. The caller closes `fd`,
+ * after relay_close().
+ */
 int relay_follow(struct relay *relay, int fd, enum stream_format format, struct error *err);
 
-/* Passes on output that came some other way. */
+/* Relays output that came some other way, such as in the reply to an exec. */
 void relay_write(struct relay *relay, const struct deadline *deadline, bool is_stdout,
                  const char *bytes, size_t length);
 
@@ -35,11 +38,11 @@ void relay_end_output(struct relay *relay);
 /* Starts a thread that must end when the relay's deadline is cancelled. */
 int relay_start(struct relay *relay, void *(*body)(void *), void *argument, struct error *err);
 
-/* Waits for input to the container. 0 at its end; negative once the relay closes. */
+/* Reads input meant for the container. Returns 0 at its end, and -1 once the relay closes. */
 ssize_t relay_read_input(struct relay *relay, void *buffer, size_t size);
 
-/* Copies the input to `fd`. Whether it came to its end. */
+/* Copies the input to `fd`. Returns whether it reached the end of the input. */
 bool relay_copy_input(struct relay *relay, int fd);
 
-/* A thread that takes no signals, so that Ctrl-C wakes the main one. */
+/* Starts a thread with all signals blocked, so that Ctrl-C wakes the main thread. */
 int thread_start(pthread_t *thread, void *(*body)(void *), void *argument, struct error *err);

@@ -1,6 +1,5 @@
 #include "driver/engine/rest.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -26,13 +25,11 @@ static int send_request(struct call *call, struct http_request request, char **b
 int rest_call(struct call *call, const char *method, json_object *body, json_object **reply,
               struct error *err, const char *format, ...)
 {
-    AUTO_FREE char *path = NULL;
     AUTO_FREE char *text = NULL;
     va_list arguments;
 
     va_start(arguments, format);
-    if (vasprintf(&path, format, arguments) < 0)
-        abort();
+    AUTO_FREE char *path = xvasprintf(format, arguments);
     va_end(arguments);
 
     const struct http_request request = {method, path, body ? json_compact(body) : NULL};
@@ -64,7 +61,7 @@ int rest_negotiate(const char *newest, const char *oldest, char prefix[16], stru
         return error_set(err, EPROTO,
                          "it speaks version %s of the Engine API; we need 1.%d or later",
                          newest ? newest : "(none)", OLDEST_MINOR);
-    /* A daemon that has dropped all that we know gets the nearest that it has. */
+    /* If the daemon supports only versions newer than we know, use its oldest. */
     long floor = minor_version(oldest) > NEWEST_MINOR ? minor_version(oldest) : NEWEST_MINOR;
     snprintf(prefix, 16, "/v1.%ld", minor < floor ? minor : floor);
     return 0;
@@ -80,7 +77,7 @@ static bool has_component(json_object *version, const char *name)
     return false;
 }
 
-int rest_greet(struct call *call, struct error *err)
+int rest_handshake(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
     AUTO_JSON json_object *reply = NULL;
@@ -122,7 +119,7 @@ int rest_list_runtimes(struct call *call, bool only_default, struct strings *nam
     return 0;
 }
 
-int rest_adopt(struct call *call, bool *registered, struct error *err)
+int rest_resolve_runtime(struct call *call, bool *registered, struct error *err)
 {
     struct engine *engine = call->engine;
     json_object *record = engine->info;
@@ -140,7 +137,7 @@ int rest_adopt(struct call *call, bool *registered, struct error *err)
         path = engine->runtime;
     engine->runtime_path = path && *path ? xstrdup(path) : NULL;
     if (cgroup_driver && strcmp(cgroup_driver, "cgroupfs") == 0)
-        engine->cgroup_parent = engine_own_cgroup(engine);
+        engine->cgroup_parent = engine_cgroup_parent(engine);
     json_set_text(record, "api_version", engine->prefix + strlen("/v"));
     json_set_text(record, "storage_driver", json_get_text(info, "Driver"));
     json_set_text(record, "cgroup_driver", cgroup_driver);
@@ -207,39 +204,39 @@ int rest_create(struct call *call, const char *path, struct error *err)
 {
     AUTO_JSON json_object *reply = NULL;
 
-    if (rest_call(call, "POST", call->box->request, &reply, err, "%s", path) < 0)
+    if (rest_call(call, "POST", call->container->request, &reply, err, "%s", path) < 0)
         return error_code(err);
     const char *id = json_get_text(reply, "Id");
     if (!id || !*id)
         return error_set(err, EPROTO, "the daemon gave no ID for the container");
-    call->box->id = xstrdup(id);
+    call->container->id = xstrdup(id);
     return 0;
 }
 
 static void *feed_input(void *argument)
 {
-    struct box *box = argument;
+    struct engine_container *container = argument;
 
-    if (relay_copy_input(&box->relay, box->stream_fds[1]))
-        shutdown(box->stream_fds[1], SHUT_WR);
+    if (relay_copy_input(&container->relay, container->stream_fds[1]))
+        shutdown(container->stream_fds[1], SHUT_WR);
     return NULL;
 }
 
-/* As `docker start --attach`: attached first, so that no output is missed. */
+/* Attaches first, as `docker start --attach` does, so that no output is missed. */
 int rest_start(struct call *call, struct error *err)
 {
     static const char *const headers[] = {"Connection: Upgrade", "Upgrade: tcp", NULL};
-    struct box *box = call->box;
+    struct engine_container *container = call->container;
     AUTO_FREE char *path =
-        xasprintf("/containers/%s/attach?stream=1&stdin=1&stdout=1&stderr=1", box->container->id);
+        xasprintf("/containers/%s/attach?stream=1&stdin=1&stdout=1&stderr=1", container->base->id);
     const struct http_request attach = {"POST", path, .headers = headers,
-                                        .upgraded_fd = &box->stream_fds[1]};
+                                        .upgraded_fd = &container->stream_fds[1]};
 
     if (send_request(call, attach, NULL, err) < 0 ||
-        relay_follow(&box->relay, box->stream_fds[1], STREAM_DOCKER, err) < 0 ||
-        relay_start(&box->relay, feed_input, box, err) < 0)
+        relay_follow(&container->relay, container->stream_fds[1], STREAM_DOCKER, err) < 0 ||
+        relay_start(&container->relay, feed_input, container, err) < 0)
         return error_code(err);
-    return rest_call(call, "POST", NULL, NULL, err, "/containers/%s/start", box->container->id);
+    return rest_call(call, "POST", NULL, NULL, err, "/containers/%s/start", container->base->id);
 }
 
 static void decode(void *decoder, const char *bytes, size_t length)
@@ -275,7 +272,7 @@ int rest_exec(struct call *call, struct error *err)
     json_set_bool(request, "AttachStdout", true);
     json_set_bool(request, "AttachStderr", true);
     if (rest_call(call, "POST", request, &reply, err, "/containers/%s/exec",
-                  call->box->container->id) < 0)
+                  call->container->base->id) < 0)
         return error_code(err);
     const char *id = json_get_text(reply, "Id");
     if (!id)
@@ -291,32 +288,32 @@ int rest_exec(struct call *call, struct error *err)
 int rest_pause(struct call *call, struct error *err)
 {
     return rest_call(call, "POST", NULL, NULL, err, "/containers/%s/pause",
-                     call->box->container->id);
+                     call->container->base->id);
 }
 
 int rest_resume(struct call *call, struct error *err)
 {
     return rest_call(call, "POST", NULL, NULL, err, "/containers/%s/unpause",
-                     call->box->container->id);
+                     call->container->base->id);
 }
 
 /* `v` removes the unnamed volumes that an image may declare. */
 int rest_delete(struct call *call, struct error *err)
 {
     return rest_call(call, "DELETE", NULL, NULL, err, "/containers/%s?v=1",
-                     call->box->container->id);
+                     call->container->base->id);
 }
 
 int rest_force_delete(struct call *call, struct error *err)
 {
     return rest_call(call, "DELETE", NULL, NULL, err, "/containers/%s?v=1&force=1",
-                     call->box->container->id);
+                     call->container->base->id);
 }
 
 int rest_build(struct call *call, struct error *err)
 {
-    AUTO_FREE char *path =
-        xasprintf("/build?t=localhost/%s:built&nocache=1&rm=1&forcerm=1", call->box->container->id);
+    AUTO_FREE char *path = xasprintf("/build?t=localhost/%s:built&nocache=1&rm=1&forcerm=1",
+                                     call->container->base->id);
 
     return post_with_progress(call, path, call->engine->build_context, err);
 }
@@ -324,10 +321,10 @@ int rest_build(struct call *call, struct error *err)
 int rest_remove_image(struct call *call, struct error *err)
 {
     return rest_call(call, "DELETE", NULL, NULL, err, "/images/localhost/%s:built",
-                     call->box->container->id);
+                     call->container->base->id);
 }
 
-void rest_read_state(json_object *inspected, struct box_status *status)
+void rest_read_status(json_object *inspected, const char *runtime, struct container_status *status)
 {
     static const struct {
         const char *name;
@@ -340,6 +337,7 @@ void rest_read_state(json_object *inspected, struct box_status *status)
     json_object *state = json_get(inspected, "State", json_type_object);
     const char *name = json_get_text(state, "Status");
 
+    snprintf(status->runtime, sizeof(status->runtime), "%s", runtime ?: "");
     status->state = CONTAINER_UNKNOWN;
     for (size_t i = 0; name && i < ARRAY_SIZE(states); i++)
         if (strcmp(name, states[i].name) == 0)
@@ -358,13 +356,13 @@ static int sweep_kind(struct call *call, const char *kind, struct error *err)
     if (rest_call(call, "GET", NULL, &list, err, "/%s/json?all=1&filters=%s", kind, escaped) < 0)
         return error_code(err);
 
-    /* Twice, since an image cannot go before its children, in whatever order they are listed. */
+    /* Two passes, since an image cannot be removed before its children, which may come later. */
     for (size_t i = 0, count = json_length(list); i < 2 * count; i++) {
         json_object *item = json_object_array_get_idx(list, i % count);
         const char *label = json_get_text(json_get(item, "Labels", json_type_object), IMAGE_LABEL);
         const char *id = json_get_text(item, "Id");
 
-        if (!id || !label || strcmp(label, owner) != 0) /* the filter's word is not enough */
+        if (!id || !label || strcmp(label, owner) != 0) /* in case the daemon ignored the filter */
             continue;
         int r = rest_call(call, "DELETE", NULL, NULL, err, "/%s/%s?v=1&force=1", kind, id);
         if (unless_missing(r) < 0 && i >= count)

@@ -1,4 +1,4 @@
-/* What the RUNTIME of an engine's target stands for. Each `char *` returned is new. */
+/* Interprets the RUNTIME in ENGINE:RUNTIME. The caller frees each string returned. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,13 +6,13 @@
 #include "common/error.h"
 #include "driver/known_runtimes.h"
 
-/* "io.containerd.kata.v2" */
+/* Whether it is the name of a containerd shim, such as "io.containerd.kata.v2". */
 bool runtime_is_shim(const char *name);
 
-/* Where it is on PATH, or else where it might be put. */
+/* The program's path, for advice in messages. If it is not installed, a plausible one. */
 char *runtime_likely_path(const char *name);
 
-/* "containerd-shim-kata-v2" for "io.containerd.kata.v2", and back; NULL if it is no shim's name. */
+/* Convert "io.containerd.kata.v2" to "containerd-shim-kata-v2" and back. NULL for other names. */
 char *runtime_shim_program(const char *shim);
 char *runtime_shim_of_program(const char *program);
 

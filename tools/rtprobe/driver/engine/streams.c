@@ -37,7 +37,7 @@ static size_t step_cri_log(struct stream_decoder *decoder, const char *bytes, si
         if (*bytes == ' ')
             decoder->position++;
         else if (decoder->position == LOG_STREAM)
-            decoder->is_stdout = *bytes == 't'; /* the last letter tells */
+            decoder->is_stdout = *bytes == 't'; /* only "stdout" ends with a t */
         else if (decoder->position == LOG_TAG)
             decoder->is_partial |= *bytes == 'P';
         return 1;

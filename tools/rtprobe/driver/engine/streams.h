@@ -1,4 +1,4 @@
-/* Taking a container's stdout and stderr out of the forms in which engines deliver them. */
+/* Separates a container's stdout and stderr from the framing in which an engine sends them. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,16 +12,16 @@ enum stream_format {
     STREAM_CRI_LOG, /* lines: "TIME stdout|stderr F|P TEXT", where P means that more follows */
 };
 
-/* Zeroed but for the first three. */
+/* The caller sets the first three fields and zeroes the rest. */
 struct stream_decoder {
     enum stream_format format;
     void (*emit)(void *context, bool is_stdout, const char *bytes, size_t length);
     void *context;
 
-    unsigned position; /* bytes of a frame's header, or fields of a line, passed */
-    uint32_t left;     /* bytes of a frame */
+    unsigned position; /* header bytes of this frame, or fields of this line, read so far */
+    uint32_t left;     /* bytes still to come in this frame */
     bool is_stdout, is_partial;
 };
 
-/* The bytes may be cut anywhere. */
+/* Decodes the next piece of the stream, which may end at any byte. */
 void stream_decode(struct stream_decoder *decoder, const char *bytes, size_t length);

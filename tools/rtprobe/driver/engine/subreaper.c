@@ -16,7 +16,10 @@
 #include "util/stop.h"
 
 #define STARTUP_SECONDS 120
-/* Not one that a terminal or timeout(1) sends to our whole group while we still need the daemon. */
+/*
+ * Not SIGINT or SIGTERM: a terminal or timeout(1) sends those to our whole process group, and we
+ * need the daemon afterwards to clean up.
+ */
 #define STOP_SIGNAL SIGUSR1
 
 static int check_process(int pidfd, int log_fd, struct error *err)
@@ -25,7 +28,7 @@ static int check_process(int pidfd, int log_fd, struct error *err)
         return 0;
 
     AUTO_FREE char *line = last_line_of(log_fd);
-    return error_set(err, ECONNRESET, "the daemon died; its last words: %s", line);
+    return error_set(err, ECONNRESET, "the daemon died; its log ends with: %s", line);
 }
 
 static int await_socket(int pidfd, int log_fd, const char *socket, struct error *err)
@@ -43,7 +46,7 @@ static int await_socket(int pidfd, int log_fd, const char *socket, struct error 
     return 0;
 }
 
-static int spawn_process(const struct subreaper_spec *spec, const struct kept_process *process,
+static int spawn_process(const struct subreaper_spec *spec, const struct daemon_process *process,
                          int log_fd, struct nsi_child *child, struct error *err)
 {
     struct nsi_spawn spawn = NSI_SPAWN_INIT;
@@ -84,13 +87,13 @@ void subreaper_end_process(int pidfd, int grace_ms)
 
 static void end_child(pid_t pid, int grace_ms)
 {
-    AUTO_CLOSE int pidfd = process_open(pid); /* ours until reaped */
+    AUTO_CLOSE int pidfd = process_open(pid); /* the PID is not reused until we reap it */
 
     subreaper_end_process(pidfd, grace_ms);
     waitpid(pid, NULL, 0);
 }
 
-/* Until told to stop, or one of `children` ends; that one's PID is then 0. */
+/* Reaps orphans until STOP_SIGNAL comes or one of `children` exits. Sets that one's PID to 0. */
 static void reap(const sigset_t *signals, struct nsi_child *children)
 {
     do {
@@ -106,8 +109,8 @@ static void reap(const sigset_t *signals, struct nsi_child *children)
 }
 
 /* Writes a `struct error` to `report_fd`, whose code is 0 if all started. */
-static _Noreturn void keep(const struct subreaper_spec *spec, pid_t parent, int log_fd,
-                           int report_fd)
+static _Noreturn void subreaper_main(const struct subreaper_spec *spec, pid_t parent, int log_fd,
+                                     int report_fd)
 {
     struct nsi_child children[SUBREAPER_MAX_PROCESSES] = {0};
     struct error err = {0};
@@ -128,7 +131,7 @@ static _Noreturn void keep(const struct subreaper_spec *spec, pid_t parent, int 
     if (r == 0)
         err.code = 0;
     fd_write_all(report_fd, &err, sizeof(err));
-    close_range(0, ~0U, 0); /* the journal's lock among them */
+    close_range(0, ~0U, 0); /* above all, we must not hold the journal's lock */
     setsid();
 
     if (r == 0 && getppid() == parent)
@@ -154,7 +157,7 @@ int subreaper_fork(struct subreaper *subreaper, const struct subreaper_spec *spe
     AUTO_CLOSE int report_fd = ends[0];
     pid_t pid = fork();
     if (pid == 0)
-        keep(spec, parent, log_fd, ends[1]);
+        subreaper_main(spec, parent, log_fd, ends[1]);
     fd_close(&ends[1]);
     if (pid < 0)
         return error_errno(err, "cannot fork");

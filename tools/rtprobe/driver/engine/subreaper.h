@@ -1,7 +1,7 @@
 /*
- * A child of ours that plays init for a daemon. Shims and monitors leave their parents, and an
- * engine takes one that nobody reaps for alive. The keeper ends when a daemon does, and kills the
- * daemons when we end, however that happens.
+ * A child process that starts a daemon and reaps its orphans, as init would. Shims and monitors
+ * detach from their parents, and an engine takes an unreaped one for alive. The subreaper exits
+ * when a daemon does. It kills the daemons when we exit, even by SIGKILL.
  */
 #pragma once
 
@@ -9,20 +9,20 @@
 
 #define SUBREAPER_MAX_PROCESSES 2
 
-struct kept_process {
+struct daemon_process {
     struct strings argv; /* argv[0] is a full path; empty for no process */
-    struct strings env;  /* empty for ours */
-    char *socket;        /* as it sees it; appears once the process is up */
+    struct strings env;  /* empty to inherit ours */
+    char *socket;        /* the path in its mount namespace; appears once the process is up */
 };
 
 struct subreaper_spec {
-    struct kept_process processes[SUBREAPER_MAX_PROCESSES]; /* in the order of their start */
+    struct daemon_process processes[SUBREAPER_MAX_PROCESSES]; /* in the order of their start */
     /* All of these may be NULL. */
     const struct container_cgroups *cgroups;
     const char *cpus;
-    int (*prepare)(const void *context, struct error *err); /* called first, in the keeper */
+    int (*prepare)(const void *context, struct error *err); /* the subreaper calls it first */
     const void *context;
-    const char *scratch_dir; /* removed when the keeper ends */
+    const char *scratch_dir; /* removed when the subreaper exits */
     int grace_ms;            /* between SIGTERM and SIGKILL; 0 for SIGKILL alone */
 };
 
@@ -32,16 +32,16 @@ struct subreaper {
     int log_fd;
 };
 
-/* Returns once the sockets are there. Call keeper_stop() in any case. */
+/* Returns once the sockets exist. Call subreaper_stop() whether or not it succeeds. */
 int subreaper_fork(struct subreaper *subreaper, const struct subreaper_spec *spec,
                    struct error *err);
 void subreaper_spec_clear(struct subreaper_spec *spec);
 #define AUTO_SUBREAPER_SPEC __attribute__((cleanup(subreaper_spec_clear)))
 
-/* Fails, with its last words, if a daemon has died. */
+/* Fails if a daemon has died, and quotes the last line of its log. */
 int subreaper_check(const struct subreaper *subreaper, struct error *err);
 
 void subreaper_stop(struct subreaper *subreaper);
 
-/* Ends a daemon as its keeper would. It is not reaped. */
+/* Sends SIGTERM unless `grace_ms` is 0, waits up to that long, and then sends SIGKILL. */
 void subreaper_end_process(int pidfd, int grace_ms);

@@ -29,7 +29,7 @@ static const char *why_impossible(const struct target *target, const char *featu
     bool is_namespace = strstr("pid net ipc uts cgroup user", feature) != NULL;
 
     if (!(target->abilities & CAN_BUNDLE) && strcmp(feature, "limits") != 0)
-        return "this target takes no OCI bundle from us";
+        return "this target does not accept an OCI bundle";
     if (target->guest_kernel && (is_namespace || strcmp(feature, "seccomp") == 0))
         return "its own kernel decides this, whatever the bundle says";
     if (target->workspace->rootless && strstr("pid ipc user", feature))
