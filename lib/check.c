@@ -76,14 +76,6 @@ static bool is_younger(struct check_scan *scan, const struct nsi_task *task, uin
            ticks_to_ns(task->start_ticks) + age_ns > ticks_to_ns(nsip_ticks_now());
 }
 
-static bool is_in(const struct nsi_task *task, const struct nsi_cgroup *cgroup)
-{
-    for (size_t i = 0; cgroup && i < task->cgroup_count; i++)
-        if (strcmp(task->cgroups[i].controllers, cgroup->controllers) == 0)
-            return strcmp(task->cgroups[i].path, cgroup->path) == 0;
-    return false;
-}
-
 /*
  * Whether `process` could belong to a runtime that is still setting up `suspect`, the process that
  * a finding is about. It could be the suspect itself, its parent, or a sibling or child that has
@@ -93,6 +85,8 @@ static bool is_in(const struct nsi_task *task, const struct nsi_cgroup *cgroup)
 static bool may_be_runtime(struct check_scan *scan, const struct nsi_task *suspect,
                            const struct nsi_cgroup *origin, const struct nsi_task *process)
 {
+    const struct nsi_cgroup *cgroup = origin ? nsip_cgroup_of(process, origin->controllers) : NULL;
+
     if (!is_younger(scan, process, scan->options.patience_ns) ||
         ticks_to_ns(process->cpu_ticks) >
             (process->pid == suspect->pid ? HELPER_CPU_NS : RUNTIME_CPU_NS))
@@ -100,7 +94,7 @@ static bool may_be_runtime(struct check_scan *scan, const struct nsi_task *suspe
     return process->pid == suspect->pid || process->pid == suspect->parent_pid ||
            (process->forked_only &&
             (process->parent_pid == suspect->parent_pid || process->parent_pid == suspect->pid)) ||
-           is_in(process, origin);
+           (cgroup && strcmp(cgroup->path, origin->path) == 0);
 }
 
 /*

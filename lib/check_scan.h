@@ -57,6 +57,7 @@ bool nsip_is_host_namespace(const struct check_scan *scan, enum nsi_kind kind, u
 /* How many levels PID namespace `inner` is below `outer`: 0 if the same, -1 if not within it. */
 int nsip_levels_below(const struct check_scan *scan, uint64_t inner, uint64_t outer);
 
+const struct nsi_cgroup *nsip_cgroup_of(const struct nsi_task *task, const char *controllers);
 /* Returns the task's cgroup in the first hierarchy where it is outside the container's, or NULL. */
 const struct nsi_cgroup *nsip_outside_cgroup(const struct container_state *container,
                                              const struct nsi_task *task);
@@ -64,8 +65,6 @@ const struct nsi_cgroup *nsip_outside_cgroup(const struct container_state *conta
 /* Whether the task is a member of the container, or of a container nested in it. */
 bool nsip_is_inside(struct check_scan *scan, const struct container_state *container,
                     const struct nsi_task *task);
-
-const struct nsi_task *nsip_parent_of(struct check_scan *scan, const struct nsi_task *task);
 
 /* Runs one scan. The caller clears `scan` whether or not this succeeds. */
 int nsip_check_scan_take(struct check_scan *scan, const struct nsi_container *const *containers,

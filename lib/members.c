@@ -23,7 +23,7 @@ bool nsip_is_live(struct check_scan *scan, const struct nsi_task *task)
            !task->exiting && !task->kernel_thread;
 }
 
-const struct nsi_task *nsip_parent_of(struct check_scan *scan, const struct nsi_task *task)
+static const struct nsi_task *parent_of(struct check_scan *scan, const struct nsi_task *task)
 {
     if (!nsip_succeeded(scan, nsi_snapshot_load(scan->snapshot, task, NSI_READ_STAT, 0)))
         return NULL;
@@ -55,7 +55,7 @@ static bool path_is_within(const char *path, const char *top)
     return strncmp(path, top, length) == 0 && (path[length] == '/' || !path[length]);
 }
 
-static const struct nsi_cgroup *cgroup_of(const struct nsi_task *task, const char *controllers)
+const struct nsi_cgroup *nsip_cgroup_of(const struct nsi_task *task, const char *controllers)
 {
     for (size_t i = 0; i < task->cgroup_count; i++)
         if (strcmp(task->cgroups[i].controllers, controllers) == 0)
@@ -73,7 +73,7 @@ const struct nsi_cgroup *nsip_outside_cgroup(const struct container_state *conta
 {
     for (size_t i = 0; i < container->cgroup_count; i++) {
         const struct nsi_cgroup *own = &container->cgroups[i];
-        const struct nsi_cgroup *line = cgroup_of(task, own->controllers);
+        const struct nsi_cgroup *line = nsip_cgroup_of(task, own->controllers);
 
         /*
          * If there are v1 controllers, ignore the other hierarchies: not every runtime joins them.
@@ -96,7 +96,7 @@ static size_t cgroup_match(const struct container_state *container, const struct
         const struct nsi_cgroup *line =
             i < task->cgroup_count && strcmp(task->cgroups[i].controllers, own->controllers) == 0
                 ? &task->cgroups[i]
-                : cgroup_of(task, own->controllers);
+                : nsip_cgroup_of(task, own->controllers);
 
         if (line && path_is_within(line->path, own->path) && strlen(own->path) > longest)
             longest = strlen(own->path);
@@ -221,7 +221,7 @@ static ssize_t owner_by_descent(struct check_scan *scan, const struct nsi_task *
         if (scan->owners[task->index] != UNDECIDED)
             return scan->owners[task->index];
         task = task->tid != task->pid ? nsi_snapshot_find_process(scan->snapshot, task->pid)
-                                      : nsip_parent_of(scan, task);
+                                      : parent_of(scan, task);
     }
     return NO_OWNER;
 }

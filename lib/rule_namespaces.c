@@ -43,28 +43,10 @@ struct outside_hold {
     enum {
         HELD_INSIDE,
         HELD_OUTSIDE,
-        HELD_UNSEEN
+        HELD_UNKNOWN /* a process that cannot be read may hold it */
     } where;
     char by[320];
 };
-
-static void find_outside_holder(struct check_scan *scan, const struct container_state *container,
-                                struct outside_hold *hold)
-{
-    const struct nsi_namespace *ns = nsi_snapshot_find_namespace(scan->holders, hold->inode);
-
-    for (const struct nsi_holder *at = ns ? ns->holders : NULL; at; at = at->next) {
-        if (!is_outsider(scan, container, at->task))
-            continue;
-        hold->where = HELD_OUTSIDE;
-        if (at->path)
-            snprintf(hold->by, sizeof(hold->by), "the mount %s", at->path);
-        else
-            snprintf(hold->by, sizeof(hold->by), "%s of process %d",
-                     at->fd >= 0 ? "a descriptor" : "a thread", at->task->pid);
-        return;
-    }
-}
 
 static void find_hold(struct check_scan *scan, const struct container_state *container,
                       enum nsi_kind kind, uint64_t inode, struct outside_hold *hold)
@@ -86,9 +68,20 @@ static void find_hold(struct check_scan *scan, const struct container_state *con
         }
         /* Even root may be unable to read PID 1. The caller then represents the host. */
         if (task->denied && task->pid != 1)
-            hold->where = HELD_UNSEEN;
+            hold->where = HELD_UNKNOWN;
     }
-    find_outside_holder(scan, container, hold);
+    const struct nsi_namespace *ns = nsi_snapshot_find_namespace(scan->holders, inode);
+    const struct nsi_holder *at = ns ? ns->holders : NULL;
+    while (at && !is_outsider(scan, container, at->task))
+        at = at->next;
+    if (!at)
+        return;
+    hold->where = HELD_OUTSIDE;
+    if (at->path)
+        snprintf(hold->by, sizeof(hold->by), "the mount %s", at->path);
+    else
+        snprintf(hold->by, sizeof(hold->by), "%s of process %d",
+                 at->fd >= 0 ? "a descriptor" : "a thread", at->task->pid);
 }
 
 static void check_members(struct check_scan *scan, const struct container_state *container,
@@ -110,7 +103,7 @@ static void check_members(struct check_scan *scan, const struct container_state 
             nsip_report(scan, container, NSI_RULE_NS_MISMATCH, task, kind,
                         "is in %s:[%" PRIu64 "], which %s holds too; init is in %s:[%" PRIu64 "]",
                         name, inode, hold.by, name, own);
-        else if (hold.where == HELD_UNSEEN)
+        else if (hold.where == HELD_UNKNOWN)
             nsip_report(scan, container, NSI_RULE_UNKNOWN_PERMISSION, task, -1,
                         "is in %s:[%" PRIu64 "], unlike init; run as root to see who shares it",
                         name, inode);
@@ -167,11 +160,11 @@ static void check_init(struct check_scan *scan, const struct container_state *co
     if ((created || kind == NSI_MNT) && nsip_is_host_namespace(scan, kind, inode))
         nsip_report(scan, container, NSI_RULE_NS_MISMATCH, init, kind,
                     "is the container's init, and is in the host's %s:[%" PRIu64 "]%s", name, inode,
-                    created ? " though its configuration gives it its own" : "");
+                    created ? " though it is configured to have its own" : "");
     else if (joined && joined != inode)
         nsip_report(scan, container, NSI_RULE_NS_MISMATCH, init, kind,
                     "is the container's init, and is in %s:[%" PRIu64
-                    "] though its configuration gives it %s:[%" PRIu64 "]",
+                    "] though it is configured to join %s:[%" PRIu64 "]",
                     name, inode, name, joined);
     else if (sharer)
         nsip_report(scan, container, NSI_RULE_NS_MISMATCH, init, kind,
@@ -181,7 +174,7 @@ static void check_init(struct check_scan *scan, const struct container_state *co
     else if (older)
         nsip_report(scan, container, NSI_RULE_NS_MISMATCH, init, kind,
                     "is the container's init, and shares %s:[%" PRIu64 "] with process %d, which "
-                    "is older and outside, though its configuration gives it its own",
+                    "is older and outside the container, though init is configured to have its own",
                     name, inode, older->pid);
 }
 

@@ -40,6 +40,23 @@ struct nsi_snapshot *snapshot_of_process(pid_t pid, unsigned fields, unsigned ki
     return NULL;
 }
 
+double task_age_s(const struct nsi_task *task)
+{
+    struct timespec uptime;
+
+    clock_gettime(CLOCK_BOOTTIME, &uptime);
+    return (double)uptime.tv_sec + (double)uptime.tv_nsec / 1e9 -
+           (double)task->start_ticks / (double)sysconf(_SC_CLK_TCK);
+}
+
+bool task_is_in_cgroup(const struct nsi_task *task, const char *path)
+{
+    for (size_t i = 0; i < task->cgroup_count; i++)
+        if (path_below(task->cgroups[i].path, path))
+            return true;
+    return false;
+}
+
 struct found_container *found_new(const char *id)
 {
     struct found_container *container = xcalloc(1, sizeof(*container));
@@ -143,7 +160,7 @@ static bool is_known(const struct discovery *discovery, const char *id)
 }
 
 /* Reads a containerd task. Its options.json names the runtime's state directory, unless default. */
-static void read_task(struct discovery *discovery, const char *bundle, const char *space)
+static void read_task(struct discovery *discovery, const char *bundle, const char *namespace)
 {
     AUTO_FREE char *path = xasprintf("%s/options.json", bundle);
     AUTO_JSON json_object *options = NULL;
@@ -154,7 +171,7 @@ static void read_task(struct discovery *discovery, const char *bundle, const cha
         return;
     state_read_json(path, &options, &ignored);
     if (json_get_text(options, "root")) {
-        AUTO_FREE char *root = xasprintf("%s/%s", json_get_text(options, "root"), space);
+        AUTO_FREE char *root = xasprintf("%s/%s", json_get_text(options, "root"), namespace);
         read_root(discovery, root, 0);
     }
     if (!is_known(discovery, id))
@@ -164,17 +181,17 @@ static void read_task(struct discovery *discovery, const char *bundle, const cha
 static void read_tasks(struct discovery *discovery, const char *run)
 {
     AUTO_FREE char *top = xasprintf("%s/containerd/" CONTAINERD_TASKS, run);
-    AUTO_STRINGS struct strings spaces = {0};
+    AUTO_STRINGS struct strings namespaces = {0};
 
-    list_dir(discovery, top, &spaces);
-    for (size_t i = 0; i < spaces.count; i++) {
-        AUTO_FREE char *dir = xasprintf("%s/%s", top, spaces.items[i]);
+    list_dir(discovery, top, &namespaces);
+    for (size_t i = 0; i < namespaces.count; i++) {
+        AUTO_FREE char *dir = xasprintf("%s/%s", top, namespaces.items[i]);
         AUTO_STRINGS struct strings ids = {0};
 
         list_dir(discovery, dir, &ids);
         for (size_t j = 0; j < ids.count; j++) {
             AUTO_FREE char *bundle = xasprintf("%s/%s", dir, ids.items[j]);
-            read_task(discovery, bundle, spaces.items[i]);
+            read_task(discovery, bundle, namespaces.items[i]);
         }
     }
 }

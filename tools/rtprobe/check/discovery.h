@@ -117,6 +117,10 @@ void state_read_shim(struct discovery *discovery, const char *bundle);
 
 /* A snapshot of one process, or NULL if there is none. */
 struct nsi_snapshot *snapshot_of_process(pid_t pid, unsigned fields, unsigned kinds);
+/* The task needs NSI_READ_STAT. */
+double task_age_s(const struct nsi_task *task);
+/* Whether the task is at or below the cgroup `path` in any hierarchy. */
+bool task_is_in_cgroup(const struct nsi_task *task, const char *path);
 /* How many threads a scan may use. */
 size_t scan_thread_count(void);
 #define CONTAINERS_PER_THREAD 2

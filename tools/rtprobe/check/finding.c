@@ -4,6 +4,7 @@
 
 #include "check/inspection.h"
 #include "util/message.h"
+#include "util/text.h"
 
 const char *severity_name(enum severity severity)
 {
@@ -33,6 +34,15 @@ struct finding *finding_add(struct inspected *inspected, enum rule_id rule, cons
     finding->message = xvasprintf(format, arguments);
     va_end(arguments);
     return finding;
+}
+
+struct finding *finding_find(struct inspected *inspected, enum rule_id rule, const char *ending)
+{
+    for (size_t i = 0; i < inspected->finding_count; i++)
+        if (inspected->findings[i].rule == &rules[rule] &&
+            text_ends_with(inspected->findings[i].message, ending))
+            return &inspected->findings[i];
+    return NULL;
 }
 
 void inspection_add_advice(struct inspection *inspection)
@@ -100,23 +110,27 @@ enum confinement inspected_verdict(const struct inspected *inspected, enum sever
     return verdict;
 }
 
-enum exit_code inspection_conclude(const struct inspection *inspection, bool allow_empty)
+enum exit_code inspection_exit_code(const struct inspection *inspection)
 {
-    const struct strings *unreadable = &inspection->discovery.unreadable;
-    enum confinement worst = inspection->incomplete ? CONFINEMENT_UNKNOWN : CONFINEMENT_CLEAN;
+    enum exit_code code = inspection->incomplete ? EXIT_UNKNOWN : EXIT_CLEAN;
 
-    for (size_t i = 0; inspection->incomplete && i < unreadable->count; i++)
-        message("there may be more containers: %s", unreadable->items[i]);
     for (size_t i = 0; i < inspection->count; i++) {
         enum confinement verdict = inspected_verdict(&inspection->items[i], inspection->fail_on);
-        worst = verdict > worst ? verdict : worst;
+
+        if (verdict == CONFINEMENT_VIOLATION)
+            return EXIT_FINDING;
+        if (verdict == CONFINEMENT_UNKNOWN)
+            code = EXIT_UNKNOWN;
     }
-    if (!inspection->count && !inspection->incomplete && !allow_empty) {
-        message("no running container found (give a runtime's state directory with --root, or pass "
-                "--allow-empty)");
-        worst = CONFINEMENT_UNKNOWN;
-    }
-    return worst == CONFINEMENT_VIOLATION ? EXIT_FINDING
-           : worst == CONFINEMENT_UNKNOWN ? EXIT_UNKNOWN
-                                          : EXIT_CLEAN;
+    return code;
+}
+
+enum exit_code inspection_conclude(const struct inspection *inspection, bool allow_empty)
+{
+    for (size_t i = 0; inspection->incomplete && i < inspection->discovery.unreadable.count; i++)
+        message("there may be more containers: %s", inspection->discovery.unreadable.items[i]);
+    if (inspection->count || inspection->incomplete || allow_empty)
+        return inspection_exit_code(inspection);
+    message("no running container found " NO_CONTAINER_HINT);
+    return EXIT_UNKNOWN;
 }

@@ -70,12 +70,12 @@ static bool is_recorded(const struct discovery *discovery, const char *id, const
  * If rtprobe itself runs in a container, returns the length of the prefix of `path` that is that
  * container's cgroup. Otherwise returns 0.
  */
-static size_t host_part(const struct nsi_task *first, const char *path)
+static size_t own_container_length(const struct nsi_task *host_init, const char *path)
 {
     size_t longest = 0;
 
-    for (size_t i = 0; first && i < first->cgroup_count; i++) {
-        const char *own = first->cgroups[i].path;
+    for (size_t i = 0; host_init && i < host_init->cgroup_count; i++) {
+        const char *own = host_init->cgroups[i].path;
         size_t length = 0;
 
         for (char *id; (id = cgroup_container_id(own, length, &length)); free(id))
@@ -85,28 +85,20 @@ static size_t host_part(const struct nsi_task *first, const char *path)
     return longest;
 }
 
-static bool is_below(const struct nsi_task *task, const char *top)
+static const struct nsi_task *oldest_process_in(struct nsi_snapshot *snapshot, const char *top)
 {
-    for (size_t i = 0; i < task->cgroup_count; i++)
-        if (path_below(task->cgroups[i].path, top))
-            return true;
-    return false;
-}
-
-static const struct nsi_task *eldest_below(struct nsi_snapshot *snapshot, const char *top)
-{
-    const struct nsi_task *task, *eldest = NULL;
+    const struct nsi_task *task, *oldest = NULL;
 
     for (size_t i = 0; (task = nsi_snapshot_task(snapshot, i)); i++)
-        if (task->pid == task->tid && is_below(task, top) &&
+        if (task->pid == task->tid && task_is_in_cgroup(task, top) &&
             nsi_snapshot_load(snapshot, task, NSI_READ_STAT, 0) == 0 && !task->exiting &&
-            (!eldest || task->start_ticks < eldest->start_ticks))
-            eldest = task;
-    return eldest;
+            (!oldest || task->start_ticks < oldest->start_ticks))
+            oldest = task;
+    return oldest;
 }
 
 /* A runtime creates the state directory, then the cgroup, and writes the state file last. */
-static bool is_being_made(const struct discovery *discovery, const char *id)
+static bool is_being_created(const struct discovery *discovery, const char *id)
 {
     for (size_t i = 0; i < discovery->unfinished.count; i++)
         if (text_ends_with(discovery->unfinished.items[i], id))
@@ -117,8 +109,8 @@ static bool is_being_made(const struct discovery *discovery, const char *id)
 static void add_guess(struct discovery *discovery, struct nsi_snapshot *snapshot, const char *id,
                       const char *top)
 {
-    const struct nsi_task *init = eldest_below(snapshot, top);
-    const struct nsi_task *first = nsi_snapshot_find_process(snapshot, 1);
+    const struct nsi_task *init = oldest_process_in(snapshot, top);
+    const struct nsi_task *host_init = nsi_snapshot_find_process(snapshot, 1);
 
     if (!init)
         return;
@@ -134,17 +126,17 @@ static void add_guess(struct discovery *discovery, struct nsi_snapshot *snapshot
      */
     nsi_snapshot_load(snapshot, init, 0, NSI_KIND_BIT(NSI_MNT));
     container->record.sandboxed =
-        first && nsi_snapshot_load(snapshot, first, 0, NSI_KIND_BIT(NSI_MNT)) == 0 &&
-        first->namespaces[NSI_MNT] == init->namespaces[NSI_MNT];
+        host_init && nsi_snapshot_load(snapshot, host_init, 0, NSI_KIND_BIT(NSI_MNT)) == 0 &&
+        host_init->namespaces[NSI_MNT] == init->namespaces[NSI_MNT];
 }
 
 void discovery_guess_from(struct discovery *discovery, struct nsi_snapshot *snapshot)
 {
-    const struct nsi_task *task, *first = nsi_snapshot_find_process(snapshot, 1);
+    const struct nsi_task *task, *host_init = nsi_snapshot_find_process(snapshot, 1);
 
     discovery->guessed = true;
-    if (first)
-        nsi_snapshot_load(snapshot, first, NSI_READ_CGROUPS, 0);
+    if (host_init)
+        nsi_snapshot_load(snapshot, host_init, NSI_READ_CGROUPS, 0);
     for (size_t i = 0; (task = nsi_snapshot_task(snapshot, i)); i++) {
         for (size_t j = 0; j < task->cgroup_count; j++) {
             const char *path = task->cgroups[j].path;
@@ -152,9 +144,10 @@ void discovery_guess_from(struct discovery *discovery, struct nsi_snapshot *snap
 
             if (strlen(path) < ID_LENGTH || (j && strcmp(path, task->cgroups[j - 1].path) == 0))
                 continue;
-            AUTO_FREE char *id = cgroup_container_id(path, host_part(first, path), &length);
+            AUTO_FREE char *id =
+                cgroup_container_id(path, own_container_length(host_init, path), &length);
             AUTO_FREE char *top = xstrndup(path, length);
-            if (id && !is_recorded(discovery, id, path) && !is_being_made(discovery, id))
+            if (id && !is_recorded(discovery, id, path) && !is_being_created(discovery, id))
                 add_guess(discovery, snapshot, id, top);
         }
     }

@@ -138,14 +138,6 @@ static int run_library_check(struct inspection *inspection, struct error *err)
     return 0;
 }
 
-static bool has_rule(const struct inspected *inspected, enum rule_id rule)
-{
-    for (size_t i = 0; i < inspected->finding_count; i++)
-        if (inspected->findings[i].rule == &rules[rule])
-            return true;
-    return false;
-}
-
 /*
  * Whether `one` has a container that `other` lacks, or has with another runtime or running state.
  */
@@ -177,10 +169,10 @@ static bool missed_a_container(struct inspection *inspection, const struct strin
     bool suspicious = false;
 
     for (size_t i = 0; i < inspection->count; i++)
-        suspicious |= has_rule(&inspection->items[i], RULE_PID_INTRUDER) ||
-                      has_rule(&inspection->items[i], RULE_UNKNOWN_CGROUP) ||
-                      has_rule(&inspection->items[i], RULE_UNKNOWN_SANDBOX) ||
-                      has_rule(&inspection->items[i], RULE_UNKNOWN_STATE);
+        suspicious |= finding_find(&inspection->items[i], RULE_PID_INTRUDER, "") ||
+                      finding_find(&inspection->items[i], RULE_UNKNOWN_CGROUP, "") ||
+                      finding_find(&inspection->items[i], RULE_UNKNOWN_SANDBOX, "") ||
+                      finding_find(&inspection->items[i], RULE_UNKNOWN_STATE, "");
     if (!suspicious || discovery_read(&now, roots, &ignored) < 0)
         return false;
     discovery_guess_from(&now, inspection->snapshot);
@@ -230,7 +222,7 @@ static void drop_stopped(struct inspection *inspection)
     size_t kept = 0;
 
     for (size_t i = 0; i < inspection->count; i++) {
-        if (has_rule(&inspection->items[i], RULE_UNKNOWN_STOPPED))
+        if (finding_find(&inspection->items[i], RULE_UNKNOWN_STOPPED, ""))
             inspected_clear(&inspection->items[i]);
         else
             inspection->items[kept++] = inspection->items[i];

@@ -81,6 +81,8 @@ __attribute__((format(printf, 4, 5))) struct finding *finding_add(struct inspect
                                                                   const char *subject,
                                                                   const char *format, ...);
 /* `container_pid` may be 0. */
+/* The first finding of `rule` whose message ends with `ending` ("" for any), or NULL. */
+struct finding *finding_find(struct inspected *inspected, enum rule_id rule, const char *ending);
 void finding_add_process(struct finding *finding, const struct nsi_task *task, pid_t container_pid);
 /* The PID of the task's process inside the container, or 0 if it is not visible there. */
 pid_t inspection_container_pid(const struct inspection *inspection,
@@ -94,7 +96,11 @@ void inspection_add_advice(struct inspection *inspection);
 
 enum confinement inspected_verdict(const struct inspected *inspected, enum severity fail_on);
 
-/* Returns the exit code. Prints any reason for `unknown` that is not a finding to stderr. */
+#define NO_CONTAINER_HINT "(give a runtime's state directory with --root, or pass --allow-empty)"
+
+/* The exit code for the worst verdict. A check of no containers is clean. */
+enum exit_code inspection_exit_code(const struct inspection *inspection);
+/* Returns the final exit code. Prints any reason for `unknown` that is not a finding to stderr. */
 enum exit_code inspection_conclude(const struct inspection *inspection, bool allow_empty);
 
 /* With `tree`, these also list each container's processes. */

@@ -14,16 +14,10 @@ static int compare_inode(const void *key, const void *entry)
     return (wanted > inode) - (wanted < inode);
 }
 
-static struct ns_list_entry *find_entry(const struct ns_list *ns_list, uint64_t inode)
+struct ns_list_entry *ns_list_find(const struct ns_list *ns_list, uint64_t inode)
 {
     return bsearch(&inode, ns_list->entries, ns_list->count, sizeof(*ns_list->entries),
                    compare_inode);
-}
-
-struct ns_list_entry *ns_list_entry_of(const struct ns_list *ns_list,
-                                       const struct nsi_namespace *ns)
-{
-    return ns ? find_entry(ns_list, ns->inode) : NULL;
 }
 
 struct loading {
@@ -117,7 +111,7 @@ static void assign_containers(struct ns_list *ns_list)
         const struct nsi_task *init = init_of(ns_list, ns_list->discovery.items[i]);
 
         for (int kind = 0; init && kind < NSI_KIND_COUNT; kind++) {
-            struct ns_list_entry *entry = find_entry(ns_list, init->namespaces[kind]);
+            struct ns_list_entry *entry = ns_list_find(ns_list, init->namespaces[kind]);
             if (entry && (!host || host->namespaces[kind] != init->namespaces[kind]))
                 add_container(ns_list, entry, ns_list->discovery.items[i]);
         }

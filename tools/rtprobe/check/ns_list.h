@@ -34,9 +34,7 @@ int ns_list_build(struct ns_list *ns_list, const struct ns_list_request *request
 void ns_list_clear(struct ns_list *ns_list);
 #define AUTO_NS_LIST __attribute__((cleanup(ns_list_clear)))
 
-/* Returns NULL if `ns` is NULL. */
-struct ns_list_entry *ns_list_entry_of(const struct ns_list *ns_list,
-                                       const struct nsi_namespace *ns);
+struct ns_list_entry *ns_list_find(const struct ns_list *ns_list, uint64_t inode);
 
 /* With `tree`, each namespace is drawn below its parent, or else below its owner. */
 void ns_list_write_table(const struct ns_list *ns_list, bool tree, FILE *out);

@@ -82,8 +82,8 @@ void ns_list_write_table(const struct ns_list *ns_list, bool tree, FILE *out)
             rows[i] = add_row(listing, &ns_list->entries[i]);
     for (size_t i = 0; tree && i < ns_list->count; i++) {
         const struct nsi_namespace *ns = ns_list->entries[i].ns;
-        const struct ns_list_entry *above =
-            ns_list_entry_of(ns_list, ns->parent ? ns->parent : ns->owner);
+        const struct nsi_namespace *up = ns->parent ? ns->parent : ns->owner;
+        const struct ns_list_entry *above = up ? ns_list_find(ns_list, up->inode) : NULL;
 
         if (rows[i] && above && above->shown)
             scols_line_add_child(rows[above - ns_list->entries], rows[i]);

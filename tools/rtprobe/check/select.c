@@ -78,15 +78,15 @@ static pid_t parse_pid(const char *word)
     return length > 0 && length < 10 && !digits[length] ? (pid_t)strtol(digits, NULL, 10) : 0;
 }
 
+/* The length of the longest recorded cgroup path that contains the task, or 0. */
 static size_t cgroup_depth(const struct nsi_container *record, const struct nsi_task *task)
 {
     size_t longest = 0;
 
     for (size_t i = 0; i < record->cgroup_count; i++)
-        for (size_t j = 0; j < task->cgroup_count; j++)
-            if (path_below(task->cgroups[j].path, record->cgroups[i].path) &&
-                strlen(record->cgroups[i].path) > longest)
-                longest = strlen(record->cgroups[i].path);
+        if (task_is_in_cgroup(task, record->cgroups[i].path) &&
+            strlen(record->cgroups[i].path) > longest)
+            longest = strlen(record->cgroups[i].path);
     return longest;
 }
 

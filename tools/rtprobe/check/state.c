@@ -112,26 +112,14 @@ static void record_config(struct found_container *container)
             *root == '/' ? xstrdup(root) : xasprintf("%s/%s", container->bundle, root);
 }
 
-static bool started_before(const struct nsi_task *task, const struct stat *file)
+static bool predates_state_file(const struct nsi_task *task, const struct stat *file)
 {
-    struct timespec now, uptime;
+    struct timespec now;
 
     clock_gettime(CLOCK_REALTIME, &now);
-    clock_gettime(CLOCK_BOOTTIME, &uptime);
-    double age_s = (double)uptime.tv_sec + (double)uptime.tv_nsec / 1e9 -
-                   (double)task->start_ticks / (double)sysconf(_SC_CLK_TCK);
     double file_age_s = (double)(now.tv_sec - file->st_mtim.tv_sec) +
                         (double)(now.tv_nsec - file->st_mtim.tv_nsec) / 1e9;
-    return age_s + CLOCK_SLACK_S >= file_age_s;
-}
-
-static bool is_in_cgroup(const struct nsi_task *task, const struct nsi_container *record)
-{
-    for (size_t i = 0; i < task->cgroup_count; i++)
-        for (size_t j = 0; j < record->cgroup_count; j++)
-            if (path_below(task->cgroups[i].path, record->cgroups[j].path))
-                return true;
-    return false;
+    return task_age_s(task) + CLOCK_SLACK_S >= file_age_s;
 }
 
 /*
@@ -156,7 +144,10 @@ static void find_init(struct found_container *container, int64_t pid, int64_t st
         container->running = kill((pid_t)pid, 0) == 0 || errno == EPERM;
         return;
     }
-    if (!start_ticks && (started_before(task, file) || is_in_cgroup(task, record)))
+    bool is_init = !start_ticks && predates_state_file(task, file);
+    for (size_t i = 0; !start_ticks && i < record->cgroup_count; i++)
+        is_init |= task_is_in_cgroup(task, record->cgroups[i].path);
+    if (is_init)
         record->init_start_ticks = task->start_ticks;
     container->running =
         record->init_start_ticks == task->start_ticks && (!task->exiting || task->thread_count > 1);
@@ -256,7 +247,7 @@ static const struct format {
 };
 
 /* youki and runsc rewrite their files in place, so retry if a recent file does not parse. */
-static int read_whole(const char *path, json_object **state, struct error *err)
+static int read_with_retry(const char *path, json_object **state, struct error *err)
 {
     int r = state_read_json(path, state, err);
     struct stat file;
@@ -284,7 +275,7 @@ struct state state_read(const struct discovery *discovery, const char *dir, cons
         struct error err;
         struct stat file;
 
-        int r = format->file || flat ? read_whole(path, &state, &err) : -ENOENT;
+        int r = format->file || flat ? read_with_retry(path, &state, &err) : -ENOENT;
         if (r == -ENOENT || r == -ENOTDIR || (r == 0 && stat(path, &file) < 0))
             continue;
         if (r < 0)

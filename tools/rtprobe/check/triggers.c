@@ -38,7 +38,7 @@ static const struct tracepoint tracepoints[] = {
 };
 
 /* Every CLONE_NEW* flag, and CLONE_INTO_CGROUP. */
-#define PLACING_CLONE_FLAGS UINT64_C(0x27e020080)
+#define NAMESPACE_OR_CGROUP_FLAGS UINT64_C(0x27e020080)
 
 struct triggers {
     struct tracer *tracer;
@@ -106,7 +106,7 @@ bool triggers_follow(struct triggers *triggers, const struct discovery *discover
     return fresh;
 }
 
-static bool matters(struct triggers *triggers, const struct trace_record *record)
+static bool may_change_verdict(struct triggers *triggers, const struct trace_record *record)
 {
     /*
      * A tid of 0 is a task outside our PID namespace, and only its cgroup moves can affect a
@@ -129,7 +129,7 @@ static bool matters(struct triggers *triggers, const struct trace_record *record
     }
     case TRACE_NEW_TASK:
         /* setns() into a PID namespace takes effect only at a later fork. */
-        return ((uint64_t)trace_number(record, 0) & PLACING_CLONE_FLAGS) ||
+        return ((uint64_t)trace_number(record, 0) & NAMESPACE_OR_CGROUP_FLAGS) ||
                namespace_of(record->tid, "pid_for_children") != namespace_of(record->tid, "pid");
     default:
         return true;
@@ -140,7 +140,7 @@ static void take(const struct trace_record *record, void *context)
 {
     struct triggers *triggers = context;
 
-    triggers->due = triggers->due || matters(triggers, record);
+    triggers->due = triggers->due || may_change_verdict(triggers, record);
 }
 
 int triggers_wait(struct triggers *triggers, uint64_t deadline_ns, uint64_t *lost)

@@ -17,8 +17,8 @@
 #define GATHER_NS (5 * NS_PER_MS)        /* wait for the rest of a burst of events */
 #define FOLLOW_UP_NS (100 * NS_PER_MS)   /* a state file is written after the last event */
 #define TRACED_RESCAN_NS (10 * NS_PER_S) /* for changes with no event, such as bind mounts */
-#define BLIND_RESCAN_NS (250 * NS_PER_MS)
-#define IDLE_SHARE 200 /* rescans take at most 1/200 of a CPU */
+#define UNTRACED_RESCAN_NS (250 * NS_PER_MS)
+#define RESCAN_CPU_DIVISOR 200 /* rescans take at most 1/200 of a CPU */
 
 struct watch {
     const struct watch_settings *settings;
@@ -85,7 +85,7 @@ static char *key_of(const struct inspected *inspected, const struct finding *fin
                      process.start_ticks, json_compact(finding->details));
 }
 
-static void note(struct watch *watch, enum exit_code code)
+static void keep_worst(struct watch *watch, enum exit_code code)
 {
     if (watch->worst != EXIT_FINDING && code != EXIT_CLEAN)
         watch->worst = code;
@@ -96,17 +96,13 @@ static void report(struct watch *watch, const struct inspection *inspection)
     const struct strings *unreadable = &inspection->discovery.unreadable;
     json_object *current = json_object_new_object();
 
-    for (size_t i = 0; inspection->incomplete && i < unreadable->count; i++) {
-        note(watch, EXIT_UNKNOWN);
+    keep_worst(watch, inspection_exit_code(inspection));
+    for (size_t i = 0; inspection->incomplete && i < unreadable->count; i++)
         if (is_new(watch, current, unreadable->items[i]))
             message("there may be more containers: %s", unreadable->items[i]);
-    }
     for (size_t i = 0; i < inspection->count; i++) {
         const struct inspected *inspected = &inspection->items[i];
-        enum confinement verdict = inspected_verdict(inspected, inspection->fail_on);
 
-        if (verdict != CONFINEMENT_CLEAN)
-            note(watch, verdict == CONFINEMENT_VIOLATION ? EXIT_FINDING : EXIT_UNKNOWN);
         for (size_t j = 0; j < inspected->finding_count; j++) {
             AUTO_FREE char *key = key_of(inspected, &inspected->findings[j]);
             if (is_new(watch, current, key))
@@ -117,7 +113,7 @@ static void report(struct watch *watch, const struct inspection *inspection)
     watch->reported = current;
 }
 
-static int look(struct watch *watch, struct error *err)
+static int check_once(struct watch *watch, struct error *err)
 {
     const struct watch_settings *settings = watch->settings;
     struct inspection_request request = settings->request;
@@ -129,8 +125,7 @@ static int look(struct watch *watch, struct error *err)
     if (inspection_run(&inspection, &request, err) < 0)
         return error_code(err);
     inspection.fail_on = settings->strict ? SEVERITY_WARNING : SEVERITY_VIOLATION;
-    if (settings->review)
-        settings->review(&inspection, settings->context);
+    policy_apply(settings->policy, &inspection);
     report(watch, &inspection);
     watch->saw_container |= inspection.count > 0;
     if (fflush(stdout) != 0)
@@ -149,8 +144,8 @@ static int look(struct watch *watch, struct error *err)
 static uint64_t rescan_interval_ns(const struct watch *watch)
 {
     bool tracing = triggers_are_tracing(watch->triggers);
-    uint64_t least_ns = tracing ? TRACED_RESCAN_NS : BLIND_RESCAN_NS;
-    uint64_t affordable_ns = watch->cost_ns * IDLE_SHARE;
+    uint64_t least_ns = tracing ? TRACED_RESCAN_NS : UNTRACED_RESCAN_NS;
+    uint64_t affordable_ns = watch->cost_ns * RESCAN_CPU_DIVISOR;
 
     if (watch->settings->rescan_ns)
         return watch->settings->rescan_ns;
@@ -164,7 +159,7 @@ static int follow(struct watch *watch, uint64_t end_ns, struct error *err)
     for (bool after_event = false;;) {
         uint64_t lost = 0;
 
-        if (look(watch, err) < 0)
+        if (check_once(watch, err) < 0)
             return error_code(err);
         uint64_t wait_ns = watch->again  ? GATHER_NS
                            : after_event ? FOLLOW_UP_NS
@@ -195,12 +190,10 @@ enum exit_code watch_run(const struct watch_settings *settings)
 
     if (follow(&watch, end_ns, &err) < 0) {
         message("%s", err.message);
-        note(&watch, inspection_failure_code(&err));
+        keep_worst(&watch, inspection_failure_code(&err));
     }
     if (watch.worst == EXIT_CLEAN && !watch.saw_container && !settings->request.skip_missing) {
-        message(
-            "no running container was seen (give a runtime's state directory with --root, or pass "
-            "--allow-empty)");
+        message("no running container was seen " NO_CONTAINER_HINT);
         watch.worst = EXIT_UNKNOWN;
     }
     triggers_close(watch.triggers);

@@ -1,7 +1,7 @@
 /* `pidcheck --watch`: reports each finding when it first appears. */
 #pragma once
 
-#include "check/inspection.h"
+#include "check/policy.h"
 
 struct watch_settings {
     struct inspection_request request;
@@ -9,10 +9,7 @@ struct watch_settings {
     bool strict;
     uint64_t rescan_ns;   /* 0 for the default */
     uint64_t duration_ns; /* 0 to run until a signal */
-
-    /* Called on each inspection before anything is reported; may be NULL. */
-    void (*review)(struct inspection *inspection, void *context);
-    void *context;
+    const struct policy *policy;
 };
 
 /* Writes findings to stdout until stopped. Returns the exit code for the worst verdict seen. */

@@ -64,9 +64,9 @@ static void add_members(const struct inspection *inspection, const struct inspec
     }
 }
 
-static json_object *inspection_to_json(const struct inspection *inspection, bool tree)
+void inspection_write_json(const struct inspection *inspection, bool tree, FILE *out)
 {
-    json_object *top = json_object_new_object();
+    AUTO_JSON json_object *top = json_object_new_object();
 
     json_set_text(top, "format", "rtprobe-check");
     json_set_int(top, "version", 1);
@@ -85,12 +85,5 @@ static json_object *inspection_to_json(const struct inspection *inspection, bool
     }
     if (inspection->incomplete)
         json_set(top, "unreadable", json_texts(strings_argv(&inspection->discovery.unreadable)));
-    return top;
-}
-
-void inspection_write_json(const struct inspection *inspection, bool tree, FILE *out)
-{
-    AUTO_JSON json_object *top = inspection_to_json(inspection, tree);
-
     fprintf(out, "%s\n", json_compact(top));
 }

@@ -31,21 +31,6 @@ static const struct option_def options[] = {
     {0},
 };
 
-static void review(struct inspection *inspection, void *policy)
-{
-    policy_apply(policy, inspection);
-}
-
-static enum exit_code watch(const struct pidcheck_options *given, struct inspection_request request,
-                            struct policy *policy)
-{
-    struct watch_settings settings = {
-        request, given->json, given->strict, given->rescan_ns, given->duration_ns, review, policy};
-
-    settings.request.skip_missing = given->allow_empty;
-    return watch_run(&settings);
-}
-
 static int check_flags(const struct pidcheck_options *given, struct error *err)
 {
     if (given->watch && given->tree)
@@ -66,8 +51,11 @@ static enum exit_code run(struct invocation *invocation)
 
     if (check_flags(given, &err) < 0 || policy_read(given->policy, &policy, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
-    if (given->watch)
-        return watch(given, request, &policy);
+    if (given->watch) {
+        request.skip_missing = given->allow_empty;
+        return watch_run(&(struct watch_settings){request, given->json, given->strict,
+                                                  given->rescan_ns, given->duration_ns, &policy});
+    }
     if (inspection_run(&inspection, &request, &err) < 0)
         return command_fail(inspection_failure_code(&err), &err);
     if (given->strict)

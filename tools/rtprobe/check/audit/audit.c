@@ -9,7 +9,7 @@
 
 #define DESCRIPTORS_PER_THREAD (MAX_VIEWS + 64)
 
-static void (*const families[])(struct container_audit *) = {
+static void (*const rule_groups[])(struct container_audit *) = {
     audit_capabilities, audit_sensitive_mounts,
     audit_devices,      audit_descriptors,
     audit_users,        audit_lsm,
@@ -48,8 +48,8 @@ static int audit_one(size_t index, void *common)
 
     audit.inspected = &audit.inspection->items[index];
     if (audit_load(&audit))
-        for (size_t i = 0; i < ARRAY_SIZE(families); i++)
-            families[i](&audit);
+        for (size_t i = 0; i < ARRAY_SIZE(rule_groups); i++)
+            rule_groups[i](&audit);
     audit_clear(&audit);
     return 0;
 }

@@ -4,24 +4,13 @@
  */
 #include <fcntl.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "check/audit/audit.h"
 #include "common/file.h"
-#include "util/text.h"
 
 #define MAX_HELPER_AGE_S 3.0
 #define PAUSE_US 4000
-
-static bool is_young(const struct nsi_task *task)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return (double)task->start_ticks / (double)sysconf(_SC_CLK_TCK) + MAX_HELPER_AGE_S >
-           (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 /*
  * A runtime's helper runs a program from outside the container, or is not yet in init's mount
@@ -29,26 +18,27 @@ static bool is_young(const struct nsi_task *task)
  */
 static bool is_helper(const struct container_audit *audit, int task_fd)
 {
-    struct statx program, space;
+    struct statx program, mount_ns;
     struct nsi_mounts *mounts;
 
     if (file_identify(task_fd, "exe", 0, &program) < 0 ||
-        file_identify(task_fd, "ns/mnt", 0, &space) < 0 || nsi_mounts_read(task_fd, &mounts) < 0)
+        file_identify(task_fd, "ns/mnt", 0, &mount_ns) < 0 || nsi_mounts_read(task_fd, &mounts) < 0)
         return false;
     bool inside = nsi_mounts_find(mounts, program.stx_mnt_id);
     nsi_mounts_free(mounts);
     const struct nsi_task *init = nsi_snapshot_find_process(
         audit->inspection->snapshot, audit->inspected->container->record.init_pid);
     return !inside ||
-           (init && init->namespaces[NSI_MNT] && space.stx_ino != init->namespaces[NSI_MNT]);
+           (init && init->namespaces[NSI_MNT] && mount_ns.stx_ino != init->namespaces[NSI_MNT]);
 }
 
 /* Until its exec, a helper has every capability and has host directories open. */
 static void wait_for_exec(const struct container_audit *audit, const struct nsi_task *task)
 {
-    AUTO_CLOSE int fd = is_young(task) ? nsi_task_open(audit->inspection->snapshot, task) : -1;
-
-    while (fd >= 0 && is_young(task) && is_helper(audit, fd))
+    if (task_age_s(task) >= MAX_HELPER_AGE_S)
+        return;
+    AUTO_CLOSE int fd = nsi_task_open(audit->inspection->snapshot, task);
+    while (fd >= 0 && task_age_s(task) < MAX_HELPER_AGE_S && is_helper(audit, fd))
         usleep(PAUSE_US);
 }
 
@@ -71,7 +61,7 @@ static int take_snapshot(struct container_audit *audit)
     return nsi_snapshot_take(&query, &audit->snapshot);
 }
 
-static bool is_member_still(const struct container_audit *audit, const struct nsi_task *task)
+static bool is_still_member(const struct container_audit *audit, const struct nsi_task *task)
 {
     const struct nsi_task *then = nsi_snapshot_find_process(audit->inspection->snapshot, task->pid);
     const struct nsi_task *now = nsi_snapshot_find_process(audit->snapshot, task->pid);
@@ -99,9 +89,10 @@ bool audit_load(struct container_audit *audit)
     for (size_t i = 0; audit->snapshot && (task = nsi_snapshot_task(audit->snapshot, i)); i++) {
         if (task->denied)
             audit_note_error(audit, -EACCES, "its processes");
-        if (task->fields & NSI_READ_STATUS && is_member_still(audit, task))
+        if (task->fields & NSI_READ_STATUS && is_still_member(audit, task))
             *ARRAY_APPEND(audit->threads, audit->thread_count) = task;
     }
+    /* Init's threads go first, so that views[0] is the container's own root. */
     for (int init_turn = 1; init_turn >= 0; init_turn--)
         for (size_t i = 0; i < audit->thread_count; i++)
             if ((audit->threads[i]->pid == inspected->container->record.init_pid) == init_turn)
@@ -123,16 +114,6 @@ void audit_clear(struct container_audit *audit)
     nsi_snapshot_free(audit->snapshot);
 }
 
-static struct finding *find_finding(struct inspected *inspected, enum rule_id rule,
-                                    const char *ending)
-{
-    for (size_t i = 0; i < inspected->finding_count; i++)
-        if (inspected->findings[i].rule == &rules[rule] &&
-            text_ends_with(inspected->findings[i].message, ending))
-            return &inspected->findings[i];
-    return NULL;
-}
-
 pid_t audit_container_pid(const struct container_audit *audit, const struct nsi_task *task)
 {
     const struct nsi_task *then = nsi_snapshot_find_process(audit->inspection->snapshot, task->pid);
@@ -146,7 +127,7 @@ struct finding *audit_report_task(struct container_audit *audit, enum rule_id ru
                                   const char *predicate)
 {
     AUTO_FREE char *ending = xasprintf(") %s", predicate);
-    struct finding *finding = find_finding(audit->inspected, rule, ending);
+    struct finding *finding = finding_find(audit->inspected, rule, ending);
 
     if (!finding)
         finding = finding_add(audit->inspected, rule, subject, "%s", "");
@@ -168,7 +149,7 @@ void audit_note_error(struct container_audit *audit, int code, const char *what)
         return;
     AUTO_FREE char *text = xasprintf("cannot examine %s: %s", what,
                                      code == -E2BIG ? "there are too many" : strerror(-code));
-    if (!find_finding(audit->inspected, RULE_UNKNOWN_AUDIT, text))
+    if (!finding_find(audit->inspected, RULE_UNKNOWN_AUDIT, text))
         finding_add(audit->inspected, RULE_UNKNOWN_AUDIT, what, "%s", text);
 }
 

@@ -34,24 +34,22 @@ bool file_is_same(const struct statx *a, const struct statx *b)
 int dir_list(int dir_fd, const char *name, size_t limit, struct strings *names)
 {
     AUTO_CLOSE int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    _Alignas(struct dirent64) char buffer[8192];
-    ssize_t length = -1;
+    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+    const struct dirent *entry;
 
-    while (fd >= 0 && (length = getdents64(fd, buffer, sizeof(buffer))) > 0) {
-        for (ssize_t at = 0; at < length;) {
-            const char *entry = buffer + at + offsetof(struct dirent64, d_name);
-            unsigned short size;
-
-            memcpy(&size, buffer + at + offsetof(struct dirent64, d_reclen), sizeof(size));
-            at += size;
-            if (strcmp(entry, ".") == 0 || strcmp(entry, "..") == 0)
-                continue;
-            if (names->count == limit)
-                return -E2BIG;
-            strings_add(names, entry);
-        }
+    if (!dir)
+        return -errno;
+    fd_take(&fd); /* closedir() closes it */
+    for (errno = 0; (entry = readdir(dir)); errno = 0) {
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        if (names->count == limit)
+            break;
+        strings_add(names, entry->d_name);
     }
-    return length < 0 ? -errno : 0;
+    int r = entry ? -E2BIG : -errno;
+    closedir(dir);
+    return r;
 }
 
 ssize_t kernel_file_read(int dir_fd, const char *name, char *text, size_t size)

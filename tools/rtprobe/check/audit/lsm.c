@@ -19,13 +19,13 @@ void lsm_read_host(const char *sys, struct lsm_host *host)
 
 static bool selinux_confines(const char *label)
 {
-    static const char *const free_types[] = {":spc_t",    ":unconfined_", ":container_runtime_t",
-                                             ":kernel_t", ":init_t",      ":initrc_t"};
+    static const char *const unconfined_types[] = {
+        ":spc_t", ":unconfined_", ":container_runtime_t", ":kernel_t", ":init_t", ":initrc_t"};
 
-    for (size_t i = 0; i < ARRAY_SIZE(free_types); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(unconfined_types); i++) {
         const char *role = strchr(label, ':'), *type = role ? strchr(role + 1, ':') : NULL;
 
-        if (!type || text_starts_with(type, free_types[i]))
+        if (!type || text_starts_with(type, unconfined_types[i]))
             return false;
     }
     return true;
@@ -49,7 +49,7 @@ int lsm_check_task(const struct lsm_host *host, int task_fd, char **weakness)
                        : !selinux_confines(label))
         *weakness = xasprintf("has the label \"%s\", which does not confine it", label);
     else if (!host->apparmor && !host->selinux_enforces)
-        *weakness = xstrdup("is not confined, as SELinux is permissive");
+        *weakness = xstrdup("is not confined, because SELinux is permissive");
     return 0;
 }
 

@@ -86,9 +86,9 @@ void audit_kernel_mounts(struct container_audit *audit)
     for (size_t i = 0; i < audit->view_count; i++)
         for (size_t j = 0; (mount = nsi_mounts_get(audit->views[i].mounts, j)); j++)
             check_mount(audit, &audit->views[i], mount, &found);
-    report(audit, RULE_MOUNT_SHARED, "with shared propagation", &found.shared);
-    report(audit, RULE_MOUNT_PROC_SYS, "writable", &found.proc_sys);
-    report(audit, RULE_MOUNT_SYSFS, "writable", &found.sysfs);
-    report(audit, RULE_MOUNT_CGROUP, "writable", &found.cgroups);
+    report(audit, RULE_MOUNT_SHARED, "mounted with shared propagation", &found.shared);
+    report(audit, RULE_MOUNT_PROC_SYS, "mounted writable", &found.proc_sys);
+    report(audit, RULE_MOUNT_SYSFS, "mounted writable", &found.sysfs);
+    report(audit, RULE_MOUNT_CGROUP, "mounted writable", &found.cgroups);
     report(audit, RULE_MOUNT_UNMASKED, "not masked or not read-only", &found.unmasked);
 }

@@ -53,14 +53,14 @@ static bool is_pods_own(const struct mount_check *check, const char *path)
 {
     static const char *const parts[] = {"etc-hosts", "containers/*/*", "volumes/*/*",
                                         "volume-subpaths/*/*"};
-    json_object *notes =
+    json_object *annotations =
         json_get(found_config(check->audit->inspected->container), "annotations", json_type_object);
-    const char *uid = json_get_text(notes, "io.kubernetes.cri.sandbox-uid");
+    const char *uid = json_get_text(annotations, "io.kubernetes.cri.sandbox-uid");
     const char *pods = strstr(path, "/kubelet/pods/");
     const char *pod = pods ? pods + strlen("/kubelet/pods/") : "", *below = strchr(pod, '/');
 
     if (!uid)
-        uid = json_get_text(notes, "io.kubernetes.pod.uid");
+        uid = json_get_text(annotations, "io.kubernetes.pod.uid");
     for (size_t i = 0; below && (!uid || path_below(pod, uid)) && i < ARRAY_SIZE(parts); i++)
         if (fnmatch(parts[i], below + 1, 0) == 0)
             return true;
@@ -134,13 +134,13 @@ static bool is_own_root(const struct mount_check *check)
 static const char *exposed(const struct mount_check *check, const struct sensitive_path *entry,
                            const char *path)
 {
-    if (entry->kind != SENSITIVE_ROOT && strcmp(path, entry->path) != 0 &&
-        path_below(path, entry->path))
-        return is_own_root(check) || (entry->kind == SENSITIVE_TREE && is_usual(check, path))
-                   ? NULL
-                   : path;
-    if (strcmp(path, entry->path) == 0)
+    bool same = strcmp(path, entry->path) == 0;
+
+    if (same || (entry->kind != SENSITIVE_ROOT && path_below(path, entry->path))) {
+        if (!same && is_own_root(check))
+            return NULL;
         return entry->kind == SENSITIVE_TREE && is_usual(check, path) ? NULL : path;
+    }
     /*
      * An entry on another filesystem is exposed only by its own mount, which is checked separately.
      */

@@ -61,7 +61,7 @@ static void check_process(struct container_audit *audit, const struct nsi_task *
         if (rule == RULE_PROCESS_SHELL) {
             bool interactive = shell_is_interactive(words + 1);
             rule = interactive ? rule : RULE_PROCESS_SCRIPT;
-            manner = interactive ? ", which reads commands from its input" : ", on a script";
+            manner = interactive ? ", which reads commands from stdin" : ", with a script or -c";
         }
         AUTO_FREE char *predicate = xasprintf("runs %s%s (executable %s)", names[i], manner,
                                               *line->executable ? line->executable : "unreadable");

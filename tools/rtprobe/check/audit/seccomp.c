@@ -32,7 +32,7 @@ static uint32_t dangerous_among(json_object *names)
     return found;
 }
 
-/* The calls of concern that an OCI seccomp profile lets through. */
+/* Lists the dangerous calls that an OCI seccomp profile allows. */
 static void seccomp_list_allowed(json_object *profile, struct strings *calls)
 {
     json_object *entries = json_get(profile, "syscalls", json_type_array);

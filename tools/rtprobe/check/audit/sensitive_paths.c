@@ -156,29 +156,29 @@ void sensitive_paths_clear(struct sensitive_paths *sensitive)
     nsi_mounts_free(sensitive->inits);
 }
 
-static const char *unless_top(const char *path)
+static const char *without_root_slash(const char *path)
 {
     return strcmp(path, "/") == 0 ? "" : path;
 }
 
-static void trace_in(const struct nsi_mounts *table, const struct nsi_mount *mount,
-                     struct strings *paths)
+static void add_host_paths(const struct nsi_mounts *table, const struct nsi_mount *mount,
+                           struct strings *paths)
 {
-    const struct nsi_mount *hosts;
+    const struct nsi_mount *host_mount;
 
-    for (size_t i = 0; table && (hosts = nsi_mounts_get(table, i)); i++) {
-        if (hosts->device != mount->device)
+    for (size_t i = 0; table && (host_mount = nsi_mounts_get(table, i)); i++) {
+        if (host_mount->device != mount->device)
             continue;
-        if (path_below(hosts->root, mount->root))
-            strings_add(paths, hosts->path);
-        else if (path_below(mount->root, hosts->root))
-            strings_addf(paths, "%s%s", unless_top(hosts->path),
-                         mount->root + strlen(unless_top(hosts->root)));
+        if (path_below(host_mount->root, mount->root))
+            strings_add(paths, host_mount->path);
+        else if (path_below(mount->root, host_mount->root))
+            strings_addf(paths, "%s%s", without_root_slash(host_mount->path),
+                         mount->root + strlen(without_root_slash(host_mount->root)));
     }
 }
 
 /* An overlay exposes its layers, as with Podman's `--volume /etc:/data:O`. */
-static void trace_layers(const struct nsi_mount *mount, struct strings *paths)
+static void add_overlay_layers(const struct nsi_mount *mount, struct strings *paths)
 {
     AUTO_FREE char *options = xstrdup(mount->super_options);
 
@@ -198,10 +198,10 @@ static void trace_layers(const struct nsi_mount *mount, struct strings *paths)
 void mount_find_host_paths(const struct sensitive_paths *sensitive, const struct nsi_mount *mount,
                            struct strings *paths)
 {
-    trace_in(sensitive->ours, mount, paths);
-    trace_in(sensitive->inits, mount, paths);
+    add_host_paths(sensitive->ours, mount, paths);
+    add_host_paths(sensitive->inits, mount, paths);
     if (strcmp(mount->type, "overlay") == 0 && strcmp(mount->root, "/") == 0)
-        trace_layers(mount, paths);
+        add_overlay_layers(mount, paths);
     /* "//deleted" means that the host has replaced the file, as often with resolv.conf. */
     for (size_t i = 0; i < paths->count; i++)
         if (text_ends_with(paths->items[i], "//deleted"))

@@ -10,17 +10,8 @@
 struct visit {
     struct container_audit *audit;
     const struct nsi_task *task;
-    int space_fd, result;
+    int mount_ns_fd, result;
 };
-
-/* Opens a task's root. `task_fd` is the task's directory in /proc. */
-static int open_root(int task_fd, struct statx *root)
-{
-    AUTO_CLOSE int fd = openat(task_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    int r = fd < 0 ? -errno : file_identify(fd, "", 0, root);
-
-    return r < 0 ? r : fd_take(&fd);
-}
 
 static bool is_known(const struct container_audit *audit, const struct statx *root)
 {
@@ -30,14 +21,16 @@ static bool is_known(const struct container_audit *audit, const struct statx *ro
     return false;
 }
 
+/* Adds a view of the root of `task_fd`, a directory in /proc, unless that root has one. */
 static int append(struct container_audit *audit, const struct nsi_task *task, int task_fd)
 {
     struct view view = {task};
-    AUTO_CLOSE int root_fd = open_root(task_fd, &view.root);
+    AUTO_CLOSE int root_fd = openat(task_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int r = root_fd < 0 ? -errno : file_identify(root_fd, "", 0, &view.root);
 
-    if (root_fd < 0 || is_known(audit, &view.root))
-        return root_fd < 0 ? root_fd : 0;
-    int r = audit->view_count == MAX_VIEWS ? -E2BIG : nsi_mounts_read(task_fd, &view.mounts);
+    if (r < 0 || is_known(audit, &view.root))
+        return r;
+    r = audit->view_count == MAX_VIEWS ? -E2BIG : nsi_mounts_read(task_fd, &view.mounts);
     if (r < 0)
         return r;
     view.root_fd = fd_take(&root_fd);
@@ -54,7 +47,7 @@ static void *visit_namespace(void *data)
     struct visit *visit = data;
     AUTO_CLOSE int self_fd = open("/proc/thread-self", O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-    if (self_fd < 0 || unshare(CLONE_FS) < 0 || setns(visit->space_fd, CLONE_NEWNS) < 0)
+    if (self_fd < 0 || unshare(CLONE_FS) < 0 || setns(visit->mount_ns_fd, CLONE_NEWNS) < 0)
         visit->result = -EPERM;
     else
         visit->result = append(visit->audit, visit->task, self_fd);
@@ -64,11 +57,11 @@ static void *visit_namespace(void *data)
 static int append_whole_namespace(struct container_audit *audit, const struct nsi_task *task,
                                   int task_fd)
 {
-    AUTO_CLOSE int space_fd = openat(task_fd, "ns/mnt", O_RDONLY | O_CLOEXEC);
-    struct visit visit = {audit, task, space_fd};
+    AUTO_CLOSE int mount_ns_fd = openat(task_fd, "ns/mnt", O_RDONLY | O_CLOEXEC);
+    struct visit visit = {audit, task, mount_ns_fd};
     pthread_t thread;
 
-    if (space_fd < 0)
+    if (mount_ns_fd < 0)
         return -errno;
     int r = pthread_create(&thread, NULL, visit_namespace, &visit);
     if (r)
@@ -81,8 +74,8 @@ static int append_whole_namespace(struct container_audit *audit, const struct ns
  * After a chroot, mountinfo omits the mounts outside the new root, but the container still has
  * them.
  */
-static int add_surroundings(struct container_audit *audit, const struct nsi_task *task, int task_fd,
-                            const struct statx *root)
+static int add_view_outside_chroot(struct container_audit *audit, const struct nsi_task *task,
+                                   int task_fd, const struct statx *root)
 {
     struct statx above;
     int r = file_identify(task_fd, "root/..", 0, &above);
@@ -99,7 +92,7 @@ void audit_add_views(struct container_audit *audit, const struct nsi_task *task)
     int r = task_fd < 0 ? task_fd : file_identify(task_fd, "root", 0, &root);
 
     if (r == 0 && !is_known(audit, &root)) {
-        audit_note_task_error(audit, task, add_surroundings(audit, task, task_fd, &root),
+        audit_note_task_error(audit, task, add_view_outside_chroot(audit, task, task_fd, &root),
                               "the mounts outside a chroot");
         r = append(audit, task, task_fd);
     }
