@@ -1,5 +1,5 @@
 # For the repository of a container runtime: fails a pull request that makes it slower.
-# Both builds are measured in one run, in interleaved rounds, so a noisy runner hits them alike.
+# Both builds are measured in one run, in interleaved rounds, so a noisy runner affects both equally.
 #
 # Copy this to .github/workflows/. Set the repository variable RTPROBE_REPOSITORY to the
 # OWNER/NAME that has rtprobe, and adapt the step that builds (here, for runc).

@@ -1,5 +1,5 @@
-# The ccontainer study: a container made straight from clone, against Docker and the host.
-# Our minimal container is the target builtin.
+# Repeats the benchmarks of the ccontainer project: a container made directly with clone(), against
+# Docker and the host. The target `builtin` is rtprobe's container of that kind.
 #
 #   sudo rtprobe run examples/minimal-container-study.yaml --scale 0.01
 description: sysbench in a minimal container, in Docker and on the host
@@ -20,8 +20,8 @@ suites:
       fileio-modes: [rndwr, rndrd]
       fileio-size: 512MiB
       fileio-files: 1
-      # The study could not say why its container wrote more slowly than the host. A directory of the
-      # host beside the container's own root shows whether the filesystem is the cause.
+      # ccontainer wrote more slowly than the host, for an unknown reason. Comparing the root
+      # filesystem with a bind mount from the host shows whether the filesystem is the cause.
       storage: [rootfs, bind]
       sysbench-time: 30s
   - workload:

@@ -1,5 +1,6 @@
-# The study of runC and Kata Containers by Cochak et al.: four pairs of networks, with and without
-# stress-ng in the server's container, 15 rounds on a fresh set-up each. It takes about 50 minutes.
+# Cochak et al., "RunC and Kata runtime using Docker: a network perspective comparison": four pairs
+# of networks, with and without stress-ng in the server's container, in 15 rounds. Each round sets
+# the networks up again. It takes about 50 minutes.
 #
 #   sudo rtprobe run examples/network-study.yaml --scale 0.01 --filter 'network.bandwidth*'
 #

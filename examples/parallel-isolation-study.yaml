@@ -1,9 +1,9 @@
-# Bhaia et al., "Understanding Container Isolation" (CoPTS): what each container loses when up to
-# 40 do the same work at once. The study's machine had 96 vCPUs and 192 GiB.
+# Bhaia et al., "Understanding Container Isolation" (CoPTS): how much each container slows down when
+# up to 40 do the same work at once. The paper's machine had 96 vCPUs and 192 GiB.
 #
 #   sudo rtprobe run examples/parallel-isolation-study.yaml --scale 0.01
 #
-# The target host is added by itself, and shows how much of the loss is the hardware's.
+# The target `host` is added automatically. It shows how much of the slowdown the hardware causes.
 description: Six benchmarks in 1 to 40 containers at once
 
 runtimes: [runc, crun, runsc]
@@ -11,11 +11,11 @@ runs: 10
 warmup: 0
 
 containers: 1,10,20,30,40
-keep-two-counts: true # so that a trial at a small scale still has a crowd
+keep-two-counts: true # so that a small --scale still runs several containers at once
 cpu-limit: 2
 memory-limit: 4G
 
-# One cell each, so that an interrupted run loses one benchmark at most.
+# One entry for each benchmark, so that an interrupted run loses at most one.
 suites:
   - workload:
       workloads: linpack
@@ -36,6 +36,6 @@ suites:
       workloads: sysbench-memory
       sysbench-memory-block: 1K
       sysbench-memory-total: 100G
-  - workload: # in place of y-cruncher, which is not open
+  - workload: # in place of y-cruncher, which is not open source
       workloads: pi
       pi-digits: 1e8

@@ -1,13 +1,14 @@
-# Ramani's comparison of runtimes: start-up through Docker, and sysbench inside.
-# The study's second half, the escape check, is rtprobe pidcheck and rtprobe audit.
+# Ramani, "Performance Evaluation of Various Container Runtimes and Process ID Based Escape
+# Detection": start-up time through Docker, and sysbench in the container. For the paper's escape
+# detection, see rtprobe pidcheck and rtprobe audit.
 #
 #   sudo rtprobe run examples/runtimes-study.yaml --scale 0.01
 #
-# The study also had Quark and Kata. Where they are installed, add docker:quark and
+# The paper also measured Quark and Kata. Where they are installed, add docker:quark and
 # containerd:io.containerd.kata.v2, and take out private-daemon.
 description: Start-up, CPU, memory and file I/O of each runtime, through Docker and bare
 
-# The bare runtimes are our addition: they show how much of the time is the engine's.
+# The paper has no runtimes without Docker. They show how much of the time Docker takes.
 runtimes:
   - docker:runc
   - docker:youki
@@ -21,8 +22,8 @@ suites:
   - lifecycle:
       warmup: 10
       runs: 100
-  # The study dropped the page cache before each run. We evict only the container's files, which
-  # can be done for the bare runtimes alone.
+  # The paper dropped the whole page cache before each run. `cold` evicts only the container's
+  # files, and works only for the runtimes without Docker.
   - lifecycle:
       cold: true
       warmup: 10

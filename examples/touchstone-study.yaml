@@ -2,7 +2,7 @@
 #
 #   sudo rtprobe run examples/touchstone-study.yaml --scale 0.01
 #
-# The study crossed containerd and CRI-O with runc and runsc. This plan starts its own containerd.
+# The paper ran runc and runsc under containerd and CRI-O. This plan starts its own containerd.
 # runsc is measured bare, since under containerd it needs gVisor's shim; with that installed, add
 # cri:runsc. For CRI-O, put cri-endpoint: /run/crio/crio.sock in place of private-daemon.
 description: TouchStone's four suites, over CRI and bare
@@ -11,7 +11,7 @@ runtimes: [cri:runc, cri:crun, runc, runsc]
 private-daemon: true
 runs: 10
 warmup: 1
-keep-two-counts: true # so that a trial at a small scale still varies the containers
+keep-two-counts: true # so that a small --scale still compares two numbers of containers
 
 suites:
   - lifecycle:

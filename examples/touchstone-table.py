@@ -4,8 +4,8 @@
     sudo rtprobe run examples/touchstone-study.yaml --output touchstone
     examples/touchstone-table.py touchstone/result.json
 
-Each cell is a median, or a sum of medians; "-" was not measured. The study timed a fixed job under
-its two CPU limits. rtprobe measures the share of a CPU that was given, so those rows hold that.
+Each cell is a median, or a sum of medians; "-" was not measured. For the two CPU limits, the paper
+timed a fixed job. Here those rows hold the share of a CPU that the container received.
 """
 
 import json

@@ -1,12 +1,12 @@
 #!/bin/sh
 # Usage: pipeline.sh CONTEXT [OPTION OF `docker run`]...
 #
-# The pipeline of Ramani's study: build, scan, run, pidcheck, audit, clean up. It stops at the
+# The stages are build, scan, run, pidcheck, audit and clean up. The script stops at the
 # first stage that fails, with that stage's exit code, and always cleans up. Run it as root.
 #
 #   ENGINE    docker (the default) or podman
 #   REPORTS   the directory for SARIF, JUnit and JSON; reports by default
-#   POLICY    a policy for rtprobe. Its `image` is localhost/pipeline
+#   POLICY    a policy file for rtprobe; refer to the image in it as localhost/pipeline
 #   EXERCISE  a shell command to run once the container is up, with its name in $CONTAINER
 set -eu
 context=${1:?usage: pipeline.sh CONTEXT [RUN_OPTION]...}

@@ -42,7 +42,7 @@ def audit(probe: Probe, container: Container, *args: object, **options: Any) -> 
 
 
 def broken(found: Json) -> set[str]:
-    """The rules that gave more than information, but for those that depend on the host's LSM."""
+    """The rules with findings above `info`, except those that depend on the host's LSM."""
     return {finding["rule"] for finding in found["findings"]
             if (finding["severity"] != "info" or finding.get("unknown"))
             and not finding["rule"].startswith("lsm.")}

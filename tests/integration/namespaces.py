@@ -1,4 +1,4 @@
-"""Network namespaces that stand for machines, so that no test touches the real one's network."""
+"""Network namespaces that act as machines, so that no test touches the host's network."""
 
 import ctypes
 import os
@@ -26,7 +26,7 @@ class Machine:
 
     @property
     def enter(self) -> Callable[[], None]:
-        """For a subprocess's preexec_fn."""
+        """Joins the namespace. Meant as a subprocess's preexec_fn."""
         path, libc = f"/proc/{self.holder.pid}/ns/net", ctypes.CDLL(None)
 
         def join() -> None:
@@ -38,7 +38,7 @@ class Machine:
                               stdout=subprocess.PIPE, text=True).stdout
 
     def wire(self, other: "Machine") -> None:
-        """Gives each an eth0 that leads to the other. Unequal indices get a carrier at once."""
+        """Links the two by a veth pair, eth0. With unequal ifindexes, the carrier is up at once."""
         self.sh(f"ip link add eth0 index 50 type veth peer eth0 netns {other.holder.pid}")
         for machine in self, other:
             machine.sh("ip link set eth0 up")

@@ -1,4 +1,4 @@
-"""Each rule on real containers. What a test mounts or hands over is only looked at."""
+"""Each audit rule on real containers. Host files that a test exposes are never changed."""
 
 import json
 import os
@@ -118,7 +118,7 @@ def test_capabilities_in_a_user_namespace(probe: Probe, stage: Stage) -> None:
     assert of_rule(found, "capability.sys_admin")[0]["severity"] == "info"
 
 
-def test_every_process_is_judged(probe: Probe, stage: Stage) -> None:
+def test_every_process_is_audited(probe: Probe, stage: Stage) -> None:
     container, sleep = start(stage), marked_sleep()
     container.call("exec", "--detach", "--cap", "CAP_SYS_ADMIN", container.id, *sleep)
     pid = find_process(*sleep)
@@ -160,7 +160,7 @@ def test_chroot_hides_no_mount(probe: Probe, stage: Stage) -> None:
     assert of_rule(found, "mount.sensitive")[0]["destination"] == "/data"
 
 
-def test_host_network_excuses_only_sysfs(probe: Probe, stage: Stage) -> None:
+def test_host_network_allows_only_sysfs(probe: Probe, stage: Stage) -> None:
     below = Path("/sys/module")
     subprocess.run(["mount", "-t", "tmpfs", "private", below], check=True)
     stage.mounts.append(below)
@@ -341,7 +341,7 @@ def test_engines(probe: Probe, engine: Any) -> None:
 
 
 def test_many_at_once_each_get_their_own_findings(probe: Probe, stage: Stage) -> None:
-    """With several CPUs they are audited in several threads."""
+    """With several CPUs, the containers are audited on several threads."""
     containers = [start(stage, bind("/etc", f"/data{number}")) if number % 2 else start(stage)
                   for number in range(8)]
     spread = probe.json("audit", *stage.roots, code=1)
@@ -355,8 +355,8 @@ def test_many_at_once_each_get_their_own_findings(probe: Probe, stage: Stage) ->
                                 preexec_fn=lambda: os.sched_setaffinity(0, one_cpu))
 
 
-def test_many_at_once_do_not_use_up_each_others_descriptors(probe: Probe, stage: Stage) -> None:
-    """Each root takes a descriptor. The limit has room for one container's, but not for two's."""
+def test_many_at_once_do_not_run_out_of_descriptors(probe: Probe, stage: Stage) -> None:
+    """Each root directory takes a descriptor. The limit is enough for one container, not two."""
     script = ("for n in $0; do mkdir /tmp/$n; actor chroot /tmp/$n > /tmp/$n/log & done; "
               "exec sleep 1000000")
     for _ in range(4):

@@ -1,4 +1,4 @@
-"""The real Grype, on a database made here; and the example pipeline on the study's four trials."""
+"""Scans with the real Grype and a small test database, and the example pipeline."""
 
 import json
 import os
@@ -103,7 +103,7 @@ def docker() -> Iterator[Docker]:
         yield daemon
 
 
-# A process of the host in the container's PID namespace: the state that the study's escape leaves.
+# Leaves a host process in the container's PID namespace, which pidcheck reports as an intruder.
 STRAY = """nsenter --pid --target "$(docker inspect --format '{{.State.Pid}}' "$CONTAINER")" \
     sh -c 'sleep 600 >/dev/null 2>&1 &'"""
 

@@ -155,7 +155,7 @@ def test_pod_shares_namespaces(probe: Probe, stage: Stage) -> None:
     assert found(check(probe, second, 1)) == [("pid.intruder", [pid])]
 
 
-def test_nested_container_owns_its_own(probe: Probe, stage: Stage) -> None:
+def test_nested_container_has_its_own_members(probe: Probe, stage: Stage) -> None:
     outer = stage.run()
     inner = stage.run(cgroup=f"{outer.cgroup}/inner")
     entry = check(probe, outer, 0, "--strict", "--tree")
@@ -163,7 +163,7 @@ def test_nested_container_owns_its_own(probe: Probe, stage: Stage) -> None:
     check(probe, inner, 0, "--strict")
 
 
-def test_no_name_excuses(probe: Probe, stage: Stage) -> None:
+def test_no_name_exempts_a_process(probe: Probe, stage: Stage) -> None:
     container = stage.run()
     disguise = stage.make_cgroup(f"0/docker-{'a' * 64}.scope")
     pid, _ = stage.act("name", "runc:[2:INIT]", cgroup=disguise)
@@ -199,7 +199,7 @@ def test_intruder_that_never_sleeps(probe: Probe, stage: Stage) -> None:
 
 
 def member_that(container: Container, *steps: object) -> int:
-    """A member in all of the container's namespaces, which then takes those steps."""
+    """Starts a member in all of the container's namespaces, which runs the given actor steps."""
     stage = container.stage
     process = stage.spawn(*enter(container, *INSIDE), "/bin/actor", *steps, "wait")
     assert process.stdout and process.stdout.readline() == "waiting\n"
@@ -395,7 +395,7 @@ def test_container_known_only_by_its_cgroup(probe: Probe, stage: Stage) -> None:
 
 
 def run_wrapped(stage: Stage, wrapper: list[str], *args: object) -> tuple[int, Json]:
-    """From a copy, as the build directory may be closed to other users."""
+    """Runs a copy of rtprobe, because other users may be unable to read the build directory."""
     copy = shutil.copy(RTPROBE, stage.directory)
     done = subprocess.run([*wrapper, copy, "pidcheck", "--json", *map(str, args)], text=True,
                           stdout=subprocess.PIPE, check=False)
@@ -412,7 +412,7 @@ def test_no_permission_is_unknown(stage: Stage) -> None:
 
 
 def leave_zombie_of_root(stage: Stage) -> None:
-    """In a PID namespace as deep as a container's, which its owner cannot look into."""
+    """A process nested as deep as a container's init, which the container's owner cannot read."""
     child = marked_sleep()
     stage.spawn_sleep("unshare", "--pid", "sh", "-c", f'{" ".join(child)} & exec "$@"', "sh")
     pid = find_process(*child)
@@ -423,7 +423,7 @@ def leave_zombie_of_root(stage: Stage) -> None:
 @pytest.mark.parametrize("runtime", ["runc", "crun"])
 @pytest.mark.parametrize("delegated", [True, False], ids=["delegated", "no-cgroup"])
 def test_rootless(probe: Probe, stage: Stage, runtime: str, delegated: bool) -> None:
-    """Its owner and root reach the same verdict, which with no cgroup is never clean."""
+    """The owner and root get the same verdict. Without a cgroup, it is never clean."""
     require(runtime)
     container = stage.run(runtime, rootless=True, edit=None if delegated else (
         lambda config: config["linux"].pop("cgroupsPath")))

@@ -1,4 +1,4 @@
-"""`pidcheck --watch`. Rescans are put off, so that only an event can bring a report."""
+"""`pidcheck --watch`. The rescan interval is long, so only an event can cause a report."""
 
 import json
 import os
@@ -91,7 +91,7 @@ def test_fork_long_after_setns(stage: Stage) -> None:
         assert f"{container.id}: violation  pid.intruder" in watcher.lines.get(timeout=60)
 
 
-def test_healthy_containers_come_and_go_in_silence(stage: Stage) -> None:
+def test_healthy_containers_start_and_stop_without_findings(stage: Stage) -> None:
     with watching(stage, "--strict", "--allow-empty") as watcher:
         for runtime in ("runc", "crun", "youki"):
             require(runtime)
@@ -112,7 +112,7 @@ def test_pod_container_that_waits_for_a_hook_is_no_intruder(stage: Stage) -> Non
         assert watcher.stop() == 0, watcher.lines.get(timeout=60)
 
 
-def test_container_being_made_is_not_one_without_a_record(probe: Probe, stage: Stage) -> None:
+def test_container_being_created_is_not_reported_as_unknown(probe: Probe, stage: Stage) -> None:
     name = os.urandom(32).hex()
     stage.spawn_sleep(cgroup=stage.make_cgroup(f"docker-{name}.scope"))
     assert "unknown.sandbox" in probe.run("pidcheck", name, code=3).stdout
@@ -130,7 +130,7 @@ def test_without_tracepoints_it_rescans(stage: Stage) -> None:
         watcher.expect("pid.intruder", stage.spawn_sleep("nsenter", "-t", container.pid, "-p"))
 
 
-def test_lost_events_are_told_and_made_up_for(stage: Stage) -> None:
+def test_lost_events_are_reported_and_cause_a_rescan(stage: Stage) -> None:
     container = stage.run()
     with watching(stage, "--json", "--rescan", "1000") as watcher:
         watcher.process.send_signal(signal.SIGSTOP)
@@ -141,7 +141,7 @@ def test_lost_events_are_told_and_made_up_for(stage: Stage) -> None:
         pid = find_process(*sleep)
         watcher.process.send_signal(signal.SIGCONT)
         watcher.expect("pid.intruder", pid)
-        # The kernel tells of a loss with the next event that it can record.
+        # The kernel reports lost events with the next event that it can record.
         stage.spawn("taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c", "cd /")
         watcher.await_note("lost")
 

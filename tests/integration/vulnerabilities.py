@@ -21,7 +21,7 @@ def package_files(severity: str, version: str = "1.0") -> dict[str, bytes]:
 
 
 def offline(directory: Path) -> dict[str, str]:
-    """The environment for a Grype that keeps to that directory, and off the network."""
+    """The environment for a Grype that uses only that directory, and no network."""
     return {"GRYPE_DB_CACHE_DIR": str(directory / "db"), "GRYPE_DB_AUTO_UPDATE": "false",
             "GRYPE_CHECK_FOR_APP_UPDATE": "false", "GRYPE_EXTERNAL_SOURCES_ENABLE": "false",
             "GRYPE_DEFAULT_IMAGE_PULL_SOURCE": "docker", "XDG_CACHE_HOME": str(directory / "cache")}
@@ -54,7 +54,7 @@ def make_database(directory: Path) -> dict[str, str]:
         subprocess.run(["env", *(f"{key}={value}" for key, value in env.items()),
                         "grype", "db", "import", "--quiet", str(path)], check=True)
 
-    # On import Grype makes the tables of its own schema, so this file need not know them all.
+    # Grype creates any missing tables on import, so only some are defined here.
     seed = directory / "vulnerability.db"
     with closing(sqlite3.connect(seed)) as database, database:
         database.execute("create table db_metadata (build_timestamp datetime not null, "

@@ -87,7 +87,7 @@ TEST(shells)
     assert_false(INTERACTIVE("-c", "serve"));
 }
 
-TEST(copied_links_never_leave)
+TEST(copied_links_stay_inside_the_copy)
 {
     struct random random = {1};
 
@@ -154,7 +154,7 @@ TEST(allowances)
     assert_false(allows(NULL, RULE_LIMIT_CPU));
 }
 
-TEST(damaged_policies_are_whole_or_refused)
+TEST(damaged_policies_are_valid_or_refused)
 {
     struct random random = {2};
 
@@ -170,7 +170,7 @@ TEST(damaged_policies_are_whole_or_refused)
     }
 }
 
-TEST(damaged_reports_are_judged_or_refused)
+TEST(damaged_reports_are_read_or_refused)
 {
     struct random random = {3};
 
@@ -196,12 +196,12 @@ int main(void)
         cmocka_unit_test(security_modules),
         cmocka_unit_test(device_rules),
         cmocka_unit_test(shells),
-        cmocka_unit_test(copied_links_never_leave),
+        cmocka_unit_test(copied_links_stay_inside_the_copy),
         cmocka_unit_test(rule_ids_are_unique),
         cmocka_unit_test(library_rules_map_to_rows_with_the_same_id),
         cmocka_unit_test(allowances),
-        cmocka_unit_test(damaged_policies_are_whole_or_refused),
-        cmocka_unit_test(damaged_reports_are_judged_or_refused),
+        cmocka_unit_test(damaged_policies_are_valid_or_refused),
+        cmocka_unit_test(damaged_reports_are_read_or_refused),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -267,7 +267,7 @@ static int load_or_find(size_t index, void *snapshot)
     return nsi_snapshot_find_process(snapshot, getppid()) ? 0 : -EINVAL;
 }
 
-/* A search passes over tasks that it does not return. ThreadSanitizer tells if that is a race. */
+/* A search reads tasks that it does not return. ThreadSanitizer shows whether that is a race. */
 TEST(one_thread_loads_a_task_while_another_searches)
 {
     const pid_t pids[] = {getppid(), getpid()};
@@ -328,7 +328,7 @@ static int count_visit(size_t index, void *visits)
     return index == 500 ? -ENOMEM : index % 2 ? -ESRCH : -EACCES;
 }
 
-TEST(a_spread_loop_takes_each_step_once_until_one_fails)
+TEST(a_parallel_loop_runs_each_step_once_until_one_fails)
 {
     for (size_t threads = 0; threads < 12; threads++) {
         int visits[501] = {0};
@@ -356,7 +356,7 @@ int main(void)
         ON_FIXTURE(takes_structs_of_other_releases),
         cmocka_unit_test(threads_take_snapshots_at_once),
         cmocka_unit_test(one_thread_loads_a_task_while_another_searches),
-        cmocka_unit_test(a_spread_loop_takes_each_step_once_until_one_fails),
+        cmocka_unit_test(a_parallel_loop_runs_each_step_once_until_one_fails),
         cmocka_unit_test(runs_a_function_in_a_child),
         cmocka_unit_test(a_pidfd_outlives_its_pid),
     };

@@ -67,7 +67,7 @@ static int run_shell(const char *script, uint64_t timeout_ns, char **output, str
     return program_run(&program, output, err);
 }
 
-TEST(a_program_gives_its_output_or_its_last_words)
+TEST(a_program_returns_its_output_or_its_error_message)
 {
     AUTO_FREE char *output = NULL;
     struct error err;
@@ -86,7 +86,7 @@ int main(void)
         cmocka_unit_test(the_interval_holds_the_whole_program),
         cmocka_unit_test(a_child_outlives_a_deadline_and_inherits_no_blocked_signal),
         cmocka_unit_test(a_failed_exec_leaves_no_child),
-        cmocka_unit_test(a_program_gives_its_output_or_its_last_words),
+        cmocka_unit_test(a_program_returns_its_output_or_its_error_message),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
