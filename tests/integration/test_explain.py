@@ -17,7 +17,7 @@ from schemas import faults
 
 DELAY = BUILD / "bench" / "delay"
 MS = 1_000_000
-# The buffers hold whatever else the machine does, too.
+# The buffers are large because they also receive the events of every other process.
 QUICK = ("--warmup", 0, "--gap", 0, "--buffer", "32M")
 PHASES = ["create", "start", "kill", "delete", "exec", "pause", "resume", "force_delete", "run"]
 
@@ -28,7 +28,7 @@ def phases_of(result: Json, target: str) -> dict[str, Json]:
 
 
 def wrapper(path: Path, how: str, milliseconds: int, verb: str, delay: Path = DELAY) -> Path:
-    """crun, but for a known delay in one command."""
+    """Writes a script that runs crun, and adds a known delay to one of its commands."""
     words = [str(delay), how, str(milliseconds), verb, "crun"]
     path.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
     path.chmod(0o755)
@@ -94,6 +94,21 @@ def test_work_for_the_container_is_named(probe: Probe) -> None:
         assert series(result, f"explain.{category}", phase="create")["max"] > 0, category
 
 
+def test_a_wait_in_the_kernel_names_a_kernel_function(probe: Probe) -> None:
+    """crun waits for RCU when it moves its child into the cgroup, and when it unmounts."""
+    require("crun")
+    symbols = [line.split() for line in Path("/proc/kallsyms").read_text().splitlines()]
+    functions = {name.split(".")[0] for address, _, name, *_ in symbols if int(address, 16)}
+    if not functions:
+        pytest.skip("/proc/kallsyms hides its addresses")
+    result = probe.json("explain", "--warmup", 0, "--buffer", "32M", "--runs", 3,
+                        "--phases", "create,kill,delete", "--runtime", "crun")
+
+    sites = {cost["site"] for phase in phases_of(result, "crun").values()
+             for cost in phase["costs"] if "site" in cost}
+    assert sites and sites <= functions
+
+
 def test_the_path_leads_through_an_engines_daemon(probe: Probe) -> None:
     require("dockerd", "crun")
     result = probe.json("explain", *QUICK, "--runs", 1, "--phases", "start", "--private-daemon",
@@ -131,7 +146,7 @@ def test_terminal_page_and_trace(probe: Probe, tmp_path: Path) -> None:
 
 def test_lost_events_are_reported_and_never_become_numbers(probe: Probe) -> None:
     require("runc")
-    # The ring holds some thirty events of many thousands, and its reader shares the runtime's CPU.
+    # The buffer holds about 30 of thousands of events, and its reader shares the runtime's CPU.
     cpu = min(os.sched_getaffinity(0))
     done = probe.run("explain", "--warmup", 0, "--runs", 1, "--phases", "create",
                      "--runtime", "runc", "--buffer", "4K", "--json", code=3,
@@ -184,7 +199,7 @@ def test_an_unknown_phase_is_refused(cli: Probe) -> None:
 
 
 def made_traces(seed: int, *cells: tuple[dict[str, str], int]) -> MadeResult:
-    """In each cell, with its params, b sleeps so many ms longer than a."""
+    """Each cell is (params, extra_ms): target b sleeps extra_ms longer than target a."""
     made = MadeResult("a", "b")
     made.json |= {"seed": seed, "explain": []}
     for params, extra_ms in cells:
@@ -200,7 +215,7 @@ def differences(table: str) -> list[tuple[str, str]]:
     return re.findall(r"(\w+ minus .*?), in ms(?s:.*?)sleep +(\S*)", table)
 
 
-def test_the_cells_of_a_plan_are_compared_each_within_itself(cli: Probe, tmp_path: Path) -> None:
+def test_targets_are_compared_within_each_cell_of_a_plan(cli: Probe, tmp_path: Path) -> None:
     path = made_traces(1, ({"gap": "0"}, 2), ({"gap": "1s"}, 5)).save(tmp_path / "made.json")
 
     assert differences(cli.run("report", path).stdout) == [
@@ -215,7 +230,7 @@ def test_merged_runs_are_told_apart(cli: Probe, tmp_path: Path) -> None:
     assert "b, kill: " in table and "b in run 2, kill: " in table
 
 
-def test_a_damaged_section_is_drawn_as_far_as_it_goes(cli: Probe, tmp_path: Path) -> None:
+def test_the_valid_parts_of_a_damaged_result_are_drawn(cli: Probe, tmp_path: Path) -> None:
     slices = [None, {"begin_ns": -5, "end_ns": 1e300, "process": 0, "category": "sleep"},
               {"begin_ns": 0, "end_ns": 5, "process": 7}]
     phases = [3, {"phase": "kill", "waterfall": {"wall_ns": 10, "slices": slices,

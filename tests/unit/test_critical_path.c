@@ -4,7 +4,6 @@
 #include <linux/sched.h>
 
 #include "trace/profile.h"
-#include "trace/symbols.h"
 
 enum {
     IDLE,
@@ -112,7 +111,7 @@ static void finish(uint64_t end)
     analyse(end, 1000000);
 }
 
-static int forget(__attribute__((unused)) void **state)
+static int clear_trace(__attribute__((unused)) void **state)
 {
     profile_clear(&profile);
     names_clear(&names);
@@ -135,7 +134,7 @@ static void assert_sentence(const char *sentence)
     assert_contains(all, sentence);
 }
 
-TEST(calls_are_sorted_by_name_and_file)
+TEST(calls_are_categorised_by_name_and_file)
 {
     call(30, 40, RUNTIME, "mount", 0, "/proc", 0);
     call(40, 42, RUNTIME, "openat", -100, "/sys/fs/cgroup/a", 3);
@@ -166,7 +165,7 @@ static void fault(uint64_t from, uint64_t to, pid_t tid)
     add(to, tid, 0, (struct event){.kind = EVENT_FAULT_END});
 }
 
-TEST(start_up_is_the_kernels_part_of_loading)
+TEST(calls_and_faults_during_start_up_count_as_exec)
 {
     call(25, 30, RUNTIME, "openat", -100, "/lib/libc.so.6", 3);
     fault(30, 37, RUNTIME);
@@ -195,7 +194,7 @@ TEST(a_wait_is_replaced_by_what_the_waker_did)
     assert_us(COMPUTE, 20);
 }
 
-TEST(a_sleep_that_is_set_again_counts_once)
+TEST(a_sleep_that_is_resumed_counts_once)
 {
     start_main();
     wait_in(20, 99020, RUNTIME, "epoll_pwait", IDLE);
@@ -258,7 +257,7 @@ TEST(a_kernel_wait_is_billed_to_its_call)
                     "cgroup_attach_lock (joining the cgroup /box)");
 }
 
-TEST(a_daemon_answers_only_for_the_time_that_it_was_waited_for)
+TEST(a_daemon_is_billed_only_while_its_client_waits)
 {
     start_main();
     call(20, 50, RUNTIME, "mount", 0, NULL, 0);
@@ -269,7 +268,7 @@ TEST(a_daemon_answers_only_for_the_time_that_it_was_waited_for)
     assert_us(NAMESPACE, 30);
 }
 
-TEST(a_poll_that_times_out_and_is_repeated_is_no_sleep)
+TEST(a_repeated_poll_is_one_wait_and_not_a_sleep)
 {
     start_main();
     call(1, 900, DAEMON, "unshare", 0, NULL, 0);
@@ -293,7 +292,7 @@ TEST(a_daemons_threads_are_known_as_one_process_by_their_pid)
     assert_us(SLEEP, 10);
 }
 
-TEST(the_end_may_be_taken_before_the_observer_is_woken)
+TEST(a_phase_may_end_before_the_observer_is_woken)
 {
     call(20, 60, RUNTIME, "mount", 0, NULL, 0);
     wait_in(6, 65, OBSERVER, "ppoll", RUNTIME);
@@ -309,13 +308,13 @@ static void lose_cpu_to(pid_t rival)
     finish(70);
 }
 
-TEST(a_cpu_lost_to_a_stranger_is_waited_for)
+TEST(preemption_by_an_unrelated_process_is_cpu_wait)
 {
     lose_cpu_to(DAEMON);
     assert_us(CPU_WAIT, 40);
 }
 
-TEST(a_cpu_lost_to_the_own_child_is_the_childs_work)
+TEST(preemption_by_a_child_is_billed_as_the_childs_work)
 {
     spawn(25, RUNTIME, CHILD, 0);
     lose_cpu_to(CHILD);
@@ -336,7 +335,7 @@ TEST(a_wake_up_may_come_before_the_thread_has_left_its_cpu)
     assert_us(UNEXPLAINED, 0);
 }
 
-TEST(what_has_no_name_stays_unexplained)
+TEST(time_without_a_known_cause_is_unexplained)
 {
     start_main();
     AT(20, RUNTIME, EVENT_CALL, .text = "futex");
@@ -377,56 +376,33 @@ TEST(the_parts_add_up_whatever_the_events)
                 OBSERVER + (pid_t)random_below(&random, 5), event);
         }
         analyse(390, 1 + random_below(&random, 100));
-        forget(NULL);
+        clear_trace(NULL);
     }
 }
 
-TEST(symbols_are_found_by_address)
-{
-    static const char text[] = "ffff2000 t second.isra.0\nffff1000 T first\nffff2800 D data\n"
-                               "ffff3000 t third\t[module]\n00000000 T hidden\n";
-    struct random random = {11};
-    struct symbols symbols;
-
-    symbols_parse(&symbols, xstrdup(text));
-    assert_null(symbols_find(&symbols, 0xffff0fff));
-    assert_string_equal(symbols_find(&symbols, 0xffff1000), "first");
-    assert_string_equal(symbols_find(&symbols, 0xffff2fff), "second");
-    assert_string_equal(symbols_find(&symbols, 0xffff3001), "third");
-    symbols_clear(&symbols);
-
-    for (int i = 0; i < 2000; i++) {
-        symbols_parse(&symbols, random_mutation(&random, text));
-        assert_true(symbols.count <= 5);
-        assert_true(!symbols.count == !symbols_find(&symbols, UINT64_MAX));
-        symbols_clear(&symbols);
-    }
-}
-
-#define CASE(name) cmocka_unit_test_setup_teardown(name, begin, forget)
+#define CASE(name) cmocka_unit_test_setup_teardown(name, begin, clear_trace)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        CASE(calls_are_sorted_by_name_and_file),
-        CASE(start_up_is_the_kernels_part_of_loading),
+        CASE(calls_are_categorised_by_name_and_file),
+        CASE(calls_and_faults_during_start_up_count_as_exec),
         CASE(a_wait_is_replaced_by_what_the_waker_did),
-        CASE(a_sleep_that_is_set_again_counts_once),
+        CASE(a_sleep_that_is_resumed_counts_once),
         CASE(polling_counts_each_sleep),
         CASE(a_monitor_thread_that_wakes_the_worker_does_not_turn_work_into_sleep),
         CASE(a_monitor_thread_does_not_turn_sleep_into_work),
         CASE(a_kernel_wait_is_billed_to_its_call),
-        CASE(a_daemon_answers_only_for_the_time_that_it_was_waited_for),
+        CASE(a_daemon_is_billed_only_while_its_client_waits),
         CASE(a_daemons_threads_are_known_as_one_process_by_their_pid),
-        CASE(the_end_may_be_taken_before_the_observer_is_woken),
-        CASE(a_poll_that_times_out_and_is_repeated_is_no_sleep),
-        CASE(a_cpu_lost_to_a_stranger_is_waited_for),
-        CASE(a_cpu_lost_to_the_own_child_is_the_childs_work),
+        CASE(a_phase_may_end_before_the_observer_is_woken),
+        CASE(a_repeated_poll_is_one_wait_and_not_a_sleep),
+        CASE(preemption_by_an_unrelated_process_is_cpu_wait),
+        CASE(preemption_by_a_child_is_billed_as_the_childs_work),
         CASE(a_wake_up_may_come_before_the_thread_has_left_its_cpu),
-        CASE(what_has_no_name_stays_unexplained),
+        CASE(time_without_a_known_cause_is_unexplained),
         CASE(an_empty_trace_explains_nothing),
         cmocka_unit_test(the_parts_add_up_whatever_the_events),
-        cmocka_unit_test(symbols_are_found_by_address),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

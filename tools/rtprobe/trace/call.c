@@ -1,4 +1,3 @@
-/* The category of each system call, and the test for whether a program is still starting up. */
 #include "trace/call.h"
 
 #include <fcntl.h>

@@ -16,10 +16,10 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "trace/instance.h"
-#include "trace/symbols.h"
+#include "util/libtraceevent.h"
 
 #define MAX_EVENTS ((size_t)8 << 20)
-#define READER_REST_MS 5
+#define READER_PAUSE_MS 5
 #define MAX_CALL_NUMBER 1024
 #define KALLSYMS_LIMIT ((size_t)256 << 20)
 
@@ -31,34 +31,25 @@
 #define SWITCH_FIELDS "prev_comm", "next_pid", "prev_state"
 #define PATH_OF(call, field)                                                                       \
     {                                                                                              \
-        EVENT_PATH,                                                                                \
-        {                                                                                          \
-            "syscalls/sys_enter_" call, {field}, .optional = true                                  \
-        }                                                                                          \
+        "syscalls/sys_enter_" call, {field}, .optional = true, .tag = EVENT_PATH                   \
     }
 
 /*
- * A tracepoint, and the kind of event that it becomes. The first field is the event's `text`, if
- * any.
+ * In both tables, `tag` is the enum event_kind, and the first field is the event's `text`, if any.
+ * These fire most often, so they go through the tracefs instance, where a record costs less.
  */
-struct probe {
-    enum event_kind kind;
-    struct tracepoint tracepoint;
-};
-
-/* These fire most often, so they go through the tracefs instance, where a record costs less. */
-static const struct probe instance_probes[] = {
+static const struct tracepoint instance_tracepoints[] = {
     /* Must be first; x86 only. */
-    {EVENT_FAULT, {"exceptions/page_fault_user", .optional = true}},
-    {EVENT_CALL, {"raw_syscalls/sys_enter", {"id", "args"}}},
-    {EVENT_RETURN, {"raw_syscalls/sys_exit", {"ret"}}},
-    {EVENT_WAKE, {"sched/sched_waking", {"pid"}}},
-    {EVENT_SOFTIRQ, {"irq/softirq_entry"}},
-    {EVENT_SOFTIRQ_END, {"irq/softirq_exit"}},
-    {EVENT_RENAME, {"task/task_rename", {"newcomm"}}},
-    {EVENT_CGROUP_JOIN, {"cgroup/cgroup_attach_task", {"dst_path"}, .optional = true}},
-    {EVENT_CGROUP, {"cgroup/cgroup_mkdir", {"path"}, .optional = true}},
-    {EVENT_CGROUP, {"cgroup/cgroup_rmdir", {"path"}, .optional = true}},
+    {"exceptions/page_fault_user", .optional = true, .tag = EVENT_FAULT},
+    {"raw_syscalls/sys_enter", {"id", "args"}, .tag = EVENT_CALL},
+    {"raw_syscalls/sys_exit", {"ret"}, .tag = EVENT_RETURN},
+    {"sched/sched_waking", {"pid"}, .tag = EVENT_WAKE},
+    {"irq/softirq_entry", .tag = EVENT_SOFTIRQ},
+    {"irq/softirq_exit", .tag = EVENT_SOFTIRQ_END},
+    {"task/task_rename", {"newcomm"}, .tag = EVENT_RENAME},
+    {"cgroup/cgroup_attach_task", {"dst_path"}, .optional = true, .tag = EVENT_CGROUP_JOIN},
+    {"cgroup/cgroup_mkdir", {"path"}, .optional = true, .tag = EVENT_CGROUP},
+    {"cgroup/cgroup_rmdir", {"path"}, .optional = true, .tag = EVENT_CGROUP},
     PATH_OF("open", "__filename_val"),
     PATH_OF("openat", "__filename_val"),
     PATH_OF("openat2", "__filename_val"),
@@ -77,27 +68,28 @@ static const struct probe instance_probes[] = {
 };
 
 /* Only perf reports the end of a page fault, and gives PIDs in our PID namespace. */
-static const struct probe perf_probes[] = {
-    {EVENT_FAULT_END, {TRACEPOINT_FAULT_END_MINOR}},
-    {EVENT_FAULT_END, {TRACEPOINT_FAULT_END_MAJOR}},
+static const struct tracepoint perf_tracepoints[] = {
+    {TRACEPOINT_FAULT_END_MINOR, .tag = EVENT_FAULT_END},
+    {TRACEPOINT_FAULT_END_MAJOR, .tag = EVENT_FAULT_END},
     /* Recording a stack is expensive, so do it only for uninterruptible waits (state 2). */
-    {EVENT_SWITCH, {"sched/sched_switch", {SWITCH_FIELDS}, "prev_state != 2"}},
-    {EVENT_SWITCH,
-     {"sched/sched_switch", {SWITCH_FIELDS}, "prev_state == 2", .kernel_stack = true}},
-    {EVENT_SPAWN, {"task/task_newtask", {"pid", "clone_flags"}}},
-    {EVENT_EXEC, {"sched/sched_process_exec", {"filename", "old_pid"}}},
-    {EVENT_KILLED, {"signal/signal_deliver", .filter = "sig == 9"}},
+    {"sched/sched_switch", {SWITCH_FIELDS}, "prev_state != 2", .tag = EVENT_SWITCH},
+    {"sched/sched_switch",
+     {SWITCH_FIELDS},
+     "prev_state == 2",
+     .kernel_stack = true,
+     .tag = EVENT_SWITCH},
+    {"task/task_newtask", {"pid", "clone_flags"}, .tag = EVENT_SPAWN},
+    {"sched/sched_process_exec", {"filename", "old_pid"}, .tag = EVENT_EXEC},
+    {"signal/signal_deliver", .filter = "sig == 9", .tag = EVENT_KILLED},
     /* Must be last; used if the instance lacks page_fault_user. */
-    {EVENT_FAULT, {TRACEPOINT_FAULT_BEGIN}},
+    {TRACEPOINT_FAULT_BEGIN, .tag = EVENT_FAULT},
 };
 
 struct capture {
-    struct tracepoint instance_tracepoints[ARRAY_SIZE(instance_probes)];
-    struct tracepoint perf_tracepoints[ARRAY_SIZE(perf_probes)];
     struct trace_instance *instance;
     struct tracer *tracer;
     struct names *names;
-    struct symbols symbols;
+    struct tep_handle *symbols; /* kernel functions by address; NULL if the addresses are hidden */
     const char *call_names[MAX_CALL_NUMBER];
     struct event_log log;
     pid_t observer_tid; /* in our PID namespace */
@@ -119,16 +111,18 @@ static const char *call_name(struct capture *capture, int64_t number)
     return capture->call_names[number];
 }
 
+/* Returns the names of the functions on the kernel stack, without suffixes such as ".isra.0". */
 static const char *stack_text(struct capture *capture, const struct trace_record *record)
 {
     char text[1024];
     size_t length = 0;
 
-    for (size_t i = 0; i < record->stack_depth && length < sizeof(text); i++) {
-        const char *name = symbols_find(&capture->symbols, record->stack[i] - 1);
+    for (size_t i = 0; capture->symbols && i < record->stack_depth && length < sizeof(text); i++) {
+        const char *name = libtraceevent.tep_find_function(capture->symbols, record->stack[i] - 1);
 
         if (name)
-            length += (size_t)snprintf(text + length, sizeof(text) - length, "%s ", name);
+            length += (size_t)snprintf(text + length, sizeof(text) - length, "%.*s ",
+                                       (int)strcspn(name, "."), name);
     }
     return length ? names_intern(capture->names, text) : NULL;
 }
@@ -184,8 +178,9 @@ static void read_fields(struct capture *capture, const struct trace_record *reco
     }
 }
 
-static void take(struct capture *capture, const struct trace_record *record, enum event_kind kind)
+static void add_event(const struct trace_record *record, void *context)
 {
+    struct capture *capture = context;
     struct event_log *log = &capture->log;
 
     if (log->count == MAX_EVENTS) {
@@ -197,7 +192,7 @@ static void take(struct capture *capture, const struct trace_record *record, enu
 
     struct event *event = ARRAY_APPEND(log->events, log->count);
     *event = (struct event){record->time_ns,
-                            kind,
+                            (enum event_kind)record->tag,
                             record->cpu,
                             record->kernel_tid,
                             .pid = record->pid > 0 ? record->pid : 0,
@@ -205,21 +200,11 @@ static void take(struct capture *capture, const struct trace_record *record, enu
     read_fields(capture, record, event);
 }
 
-static void take_from_instance(const struct trace_record *record, void *capture)
-{
-    take(capture, record, instance_probes[record->tracepoint].kind);
-}
-
-static void take_from_perf(const struct trace_record *record, void *capture)
-{
-    take(capture, record, perf_probes[record->tracepoint].kind);
-}
-
 static void drain(struct capture *capture)
 {
-    uint64_t lost = instance_drain(capture->instance, take_from_instance, capture);
+    uint64_t lost = instance_drain(capture->instance, add_event, capture);
 
-    lost += tracer_drain(capture->tracer, take_from_perf, capture);
+    lost += tracer_drain(capture->tracer, add_event, capture);
     capture->log.lost += lost;
 }
 
@@ -227,7 +212,7 @@ static void drain(struct capture *capture)
  * The reader thread. It sleeps until a ring buffer is half full, which happens only on a busy
  * machine or in a long phase.
  */
-static void *keep_rings_clear(void *context)
+static void *run_reader(void *context)
 {
     struct capture *capture = context;
     struct pollfd fds[] = {{capture->stop_fd, POLLIN},
@@ -239,10 +224,8 @@ static void *keep_rings_clear(void *context)
         if (poll(fds, ARRAY_SIZE(fds), -1) <= 0 || fds[0].revents)
             continue;
         drain(capture);
-        /*
-         * Pause, or this loop would spin: before Linux 6.1, one record makes an instance readable.
-         */
-        poll(fds, 1, READER_REST_MS);
+        /* Pause, or this would spin: before Linux 6.1, one record makes an instance readable. */
+        poll(fds, 1, READER_PAUSE_MS);
     }
     return NULL;
 }
@@ -250,40 +233,37 @@ static void *keep_rings_clear(void *context)
 static int open_sources(struct capture *capture, struct workspace *workspace, size_t ring_bytes,
                         struct error *err)
 {
-    const struct tracer_settings of_instance = {capture->instance_tracepoints,
-                                                ARRAY_SIZE(instance_probes), ring_bytes};
-    struct tracer_settings of_perf = {capture->perf_tracepoints, ARRAY_SIZE(perf_probes),
-                                      ring_bytes};
+    const struct tracer_settings for_instance = {instance_tracepoints,
+                                                 ARRAY_SIZE(instance_tracepoints), ring_bytes};
+    struct tracer_settings for_perf = {perf_tracepoints, ARRAY_SIZE(perf_tracepoints), ring_bytes};
 
-    for (size_t i = 0; i < of_instance.count; i++)
-        capture->instance_tracepoints[i] = instance_probes[i].tracepoint;
-    for (size_t i = 0; i < of_perf.count; i++)
-        capture->perf_tracepoints[i] = perf_probes[i].tracepoint;
     if (capture->stop_fd < 0)
         return error_errno(err, "cannot start tracing");
-    if (instance_open(workspace, &of_instance, &capture->instance, err) < 0)
+    if (instance_open(workspace, &for_instance, &capture->instance, err) < 0)
         return error_code(err);
     if (instance_has(capture->instance, 0))
-        of_perf.count--;
-    return tracer_open(&of_perf, &capture->tracer, err);
+        for_perf.count--;
+    return tracer_open(&for_perf, &capture->tracer, err);
 }
 
 int capture_open(struct workspace *workspace, size_t ring_bytes, struct names *names,
                  struct capture **capture, struct error *err)
 {
-    struct capture *made = xcalloc(1, sizeof(*made));
+    struct capture *opened = xcalloc(1, sizeof(*opened));
     struct error ignored;
-    char *text;
+    AUTO_FREE char *text = NULL;
 
-    made->names = names;
-    made->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (open_sources(made, workspace, ring_bytes, err) < 0) {
-        capture_close(made);
+    opened->names = names;
+    opened->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (open_sources(opened, workspace, ring_bytes, err) < 0) {
+        capture_close(opened);
         return error_code(err);
     }
-    if (file_read("/proc/kallsyms", KALLSYMS_LIMIT, &text, NULL, &ignored) == 0)
-        symbols_parse(&made->symbols, text);
-    *capture = made;
+    /* With kernel.kptr_restrict, every address reads as 0. */
+    if (file_read("/proc/kallsyms", KALLSYMS_LIMIT, &text, NULL, &ignored) == 0 &&
+        !strstr(text, "00000000 T _stext") && (opened->symbols = libtraceevent.tep_alloc()))
+        libtraceevent.tep_parse_kallsyms(opened->symbols, text);
+    *capture = opened;
     return 0;
 }
 
@@ -293,7 +273,8 @@ void capture_close(struct capture *capture)
         return;
     instance_close(capture->instance);
     tracer_close(capture->tracer);
-    symbols_clear(&capture->symbols);
+    if (capture->symbols)
+        libtraceevent.tep_free(capture->symbols);
     fd_close(&capture->stop_fd);
     free(capture->log.events);
     free(capture);
@@ -301,15 +282,15 @@ void capture_close(struct capture *capture)
 
 bool capture_sees_paths(const struct capture *capture)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(instance_probes); i++)
-        if (instance_probes[i].kind == EVENT_PATH && instance_has(capture->instance, i))
+    for (size_t i = 0; i < ARRAY_SIZE(instance_tracepoints); i++)
+        if (instance_tracepoints[i].tag == EVENT_PATH && instance_has(capture->instance, i))
             return true;
     return false;
 }
 
 bool capture_sees_stacks(const struct capture *capture)
 {
-    return capture->symbols.count > 0;
+    return capture->symbols != NULL;
 }
 
 int capture_begin(struct capture *capture, struct error *err)
@@ -323,10 +304,10 @@ int capture_begin(struct capture *capture, struct error *err)
     /* Block all signals in the reader thread, so that Ctrl-C interrupts the calling thread. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int r = pthread_create(&capture->reader, NULL, keep_rings_clear, capture);
+    int r = pthread_create(&capture->reader, NULL, run_reader, capture);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (r)
-        return error_set(err, r, "cannot start the trace's reader: %s", strerror(r));
+        return error_set(err, r, "cannot start the trace reader: %s", strerror(r));
     tracer_enable(capture->tracer, true);
     instance_enable(capture->instance, true);
     return 0;

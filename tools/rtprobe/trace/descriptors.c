@@ -43,10 +43,7 @@ void call_resolve(struct call *call, const char *path, const struct descriptors 
     } else if (named(call, "memfd_create")) {
         call->path = names_internf(names, "memfd:%s", path);
     } else if (first && *first && (*path != '/' || named(call, "openat2"))) {
-        /*
-         * Runtimes use openat2 with RESOLVE_IN_ROOT, so even an absolute path is below the
-         * directory.
-         */
+        /* Runtimes pass RESOLVE_IN_ROOT to openat2, so even an absolute path is below `first`. */
         call->path = names_internf(names, "%s%s%s", strcmp(first, "/") == 0 ? "" : first,
                                    *path == '/' ? "" : "/", path);
     } else {

@@ -22,7 +22,7 @@ struct cpu_pipe {
 struct trace_instance {
     struct tracer_settings settings;
     char *name;
-    int dir_fd, switch_fd, free_buffer_fd, epoll_fd;
+    int dir_fd, tracing_on_fd, free_buffer_fd, epoll_fd;
     struct tep_handle *parser;
     struct trace_format *formats;
     struct cpu_pipe *pipes;
@@ -36,7 +36,7 @@ struct trace_instance {
 static int remove_instance(const char *name, struct error *err)
 {
     if (!name || !text_starts_with(name, "rtprobe-") || strchr(name, '/'))
-        return error_set(err, EINVAL, "the journal names a trace instance that is not ours");
+        return error_set(err, EINVAL, "the journal names a trace instance that is not rtprobe's");
 
     AUTO_FREE char *path = xasprintf("instances/%s", name);
     AUTO_CLOSE int tracefs_fd = tracefs_open(true, err);
@@ -54,13 +54,13 @@ static int undo(json_object *entry, struct error *err)
 
 const struct journal_kind trace_instance_journal_kind = {"trace_instance", undo};
 
-static int set(const struct trace_instance *instance, const char *file, const char *text,
-               struct error *err)
+static int set_control(const struct trace_instance *instance, const char *file, const char *text,
+                       struct error *err)
 {
     AUTO_CLOSE int fd = openat(instance->dir_fd, file, O_WRONLY | O_CLOEXEC);
 
     if (fd < 0 || write(fd, text, strlen(text)) < 0)
-        return error_errno(err, "cannot set %s of our trace instance to %s", file, text);
+        return error_errno(err, "cannot set %s of the trace instance to %s", file, text);
     return 0;
 }
 
@@ -79,19 +79,19 @@ static int make_dir(struct trace_instance *instance, struct workspace *workspace
         (instance->dir_fd = openat(tracefs_fd, path, O_PATH | O_CLOEXEC)) < 0)
         return error_errno(err, "cannot make a trace instance");
 
-    /* If we are killed, the kernel closes `free_buffer`, and so stops it and frees its rings. */
+    /* If rtprobe is killed, closing `free_buffer` stops the tracing and frees the ring buffers. */
     instance->free_buffer_fd = openat(instance->dir_fd, "free_buffer", O_WRONLY | O_CLOEXEC);
-    instance->switch_fd = openat(instance->dir_fd, "tracing_on", O_WRONLY | O_CLOEXEC);
-    if (instance->free_buffer_fd < 0 || instance->switch_fd < 0)
-        return error_errno(err, "cannot open our trace instance");
+    instance->tracing_on_fd = openat(instance->dir_fd, "tracing_on", O_WRONLY | O_CLOEXEC);
+    if (instance->free_buffer_fd < 0 || instance->tracing_on_fd < 0)
+        return error_errno(err, "cannot open the trace instance");
     instance_enable(instance, false);
 
     AUTO_FREE char *kibibytes = xasprintf("%zu", instance->settings.ring_bytes / 1024);
-    if (set(instance, "options/disable_on_free", "1", err) < 0 ||
-        set(instance, "trace_clock", "mono", err) < 0 ||
-        set(instance, "buffer_percent", "50", err) < 0)
+    if (set_control(instance, "options/disable_on_free", "1", err) < 0 ||
+        set_control(instance, "trace_clock", "mono", err) < 0 ||
+        set_control(instance, "buffer_percent", "50", err) < 0)
         return error_code(err);
-    return set(instance, "buffer_size_kb", kibibytes, err);
+    return set_control(instance, "buffer_size_kb", kibibytes, err);
 }
 
 static int open_pipes(struct trace_instance *instance, struct error *err)
@@ -105,10 +105,10 @@ static int open_pipes(struct trace_instance *instance, struct error *err)
         if (fd < 0 && (errno == ENOENT || errno == ENODEV))
             continue;
         if (fd < 0)
-            return error_errno(err, "cannot open %s of our trace instance", path);
+            return error_errno(err, "cannot open %s of the trace instance", path);
         *ARRAY_APPEND(instance->pipes, instance->pipe_count) = (struct cpu_pipe){cpu, fd};
         if (epoll_ctl(instance->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}) < 0)
-            return error_errno(err, "cannot watch our trace instance");
+            return error_errno(err, "cannot watch the trace instance");
     }
     return 0;
 }
@@ -127,7 +127,7 @@ static int set_up(struct trace_instance *instance, struct workspace *workspace, 
         AUTO_FREE char *file = xasprintf("events/%s/enable", tracepoint->name);
 
         if (tracefs_describe(tracefs_fd, instance->parser, tracepoint, format, err) < 0 ||
-            (format->present && set(instance, file, "1", err) < 0))
+            (format->present && set_control(instance, file, "1", err) < 0))
             return error_code(err);
     }
     return open_pipes(instance, err);
@@ -139,37 +139,37 @@ int instance_open(struct workspace *workspace, const struct tracer_settings *set
     if (libtraceevent_load(err) < 0)
         return error_code(err);
 
-    struct trace_instance *made = xcalloc(1, sizeof(*made));
-    made->settings = *settings;
-    made->dir_fd = made->switch_fd = made->free_buffer_fd = -1;
-    made->parser = libtraceevent.tep_alloc();
-    made->formats = xcalloc(settings->count, sizeof(*made->formats));
-    made->decoder = libtraceevent.kbuffer_alloc(KBUFFER_LSIZE_8, KBUFFER_ENDIAN_LITTLE);
-    made->page_bytes = (size_t)sysconf(_SC_PAGESIZE);
-    made->page = xcalloc(1, made->page_bytes);
-    made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    if (set_up(made, workspace, err) < 0) {
-        instance_close(made);
+    struct trace_instance *opened = xcalloc(1, sizeof(*opened));
+    opened->settings = *settings;
+    opened->dir_fd = opened->tracing_on_fd = opened->free_buffer_fd = -1;
+    opened->parser = libtraceevent.tep_alloc();
+    opened->formats = xcalloc(settings->count, sizeof(*opened->formats));
+    opened->decoder = libtraceevent.kbuffer_alloc(KBUFFER_LSIZE_8, KBUFFER_ENDIAN_LITTLE);
+    opened->page_bytes = (size_t)sysconf(_SC_PAGESIZE);
+    opened->page = xcalloc(1, opened->page_bytes);
+    opened->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (set_up(opened, workspace, err) < 0) {
+        instance_close(opened);
         return error_code(err);
     }
-    *instance = made;
+    *instance = opened;
     return 0;
 }
 
 void instance_close(struct trace_instance *instance)
 {
-    struct error left_to_the_journal;
+    struct error ignored; /* if the removal fails, undoing the journal tries it again */
 
     if (!instance)
         return;
     fd_close(&instance->epoll_fd);
     for (size_t i = 0; i < instance->pipe_count; i++)
         fd_close(&instance->pipes[i].fd);
-    fd_close(&instance->switch_fd);
+    fd_close(&instance->tracing_on_fd);
     fd_close(&instance->free_buffer_fd);
     fd_close(&instance->dir_fd);
     if (instance->name)
-        remove_instance(instance->name, &left_to_the_journal);
+        remove_instance(instance->name, &ignored);
     if (instance->decoder)
         libtraceevent.kbuffer_free(instance->decoder);
     libtraceevent.tep_free(instance->parser);
@@ -187,7 +187,7 @@ bool instance_has(const struct trace_instance *instance, size_t tracepoint)
 
 void instance_enable(struct trace_instance *instance, bool enabled)
 {
-    fd_write_all(instance->switch_fd, enabled ? "1" : "0", 1);
+    fd_write_all(instance->tracing_on_fd, enabled ? "1" : "0", 1);
 }
 
 int instance_fd(const struct trace_instance *instance)
@@ -195,8 +195,7 @@ int instance_fd(const struct trace_instance *instance)
     return instance->epoll_fd;
 }
 
-static void decode_page(struct trace_instance *instance, unsigned cpu,
-                        void (*take)(const struct trace_record *record, void *context),
+static void decode_page(struct trace_instance *instance, unsigned cpu, trace_callback *take,
                         void *context)
 {
     unsigned long long time_ns;
@@ -211,6 +210,7 @@ static void decode_page(struct trace_instance *instance, unsigned cpu,
             const struct trace_format *format = &instance->formats[record.tracepoint];
 
             if (format->present && format->id == id) {
+                record.tag = instance->settings.tracepoints[record.tracepoint].tag;
                 record.fields = format->fields;
                 take(&record, context);
                 break;
@@ -219,7 +219,7 @@ static void decode_page(struct trace_instance *instance, unsigned cpu,
     }
 }
 
-/* Those overwritten before they were read, and those that found no room. */
+/* Returns how many of the CPU's records were dropped, or overwritten before they were read. */
 static uint64_t count_losses(const struct trace_instance *instance, unsigned cpu)
 {
     static const char *const keys[] = {"\noverrun: ", "\ncommit overrun: ", "\ndropped events: "};
@@ -238,18 +238,16 @@ static uint64_t count_losses(const struct trace_instance *instance, unsigned cpu
     return lost;
 }
 
-uint64_t instance_drain(struct trace_instance *instance,
-                        void (*take)(const struct trace_record *record, void *context),
-                        void *context)
+uint64_t instance_drain(struct trace_instance *instance, trace_callback *take, void *context)
 {
-    /* Reading is itself traced, so a ring that is in use never runs dry. */
-    size_t most_pages = 2 * (instance->settings.ring_bytes / instance->page_bytes + 4);
+    /* Each read() is traced and adds records, so stop after a limited number of pages. */
+    size_t max_pages = 2 * (instance->settings.ring_bytes / instance->page_bytes + 4);
     uint64_t lost = 0;
 
     for (size_t i = 0; i < instance->pipe_count; i++) {
         const struct cpu_pipe *pipe = &instance->pipes[i];
 
-        for (size_t page = 0; page < most_pages; page++) {
+        for (size_t page = 0; page < max_pages; page++) {
             if (read(pipe->fd, instance->page, instance->page_bytes) <= 0 ||
                 libtraceevent.kbuffer_load_subbuffer(instance->decoder, instance->page) < 0)
                 break;

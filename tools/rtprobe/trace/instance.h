@@ -1,7 +1,7 @@
 /*
- * Tracepoints through a tracefs instance of our own. A record costs the traced thread less than
- * half of what one through perf does, but the instance is a thing on the host, and only root makes
- * one.
+ * Records tracepoints in a private tracefs instance. A record costs the traced thread less than
+ * half of what it does through perf. But only root can create an instance, and it must be removed
+ * afterwards, so it is entered in the journal.
  */
 #pragma once
 
@@ -10,18 +10,17 @@
 
 struct trace_instance;
 
-/* As tracer_open(), without filters, stacks and faults; a record's `pid` and `tid` are 0. */
+/* Like tracer_open(), but without filters, stacks or TRACEPOINT_FAULT_*. `pid` and `tid` are 0. */
 int instance_open(struct workspace *workspace, const struct tracer_settings *settings,
                   struct trace_instance **instance, struct error *err);
 void instance_close(struct trace_instance *instance);
 
+/* Whether the kernel has the tracepoint with this index in the settings. */
 bool instance_has(const struct trace_instance *instance, size_t tracepoint);
 void instance_enable(struct trace_instance *instance, bool enabled);
 
-/* Readable when a ring is half full. */
+/* A descriptor for poll(), which is readable when a ring buffer is half full. */
 int instance_fd(const struct trace_instance *instance);
 
-/* As tracer_drain(), but one CPU after the other. */
-uint64_t instance_drain(struct trace_instance *instance,
-                        void (*take)(const struct trace_record *record, void *context),
-                        void *context);
+/* Like tracer_drain(), but the records come one CPU at a time, not in order of time. */
+uint64_t instance_drain(struct trace_instance *instance, trace_callback *take, void *context);

@@ -1,4 +1,3 @@
-/* Decides which cost each step belongs to: computing, a call, a fault, a wait or a sleep. */
 #include "trace/label.h"
 
 #include "common/alloc.h"
@@ -12,12 +11,12 @@ static struct label unexplained(const char *what)
 static struct label label_call(const struct span *span, struct names *names)
 {
     const struct call *call = span->call;
-    bool moves = call->rule.traits & CALL_COPIES && call->result > 0 && !span->resumed;
+    bool copies = call->rule.traits & CALL_COPIES && call->result > 0 && !span->resumed;
 
     return (struct label){{COST_CALL, call_category(call), .what = call->name},
                           call_detail(call, names),
                           !span->resumed,
-                          moves ? (uint64_t)call->result : 0};
+                          copies ? (uint64_t)call->result : 0};
 }
 
 static struct label label_running(const struct span *span, struct names *names)
@@ -59,9 +58,9 @@ static struct label label_wait(const struct span *span, struct names *names)
      * If the thread waited for another thread, the walk should have followed the waker. It could
      * not, so the cause is unknown.
      */
-    bool for_a_peer = span->mode == MODE_CALL && label.key.category == CATEGORY_PROCESS &&
-                      span->call->rule.traits & (CALL_WAITS | CALL_STREAM);
-    if (span->state == SPAN_WAITING && (for_a_peer || span->waker))
+    bool waits_for_thread = span->mode == MODE_CALL && label.key.category == CATEGORY_PROCESS &&
+                            span->call->rule.traits & (CALL_WAITS | CALL_STREAM);
+    if (span->state == SPAN_WAITING && (waits_for_thread || span->waker))
         return unexplained(names_internf(names, "a wait in %s", label.key.what));
 
     label.key.kind = COST_KERNEL_WAIT;

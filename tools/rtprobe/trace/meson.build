@@ -12,7 +12,6 @@ rtprobe_sources += files(
   'profile.c',
   'ring.c',
   'span.c',
-  'symbols.c',
   'thread.c',
   'timeline.c',
   'trace_field.c',

@@ -130,18 +130,19 @@ static uint64_t last_work_ns(const struct thread *thread, uint64_t from_ns, uint
 static void walk_sleep(struct walk *walk, const struct span *sleep, uint64_t from_ns)
 {
     const struct thread *sleeper = walk->thread;
-    uint64_t rest_ns = from_ns;
+    uint64_t all_asleep_ns = from_ns;
 
     for (size_t i = 0; i < sleep->program->thread_count; i++) {
         const struct thread *sibling = sleep->program->threads[i];
-        uint64_t work_ns = sibling == sleeper ? 0 : last_work_ns(sibling, rest_ns, walk->now_ns);
+        uint64_t work_ns =
+            sibling == sleeper ? 0 : last_work_ns(sibling, all_asleep_ns, walk->now_ns);
 
-        if (work_ns > rest_ns) {
-            rest_ns = work_ns;
+        if (work_ns > all_asleep_ns) {
+            all_asleep_ns = work_ns;
             walk->thread = sibling;
         }
     }
-    step_back(walk, rest_ns, sleep);
+    step_back(walk, all_asleep_ns, sleep);
 }
 
 /* Whether the walk should leave this wait and continue on the thread that ended it. */

@@ -1,4 +1,3 @@
-/* Sums the labelled steps of a critical path into costs, and merges them into slices. */
 #include "trace/profile.h"
 
 #include "common/alloc.h"

@@ -38,9 +38,7 @@ struct cost {
     uint64_t detail_ns;
 };
 
-/*
- * One program's row in the waterfall. Here and in a slice, times are from the start of the phase.
- */
+/* One program's row in the waterfall. Its times, like a slice's, count from the phase's start. */
 struct lane {
     const char *name;
     pid_t pid;

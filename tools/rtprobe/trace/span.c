@@ -2,12 +2,31 @@
 #include <errno.h>
 
 #include "common/alloc.h"
-#include "trace/search.h"
 #include "trace/timeline.h"
 #include "util/quantity.h"
 
 /* A thread that wakes only to check for work uses less CPU time than this before it waits again. */
 #define IDLE_CHECK_NS (100 * NS_PER_US)
+
+/*
+ * Binary search in structs that are sorted by their first member, a uint64_t. Returns the last one
+ * in which that member is at most `limit`, or NULL.
+ */
+static const void *search_last_up_to(const void *items, size_t count, size_t item_size,
+                                     uint64_t limit)
+{
+    size_t low = 0, high = count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+
+        if (*(const uint64_t *)((const char *)items + middle * item_size) <= limit)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? (const char *)items + (low - 1) * item_size : NULL;
+}
 
 const struct span *thread_span_before(const struct thread *thread, uint64_t time_ns)
 {

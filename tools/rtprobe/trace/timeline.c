@@ -151,9 +151,7 @@ static void begin_call(struct builder *builder, struct thread *thread, const str
         insert(builder->rules, call->name, call);
     *ARRAY_APPEND(timeline->calls, timeline->call_count) = call;
 
-    /*
-     * A system call shows that this is no kernel thread, and that it was in user space until now.
-     */
+    /* Kernel threads make no system calls, so this thread was in user space until now. */
     if (thread->now.mode == MODE_UNKNOWN)
         thread->now.mode = MODE_USER;
     thread_set_mode(thread, MODE_CALL, event->time_ns);

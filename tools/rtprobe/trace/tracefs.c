@@ -55,7 +55,7 @@ static int parse_format(int tracefs_fd, struct tep_handle *parser, const char *n
     if (fd < 0 || fd_read_all(fd, FORMAT_LIMIT, &text, &length) < 0)
         return error_errno(err, "cannot read tracepoint %s", name);
 
-    /* Only the fields are wanted, and a new kernel's way to print them may be past the library. */
+    /* Blank the print format. It is not needed, and libtraceevent may fail on a newer kernel's. */
     static const char plain[] = "print fmt: \"\"\n";
     const char *print = strstr(text, "print fmt:");
     AUTO_FREE char *fields =

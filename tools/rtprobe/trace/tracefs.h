@@ -1,4 +1,8 @@
-/* The kernel's descriptions of its tracepoints. */
+/*
+ * Opens tracefs, and reads the format of a tracepoint's records from it. libtracefs is not used: by
+ * default it mounts tracefs on the host and leaves it there, and child processes inherit the
+ * descriptors of its per-CPU readers.
+ */
 #pragma once
 
 #include <event-parse.h>
@@ -15,12 +19,12 @@ struct trace_format {
     struct tep_format_field *fields[TRACEPOINT_MAX_FIELDS]; /* they belong to the parser */
 };
 
-/* A descriptor of tracefs: the host's mount, or else one that is attached nowhere. */
+/* Returns a descriptor for the host's tracefs mount, or else for a new, detached mount. */
 int tracefs_open(bool writable, struct error *err);
 
-/* -EOPNOTSUPP if the kernel lacks the tracepoint or a field, unless it is optional. */
+/* Fills in `format`. Fails with -EOPNOTSUPP if a required tracepoint or field is missing. */
 int tracefs_describe(int tracefs_fd, struct tep_handle *parser, const struct tracepoint *tracepoint,
                      struct trace_format *format, struct error *err);
 
-/* Fills in what every record begins with, and returns the id of its format. */
+/* Points `record` at `raw`, and decodes the common header. Returns the ID of its format. */
 int trace_record_set_raw(struct trace_record *record, const void *raw, size_t size);

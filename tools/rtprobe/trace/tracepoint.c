@@ -1,4 +1,3 @@
-/* Opens perf events for tracepoints on each CPU, and merges the CPUs' records by time. */
 #include "trace/tracepoint.h"
 
 #include <string.h>
@@ -24,7 +23,7 @@ struct source {
 };
 
 /* The perf events of one CPU. They form a group, so that one ioctl() enables them all. */
-struct channel {
+struct group {
     unsigned cpu;
     int leader_fd;
     int *fds;
@@ -39,8 +38,8 @@ struct tracer {
     struct tracer_settings settings;
     struct tep_handle *parser;
     struct source *sources;
-    struct channel *channels;
-    size_t channel_count;
+    struct group *groups;
+    size_t group_count;
     int epoll_fd;
     uint64_t read_format;
     uint64_t lost_reported;
@@ -92,8 +91,8 @@ static int open_error(const char *what, struct error *err)
     return error_errno(err, "cannot trace %s", what);
 }
 
-static int join_channel(struct tracer *tracer, struct channel *channel, size_t index,
-                        struct error *err)
+static int open_tracepoint(struct tracer *tracer, struct group *group, size_t index,
+                           struct error *err)
 {
     const struct tracepoint *tracepoint = &tracer->settings.tracepoints[index];
     const struct source *source = &tracer->sources[index];
@@ -109,16 +108,16 @@ static int join_channel(struct tracer *tracer, struct channel *channel, size_t i
         .wakeup_events = tracer->settings.wake_at_once,
     };
 
-    int fd = channel->fds[index] = open_event(tracer, attr, channel->cpu, channel->leader_fd);
-    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->leader_fd) < 0 ||
-        ioctl(fd, PERF_EVENT_IOC_ID, &channel->ids[index]) < 0)
+    int fd = group->fds[index] = open_event(tracer, attr, group->cpu, group->leader_fd);
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, group->leader_fd) < 0 ||
+        ioctl(fd, PERF_EVENT_IOC_ID, &group->ids[index]) < 0)
         return open_error(tracepoint->name, err);
     if (tracepoint->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, tracepoint->filter) < 0)
         return error_errno(err, "cannot filter %s by \"%s\"", tracepoint->name, tracepoint->filter);
     return 0;
 }
 
-static int open_channel(struct tracer *tracer, unsigned cpu, struct error *err)
+static int open_group(struct tracer *tracer, unsigned cpu, struct error *err)
 {
     const struct perf_event_attr leader = {
         .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = 1};
@@ -132,12 +131,11 @@ static int open_channel(struct tracer *tracer, unsigned cpu, struct error *err)
     if (fd < 0)
         return errno == ENODEV ? 0 /* offline */ : open_error("the CPUs", err);
 
-    struct channel *channel = ARRAY_APPEND(tracer->channels, tracer->channel_count);
-    *channel =
-        (struct channel){cpu, fd, xcalloc(count, sizeof(int)), xcalloc(count, sizeof(uint64_t))};
-    memset(channel->fds, -1, count * sizeof(int));
+    struct group *group = ARRAY_APPEND(tracer->groups, tracer->group_count);
+    *group = (struct group){cpu, fd, xcalloc(count, sizeof(int)), xcalloc(count, sizeof(uint64_t))};
+    memset(group->fds, -1, count * sizeof(int));
 
-    int r = ring_map(&channel->ring, fd, tracer->settings.ring_bytes);
+    int r = ring_map(&group->ring, fd, tracer->settings.ring_bytes);
     if (r == -EPERM)
         return error_set(err, EACCES, "no permission to lock the trace buffer: " TRACING_NEEDS);
     if (r < 0)
@@ -145,7 +143,7 @@ static int open_channel(struct tracer *tracer, unsigned cpu, struct error *err)
     if (epoll_ctl(tracer->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN}) < 0)
         return error_errno(err, "cannot watch the trace buffer");
     for (size_t i = 0; i < count; i++)
-        if (tracer->sources[i].format.present && join_channel(tracer, channel, i, err) < 0)
+        if (tracer->sources[i].format.present && open_tracepoint(tracer, group, i, err) < 0)
             return error_code(err);
     return 0;
 }
@@ -165,7 +163,7 @@ static int set_up(struct tracer *tracer, struct error *err)
     /* With many CPUs, the events need more than the usual limit of 1,024 descriptors. */
     fd_allow(cpu_count * (tracer->settings.count + 1) + SPARE_DESCRIPTORS);
     for (unsigned cpu = 0; cpu < cpu_count; cpu++)
-        if (open_channel(tracer, cpu, err) < 0)
+        if (open_group(tracer, cpu, err) < 0)
             return error_code(err);
     return 0;
 }
@@ -175,17 +173,17 @@ int tracer_open(const struct tracer_settings *settings, struct tracer **tracer, 
     if (libtraceevent_load(err) < 0)
         return error_code(err);
 
-    struct tracer *made = xcalloc(1, sizeof(*made));
-    made->settings = *settings;
-    made->parser = libtraceevent.tep_alloc();
-    made->sources = xcalloc(settings->count, sizeof(*made->sources));
-    made->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    made->read_format = FORMAT_LOST;
-    if (set_up(made, err) < 0) {
-        tracer_close(made);
+    struct tracer *opened = xcalloc(1, sizeof(*opened));
+    opened->settings = *settings;
+    opened->parser = libtraceevent.tep_alloc();
+    opened->sources = xcalloc(settings->count, sizeof(*opened->sources));
+    opened->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    opened->read_format = FORMAT_LOST;
+    if (set_up(opened, err) < 0) {
+        tracer_close(opened);
         return error_code(err);
     }
-    *tracer = made;
+    *tracer = opened;
     return 0;
 }
 
@@ -194,28 +192,28 @@ void tracer_close(struct tracer *tracer)
     if (!tracer)
         return;
     tracer_enable(tracer, false);
-    for (size_t i = 0; i < tracer->channel_count; i++) {
-        struct channel *channel = &tracer->channels[i];
+    for (size_t i = 0; i < tracer->group_count; i++) {
+        struct group *group = &tracer->groups[i];
 
         for (size_t j = 0; j < tracer->settings.count; j++)
-            fd_close(&channel->fds[j]);
-        ring_unmap(&channel->ring);
-        fd_close(&channel->leader_fd);
-        free(channel->fds);
-        free(channel->ids);
+            fd_close(&group->fds[j]);
+        ring_unmap(&group->ring);
+        fd_close(&group->leader_fd);
+        free(group->fds);
+        free(group->ids);
     }
     fd_close(&tracer->epoll_fd);
     libtraceevent.tep_free(tracer->parser);
-    free(tracer->channels);
+    free(tracer->groups);
     free(tracer->sources);
     free(tracer);
 }
 
 void tracer_enable(struct tracer *tracer, bool enabled)
 {
-    for (size_t i = 0; i < tracer->channel_count; i++)
-        ioctl(tracer->channels[i].leader_fd,
-              enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    for (size_t i = 0; i < tracer->group_count; i++)
+        ioctl(tracer->groups[i].leader_fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+              0);
 }
 
 int tracer_fd(const struct tracer *tracer)
@@ -227,41 +225,43 @@ int tracer_fd(const struct tracer *tracer)
  * Reads the events' counters of lost records. The ring itself reports a loss only with its next
  * record, which may never come. A kernel without these counters is assumed to have lost one.
  */
-static void count_losses(const struct tracer *tracer, struct channel *channel)
+static void count_losses(const struct tracer *tracer, struct group *group)
 {
     if (!tracer->read_format) {
-        channel->lost_by_counters = channel->lost_by_records + 1;
+        group->lost_by_counters = group->lost_by_records + 1;
         return;
     }
-    channel->lost_by_counters = 0;
+    group->lost_by_counters = 0;
     for (size_t i = 0; i < tracer->settings.count; i++) {
         uint64_t values[2];
 
-        if (channel->fds[i] >= 0 && read(channel->fds[i], values, sizeof(values)) == sizeof(values))
-            channel->lost_by_counters += values[1];
+        if (group->fds[i] >= 0 && read(group->fds[i], values, sizeof(values)) == sizeof(values))
+            group->lost_by_counters += values[1];
     }
 }
 
-static bool decode(const struct tracer *tracer, struct channel *channel)
+static bool decode(const struct tracer *tracer, struct group *group)
 {
-    struct trace_record *record = &channel->record;
-    const uint64_t *rest = channel->next->rest;
+    struct trace_record *record = &group->record;
+    const uint64_t *rest = group->next->rest;
     size_t index = 0;
 
-    while (index < tracer->settings.count && channel->ids[index] != channel->next->id)
+    while (index < tracer->settings.count && group->ids[index] != group->next->id)
         index++;
     if (index == tracer->settings.count)
         return false;
 
     const struct source *source = &tracer->sources[index];
-    *record = (struct trace_record){index, rest[0], channel->cpu, .fields = source->format.fields};
+    const struct tracepoint *tracepoint = &tracer->settings.tracepoints[index];
+    *record = (struct trace_record){index, rest[0], group->cpu, tracepoint->tag,
+                                    .fields = source->format.fields};
     if (source->is_fault)
         return true;
     record->pid = (int32_t)rest[0];
     record->tid = (int32_t)(rest[0] >> 32);
     record->time_ns = rest[1];
     rest += 2;
-    if (tracer->settings.tracepoints[index].kernel_stack) {
+    if (tracepoint->kernel_stack) {
         bool marked = rest[0] && rest[1] == PERF_CONTEXT_KERNEL;
 
         record->stack = rest + 1 + marked;
@@ -272,49 +272,48 @@ static bool decode(const struct tracer *tracer, struct channel *channel)
     return true;
 }
 
-static void advance(const struct tracer *tracer, struct channel *channel)
+static void advance(const struct tracer *tracer, struct group *group)
 {
-    while ((channel->next = (const struct sample *)ring_next(&channel->ring))) {
-        if (channel->next->header.type == PERF_RECORD_LOST)
-            channel->lost_by_records += channel->next->rest[0];
-        else if (channel->next->header.type == PERF_RECORD_SAMPLE && decode(tracer, channel))
+    while ((group->next = (const struct sample *)ring_next(&group->ring))) {
+        if (group->next->header.type == PERF_RECORD_LOST)
+            group->lost_by_records += group->next->rest[0];
+        else if (group->next->header.type == PERF_RECORD_SAMPLE && decode(tracer, group))
             return;
     }
 }
 
-static struct channel *earliest(const struct tracer *tracer)
+static struct group *earliest(const struct tracer *tracer)
 {
-    struct channel *found = NULL;
+    struct group *found = NULL;
 
-    for (size_t i = 0; i < tracer->channel_count; i++) {
-        struct channel *channel = &tracer->channels[i];
+    for (size_t i = 0; i < tracer->group_count; i++) {
+        struct group *group = &tracer->groups[i];
 
-        if (channel->next && (!found || channel->record.time_ns < found->record.time_ns))
-            found = channel;
+        if (group->next && (!found || group->record.time_ns < found->record.time_ns))
+            found = group;
     }
     return found;
 }
 
-uint64_t tracer_drain(struct tracer *tracer,
-                      void (*take)(const struct trace_record *record, void *context), void *context)
+uint64_t tracer_drain(struct tracer *tracer, trace_callback *take, void *context)
 {
     uint64_t lost = 0;
 
-    for (size_t i = 0; i < tracer->channel_count; i++) {
-        bool nearly_full = ring_begin(&tracer->channels[i].ring);
+    for (size_t i = 0; i < tracer->group_count; i++) {
+        bool nearly_full = ring_begin(&tracer->groups[i].ring);
 
-        advance(tracer, &tracer->channels[i]);
+        advance(tracer, &tracer->groups[i]);
         if (nearly_full)
-            count_losses(tracer, &tracer->channels[i]);
+            count_losses(tracer, &tracer->groups[i]);
     }
-    for (struct channel *channel; (channel = earliest(tracer)); advance(tracer, channel))
-        take(&channel->record, context);
-    for (size_t i = 0; i < tracer->channel_count; i++) {
-        struct channel *channel = &tracer->channels[i];
+    for (struct group *group; (group = earliest(tracer)); advance(tracer, group))
+        take(&group->record, context);
+    for (size_t i = 0; i < tracer->group_count; i++) {
+        struct group *group = &tracer->groups[i];
 
-        ring_end(&channel->ring);
-        lost += channel->lost_by_records > channel->lost_by_counters ? channel->lost_by_records
-                                                                     : channel->lost_by_counters;
+        ring_end(&group->ring);
+        lost += group->lost_by_records > group->lost_by_counters ? group->lost_by_records
+                                                                 : group->lost_by_counters;
     }
     lost -= tracer->lost_reported;
     tracer->lost_reported += lost;

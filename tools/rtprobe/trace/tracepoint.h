@@ -28,6 +28,7 @@ struct tracepoint {
     const char *filter;                        /* applied in the kernel: "sig == 9"; or NULL */
     bool optional;                             /* skip it if the kernel lacks it or a field */
     bool kernel_stack;
+    int tag; /* the caller's own value, which is copied to each record */
 };
 
 /* A record is valid only during the callback that receives it. */
@@ -35,11 +36,10 @@ struct trace_record {
     size_t tracepoint; /* an index into the settings' `tracepoints` */
     uint64_t time_ns;  /* CLOCK_MONOTONIC */
     unsigned cpu;
+    int tag;
     /* The running task, in our PID namespace: 0 if it is outside that namespace, -1 if reaped. */
     pid_t pid, tid;
-    /*
-     * The same thread in the initial PID namespace. PIDs in the record's fields use that one too.
-     */
+    /* The same thread in the initial PID namespace, like all PIDs in the record's fields. */
     pid_t kernel_tid;
     bool in_hardirq, in_softirq; /* if so, the running task did not cause the event */
     const uint64_t *stack;       /* innermost first */
@@ -48,6 +48,8 @@ struct trace_record {
     size_t raw_size;
     struct tep_format_field *const *fields;
 };
+
+typedef void trace_callback(const struct trace_record *record, void *context);
 
 struct tracer_settings {
     const struct tracepoint *tracepoints; /* borrowed until the tracer is closed */
@@ -74,9 +76,7 @@ int tracer_fd(const struct tracer *tracer);
  * Calls `take` for each new record, in order of time. Returns the number of records that were lost
  * since the last call.
  */
-uint64_t tracer_drain(struct tracer *tracer,
-                      void (*take)(const struct trace_record *record, void *context),
-                      void *context);
+uint64_t tracer_drain(struct tracer *tracer, trace_callback *take, void *context);
 
 int64_t trace_number(const struct trace_record *record, size_t field);
 /* One element of an array of longs, such as the `args` of a system call. */

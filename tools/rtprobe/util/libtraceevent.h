@@ -16,8 +16,10 @@
     F(kbuffer_read_event) \
     F(tep_alloc) \
     F(tep_find_field) \
+    F(tep_find_function) \
     F(tep_free) \
-    F(tep_parse_format)
+    F(tep_parse_format) \
+    F(tep_parse_kallsyms)
 /* clang-format on */
 
 #define LIBTRACEEVENT_POINTER(name) __typeof__(name) *(name);
