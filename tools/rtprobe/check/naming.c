@@ -25,16 +25,16 @@ static char *docker_dir(struct found_container *container)
     json_object *mounts = configured(container, "mounts", json_type_array);
     AUTO_FREE char *ending = xasprintf("/containers/%s/", container->id);
 
-    for (size_t i = 0; i < json_length(mounts); i++) {
-        const char *source = json_get_text(json_object_array_get_idx(mounts, i), "source");
+    json_array_foreach (mounts, element) {
+        const char *source = json_get_text(element, "source");
         const char *at = source ? strstr(source, ending) : NULL;
 
         if (at)
             return xstrndup(source, (size_t)(at - source) + strlen(ending));
     }
     /* A container that shares another's network mounts the other container's files. */
-    for (size_t i = 0; i < json_length(mounts); i++) {
-        const char *source = json_get_text(json_object_array_get_idx(mounts, i), "source");
+    json_array_foreach (mounts, item) {
+        const char *source = json_get_text(item, "source");
         const char *at = source ? strstr(source, "/containers/") : NULL;
 
         if (at && text_ends_with(source, "/hostname"))
@@ -108,8 +108,7 @@ static void name_from_storage(struct discovery *discovery, struct found_containe
         AUTO_FREE char *path = xasprintf("%s/%s", store, files[i]);
         json_object *list = read_store(discovery, path);
 
-        for (size_t j = 0; j < json_length(list); j++) {
-            json_object *entry = json_object_array_get_idx(list, j);
+        json_array_foreach (list, entry) {
             const char *id = json_get_text(entry, "id");
 
             if (id && strcmp(id, container->id) == 0)

@@ -42,11 +42,6 @@ int state_read_json(const char *path, json_object **value, struct error *err)
     return json_parse(text, length, value, err) < 0 ? error_wrap(err, "%s", path) : 0;
 }
 
-static int64_t get_int(json_object *object, const char *key)
-{
-    return json_object_get_int64(json_get(object, key, json_type_int));
-}
-
 static json_object *get_object(json_object *object, const char *key)
 {
     return json_get(object, key, json_type_object);
@@ -86,9 +81,9 @@ static void record_namespaces(struct nsi_container *record, json_object *parent)
 {
     json_object *list = json_get(parent, "namespaces", json_type_array);
 
-    for (size_t i = 0; i < json_length(list); i++) {
-        const char *type = json_get_text(json_object_array_get_idx(list, i), "type");
-        const char *path = json_get_text(json_object_array_get_idx(list, i), "path");
+    json_array_foreach (list, item) {
+        const char *type = json_get_text(item, "type");
+        const char *path = json_get_text(item, "path");
 
         for (int kind = 0; type && kind < NSI_KIND_COUNT; kind++) {
             if (strcmp(type, kind_names[kind].oci) != 0 && strcmp(type, kind_names[kind].runc) != 0)
@@ -160,8 +155,8 @@ static json_object *annotations_from(json_object *labels)
 {
     json_object *annotations = json_object_new_object();
 
-    for (size_t i = 0; i < json_length(labels); i++) {
-        const char *label = json_object_get_string(json_object_array_get_idx(labels, i));
+    json_array_foreach (labels, item) {
+        const char *label = json_object_get_string(item);
         const char *equals = label ? strchr(label, '=') : NULL;
 
         if (equals) {
@@ -185,8 +180,8 @@ static void read_runc(const struct discovery *discovery, struct found_container 
              json_object_get(json_get(config, "mounts", json_type_array)));
     container->record.rootfs = copy_text(config, "rootfs");
     found_record_cgroups(discovery, container, NULL, get_object(state, "cgroup_paths"));
-    find_init(container, get_int(state, "init_process_pid"), get_int(state, "init_process_start"),
-              file);
+    find_init(container, json_get_int(state, "init_process_pid"),
+              json_get_int(state, "init_process_start"), file);
     record_namespaces(&container->record, config);
 }
 
@@ -195,7 +190,8 @@ static void read_crun(const struct discovery *discovery, struct found_container 
 {
     container->bundle = copy_text(state, "bundle");
     found_record_cgroups(discovery, container, json_get_text(state, "cgroup-path"), NULL);
-    find_init(container, get_int(state, "pid"), get_int(state, "process-start-time"), file);
+    find_init(container, json_get_int(state, "pid"), json_get_int(state, "process-start-time"),
+              file);
     record_config(container);
 }
 
@@ -217,7 +213,7 @@ static void read_youki(const struct discovery *discovery, struct found_container
     state_read_json(path, &own, &ignored);
     found_record_cgroups(discovery, container, json_get_text(own, "cgroup_path"), NULL);
     if (has_init(state))
-        find_init(container, get_int(state, "pid"), 0, file);
+        find_init(container, json_get_int(state, "pid"), 0, file);
     record_config(container);
 }
 
@@ -231,7 +227,7 @@ static void read_runsc(const struct discovery *discovery, struct found_container
                          json_get_text(get_object(container->config, "linux"), "cgroupsPath"),
                          NULL);
     if (has_init(state))
-        find_init(container, get_int(get_object(state, "sandbox"), "pid"), 0, file);
+        find_init(container, json_get_int(get_object(state, "sandbox"), "pid"), 0, file);
 }
 
 static const struct format {

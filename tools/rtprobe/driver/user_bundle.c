@@ -45,8 +45,8 @@ static bool is_bind_mount(json_object *mount)
     json_object *options = json_get(mount, "options", json_type_array);
     const char *type = json_get_text(mount, "type");
 
-    for (size_t i = 0; i < json_length(options); i++) {
-        const char *option = json_object_get_string(json_object_array_get_idx(options, i));
+    json_array_foreach (options, item) {
+        const char *option = json_object_get_string(item);
         if (option && (strcmp(option, "bind") == 0 || strcmp(option, "rbind") == 0))
             return true;
     }
@@ -96,9 +96,8 @@ int user_bundle_stage(const struct container *container, struct workspace *works
 
     const struct overlay overlays[] = {{root, root_view}, {bundle, bundle_view}};
     json_object *mounts = json_get(copy, "mounts", json_type_array);
-    for (size_t i = 0; i < json_length(mounts); i++)
-        redirect_source(json_object_array_get_idx(mounts, i), bundle, overlays,
-                        ARRAY_SIZE(overlays));
+    json_array_foreach (mounts, item)
+        redirect_source(item, bundle, overlays, ARRAY_SIZE(overlays));
 
     json_set_text(json_ensure_object(copy, "root"), "path", root_view);
     json_set_bool(json_ensure_object(copy, "process"), "terminal", false);

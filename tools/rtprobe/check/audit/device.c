@@ -93,10 +93,9 @@ bool device_rules_allow_disks(json_object *list)
 {
     bool read = false, write = false;
 
-    for (size_t i = 0; i < json_length(list); i++) {
-        json_object *entry = json_object_array_get_idx(list, i);
+    json_array_foreach (list, entry) {
         const char *type = json_get_text(entry, "type"), *access = json_get_text(entry, "access");
-        bool allow = json_object_get_boolean(json_get(entry, "allow", json_type_boolean));
+        bool allow = json_get_bool(entry, "allow");
 
         if ((type && *type && !strchr("ab", *type)) ||
             (!allow && !(is_wildcard(entry, "major") && is_wildcard(entry, "minor"))))

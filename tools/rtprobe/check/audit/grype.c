@@ -70,8 +70,7 @@ int grype_add_findings(struct inspected *inspected, json_object *report, const c
         if (!get_object(json_object_array_get_idx(matches, i), "vulnerability"))
             return error_set(err, EINVAL, "match %zu has no vulnerability", i + 1);
 
-    for (size_t i = 0; i < json_length(matches); i++) {
-        json_object *match = json_object_array_get_idx(matches, i);
+    json_array_foreach (matches, match) {
         int rank = rank_of(json_get_text(get_object(match, "vulnerability"), "severity"));
 
         if (rank < 0 || rank >= rank_of(threshold))

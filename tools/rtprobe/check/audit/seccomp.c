@@ -22,8 +22,8 @@ static uint32_t dangerous_among(json_object *names)
 {
     uint32_t found = 0;
 
-    for (size_t i = 0; i < json_length(names); i++) {
-        const char *name = json_object_get_string(json_object_array_get_idx(names, i));
+    json_array_foreach (names, item) {
+        const char *name = json_object_get_string(item);
 
         for (size_t j = 0; name && j < ARRAY_SIZE(dangerous_calls); j++)
             if (*name == *dangerous_calls[j] && strcmp(name, dangerous_calls[j]) == 0)
@@ -38,8 +38,7 @@ static void seccomp_list_allowed(json_object *profile, struct strings *calls)
     json_object *entries = json_get(profile, "syscalls", json_type_array);
     uint32_t allowed = 0, denied = 0;
 
-    for (size_t i = 0; i < json_length(entries); i++) {
-        json_object *entry = json_object_array_get_idx(entries, i);
+    json_array_foreach (entries, entry) {
         uint32_t named = dangerous_among(json_get(entry, "names", json_type_array));
 
         if (lets_through(json_get_text(entry, "action")))

@@ -70,7 +70,7 @@ static enum outcome outcome_of(const struct finding *finding, enum severity fail
 /* Numbers repeated names, because GitLab drops duplicate cases. The caller frees the result. */
 static char *unique(json_object *seen, const char *name)
 {
-    int64_t count = json_object_get_int64(json_get(seen, name, json_type_int)) + 1;
+    int64_t count = json_get_int(seen, name) + 1;
 
     json_set_int(seen, name, count);
     return count == 1 ? xstrdup(name) : xasprintf("%s #%d", name, (int)count);
