@@ -8,7 +8,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/file.h"
 #include "driver/known_runtimes.h"
 #include "util/text.h"
 

@@ -1,6 +1,5 @@
 /* Adds findings to a container, and derives the verdict and the exit code from them. */
 #include <stdarg.h>
-#include <string.h>
 
 #include "check/inspection.h"
 #include "util/message.h"

@@ -3,7 +3,7 @@
 #include "cmd/command.h"
 #include "driver/driver.h"
 #include "report/document.h"
-#include "report/writers.h"
+#include "result/result.h"
 
 struct version_options {
     bool json;

@@ -1,9 +1,6 @@
 /* The `host` driver, a baseline: the same program, CPUs and cgroup limits, with no container. */
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "common/file.h"
 #include "common/process.h"

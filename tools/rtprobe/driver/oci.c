@@ -8,7 +8,6 @@
 #include "common/file.h"
 #include "common/process.h"
 #include "driver/bundle.h"
-#include "driver/container.h"
 #include "driver/user_bundle.h"
 #include "host/rootfs.h"
 #include "host/sweep.h"

@@ -1,7 +1,6 @@
 /*
  * The mount.* rules for shared propagation, and for writable or unmasked proc, sysfs and cgroups.
  */
-#include <fcntl.h>
 #include <linux/openat2.h>
 #include <string.h>
 

@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/file.h"
 #include "host/sweep.h"
 #include "suite/kernel/kernel.h"
 #include "util/stop.h"

@@ -1,10 +1,9 @@
 /* How long each phase of a container's life takes. docs/lifecycle.md defines the metrics. */
-#include <string.h>
 
+#include "suite/suite.h"
 #include "driver/user_bundle.h"
 #include "suite/lifecycle/metrics.h"
 #include "suite/lifecycle/vary.h"
-#include "suite/suite.h"
 #include "util/program.h"
 #include "util/quantity.h"
 #include "util/stop.h"
