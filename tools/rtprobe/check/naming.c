@@ -25,16 +25,16 @@ static char *docker_dir(struct found_container *container)
     json_object *mounts = configured(container, "mounts", json_type_array);
     AUTO_FREE char *ending = xasprintf("/containers/%s/", container->id);
 
-    json_array_foreach (mounts, element) {
-        const char *source = json_get_text(element, "source");
+    json_array_foreach (mounts, mount) {
+        const char *source = json_get_text(mount, "source");
         const char *at = source ? strstr(source, ending) : NULL;
 
         if (at)
             return xstrndup(source, (size_t)(at - source) + strlen(ending));
     }
     /* A container that shares another's network mounts the other container's files. */
-    json_array_foreach (mounts, item) {
-        const char *source = json_get_text(item, "source");
+    json_array_foreach (mounts, mount) {
+        const char *source = json_get_text(mount, "source");
         const char *at = source ? strstr(source, "/containers/") : NULL;
 
         if (at && text_ends_with(source, "/hostname"))
