@@ -1,4 +1,4 @@
-/* From the cgroup that a runtime recorded to the paths that /proc/PID/cgroup shows. */
+/* Converts a runtime's recorded cgroup to paths as in /proc/PID/cgroup, and to directories. */
 #include <string.h>
 #include <unistd.h>
 
@@ -15,7 +15,7 @@ static bool mounts_hierarchy(const struct nsi_mount *mount, const char *controll
     return strcmp(mount->type, "cgroup") == 0 && cgroup_list_has(mount->super_options, first);
 }
 
-/* Runtimes use those under /sys/fs/cgroup; of several at one place, the last is on top. */
+/* Prefers the last mount under /sys/fs/cgroup: runtimes use those, and it hides earlier ones. */
 static const struct nsi_mount *find_mount(const struct discovery *discovery,
                                           const char *controllers)
 {
@@ -65,8 +65,8 @@ static const char *recorded_dir(json_object *dirs, const char *controllers)
     return json_get_text(dirs, first);
 }
 
-/* Without doubled slashes, "." and "..", as the kernel spells it. The caller frees it. */
-static char *tidy(const char *top, const char *below)
+/* Joins two paths, and resolves ".", ".." and doubled slashes. The caller frees the result. */
+static char *join_normalised(const char *top, const char *below)
 {
     AUTO_FREE char *joined = xasprintf("%s/%s", top, below);
     char *path = xcalloc(strlen(joined) + 2, 1), *end = path, *rest = joined;
@@ -95,10 +95,10 @@ void found_record_cgroups(const struct discovery *discovery, struct found_contai
             below = recorded + strlen(mount->path);
         if (!mount || !below || !below[strspn(below, "/")])
             continue;
-        /* A hierarchy that the runtime left alone has no such directory. */
-        AUTO_FREE char *dir = tidy(mount->path, below);
+        /* This directory does not exist in a hierarchy that the runtime did not use. */
+        AUTO_FREE char *dir = join_normalised(mount->path, below);
         /* Inside a CI job's container, the mount's root is that container's cgroup. */
-        AUTO_FREE char *path = tidy(mount->root, below);
+        AUTO_FREE char *path = join_normalised(mount->root, below);
         if (path_below(dir, mount->path) && *path && (access(dir, F_OK) == 0 || errno == EACCES))
             found_add_cgroup(container, controllers, path);
     }
@@ -111,7 +111,7 @@ static char *dir_in(const struct discovery *discovery, const struct nsi_cgroup *
 
     if (!mount || !path_below(cgroup->path, mount->root))
         return NULL;
-    return tidy(mount->path, cgroup->path + strlen(mount->root));
+    return join_normalised(mount->path, cgroup->path + strlen(mount->root));
 }
 
 char *found_cgroup_dir(const struct discovery *discovery, const struct found_container *container,

@@ -1,4 +1,4 @@
-/* limit.*. A limit on a cgroup above the container's, such as a pod's, holds for it too. */
+/* The limit.* rules. A limit on an ancestor of the container's cgroup, such as a pod's, counts. */
 #include <string.h>
 
 #include "check/audit/audit.h"
@@ -14,7 +14,7 @@ static const struct limit {
     {RULE_LIMIT_PIDS, CGROUP_LIMIT_PIDS, "limit on processes"},
 };
 
-/* 1 or 0; -ENOENT where the controller is not enabled. */
+/* Returns 1 or 0, or -ENOENT if the controller is not enabled in that cgroup. */
 static int is_limited(const char *dir, const struct limit *limit)
 {
     struct error ignored;
@@ -41,7 +41,7 @@ void audit_limits(struct container_audit *audit)
 {
     const struct found_container *container = audit->inspected->container;
 
-    /* With no cgroup on record, pidcheck has said `unknown`. */
+    /* A container with no recorded cgroup is already reported as unknown.cgroup. */
     for (size_t i = 0; container->record.cgroup_count && i < ARRAY_SIZE(limits); i++) {
         AUTO_FREE char *dir = found_cgroup_dir(&audit->inspection->discovery, container,
                                                cgroup_limit_controller(limits[i].kind));
@@ -50,6 +50,6 @@ void audit_limits(struct container_audit *audit)
         audit_note_error(audit, r, "its limits");
         if (r == 0)
             finding_add(audit->inspected, limits[i].rule, NULL,
-                        "neither its cgroup nor one above has a %s", limits[i].what);
+                        "neither the container's cgroup nor an ancestor has a %s", limits[i].what);
     }
 }
