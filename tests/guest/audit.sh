@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# On cgroup v2: limits are read, a container's own cgroup mount is fine, and the host's /proc is not.
+# audit reads cgroup v2 limits, accepts the container's own cgroup mount, and flags the host's /proc.
 directory=$(mktemp -d)
 mkdir -p "$directory/rootfs/bin"
 cp /bin/busybox "$directory/rootfs/bin"
@@ -16,12 +16,15 @@ cat >"$directory/config.json" <<'END'
            "namespaces": [{"type": "pid"}, {"type": "mount"}, {"type": "network"}]}}
 END
 echo 'allow: {rule: mount.sensitive, container: guest, subject: /proc, reason: test}' >"$directory/policy"
+violations='[.containers[].findings[] | select(.severity == "violation") | [.rule, .subject]]'
 for runtime in runc crun; do
     "$runtime" run --detach --bundle "$directory" guest </dev/null >"$directory/log" 2>&1
-    rtprobe audit guest | grep "violation  mount.sensitive: the host's /proc"
-    rtprobe audit --policy "$directory/policy" guest >"$directory/found"
-    grep limit.memory "$directory/found"
-    if grep limit.pids "$directory/found"; then exit 1; fi
+    assert_exit 1 rtprobe audit guest --json >found.json
+    assert_json found.json \
+        "$violations"' == [["mount.sensitive", "/proc"]]' \
+        '[.containers[].findings[].rule | select(startswith("limit."))] | sort
+            == ["limit.cpu", "limit.memory"]'
+    rtprobe audit --policy "$directory/policy" guest
     "$runtime" delete --force guest
 done
 
@@ -29,11 +32,10 @@ done
 sed -i -e 's/, "devices": [^]]*]//' "$directory/config.json"
 for runtime in runc crun; do
     "$runtime" run --detach --bundle "$directory" guest </dev/null >"$directory/log" 2>&1
-    code=0
-    rtprobe audit --policy "$directory/policy" guest >"$directory/$runtime" || code=$?
-    cat "$directory/$runtime"
+    if [ "$runtime" = runc ]; then wanted=0; else wanted=1; fi
+    assert_exit $wanted rtprobe audit --policy "$directory/policy" guest --json >"$runtime.json"
     "$runtime" delete --force guest
-    if [ "$runtime" = runc ]; then [ "$code" = 0 ]; else [ "$code" = 1 ]; fi
 done
-grep "violation  device.block" "$directory/crun"
+assert_json runc.json "$violations"' | map(first) == ["mount.sensitive"]'
+assert_json crun.json "$violations"' | map(first) | sort == ["device.block", "mount.sensitive"]'
 rm -r "$directory"

@@ -1,4 +1,5 @@
 # shellcheck shell=sh
+# A container of the built-in runtime gets the same cgroup, mounts and device rules as one of crun.
 rtprobe lifecycle --runtime builtin --runs 1 --warmup 0 --gap 0 >/dev/null
 
 # shellcheck disable=SC2016 # expanded in the container
@@ -13,7 +14,7 @@ diff ours theirs
 grep -q allowed ours
 test "$(grep -c 'not permitted' ours)" = 2
 
-# By hand: limits below a parent that hands down no controller, and partial device rules.
+# rtmini on its own: limits below a parent with no controller enabled, and a rule against reading.
 rtmini=$(dirname "$(command -v rtprobe)")/../libexec/rtprobe/rtmini
 cgroup=/sys/fs/cgroup/rtmini-test/c
 mkdir -p rootfs/bin

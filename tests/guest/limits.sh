@@ -1,4 +1,12 @@
 # shellcheck shell=sh
-rtprobe limits --runtime crun --runs 1 --window 100ms --cpu-quota 5ms --memory-limit 16M \
-    --pids-limit 8 >limits.txt
-test "$(grep -c ' crun  *enforced ' limits.txt)" = 4
+# Each limit is enforced, and the container gets close to what the limit allows. The lower bounds
+# on CPU shares are loose because the emulator competes with whatever else its host runs.
+rtprobe limits --runtime crun --runs 1 --window 500ms --cpu-quota 2ms --memory-limit 16M \
+    --pids-limit 8 --json >limits.json
+assert_json limits.json \
+    '[.limits[] | {(.limit): .verdict}] | add
+        == {cpu: "enforced", update: "enforced", memory: "enforced", pids: "enforced"}' \
+    'series("limits.cpu.share").median | between(0.02; 0.4)' \
+    'series("limits.update.before").median | between(0.05; 0.8)' \
+    'series("limits.memory.reached").median | between(8 * 1024 * 1024; 16 * 1024 * 1024)' \
+    'series("limits.pids.reached").median | between(6; 8)'

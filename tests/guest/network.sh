@@ -1,9 +1,11 @@
 # shellcheck shell=sh
 # needs: iperf3
-# A guest that has no veth module must be told so by name.
-if output=$(rtprobe network --runtime runc --pair host --runs 1 --warmup 0 --json \
-    --filter 'network.bandwidth*' 2>&1); then
-    echo "$output" | grep -q '"server host eth0"'
+# If the guest's kernel has no veth module, the error must name it.
+if rtprobe network --runtime runc --pair host --runs 1 --warmup 0 --json \
+    --filter 'network.bandwidth*' >network.json 2>errors.txt; then
+    grep '"server host eth0"' network.json
+    assert_json network.json '.errors == []' 'series("network.bandwidth").median > 0'
 else
-    echo "$output" | grep 'modprobe veth'
+    test $? = 3
+    grep 'modprobe veth' errors.txt network.json
 fi

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # needs: setpriv
-# On cgroup v2: a container is clean, and is not once a host process is in its cgroup.
+# A container is clean until a host process is moved into its cgroup.
 directory=$(mktemp -d)
 mkdir -p "$directory/rootfs/bin"
 cp /bin/busybox "$directory/rootfs/bin"
@@ -12,19 +12,25 @@ cat >"$directory/config.json" <<'END'
  "linux": {"cgroupsPath": "/pidcheck-guest",
            "namespaces": [{"type": "pid"}, {"type": "mount"}, {"type": "network"}]}}
 END
+findings='[.containers[].findings[] | [.rule, .pids]]'
 for runtime in runc crun; do
-    "$runtime" run --detach --bundle "$directory" guest </dev/null >"$directory/log" 2>&1
-    rtprobe pidcheck guest | grep 'guest: clean'
-    rtprobe ns --type pid | grep guest
+    "$runtime" run --detach --bundle "$directory" guest </dev/null >log 2>&1
+    init=$("$runtime" state guest | jq .pid)
+    rtprobe pidcheck guest --json >found.json
+    assert_json found.json "[.containers[] | [.id, .pid, .verdict]] == [[\"guest\", $init, \"clean\"]]"
+    rtprobe ns --type pid --json >ns.json
+    assert_json ns.json \
+        "[.namespaces[] | select(.containers[].id == \"guest\") | [.pid, .nprocs]] == [[$init, 1]]"
     sleep 600 &
     echo $! >/sys/fs/cgroup/pidcheck-guest/cgroup.procs
-    rtprobe pidcheck guest | grep "pid.outside.*host PID $!"
+    assert_exit 1 rtprobe pidcheck guest --json >found.json
+    assert_json found.json "$findings | any(. == [\"pid.outside\", [$!]])"
     kill $!
     wait $! || true
     "$runtime" delete --force guest
 done
 
-# A rootless one, in a cgroup that is delegated as systemd does it. Its init then leaves that.
+# A rootless container in a cgroup delegated as systemd would. Its init is then moved out of it.
 user=/sys/fs/cgroup/pidcheck-user
 mkdir $user $user/session
 map='[{"containerID": 0, "hostID": 1000, "size": 1}]'
@@ -37,9 +43,11 @@ as_user() (
     exec /usr/bin/setpriv --reuid 1000 --regid 1000 --clear-groups "$@"
 )
 as_user crun run --detach --pid-file "$directory/pid" --bundle "$directory" guest </dev/null
-as_user rtprobe pidcheck guest | grep 'guest: clean'
+as_user rtprobe pidcheck guest --json >found.json
+assert_json found.json '[.containers[].verdict] == ["clean"]'
 cat "$directory/pid" >$user/session/cgroup.procs
-as_user rtprobe pidcheck guest | grep pid.intruder
+assert_exit 1 as_user rtprobe pidcheck guest --json >found.json
+assert_json found.json "$findings | any(. == [\"pid.intruder\", [$(cat "$directory/pid")]])"
 cat "$directory/pid" >$user/guest/cgroup.procs
 as_user crun delete --force guest
 rmdir $user/session $user

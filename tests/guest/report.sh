@@ -1,7 +1,8 @@
 # shellcheck shell=sh
-directory=$(mktemp -d)
-rtprobe lifecycle --runtime crun --runs 1 --warmup 0 --output "$directory/result"
-grep -q '^lifecycle.total,crun,' "$directory/result/summary.csv"
-rtprobe report "$directory/result" --output "$directory/page"
-grep -q 'lifecycle.total' "$directory/page/index.html"
-rm -r "$directory"
+# The CSV file has the same median as the JSON, and the page can be made from the saved result.
+rtprobe lifecycle --runtime crun --runs 1 --warmup 0 --output result
+median=$(jq '.series[] | select(.metric == "lifecycle.total").median' result/result.json)
+column=$(head -n 1 result/summary.csv | tr , '\n' | grep -nx median | cut -d: -f1)
+test "$(grep '^lifecycle.total,crun,' result/summary.csv | cut -d, -f"$column")" = "$median"
+rtprobe report result --output page
+grep -q 'lifecycle.total' page/index.html

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # needs: setpriv
-# A user in a cgroup that is delegated as systemd does it.
+# An unprivileged user in a cgroup delegated as systemd would gets every metric.
 delegated=/sys/fs/cgroup/delegated
 echo '+cpu +cpuset +memory +pids' >/sys/fs/cgroup/cgroup.subtree_control
 mkdir $delegated $delegated/session
@@ -13,7 +13,10 @@ echo 'user:x:1000:1000::/tmp:/bin/sh' >>/etc/passwd
         rtprobe lifecycle --runtime builtin --runtime runc --runtime crun \
         --runs 1 --warmup 0 --cpus 0 --timeout 120 --json
 ) >result.json
-grep -q '"rootless":true' result.json
-grep -q '"skipped":\[\]' result.json
+assert_json result.json \
+    'any(.. | objects; .rootless == true)' \
+    '.skipped == [] and .errors == []' \
+    '[series("lifecycle.total.cpu") | select(.median > 0).target] | sort
+        == ["builtin", "crun", "runc"]'
 test -z "$(find . -name 'rtprobe-*')"
 rmdir $delegated/session $delegated

@@ -1,4 +1,4 @@
-"""Every command once more in a QEMU guest that has cgroup v2 alone. For correctness, not timing."""
+"""Runs tests/guest/*.sh in a QEMU guest that has only cgroup v2. They check values, not speed."""
 
 import os
 import re
@@ -39,7 +39,7 @@ def add_programs(root: Path) -> None:
     applets = subprocess.check_output(["busybox", "--list"], text=True).split()
     for applet in set(applets) - {"busybox", *needs}:
         (root / "bin" / applet).symlink_to("busybox")
-    for name in {"runc", "crun", "ldd", "bash", *needs}:
+    for name in {"runc", "crun", "jq", "ldd", "bash", *needs}:
         require(name)
         program = Path(shutil.which(name) or "")
         copy_in(root, program, Path("/bin/bash") if name == "bash" else Path("/usr/bin") / name)
@@ -58,7 +58,8 @@ def make_initramfs(directory: Path) -> Path:
         copy_libraries(root, library)
     add_programs(root)
     (root / "etc").mkdir(exist_ok=True)
-    copy_in(root, GUEST / "init", Path("/init"))
+    for name in "init", "assertions":
+        copy_in(root, GUEST / name, Path("/") / name)
     for script in SCRIPTS:
         copy_in(root, script, Path("/tests") / script.name)
     subprocess.run("find . | cpio --quiet -o -H newc >../initramfs", shell=True, cwd=root,
