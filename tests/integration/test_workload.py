@@ -1,4 +1,4 @@
-"""`rtprobe workload`, with next to no work in each run."""
+"""`rtprobe workload`, with very little work in each run."""
 
 import csv
 import json
@@ -72,13 +72,13 @@ def test_a_memory_limit_shrinks_the_arrays_and_says_so(probe: Probe) -> None:
     assert "measures cache" in notes(result) and "the memory limit" in notes(result)
 
 
-def test_a_crowd_gives_the_table_and_a_file_for_each_worker(probe: Probe, tmp_path: Path) -> None:
+def test_many_containers_give_losses_and_worker_files(probe: Probe, tmp_path: Path) -> None:
     done = probe.run("workload", "noploop", *TINY, "--containers", "1,3", "--runtime", "builtin",
                      "--containers-per-worker", 2, "--runs-per-container", 2, "--cpu-limit", 1,
                      "--output", tmp_path)
     result = json.loads((tmp_path / "result.json").read_text())
-    crowded = series(result, "workload.noploop.rate", "builtin", containers=3)
-    assert len(crowded["samples"]) == 3 * 2 * 2
+    concurrent = series(result, "workload.noploop.rate", "builtin", containers=3)
+    assert len(concurrent["samples"]) == 3 * 2 * 2
     fairness = series(result, "workload.noploop.fairness", "builtin", containers=3)["samples"]
     assert len(fairness) == 2 and all(1 / 3 <= index <= 1 for index in fairness)
     assert "where the baseline alone is 1" in done.stdout and "hardware's" in done.stdout
@@ -89,7 +89,7 @@ def test_a_crowd_gives_the_table_and_a_file_for_each_worker(probe: Probe, tmp_pa
                 and (row["target"], row["params"]) == ("builtin", "containers=3")]
 
     assert sorted(float(row["value"]) for row in rates("workers/all.csv")) == pytest.approx(
-        sorted(crowded["samples"]))
+        sorted(concurrent["samples"]))
     assert [(row["worker"], row["container"], row["run"]) for row in rates("workers/worker-3.csv")
             ] == [("3", "1", "1"), ("3", "1", "2"), ("3", "2", "1"), ("3", "2", "2")]
 
@@ -103,14 +103,14 @@ def test_a_crowd_gives_the_table_and_a_file_for_each_worker(probe: Probe, tmp_pa
     assert float(row["runtime_loss"]) == pytest.approx(loss("builtin") - loss("host"), abs=1e-6)
 
 
-def test_nobody_starts_before_all_are_ready(probe: Probe, shared: list[str]) -> None:
+def test_no_run_starts_before_all_are_ready(probe: Probe, shared: list[str]) -> None:
     prepare = "busybox sh -c 'mkdir shared/first || sleep 0.3; echo >>shared/ready'"
     result = probe.json("workload", *script("wc -l <shared/ready", "ready=[0-9]+"), *shared, *ONCE,
                         "--prepare", prepare, "--containers", 3, "--runtime", "builtin")
     assert series(result, "workload.own.ready")["samples"] == [3, 3, 3]
 
 
-def test_those_that_finish_work_on_unmeasured(probe: Probe, shared: list[str]) -> None:
+def test_a_finished_container_keeps_up_the_load(probe: Probe, shared: list[str]) -> None:
     waits_for_the_other = ("if mkdir shared/slow; then until [ $(wc -l <shared/log) -ge 5 ];"
                            " do sleep 0.01; done; echo n=1; else echo >>shared/log; echo n=2; fi")
     result = probe.json("workload", *script(waits_for_the_other, "n=^n=(.)"), *shared, *ONCE,
@@ -204,7 +204,7 @@ def test_through_an_engine_without_stdin(probe: Probe) -> None:
     assert {entry["params"]["storage"] for entry in result["skipped"]} == {"tmpfs"}
 
 
-def test_ctrl_c_at_work_leaves_nothing(probe: Probe) -> None:
+def test_ctrl_c_during_a_run_leaves_nothing(probe: Probe) -> None:
     with probe.start("workload", *script("touch begun; sleep 600"), "--containers", 2, "--json",
                      "--storage", "bind", "--runtime", "builtin") as process:
         wait_for(lambda: len(list(probe.work.glob("*/*-scratch/*/begun"))) == 2)
@@ -220,7 +220,7 @@ def test_ctrl_c_at_work_leaves_nothing(probe: Probe) -> None:
     ("pi --containers 2 --placement cores --cpus {cpu}", "would need 2 cores"),
     ("own --command no-such-program", "no-such-program"),
     ("own --command true --metric n", "NAME[:UNIT"),
-    ("own --command true --metric n=(", "no regular expression"),
+    ("own --command true --metric n=(", "not a regular expression"),
     ("own --command true --metric elapsed=x", "is taken"),
     ("../own --command true", "letters, digits"),
     ("pi --command true", "exactly one name"),

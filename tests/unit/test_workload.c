@@ -4,7 +4,7 @@
 
 #include "driver/usage.h"
 #include "suite/limits/limits.h"
-#include "suite/workload/record.h"
+#include "suite/workload/group.h"
 #include "util/quantity.h"
 
 #define MIB (1 << 20)
@@ -86,7 +86,7 @@ TEST(damaged_reports_give_a_positive_number_or_an_error)
     }
 }
 
-TEST(a_users_rule_takes_the_whole_number_or_none)
+TEST(a_patterns_match_must_be_only_a_number)
 {
     struct workload_options options = {0};
     const struct job job = {.name = "own", .options = &options};
@@ -104,7 +104,7 @@ TEST(a_users_rule_takes_the_whole_number_or_none)
     strings_clear(&options.metrics);
 }
 
-TEST(any_rule_is_read_or_refused)
+TEST(a_damaged_metric_pattern_is_read_or_refused)
 {
     struct random random = {2};
 
@@ -140,7 +140,7 @@ TEST(a_wrong_clock_is_caught_and_a_delay_is_not)
     assert_contains(err.message, "fast");
 }
 
-TEST(jain_spans_one_over_n_to_one)
+TEST(jains_index_ranges_from_one_over_n_to_one)
 {
     assert_true(jain_index((double[]){3, 3, 3}, 3) == 1);
     assert_true(jain_index((double[]){8, 0, 0, 0}, 4) == 0.25);
@@ -165,7 +165,7 @@ TEST(cgroup_labels_match_whole_words)
     }
 }
 
-TEST(a_step_in_cpu_use_is_placed_where_it_happened)
+TEST(the_time_of_a_rise_in_cpu_use_is_found)
 {
     struct cpu_sample samples[200];
 
@@ -181,12 +181,12 @@ int main(void)
         cmocka_unit_test(sysbench_figures_come_in_base_units),
         cmocka_unit_test(bonnie_columns_are_found),
         cmocka_unit_test(damaged_reports_give_a_positive_number_or_an_error),
-        cmocka_unit_test(a_users_rule_takes_the_whole_number_or_none),
-        cmocka_unit_test(any_rule_is_read_or_refused),
+        cmocka_unit_test(a_patterns_match_must_be_only_a_number),
+        cmocka_unit_test(a_damaged_metric_pattern_is_read_or_refused),
         cmocka_unit_test(a_wrong_clock_is_caught_and_a_delay_is_not),
-        cmocka_unit_test(jain_spans_one_over_n_to_one),
+        cmocka_unit_test(jains_index_ranges_from_one_over_n_to_one),
         cmocka_unit_test(cgroup_labels_match_whole_words),
-        cmocka_unit_test(a_step_in_cpu_use_is_placed_where_it_happened),
+        cmocka_unit_test(the_time_of_a_rise_in_cpu_use_is_found),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

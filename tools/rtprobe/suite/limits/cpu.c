@@ -1,4 +1,4 @@
-/* The CPU share that a spinning container gets, by its cgroup's account and our clock. */
+/* The CPU quota tests: a spinning container's CPU time, from its cgroup, over the host's clock. */
 #include "suite/limits/limits.h"
 
 #include <math.h>
@@ -7,10 +7,10 @@
 #include "util/quantity.h"
 #include "util/stop.h"
 
-#define TICK_NS (10 * NS_PER_MS) /* the longest: a thread can overrun its quota by one */
+#define TICK_NS (10 * NS_PER_MS) /* at HZ=100; a thread can overrun its quota by one tick */
 #define SAMPLE_PERIOD_NS NS_PER_MS
 #define CLEAR_RISE 1.2
-#define UNCONFIRMED ", but its cgroup does not bear that out"
+#define UNCONFIRMED ", but its cgroup does not show that quota"
 
 static struct limits limit_of(const struct limits_options *options, double share)
 {
@@ -25,7 +25,7 @@ static double quota_share(const struct limits_options *options)
     return (double)options->quota_ns / (double)options->period_ns;
 }
 
-/* The most that a quota lets through in a window, which can cut two periods. */
+/* The highest share that an enforced quota allows. The window can overlap two extra periods. */
 static double share_ceiling(const struct limits_options *options, double share)
 {
     double overrun_ns = 2 * share * (double)options->period_ns + (floor(share) + 1) * TICK_NS;
@@ -48,11 +48,10 @@ static int check_spinning(struct worker *worker, struct error *err)
     worker_watch(worker, fds);
     if (poll(fds, HELPER_FDS, 0) > 0)
         worker_receive(worker, fds);
-    *err = worker->item.failure;
-    return worker_failed(worker) ? error_code(err) : 0;
+    return worker_result(worker, err);
 }
 
-/* The clock is read outside both readings, so that a delay can only lower the share. */
+/* The clock is read before and after the CPU time, so that a delay can only lower the share. */
 static int measure_share(struct worker *worker, uint64_t window_ns, double *share,
                          struct error *err)
 {
@@ -85,8 +84,9 @@ static void describe_quota(const struct limits_options *options, struct limits *
 }
 
 /*
- * A busy machine also keeps the share low, so that alone proves nothing; and one stall of a virtual
- * CPU can lift it past the ceiling, so a quota that is in place gets twice the room.
+ * A low share proves nothing alone, since a busy machine has the same effect, so the cgroup must
+ * show the quota too. If it does, the ceiling is doubled: one stall of a virtual CPU is enough to
+ * push the share over it.
  */
 static enum limit_verdict verdict_for_share(const struct limits_options *options,
                                             const struct container *container, double asked,
@@ -102,7 +102,7 @@ static enum limit_verdict verdict_for_share(const struct limits_options *options
 }
 
 static int measure_quota(struct trial *trial, const struct limits_options *options,
-                         struct worker *worker, struct judgement *judgement, struct error *err)
+                         struct worker *worker, struct outcome *outcome, struct error *err)
 {
     const struct container *container = worker->item.container;
     double asked = quota_share(options), share;
@@ -111,14 +111,15 @@ static int measure_quota(struct trial *trial, const struct limits_options *optio
         return error_code(err);
 
     enum limit_verdict verdict = verdict_for_share(options, container, asked, share);
-    judge(judgement, verdict, "it used %.1f%% of a CPU under a quota of %.4g%%%s", 100 * share,
-          100 * asked, verdict == LIMIT_UNKNOWN ? UNCONFIRMED : "");
-    record_unless_ignored(trial, judgement, &limits_metrics[METRIC_CPU_SHARE], share);
+    outcome_set(outcome, verdict, "it used %.1f%% of a CPU under a quota of %.4g%%%s", 100 * share,
+                100 * asked, verdict == LIMIT_UNKNOWN ? UNCONFIRMED : "");
+    record_unless_ignored(trial, outcome, &limits_metrics[METRIC_CPU_SHARE], share);
     return 0;
 }
 
 const struct limit_test cpu_limit_test = {"cpu", false, describe_quota, measure_quota};
 
+/* Readings of CPU time around the update, one every SAMPLE_PERIOD_NS. */
 struct trace {
     struct cpu_sample *samples;
     size_t count;
@@ -186,25 +187,25 @@ static uint64_t span_ns(const struct limits_options *options)
 }
 
 static void record_settling(struct trial *trial, const struct limits_options *options,
-                            const struct judgement *judgement, const struct trace *trace,
+                            const struct outcome *outcome, const struct trace *trace,
                             uint64_t begin_ns, const double shares[2])
 {
     const struct metric *metric = &limits_metrics[METRIC_UPDATE_SETTLE];
     uint64_t at_ns = cpu_samples_crossing_ns(trace->samples, trace->count, span_ns(options),
                                              (shares[0] + shares[1]) / 2);
 
-    /* A quota works by periods, so a prompt step can seem to lie just before its cause. */
+    /* Quotas apply per period, so a quick rise can appear up to one period before the update. */
     if (shares[1] < CLEAR_RISE * shares[0] || at_ns + options->period_ns <= begin_ns)
-        trial_skip(trial, metric, "the CPU share showed no clear step to time");
+        trial_skip(trial, metric, "the CPU share did not rise clearly enough to be timed");
     else
-        record_unless_ignored(trial, judgement, metric,
+        record_unless_ignored(trial, outcome, metric,
                               fmax((double)at_ns - (double)begin_ns, SAMPLE_PERIOD_NS));
 }
 
-/* `first` is how the quota before the update was kept. */
-static void judge_raise(const struct limits_options *options, const struct container *container,
-                        enum limit_verdict first, const double shares[2],
-                        struct judgement *judgement)
+/* `first` is the verdict on the quota before the update. */
+static void set_raise_outcome(const struct limits_options *options,
+                              const struct container *container, enum limit_verdict first,
+                              const double shares[2], struct outcome *outcome)
 {
     enum limit_verdict verdict =
         verdict_for_share(options, container, options->raise_to, shares[1]);
@@ -214,13 +215,14 @@ static void judge_raise(const struct limits_options *options, const struct conta
         verdict = LIMIT_IGNORED;
     else if (verdict != LIMIT_IGNORED && first != LIMIT_ENFORCED)
         verdict = first;
-    judge(judgement, verdict,
-          "it used %.1f%% of a CPU and then %.1f%%, under quotas of %.4g%% and then %.4g%%%s",
-          100 * shares[0], 100 * shares[1], 100 * options->raise_from, 100 * options->raise_to,
-          verdict == LIMIT_UNKNOWN ? UNCONFIRMED
-          : verdict == LIMIT_ENFORCED && shares[1] < CLEAR_RISE * shares[0]
-              ? "; the new quota is in place, but went unused, as on a busy machine"
-              : "");
+    outcome_set(outcome, verdict,
+                "it used %.1f%% of a CPU and then %.1f%%, under quotas of %.4g%% and then %.4g%%%s",
+                100 * shares[0], 100 * shares[1], 100 * options->raise_from,
+                100 * options->raise_to,
+                verdict == LIMIT_UNKNOWN ? UNCONFIRMED
+                : verdict == LIMIT_ENFORCED && shares[1] < CLEAR_RISE * shares[0]
+                    ? "; the new quota is in place, but went unused, as on a busy machine"
+                    : "");
 }
 
 static void describe_raise(const struct limits_options *options, struct limits *limits,
@@ -231,7 +233,7 @@ static void describe_raise(const struct limits_options *options, struct limits *
 }
 
 static int measure_raise(struct trial *trial, const struct limits_options *options,
-                         struct worker *worker, struct judgement *judgement, struct error *err)
+                         struct worker *worker, struct outcome *outcome, struct error *err)
 {
     struct limits raised = limit_of(options, options->raise_to);
     struct operation update = {OP_UPDATE, worker->item.container, .limits = &raised};
@@ -248,12 +250,12 @@ static int measure_raise(struct trial *trial, const struct limits_options *optio
                 measure_share(worker, options->window_ns, &shares[1], err) == 0;
 
     if (done) {
-        judge_raise(options, update.container, first, shares, judgement);
-        record_unless_ignored(trial, judgement, &limits_metrics[METRIC_UPDATE_BEFORE], shares[0]);
-        record_unless_ignored(trial, judgement, &limits_metrics[METRIC_UPDATE_AFTER], shares[1]);
-        record_unless_ignored(trial, judgement, &limits_metrics[METRIC_UPDATE_CALL],
+        set_raise_outcome(options, update.container, first, shares, outcome);
+        record_unless_ignored(trial, outcome, &limits_metrics[METRIC_UPDATE_BEFORE], shares[0]);
+        record_unless_ignored(trial, outcome, &limits_metrics[METRIC_UPDATE_AFTER], shares[1]);
+        record_unless_ignored(trial, outcome, &limits_metrics[METRIC_UPDATE_CALL],
                               (double)operation_elapsed_ns(&update));
-        record_settling(trial, options, judgement, &trace, update.begin_ns, shares);
+        record_settling(trial, options, outcome, &trace, update.begin_ns, shares);
     }
     free(trace.samples);
     return done ? 0 : error_code(err);

@@ -1,4 +1,4 @@
-/* Memory and processes: the container asks for twice its limit, and says how far it gets. */
+/* The memory and pids tests: the container asks for twice its limit, and reports what it got. */
 #include "suite/limits/limits.h"
 
 #include <inttypes.h>
@@ -20,12 +20,6 @@ static int run_to_limit(struct trial *trial, struct worker *worker, uint64_t *re
     return 0;
 }
 
-static int fail_as_worker(const struct worker *worker, struct error *err)
-{
-    *err = worker->item.failure;
-    return error_code(err);
-}
-
 static void describe_memory(const struct limits_options *options, struct limits *limits,
                             struct strings *arguments)
 {
@@ -34,7 +28,7 @@ static void describe_memory(const struct limits_options *options, struct limits 
 }
 
 static int measure_memory(struct trial *trial, const struct limits_options *options,
-                          struct worker *worker, struct judgement *judgement, struct error *err)
+                          struct worker *worker, struct outcome *outcome, struct error *err)
 {
     uint64_t reached;
 
@@ -45,18 +39,21 @@ static int measure_memory(struct trial *trial, const struct limits_options *opti
     uint64_t oom_kills = usage_counter(worker->item.container, COUNTER_OOM_KILLS);
 
     if (reached > options->memory_bytes)
-        judge(judgement, LIMIT_IGNORED, "it filled %s under a limit of %s", got.text, limit.text);
+        outcome_set(outcome, LIMIT_IGNORED, "it filled %s under a limit of %s", got.text,
+                    limit.text);
     else if (oom_kills != COUNTER_UNKNOWN && oom_kills > 0)
-        judge(judgement, LIMIT_ENFORCED, "it was OOM-killed after filling %s of %s", got.text,
-              limit.text);
+        outcome_set(outcome, LIMIT_ENFORCED, "it was OOM-killed after filling %s of %s", got.text,
+                    limit.text);
     else if (worker->helper.killed && reached > 0)
-        judge(judgement, LIMIT_UNKNOWN,
-              "it died after filling %s of %s, but no cgroup tells of an OOM kill", got.text,
-              limit.text);
+        outcome_set(outcome, LIMIT_UNKNOWN,
+                    "it died after filling %s of %s, but no cgroup shows an OOM kill", got.text,
+                    limit.text);
+    else if (worker_failed(worker))
+        return worker_result(worker, err);
     else
-        return fail_as_worker(worker, err);
-    record_unless_ignored(trial, judgement, &limits_metrics[METRIC_MEMORY_REACHED],
-                          (double)reached);
+        return error_set(err, EIO, "it stopped after filling %s of %s, but was not killed",
+                         got.text, limit.text);
+    record_unless_ignored(trial, outcome, &limits_metrics[METRIC_MEMORY_REACHED], (double)reached);
     return 0;
 }
 
@@ -69,34 +66,31 @@ static void describe_pids(const struct limits_options *options, struct limits *l
     strings_addf(arguments, "processes=%" PRIu64, 2 * options->pids);
 }
 
-static bool cgroup_has_pids_limit(const struct container *container)
-{
-    return cgroup_has_limit(container->layout, container->cgroup, CGROUP_LIMIT_PIDS,
-                            container->spec.limits.pids);
-}
-
 static int measure_pids(struct trial *trial, const struct limits_options *options,
-                        struct worker *worker, struct judgement *judgement, struct error *err)
+                        struct worker *worker, struct outcome *outcome, struct error *err)
 {
+    const struct container *container = worker->item.container;
     uint64_t reached;
 
     if (run_to_limit(trial, worker, &reached, err) < 0)
         return error_code(err);
     if (reached == 0 && worker_failed(worker))
-        return fail_as_worker(worker, err);
+        return worker_result(worker, err);
 
     const char *ending = worker_failed(worker) ? "the whole container died" : "fork failed";
     if (reached > options->pids)
-        judge(judgement, LIMIT_IGNORED, "it ran %" PRIu64 " processes under a limit of %" PRIu64,
-              reached, options->pids);
-    else if (cgroup_has_pids_limit(worker->item.container))
-        judge(judgement, LIMIT_ENFORCED, "%s at %" PRIu64 " processes of %" PRIu64, ending, reached,
-              options->pids);
+        outcome_set(outcome, LIMIT_IGNORED,
+                    "it ran %" PRIu64 " processes under a limit of %" PRIu64, reached,
+                    options->pids);
+    else if (cgroup_has_limit(container->layout, container->cgroup, CGROUP_LIMIT_PIDS,
+                              (int64_t)options->pids))
+        outcome_set(outcome, LIMIT_ENFORCED, "%s at %" PRIu64 " processes of %" PRIu64, ending,
+                    reached, options->pids);
     else
-        judge(judgement, LIMIT_UNKNOWN,
-              "%s at %" PRIu64 " processes, but no cgroup shows the limit of %" PRIu64, ending,
-              reached, options->pids);
-    record_unless_ignored(trial, judgement, &limits_metrics[METRIC_PIDS_REACHED], (double)reached);
+        outcome_set(outcome, LIMIT_UNKNOWN,
+                    "%s at %" PRIu64 " processes, but no cgroup shows the limit of %" PRIu64,
+                    ending, reached, options->pids);
+    record_unless_ignored(trial, outcome, &limits_metrics[METRIC_PIDS_REACHED], (double)reached);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* Each test puts one limit on a container that pushes against it. */
+/* The tests of the limits suite. Each puts one limit on a container that tries to exceed it. */
 #pragma once
 
 #include "suite/session.h"
@@ -22,7 +22,7 @@ enum {
 };
 extern const struct metric limits_metrics[];
 
-/* In rising order of weight: one round that shows a limit ignored outweighs all others. */
+/* A later value overrides an earlier one, so one round with the limit ignored decides it. */
 enum limit_verdict {
     LIMIT_UNTESTED,
     LIMIT_UNKNOWN,
@@ -30,27 +30,38 @@ enum limit_verdict {
     LIMIT_IGNORED,
 };
 
-struct judgement {
+struct outcome {
     enum limit_verdict verdict;
     char detail[256];
 };
 
+/* Does nothing if the outcome already has an overriding verdict. */
 __attribute__((format(printf, 3, 4))) void
-judge(struct judgement *judgement, enum limit_verdict verdict, const char *format, ...);
+outcome_set(struct outcome *outcome, enum limit_verdict verdict, const char *format, ...);
 
-/* After judge(). An ignored limit gives the most and costs the least, which would rank first. */
-void record_unless_ignored(struct trial *trial, const struct judgement *judgement,
+/*
+ * Call after outcome_set(). If the limit was ignored, this counts a failure instead of a sample,
+ * since an unlimited container would have the best figures.
+ */
+void record_unless_ignored(struct trial *trial, const struct outcome *outcome,
                            const struct metric *metric, double value);
+
+/* Returns 0, or the worker's failure. */
+static inline int worker_result(const struct worker *worker, struct error *err)
+{
+    *err = worker->item.failure;
+    return worker_failed(worker) ? error_code(err) : 0;
+}
 
 struct limit_test {
     const char *name;
     bool needs_update;
-    /* The limit, and the arguments of workloads/strain.c that push against it. */
+    /* Fills in the limit, and the arguments that make workloads/strain.c try to exceed it. */
     void (*describe)(const struct limits_options *options, struct limits *limits,
                      struct strings *arguments);
-    /* The worker is ready. */
+    /* Called once the worker is ready. */
     int (*measure)(struct trial *trial, const struct limits_options *options, struct worker *worker,
-                   struct judgement *judgement, struct error *err);
+                   struct outcome *outcome, struct error *err);
 };
 
 extern const struct limit_test cpu_limit_test, update_limit_test, memory_limit_test,
@@ -61,8 +72,8 @@ struct cpu_sample {
 };
 
 /*
- * The middle of the first stretch of `span_ns` in which the CPU share is at least `share`; 0 if
- * there is none.
+ * Finds the first interval of `span_ns` in which the CPU share is at least `share`, and returns
+ * its midpoint. Returns 0 if there is none.
  */
 uint64_t cpu_samples_crossing_ns(const struct cpu_sample *samples, size_t count, uint64_t span_ns,
                                  double share);

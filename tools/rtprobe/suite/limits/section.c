@@ -1,4 +1,4 @@
-/* Which limits held. */
+/* The limits suite's part of the report: the verdicts, and how much each container got. */
 #include <string.h>
 
 #include "report/section.h"
@@ -7,6 +7,7 @@
 #include "suite/limits/keys.h"
 #include "util/quantity.h"
 
+/* The caller frees it. */
 static char *target_title(const struct result *result, json_object *entry)
 {
     bool many = result_host_count(result) > 1;
@@ -20,45 +21,33 @@ static const char *name_of(const char *limit)
     return strcmp(limit, LIMITS_UPDATE) == 0 ? "changing cpu" : limit;
 }
 
-/* A plan may try one limit in several cells. */
-static bool always_enforced(json_object *entries, const char *limit, const char *target)
-{
-    for (size_t i = 0; i < json_length(entries); i++) {
-        json_object *entry = json_object_array_get_idx(entries, i);
-
-        if (strcmp(json_text_or_empty(entry, LIMITS_LIMIT), limit) == 0 &&
-            strcmp(json_text_or_empty(entry, RECORD_TARGET), target) == 0 &&
-            strcmp(json_text_or_empty(entry, LIMITS_VERDICT), LIMITS_ENFORCED) != 0)
-            return false;
-    }
-    return true;
-}
-
-/* One sentence for each limit, with the targets under which it held. */
+/* One sentence for each limit, naming the targets that enforced it in every cell of the plan. */
 static void find_enforced(json_object *entries, struct strings *sentences)
 {
-    AUTO_STRINGS struct strings limits = {0};
+    AUTO_JSON json_object *limits = json_object_new_object(); /* {limit: {target: enforced}} */
+    json_object_iter limit, target;
 
     for (size_t i = 0; i < json_length(entries); i++) {
-        const char *limit = json_text_or_empty(json_object_array_get_idx(entries, i), LIMITS_LIMIT);
-        AUTO_STRINGS struct strings targets = {0};
+        json_object *entry = json_object_array_get_idx(entries, i);
+        json_object *targets = json_ensure_object(limits, json_text_or_empty(entry, LIMITS_LIMIT));
+        const char *label = json_text_or_empty(entry, RECORD_TARGET);
+        bool enforced = strcmp(json_text_or_empty(entry, LIMITS_VERDICT), LIMITS_ENFORCED) == 0;
 
-        if (strings_contain(&limits, limit))
-            continue;
-        strings_add(&limits, limit);
-        for (size_t j = i; j < json_length(entries); j++) {
-            json_object *entry = json_object_array_get_idx(entries, j);
-            const char *target = json_text_or_empty(entry, RECORD_TARGET);
+        if (!enforced || !json_get(targets, label, json_type_boolean))
+            json_set_bool(targets, label, enforced);
+    }
+    json_object_object_foreachC(limits, limit)
+    {
+        AUTO_STRINGS struct strings labels = {0};
 
-            if (!strings_contain(&targets, target) &&
-                strcmp(json_text_or_empty(entry, LIMITS_LIMIT), limit) == 0 &&
-                always_enforced(entries, limit, target))
-                strings_add(&targets, target);
+        json_object_object_foreachC(limit.val, target)
+        {
+            if (json_object_get_boolean(target.val))
+                strings_add(&labels, target.key);
         }
-
-        AUTO_FREE char *names = strings_join(&targets, ", ");
-        if (targets.count)
-            strings_addf(sentences, "A %s limit is enforced by %s.", name_of(limit), names);
+        AUTO_FREE char *names = strings_join(&labels, ", ");
+        if (labels.count)
+            strings_addf(sentences, "A %s limit is enforced by %s.", name_of(limit.key), names);
     }
 }
 
@@ -81,7 +70,7 @@ static void find(const struct view *view, struct strings *sentences)
         find_enforced(entries, sentences);
 }
 
-/* More is not better here: the most goes to a container whose limit is ignored. */
+/* Keeps shares and amounts out of the ranking, which a target that ignores limits would win. */
 static bool owns(const struct series *series)
 {
     return strcmp(series->unit, "ns") != 0;
@@ -113,7 +102,7 @@ static char *title_of(const struct result *result, const struct series *series)
 
 static void write_amounts(const struct result *result, struct document *document)
 {
-    json_object *targets = json_get(result->document, "targets", json_type_array);
+    AUTO_STRINGS struct strings labels = result_labels(result);
     AUTO_JSON json_object *seen = json_object_new_object();
     AUTO_GRID struct grid grid = {0};
 
@@ -130,12 +119,10 @@ static void write_amounts(const struct result *result, struct document *document
             continue;
         json_set_bool(seen, title, true);
         grid_heading_row(&grid, title);
-        for (size_t k = 0; k < json_length(targets); k++) {
-            json_object *target = json_object_array_get_idx(targets, k);
-
-            key.target = json_text_or_empty(target, "label");
+        for (size_t k = 0; k < labels.count; k++) {
+            key.target = labels.items[k];
             const struct series *series = result_find(result, &key);
-            if (series && result_target(result, key.target) == target)
+            if (series)
                 add_amount(&grid, series);
         }
     }

@@ -1,4 +1,4 @@
-/* Whether the limits that a target accepts hold, and what they leave to the container. */
+/* The limits suite: whether a target enforces the limits it accepts, and what a container gets. */
 #include "suite/suite.h"
 
 #include <stdarg.h>
@@ -13,8 +13,8 @@
 #include "util/quantity.h"
 #include "util/text.h"
 
-#define LEAST_QUOTA_NS NS_PER_MS /* the kernel's */
-#define LEAST_PERIODS 10
+#define MIN_QUOTA_NS NS_PER_MS /* the kernel refuses less */
+#define MIN_PERIODS 10
 #define PROCESS_BYTES (256 << 10)
 
 #define FIELD(name) offsetof(struct limits_options, name)
@@ -23,14 +23,14 @@ static const struct option_def option_defs[] = {
     {"tests", OPTION_WORDS, FIELD(tests), "TEST,...", "The limits to try", "cpu,update,memory,pids",
      .choices = (const char *const[]){"cpu", LIMITS_UPDATE, "memory", "pids", NULL}},
     {"cpu-quota", OPTION_DURATION, FIELD(quota_ns), "TIME", "CPU time allowed in each period",
-     "1ms", .min = LEAST_QUOTA_NS, .max = 1000e9},
-    {"cpu-period", OPTION_DURATION, FIELD(period_ns), "TIME", "That period", "10ms", .min = 1e6,
-     .max = 1e9},
-    {"window", OPTION_DURATION, FIELD(window_ns), "TIME", "Time over which a share is measured",
+     "1ms", .min = MIN_QUOTA_NS, .max = 1000e9},
+    {"cpu-period", OPTION_DURATION, FIELD(period_ns), "TIME", "The period of the CPU quota", "10ms",
+     .min = 1e6, .max = 1e9},
+    {"window", OPTION_DURATION, FIELD(window_ns), "TIME", "Time over which CPU use is measured",
      "300ms", .min = 1e8, .max = 86400e9, .scales = true},
     {"raise-from", OPTION_PERCENT, FIELD(raise_from), "PERCENT",
-     "The quota before the update, of one CPU", "50%", .min = 0.001, .max = 1000},
-    {"raise-to", OPTION_PERCENT, FIELD(raise_to), "PERCENT", "The quota after it", "100%",
+     "The quota before the update, as a share of one CPU", "50%", .min = 0.001, .max = 1000},
+    {"raise-to", OPTION_PERCENT, FIELD(raise_to), "PERCENT", "The quota after the update", "100%",
      .min = 0.001, .max = 1000},
     {"memory-limit", OPTION_SIZE, FIELD(memory_bytes), "SIZE", "The memory limit, with no swap",
      "128M", .min = 8 << 20, .max = 0x1p50},
@@ -42,9 +42,10 @@ static const struct option_def option_defs[] = {
 const struct metric limits_metrics[] = {
     {"limits.cpu.share", "", BETTER_HIGHER, "CPUs used by a spinning container under the quota"},
     {"limits.update.before", "", BETTER_HIGHER, "CPUs used before the quota is raised"},
-    {"limits.update.after", "", BETTER_HIGHER, "CPUs used after it"},
+    {"limits.update.after", "", BETTER_HIGHER, "CPUs used after the quota is raised"},
     {"limits.update.call", "ns", BETTER_LOWER, "The update call"},
-    {"limits.update.settle", "ns", BETTER_LOWER, "From the start of that call to the step in use"},
+    {"limits.update.settle", "ns", BETTER_LOWER,
+     "From the start of the update until CPU use rises"},
     {"limits.memory.reached", "B", BETTER_HIGHER, "Memory that the container could fill"},
     {"limits.pids.reached", "", BETTER_HIGHER, "Processes that the container could have"},
     {0},
@@ -57,25 +58,25 @@ static const struct limit_test *const tests[] = {&cpu_limit_test, &update_limit_
 struct limit_arm {
     const struct limit_test *test;
     struct target *target;
-    struct judgement judgement;
+    struct outcome outcome;
 };
 
-void judge(struct judgement *judgement, enum limit_verdict verdict, const char *format, ...)
+void outcome_set(struct outcome *outcome, enum limit_verdict verdict, const char *format, ...)
 {
     va_list arguments;
 
-    if (verdict < judgement->verdict)
+    if (verdict < outcome->verdict)
         return;
-    judgement->verdict = verdict;
+    outcome->verdict = verdict;
     va_start(arguments, format);
-    vsnprintf(judgement->detail, sizeof(judgement->detail), format, arguments);
+    vsnprintf(outcome->detail, sizeof(outcome->detail), format, arguments);
     va_end(arguments);
 }
 
-void record_unless_ignored(struct trial *trial, const struct judgement *judgement,
+void record_unless_ignored(struct trial *trial, const struct outcome *outcome,
                            const struct metric *metric, double value)
 {
-    if (judgement->verdict == LIMIT_IGNORED)
+    if (outcome->verdict == LIMIT_IGNORED)
         trial_count_failure(trial, metric);
     else
         trial_record(trial, metric, value);
@@ -87,30 +88,31 @@ static int check_cpu(const struct run_settings *run, const struct limits_options
     bool raises = strings_contain(&options->tests, LIMITS_UPDATE);
     int cpus = CPU_COUNT(&run->cpus);
 
-    if (options->window_ns < LEAST_PERIODS * options->period_ns)
-        return error_set(err, EINVAL, "--window must hold at least %d of --cpu-period",
-                         LEAST_PERIODS);
+    if (options->window_ns < MIN_PERIODS * options->period_ns)
+        return error_set(err, EINVAL, "--window must be at least %d times --cpu-period",
+                         MIN_PERIODS);
     if (options->quota_ns >= (uint64_t)cpus * options->period_ns)
-        return error_set(err, EINVAL, "--cpu-quota is no limit on %d CPUs", cpus);
+        return error_set(err, EINVAL, "--cpu-quota would not limit anything on %d CPUs", cpus);
     if (raises && options->raise_to <= options->raise_from)
         return error_set(err, EINVAL, "--raise-to must be above --raise-from");
     if (raises && options->raise_to > cpus)
         return error_set(err, EINVAL, "--raise-to is more than the %d CPUs", cpus);
-    if (raises && options->raise_from * (double)options->period_ns + 0.5 < LEAST_QUOTA_NS)
-        return error_set(err, EINVAL,
-                         "--raise-from of --cpu-period is under 1 ms, the least quota of Linux");
+    if (raises && options->raise_from * (double)options->period_ns + 0.5 < MIN_QUOTA_NS)
+        return error_set(
+            err, EINVAL,
+            "--raise-from of --cpu-period is under 1 ms, the smallest quota that Linux takes");
     return 0;
 }
 
-/* The memory is needed only if the limit is ignored, which is what we are here to find. */
+/* If a target ignores a limit, the container takes twice as much, so the machine must have that. */
 static int check(const struct run_settings *run, const void *settings, struct error *err)
 {
     const struct limits_options *options = settings;
+    double memory_bytes = (double)options->memory_bytes;
 
     if (check_cpu(run, options, err) < 0 ||
         (strings_contain(&options->tests, "memory") &&
-         machine_check_memory("testing --memory-limit", 2 * (double)options->memory_bytes, err) <
-             0))
+         machine_check_memory("testing --memory-limit", 2 * memory_bytes, err) < 0))
         return error_code(err);
     return machine_check_memory("testing --pids-limit", 2 * (double)options->pids * PROCESS_BYTES,
                                 err);
@@ -134,8 +136,7 @@ static int launch(struct worker *worker, uint64_t timeout_ns, struct error *err)
     if (!worker_failed(worker) && (container_launch(worker->item.container, err) < 0 ||
                                    worker_wait(worker, timeout_ns, err) < 0))
         return error_code(err);
-    *err = worker->item.failure;
-    return worker_failed(worker) ? error_code(err) : 0;
+    return worker_result(worker, err);
 }
 
 static int try_limit(struct trial *trial, const struct limits_options *options,
@@ -151,7 +152,7 @@ static int try_limit(struct trial *trial, const struct limits_options *options,
     worker_open(&worker, arm->target, &spec, "strain", &arguments);
     int r = launch(&worker, trial_session(trial)->settings.timeout_ns, err);
     if (r == 0)
-        r = arm->test->measure(trial, options, &worker, &arm->judgement, err);
+        r = arm->test->measure(trial, options, &worker, &arm->outcome, err);
     if (r == 0 && !worker_failed(&worker))
         r = container_destroy(worker.item.container, err);
     worker_close(&worker);
@@ -196,7 +197,7 @@ static void record_verdict(struct session *session, const struct limit_arm *arm,
     static const char *const names[] = {[LIMIT_UNKNOWN] = "unknown",
                                         [LIMIT_ENFORCED] = LIMITS_ENFORCED,
                                         [LIMIT_IGNORED] = LIMITS_IGNORED};
-    enum limit_verdict verdict = arm->judgement.verdict;
+    enum limit_verdict verdict = arm->outcome.verdict;
 
     if (verdict == LIMIT_UNTESTED)
         return;
@@ -208,7 +209,7 @@ static void record_verdict(struct session *session, const struct limit_arm *arm,
     json_set_text(entry, RECORD_HOST, session->recorder.host);
     json_set(entry, RECORD_PARAMS, json_object_get(params));
     json_set_text(entry, LIMITS_VERDICT, names[verdict]);
-    json_set_text(entry, LIMITS_DETAIL, arm->judgement.detail);
+    json_set_text(entry, LIMITS_DETAIL, arm->outcome.detail);
     session->finding |= verdict == LIMIT_IGNORED;
     session->recorder.incomplete |= verdict == LIMIT_UNKNOWN && arm->target->named;
 }

@@ -1,4 +1,4 @@
-/* A group at work: the barrier, the measured runs, and the filling until the last has ended. */
+/* Drives started containers: waits until all are ready, releases them, and collects their runs. */
 #include "suite/workload/group.h"
 
 #include <math.h>
@@ -51,7 +51,7 @@ static int read_values(struct worker_group *group, const struct job *job,
     if (job->workload->read(job, READING_TIMED, output, &run->timed_ns, err) < 0)
         run->timed_ns = NAN;
     if (run->timed_ns > elapsed_ns * TIMED_TOLERANCE + TIMED_SLACK_NS)
-        return error_set(err, ERANGE, "it reports %s of work in %s of the host's clock",
+        return error_set(err, ERANGE, "it reports %s of work, but the host measured %s",
                          format_quantity(run->timed_ns, "ns").text,
                          format_quantity(elapsed_ns, "ns").text);
     return 0;
@@ -65,7 +65,7 @@ static bool anyone_measuring(const struct barrier *barrier)
     return false;
 }
 
-/* The next order goes out before the output is read, so that the load hardly pauses. */
+/* The next request is sent before the output is parsed, so that the load hardly pauses. */
 static void finish_run(struct barrier *barrier, size_t index)
 {
     struct group_member *member = &barrier->group->members[index];
@@ -91,7 +91,7 @@ static void finish_run(struct barrier *barrier, size_t index)
         worker->item.failure = err;
 }
 
-static void attend(struct barrier *barrier, size_t index, const struct pollfd *fds)
+static void handle_events(struct barrier *barrier, size_t index, const struct pollfd *fds)
 {
     struct worker *worker = &barrier->group->members[index].worker;
     struct progress *progress = &barrier->progress[index];
@@ -105,7 +105,7 @@ static void attend(struct barrier *barrier, size_t index, const struct pollfd *f
                      format_quantity((double)barrier->timeout_ns, "ns").text);
 }
 
-/* Sleeps until no container owes an answer. */
+/* Waits until every container has replied, failed or timed out. */
 static int await_all(struct barrier *barrier, struct error *err)
 {
     const struct worker_group *group = barrier->group;
@@ -124,22 +124,10 @@ static int await_all(struct barrier *barrier, struct error *err)
             return 0;
         int r = poll_until(fds, group->count * HELPER_FDS, deadline_ns);
         if (r < 0 && r != -ETIMEDOUT)
-            return error_set(err, -r, "the wait for the work was cut short");
+            return error_set(err, -r, "interrupted while waiting for the workload");
         for (size_t i = 0; i < group->count; i++)
-            attend(barrier, i, &fds[i * HELPER_FDS]);
+            handle_events(barrier, i, &fds[i * HELPER_FDS]);
     }
-}
-
-static void release_barrier(struct barrier *barrier)
-{
-    struct worker_group *group = barrier->group;
-
-    for (size_t i = 0; i < group->spec->count; i++)
-        if (!worker_failed(&group->members[i].worker))
-            barrier->progress[i].before = usage_read(group->members[i].worker.item.container);
-    group->barrier_ns = nsi_clock_now_ns();
-    for (size_t i = 0; i < group->spec->count; i++)
-        send_request(barrier, i, REQUEST_RUN);
 }
 
 static int work(struct worker_group *group, uint64_t timeout_ns, struct error *err)
@@ -156,7 +144,14 @@ static int work(struct worker_group *group, uint64_t timeout_ns, struct error *e
         send_request(&barrier, i, REQUEST_LOAD);
     if (await_all(&barrier, err) < 0)
         return error_code(err);
-    release_barrier(&barrier);
+
+    /* Read all the counters first, so that the requests go out back to back. */
+    for (size_t i = 0; i < group->spec->count; i++)
+        if (!worker_failed(&group->members[i].worker))
+            progress[i].before = usage_read(group->members[i].worker.item.container);
+    group->barrier_ns = nsi_clock_now_ns();
+    for (size_t i = 0; i < group->spec->count; i++)
+        send_request(&barrier, i, REQUEST_RUN);
     if (await_all(&barrier, err) < 0)
         return error_code(err);
 
@@ -171,17 +166,18 @@ static int work(struct worker_group *group, uint64_t timeout_ns, struct error *e
 }
 
 /*
- * Where we may, we go ahead of the group. Otherwise the first container to be released preempts us
- * before the last is, and the end of a run is seen time slices late. A real-time priority would let
- * a talkative container starve the machine through us. The work forks nothing that could inherit.
+ * Raises our priority if that is allowed. Otherwise the first container that we release preempts
+ * us before we release the last, and we see the end of a run several time slices late. A real-time
+ * priority would be unsafe: a container that prints a lot could keep us running and starve the
+ * machine. Nothing is forked meanwhile, so nothing inherits the priority.
  */
 int group_work(struct worker_group *group, uint64_t timeout_ns, struct error *err)
 {
     int usual = getpriority(PRIO_PROCESS, 0);
-    bool ahead = setpriority(PRIO_PROCESS, 0, PRIO_MIN) == 0;
+    bool raised = setpriority(PRIO_PROCESS, 0, PRIO_MIN) == 0;
     int r = work(group, timeout_ns, err);
 
-    if (ahead)
+    if (raised)
         setpriority(PRIO_PROCESS, 0, usual);
     return r;
 }

@@ -1,4 +1,4 @@
-/* Bonnie++, read from its line of CSV in format 1.98. */
+/* Runs Bonnie++ and reads its line of CSV, which is in format 1.98. */
 #include "suite/workload/workload.h"
 
 #include <inttypes.h>

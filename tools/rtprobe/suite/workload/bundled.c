@@ -1,4 +1,4 @@
-/* The workloads that are programs of ours. Each prints "METRIC NUMBER" lines. */
+/* The workloads that are built from workloads/. Each prints "METRIC NUMBER" lines. */
 #include "suite/workload/workload.h"
 
 #include <inttypes.h>
@@ -37,6 +37,7 @@ const struct workload noploop_workload = {
     .read = read_metric,
 };
 
+/* The smallest array that measures memory and not cache. */
 static uint64_t stream_full_bytes(const struct job *job)
 {
     uint64_t cache_bytes = machine_cache_bytes(MACHINE_CPU_DIR, &job->cpus);
@@ -44,7 +45,10 @@ static uint64_t stream_full_bytes(const struct job *job)
     return STREAM_CACHE_FACTOR * (cache_bytes ? cache_bytes : ASSUMED_CACHE_BYTES);
 }
 
-/* Under a limit, the arrays leave a quarter of it, and 48 MiB if they can, to a sandbox. */
+/*
+ * A sandbox's own memory counts against --memory-limit, so the three arrays leave a quarter of the
+ * limit or 48 MiB free, whichever is more. They always get at least a quarter of it.
+ */
 static uint64_t stream_array_bytes(const struct job *job)
 {
     double limit = (double)job->options->memory_limit;
@@ -79,7 +83,7 @@ static char *stream_caveat(const struct job *job)
     if (bytes >= full)
         return NULL;
     return xasprintf("stream measures cache, in part or whole: %s makes each array %s, and it "
-                     "takes %s to be clear of the last-level cache",
+                     "takes %s to keep the last-level cache from helping",
                      job->options->stream_size ? "--stream-size" : "the memory limit",
                      format_quantity((double)bytes, "B").text,
                      format_quantity((double)full, "B").text);
@@ -146,7 +150,7 @@ static struct demand syscall_demand(const struct job *job)
     return (struct demand){.run_ns = 7 * (double)job->options->syscall_time_ns};
 }
 
-/* In a group a test lasts longer, so that it still spans as many time slices of its own. */
+/* When threads share a CPU, each test runs longer, so that it still gets the same CPU time. */
 static void syscall_arguments(const struct job *job, struct strings *arguments)
 {
     strings_addf(arguments, "duration_ns=%.0f",

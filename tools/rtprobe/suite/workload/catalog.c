@@ -11,80 +11,66 @@ static const struct workload *const workloads[] = {
     &bonnie_workload,
 };
 
-#define HIGHER(name, unit, summary)                                                                \
-    {                                                                                              \
-        "workload." name, unit, BETTER_HIGHER, summary                                             \
-    }
-#define LOWER(name, unit, summary)                                                                 \
-    {                                                                                              \
-        "workload." name, unit, BETTER_LOWER, summary                                              \
-    }
+#define HIGHER(name, unit, summary) "workload." name, unit, BETTER_HIGHER, summary
+#define LOWER(name, unit, summary) "workload." name, unit, BETTER_LOWER, summary
 
 const struct metric workload_metrics[] = {
-    HIGHER("noploop.rate", "1/s", "NOPs executed"),
-    HIGHER("noploop.clock", "Hz", "The core's clock rate, from a chain of dependent additions"),
-    HIGHER("stream.copy", "B/s", "Memory bandwidth of c = a"),
-    HIGHER("stream.scale", "B/s", "Memory bandwidth of b = s * c"),
-    HIGHER("stream.add", "B/s", "Memory bandwidth of c = a + b"),
-    HIGHER("stream.triad", "B/s", "Memory bandwidth of a = b + s * c"),
-    HIGHER("linpack.rate", "flop/s", "Solving a dense linear system"),
-    LOWER("pi.time", "ns", "Computing the decimal digits of pi"),
-    HIGHER("syscall.call", "1/s", "System calls that do next to nothing"),
-    HIGHER("syscall.fork", "1/s", "fork, exit and wait"),
-    HIGHER("syscall.exec", "1/s", "fork, exec of a static program, exit and wait"),
-    HIGHER("syscall.pipe", "1/s", "512 bytes written to a pipe and read back"),
-    HIGHER("syscall.context_switch", "1/s", "Turns of two processes that wake each other"),
-    HIGHER("syscall.page_fault", "1/s", "First touches of anonymous pages"),
-    HIGHER("syscall.small_file", "1/s", "Files of 1 KiB created, written, read and deleted"),
-    HIGHER("sysbench-cpu.rate", "1/s", "Events, each a search for primes"),
-    LOWER("sysbench-cpu.latency_mean", "ns", "Mean time of an event"),
-    LOWER("sysbench-cpu.latency_p95", "ns", "95th percentile of that time"),
-    HIGHER("sysbench-memory.bandwidth", "B/s", "Memory written or read"),
-    LOWER("sysbench-memory.latency_min", "ns", "Least time for a block"),
-    LOWER("sysbench-memory.latency_mean", "ns", "Mean time for a block"),
-    LOWER("sysbench-memory.latency_max", "ns", "Greatest time for a block"),
-    HIGHER("sysbench-fileio.read", "B/s", "Bytes read"),
-    HIGHER("sysbench-fileio.write", "B/s", "Bytes written"),
-    LOWER("sysbench-fileio.latency_mean", "ns", "Mean time of a request"),
-    LOWER("sysbench-fileio.latency_max", "ns", "Greatest time of a request"),
-    HIGHER("bonnie.write", "B/s", "Sequential block writes"),
-    HIGHER("bonnie.rewrite", "B/s", "Blocks read, changed and written back"),
-    HIGHER("bonnie.read", "B/s", "Sequential block reads"),
-    HIGHER("bonnie.seek", "1/s", "Random seeks"),
-    HIGHER("bonnie.create", "1/s", "Files created in order"),
-    HIGHER("bonnie.stat", "1/s", "Files examined in order"),
-    HIGHER("bonnie.delete", "1/s", "Files deleted in order"),
-    HIGHER("bonnie.random_create", "1/s", "Files created in random order"),
-    HIGHER("bonnie.random_stat", "1/s", "Files examined in random order"),
-    HIGHER("bonnie.random_delete", "1/s", "Files deleted in random order"),
-    LOWER("*.elapsed", "ns", "One run, by the host's clock"),
-    HIGHER("*.fairness", "", "Jain's index of the containers' speeds; 1 if all are equal"),
-    HIGHER("*.*", "", "What --metric finds in the output of --command"),
+    {HIGHER("noploop.rate", "1/s", "NOPs executed")},
+    {HIGHER("noploop.clock", "Hz", "The core's clock rate, from a chain of dependent additions")},
+    {HIGHER("stream.copy", "B/s", "Memory bandwidth of c = a")},
+    {HIGHER("stream.scale", "B/s", "Memory bandwidth of b = s * c")},
+    {HIGHER("stream.add", "B/s", "Memory bandwidth of c = a + b")},
+    {HIGHER("stream.triad", "B/s", "Memory bandwidth of a = b + s * c")},
+    {HIGHER("linpack.rate", "flop/s", "Solving a dense linear system")},
+    {LOWER("pi.time", "ns", "Computing the decimal digits of pi")},
+    {HIGHER("syscall.call", "1/s", "System calls that do almost no work")},
+    {HIGHER("syscall.fork", "1/s", "fork, exit and wait")},
+    {HIGHER("syscall.exec", "1/s", "fork, exec of a static program, exit and wait")},
+    {HIGHER("syscall.pipe", "1/s", "512 bytes written to a pipe and read back")},
+    {HIGHER("syscall.context_switch", "1/s",
+            "Switches between two processes that wake each other")},
+    {HIGHER("syscall.page_fault", "1/s", "First touches of anonymous pages")},
+    {HIGHER("syscall.small_file", "1/s", "Files of 1 KiB created, written, read and deleted")},
+    {HIGHER("sysbench-cpu.rate", "1/s", "Events, each a search for primes")},
+    {LOWER("sysbench-cpu.latency_mean", "ns", "Mean time of an event")},
+    {LOWER("sysbench-cpu.latency_p95", "ns", "95th percentile of the time of an event")},
+    {HIGHER("sysbench-memory.bandwidth", "B/s", "Memory written or read")},
+    {LOWER("sysbench-memory.latency_min", "ns", "Shortest time for a block")},
+    {LOWER("sysbench-memory.latency_mean", "ns", "Mean time for a block")},
+    {LOWER("sysbench-memory.latency_max", "ns", "Longest time for a block")},
+    {HIGHER("sysbench-fileio.read", "B/s", "Bytes read")},
+    {HIGHER("sysbench-fileio.write", "B/s", "Bytes written")},
+    {LOWER("sysbench-fileio.latency_mean", "ns", "Mean time of a request")},
+    {LOWER("sysbench-fileio.latency_max", "ns", "Longest time of a request")},
+    {HIGHER("bonnie.write", "B/s", "Sequential block writes")},
+    {HIGHER("bonnie.rewrite", "B/s", "Blocks read, changed and written back")},
+    {HIGHER("bonnie.read", "B/s", "Sequential block reads")},
+    {HIGHER("bonnie.seek", "1/s", "Random seeks")},
+    {HIGHER("bonnie.create", "1/s", "Files created in order")},
+    {HIGHER("bonnie.stat", "1/s", "Files examined in order")},
+    {HIGHER("bonnie.delete", "1/s", "Files deleted in order")},
+    {HIGHER("bonnie.random_create", "1/s", "Files created in random order")},
+    {HIGHER("bonnie.random_stat", "1/s", "Files examined in random order")},
+    {HIGHER("bonnie.random_delete", "1/s", "Files deleted in random order")},
+    {LOWER("*.elapsed", "ns", "One run, by the host's clock")},
+    {HIGHER("*.fairness", "", "Jain's index of the containers' speeds; 1 if all are equal")},
+    {HIGHER("*.*", "", "What --metric finds in the output of --command")},
     {0},
 };
-
-static int find_workload(const struct workload_options *options, const char *name,
-                         const struct workload **workload, struct error *err)
-{
-    AUTO_STRINGS struct strings known = {0};
-
-    for (size_t i = 0; i < ARRAY_SIZE(workloads); i++) {
-        *workload = workloads[i];
-        if (strcmp(workloads[i]->name, name) == 0)
-            return 0;
-        strings_add(&known, workloads[i]->name);
-    }
-    *workload = &custom_workload;
-    return options->command ? 0 : text_unknown("workload", name, &known, err);
-}
 
 int job_for(const struct run_settings *run, const struct workload_options *options,
             const char *name, struct job *job, struct error *err)
 {
-    *job = (struct job){
-        .name = name, .options = options, .run = run, .cpus = run->cpus, .threads_per_cpu = 1};
-    if (find_workload(options, name, &job->workload, err) < 0)
-        return error_code(err);
+    AUTO_STRINGS struct strings known = {0};
+
+    *job = (struct job){&custom_workload, name, options, run, run->cpus, .threads_per_cpu = 1};
+    for (size_t i = 0; i < ARRAY_SIZE(workloads); i++) {
+        if (strcmp(workloads[i]->name, name) == 0)
+            job->workload = workloads[i];
+        strings_add(&known, workloads[i]->name);
+    }
+    if (job->workload == &custom_workload && !options->command)
+        return text_unknown("workload", name, &known, err);
     if (job->workload->modes)
         job->mode = job->workload->modes(options)->items[0];
     if (job->workload->uses_files)

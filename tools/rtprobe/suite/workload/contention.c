@@ -15,7 +15,7 @@ static int64_t containers_of(const struct series *series)
         json_get(series->key.params, WORKLOAD_PARAM_CONTAINERS, json_type_int));
 }
 
-/* New. */
+/* The params of the same measurement in one container alone. The caller frees them. */
 static json_object *solo_params(const struct series *series)
 {
     json_object *params = NULL;
@@ -26,26 +26,26 @@ static json_object *solo_params(const struct series *series)
     return params;
 }
 
+/* The series with the metric and host of `like`, or NULL unless it has samples. */
 static const struct series *find(const struct result *result, const struct series *like,
                                  const char *target, json_object *params)
 {
-    const struct series_key key = {like->key.metric, target, like->key.host, params};
-    const struct series *series = target ? result_find(result, &key) : NULL;
+    const struct series *series =
+        result_find(result, &(struct series_key){like->key.metric, target, like->key.host, params});
 
     return series && series->count ? series : NULL;
 }
 
-/* The first of the targets that has samples, or the first control that has. */
+/* As find(), for the first target that has samples. `control` limits it to control targets. */
 static const struct series *find_first(const struct result *result, const struct series *like,
                                        json_object *params, bool control)
 {
-    json_object *targets = json_get(result->document, "targets", json_type_array);
+    AUTO_STRINGS struct strings labels = result_labels(result);
 
-    for (size_t i = 0; i < json_length(targets); i++) {
-        const char *label = json_get_text(json_object_array_get_idx(targets, i), "label");
-        const struct series *series = find(result, like, label, params);
+    for (size_t i = 0; i < labels.count; i++) {
+        const struct series *series = find(result, like, labels.items[i], params);
 
-        if (series && (!control || target_is_control(result, label)))
+        if (series && (!control || target_is_control(result, labels.items[i])))
             return series;
     }
     return NULL;
@@ -65,36 +65,36 @@ static double relative_speed(const struct series *series, const struct series *r
     return speed_ratio(series->better, series->summary.median, reference->summary.median);
 }
 
+/* The four series from which the runtime's share of a loss is computed. */
 enum {
-    CROWDED,
+    LOADED,
     SOLO,
-    HOST_CROWDED,
+    HOST_LOADED,
     HOST_SOLO,
-    CORNERS
+    ROLE_COUNT
 };
 
-static void find_interval(struct loss *loss, const struct series *const corners[CORNERS])
+static void find_interval(struct loss *loss, const struct series *const roles[ROLE_COUNT])
 {
     AUTO_FREE double *shares = xcalloc(loss->series->count, sizeof(double));
     enum better better = loss->series->better;
-    struct round_medians all[CORNERS];
+    struct round_medians all[ROLE_COUNT];
     size_t count = 0;
 
-    for (size_t i = 0; i < CORNERS; i++)
-        all[i] = round_medians_of(series_samples(corners[i]));
-    for (size_t i = 0; i < all[CROWDED].count; i++) {
-        uint32_t round = all[CROWDED].rounds[i];
+    for (size_t i = 0; i < ROLE_COUNT; i++)
+        all[i] = round_medians_of(series_samples(roles[i]));
+    for (size_t i = 0; i < all[LOADED].count; i++) {
+        uint32_t round = all[LOADED].rounds[i];
 
-        shares[count] =
-            speed_ratio(better, round_median(&all[HOST_CROWDED], round),
-                        round_median(&all[HOST_SOLO], round)) -
-            speed_ratio(better, all[CROWDED].values[i], round_median(&all[SOLO], round));
+        shares[count] = speed_ratio(better, round_median(&all[HOST_LOADED], round),
+                                    round_median(&all[HOST_SOLO], round)) -
+                        speed_ratio(better, all[LOADED].values[i], round_median(&all[SOLO], round));
         count += !isnan(shares[count]);
     }
     stats_sort(shares, count);
     if (count >= STATS_MIN_ROUNDS)
         stats_median_ci95(shares, count, &loss->runtime_low, &loss->runtime_high);
-    for (size_t i = 0; i < CORNERS; i++)
+    for (size_t i = 0; i < ROLE_COUNT; i++)
         round_medians_clear(&all[i]);
 }
 
@@ -114,79 +114,74 @@ static struct loss loss_of(const struct result *result, const struct series *ser
     AUTO_JSON json_object *solo = solo_params(series);
     const char *neighbour = json_get_text(series->key.params, WORKLOAD_PARAM_NEIGHBOUR);
     const struct series *host = find_first(result, series, series->key.params, true);
-    const struct series *const corners[CORNERS] = {
+    const struct series *const roles[ROLE_COUNT] = {
         series, find(result, series, series->key.target, solo), host,
         host ? find(result, series, host->key.target, solo) : NULL};
     struct loss loss = {
         .series = series,
         .title = title_of(result, series),
-        .company = xasprintf("%" PRId64 "%s%s", containers_of(series), neighbour ? " + " : "",
-                             neighbour ? neighbour : ""),
-        .is_solo = corners[SOLO] == series,
+        .load = xasprintf("%" PRId64 "%s%s", containers_of(series), neighbour ? " + " : "",
+                          neighbour ? neighbour : ""),
+        .is_solo = roles[SOLO] == series,
         .normalised = relative_speed(series, find_first(result, series, solo, false)),
-        .loss = 1 - relative_speed(series, corners[SOLO]),
+        .loss = 1 - relative_speed(series, roles[SOLO]),
         .hardware = NAN,
         .runtime_low = NAN,
         .runtime_high = NAN,
     };
 
-    if (!loss.is_solo && host != series && corners[SOLO] && corners[HOST_SOLO]) {
-        loss.hardware = 1 - relative_speed(host, corners[HOST_SOLO]);
-        find_interval(&loss, corners);
+    if (!loss.is_solo && host != series && roles[SOLO] && roles[HOST_SOLO]) {
+        loss.hardware = 1 - relative_speed(host, roles[HOST_SOLO]);
+        find_interval(&loss, roles);
     }
     return loss;
 }
 
-struct order {
-    json_object *titles, *targets;
-};
-
-static int compare_losses(const void *left, const void *right, void *context)
+/* `ranks` numbers the titles and the targets' labels in the order in which to show them. */
+static int compare_losses(const void *left, const void *right, void *ranks)
 {
     const struct loss *a = left, *b = right;
-    const struct order *order = context;
-    size_t x = rank_of(order->titles, a->title), y = rank_of(order->titles, b->title);
+    size_t x = rank_of(ranks, a->title), y = rank_of(ranks, b->title);
 
     if (x == y) {
-        x = rank_of(order->targets, a->series->key.target);
-        y = rank_of(order->targets, b->series->key.target);
+        x = rank_of(ranks, a->series->key.target);
+        y = rank_of(ranks, b->series->key.target);
     }
     if (x == y) {
         x = (size_t)containers_of(a->series);
         y = (size_t)containers_of(b->series);
     }
-    return x == y ? strcmp(a->company, b->company) : (x > y) - (x < y);
+    return x == y ? strcmp(a->load, b->load) : (x > y) - (x < y);
 }
 
 static void sort_losses(const struct result *result, struct losses *losses)
 {
-    json_object *listed = json_get(result->document, "targets", json_type_array);
-    AUTO_JSON json_object *titles = json_object_new_object(), *targets = json_object_new_object();
+    AUTO_STRINGS struct strings labels = result_labels(result);
+    AUTO_JSON json_object *ranks = json_object_new_object();
 
-    for (size_t i = 0; i < json_length(listed); i++)
-        rank_of(targets, json_get_text(json_object_array_get_idx(listed, i), "label") ?: "");
+    for (size_t i = 0; i < labels.count; i++)
+        rank_of(ranks, labels.items[i]);
     for (size_t i = 0; i < losses->count; i++)
-        rank_of(titles, losses->items[i].title);
-    qsort_r(losses->items, losses->count, sizeof(*losses->items), compare_losses,
-            &(struct order){titles, targets});
+        rank_of(ranks, losses->items[i].title);
+    qsort_r(losses->items, losses->count, sizeof(*losses->items), compare_losses, ranks);
 }
 
-/* Keeps the titles under which something was measured both alone and in company. */
-static void drop_the_lonely(struct losses *losses)
+/* Keeps only the titles that were measured both alone and beside other containers. */
+static void drop_uncontended(struct losses *losses)
 {
-    AUTO_JSON json_object *crowded = json_object_new_object();
+    AUTO_JSON json_object *contended = json_object_new_object();
     size_t kept = 0;
 
     for (size_t i = 0; i < losses->count; i++)
         if (!losses->items[i].is_solo && !isnan(losses->items[i].normalised))
-            json_set_bool(crowded, losses->items[i].title, true);
+            json_set_bool(contended, losses->items[i].title, true);
     for (size_t i = 0; i < losses->count; i++) {
-        if (json_get(crowded, losses->items[i].title, json_type_boolean)) {
+        if (json_get(contended, losses->items[i].title, json_type_boolean)) {
             losses->items[kept++] = losses->items[i];
             continue;
         }
         free(losses->items[i].title);
-        free(losses->items[i].company);
+        free(losses->items[i].load);
     }
     losses->count = kept;
 }
@@ -202,7 +197,7 @@ struct losses losses_of(const struct result *result)
             containers_of(series) > 0)
             *ARRAY_APPEND(losses.items, losses.count) = loss_of(result, series);
     }
-    drop_the_lonely(&losses);
+    drop_uncontended(&losses);
     if (losses.count)
         sort_losses(result, &losses);
     return losses;
@@ -212,7 +207,7 @@ void losses_clear(struct losses *losses)
 {
     for (size_t i = 0; i < losses->count; i++) {
         free(losses->items[i].title);
-        free(losses->items[i].company);
+        free(losses->items[i].load);
     }
     free(losses->items);
     *losses = (struct losses){0};

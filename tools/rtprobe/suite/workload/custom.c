@@ -14,10 +14,10 @@
 #define NAME_LIMIT 48
 #define COPIES ROOTFS_BIN "/files/"
 
-/* NAME[:UNIT[:lower|higher]]=PATTERN */
+/* One --metric, parsed from NAME[:UNIT[:lower|higher]]=PATTERN. */
 struct rule {
     char head[128];
-    const char *name, *unit; /* in `head` */
+    const char *name, *unit; /* point into `head` */
     const char *pattern;
     enum better better;
     double factor;
@@ -132,17 +132,10 @@ static bool is_in_copy(const struct job *job, const char *program)
     return false;
 }
 
-/* With an image, or among the copies, a program is run where it is; others come from the host. */
+/* A program is copied in from the host, unless there is an --image or it is part of a --copy. */
 static bool comes_from_host(const struct job *job, const char *program)
 {
     return !job->run->has_image && !is_in_copy(job, program);
-}
-
-static int split_command(const char *text, struct strings *words, struct error *err)
-{
-    if (text_split_words(text, words, err) < 0)
-        return error_code(err);
-    return words->count ? 0 : error_set(err, EINVAL, "the command is empty");
 }
 
 static int list_host_programs(const struct job *job, struct strings *programs, struct error *err)
@@ -151,9 +144,12 @@ static int list_host_programs(const struct job *job, struct strings *programs, s
 
     for (size_t i = 0; i < ARRAY_SIZE(commands) && commands[i]; i++) {
         AUTO_STRINGS struct strings words = {0};
+        const char *flag = i ? "--prepare" : "--command";
 
-        if (split_command(commands[i], &words, err) < 0)
-            return error_wrap(err, i ? "--prepare" : "--command");
+        if (text_split_words(commands[i], &words, err) < 0)
+            return error_wrap(err, "%s", flag);
+        if (!words.count)
+            return error_set(err, EINVAL, "%s: the command is empty", flag);
         if (comes_from_host(job, words.items[0]))
             strings_add(programs, words.items[0]);
     }
@@ -172,7 +168,9 @@ static int check_copies(const struct strings *paths, struct error *err)
         if (access(paths->items[i], R_OK) < 0)
             return error_errno(err, "--copy %s", paths->items[i]);
         if (strings_contain(&taken, name))
-            return error_set(err, EINVAL, "--copy %s: it needs a name of its own", paths->items[i]);
+            return error_set(err, EINVAL,
+                             "--copy %s: it needs a base name that no other --copy has",
+                             paths->items[i]);
         strings_add(&taken, name);
     }
     return 0;
@@ -193,21 +191,7 @@ static int check(const struct job *job, struct error *err)
     return 0;
 }
 
-static int copy_entry(const char *rootfs, const FTSENT *entry, const char *inside,
-                      struct error *err)
-{
-    if (entry->fts_info == FTS_D)
-        return rootfs_add_directory(rootfs, inside, err);
-    if (entry->fts_info == FTS_F)
-        return rootfs_add_file(rootfs, entry->fts_path, inside, err);
-    if (entry->fts_info == FTS_DP)
-        return 0;
-    return error_set(err, EINVAL, "cannot copy %s: %s", entry->fts_path,
-                     entry->fts_errno ? strerror(entry->fts_errno)
-                                      : "it leads to no plain file or new directory");
-}
-
-/* Links are followed, since their targets would be missing inside. */
+/* Symbolic links are followed, since their targets would be missing in the container. */
 static int copy_tree(const char *rootfs, char *source, struct error *err)
 {
     AUTO_FREE char *name = copy_name(source);
@@ -225,9 +209,16 @@ static int copy_tree(const char *rootfs, char *source, struct error *err)
 
         if (knows_own && entry->fts_info == FTS_D && entry->fts_statp->st_ino == own.st_ino &&
             entry->fts_statp->st_dev == own.st_dev)
-            r = error_set(err, ELOOP, "cannot copy %s: our own work directory is in it", source);
-        else
-            r = copy_entry(rootfs, entry, inside, err);
+            r = error_set(err, ELOOP, "cannot copy %s: it contains rtprobe's work directory",
+                          source);
+        else if (entry->fts_info == FTS_D)
+            r = rootfs_add_directory(rootfs, inside, err);
+        else if (entry->fts_info == FTS_F)
+            r = rootfs_add_file(rootfs, entry->fts_path, inside, err);
+        else if (entry->fts_info != FTS_DP)
+            r = error_set(err, EINVAL, "cannot copy %s: %s", entry->fts_path,
+                          entry->fts_errno ? strerror(entry->fts_errno)
+                                           : "it is a special file, a broken link or a loop");
     }
     fts_close(walk);
     return r;
@@ -251,7 +242,7 @@ static void add_command(const struct job *job, const char *key, const char *text
     AUTO_STRINGS struct strings words = {0};
     struct error ignored;
 
-    if (!text || split_command(text, &words, &ignored) < 0)
+    if (!text || text_split_words(text, &words, &ignored) < 0)
         return;
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i];

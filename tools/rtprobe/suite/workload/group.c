@@ -1,4 +1,4 @@
-/* Making a group's containers, and taking them away. */
+/* Creates, starts and destroys the containers of a group. */
 #include "suite/workload/group.h"
 
 #include <math.h>
@@ -11,7 +11,7 @@
 
 #define CPU_PERIOD_US 100000
 #define TMPFS_SPARE_BYTES (64 << 20)
-#define SLOWEST_RUNTIME_FACTOR 30 /* over a workload's own estimate */
+#define SLOWEST_RUNTIME_FACTOR 30 /* a run may take this many times its estimate */
 
 int group_spec_place(const struct group_spec *spec, cpu_set_t *sets, struct error *err)
 {
@@ -97,7 +97,7 @@ static int open_members(struct worker_group *group, struct target *target, struc
     return 0;
 }
 
-/* --timeout is for one container that has a CPU to itself. */
+/* --timeout assumes a whole CPU, so it grows when threads share a CPU or are under a quota. */
 static uint64_t scaled_timeout_ns(const struct job *job, double timeout_ns)
 {
     double limit = job->options->cpu_limit;
@@ -118,7 +118,7 @@ static uint64_t work_timeout_ns(const struct group_spec *spec)
                                       demand.sandbox_ns);
 }
 
-/* While the cgroup is still there to ask. */
+/* Stores the failure, and whether it was an OOM kill. The cgroup must still exist. */
 static void explain_failure(struct group_member *member)
 {
     const struct container *container = member->worker.item.container;
@@ -154,7 +154,7 @@ int group_run(struct worker_group *group, struct target *target, struct error *e
     for (size_t i = 0; i < group->count; i++)
         explain_failure(&group->members[i]);
 
-    /* All at once: those that wait their turn would go on taking the CPUs. */
+    /* Destroy all at once, since any that had to wait would keep the CPUs busy. */
     batch.parallel = group->count;
     if (batch_destroy(&batch, err) < 0)
         return error_code(err);
@@ -166,7 +166,7 @@ int group_run(struct worker_group *group, struct target *target, struct error *e
 
 static void clear_member(struct group_member *member)
 {
-    struct error ignored; /* what stays goes with the sandbox */
+    struct error ignored; /* anything left is removed at the end of the run */
 
     worker_close(&member->worker);
     if (member->dir)

@@ -1,4 +1,7 @@
-/* Containers that start one workload together, and all work until the last has finished. */
+/*
+ * A group is the containers that run a workload at the same time. They start together, and all
+ * keep working until the last has finished, so that the load stays constant.
+ */
 #pragma once
 
 #include "suite/worker.h"
@@ -6,7 +9,7 @@
 
 #define SCRATCH "/scratch"
 
-/* What one arm runs. */
+/* One combination of settings to measure. The neighbours only add load, and give no samples. */
 struct group_spec {
     struct job job, neighbour;
     size_t count, neighbour_count;
@@ -14,21 +17,26 @@ struct group_spec {
     const char *scratch_dir; /* on the host, for bind mounts */
 };
 
+struct group_specs {
+    struct group_spec *items;
+    size_t count;
+};
+
 struct run {
     uint64_t begin_ns, end_ns;
     double *values;       /* one for each metric; NAN where there is none */
     double timed_ns;      /* the time that the workload says it took; NAN if it does not say */
-    json_object *profile; /* NULL without a cgroup */
+    json_object *profile; /* what its cgroup counted; NULL without a cgroup */
 };
 
 struct group_member {
     struct worker worker;
     const struct job *job;
-    char *cpus; /* NULL for the plan's */
-    char *dir;  /* on the host, if its files are there */
+    char *cpus; /* NULL for all the CPUs of --cpus */
+    char *dir;  /* the host directory that holds its files, or NULL */
     struct run *runs;
     size_t run_count;
-    struct error failure; /* `code` is 0 if the runs hold */
+    struct error failure; /* `code` is 0 if the runs are valid */
     bool oom_killed;
 };
 
@@ -42,16 +50,42 @@ struct worker_group {
     struct error destroy_failure;
 };
 
-/* The CPUs of each container, neighbours last. */
+static inline void group_specs_clear(struct group_specs *specs)
+{
+    free(specs->items);
+}
+#define AUTO_GROUP_SPECS __attribute__((cleanup(group_specs_clear)))
+
+/* Appends a spec for each combination of mode, storage, placement, count and neighbour. */
+int group_specs_for(const struct run_settings *run, const struct workload_options *options,
+                    const char *name, struct group_specs *specs, struct error *err);
+
+/* Fails unless this machine has the CPUs, memory, disk and descriptors for it. */
+int group_spec_check(const struct group_spec *spec, struct error *err);
+
+/* The params of its series. The caller frees them. */
+json_object *group_spec_params(const struct group_spec *spec);
+
+/* Fills `sets` with the CPUs of each container, neighbours last. */
 int group_spec_place(const struct group_spec *spec, cpu_set_t *sets, struct error *err);
 
 /*
- * From start to destruction. A container's failure stays in its member; this fails if nothing can
- * be trusted, and with -EOPNOTSUPP if the target cannot make such containers. Call group_clear()
- * either way.
+ * Starts the containers, runs the work and destroys them. One container's failure is only stored
+ * in its member. This fails if the whole group is affected, with -EOPNOTSUPP if the target cannot
+ * make such containers. Call group_clear() either way.
  */
 int group_run(struct worker_group *group, struct target *target, struct error *err);
 void group_clear(struct worker_group *group);
 
-/* Lets started containers work. Each step of each has `timeout_ns`. */
+/* The middle part of group_run(). `timeout_ns` applies to each set-up and each run. */
 int group_work(struct worker_group *group, uint64_t timeout_ns, struct error *err);
+
+/*
+ * Records the samples and the entries of "workload_runs". `sequence` counts a worker's containers
+ * from 0. Fails if no container gave a sample.
+ */
+int group_record(const struct worker_group *group, struct trial *trial, uint64_t sequence,
+                 struct error *err);
+
+/* Jain's fairness index: 1 if all shares are equal, 1 / count if one has everything. */
+double jain_index(const double *shares, size_t count);

@@ -1,4 +1,5 @@
-#include "suite/workload/group_spec.h"
+/* Expands the settings into group specs, and checks that each fits on this machine. */
+#include "suite/workload/group.h"
 
 #include <math.h>
 #include <string.h>
@@ -6,15 +7,6 @@
 #include "suite/workload/keys.h"
 
 #define CONTAINER_OVERHEAD_BYTES (4 << 20)
-
-static enum placement placement_named(const char *name)
-{
-    enum placement placement = 0;
-
-    while (strcmp(placement_names[placement], name) != 0)
-        placement++;
-    return placement;
-}
 
 static void add_spec(struct group_specs *specs, struct group_spec spec)
 {
@@ -32,7 +24,9 @@ static void add_specs(struct group_specs *specs, struct group_spec spec)
     const struct workload_options *options = spec.job.options;
 
     for (size_t i = 0; i < options->placements.count; i++) {
-        spec.placement = placement_named(options->placements.items[i]);
+        spec.placement = 0;
+        while (strcmp(placement_names[spec.placement], options->placements.items[i]) != 0)
+            spec.placement++;
         for (size_t k = 0; k < options->containers.count; k++) {
             spec.count = options->containers.items[k];
             spec.neighbour_count = 0;

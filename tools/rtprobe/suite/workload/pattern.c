@@ -1,3 +1,4 @@
+/* Finds numbers in the output of a workload, by regular expression. */
 #include "suite/workload/workload.h"
 
 #include <math.h>
@@ -6,7 +7,7 @@
 
 #define PATTERN_LIMIT 1000
 
-/* POSIX lacks \d, which nearly everyone writes. The caller frees it. */
+/* Rewrites \d, which POSIX lacks and nearly everyone uses. The caller frees the result. */
 static char *expand_digit_classes(const char *pattern)
 {
     char *expanded = xcalloc(strlen(pattern) + 1, 3), *end = expanded;
@@ -38,7 +39,7 @@ static int compile(const char *pattern, regex_t *regex, struct error *err)
     if (code == 0)
         return 0;
     regerror(code, regex, reason, sizeof(reason));
-    return error_set(err, EINVAL, "\"%.200s\" is no regular expression: %s", pattern, reason);
+    return error_set(err, EINVAL, "\"%.200s\" is not a regular expression: %s", pattern, reason);
 }
 
 int pattern_check(const char *pattern, struct error *err)
@@ -51,7 +52,7 @@ int pattern_check(const char *pattern, struct error *err)
     return 0;
 }
 
-/* All of it must be the number: "1,234" is neither 1 nor, for certain, 1234. */
+/* The whole match must be a number. "1,234" is refused, since it may mean 1234 or 1.234. */
 static int read_number(const char *line, regmatch_t match, double *value, struct error *err)
 {
     AUTO_FREE char *text = match.rm_so < 0

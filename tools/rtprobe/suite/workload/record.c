@@ -1,4 +1,5 @@
-#include "suite/workload/record.h"
+/* Turns the runs of a finished group into samples and entries of "workload_runs". */
+#include "suite/workload/group.h"
 
 #include <math.h>
 
@@ -34,36 +35,35 @@ static json_object *add_entry(const struct worker_group *group, const struct tri
     return entry;
 }
 
-static void describe_run(const struct worker_group *group, const struct group_member *member,
-                         size_t index, json_object *entry)
+static void record_run(const struct worker_group *group, struct trial *trial, uint64_t sequence,
+                       size_t index, size_t run_index)
 {
-    const struct run *run = &member->runs[index];
-    json_object *values = json_ensure_object(entry, WORKLOAD_VALUES);
+    const struct group_member *member = &group->members[index];
+    const struct run *run = &member->runs[run_index];
+    AUTO_JSON json_object *values = json_object_new_object();
 
-    json_set_int(entry, WORKLOAD_RUN, (int64_t)index + 1);
-    json_set_int(entry, "barrier_ns", (int64_t)group->barrier_ns);
-    json_set_int(entry, "begin_ns", (int64_t)(run->begin_ns - group->barrier_ns));
-    if (!isnan(run->timed_ns))
-        json_set_number(entry, "timed_ns", round(run->timed_ns));
-    for (size_t i = 0; i < group->metrics->count; i++)
-        if (!isnan(run->values[i]))
-            json_set_number(values, metric_short_name(&group->metrics->items[i]), run->values[i]);
-    if (run->profile)
-        json_set(entry, WORKLOAD_PROFILE, json_object_get(run->profile));
-}
-
-static void record_run(const struct worker_group *group, struct trial *trial,
-                       const struct group_member *member, const struct run *run)
-{
     for (size_t i = 0; i < group->metrics->count; i++) {
         const struct metric *metric = &group->metrics->items[i];
 
         if (isnan(run->values[i]))
             continue;
+        json_set_number(values, metric_short_name(metric), run->values[i]);
         struct series *series = trial_record_with(trial, metric, NULL, run->values[i]);
         if (series && json_object_object_length(member->worker.facts))
             json_set(series->extra, WORKLOAD_FACTS, json_object_get(member->worker.facts));
     }
+    if (trial->warmup)
+        return;
+
+    json_object *entry = add_entry(group, trial, sequence, index, "ok");
+    json_set(entry, WORKLOAD_VALUES, json_object_get(values));
+    json_set_int(entry, WORKLOAD_RUN, (int64_t)run_index + 1);
+    json_set_int(entry, "barrier_ns", (int64_t)group->barrier_ns);
+    json_set_int(entry, "begin_ns", (int64_t)(run->begin_ns - group->barrier_ns));
+    if (!isnan(run->timed_ns))
+        json_set_number(entry, "timed_ns", round(run->timed_ns));
+    if (run->profile)
+        json_set(entry, WORKLOAD_PROFILE, json_object_get(run->profile));
 }
 
 static void record_failure(const struct worker_group *group, struct trial *trial, uint64_t sequence,
@@ -78,7 +78,7 @@ static void record_failure(const struct worker_group *group, struct trial *trial
     if (!trial->warmup)
         json_set_text(
             add_entry(group, trial, sequence, index, member->oom_killed ? "oom-killed" : "failed"),
-            "error", member->failure.message);
+            WORKLOAD_ERROR, member->failure.message);
 }
 
 static double speed_of(const struct worker_group *group, const struct group_member *member,
@@ -91,7 +91,7 @@ static double speed_of(const struct worker_group *group, const struct group_memb
     return group->metrics->items[metric].better == BETTER_HIGHER ? sum : 1 / sum;
 }
 
-/* By the first metric that every container has. It means nothing once one has failed. */
+/* Uses the first metric that every container has a value for. No container may have failed. */
 static void record_fairness(const struct worker_group *group, struct trial *trial)
 {
     size_t count = group->spec->count;
@@ -121,18 +121,6 @@ static struct error failure_of(const struct worker_group *group, size_t index)
     return failure;
 }
 
-static void record_member(const struct worker_group *group, struct trial *trial, uint64_t sequence,
-                          size_t index)
-{
-    const struct group_member *member = &group->members[index];
-
-    for (size_t run = 0; run < member->run_count; run++) {
-        record_run(group, trial, member, &member->runs[run]);
-        if (!trial->warmup)
-            describe_run(group, member, run, add_entry(group, trial, sequence, index, "ok"));
-    }
-}
-
 int group_record(const struct worker_group *group, struct trial *trial, uint64_t sequence,
                  struct error *err)
 {
@@ -140,7 +128,7 @@ int group_record(const struct worker_group *group, struct trial *trial, uint64_t
 
     if (group->destroy_failure.code)
         trial_report(trial, &group->destroy_failure);
-    /* Without its neighbour, a figure is not what its params say. */
+    /* If a neighbour failed, the samples were not taken under the load that their params state. */
     for (size_t i = count; i < group->count; i++) {
         if (group->members[i].failure.code) {
             *err = failure_of(group, i);
@@ -149,7 +137,8 @@ int group_record(const struct worker_group *group, struct trial *trial, uint64_t
     }
     for (size_t i = 0; i < count; i++) {
         if (!group->members[i].failure.code) {
-            record_member(group, trial, sequence, i);
+            for (size_t run = 0; run < group->members[i].run_count; run++)
+                record_run(group, trial, sequence, i, run);
             continue;
         }
         record_failure(group, trial, sequence, i);
@@ -162,7 +151,8 @@ int group_record(const struct worker_group *group, struct trial *trial, uint64_t
         if (group->unresolved[i])
             trial_skip(trial, &group->metrics->items[i], group->unresolved[i]);
     if (failed)
-        trial_note(trial, "%s: some containers failed, so the others had less company than planned",
+        trial_note(trial,
+                   "%s: some containers failed, so the others ran under less load than planned",
                    group->spec->job.name);
     else if (count > 1)
         record_fairness(group, trial);

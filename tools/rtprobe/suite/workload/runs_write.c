@@ -9,6 +9,7 @@
 #include "suite/workload/keys.h"
 #include "util/quantity.h"
 
+/* A column without a title is in the CSV files only. */
 static const struct {
     const char *key, *title, *unit;
 } profile_columns[] = {
@@ -86,19 +87,15 @@ static json_object *group_profiles(const struct result *result)
     return groups;
 }
 
-static void add_profile_rows(struct grid *grid, const struct result *result, json_object *group)
+static void add_profile_rows(struct grid *grid, const struct strings *labels, json_object *group)
 {
-    json_object *targets = json_get(result->document, "targets", json_type_array);
+    for (size_t i = 0; i < labels->count; i++) {
+        json_object *entries = json_get(group, labels->items[i], json_type_array);
 
-    for (size_t i = 0; i < json_length(targets); i++) {
-        json_object *target = json_object_array_get_idx(targets, i);
-        const char *label = json_text_or_empty(target, "label");
-        json_object *entries = json_get(group, label, json_type_array);
-
-        if (!entries || result_target(result, label) != target)
+        if (!entries)
             continue;
         grid_row(grid);
-        grid_cell(grid, "%s", label);
+        grid_cell(grid, "%s", labels->items[i]);
         for (size_t column = 0; column < ARRAY_SIZE(profile_columns); column++)
             if (profile_columns[column].title)
                 add_median_cell(grid, entries, column);
@@ -108,7 +105,7 @@ static void add_profile_rows(struct grid *grid, const struct result *result, jso
 void workload_runs_write_profiles(const struct result *result, struct document *document)
 {
     AUTO_JSON json_object *groups = group_profiles(result);
-    AUTO_STRINGS struct strings titles = {0};
+    AUTO_STRINGS struct strings titles = {0}, labels = result_labels(result);
     AUTO_GRID struct grid grid = {0};
     json_object_iter group;
 
@@ -125,18 +122,10 @@ void workload_runs_write_profiles(const struct result *result, struct document *
     strings_sort_naturally(&titles);
     for (size_t i = 0; i < titles.count; i++) {
         grid_heading_row(&grid, titles.items[i]);
-        add_profile_rows(&grid, result, json_get(groups, titles.items[i], json_type_object));
+        add_profile_rows(&grid, &labels, json_get(groups, titles.items[i], json_type_object));
     }
-    document_heading(document, 3, "What one run used, by its container's cgroup (medians)");
+    document_heading(document, 3, "Resources used by one run, from its cgroup (medians)");
     document_grid(document, &grid);
-}
-
-static void write_header(FILE *out)
-{
-    fputs("host,target,workload,params,round,worker,container,run,cpus,status,metric,value,", out);
-    for (size_t column = 0; column < ARRAY_SIZE(profile_columns); column++)
-        fprintf(out, "%s,", profile_columns[column].key);
-    fputs("error\n", out);
 }
 
 static void write_row(FILE *out, json_object *entry, const char *metric, double value)
@@ -182,7 +171,10 @@ static int save_file(json_object *entries, const char *name, struct output_dir *
 
     if (output_dir_create(dir, name, &out, err) < 0)
         return error_code(err);
-    write_header(out);
+    fputs("host,target,workload,params,round,worker,container,run,cpus,status,metric,value,", out);
+    for (size_t column = 0; column < ARRAY_SIZE(profile_columns); column++)
+        fprintf(out, "%s,", profile_columns[column].key);
+    fputs("error\n", out);
     for (size_t i = 0; i < json_length(entries); i++)
         write_entry(out, json_object_array_get_idx(entries, i));
     return output_dir_close(dir, out, err);

@@ -1,4 +1,4 @@
-/* The table of the parallel-isolation study, and the split of each loss. */
+/* The workload suite's part of the report: speed under load, and the runtime's share of a loss. */
 #include <math.h>
 #include <string.h>
 
@@ -9,21 +9,23 @@
 #include "suite/workload/runs_write.h"
 #include "util/text.h"
 
-/* In whole percent. Adding 0 turns -0 into 0. */
+/* The change of speed, in whole percent. Adding 0 turns -0 into 0. */
 static double change_percent(const struct loss *loss)
 {
     return round(-100 * loss->loss) + 0.0;
 }
 
-static bool differs(const struct losses *losses, size_t i, bool in_target)
+static bool starts_title(const struct losses *losses, size_t i)
 {
-    if (i == 0 || strcmp(losses->items[i].title, losses->items[i - 1].title) != 0)
-        return true;
-    return in_target && strcmp(losses->items[i].series->key.target,
-                               losses->items[i - 1].series->key.target) != 0;
+    return i == 0 || strcmp(losses->items[i].title, losses->items[i - 1].title) != 0;
 }
 
-/* A run's duration repeats its own figures, unless it has none. */
+static bool same_target(const struct loss *a, const struct loss *b)
+{
+    return strcmp(a->series->key.target, b->series->key.target) == 0;
+}
+
+/* The elapsed time adds nothing if the workload has a metric of its own. */
 static bool is_redundant(const struct losses *losses, const struct loss *loss)
 {
     const char *metric = loss->series->key.metric;
@@ -39,7 +41,7 @@ static bool is_redundant(const struct losses *losses, const struct loss *loss)
     return false;
 }
 
-static void add_study_cell(struct grid *grid, const struct loss *loss, size_t column)
+static void add_speed_cell(struct grid *grid, const struct loss *loss, size_t column)
 {
     while (grid->rows[grid->row_count - 1].cells.count < column)
         grid_cell(grid, "%s", "");
@@ -51,40 +53,40 @@ static void add_study_cell(struct grid *grid, const struct loss *loss, size_t co
         grid_cell(grid, "%.2f (%+.0f%%)", loss->normalised, change_percent(loss));
 }
 
-static void write_study_table(const struct losses *losses, struct document *document)
+static void write_speed_table(const struct losses *losses, struct document *document)
 {
-    AUTO_STRINGS struct strings companies = {0};
+    AUTO_STRINGS struct strings loads = {0};
     AUTO_JSON json_object *columns = json_object_new_object();
     AUTO_GRID struct grid grid = {0};
 
     for (size_t i = 0; i < losses->count; i++)
-        if (!strings_contain(&companies, losses->items[i].company))
-            strings_add(&companies, losses->items[i].company);
-    strings_sort_naturally(&companies);
+        if (!strings_contain(&loads, losses->items[i].load))
+            strings_add(&loads, losses->items[i].load);
+    strings_sort_naturally(&loads);
     grid_column(&grid, "containers:", ALIGN_LEFT);
-    for (size_t i = 0; i < companies.count; i++) {
-        grid_column(&grid, companies.items[i], ALIGN_RIGHT);
-        rank_of(columns, companies.items[i]);
+    for (size_t i = 0; i < loads.count; i++) {
+        grid_column(&grid, loads.items[i], ALIGN_RIGHT);
+        rank_of(columns, loads.items[i]);
     }
     for (size_t i = 0; i < losses->count; i++) {
         const struct loss *loss = &losses->items[i];
 
         if (is_redundant(losses, loss))
             continue;
-        if (differs(losses, i, false))
+        if (starts_title(losses, i))
             grid_heading_row(&grid, loss->title);
-        if (differs(losses, i, true)) {
+        if (starts_title(losses, i) || !same_target(loss, loss - 1)) {
             grid_row(&grid);
             grid_cell(&grid, "%s", loss->series->key.target);
         }
-        add_study_cell(&grid, loss, 1 + rank_of(columns, loss->company));
+        add_speed_cell(&grid, loss, 1 + rank_of(columns, loss->load));
     }
     document_heading(document, 3, "Speed of one container, where the baseline alone is 1");
     document_paragraph(document, "In brackets: the change from that target's own speed alone.");
     document_grid(document, &grid);
 }
 
-static void write_split(const struct losses *losses, struct document *document)
+static void write_loss_table(const struct losses *losses, struct document *document)
 {
     static const char *const titles[] = {"containers", "loss", "hardware's", "runtime's",
                                          "its 95% interval"};
@@ -103,7 +105,7 @@ static void write_split(const struct losses *losses, struct document *document)
             grid_heading_row(&grid, heading_row = loss->title);
         grid_row(&grid);
         grid_cell(&grid, "%s", loss->series->key.target);
-        grid_cell(&grid, "%s", loss->company);
+        grid_cell(&grid, "%s", loss->load);
         grid_cell(&grid, "%.1f%%", 100 * loss->loss);
         grid_cell(&grid, "%.1f%%", 100 * loss->hardware);
         grid_cell(&grid, "%+.1f%%", 100 * (loss->loss - loss->hardware));
@@ -115,9 +117,9 @@ static void write_split(const struct losses *losses, struct document *document)
     }
     if (!grid.row_count)
         return;
-    document_heading(document, 3, "Whose loss it is");
+    document_heading(document, 3, "How much of the loss the runtime causes");
     document_paragraph(document,
-                       "The hardware's share is what as many processes lose with no container.");
+                       "The hardware's share is the loss of the same work with no containers.");
     document_grid(document, &grid);
 }
 
@@ -147,23 +149,23 @@ static void write_section(const struct result *result, struct document *document
 
     write_facts(result, document);
     if (losses.count) {
-        write_study_table(&losses, document);
-        write_split(&losses, document);
+        write_speed_table(&losses, document);
+        write_loss_table(&losses, document);
     }
     workload_runs_write_profiles(result, document);
 }
 
-/* The losses of one title, from `first` up to `end`, in the largest company of its first target. */
-static void describe_crowd(const struct loss *first, const struct loss *end,
-                           struct strings *sentences)
+/* One sentence on the losses [first, end), which share a title, at the first target's top load. */
+static void describe_heaviest_load(const struct loss *first, const struct loss *end,
+                                   struct strings *sentences)
 {
     AUTO_STRINGS struct strings changes = {0};
     const struct loss *most = first;
 
-    while (most + 1 < end && strcmp(most[1].series->key.target, first->series->key.target) == 0)
+    while (most + 1 < end && same_target(most + 1, first))
         most++;
     for (const struct loss *loss = first; loss < end; loss++)
-        if (!loss->is_solo && !isnan(loss->loss) && strcmp(loss->company, most->company) == 0)
+        if (!loss->is_solo && !isnan(loss->loss) && strcmp(loss->load, most->load) == 0)
             strings_addf(&changes, "%+.0f%% for %s", change_percent(loss),
                          loss->series->key.target);
     if (!changes.count)
@@ -172,16 +174,16 @@ static void describe_crowd(const struct loss *first, const struct loss *end,
     AUTO_FREE char *text = strings_join(&changes, ", ");
     strings_addf(sentences,
                  "%s: from alone to %s containers, the median speed of one changes by %s.",
-                 first->title, most->company, text);
+                 first->title, most->load, text);
 }
 
-/* The first metric of each workload speaks for it. */
+/* One finding for each workload, from its first metric. */
 static void find(const struct view *view, struct strings *sentences)
 {
     const struct result *result = view->result;
     AUTO_RESULT struct result *pooled = pool_hosts(result);
     AUTO_LOSSES struct losses losses = losses_of(pooled ? pooled : result);
-    AUTO_STRINGS struct strings told = {0};
+    AUTO_STRINGS struct strings described = {0};
 
     for (size_t first = 0, end; first < losses.count; first = end) {
         const struct series_key *key = &losses.items[first].series->key;
@@ -189,12 +191,12 @@ static void find(const struct view *view, struct strings *sentences)
         AUTO_FREE char *work =
             xasprintf("%.*s %s", (int)(last_dot - key->metric), key->metric, key->host);
 
-        for (end = first + 1; end < losses.count && !differs(&losses, end, false);)
+        for (end = first + 1; end < losses.count && !starts_title(&losses, end);)
             end++;
-        if (strings_contain(&told, work) || is_redundant(&losses, &losses.items[first]))
+        if (strings_contain(&described, work) || is_redundant(&losses, &losses.items[first]))
             continue;
-        strings_add(&told, work);
-        describe_crowd(&losses.items[first], &losses.items[end], sentences);
+        strings_add(&described, work);
+        describe_heaviest_load(&losses.items[first], &losses.items[end], sentences);
     }
 }
 

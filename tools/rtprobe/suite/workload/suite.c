@@ -1,4 +1,4 @@
-/* How fast work runs inside each target, alone and in a group. */
+/* The workload suite: how fast work runs inside each target, alone and beside other containers. */
 #include "suite/suite.h"
 
 #include <math.h>
@@ -8,10 +8,10 @@
 #include "host/rootfs.h"
 #include "stats/stats.h"
 #include "suite/siblings.h"
-#include "suite/workload/group_spec.h"
-#include "suite/workload/record.h"
+#include "suite/workload/group.h"
 #include "util/program.h"
 #include "util/quantity.h"
+#include "util/text.h"
 
 #define BUDGET_NS (45 * NS_PER_S)
 #define LONG_ROUND_NS (10 * NS_PER_S)
@@ -37,16 +37,6 @@ static void list_all_names(const struct workload_options *options, struct string
         strings_add(names, options->neighbour);
 }
 
-static int check_job(const struct job *job, struct error *err)
-{
-    const struct workload *workload = job->workload;
-    AUTO_FREE char *path = NULL;
-
-    if (workload->tool && program_require(workload->tool, workload->package, &path, err) < 0)
-        return error_wrap(err, "%s", job->name);
-    return workload->check ? workload->check(job, err) : 0;
-}
-
 static int check_jobs(const struct run_settings *run, const struct workload_options *options,
                       struct error *err)
 {
@@ -56,14 +46,22 @@ static int check_jobs(const struct run_settings *run, const struct workload_opti
 
     list_all_names(options, &names);
     for (size_t i = 0; i < names.count; i++) {
-        if (job_for(run, options, names.items[i], &job, err) < 0 || check_job(&job, err) < 0)
+        AUTO_FREE char *path = NULL;
+
+        if (job_for(run, options, names.items[i], &job, err) < 0)
             return error_code(err);
-        custom_count += job.workload == &custom_workload;
+        const struct workload *workload = job.workload;
+        if (workload->tool && program_require(workload->tool, workload->package, &path, err) < 0)
+            return error_wrap(err, "%s", job.name);
+        if (workload->check && workload->check(&job, err) < 0)
+            return error_code(err);
+        custom_count += workload == &custom_workload;
     }
     if (options->command && custom_count != 1)
-        return error_set(err, EINVAL,
-                         "--command needs exactly one name that is no workload of ours, not %zu",
-                         custom_count);
+        return error_set(
+            err, EINVAL,
+            "--command needs exactly one name that is not a built-in workload; got %zu",
+            custom_count);
     if (!options->command && (options->prepare || options->metrics.count || options->copies.count ||
                               options->programs.count))
         return error_set(err, EINVAL, "--prepare, --metric, --copy and --program need --command");
@@ -73,20 +71,18 @@ static int check_jobs(const struct run_settings *run, const struct workload_opti
 static int check(const struct run_settings *run, const void *settings, struct error *err)
 {
     const struct workload_options *options = settings;
+    AUTO_GROUP_SPECS struct group_specs specs = {0};
 
     if (check_jobs(run, options, err) < 0)
         return error_code(err);
     if (options->scratch_dir && !strings_contain(&options->storages, "bind"))
         return error_set(err, EINVAL, "--scratch-dir needs --storage bind");
-    for (const char *const *name = names_of(options); *name; name++) {
-        AUTO_GROUP_SPECS struct group_specs specs = {0};
-
+    for (const char *const *name = names_of(options); *name; name++)
         if (group_specs_for(run, options, *name, &specs, err) < 0)
             return error_code(err);
-        for (size_t i = 0; i < specs.count; i++)
-            if (group_spec_check(&specs.items[i], err) < 0)
-                return error_code(err);
-    }
+    for (size_t i = 0; i < specs.count; i++)
+        if (group_spec_check(&specs.items[i], err) < 0)
+            return error_code(err);
     return 0;
 }
 
@@ -108,17 +104,13 @@ static double group_specs_estimate_ns(const struct group_specs *specs)
 static uint64_t round_estimate_ns(const void *options)
 {
     struct run_settings run = {0};
+    AUTO_GROUP_SPECS struct group_specs specs = {0};
     struct error ignored;
-    double total_ns = 0;
 
     sched_getaffinity(0, sizeof(run.cpus), &run.cpus);
-    for (const char *const *name = names_of(options); *name; name++) {
-        AUTO_GROUP_SPECS struct group_specs specs = {0};
-
+    for (const char *const *name = names_of(options); *name; name++)
         group_specs_for(&run, options, *name, &specs, &ignored);
-        total_ns += group_specs_estimate_ns(&specs);
-    }
-    return (uint64_t)fmin(total_ns, 1e18);
+    return (uint64_t)fmin(group_specs_estimate_ns(&specs), 1e18);
 }
 
 static int prepare(struct session *session, const void *options, struct error *err)
@@ -167,12 +159,9 @@ static int measure(struct trial *trial, void *context, struct error *err)
     return 0;
 }
 
-static bool runs_workload(const void *options, const void *wanted)
+static bool runs_workload(const void *options, const void *name)
 {
-    for (const char *const *name = names_of(options); *name; name++)
-        if (strcmp(*name, wanted) == 0)
-            return true;
-    return false;
+    return text_is_among(name, names_of(options));
 }
 
 static void add_arm(struct session *session, struct rounds *rounds, struct group_spec *spec,
@@ -194,7 +183,10 @@ static void add_arm(struct session *session, struct rounds *rounds, struct group
         rounds_add_arm(rounds, target, json_object_get(params), spec);
 }
 
-/* Only where there is a loss to split, and never before a gate that the user set for others. */
+/*
+ * The target `host` shows the hardware's share of a loss, which needs runs both alone and under
+ * load. It is not added under --fail-if-worse, which is meant for the targets that the user named.
+ */
 static bool wants_control(const struct run_settings *run, const struct workload_options *options)
 {
     bool has_solo = false;

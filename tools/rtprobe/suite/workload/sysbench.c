@@ -1,4 +1,4 @@
-/* Three tests of sysbench 1.0, read from its report. */
+/* Runs the cpu, memory and fileio tests of sysbench 1.0, and reads its report. */
 #include "suite/workload/workload.h"
 
 #include <inttypes.h>
@@ -10,13 +10,13 @@
 
 #define MIB (1 << 20)
 #define FILE_BLOCK_BYTES 16384
-#define SLOWEST_EVENT_NS 5e5 /* each reads a clock, which is a system call in some sandboxes */
+#define SLOWEST_EVENT_NS 5e5 /* an event reads the clock, a system call in some sandboxes */
 #define NUMBER " *([0-9.]+)"
 
 static const struct figure {
     const char *name, *pattern;
     double factor;
-    const char *divisor; /* a pattern too */
+    const char *divisor; /* the pattern of a number to divide by, or NULL */
 } figures[] = {
     {READING_TIMED, "^ *total time:" NUMBER "s", NS_PER_S},
     {"rate", "^ *events per second:" NUMBER, 1},
@@ -24,7 +24,7 @@ static const struct figure {
     {"read", "^ *read, MiB/s:" NUMBER, MIB},
     {"write", "^ *written, MiB/s:" NUMBER, MIB},
     {"latency_min", "^ *min:" NUMBER, NS_PER_MS},
-    /* Its own mean has two decimals of a millisecond, which is 0.00 for a small block. */
+    /* sysbench rounds its own mean to 0.01 ms, which gives 0.00 for a small block. */
     {"latency_mean", "^ *sum:" NUMBER, NS_PER_MS, "^ *total number of events:" NUMBER},
     {"latency_p95", "^ *95th percentile:" NUMBER, NS_PER_MS},
     {"latency_max", "^ *max:" NUMBER, NS_PER_MS},
@@ -53,7 +53,7 @@ static int read_report(const struct job *job, const char *name, const struct str
     double events, timed_ns;
 
     (void)job;
-    /* Its rate has two decimals, too few once an event takes seconds. */
+    /* sysbench prints the rate with two decimals, which is too coarse below 10 events a second. */
     if (strcmp(name, "rate") == 0 && read_figure(READING_TIMED, output, &timed_ns, err) == 0 &&
         pattern_read("^ *total number of events:" NUMBER, output, &events, err) == 0 &&
         events > 0 && events < timed_ns / NS_PER_S * 10) {
@@ -71,7 +71,7 @@ static int check(const struct job *job, struct error *err)
     if (options->sysbench_time_ns % NS_PER_S)
         return error_set(err, EINVAL, "--sysbench-time: sysbench counts in whole seconds");
     if (block & (block - 1))
-        return error_set(err, EINVAL, "--sysbench-memory-block: %" PRIu64 " is no power of two",
+        return error_set(err, EINVAL, "--sysbench-memory-block: %" PRIu64 " is not a power of two",
                          block);
     if (options->sysbench_memory_total && options->sysbench_memory_total < block * options->threads)
         return error_set(err, EINVAL,
@@ -81,7 +81,10 @@ static int check(const struct job *job, struct error *err)
     return 0;
 }
 
-/* 0 for a fixed amount of work. Sandboxes differ too much for one amount of memory to suit all. */
+/*
+ * How long to run, or 0 for a fixed amount of work. The memory test defaults to one second, since
+ * its speed differs too much between sandboxes for one amount to suit all.
+ */
 static uint64_t seconds_of(const struct job *job)
 {
     if (job->options->sysbench_time_ns)
@@ -89,7 +92,7 @@ static uint64_t seconds_of(const struct job *job)
     return job->workload == &sysbench_memory_workload && !job->options->sysbench_memory_total;
 }
 
-/* `events` is 0 for a test that has another measure of its work. */
+/* `events` is 0 for the memory test, whose work is given in bytes. */
 static void add_common(const struct job *job, const char *test, uint64_t events,
                        struct strings *arguments)
 {
@@ -169,7 +172,7 @@ static void fileio_arguments(const struct job *job, struct strings *arguments)
                                                      "prepare=prepare", NULL});
     add_common(job, "fileio", fileio_requests(options), arguments);
     strings_addf(arguments, "run=--file-test-mode=%s", job->mode);
-    /* Whole blocks: sysbench refuses files of another size than it expects. */
+    /* Whole blocks: sysbench refuses files that are not exactly the size it expects. */
     uint64_t bytes =
         options->fileio_size - options->fileio_size % (options->fileio_files * FILE_BLOCK_BYTES);
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {

@@ -36,7 +36,7 @@ struct workload_options {
 
 extern const struct option_def workload_options[];
 
-/* A workload as one container is to run it. */
+/* A workload with the settings under which one container runs it. */
 struct job {
     const struct workload *workload;
     const char *name;
@@ -45,13 +45,13 @@ struct job {
     cpu_set_t cpus;
     const char *mode;       /* NULL for a workload that has none */
     const char *storage;    /* NULL for a workload that uses no files */
-    double threads_per_cpu; /* threads for each CPU; at least 1 */
+    double threads_per_cpu; /* all the group's threads over its CPUs; at least 1 */
 };
 
-/* What one container takes, and roughly how long one run lasts alone. */
+/* Estimates of what one container needs, and of how long one run lasts with no other load. */
 struct demand {
     double memory_bytes, disk_bytes, run_ns;
-    double sandbox_ns; /* what it may last longer where system calls are very slow */
+    double sandbox_ns; /* extra time to allow for a sandbox with very slow system calls */
 };
 
 struct metrics {
@@ -59,13 +59,13 @@ struct metrics {
     size_t count;
 };
 
-/* What a workload reads for "timed": the time that its own figures stand for, in ns. */
+/* Passed to `read` in place of a metric, to get the duration that the workload measured, in ns. */
 #define READING_TIMED "timed"
 
 struct workload {
     const char *name;
-    const char *program;        /* of workloads/ */
-    const char *tool, *package; /* what `program` runs, if anything */
+    const char *program;        /* built from workloads/ */
+    const char *tool, *package; /* a host program that `program` runs, or NULL */
     bool uses_files;
     bool threaded;
 
@@ -73,7 +73,7 @@ struct workload {
     void (*arguments)(const struct job *job, struct strings *arguments);
     /*
      * Finds a metric, by the last part of its name, in what a run printed. -ERANGE means that the
-     * tool could not resolve it; any other error fails the run.
+     * tool was too coarse to measure it; any other error fails the run.
      */
     int (*read)(const struct job *job, const char *name, const struct strings *output,
                 double *value, struct error *err);
@@ -82,11 +82,11 @@ struct workload {
     const struct strings *(*modes)(const struct workload_options *options);
     int (*check)(const struct job *job, struct error *err);
     int (*prepare)(const struct job *job, const char *rootfs, struct error *err);
-    /* Without it, they are the workload's rows of `workload_metrics`. */
+    /* Adds metrics that are not rows of `workload_metrics`. */
     void (*metrics)(const struct job *job, struct metrics *metrics);
-    /* Whether this job has that one of them; without it, every job has all. */
+    /* Whether this job has one of the workload's rows. By default it has all of them. */
     bool (*has_metric)(const struct job *job, const char *name);
-    /* What a reader of the figures must know. New, or NULL. */
+    /* A note to put in the result, or NULL. The caller frees it. */
     char *(*caveat)(const struct job *job);
 };
 
@@ -101,7 +101,7 @@ int job_for(const struct run_settings *run, const struct workload_options *optio
             const char *name, struct job *job, struct error *err);
 uint64_t job_threads(const struct job *job);
 
-/* The workload's own metrics, the leading one first, and then "elapsed". */
+/* The workload's own metrics, the main one first, and then "elapsed". */
 void job_metrics(const struct job *job, struct metrics *metrics);
 void metrics_add(struct metrics *metrics, const struct job *job, const char *name, const char *unit,
                  enum better better);
@@ -110,8 +110,8 @@ void metrics_clear(struct metrics *metrics);
 #define AUTO_METRICS __attribute__((cleanup(metrics_clear)))
 
 /*
- * The number in the first line that matches an extended regular expression: its first group, or
- * else the whole match.
+ * Reads a number from the first line that matches an extended regular expression: from its first
+ * group, or else from the whole match. pattern_check() only compiles the expression.
  */
 int pattern_check(const char *pattern, struct error *err);
 int pattern_read(const char *pattern, const struct strings *output, double *value,
