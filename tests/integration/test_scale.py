@@ -148,7 +148,7 @@ def test_merge_keeps_verdicts_and_runs(probe: Probe, tmp_path: Path) -> None:
     ("scale --containers 0", "too small"),
     ("limits --memory-limit 100T", "would need 200 TiB of memory"),
     ("limits --raise-from 80% --raise-to 40%", "must be above"),
-    ("limits --cpu-period 100ms", "--window must hold"),
+    ("limits --cpu-period 100ms", "--window must be at least"),
     ("limits --tests disk", "disk"),
 ])
 def test_bad_requests_are_refused_at_once(cli: Probe, words: str, message: str) -> None:
