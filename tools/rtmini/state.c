@@ -1,5 +1,4 @@
 /* Saves and loads a container's state in ROOT/ID. Its status is read from the kernel each time. */
-#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -96,9 +95,7 @@ int state_load(struct container *container, const struct request *request, struc
 
 bool init_has_exited(const struct container *container, int timeout_ms)
 {
-    struct pollfd watched = {.fd = container->pidfd, .events = POLLIN};
-
-    return container->pidfd < 0 || TEMP_FAILURE_RETRY(poll(&watched, 1, timeout_ms)) > 0;
+    return container->pidfd < 0 || process_exited(container->pidfd, timeout_ms);
 }
 
 enum status state_status(const struct container *container)

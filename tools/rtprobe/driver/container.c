@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "common/process.h"
 #include "host/mounts.h"
 #include "util/message.h"
 #include "util/program.h"
@@ -241,8 +242,7 @@ int container_launch(struct container *container, struct error *err)
 
 int container_destroy(struct container *container, struct error *err)
 {
-    struct pollfd exited = {.fd = container->pidfd, .events = POLLIN};
-    bool stopped = container->exit_status >= 0 || poll(&exited, 1, 0) > 0;
+    bool stopped = container->exit_status >= 0 || process_exited(container->pidfd, 0);
 
     /* The kill fails if the process has just exited. The delete will show any real problem. */
     int r = stopped ? 0 : container_do(container, OP_KILL, err);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "common/process.h"
 #include "driver/payload.h"
 #include "driver/usage.h"
 #include "host/machine.h"
@@ -180,7 +181,7 @@ static int hold(const struct batch *batch, uint64_t hold_ns, struct error *err)
     for (size_t i = 0; i < batch->count; i++) {
         struct batch_item *item = batch->items[i];
 
-        if (poll(&(struct pollfd){item->container->pidfd, POLLIN}, 1, 0) > 0)
+        if (process_exited(item->container->pidfd, 0))
             error_format(&item->failure, ESRCH, "an idle container died");
     }
     return 0;
