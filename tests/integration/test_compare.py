@@ -58,7 +58,7 @@ def test_a_rate_is_worse_when_lower(cli: Probe, tmp_path: Path, rate: int, code:
     assert cli.json("compare", *save(tmp_path, old, new), code=code)["regressions"] == code
 
 
-def test_a_control_divides_out_the_machine(cli: Probe, tmp_path: Path) -> None:
+def test_a_control_cancels_a_slower_machine(cli: Probe, tmp_path: Path) -> None:
     old, slow_day, hidden = save(tmp_path, made(1, runc=1, builtin=0.5),
                                  made(2, runc=1.4, builtin=0.7), made(3, runc=1, builtin=0.4))
     cli.run("compare", old, slow_day, code=1)
@@ -79,7 +79,7 @@ def test_warns_of_other_hosts_and_settings(cli: Probe, tmp_path: Path) -> None:
     assert cli.run("compare", paths[0], paths[2]).stderr == ""
 
 
-def test_a_gate_that_cannot_look_does_not_pass(cli: Probe, tmp_path: Path) -> None:
+def test_a_gate_without_enough_samples_does_not_pass(cli: Probe, tmp_path: Path) -> None:
     failed = made(3, runc=1)
     failed.json["errors"].append({"target": "crun", "message": "not found"})
     old, short, broken = save(tmp_path, made(1, runc=1, crun=1), made(2, rounds=3, runc=2), failed)

@@ -106,7 +106,7 @@ def test_names_the_best_after_builtin(cli: Probe, tmp_path: Path) -> None:
     assert "builtin is the fastest" in text and "other runtimes, crun is the fastest" in text
 
 
-def test_a_tie_with_builtin_is_told_from_the_race_without_it(cli: Probe, tmp_path: Path) -> None:
+def test_a_tie_with_builtin_still_ranks_the_other_runtimes(cli: Probe, tmp_path: Path) -> None:
     made = MadeResult("builtin", "crun", "runc")
     for label, factor in ("builtin", 1), ("crun", 1.01), ("runc", 8):
         made.add_lifecycle(label, factor, noise=0)
@@ -115,7 +115,7 @@ def test_a_tie_with_builtin_is_told_from_the_race_without_it(cli: Probe, tmp_pat
                 table_of(cli, made, tmp_path))
 
 
-def test_the_control_alone_gets_its_longest_costs(cli: Probe, tmp_path: Path) -> None:
+def test_with_only_the_control_the_longest_times_are_named(cli: Probe, tmp_path: Path) -> None:
     made = MadeResult("host")
     for name, us in (("a", 2), ("b", 9), ("c", 1), ("d", 5)):
         made.add(f"kernel.{name}", "host", us * 1000, noise=0)
@@ -152,7 +152,7 @@ def test_a_clear_loser_is_named_and_writes_get_a_finding(cli: Probe, tmp_path: P
     assert "workload.sysbench-fileio.write: no clear winner" in text
 
 
-def test_the_loss_in_the_largest_crowd_is_a_finding(cli: Probe, tmp_path: Path) -> None:
+def test_the_loss_with_the_most_containers_is_a_finding(cli: Probe, tmp_path: Path) -> None:
     made = MadeResult("a", "host")
     for label, times in ("a", (1, 2, 4)), ("host", (1, 1, 2)):
         for containers, time in zip((1, 10, 40), times):
@@ -165,7 +165,7 @@ def test_the_loss_in_the_largest_crowd_is_a_finding(cli: Probe, tmp_path: Path) 
     assert list(page.glob("plots/*pi*time*")) and not list(page.glob("plots/*elapsed*"))
 
 
-def test_networks_are_held_against_each_other(cli: Probe, tmp_path: Path) -> None:
+def test_network_pairs_are_compared_with_each_other(cli: Probe, tmp_path: Path) -> None:
     made = MadeResult("a", "b")
     for server, rate, slowdown in ("bridge", 8e9, 2), ("host", 9e9, 3), ("overlay", 6e9, 4):
         made.add("network.bandwidth", "a", rate, "bit/s", noise=0, server=server, stress=False)
@@ -183,7 +183,7 @@ def test_networks_are_held_against_each_other(cli: Probe, tmp_path: Path) -> Non
 
 
 @pytest.mark.parametrize("rounds, scale", [(5, 0.01), (6, 1)])
-def test_a_small_run_says_so(cli: Probe, tmp_path: Path, rounds: int, scale: float) -> None:
+def test_a_scaled_down_run_says_so(cli: Probe, tmp_path: Path, rounds: int, scale: float) -> None:
     made = MadeResult("a")
     made.add("lifecycle.total", "a", 1e7, rounds=rounds)
     made.json["plan"] = {"description": "Start-up", "scale": scale, "cells": [
@@ -195,7 +195,7 @@ def test_a_small_run_says_so(cli: Probe, tmp_path: Path, rounds: int, scale: flo
     assert "lifecycle.total: create + start + kill + delete" in text
 
 
-def test_a_small_run_says_so_after_a_merge(cli: Probe, tmp_path: Path) -> None:
+def test_a_scaled_down_run_says_so_after_a_merge(cli: Probe, tmp_path: Path) -> None:
     paths = []
     for scale in 1, 0.01:
         made = MadeResult("a")
@@ -205,7 +205,7 @@ def test_a_small_run_says_so_after_a_merge(cli: Probe, tmp_path: Path) -> None:
     assert "One of the merged runs was at scale 0.01" in flowing(cli.run("merge", *paths).stdout)
 
 
-def test_no_loss_has_no_minus(cli: Probe, tmp_path: Path) -> None:
+def test_a_loss_of_zero_has_no_minus_sign(cli: Probe, tmp_path: Path) -> None:
     made = MadeResult("a")
     for containers, time in (1, 1e9), (2, 1.001e9):
         made.add("workload.pi.time", "a", time, noise=0, containers=containers)
@@ -224,7 +224,7 @@ def test_the_stack_of_a_pod_holds_its_sandbox(cli: Probe, tmp_path: Path) -> Non
         {"cri:runc": "82.0 ms", "runc": "22.0 ms"}
 
 
-def test_the_pairs_of_the_network_study_share_an_axis(cli: Probe, tmp_path: Path) -> None:
+def test_many_network_pairs_share_an_axis(cli: Probe, tmp_path: Path) -> None:
     made = MadeResult(*"abcde")
     for label in "abcde":
         for server in "bridge", "host", "macvlan", "overlay":
@@ -275,7 +275,7 @@ def test_every_kind_of_chart_keeps_labels_as_text(cli: Probe, tmp_path: Path) ->
     assert "| \\&\\#x3c;\\|\\*é\\* |" in (page / "report.md").read_text()
 
 
-def test_colours_hold_and_skips_are_gaps(cli: Probe, tmp_path: Path) -> None:
+def test_colours_are_stable_and_skips_are_gaps(cli: Probe, tmp_path: Path) -> None:
     plots = report_of(cli, every_kind("runsc", "runc"), tmp_path) / "plots"
 
     colours = {(row["name"], row["colour"]) for path in plots.glob("*.csv")
@@ -308,7 +308,7 @@ def test_a_script_refuses_what_it_cannot_draw(tmp_path: Path, data: str, image: 
     assert done.returncode == 2 and words in done.stderr and not (tmp_path / image).exists()
 
 
-def test_odd_series_are_drawn(cli: Probe, tmp_path: Path) -> None:
+def test_unusual_series_are_drawn(cli: Probe, tmp_path: Path) -> None:
     made = MadeResult("a", "b")
     for label in "ab":
         made.add("odd.zero", label, 0)

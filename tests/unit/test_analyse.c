@@ -93,7 +93,7 @@ TEST(a_small_difference_is_same_and_few_rounds_decide_nothing)
     assert_int_equal(verdict_for(1, 5), VERDICT_UNRESOLVED);
 }
 
-/* Of `tables` tables with 12 metrics and 3 targets, how many judge `metric` (-1: any) to differ. */
+/* Counts the tables, of 12 metrics and 3 targets, in which `metric` (-1: any) seems to differ. */
 static int tables_with_a_verdict(int tables, uint32_t rounds, double factor, int metric)
 {
     struct random random = {rounds};

@@ -38,7 +38,7 @@ static int read_plan(const char *text, struct error *err)
     return r;
 }
 
-TEST(a_damaged_plan_is_read_or_gets_its_place_named)
+TEST(a_damaged_plan_is_read_or_the_error_says_where)
 {
     AUTO_FREE char *whole = read_stored("stored/plan-v1.yaml");
     struct random random = {1};
@@ -134,7 +134,7 @@ TEST(intervals_widen_with_the_table_and_with_drift)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_damaged_plan_is_read_or_gets_its_place_named),
+        cmocka_unit_test(a_damaged_plan_is_read_or_the_error_says_where),
         cmocka_unit_test(a_damaged_result_is_refused_or_can_be_used),
         cmocka_unit_test(scaling_keeps_amounts_usable),
         cmocka_unit_test(intervals_widen_with_the_table_and_with_drift),
