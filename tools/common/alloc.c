@@ -105,6 +105,17 @@ char *strings_join(const struct strings *list, const char *separator)
     return checked(text);
 }
 
+static int compare_bytes(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+void strings_sort(struct strings *list)
+{
+    if (list->count)
+        qsort(list->items, list->count, sizeof(*list->items), compare_bytes);
+}
+
 static int compare_naturally(const void *left, const void *right)
 {
     return strverscmp(*(char *const *)left, *(char *const *)right);

@@ -43,6 +43,7 @@ __attribute__((format(printf, 2, 3))) void strings_addf(struct strings *list, co
 void strings_add_all(struct strings *list, const char *const *texts);
 _Bool strings_contain(const struct strings *list, const char *text);
 NEVER_NULL char *strings_join(const struct strings *list, const char *separator);
+void strings_sort(struct strings *list);
 /* Numbers in them count by value: "9" comes before "10". */
 void strings_sort_naturally(struct strings *list);
 void strings_clear(struct strings *list);

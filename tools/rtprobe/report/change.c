@@ -105,8 +105,8 @@ static void match_series(const struct side *old, const struct side *new, struct 
 }
 
 /* `sampled` is the ratio's interval from sampling error alone, without widening or drift. */
-static enum verdict judge(const struct change *change, const struct unpaired_ratio *sampled,
-                          double drift)
+static enum verdict choose_verdict(const struct change *change,
+                                   const struct unpaired_ratio *sampled, double drift)
 {
     double near = fmax(SAME_WITHIN, drift);
 
@@ -120,8 +120,8 @@ static enum verdict judge(const struct change *change, const struct unpaired_rat
                                                                        : VERDICT_UNRESOLVED;
 }
 
-/* A median of 0 or less gives no ratio. Judge by whether the two intervals overlap. */
-static void judge_without_ratio(struct change *change, double threshold)
+/* A median of 0 or less gives no ratio. Check whether the two intervals overlap instead. */
+static void compare_without_ratio(struct change *change, double threshold)
 {
     const struct summary *old = &change->old->summary, *new = &change->new->summary;
 
@@ -162,7 +162,7 @@ static void estimate(struct change *change, const struct side *old, const struct
     bool has_after = change->controlled || log_median_of(new_samples, (struct samples){0}, &after);
     change->rounds = before.rounds < after.rounds ? before.rounds : after.rounds;
     if (!has_before || !has_after) {
-        judge_without_ratio(change, rules->threshold);
+        compare_without_ratio(change, rules->threshold);
         return;
     }
 
@@ -173,7 +173,7 @@ static void estimate(struct change *change, const struct side *old, const struct
     change->ci_low = whole.low;
     change->ci_high = whole.high;
     if (change->rounds >= STATS_MIN_ROUNDS)
-        change->verdict = judge(change, &sampled, drift);
+        change->verdict = choose_verdict(change, &sampled, drift);
     change->regression =
         change->verdict == VERDICT_WORSE && fabs(change->ratio - 1) > rules->threshold;
 }
@@ -241,17 +241,6 @@ static int check_control(const struct side *side, const char *which, const char 
     return error_wrap(err, "--control: in the %s result", which);
 }
 
-static json_object *describe_target(const struct side *side, const char *label)
-{
-    return conditions_of_target(result_target(side->result, label));
-}
-
-static bool reports_failure(const struct result *result)
-{
-    return json_length(json_get(result->document, "errors", json_type_array)) ||
-           result_was_interrupted(result);
-}
-
 int changes_find(const struct result *old, const struct result *new,
                  const struct change_rules *rules, struct changes *changes, struct error *err)
 {
@@ -264,8 +253,8 @@ int changes_find(const struct result *old, const struct result *new,
             check_control(&after, "new", rules->control, err) < 0)
             return error_code(err);
         add_warning(changes, "the control itself has changed",
-                    describe_target(&before, rules->control),
-                    describe_target(&after, rules->control));
+                    conditions_of_target(result_target(old, rules->control)),
+                    conditions_of_target(result_target(new, rules->control)));
     }
     find_only_names(&before, rules->control);
     find_only_names(&after, rules->control);
@@ -290,7 +279,8 @@ int changes_find(const struct result *old, const struct result *new,
     warn_of_wide_drift(changes);
 
     bool lacks_samples = json_length(changes->missing) || changes->judged < changes->count;
-    changes->new_is_incomplete = fails_more || (lacks_samples && reports_failure(new));
+    bool failed = json_length(result_list(new, "errors")) || result_was_interrupted(new);
+    changes->new_is_incomplete = fails_more || (lacks_samples && failed);
     return 0;
 }
 

@@ -11,16 +11,11 @@
 
 static json_object *change_to_json(const struct change *change)
 {
-    const struct series_key *key = &change->new->key;
-    json_object *entry = json_object_new_object();
+    json_object *entry = series_key_to_json(&change->new->key);
 
-    json_set_text(entry, "metric", key->metric);
-    json_set_text(entry, "target", key->target);
     json_set_text(entry, "baseline", change->old->key.target);
-    json_set_text(entry, "host", key->host);
-    json_set(entry, "params", json_object_get(key->params));
     json_set_text(entry, "unit", change->new->unit);
-    json_set_text(entry, "better", change->new->better == BETTER_LOWER ? "lower" : "higher");
+    json_set_text(entry, "better", better_name(change->new->better));
     json_set_number(entry, "old", change->old->summary.median);
     json_set_number(entry, "new", change->new->summary.median);
     json_set_number(entry, "ratio", change->ratio);
@@ -97,11 +92,9 @@ static void describe_unmatched(json_object *keys, const char *which, struct stri
     AUTO_STRINGS struct strings names = {0};
 
     for (size_t i = 0; i < json_length(keys) && i < MAX_LISTED; i++) {
-        json_object *key = json_object_array_get_idx(keys, i);
-        AUTO_FREE char *title = title_with_params(json_get_text(key, "metric"),
-                                                  json_get(key, "params", json_type_object));
-
-        strings_addf(&names, "%s of %s", title, json_get_text(key, "target"));
+        AUTO_FREE char *title =
+            series_title(series_key_from_json(json_object_array_get_idx(keys, i)));
+        strings_add(&names, title);
     }
     if (json_length(keys) > MAX_LISTED)
         strings_addf(&names, "and %zu more", json_length(keys) - MAX_LISTED);
@@ -112,7 +105,7 @@ static void describe_unmatched(json_object *keys, const char *which, struct stri
 }
 
 /* Counts the unresolved changes whose ratio is worse than the threshold. */
-static size_t count_suspects(const struct changes *changes)
+static size_t count_possible_regressions(const struct changes *changes)
 {
     size_t count = 0;
 
@@ -131,7 +124,7 @@ void changes_print_table(const struct changes *changes, bool markdown, FILE *out
                                 .out = out};
     double percent = 100 * changes->rules->threshold;
     AUTO_STRINGS struct strings lines = {0};
-    size_t suspects = count_suspects(changes);
+    size_t possible = count_possible_regressions(changes);
 
     write_rows(changes, &document);
     if (changes->rules->control)
@@ -142,11 +135,11 @@ void changes_print_table(const struct changes *changes, bool markdown, FILE *out
     if (changes->judged < changes->count)
         strings_addf(&lines, "%zu of %zu have fewer than the %d rounds that a verdict needs.",
                      changes->count - changes->judged, changes->count, STATS_MIN_ROUNDS);
-    if (suspects)
+    if (possible)
         strings_addf(
             &lines,
             "%zu may be worse by more than %g%%, or it may be noise; more rounds would tell.",
-            suspects, percent);
+            possible, percent);
     for (size_t i = 0; markdown && i < changes->warnings.count; i++)
         strings_addf(&lines, "Warning: %s.", changes->warnings.items[i]);
     document_list(&document, &lines);

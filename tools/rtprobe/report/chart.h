@@ -14,9 +14,7 @@ enum chart_kind {
     CHART_ORDER,        /* dots for each `name`: y at round x */
 };
 
-/*
- * Values are in the chart's unit. A y of NAN leaves a gap. Equal `low` and `high` draw no interval.
- */
+/* In the chart's unit. A y of NAN leaves a gap. Equal `low` and `high` draw no interval. */
 struct chart_point {
     const char *name;
     const char *part;   /* the piece of a stack, or a heading over bars; may be NULL */

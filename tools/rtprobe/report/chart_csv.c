@@ -41,14 +41,13 @@ static unsigned colour_of(json_object *colours, const char *label)
 
 void colours_assign(json_object *colours, const struct result *result)
 {
-    json_object *targets = json_get(result->document, "targets", json_type_array);
+    AUTO_STRINGS struct strings labels = result_labels(result);
 
-    for (size_t i = 0; i < json_length(targets); i++) {
-        const char *label = json_get_text(json_object_array_get_idx(targets, i), "label");
-        if (label && target_is_control(result, label))
-            json_set_bool(json_ensure_object(colours, "controls"), label, true);
-        else if (label)
-            rank_of(json_ensure_object(colours, "labels"), label);
+    for (size_t i = 0; i < labels.count; i++) {
+        if (target_is_control(result, labels.items[i]))
+            json_set_bool(json_ensure_object(colours, "controls"), labels.items[i], true);
+        else
+            rank_of(json_ensure_object(colours, "labels"), labels.items[i]);
     }
 }
 
@@ -160,9 +159,7 @@ static void lay_out_bars(struct layout *layout)
     }
 }
 
-/*
- * Up to SHADE_COUNT parts get shades of the target's colour. More parts each get their own colour.
- */
+/* Up to SHADE_COUNT parts get shades of the target's colour. With more, each has its own. */
 static void lay_out_stack(struct layout *layout)
 {
     const struct chart *chart = layout->chart;

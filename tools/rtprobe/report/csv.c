@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "report/view.h"
 #include "util/text.h"
 
 /* The text as a safe CSV field. The caller frees it. */
@@ -68,15 +67,15 @@ void csv_write_samples(const struct result *result, FILE *out)
     }
 }
 
-static void write_summary_row(FILE *out, const struct series *series,
-                              const struct comparison *comparison)
+static void write_summary_row(FILE *out, const struct series *series)
 {
+    const struct comparison *comparison = series->comparison;
     const struct summary *of = &series->summary;
     const double figures[] = {of->median, of->ci_low, of->ci_high, of->p95, of->min, of->max};
     AUTO_FREE char *key = key_fields(series);
 
-    fprintf(out, "%s,%s,%zu,%zu,", key, series->better == BETTER_LOWER ? "lower" : "higher",
-            series->count, series->failures);
+    fprintf(out, "%s,%s,%zu,%zu,", key, better_name(series->better), series->count,
+            series->failures);
     for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
         csv_write_number(out, series->count ? figures[i] : NAN, ',');
     if (!comparison) {
@@ -92,12 +91,9 @@ static void write_summary_row(FILE *out, const struct series *series,
 
 void csv_write_summary(const struct result *result, FILE *out)
 {
-    struct lh_table *comparisons = comparisons_by_series(result);
-
     fputs("metric,target,host,params,unit,better,samples,failures,median,ci_low,ci_high,p95,min,"
           "max,baseline,ratio,ratio_low,ratio_high,verdict\n",
           out);
     for (size_t i = 0; i < result->series_count; i++)
-        write_summary_row(out, result->series[i], comparison_of(comparisons, result->series[i]));
-    lh_table_free(comparisons);
+        write_summary_row(out, result->series[i]);
 }

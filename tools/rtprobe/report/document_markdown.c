@@ -45,9 +45,7 @@ static void write_list(struct document *document, const struct strings *items)
     }
 }
 
-/*
- * A line that starts with a backtick is indented by four spaces, so that it cannot close the block.
- */
+/* A line that starts with a backtick is indented four spaces, so it cannot close the block. */
 static void write_code(struct document *document, const struct strings *lines)
 {
     fputs("```text\n", document->out);

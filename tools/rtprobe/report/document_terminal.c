@@ -69,9 +69,7 @@ static void add_line(struct libscols_table *table, const struct grid *grid,
     }
 }
 
-/*
- * The column titles and all rows except heading rows, aligned, one per line. The caller frees it.
- */
+/* The column titles and all but the heading rows, aligned, one per line. The caller frees it. */
 static char *align_rows(const struct grid *grid)
 {
     struct libscols_table *table = scols_new_table();

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "report/content.h"
+#include "report/report.h"
 #include "report/section.h"
 #include "stats/stats.h"
 #include "util/quantity.h"
@@ -261,8 +261,7 @@ static void describe_longest(const struct table *table, struct strings *sentence
 static bool measured_anything(const struct result *result)
 {
     for (const struct section *const *section = sections; *section; section++)
-        if ((*section)->verdicts_key &&
-            json_get(result->document, (*section)->verdicts_key, json_type_array))
+        if ((*section)->verdicts_key && result_list(result, (*section)->verdicts_key))
             return true;
     return result_has_samples(result);
 }
@@ -278,11 +277,10 @@ static double reduced_scale(json_object *run)
 
 static void describe_scale(const struct result *result, struct strings *sentences)
 {
-    json_object *runs = json_get(result->document, "runs", json_type_array);
     double whole = reduced_scale(result->document), least = 1;
 
-    for (size_t i = 0; i < json_length(runs); i++)
-        least = fmin(least, reduced_scale(json_object_array_get_idx(runs, i)));
+    json_array_foreach (result_list(result, "runs"), run)
+        least = fmin(least, reduced_scale(run));
     if (whole < 1)
         strings_addf(sentences,
                      "The plan ran at scale %g: these figures do not represent its full size.",

@@ -20,7 +20,7 @@ struct peers {
 
 struct comparer {
     struct nodes nodes;
-    json_object *places; /* host -> its index in `nodes` */
+    json_object *indexes; /* host -> its index in `nodes` */
     double least_sigmas;
 };
 
@@ -45,8 +45,8 @@ static struct peers *gather_peers(const struct result *result, size_t *count)
         AUTO_FREE char *key =
             xasprintf("%s\n%s\n%s\n%s\n%s", series->key.metric, series->key.target, params,
                       series->unit, json_text_or_empty(series->extra, "conditions"));
-        size_t place = rank_of(seen, key);
-        struct peers *peers = place < *count ? &all[place] : ARRAY_APPEND(all, *count);
+        size_t index = rank_of(seen, key);
+        struct peers *peers = index < *count ? &all[index] : ARRAY_APPEND(all, *count);
         *ARRAY_APPEND(peers->series, peers->count) = series;
     }
     return all;
@@ -55,11 +55,11 @@ static struct peers *gather_peers(const struct result *result, size_t *count)
 static struct node_summary *node_of(struct comparer *comparer, const char *host)
 {
     struct nodes *nodes = &comparer->nodes;
-    size_t place = rank_of(comparer->places, host);
+    size_t index = rank_of(comparer->indexes, host);
 
-    if (place == nodes->count)
+    if (index == nodes->count)
         ARRAY_APPEND(nodes->items, nodes->count)->name = host;
-    return &nodes->items[place];
+    return &nodes->items[index];
 }
 
 static void note_odd(struct node_summary *node, struct deviation deviation)
@@ -123,22 +123,9 @@ static int by_oddness_and_cost(const void *left, const void *right)
     return strverscmp(a->name, b->name);
 }
 
-static void attach_hosts(struct comparer *comparer, const struct result *result)
-{
-    json_object *hosts = json_get(result->document, "hosts", json_type_array);
-
-    for (size_t i = 0; i < json_length(hosts); i++) {
-        json_object *host = json_object_array_get_idx(hosts, i);
-        const char *name = json_get_text(host, "name");
-
-        if (name && json_object_object_get_ex(comparer->places, name, NULL))
-            node_of(comparer, name)->host = host;
-    }
-}
-
 struct nodes nodes_compare(const struct result *result)
 {
-    AUTO_JSON json_object *places = json_object_new_object();
+    AUTO_JSON json_object *indexes = json_object_new_object();
     size_t count, tests = 1;
     AUTO_FREE struct peers *all = gather_peers(result, &count);
 
@@ -149,14 +136,13 @@ struct nodes nodes_compare(const struct result *result)
      * By the normal tail bound, the chance that noise puts any of the `tests` series this many
      * standard deviations out is at most 5%.
      */
-    struct comparer comparer = {.places = places,
+    struct comparer comparer = {.indexes = indexes,
                                 .least_sigmas = sqrt(2 * log((double)tests / SIGNIFICANCE_LEVEL))};
     for (size_t i = 0; i < count; i++) {
         if (all[i].count > 1)
             compare_peers(&comparer, &all[i]);
         free(all[i].series);
     }
-    attach_hosts(&comparer, result);
 
     struct nodes nodes = comparer.nodes;
     if (nodes.count)
@@ -181,13 +167,9 @@ json_object *nodes_odd_json(const struct nodes *nodes)
     for (size_t i = 0; i < nodes->odd_count; i++) {
         const struct node_summary *node = &nodes->items[i];
         const struct series *series = node->oddest.series;
-        json_object *entry = json_push(list, json_object_new_object());
+        json_object *entry = json_push(list, series_key_to_json(&series->key));
 
-        json_set_text(entry, "host", node->name);
         json_set_text(entry, "verdict", node_verdict(node));
-        json_set_text(entry, "metric", series->key.metric);
-        json_set_text(entry, "target", series->key.target);
-        json_set(entry, "params", json_object_get(series->key.params));
         json_set_number(entry, "median", series->summary.median);
         json_set_number(entry, "typical", node->oddest.typical);
     }

@@ -17,13 +17,10 @@ struct deviation {
 
 struct node_summary {
     const char *name;
-    json_object *host;              /* its entry in "hosts", or NULL */
     size_t compared, worse, better; /* counts of series: all compared, oddly worse, oddly better */
     double log_cost;                /* the mean over the compared series */
-    /* the worst odd series, or else the best; zeroed if none is odd */
-    struct deviation oddest;
-    /* there were enough rounds and other nodes to tell if it is odd */
-    bool judged;
+    struct deviation oddest;        /* the worst odd series, or else the best; zeroed if none */
+    bool judged;                    /* it has enough rounds and peers to tell if it is odd */
 };
 
 struct nodes {

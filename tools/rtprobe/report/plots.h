@@ -32,4 +32,5 @@ int plots_draw(const struct result *result, struct charts *charts, json_object *
 
 /* Writes the CSV file that the scripts in plots/ read. */
 void chart_write_csv(const struct chart *chart, json_object *colours, FILE *out);
+/* Gives each target that has no colour yet the next one, in the user's order of targets. */
 void colours_assign(json_object *colours, const struct result *result);

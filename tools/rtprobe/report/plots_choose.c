@@ -110,11 +110,9 @@ static char *other_params(const struct group *group, const char *param)
 {
     AUTO_JSON json_object *others = json_object_new_object();
 
-    json_object_object_foreach(group->params, key, value)
-    {
-        if (strcmp(key, param) != 0)
-            json_set(others, key, json_object_get(value));
-    }
+    json_member_foreach (group->params, member)
+        if (strcmp(member.key, param) != 0)
+            json_set(others, member.key, json_object_get(member.val));
     return params_text(others);
 }
 
@@ -160,10 +158,8 @@ static void draw_lines(struct drawing *drawing)
     for (size_t i = 0; i < drawing->table->count; i++) {
         if (drawing->table->section->x_param)
             draw_against(drawing, i, drawing->table->section->x_param, 2);
-        for (struct lh_entry *entry =
-                 lh_table_head(json_object_get_object(drawing->table->groups[i].params));
-             entry; entry = lh_entry_next(entry))
-            draw_against(drawing, i, lh_entry_k(entry), 3);
+        json_member_foreach (drawing->table->groups[i].params, param)
+            draw_against(drawing, i, param.key, 3);
     }
 }
 
@@ -257,31 +253,25 @@ static void draw_bars(struct drawing *drawing, size_t first)
 static void list_targets(struct drawing *drawing)
 {
     const struct table *table = drawing->table;
-    json_object *document = drawing->view->result->document;
-    json_object *skipped = json_get(document, "skipped", json_type_array);
-    json_object *targets = json_get(document, "targets", json_type_array);
+    json_object *skipped = result_list(drawing->view->result, "skipped");
+    AUTO_STRINGS struct strings labels = result_labels(drawing->view->result);
     AUTO_JSON json_object *present = json_object_new_object();
 
     for (size_t i = 0; i < table->count; i++)
         for (size_t j = 0; j < table->groups[i].count; j++)
             json_set(present, table->groups[i].rows[j].series->key.target, NULL);
-    for (size_t i = 0; i < json_length(skipped); i++) {
-        json_object *entry = json_object_array_get_idx(skipped, i);
+    json_array_foreach (skipped, entry) {
         const char *metric = json_get_text(entry, "metric");
         const char *target = json_get_text(entry, "target");
         if (metric && target && *target && metric_in_suite(metric, table->suite))
             json_set(present, target, NULL);
     }
-    for (size_t i = 0; i < json_length(targets); i++) {
-        const char *label = json_get_text(json_object_array_get_idx(targets, i), "label");
-        if (label && json_object_object_get_ex(present, label, NULL)) {
-            strings_add(&drawing->targets, label);
-            json_object_object_del(present, label);
-        }
-    }
-    for (struct lh_entry *entry = lh_table_head(json_object_get_object(present)); entry;
-         entry = lh_entry_next(entry))
-        strings_add(&drawing->targets, lh_entry_k(entry));
+    for (size_t i = 0; i < labels.count; i++)
+        if (json_object_object_get_ex(present, labels.items[i], NULL))
+            strings_add(&drawing->targets, labels.items[i]);
+    json_member_foreach (present, label)
+        if (!strings_contain(&labels, label.key))
+            strings_add(&drawing->targets, label.key);
 }
 
 static void draw_table(const struct view *view, const struct table *table, struct charts *charts)

@@ -28,10 +28,7 @@ static bool has_data(const struct chart *chart)
     return false;
 }
 
-/*
- * An unused file name, "TITLE.KIND", from the chart's title up to its first colon. The caller frees
- * it.
- */
+/* An unused name "TITLE.KIND", with the title cut at its first colon. The caller frees it. */
 static char *unique_name(const struct chart *chart, json_object *taken)
 {
     char slug[64] = "";

@@ -2,16 +2,6 @@
 #include "report/section.h"
 #include "report/view.h"
 
-/* The order of the targets decides which one is the baseline. */
-static void copy_labels(const struct result *result, struct result *pooled)
-{
-    AUTO_STRINGS struct strings labels = result_labels(result);
-    json_object *targets = json_ensure_array(pooled->document, "targets");
-
-    for (size_t i = 0; i < labels.count; i++)
-        json_set_text(json_push(targets, json_object_new_object()), "label", labels.items[i]);
-}
-
 struct result *pool_hosts(const struct result *result)
 {
     AUTO_JSON json_object *hosts = json_object_new_object();
@@ -36,7 +26,8 @@ struct result *pool_hosts(const struct result *result)
 
     AUTO_FREE char *name = xasprintf("%zu hosts", host_count);
     struct result *pooled = result_new();
-    copy_labels(result, pooled);
+    /* The order of the targets decides which one is the baseline. */
+    json_set(pooled->document, "targets", json_object_get(result_list(result, "targets")));
     for (size_t host = 0; host < host_count; host++) {
         for (size_t i = first[host]; i; i = next[i]) {
             const struct series *own = result->series[i - 1];

@@ -1,7 +1,7 @@
 /* Writes the skips, errors and notes of a result, joining those that have the same text. */
 #include <string.h>
 
-#include "report/content.h"
+#include "report/report.h"
 #include "util/text.h"
 
 #define MAX_REMARKS 50
@@ -30,10 +30,8 @@ static char *list_names(json_object *remark, const char *kind, const char *separ
 {
     AUTO_STRINGS struct strings all = {0};
 
-    for (struct lh_entry *entry =
-             lh_table_head(json_object_get_object(json_ensure_object(remark, kind)));
-         entry; entry = lh_entry_next(entry))
-        strings_add(&all, lh_entry_k(entry));
+    json_member_foreach (json_get(remark, kind, json_type_object), name)
+        strings_add(&all, name.key);
     /* Targets run in random order, so sort everything but the metrics, whose order is fixed. */
     if (strcmp(kind, "metrics") != 0)
         strings_sort_naturally(&all);
@@ -70,16 +68,13 @@ static void list_lines(json_object *remarks, struct strings *lines)
 {
     AUTO_JSON json_object *by_text = json_object_new_object();
 
-    for (struct lh_entry *entry = lh_table_head(json_object_get_object(remarks)); entry;
-         entry = lh_entry_next(entry)) {
-        AUTO_FREE char *text = describe(lh_entry_v(entry));
-        add_name(json_ensure_object(by_text, text), "targets",
-                 json_get_text(lh_entry_v(entry), "target"));
+    json_member_foreach (remarks, entry) {
+        AUTO_FREE char *text = describe(entry.val);
+        add_name(json_ensure_object(by_text, text), "targets", json_get_text(entry.val, "target"));
     }
-    for (struct lh_entry *entry = lh_table_head(json_object_get_object(by_text)); entry;
-         entry = lh_entry_next(entry)) {
-        AUTO_FREE char *targets = list_names(lh_entry_v(entry), "targets", ", ");
-        const char *text = lh_entry_k(entry);
+    json_member_foreach (by_text, entry) {
+        AUTO_FREE char *targets = list_names(entry.val, "targets", ", ");
+        const char *text = entry.key;
 
         if (!*targets || (text_starts_with(text, targets) && strchr(": ", text[strlen(targets)])))
             strings_add(lines, text);
@@ -96,8 +91,7 @@ static json_object *gather(json_object *entries, const char *text_key, bool with
 {
     json_object *remarks = json_object_new_object();
 
-    for (size_t i = 0; i < json_length(entries); i++) {
-        json_object *entry = json_object_array_get_idx(entries, i);
+    json_array_foreach (entries, entry) {
         const char *text = json_get_text(entry, text_key);
         const char *target = json_get_text(entry, "target");
         AUTO_FREE char *params = params_text(json_get(entry, "params", json_type_object));
@@ -117,8 +111,7 @@ static void write_kind(const struct result *result, const char *kind, const char
                        const char *title, struct document *document)
 {
     bool with_hosts = result_host_count(result) > 1;
-    AUTO_JSON json_object *remarks =
-        gather(json_get(result->document, kind, json_type_array), text_key, with_hosts);
+    AUTO_JSON json_object *remarks = gather(result_list(result, kind), text_key, with_hosts);
     AUTO_STRINGS struct strings all = {0};
     AUTO_STRINGS struct strings lines = {0};
 

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "common/file.h"
-#include "report/content.h"
 #include "report/plots.h"
 #include "util/message.h"
 
@@ -30,12 +29,13 @@ static char *report_title(const struct view *view)
 
 static void write_origin(const struct result *result, struct document *document)
 {
-    json_object *hosts = json_get(result->document, "hosts", json_type_array);
     const char *started = json_get_text(result->document, "started");
     const char *description =
         json_get_text(json_get(result->document, "plan", json_type_object), "description");
-    size_t count = json_length(hosts);
-    const char *name = count ? json_get_text(json_object_array_get_idx(hosts, 0), "name") : NULL;
+    size_t count = result_host_count(result);
+    const char *name =
+        count ? json_get_text(json_object_array_get_idx(result_list(result, "hosts"), 0), "name")
+              : NULL;
     AUTO_FREE char *where = count == 1 && name ? xstrdup(name) : xasprintf("%zu hosts", count);
 
     document_paragraph(document, "Measured on %s%s%s.", where, started ? ", " : "",
@@ -47,7 +47,7 @@ static void write_origin(const struct result *result, struct document *document)
 static void write_findings(const struct view *view, struct document *document)
 {
     AUTO_STRINGS struct strings findings = {0};
-    size_t errors = json_length(json_get(view->result->document, "errors", json_type_array));
+    size_t errors = json_length(result_list(view->result, "errors"));
 
     findings_collect(view, &findings);
     if (errors)
@@ -88,9 +88,7 @@ static int create_in(struct output_dir *dir, const char *prefix, const char *nam
     return output_dir_create(dir, path, out, err);
 }
 
-/*
- * Saves the report of one result. `prefix` is "", or the result's subdirectory with a final slash.
- */
+/* Saves one result's report. `prefix` is "", or the result's subdirectory with a final slash. */
 static int save_one(const struct view *view, json_object *colours, struct output_dir *dir,
                     const char *prefix, struct error *err)
 {
@@ -167,10 +165,7 @@ static int save_views(const struct named_result *results, const struct view *vie
     return 0;
 }
 
-/*
- * index.html and report.md are common names, so refuse to replace a file that rtprobe did not
- * write.
- */
+/* index.html and report.md are common names, so never replace one that rtprobe did not write. */
 static int refuse_foreign(const struct output_dir *dir, struct error *err)
 {
     for (size_t i = 0; i < dir->names.count; i++) {

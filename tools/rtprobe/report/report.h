@@ -23,14 +23,24 @@ int report_save(const struct named_result *results, size_t count, const char *di
 /* Writes the findings, each suite, the remarks and the run's details. `charts` may be NULL. */
 void report_write(const struct view *view, const struct charts *charts, struct document *document);
 
+/* Adds the findings: sentences that say which target is best at each task, and how surely. */
+void findings_collect(const struct view *view, struct strings *sentences);
+
+/*
+ * Writes the general table of `suite` and then the suite's section. With NULL, writes the sections
+ * that belong to no suite.
+ */
+void tables_write(const struct view *view, const char *suite, struct document *document);
+
+/* Writes the lists of skipped metrics, errors and notes. */
+void remarks_write(const struct result *result, struct document *document);
+
 /* Writes the hosts, the targets' versions, the settings and the command. */
 void run_details_write(const struct result *result, struct document *document);
 
 void page_begin(FILE *out, const char *title);
 void page_link(FILE *out, const char *tag, const char *address, const char *text);
-/*
- * Writes the charts of `suite`. With NULL, writes the charts that belong to no suite in the view.
- */
+/* Writes the charts of `suite`, or with NULL those that belong to no suite in the view. */
 void page_charts(FILE *out, const struct view *view, const struct charts *charts,
                  const char *suite);
 void page_end(FILE *out);

@@ -18,19 +18,11 @@ static char *value_text(json_object *value)
 
     if (!json_object_is_type(value, json_type_array))
         return xstrdup(value ? json_object_get_string(value) : "");
-    for (size_t i = 0; i < json_length(value); i++) {
-        AUTO_FREE char *item = value_text(json_object_array_get_idx(value, i));
+    json_array_foreach (value, element) {
+        AUTO_FREE char *item = value_text(element);
         strings_add(&items, item);
     }
     return strings_join(&items, ", ");
-}
-
-static char *member_text(json_object *object, const char *key)
-{
-    json_object *value = NULL;
-
-    json_object_object_get_ex(object, key, &value);
-    return value_text(value);
 }
 
 /*
@@ -41,16 +33,15 @@ static json_object *group_alike(json_object *entries, const char *const *keys)
 {
     json_object *groups = json_object_new_object();
 
-    for (size_t i = 0; i < json_length(entries); i++) {
-        json_object *entry = json_object_array_get_idx(entries, i);
+    json_array_foreach (entries, entry) {
         AUTO_STRINGS struct strings values = {0};
 
         for (const char *const *key = keys + 1; *key; key++) {
-            AUTO_FREE char *value = member_text(entry, *key);
+            AUTO_FREE char *value = value_text(json_object_object_get(entry, *key));
             strings_add(&values, value);
         }
-        AUTO_FREE char *likeness = strings_join(&values, "\n");
-        json_push(json_ensure_array(groups, likeness), json_object_get(entry));
+        AUTO_FREE char *shared = strings_join(&values, "\n");
+        json_push(json_ensure_array(groups, shared), json_object_get(entry));
     }
     return groups;
 }
@@ -66,14 +57,15 @@ static void write_entries(json_object *entries, const char *const *keys, bool wi
         return;
     for (const char *const *key = keys; *key; key++)
         grid_column(&grid, *key, ALIGN_LEFT);
-    for (struct lh_entry *group = lh_table_head(json_object_get_object(groups));
-         group && grid.row_count < MAX_ROWS; group = lh_entry_next(group)) {
-        json_object *first = json_object_array_get_idx(lh_entry_v(group), 0);
-        size_t others = json_length(lh_entry_v(group)) - 1;
+    json_member_foreach (groups, group) {
+        json_object *first = json_object_array_get_idx(group.val, 0);
+        size_t others = json_length(group.val) - 1;
 
+        if (grid.row_count == MAX_ROWS)
+            break;
         grid_row(&grid);
         for (const char *const *key = keys; *key; key++) {
-            AUTO_FREE char *value = member_text(first, *key);
+            AUTO_FREE char *value = value_text(json_object_object_get(first, *key));
             if (key == keys && with_host && others)
                 grid_cell(&grid, "%s and %zu more", value, others);
             else
@@ -88,22 +80,16 @@ static void write_entries(json_object *entries, const char *const *keys, bool wi
 
 static void list_settings(json_object *settings, struct strings *lines)
 {
-    if (!settings)
-        return;
-    json_object_object_foreach(settings, suite, own)
-    {
+    json_member_foreach (settings, suite) {
         AUTO_STRINGS struct strings pairs = {0};
 
-        if (!json_object_is_type(own, json_type_object))
-            continue;
-        json_object_object_foreach(own, name, value)
-        {
-            AUTO_FREE char *text = value_text(value);
-            strings_addf(&pairs, "%s %s", name, text);
+        json_member_foreach (suite.val, setting) {
+            AUTO_FREE char *text = value_text(setting.val);
+            strings_addf(&pairs, "%s %s", setting.key, text);
         }
         AUTO_FREE char *joined = strings_join(&pairs, "; ");
         if (*joined)
-            strings_addf(lines, "Settings of %s: %s", suite, joined);
+            strings_addf(lines, "Settings of %s: %s", suite.key, joined);
     }
 }
 
@@ -149,18 +135,17 @@ static void write_commands(const struct strings *commands, struct document *docu
 
 void run_details_write(const struct result *result, struct document *document)
 {
-    json_object *hosts = json_get(result->document, "hosts", json_type_array);
-    json_object *merged_runs = json_get(result->document, "runs", json_type_array);
-    AUTO_FREE char *seed = member_text(result->document, "seed");
+    json_object *hosts = result_list(result, "hosts");
+    AUTO_FREE char *seed = value_text(json_object_object_get(result->document, "seed"));
     AUTO_STRINGS struct strings commands = {0};
     AUTO_STRINGS struct strings settings = {0};
 
     write_entries(hosts, host_keys, true, json_length(hosts) == 1 ? "Host" : "Hosts", document);
-    write_entries(json_get(result->document, "targets", json_type_array), target_keys,
-                  json_length(hosts) > 1, "Versions", document);
+    write_entries(result_list(result, "targets"), target_keys, json_length(hosts) > 1, "Versions",
+                  document);
     add_command(result->document, &commands);
-    for (size_t i = 0; i < json_length(merged_runs); i++)
-        add_command(json_object_array_get_idx(merged_runs, i), &commands);
+    json_array_foreach (result_list(result, "runs"), run)
+        add_command(run, &commands);
     if (*seed)
         strings_addf(&settings, "Seed: %s", seed);
     list_cells(json_get(result->document, "plan", json_type_object), &settings);

@@ -10,18 +10,10 @@
 #define MAX_SENTENCES 5
 #define MAX_ROWS 20
 
-/* "METRIC (PARAMS) of TARGET". The caller frees it. */
-static char *series_title(const struct series *series)
-{
-    AUTO_FREE char *title = title_with_params(series->key.metric, series->key.params);
-
-    return xasprintf("%s of %s", title, series->key.target);
-}
-
 static void add_sentence(const struct node_summary *node, struct strings *sentences)
 {
     const struct series *series = node->oddest.series;
-    AUTO_FREE char *title = series_title(series);
+    AUTO_FREE char *title = series_title(series->key);
 
     strings_addf(
         sentences,
@@ -38,8 +30,8 @@ static void find_failed(const struct result *result, struct strings *sentences)
     json_object *nodes = json_get(cluster, "nodes", json_type_array);
     size_t failed = 0;
 
-    for (size_t i = 0; i < json_length(nodes); i++)
-        failed += json_get_text(json_object_array_get_idx(nodes, i), "reason") != NULL;
+    json_array_foreach (nodes, node)
+        failed += json_get_text(node, "reason") != NULL;
     if (failed)
         strings_addf(sentences, "%zu of %zu nodes failed; the errors say why.", failed,
                      json_length(nodes));
@@ -62,18 +54,19 @@ static void find(const struct view *view, struct strings *sentences)
                      nodes.count - nodes.judged_count, nodes.count);
 }
 
-static void add_row(struct grid *grid, const struct node_summary *node)
+static void add_row(struct grid *grid, const struct result *result, const struct node_summary *node)
 {
+    json_object *host = result_entry(result, "hosts", "name", node->name);
     const struct series *series = node->oddest.series;
 
     grid_row(grid);
     grid_cell(grid, "%s", node->name);
     grid_cell(grid, "%.2fx", exp(node->log_cost));
     grid_cell(grid, "%s", node_verdict(node));
-    grid_cell(grid, "%s", json_text_or_empty(node->host, "kernel"));
-    grid_cell(grid, "%s", json_text_or_empty(node->host, "cpu"));
+    grid_cell(grid, "%s", json_text_or_empty(host, "kernel"));
+    grid_cell(grid, "%s", json_text_or_empty(host, "cpu"));
     if (series) {
-        AUTO_FREE char *title = series_title(series);
+        AUTO_FREE char *title = series_title(series->key);
         grid_cell(grid, "%s: %.2fx", title, series->summary.median / node->oddest.typical);
     }
 }
@@ -92,7 +85,7 @@ static void write_section(const struct result *result, struct document *document
     grid_column(&grid, "cpu", ALIGN_LEFT);
     grid_column(&grid, "oddest figure", ALIGN_LEFT);
     for (size_t i = 0; i < nodes.count && (i < MAX_ROWS || i < nodes.odd_count); i++)
-        add_row(&grid, &nodes.items[i]);
+        add_row(&grid, result, &nodes.items[i]);
 
     document_heading(document, 2, "Nodes");
     document_grid(document, &grid);
@@ -116,7 +109,7 @@ static void draw(const struct result *result, struct charts *charts)
         return;
 
     struct chart *chart =
-        charts_add(charts, CHART_BARS, "nodes", "x", "Cost of nodes, over the typical node's");
+        charts_add(charts, CHART_BARS, "nodes", "x", "Cost of nodes, relative to the typical node");
     chart->hint = "lower is better";
     for (size_t i = 0; i < nodes.count && i < MAX_ROWS; i++) {
         const char *kind = i < nodes.odd_count ? "odd nodes" : "other nodes";
@@ -137,7 +130,8 @@ static int save(const struct result *result, struct output_dir *dir, struct erro
         return error_code(err);
     fputs("node,cost,odd,figures,oddly_worse,oddly_better,oddest\n", out);
     for (const struct node_summary *node = nodes.items; node < nodes.items + nodes.count; node++) {
-        AUTO_FREE char *oddest = node->oddest.series ? series_title(node->oddest.series) : NULL;
+        AUTO_FREE char *oddest =
+            node->oddest.series ? series_title(node->oddest.series->key) : NULL;
 
         csv_write_text(out, node->name, ',');
         csv_write_number(out, exp(node->log_cost), ',');

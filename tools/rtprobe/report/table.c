@@ -1,7 +1,7 @@
 /* Writes the general table of each suite, and prints a whole result to the terminal. */
 #include <string.h>
 
-#include "report/content.h"
+#include "report/report.h"
 #include "report/section.h"
 #include "report/writers.h"
 #include "stats/stats.h"

@@ -22,22 +22,6 @@ size_t rank_of(json_object *seen, const char *word)
     return (size_t)json_object_get_int(rank);
 }
 
-struct lh_table *comparisons_by_series(const struct result *result)
-{
-    struct lh_table *table = lh_kptr_table_new(2 * (int)result->comparison_count + 16, NULL);
-
-    for (size_t i = 0; i < result->comparison_count; i++)
-        lh_table_insert(table, result->comparisons[i].series, &result->comparisons[i]);
-    return table;
-}
-
-const struct comparison *comparison_of(struct lh_table *table, const struct series *series)
-{
-    void *comparison = NULL;
-
-    return lh_table_lookup_ex(table, series, &comparison) ? comparison : NULL;
-}
-
 /* The series METRIC.cpu or METRIC.memory, which is shown as a column beside METRIC. May be NULL. */
 static const struct series *cost_series(const struct result *result, const struct series *series,
                                         const char *suffix)
@@ -71,9 +55,9 @@ static bool is_cost_series(const struct result *result, const struct series *ser
  */
 static size_t index_in_suite(const char *metric)
 {
-    size_t place;
+    size_t index;
 
-    return metric_find(metric, &place) ? place : SIZE_MAX;
+    return metric_find(metric, &index) ? index : SIZE_MAX;
 }
 
 /*
@@ -88,9 +72,8 @@ static char *params_order(json_object *known, json_object *params)
 
     if (json_get_text(known, text))
         return xstrdup(json_get_text(known, text));
-    for (struct lh_entry *entry = lh_table_head(json_object_get_object(params)); entry;
-         entry = lh_entry_next(entry))
-        strings_add(&values, json_compact(lh_entry_v(entry)));
+    json_member_foreach (params, member)
+        strings_add(&values, json_compact(member.val));
 
     char *order = strings_join(&values, " ");
     json_set(known, text, json_object_new_string(order));
@@ -138,15 +121,13 @@ static size_t sort_series(struct view *view, const struct result *shown, struct 
     AUTO_JSON json_object *metrics = json_object_new_object();
     AUTO_JSON json_object *orders = json_object_new_object();
     AUTO_JSON json_object *labels = json_object_new_object();
-    json_object *targets = json_get(shown->document, "targets", json_type_array);
+    AUTO_STRINGS struct strings targets = result_labels(shown);
     size_t count = 0;
 
     for (size_t i = 0; i < view->result->series_count; i++)
         suite_number(view, view->result->series[i]->key.metric, &suite_name);
-    for (size_t i = 0; i < json_length(targets); i++) {
-        const char *label = json_get_text(json_object_array_get_idx(targets, i), "label");
-        rank_of(labels, label ? label : "");
-    }
+    for (size_t i = 0; i < targets.count; i++)
+        rank_of(labels, targets.items[i]);
     for (size_t i = 0; i < shown->series_count; i++) {
         const struct series *series = shown->series[i];
         if (section_owns(series) || is_cost_series(shown, series))
@@ -226,7 +207,6 @@ struct view view_of(const struct result *result)
 {
     struct view view = {.result = result, .pooled = pool_hosts(result)};
     const struct result *shown = view.pooled ? view.pooled : result;
-    struct lh_table *comparisons = comparisons_by_series(shown);
     AUTO_FREE struct entry *entries = xcalloc(shown->series_count + 1, sizeof(*entries));
     size_t count = sort_series(&view, shown, entries);
 
@@ -237,7 +217,7 @@ struct view view_of(const struct result *result)
         add_row(&view.groups[view.group_count - 1],
                 (struct row){
                     .series = series,
-                    .comparison = comparison_of(comparisons, series),
+                    .comparison = series->comparison,
                     .cpu = cost_series(shown, series, ".cpu"),
                     .memory = cost_series(shown, series, ".memory"),
                     .is_control = target_is_control(result, series->key.target),
@@ -247,7 +227,6 @@ struct view view_of(const struct result *result)
         free(entries[i].params_text);
         free(entries[i].params_order);
     }
-    lh_table_free(comparisons);
     divide_into_tables(&view);
     return view;
 }
@@ -265,8 +244,7 @@ void view_clear(struct view *view)
     free(view->groups);
     free(view->tables);
     strings_clear(&view->suites);
-    if (view->pooled)
-        result_free(view->pooled);
+    result_free(view->pooled);
     *view = (struct view){0};
 }
 

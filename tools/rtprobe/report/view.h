@@ -74,7 +74,3 @@ const struct row *group_find(const struct group *group, const char *target);
 
 /* Numbers words from 0 in order of first appearance, remembering them in the object `seen`. */
 size_t rank_of(json_object *seen, const char *word);
-
-/* A hash table for comparison_of(). Free it with lh_table_free(). */
-struct lh_table *comparisons_by_series(const struct result *result);
-const struct comparison *comparison_of(struct lh_table *table, const struct series *series);

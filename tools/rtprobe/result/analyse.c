@@ -7,8 +7,7 @@
 
 /* A comparison that has its ratio, and still needs its p-value and verdict. */
 struct candidate {
-    size_t comparison;
-    const struct series *series, *baseline;
+    struct comparison *comparison;
     struct paired_test test;
 };
 
@@ -95,7 +94,7 @@ static bool estimate(struct comparison *comparison, struct paired_test *test)
     return isfinite(comparison->ci_high);
 }
 
-static enum verdict judge(const struct comparison *comparison)
+static enum verdict choose_verdict(const struct comparison *comparison)
 {
     if (comparison->pairs < STATS_MIN_ROUNDS)
         return VERDICT_UNRESOLVED;
@@ -110,20 +109,21 @@ static enum verdict judge(const struct comparison *comparison)
 
 static int by_host(const struct candidate *a, const struct candidate *b)
 {
-    return strcmp(a->series->key.host, b->series->key.host);
+    return strcmp(a->comparison->series->key.host, b->comparison->series->key.host);
 }
 
 static int by_host_and_pair(const void *left, const void *right)
 {
-    const struct candidate *a = left, *b = right;
-    int order = by_host(a, b);
+    const struct comparison *a = ((const struct candidate *)left)->comparison;
+    const struct comparison *b = ((const struct candidate *)right)->comparison;
+    int order = by_host(left, right);
 
     order = order ? order : strcmp(a->series->key.target, b->series->key.target);
     return order ? order : strcmp(a->baseline->key.target, b->baseline->key.target);
 }
 
-/* Judges all comparisons of one host together. They are sorted by target and baseline. */
-static void judge_table(struct result *result, const struct candidate *table, size_t size)
+/* Tests all comparisons of one host together. They must be sorted by target and baseline. */
+static void test_table(const struct candidate *table, size_t size)
 {
     AUTO_FREE struct paired_test *tests = xcalloc(size, sizeof(struct paired_test));
 
@@ -134,10 +134,10 @@ static void judge_table(struct result *result, const struct candidate *table, si
         significance_test(tests + first, next - first, size);
     }
     for (size_t i = 0; i < size; i++) {
-        struct comparison *comparison = &result->comparisons[table[i].comparison];
+        struct comparison *comparison = table[i].comparison;
 
         comparison->p_value = tests[i].p_value;
-        comparison->verdict = judge(comparison);
+        comparison->verdict = choose_verdict(comparison);
         free(tests[i].differences);
         free(tests[i].rounds);
     }
@@ -156,14 +156,15 @@ void result_analyse(struct result *result)
     result->comparisons =
         xreallocarray(result->comparisons, result->series_count, sizeof(struct comparison));
     for (size_t i = 0; i < result->series_count; i++) {
-        const struct series *series = result->series[i];
-        struct comparison comparison = {
-            series, series->count ? find_baseline(result, &labels, series) : NULL};
+        struct series *series = result->series[i];
+        struct comparison *comparison = &result->comparisons[count];
         struct paired_test test = {0};
 
-        if (comparison.baseline && estimate(&comparison, &test)) {
-            candidates[count] = (struct candidate){count, series, comparison.baseline, test};
-            result->comparisons[count++] = comparison;
+        *comparison = (struct comparison){series, find_baseline(result, &labels, series)};
+        series->comparison = NULL;
+        if (series->count && comparison->baseline && estimate(comparison, &test)) {
+            series->comparison = comparison;
+            candidates[count++] = (struct candidate){comparison, test};
         } else {
             free(test.differences);
             free(test.rounds);
@@ -175,6 +176,6 @@ void result_analyse(struct result *result)
     for (size_t first = 0, next; first < count; first = next) {
         for (next = first; next < count && by_host(&candidates[first], &candidates[next]) == 0;)
             next++;
-        judge_table(result, candidates + first, next - first);
+        test_table(candidates + first, next - first);
     }
 }

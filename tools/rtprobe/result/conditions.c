@@ -2,13 +2,14 @@
 
 #include <string.h>
 
+#include "result/copy.h"
 #include "result/suite_info.h"
 
 static json_object *pick(json_object *entry, const char *const *keys)
 {
     json_object *picked = json_object_new_object();
 
-    for (; *keys; keys++)
+    for (; keys && *keys; keys++)
         if (json_object_object_get(entry, *keys))
             json_set(picked, *keys, json_object_get(json_object_object_get(entry, *keys)));
     return picked;
@@ -35,11 +36,6 @@ static bool only_selects(const char *suite, const char *setting)
     return def && (def->type == OPTION_WORDS || def->type == OPTION_COUNTS);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /*
  * If a plan has several cells of one suite, "settings" holds only the values that they share. So
  * the settings of each cell are conditions too.
@@ -50,8 +46,7 @@ static void add_cells(const struct result *result, const char *suite, json_objec
     json_object *cells = json_get(plan, "cells", json_type_array);
     AUTO_JSON json_object *own = json_object_new_array();
 
-    for (size_t i = 0; i < json_length(cells); i++) {
-        json_object *cell = json_object_array_get_idx(cells, i);
+    json_array_foreach (cells, cell) {
         const char *name = json_get_text(cell, "suite");
 
         if (name && strcmp(name, suite) == 0)
@@ -70,15 +65,12 @@ json_object *conditions_of_metric(const struct result *result, const char *metri
 
     if (!settings)
         return json_object_new_object();
-    for (struct lh_entry *entry = json_object_get_object(settings)->head; entry;
-         entry = entry->next)
-        if (!only_selects(suite, lh_entry_k(entry)))
-            strings_add(&names, lh_entry_k(entry));
-    if (names.count)
-        qsort(names.items, names.count, sizeof(*names.items), compare_names);
+    json_member_foreach (settings, setting)
+        if (!only_selects(suite, setting.key))
+            strings_add(&names, setting.key);
+    strings_sort(&names);
 
-    json_object *conditions =
-        names.count ? pick(settings, strings_argv(&names)) : json_object_new_object();
+    json_object *conditions = pick(settings, strings_argv(&names));
     add_cells(result, suite, conditions);
     return conditions;
 }
@@ -91,27 +83,19 @@ static const char *shown(json_object *value)
                                                         : json_compact(value);
 }
 
-static void list_differences(json_object *keys, json_object *old, json_object *new,
-                             struct strings *lines)
-{
-    if (!json_object_is_type(keys, json_type_object))
-        return;
-    for (struct lh_entry *entry = json_object_get_object(keys)->head; entry; entry = entry->next) {
-        const char *key = lh_entry_k(entry);
-        json_object *before = json_object_object_get(old, key);
-        json_object *after = json_object_object_get(new, key);
-
-        if ((keys == old || !before) && !json_object_equal(before, after))
-            strings_addf(lines, "%s: %.200s -> %.200s", key, shown(before), shown(after));
-    }
-}
-
 char *conditions_difference(json_object *old, json_object *new)
 {
+    AUTO_JSON json_object *both = json_add_missing(json_object_new_object(), old);
     AUTO_STRINGS struct strings lines = {0};
 
-    list_differences(old, old, new, &lines);
-    list_differences(new, old, new, &lines);
+    json_add_missing(both, new);
+    json_member_foreach (both, member) {
+        json_object *before = json_object_object_get(old, member.key);
+        json_object *after = json_object_object_get(new, member.key);
+
+        if (!json_object_equal(before, after))
+            strings_addf(&lines, "%s: %.200s -> %.200s", member.key, shown(before), shown(after));
+    }
     return strings_join(&lines, "; ");
 }
 
@@ -126,8 +110,8 @@ char *cell_title(json_object *cell)
 
         if (json_object_is_type(value, json_type_string))
             strings_add(&items, json_object_get_string(value));
-        for (size_t i = 0; i < json_length(value); i++)
-            strings_add(&items, json_object_get_string(json_object_array_get_idx(value, i)) ?: "");
+        json_array_foreach (value, item)
+            strings_add(&items, json_object_get_string(item) ?: "");
 
         AUTO_FREE char *joined = strings_join(&items, ",");
         strings_addf(&words, "%s=%s", key, joined);

@@ -15,20 +15,16 @@ static const struct remark_kind {
 
 json_object *json_add_missing(json_object *to, json_object *from)
 {
-    if (!from)
-        return to;
-    json_object_object_foreach(from, key, value)
-    {
-        if (!json_object_object_get_ex(to, key, NULL))
-            json_set(to, key, json_object_get(value));
-    }
+    json_member_foreach (from, member)
+        if (!json_object_object_get_ex(to, member.key, NULL))
+            json_set(to, member.key, json_object_get(member.val));
     return to;
 }
 
 bool result_key_holds_records(const char *name, json_object *value)
 {
-    for (size_t i = 0; i < json_length(value); i++)
-        if (!json_object_is_type(json_object_array_get_idx(value, i), json_type_object))
+    json_array_foreach (value, item)
+        if (!json_object_is_type(item, json_type_object))
             return false;
     return json_length(value) && strcmp(name, "runs") != 0 && !text_is_among(name, result_lists);
 }
@@ -61,9 +57,8 @@ void result_copy_entries(struct result *to, const struct result *from,
 
         if (!kind && !result_key_holds_records(name, list))
             continue;
-        for (size_t i = 0; i < json_length(list); i++) {
-            AUTO_JSON json_object *entry =
-                json_add_missing(json_object_new_object(), json_object_array_get_idx(list, i));
+        json_array_foreach (list, original) {
+            AUTO_JSON json_object *entry = json_add_missing(json_object_new_object(), original);
 
             adjust(entry, context);
             if (kind)
@@ -88,8 +83,8 @@ static void copy_extra(struct series *to, const struct series *from)
         if (!known && value && json_object_deep_copy(value, &copy, NULL) == 0)
             json_set(to->extra, key, copy);
         else if (to->count && json_length(known) == to->count && json_length(value) == from->count)
-            for (size_t i = 0; i < from->count; i++)
-                json_push(known, json_object_get(json_object_array_get_idx(value, i)));
+            json_array_foreach (value, item)
+                json_push(known, json_object_get(item));
     }
 }
 

@@ -25,11 +25,9 @@ static const struct {
 
 static void keep_other_keys(json_object *from, const char *const *known, json_object *to)
 {
-    json_object_object_foreach(from, key, value)
-    {
-        if (!text_is_among(key, known))
-            json_set(to, key, json_object_get(value));
-    }
+    json_member_foreach (from, member)
+        if (!text_is_among(member.key, known))
+            json_set(to, member.key, json_object_get(member.val));
 }
 
 static int require_texts(json_object *entry, const char *const *keys, struct error *err)

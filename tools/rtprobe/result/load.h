@@ -4,8 +4,7 @@
 #include "result/result.h"
 
 #define RESULT_FILE "result.json"
-/* the checkpoint of a plan that has not finished */
-#define RESULT_UNFINISHED_FILE "unfinished.json"
+#define RESULT_UNFINISHED_FILE "unfinished.json" /* the checkpoint of a running plan */
 #define RESULT_MAX_BYTES ((size_t)1 << 30)
 
 /*

@@ -5,7 +5,6 @@
 
 #include "result/conditions.h"
 #include "result/copy.h"
-#include "result/merge_runs.h"
 
 #define MAX_ROUND (UINT32_MAX / 2)
 
@@ -19,9 +18,7 @@ struct merge_input {
     json_object *first_rounds; /* host -> offset that is added to its rounds */
 };
 
-/*
- * Numbers the different conditions that `what` has been seen with, from 1 in order of appearance.
- */
+/* Numbers the different conditions that `what` was seen with, from 1 in order of appearance. */
 static int variant_number(struct merger *merger, const char *what, const char *conditions)
 {
     json_object *known = json_ensure_object(merger->variants, what);
@@ -88,7 +85,7 @@ static void add_host(struct merge_input *input, json_object *host)
 /* Returns the key with its host and target renamed as they are in the merged result. */
 static struct series_key renamed(const struct merge_input *input, struct series_key key)
 {
-    json_object *hosts = json_get(input->source->document, "hosts", json_type_array);
+    json_object *hosts = result_list(input->source, "hosts");
 
     if (!key.host && json_length(hosts) == 1)
         key.host = json_get_text(json_object_array_get_idx(hosts, 0), "name");
@@ -155,11 +152,9 @@ static const char *digest_conditions(struct merge_input *input, const struct ser
  */
 static int64_t first_round(struct merge_input *input, const char *host)
 {
-    json_object *next = json_get(input->merger->next_rounds, host, json_type_int);
-
     if (!json_get(input->first_rounds, host, json_type_int))
-        json_set_int(input->first_rounds, host, json_object_get_int64(next));
-    return json_object_get_int64(json_get(input->first_rounds, host, json_type_int));
+        json_set_int(input->first_rounds, host, json_get_int(input->merger->next_rounds, host));
+    return json_get_int(input->first_rounds, host);
 }
 
 static void add_series(struct merge_input *input, const struct series *from)
@@ -185,19 +180,8 @@ static void add_series(struct merge_input *input, const struct series *from)
     int64_t end = from->count ? first + from->rounds[from->count - 1] + 1 : 0;
     struct series *series = result_copy_series(merger->result, &key, from, (uint32_t)first);
     json_set_text(series->extra, "conditions", digest);
-    if (end > json_object_get_int64(json_get(merger->next_rounds, key.host, json_type_int)))
+    if (end > json_get_int(merger->next_rounds, key.host))
         json_set_int(merger->next_rounds, key.host, end);
-}
-
-static void add_lists(struct merge_input *input)
-{
-    json_object *hosts = json_get(input->source->document, "hosts", json_type_array);
-    json_object *targets = json_get(input->source->document, "targets", json_type_array);
-
-    for (size_t i = 0; i < json_length(hosts); i++)
-        add_host(input, json_object_array_get_idx(hosts, i));
-    for (size_t i = 0; i < json_length(targets); i++)
-        add_target(input, json_object_array_get_idx(targets, i));
 }
 
 /* Gives a remark or a suite's record the host, target and round of the merged result. */
@@ -216,8 +200,8 @@ static void rename_entry(json_object *entry, void *input)
 static int check_source(const struct merger *merger, const struct result *source, json_object *runs,
                         struct error *err)
 {
-    for (size_t i = 0; i < json_length(runs); i++) {
-        const char *id = json_get_text(json_object_array_get_idx(runs, i), "id");
+    json_array_foreach (runs, run) {
+        const char *id = json_get_text(run, "id");
         const char *other = id ? json_get_text(merger->seen, id) : NULL;
 
         if (other)
@@ -226,10 +210,9 @@ static int check_source(const struct merger *merger, const struct result *source
     }
     for (size_t i = 0; i < source->series_count; i++) {
         const struct series *series = source->series[i];
-        json_object *used = json_get(merger->next_rounds, series->key.host, json_type_int);
+        int64_t used = json_get_int(merger->next_rounds, series->key.host);
 
-        if (series->count &&
-            json_object_get_int64(used) + series->rounds[series->count - 1] > MAX_ROUND)
+        if (series->count && used + series->rounds[series->count - 1] > MAX_ROUND)
             return error_set(err, ERANGE, "its rounds go past the limit of %u", MAX_ROUND);
     }
     return 0;
@@ -259,13 +242,14 @@ int merger_add(struct merger *merger, const struct result *source, const char *n
     merger_start(merger);
     if (check_source(merger, source, runs, err) < 0)
         return error_wrap(err, "%s", name);
-    add_lists(&input);
+    json_array_foreach (result_list(source, "hosts"), host)
+        add_host(&input, host);
+    json_array_foreach (result_list(source, "targets"), target)
+        add_target(&input, target);
     for (size_t i = 0; i < source->series_count; i++)
         add_series(&input, source->series[i]);
     result_copy_entries(merger->result, source, rename_entry, &input);
-    for (size_t i = 0; i < json_length(runs); i++) {
-        json_object *run = json_object_array_get_idx(runs, i);
-
+    json_array_foreach (runs, run) {
         json_push(json_ensure_array(merger->result->document, "runs"), json_object_get(run));
         if (json_get_text(run, "id"))
             json_set_text(merger->seen, json_get_text(run, "id"), name);

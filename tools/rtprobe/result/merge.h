@@ -20,9 +20,21 @@ struct merger {
 int merger_add(struct merger *merger, const struct result *source, const char *name,
                struct error *err);
 
-/*
- * Returns the merged result, not yet analysed, and clears the merger. The caller frees the result.
- */
+/* Clears the merger and returns the merged result, not yet analysed. The caller frees it. */
 struct result *merger_finish(struct merger *merger);
 void merger_clear(struct merger *merger);
 #define AUTO_MERGER __attribute__((cleanup(merger_clear)))
+
+/* The rest is for merge.c. */
+
+/*
+ * Returns an array with the source's entry for "runs", or with all its entries if the source is
+ * itself a merged result. Entries with equal "id" are the same run. The caller frees the array.
+ */
+json_object *merge_list_runs(const struct result *source, const char *name);
+
+/*
+ * Copies a key to the top level of `document` if all runs that have the key agree on its value.
+ * "command", "plan", "seed" and "settings" are copied only if every run has them.
+ */
+void merge_lift_common_keys(json_object *document);

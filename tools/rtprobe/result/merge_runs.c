@@ -1,6 +1,9 @@
-#include "result/merge_runs.h"
-
+/*
+ * The "runs" array of a merged result. For each source, it keeps the top-level keys that cannot be
+ * merged, such as the seed and the command.
+ */
 #include "result/copy.h"
+#include "result/merge.h"
 #include "util/text.h"
 
 /*
@@ -22,7 +25,7 @@ static char *identify_run(const struct result *source)
 
 json_object *merge_list_runs(const struct result *source, const char *name)
 {
-    json_object *earlier = json_get(source->document, "runs", json_type_array);
+    json_object *earlier = result_list(source, "runs");
 
     if (json_get_text(json_length(earlier) ? json_object_array_get_idx(earlier, 0) : NULL,
                       "source"))
@@ -33,12 +36,11 @@ json_object *merge_list_runs(const struct result *source, const char *name)
     AUTO_FREE char *id = identify_run(source);
     json_set_text(run, "source", name);
     json_set_text(run, "id", id);
-    json_object_object_foreach(source->document, key, value)
-    {
-        if (!text_is_among(key, result_lists) && !result_key_holds_records(key, value) &&
-            !json_object_object_get(run, key))
-            json_set(run, key, json_object_get(value));
-    }
+    json_member_foreach (source->document, member)
+        if (!text_is_among(member.key, result_lists) &&
+            !result_key_holds_records(member.key, member.val) &&
+            !json_object_object_get(run, member.key))
+            json_set(run, member.key, json_object_get(member.val));
     if (source->series_count)
         json_set_text(run, "host", source->series[0]->key.host);
     return runs;
@@ -55,25 +57,20 @@ void merge_lift_common_keys(json_object *document)
 
     for (size_t i = 0; i < ARRAY_SIZE(per_run); i++)
         json_set_bool(excluded, per_run[i], true);
-    for (size_t i = 0; i < json_length(runs); i++) {
-        json_object *run = json_object_array_get_idx(runs, i);
-
+    json_array_foreach (runs, run) {
         if (!json_object_is_type(run, json_type_object))
             continue;
-        interrupted |= json_object_get_boolean(json_get(run, "interrupted", json_type_boolean));
+        interrupted |= json_get_bool(run, "interrupted");
         for (size_t j = 0; j < ARRAY_SIZE(needed_in_all); j++)
             if (!json_object_object_get(run, needed_in_all[j]))
                 json_set_bool(excluded, needed_in_all[j], true);
         json_add_missing(common, run);
-        json_object_object_foreach(run, key, value)
-        {
-            if (!json_object_equal(value, json_object_object_get(common, key)))
-                json_set_bool(excluded, key, true);
-        }
+        json_member_foreach (run, member)
+            if (!json_object_equal(member.val, json_object_object_get(common, member.key)))
+                json_set_bool(excluded, member.key, true);
     }
-    for (struct lh_entry *entry = json_object_get_object(excluded)->head; entry;
-         entry = entry->next)
-        json_object_object_del(common, lh_entry_k(entry));
+    json_member_foreach (excluded, member)
+        json_object_object_del(common, member.key);
     json_add_missing(document, common);
     if (interrupted)
         json_set_bool(document, "interrupted", true);

@@ -8,6 +8,11 @@ enum better {
     BETTER_HIGHER,
 };
 
+static inline const char *better_name(enum better better)
+{
+    return better == BETTER_LOWER ? "lower" : "higher";
+}
+
 struct metric {
     const char *name; /* "SUITE.NAME" */
     /* "ns", "B", "B/s", "bit/s", "1/s", "flop/s", "Hz", or "" for a plain number */

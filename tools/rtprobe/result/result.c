@@ -46,26 +46,16 @@ void result_free(struct result *result)
     free(result);
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static char *join_params(json_object *params, const char *separator)
 {
     AUTO_STRINGS struct strings pairs = {0};
-    json_object_iter member;
 
-    if (!json_object_is_type(params, json_type_object))
-        return xstrdup("");
-    json_object_object_foreachC(params, member)
-    {
+    json_member_foreach (params, member) {
         bool is_text = json_object_is_type(member.val, json_type_string);
         strings_addf(&pairs, "%s=%s", member.key,
                      is_text ? json_object_get_string(member.val) : json_compact(member.val));
     }
-    if (pairs.count)
-        qsort(pairs.items, pairs.count, sizeof(*pairs.items), compare_texts);
+    strings_sort(&pairs);
     return strings_join(&pairs, separator);
 }
 
@@ -81,9 +71,11 @@ char *title_with_params(const char *name, json_object *params)
     return *text ? xasprintf("%s (%s)", name, text) : xstrdup(name);
 }
 
-static const char *or_empty(const char *text)
+char *series_title(struct series_key key)
 {
-    return text ? text : "";
+    AUTO_FREE char *title = title_with_params(key.metric, key.params);
+
+    return xasprintf("%s of %s", title, key.target);
 }
 
 /* The separators are bytes that UTF-8 never uses, so different keys cannot give the same text. */
@@ -91,8 +83,8 @@ static char *index_key(const char *kind, const struct series_key *key, const cha
 {
     AUTO_FREE char *params = join_params(key->params, "\xfe");
 
-    return xasprintf("%s\xff%s\xff%s\xff%s\xff%s\xff%s", kind, or_empty(key->metric),
-                     or_empty(key->target), or_empty(key->host), params, text);
+    return xasprintf("%s\xff%s\xff%s\xff%s\xff%s\xff%s", kind, key->metric ?: "", key->target ?: "",
+                     key->host ?: "", params, text);
 }
 
 struct series *result_find(const struct result *result, const struct series_key *key)
@@ -120,7 +112,7 @@ struct series *result_series(struct result *result, const struct series_key *key
 
     series = xcalloc(1, sizeof(*series));
     series->key = (struct series_key){xstrdup(key->metric), xstrdup(key->target),
-                                      xstrdup(or_empty(key->host)), copy_params(key->params)};
+                                      xstrdup(key->host ?: ""), copy_params(key->params)};
     series->unit = xstrdup(unit);
     series->better = better;
     series->extra = json_object_new_object();
@@ -163,13 +155,15 @@ size_t series_round_count(const struct series *series)
     return rounds;
 }
 
+json_object *result_list(const struct result *result, const char *name)
+{
+    return json_get(result->document, name, json_type_array);
+}
+
 json_object *result_entry(const struct result *result, const char *list, const char *key,
                           const char *name)
 {
-    json_object *entries = json_get(result->document, list, json_type_array);
-
-    for (size_t i = 0; i < json_length(entries); i++) {
-        json_object *entry = json_object_array_get_idx(entries, i);
+    json_array_foreach (result_list(result, list), entry) {
         const char *own = json_get_text(entry, key);
 
         if (own && strcmp(own, name) == 0)
@@ -185,11 +179,10 @@ json_object *result_target(const struct result *result, const char *label)
 
 struct strings result_labels(const struct result *result)
 {
-    json_object *targets = json_get(result->document, "targets", json_type_array);
     struct strings labels = {0};
 
-    for (size_t i = 0; i < json_length(targets); i++) {
-        const char *label = json_get_text(json_object_array_get_idx(targets, i), "label");
+    json_array_foreach (result_list(result, "targets"), target) {
+        const char *label = json_get_text(target, "label");
         if (label && !strings_contain(&labels, label))
             strings_add(&labels, label);
     }
@@ -205,12 +198,12 @@ bool target_is_control(const struct result *result, const char *label)
 
 size_t result_host_count(const struct result *result)
 {
-    return json_length(json_get(result->document, "hosts", json_type_array));
+    return json_length(result_list(result, "hosts"));
 }
 
 bool result_was_interrupted(const struct result *result)
 {
-    return json_object_get_boolean(json_get(result->document, "interrupted", json_type_boolean));
+    return json_get_bool(result->document, "interrupted");
 }
 
 static void add_remark(struct result *result, const char *list, const struct series_key *key,
@@ -225,11 +218,8 @@ static void add_remark(struct result *result, const char *list, const struct ser
     lh_table_insert(result->index, name, NULL);
 
     json_object *entry =
-        json_push(json_ensure_array(result->document, list), json_object_new_object());
-    json_set_text(entry, "metric", key->metric);
-    json_set_text(entry, "target", key->target);
-    json_set_text(entry, "host", key->host);
-    json_set(entry, "params", copy_params(key->params));
+        json_push(json_ensure_array(result->document, list), series_key_to_json(key));
+    json_set(entry, RECORD_PARAMS, copy_params(key->params));
     json_set_text(entry, text_key, text);
 }
 

@@ -1,6 +1,4 @@
-/*
- * A result: the samples of a run, in one shape for every suite. See docs/results.md for the JSON.
- */
+/* The samples of a run, in one shape for every suite. docs/results.md describes the JSON. */
 #pragma once
 
 #include <stddef.h>
@@ -36,8 +34,9 @@ struct series {
     uint32_t *rounds; /* the round of each sample, ascending; a round may repeat */
     size_t count;
     size_t failures;
-    struct summary summary; /* set by result_analyse(), if count > 0 */
-    json_object *extra;     /* an object of further JSON keys of this series */
+    struct summary summary;              /* set by result_analyse(), if count > 0 */
+    const struct comparison *comparison; /* set by result_analyse(); NULL if there is no ratio */
+    json_object *extra;                  /* an object of further JSON keys of this series */
 };
 
 #define SAME_WITHIN 0.05 /* a ratio whose interval is this close to 1 is "same" */
@@ -96,6 +95,8 @@ struct summary series_summarise(const struct series *series);
 size_t series_round_count(const struct series *series);
 const char *series_engine(const struct series *series); /* "" for none */
 
+/* The top-level array `name`, such as "hosts", or NULL. Borrowed. */
+json_object *result_list(const struct result *result, const char *name);
 /* The first entry of `list` ("hosts" or "targets") whose `key` equals `name`, or NULL. */
 json_object *result_entry(const struct result *result, const char *list, const char *key,
                           const char *name);
@@ -120,6 +121,8 @@ void result_note(struct result *result, const struct series_key *key, const char
 char *params_text(json_object *params);
 /* "NAME (PARAMS)", or just "NAME" if there are no params. The caller frees it. */
 char *title_with_params(const char *name, json_object *params);
+/* "METRIC (PARAMS) of TARGET". The caller frees it. */
+char *series_title(struct series_key key);
 
 /*
  * Summarises every series and compares it with its baseline. The baseline is the first of "targets"

@@ -46,7 +46,7 @@ static json_object *series_to_json(const struct series *series)
     json_object *entry = series_key_to_json(&series->key);
 
     json_set_text(entry, "unit", series->unit);
-    json_set_text(entry, "better", series->better == BETTER_LOWER ? "lower" : "higher");
+    json_set_text(entry, "better", better_name(series->better));
     json_set_text(entry, "engine", series->engine);
     json_object *samples = json_ensure_array(entry, "samples");
     json_object *rounds = json_ensure_array(entry, "rounds");

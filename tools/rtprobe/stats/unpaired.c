@@ -3,10 +3,7 @@
 #include <math.h>
 
 #define Z_95 1.959964
-/*
- * An interval that reaches 0 has no logarithm, so its lower end is raised to this share of the
- * median.
- */
+/* 0 has no logarithm, so an interval's lower end is at least this share of the median. */
 #define LEAST_SHARE 1e-3
 
 bool log_median_of(struct samples samples, struct samples control, struct log_median *result)

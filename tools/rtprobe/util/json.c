@@ -119,6 +119,20 @@ size_t json_length(json_object *array)
     return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
 }
 
+json_object_iter json_member_at(struct lh_entry *entry)
+{
+    if (!entry)
+        return (json_object_iter){0};
+    return (json_object_iter){lh_entry_k(entry), lh_entry_v(entry), entry};
+}
+
+json_object_iter json_first_member(json_object *object)
+{
+    struct lh_table *members = json_object_get_object(object);
+
+    return json_member_at(members ? members->head : NULL);
+}
+
 static size_t line_at(const char *text, size_t offset)
 {
     size_t line = 1;

@@ -54,6 +54,16 @@ const char *json_text_or_empty(json_object *object, const char *key);
                  (item##_done = 0, json_object_array_get_idx(array, item##_index));                \
              !item##_done; item##_done = 1)
 
+/*
+ * Declares `json_object_iter member` and runs the next statement for each member of `object`, with
+ * `member.key` and `member.val` set. Unlike json-c's macros, it accepts NULL or a non-object.
+ */
+#define json_member_foreach(object, member)                                                        \
+    for (json_object_iter member = json_first_member(object); (member).entry;                      \
+         (member) = json_member_at((member).entry->next))
+json_object_iter json_first_member(json_object *object);
+json_object_iter json_member_at(struct lh_entry *entry);
+
 /* One whole JSON value, nested at most 64 deep. The error names the line. */
 int json_parse(const char *text, size_t length, json_object **value, struct error *err);
 int json_read_file(const char *path, size_t limit_bytes, json_object **value, struct error *err);
