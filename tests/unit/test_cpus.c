@@ -21,7 +21,7 @@ TEST(any_set_reads_back_from_its_list)
     }
 }
 
-TEST(refuses_what_is_no_list)
+TEST(refuses_text_that_is_not_a_list)
 {
     static const char *const bad[] = {"",   "a",  "1,",  "3-1",
                                       "1-", "-1", "1 2", "0-99999999999999999999"};
@@ -52,7 +52,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_set_reads_back_from_its_list),
-        cmocka_unit_test(refuses_what_is_no_list),
+        cmocka_unit_test(refuses_text_that_is_not_a_list),
         cmocka_unit_test(any_text_gives_cpus_or_a_message),
     };
 

@@ -29,7 +29,7 @@ static struct journal open_journal(void)
     return journal;
 }
 
-/* As SIGKILL leaves it: on disk, and unlocked. */
+/* Leaves the journal as SIGKILL would: on disk, and unlocked. */
 static void abandon(struct journal *journal)
 {
     fd_close(&journal->fd);

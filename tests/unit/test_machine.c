@@ -49,7 +49,7 @@ static cpu_set_t cpus_of(const char *list)
     return set;
 }
 
-/* `expected` has the containers' lists, or the refusal. */
+/* `expected` is the containers' CPU lists, or the error message. */
 static void assert_placed(const char *list, enum placement placement, size_t count, size_t width,
                           const char *expected)
 {

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/file.h"
-#include "host/cpu_split.h"
+#include "host/machine.h"
 #include "host/net/subnet.h"
 #include "suite/network/network.h"
 #include "util/cpus.h"

@@ -22,7 +22,7 @@ TEST(reads_what_people_type)
     assert_int_equal(parsed(parse_count, "10_000"), 10000);
 }
 
-TEST(refuses_what_is_no_number)
+TEST(refuses_text_that_is_not_a_number)
 {
     static const char *const bad[] = {"", "-1", "1.5", "0x10", "nan", "inf", "1 2", "1,5", "1e99"};
     struct error err;
@@ -75,7 +75,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_what_people_type),
-        cmocka_unit_test(refuses_what_is_no_number),
+        cmocka_unit_test(refuses_text_that_is_not_a_number),
         cmocka_unit_test(formats_in_a_readable_unit),
         cmocka_unit_test(any_duration_reads_back_from_its_text),
         cmocka_unit_test(any_text_gives_a_value_or_a_message),

@@ -58,7 +58,7 @@ TEST(any_quoted_words_split_back)
     }
 }
 
-TEST(a_slip_gets_the_nearest_word)
+TEST(a_typo_gets_the_nearest_word)
 {
     AUTO_STRINGS struct strings words = {0};
 
@@ -101,7 +101,7 @@ int main(void)
         cmocka_unit_test(any_bytes_become_valid_utf8),
         cmocka_unit_test(a_byte_order_mark_is_obeyed_and_dropped),
         cmocka_unit_test(any_quoted_words_split_back),
-        cmocka_unit_test(a_slip_gets_the_nearest_word),
+        cmocka_unit_test(a_typo_gets_the_nearest_word),
         cmocka_unit_test(json_errors_name_their_cause),
     };
 

@@ -53,7 +53,7 @@ const char *cgroup_mode_name(enum cgroup_mode mode)
     return names[mode];
 }
 
-/* On v1 each controller has a directory or a link of its name, also where several share a mount. */
+/* On v1, controllers that share a mount each have a symlink to it, so the name always works. */
 char *cgroup_file_path(const struct cgroup_layout *layout, const char *controller,
                        const char *cgroup, const char *file)
 {
@@ -110,16 +110,11 @@ static int make_dir(const char *dir, bool is_cpuset, struct error *err)
     return is_cpuset ? inherit_cpuset(dir, err) : 0;
 }
 
-static char *dir_in(const struct cgroup_layout *layout, const char *hierarchy, const char *cgroup)
-{
-    return xasprintf("%s%s%s%s", layout->root, *hierarchy ? "/" : "", hierarchy, cgroup);
-}
-
 int cgroup_make(const struct cgroup_layout *layout, const char *cgroup, struct error *err)
 {
     for (size_t i = 0; i < layout->count; i++) {
         const char *name = layout->hierarchies[i];
-        AUTO_FREE char *dir = dir_in(layout, name, cgroup);
+        AUTO_FREE char *dir = cgroup_file_path(layout, name, cgroup, "");
 
         if (make_dir(dir, strstr(name, "cpuset") != NULL, err) < 0)
             return error_code(err);
@@ -177,9 +172,9 @@ int cgroup_remove(const struct cgroup_layout *layout, const char *cgroup, struct
     int result = 0;
 
     if (cgroup[0] != '/' || cgroup[strspn(cgroup, "/")] == '\0')
-        return error_set(err, EINVAL, "\"%s\" is no cgroup that can be removed", cgroup);
+        return error_set(err, EINVAL, "\"%s\" is not a cgroup that can be removed", cgroup);
     for (size_t i = 0; i < layout->count; i++) {
-        AUTO_FREE char *dir = dir_in(layout, layout->hierarchies[i], cgroup);
+        AUTO_FREE char *dir = cgroup_file_path(layout, layout->hierarchies[i], cgroup, "");
         struct error failure;
 
         if (remove_dir(dir, &failure) < 0) {

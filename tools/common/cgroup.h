@@ -31,11 +31,11 @@ struct cgroup_layout {
 int cgroup_layout_detect(struct cgroup_layout *layout, struct error *err);
 const char *cgroup_mode_name(enum cgroup_mode mode);
 
-/* The new path of `file` (or, with "", the directory). On v2, `controller` is not used. */
+/* The path of `file`, or with "" of the directory. v2 ignores `controller`. The caller frees it. */
 char *cgroup_file_path(const struct cgroup_layout *layout, const char *controller,
                        const char *cgroup, const char *file);
 
-/* Adds the directories of the cgroups just below the one in `directory`. None if it is gone. */
+/* Adds the directories of the child cgroups of `dir`. Adds nothing if `dir` is gone. */
 void cgroup_list_children(const char *dir, struct strings *children);
 
 /* Makes the cgroup and its missing parents, ready to hold processes. */
@@ -44,7 +44,7 @@ int cgroup_make(const struct cgroup_layout *layout, const char *cgroup, struct e
 /* On v2, lets the children of `cgroup` use each controller that it has and the kernel allows. */
 void cgroup_delegate(const struct cgroup_layout *layout, const char *cgroup);
 
-/* Removes the cgroup and those below it. -EBUSY while a process is in one; none there is fine. */
+/* Removes the cgroup and its descendants, if it exists. -EBUSY while they have members. */
 int cgroup_remove(const struct cgroup_layout *layout, const char *cgroup, struct error *err);
 
 int cgroup_write(const struct cgroup_layout *layout, const char *controller, const char *cgroup,

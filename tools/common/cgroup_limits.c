@@ -78,7 +78,10 @@ static int set_v1(const struct setter *setter, const struct limits *limits)
         set_number(setter, "cpu", "cpu.cfs_quota_us", limits->cpu_quota_us, "-1") < 0)
         return error_code(setter->err);
 
-    /* Memory may never exceed memory plus swap, so a raise must come second and a cut first. */
+    /*
+     * The memory limit may never exceed the limit on memory plus swap. So the swap limit is tried
+     * first, which suits a raise, and again afterwards if that failed, which suits a cut.
+     */
     int early = set_number(setter, "memory", swap_file, limits->memory_and_swap_bytes, "-1");
     if (set_number(setter, "memory", "memory.limit_in_bytes", limits->memory_bytes, "-1") < 0)
         return error_code(setter->err);

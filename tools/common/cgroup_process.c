@@ -79,7 +79,7 @@ bool process_cgroups_any_in(const struct process_cgroups *cgroups, const char *c
     return false;
 }
 
-/* A v1 host may lack one of the two controllers. The other's path then stands for both. */
+/* A v1 host may lack one of the two controllers. The other's path is then used for both. */
 static bool find_counting_paths(const struct process_cgroups *cgroups,
                                 const struct cgroup_layout *layout, const char **cpu,
                                 const char **memory)

@@ -85,7 +85,7 @@ int open_in_root(int root_fd, const char *path, int flags, mode_t mode, uint64_t
                                  .mode = mode,
                                  .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve};
 
-    /* EAGAIN: a rename or a mount anywhere raced with a "..". A container could keep that up. */
+    /* EAGAIN means that a rename or mount raced with "..". A container could cause that forever. */
     for (int tries_left = 1000;; tries_left--) {
         int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 

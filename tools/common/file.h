@@ -1,4 +1,4 @@
-/* Whole files and directories. */
+/* Reads, writes, creates and removes whole files and directory trees. */
 #pragma once
 
 #include <stddef.h>
@@ -11,7 +11,7 @@
 void fd_close(int *fd);
 #define AUTO_CLOSE __attribute__((cleanup(fd_close)))
 
-/* Hands a descriptor on from under AUTO_CLOSE. */
+/* Returns the descriptor and sets `*fd` to -1, so that AUTO_CLOSE leaves it open. */
 static inline int fd_take(int *fd)
 {
     int taken = *fd;
@@ -20,21 +20,18 @@ static inline int fd_take(int *fd)
     return taken;
 }
 
-/* Raises our limit of open files towards `wanted`. Returns how many of those it now allows. */
+/* Raises the soft limit on open files. Returns `wanted`, or the limit reached if that is less. */
 uint64_t fd_allow(uint64_t wanted);
 
 int fd_write_all(int fd, const void *bytes, size_t length);
 
-/*
- * Reads to the end into a new NUL-terminated buffer; -EFBIG past `limit` bytes. `length` may be
- * NULL.
- */
+/* Reads into a string that the caller frees; -EFBIG past `limit`. `length` may be NULL. */
 int fd_read_all(int fd, size_t limit, char **text, size_t *length);
 int file_read(const char *path, size_t limit, char **text, size_t *length, struct error *err);
 
 /*
  * openat() that resolves ".." and links, also absolute ones, as if `root_fd` were the root.
- * `resolve` has further RESOLVE_ flags of openat2(). Close-on-exec; -1 and errno.
+ * `resolve` has further RESOLVE_ flags of openat2(). Returns a close-on-exec fd, or -1 and errno.
  */
 int open_in_root(int root_fd, const char *path, int flags, mode_t mode, uint64_t resolve);
 

@@ -1,18 +1,12 @@
-/* Reading values from an OCI JSON document. An absent value is NULL, 0 or empty. */
+/* Reads an OCI document whose types are already checked. An absent value is NULL or 0. */
 #pragma once
 
-#include <json.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
 #include "common/error.h"
-
-static inline void json_release(json_object **object)
-{
-    json_object_put(*object);
-}
-#define AUTO_JSON __attribute__((cleanup(json_release)))
+#include "common/json.h"
 
 static inline json_object *get(json_object *object, const char *key)
 {
@@ -32,11 +26,6 @@ static inline int64_t get_number(json_object *object, const char *key)
 static inline bool get_flag(json_object *object, const char *key)
 {
     return json_object_get_boolean(get(object, key));
-}
-
-static inline size_t length_of(json_object *list)
-{
-    return list ? json_object_array_length(list) : 0;
 }
 
 static inline json_object *item_at(json_object *list, size_t index)
@@ -59,7 +48,7 @@ struct word {
 #define WORD(constant) {#constant, constant}
 /* clang-format on */
 
-/* The value of `name`, or a refusal that calls it a `what`. */
+/* Looks `name` up. `what`, such as "seccomp action", is used in the error. */
 static inline int word_find(const struct word *words, const char *name, const char *what,
                             unsigned *value, struct error *err)
 {

@@ -1,4 +1,3 @@
-/* A seccomp profile, compiled by libseccomp to the classic BPF that the kernel takes. */
 #include "common/seccomp_filter.h"
 
 #include <ctype.h>
@@ -75,9 +74,10 @@ static int add_rule(scmp_filter_ctx context, json_object *rule, unsigned default
                     struct error *err)
 {
     json_object *names = get(rule, "names"), *arguments = get(rule, "args");
-    unsigned count = (unsigned)length_of(arguments), action, seen = 0;
+    unsigned count = (unsigned)json_length(arguments), action, seen = 0;
     AUTO_FREE struct scmp_arg_cmp *conditions = xcalloc(count, sizeof(*conditions));
-    bool alternatives = false; /* as in runc and crun: so they are, once an argument repeats */
+    /* As in runc and crun, conditions are ORed if two of them test the same argument. */
+    bool alternatives = false;
 
     if (read_action(get_text(rule, "action"), get(rule, "errnoRet"), &action, err) < 0)
         return error_code(err);
@@ -87,7 +87,7 @@ static int add_rule(scmp_filter_ctx context, json_object *rule, unsigned default
         alternatives |= seen >> conditions[i].arg & 1;
         seen |= 1U << conditions[i].arg;
     }
-    for (size_t i = 0; action != default_action && i < length_of(names); i++) {
+    for (size_t i = 0; action != default_action && i < json_length(names); i++) {
         int number = seccomp_syscall_resolve_name(text_at(names, i));
         int r = 0;
 
@@ -129,11 +129,11 @@ int filter_compile(json_object *profile, struct filter *filter, struct error *er
     scmp_filter_ctx context = seccomp_init(action);
     if (!context)
         return error_set(err, ENOTSUP, "this kernel lacks the profile's default action");
-    /* On loading, the kernel runs the program once for each system call, to cache its verdict. */
+    /* A binary search also speeds up loading, when the kernel runs the filter for each syscall. */
     seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, BINARY_SEARCH);
-    for (size_t i = 0; r == 0 && i < length_of(architectures); i++)
+    for (size_t i = 0; r == 0 && i < json_length(architectures); i++)
         r = add_architecture(context, text_at(architectures, i), err);
-    for (size_t i = 0; r == 0 && i < length_of(rules); i++)
+    for (size_t i = 0; r == 0 && i < json_length(rules); i++)
         r = add_rule(context, item_at(rules, i), action, err);
     if (r == 0)
         r = export_program(context, filter, err);
@@ -150,7 +150,7 @@ int filter_read_flags(json_object *profile, struct filter *filter, struct error 
     json_object *list = get(profile, "flags");
 
     filter->flags = list ? 0 : SECCOMP_FILTER_FLAG_SPEC_ALLOW; /* the default of runc and crun */
-    for (size_t i = 0; i < length_of(list); i++) {
+    for (size_t i = 0; i < json_length(list); i++) {
         unsigned flag;
 
         if (word_find(flags, text_at(list, i), "seccomp flag", &flag, err) < 0)

@@ -1,19 +1,19 @@
-/* Seccomp filters. `rtprobe kernel` times these very functions. */
+/* Compiles an OCI seccomp profile to BPF and loads it, for rtmini and for `rtprobe kernel`. */
 #pragma once
 
-#include <json.h>
+#include <json-c/json.h>
 #include <linux/filter.h>
 
 #include "common/error.h"
 
-/* Zeroed, it stands for no profile and loads as nothing. `program` is the holder's to free. */
+/* A zeroed filter means no profile, and loading it does nothing. The caller frees `program`. */
 struct filter {
     struct sock_filter *program;
     size_t bytes;
     unsigned flags;
 };
 
-/* `profile` is linux.seccomp of a configuration, of the right shape. */
+/* `profile` is linux.seccomp of a config.json. The caller has checked its JSON types. */
 int filter_compile(json_object *profile, struct filter *filter, struct error *err);
 int filter_read_flags(json_object *profile, struct filter *filter, struct error *err);
 int filter_load(const struct filter *filter, struct error *err);

@@ -158,9 +158,9 @@ static int check_member(json_object *value, const struct key *key, const char *p
         return check_value(value, key, prefix, err);
     if (!json_object_is_type(value, json_type_array))
         return error_set(err, EINVAL, "%s%s must be a list", prefix, key->name);
-    if (key->flags & REQUIRED && !length_of(value))
+    if (key->flags & REQUIRED && !json_length(value))
         return error_set(err, EINVAL, "%s%s is empty", prefix, key->name);
-    for (size_t i = 0; i < length_of(value); i++)
+    for (size_t i = 0; i < json_length(value); i++)
         if (check_value(item_at(value, i), key, prefix, err) < 0)
             return error_code(err);
     return 0;

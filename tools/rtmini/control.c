@@ -96,7 +96,7 @@ int command_update(const struct request *request, struct error *err)
     if (load_if(&container, request, ALIVE, "update", err) < 0 ||
         document_read(request->resources, DOCUMENT_RESOURCES, &resources, err) < 0)
         return error_code(err);
-    if (length_of(get(resources, "devices")))
+    if (json_length(get(resources, "devices")))
         return error_set(err, ENOTSUP, "updating devices is not implemented");
     return cgroups_limit(&container, resources, err);
 }

@@ -23,7 +23,7 @@ static const struct word namespace_kinds[] = {
 static int choose_namespaces(struct container *container, json_object *list, unsigned *fresh,
                              struct error *err)
 {
-    for (size_t i = 0; i < length_of(list); i++) {
+    for (size_t i = 0; i < json_length(list); i++) {
         const char *type = get_text(item_at(list, i), "type");
         const char *path = get_text(item_at(list, i), "path");
         unsigned kind;
@@ -59,8 +59,8 @@ static int check_config(json_object *config, unsigned namespaces, struct error *
         return error_set(err, ENOTSUP, "running without a mount namespace is not implemented");
     if (hostname && *hostname && !(namespaces & CLONE_NEWUTS))
         return error_set(err, EINVAL, "a hostname needs a uts namespace");
-    if (has_userns != (length_of(get(settings, "uidMappings")) > 0) ||
-        has_userns != (length_of(get(settings, "gidMappings")) > 0))
+    if (has_userns != (json_length(get(settings, "uidMappings")) > 0) ||
+        has_userns != (json_length(get(settings, "gidMappings")) > 0))
         return error_set(err, EINVAL, "a user namespace, uidMappings and gidMappings go together");
     return 0;
 }
@@ -69,7 +69,7 @@ static int write_id_map(pid_t pid, const char *file, json_object *mappings, stru
 {
     AUTO_STRINGS struct strings lines = {0};
 
-    for (size_t i = 0; i < length_of(mappings); i++) {
+    for (size_t i = 0; i < json_length(mappings); i++) {
         json_object *range = item_at(mappings, i);
         strings_addf(&lines, "%s %s %s\n", get_text(range, "containerID"),
                      get_text(range, "hostID"), get_text(range, "size"));

@@ -179,7 +179,7 @@ static int restrict_v2(const struct container *container, const struct rule *rul
 
 int devices_restrict(const struct container *container, json_object *entries, struct error *err)
 {
-    size_t configured = length_of(entries), count = configured + ARRAY_SIZE(default_rules);
+    size_t configured = json_length(entries), count = configured + ARRAY_SIZE(default_rules);
     AUTO_FREE struct rule *rules = xcalloc(count, sizeof(*rules));
 
     for (size_t i = 0; i < configured; i++)

@@ -153,7 +153,7 @@ static unsigned long read_options(json_object *list, struct strings *data)
     };
     unsigned long flags = 0;
 
-    for (size_t i = 0; i < length_of(list); i++) {
+    for (size_t i = 0; i < json_length(list); i++) {
         size_t k = 0;
 
         while (k < ARRAY_SIZE(known) && strcmp(known[k].name, text_at(list, i)) != 0)

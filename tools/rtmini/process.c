@@ -40,7 +40,7 @@ static int set_rlimits(json_object *list, struct error *err)
         {0},
     };
 
-    for (size_t i = 0; i < length_of(list); i++) {
+    for (size_t i = 0; i < json_length(list); i++) {
         json_object *entry = item_at(list, i);
         const struct rlimit limit = {json_object_get_uint64(get(entry, "soft")),
                                      json_object_get_uint64(get(entry, "hard"))};
@@ -67,14 +67,14 @@ static void chown_pipes(uid_t uid, gid_t gid)
 static int switch_user(json_object *user, struct error *err)
 {
     json_object *list = get(user, "additionalGids");
-    AUTO_FREE gid_t *groups = xcalloc(length_of(list), sizeof(gid_t));
+    AUTO_FREE gid_t *groups = xcalloc(json_length(list), sizeof(gid_t));
     uid_t uid = (uid_t)get_number(user, "uid");
     gid_t gid = (gid_t)get_number(user, "gid");
 
-    for (size_t i = 0; i < length_of(list); i++)
+    for (size_t i = 0; i < json_length(list); i++)
         groups[i] = (gid_t)json_object_get_int64(item_at(list, i));
     /* setgroups() is denied in a rootless container. That is fine if no groups were requested. */
-    if (setgroups(length_of(list), groups) < 0 && (errno != EPERM || length_of(list)))
+    if (setgroups(json_length(list), groups) < 0 && (errno != EPERM || json_length(list)))
         return error_errno(err, "cannot set the additional groups");
     if (uid != 0)
         chown_pipes(uid, gid);
@@ -102,7 +102,7 @@ static int read_capabilities(json_object *sets, uint64_t *masks, struct error *e
     for (int set = 0; set < SET_COUNT; set++) {
         json_object *list = get(sets, names[set]);
 
-        for (size_t i = 0; i < length_of(list); i++) {
+        for (size_t i = 0; i < json_length(list); i++) {
             cap_value_t bit;
 
             if (cap_from_name(text_at(list, i), &bit) < 0 || bit >= cap_max_bits())
@@ -175,7 +175,7 @@ static int set_environment(json_object *process, struct error *err)
     json_object *list = get(process, "env");
 
     clearenv();
-    for (size_t i = 0; i < length_of(list); i++)
+    for (size_t i = 0; i < json_length(list); i++)
         if (!strchr(text_at(list, i), '=') || putenv(xstrdup(text_at(list, i))) != 0)
             return error_set(err, EINVAL, "\"%s\" in env is not NAME=VALUE", text_at(list, i));
     if (!getenv("HOME"))
@@ -236,9 +236,9 @@ int process_prepare(struct launch *launch, struct error *err)
 int process_execute(const struct launch *launch, struct error *err)
 {
     json_object *list = get(launch->process, "args");
-    AUTO_FREE const char **arguments = xcalloc(length_of(list) + 1, sizeof(char *));
+    AUTO_FREE const char **arguments = xcalloc(json_length(list) + 1, sizeof(char *));
 
-    for (size_t i = 0; i < length_of(list); i++)
+    for (size_t i = 0; i < json_length(list); i++)
         arguments[i] = text_at(list, i);
     /* Load the filter last, so that execve is the only call of ours that it has to allow. */
     if (get_flag(launch->process, "noNewPrivileges") && filter_load(&launch->filter, err) < 0)

@@ -77,7 +77,7 @@ static int protect_path(int root_fd, const char *path, bool masked, struct error
 
 static int protect_paths(int root_fd, json_object *paths, bool masked, struct error *err)
 {
-    for (size_t i = 0; i < length_of(paths); i++)
+    for (size_t i = 0; i < json_length(paths); i++)
         if (protect_path(root_fd, text_at(paths, i), masked, err) < 0)
             return error_code(err);
     return 0;
@@ -95,7 +95,7 @@ int rootfs_furnish(const struct container *container, json_object *config, int r
         setfsuid(0);
         setfsgid(0);
     }
-    for (size_t i = 0; i < length_of(mounts); i++)
+    for (size_t i = 0; i < json_length(mounts); i++)
         if (mount_configured(container, root_fd, item_at(mounts, i), err) < 0)
             return error_code(err);
     if (make_devices(root_fd, !has_userns, err) < 0)

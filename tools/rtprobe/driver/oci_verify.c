@@ -1,3 +1,4 @@
+/* Checks that a runtime call which exited with 0 really did its job. */
 #include <glob.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -52,7 +53,7 @@ int oci_adopt(struct container *container, struct error *err)
     if (read_pid_file(container, &pid, err) < 0)
         return error_code(err);
 
-    /* The file could name any process. We take on only one that this run made. */
+    /* The file could name any process. Accept only one that this run started. */
     AUTO_CLOSE int pidfd = process_open(pid);
     bool in_our_cgroup = collect_orphans(container, container->bill.ours, pid);
     if (pidfd < 0 || !(in_our_cgroup || process_is_our_child(pidfd)))
@@ -91,7 +92,7 @@ static bool is_frozen(const struct container *container)
     return cgroup && cgroup_freeze_requested(container->layout, cgroup);
 }
 
-/* A guest kernel stops its own tasks, and only it can tell. */
+/* A guest kernel pauses its tasks without the host's freezer, so we must ask the runtime. */
 static bool says_paused(const struct container *container)
 {
     AUTO_STRINGS struct strings argv = {0};

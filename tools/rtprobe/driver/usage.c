@@ -68,8 +68,8 @@ static void add_children(struct pids *pids, pid_t parent)
 }
 
 /*
- * Under an engine the parent is a shim or a monitor, in a cgroup of the engine's. Its other child
- * is a pod's sandbox.
+ * Under an engine, the container's parent is a shim or conmon, which runs in the engine's cgroup.
+ * Adds it and its children, which include a pod's pause process.
  */
 static void add_supervisor(struct pids *pids, const struct container *container)
 {
@@ -97,7 +97,8 @@ static int add_container(const struct container *container, struct pids *pids,
     if (bill->outside)
         cgroup_list_pids(container->layout, "memory", bill->outside, pids);
     if (pids->count == known)
-        return error_set(err, EOPNOTSUPP, "the containers' processes are out of our sight");
+        return error_set(err, EOPNOTSUPP,
+                         "the containers' processes cannot be inspected from here");
     add_supervisor(pids, container);
     return 0;
 }
@@ -117,7 +118,8 @@ int usage_footprint(struct container *const *containers, size_t count, uint64_t 
         if (kib != COUNTER_UNKNOWN)
             total += kib * 1024;
         else if (pids.items[i] == 0 || errno == EACCES)
-            r = error_set(err, EOPNOTSUPP, "the containers' processes are out of our sight");
+            r = error_set(err, EOPNOTSUPP,
+                          "the containers' processes cannot be inspected from here");
     }
     if (r == 0)
         *bytes = total;

@@ -1,4 +1,4 @@
-/* What a container has used, by its cgroup, on v1 and v2 alike. */
+/* Reads the CPU time, memory and I/O that a container has used from its cgroups. */
 #pragma once
 
 #include "driver/driver.h"
@@ -16,8 +16,7 @@ int usage_billed(const struct container *container, enum counter counter, uint64
 
 struct usage usage_read(const struct container *container);
 
-/* An object of what was used between the two; a counter that is unknown has no key. The caller
- * frees it. */
+/* The differences of the known counters, as an object that the caller frees. */
 json_object *usage_between(const struct usage *before, const struct usage *after);
 
 /*

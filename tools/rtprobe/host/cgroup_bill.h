@@ -10,7 +10,7 @@ struct cgroup_bill {
     char *outside;
     /* The CPU time of `outside`, saved once its processes were dead. 0 until then. */
     uint64_t final_cpu_ns;
-    const char *unknown_why; /* set if some of the use is in neither cgroup */
+    const char *unknown_why; /* set if these two cgroups would miss some of the usage */
 };
 
 /* Adds up a counter. Fails with -EOPNOTSUPP and the reason where the sum would be wrong. */

@@ -4,6 +4,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <nsinspect.h>
+
 #include "common/file.h"
 
 #define FILE_LIMIT ((size_t)64 << 20)
@@ -27,29 +29,18 @@ static void set_from_file(json_object *host, const char *key, const char *path, 
     }
 }
 
-static int64_t count_mounts(void)
-{
-    AUTO_FREE char *text = NULL;
-    struct error ignored;
-    int64_t count = 0;
-
-    if (file_read("/proc/self/mountinfo", FILE_LIMIT, &text, NULL, &ignored) == 0)
-        for (const char *at = text; (at = strchr(at, '\n')); at++)
-            count++;
-    return count;
-}
-
 json_object *host_describe(const struct workspace *workspace)
 {
     json_object *host = json_object_new_object();
     const char *name = getenv("RTPROBE_HOST_NAME");
     struct utsname system;
+    struct nsi_mounts *mounts;
     double load;
 
     uname(&system);
     json_set_text(host, "name", name && *name ? name : system.nodename);
     json_set_text(host, "kernel", system.release);
-    json_set_text(host, "cpu", system.machine); /* arm64 names no model */
+    json_set_text(host, "cpu", system.machine); /* /proc/cpuinfo has no model name on arm64 */
     set_from_file(host, "cpu", "/proc/cpuinfo", "model name");
     json_set_text(host, "cgroup", cgroup_mode_name(workspace->layout.mode));
     json_set_text(host, "cgroup_view", workspace->layout.mode == CGROUP_V2 ? "v2" : "v1");
@@ -58,7 +49,10 @@ json_object *host_describe(const struct workspace *workspace)
     json_set_int(host, "cpus", sysconf(_SC_NPROCESSORS_ONLN));
     json_set_int(host, "memory_bytes", (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
     set_from_file(host, "governor", "/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor", "");
-    json_set_int(host, "mounts", count_mounts());
+    if (nsi_mounts_read(-1, &mounts) == 0) {
+        json_set_int(host, "mounts", (int64_t)nsi_mounts_count(mounts));
+        nsi_mounts_free(mounts);
+    }
     if (getloadavg(&load, 1) == 1)
         json_set_number(host, "load", (double)(int64_t)(load * 100) / 100);
     json_set_bool(host, "rootless", workspace->rootless);

@@ -32,7 +32,7 @@ int journal_choose_name(char name[JOURNAL_NAME_SIZE], struct error *err)
     return 0;
 }
 
-/* False if the file was undone and deleted between its opening and its locking. */
+/* False if another process undid and deleted the journal between our open() and flock(). */
 static bool is_linked(int fd)
 {
     struct stat status;
@@ -85,7 +85,7 @@ static int undo_line(const char *line, struct error *err)
                      name ? name : "");
 }
 
-/* Goes on past a failure, so that as little as possible stays, and returns the first. */
+/* Continues after a failure, to leave as little as possible behind. Returns the first failure. */
 static int undo_all(const struct journal *journal, struct error *err)
 {
     AUTO_FREE char *text = NULL;
@@ -95,7 +95,7 @@ static int undo_all(const struct journal *journal, struct error *err)
         fd_read_all(journal->fd, JOURNAL_LIMIT, &text, NULL) < 0)
         return error_set(err, EIO, "cannot read it");
 
-    /* What follows the last newline was cut short, and so was never made. */
+    /* Text after the last newline is an unfinished entry, so its resource was never created. */
     for (char *end = strrchr(text, '\n'); end;) {
         struct error failure;
 
@@ -116,7 +116,7 @@ int journal_close(struct journal *journal, struct error *err)
 
     int r = undo_all(journal, err);
     if (r < 0)
-        error_prefix(err, "not all in %s is undone; rtprobe clean tries again", journal->path);
+        error_prefix(err, "cannot undo all of %s (rtprobe clean tries again)", journal->path);
     else
         unlink(journal->path);
     fd_close(&journal->fd);
@@ -125,7 +125,7 @@ int journal_close(struct journal *journal, struct error *err)
     return r;
 }
 
-/* Anyone may write to the directory, and a journal says what to kill and delete: trust our own. */
+/* Anyone can put a file in the directory, so obey a journal only if no other user can write it. */
 static bool is_ours(int fd)
 {
     struct stat status;

@@ -1,6 +1,6 @@
 /*
- * What a run makes on the host, written down before it is made. The file is locked while the run
- * lives, so an unlocked one is a dead run's, and anyone of the same user may undo it.
+ * Records each thing that a run creates on the host, before it is created. The run holds a lock on
+ * the file, so an unlocked journal was left by a killed run, and the same user may undo it.
  */
 #pragma once
 
@@ -15,8 +15,9 @@ struct journal {
 };
 
 /*
- * How to undo one kind of entry. `undo` may find the thing never made, half made or long gone, and
- * may run in another process, in other namespaces or after a reboot.
+ * How to undo one kind of entry. `undo` must cope with a resource that was never created, is
+ * incomplete or is already gone. It may run in another process, in other namespaces or after a
+ * reboot.
  */
 struct journal_kind {
     const char *name;
@@ -30,7 +31,7 @@ const char *journal_dir(void);
 
 #define JOURNAL_NAME_SIZE 24
 
-/* "rtprobe-" and twelve random digits. */
+/* "rtprobe-" and twelve random hex digits. */
 int journal_choose_name(char name[JOURNAL_NAME_SIZE], struct error *err);
 int journal_open(struct journal *journal, const char *run_name, struct error *err);
 
@@ -46,5 +47,5 @@ int journal_add_process(struct journal *journal, pid_t pid, struct error *err);
 /* Undoes the entries, last first, and deletes the journal if all went well. */
 int journal_close(struct journal *journal, struct error *err);
 
-/* Undoes the journals of dead runs and counts them. */
+/* Undoes the journals of killed runs. Counts those, and the runs that are still in progress. */
 int journal_recover(size_t *recovered, size_t *alive, struct error *err);

@@ -22,7 +22,7 @@ static int add_path(struct journal *journal, const struct journal_kind *kind, co
 static int path_of(json_object *entry, const char **path, struct error *err)
 {
     *path = json_get_text(entry, "path");
-    return *path && **path == '/' ? 0 : error_set(err, EINVAL, "an entry has no full path");
+    return *path && **path == '/' ? 0 : error_set(err, EINVAL, "an entry has no absolute path");
 }
 
 int journal_add_tree(struct journal *journal, const char *path, struct error *err)
@@ -37,7 +37,7 @@ static int undo_tree(json_object *entry, struct error *err)
 
     if (path_of(entry, &path, err) < 0)
         return error_code(err);
-    /* The name may have been free since, for another user to take. */
+    /* Our directory may be gone, and another user may have created one with its name. */
     if (lstat(path, &status) == 0 && status.st_uid != geteuid())
         return 0;
     return tree_remove(path, err);
@@ -62,7 +62,7 @@ static int undo_cgroup(json_object *entry, struct error *err)
 
 const struct journal_kind cgroup_journal_kind = {"cgroup", undo_cgroup};
 
-/* What tells a process from a later one with its PID: the boot, our PID namespace, its start. */
+/* The boot id, our PID namespace and the start time. These differ if the PID has been reused. */
 static char *process_identity(pid_t pid)
 {
     int64_t start_ticks = process_start_ticks(pid);

@@ -12,7 +12,7 @@
 
 #define FILE_LIMIT (64 * 1024)
 #define DESCRIPTORS_PER_CONTAINER 12
-#define DESCRIPTORS_BESIDES 128
+#define OTHER_DESCRIPTORS 128
 
 const char *const placement_names[] = {"shared", "cores", "siblings", "one-cpu", NULL};
 
@@ -45,7 +45,7 @@ int machine_check_disk(const char *what, const char *dir, double bytes, struct e
 
 int machine_reserve_descriptors(uint64_t containers, struct error *err)
 {
-    uint64_t wanted = containers * DESCRIPTORS_PER_CONTAINER + DESCRIPTORS_BESIDES;
+    uint64_t wanted = containers * DESCRIPTORS_PER_CONTAINER + OTHER_DESCRIPTORS;
     uint64_t allowed = fd_allow(wanted);
 
     if (allowed == wanted)
@@ -114,7 +114,17 @@ uint64_t machine_cache_bytes(const char *cpu_dir, const cpu_set_t *cpus)
     return total;
 }
 
-/* The cores among `cpus` that have at least `ways` hardware threads there. */
+/* The hardware threads in `cpus` that share a core with `cpu`. */
+static cpu_set_t read_core(const char *cpu_dir, int cpu, const cpu_set_t *cpus)
+{
+    AUTO_FREE char *dir = xasprintf("%s/cpu%d/topology", cpu_dir, cpu);
+    cpu_set_t core = read_group(dir, "thread_siblings_list", cpu);
+
+    CPU_AND(&core, &core, cpus);
+    return core;
+}
+
+/* Lists and counts the cores that have at least `ways` hardware threads in `cpus`. */
 static size_t find_cores(const char *cpu_dir, const cpu_set_t *cpus, int ways, cpu_set_t *cores)
 {
     cpu_set_t seen;
@@ -124,10 +134,8 @@ static size_t find_cores(const char *cpu_dir, const cpu_set_t *cpus, int ways, c
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
         if (!CPU_ISSET(cpu, cpus) || CPU_ISSET(cpu, &seen))
             continue;
-        AUTO_FREE char *dir = xasprintf("%s/cpu%d/topology", cpu_dir, cpu);
-        cpu_set_t core = read_group(dir, "thread_siblings_list", cpu);
+        cpu_set_t core = read_core(cpu_dir, cpu, cpus);
 
-        CPU_AND(&core, &core, cpus);
         CPU_OR(&seen, &seen, &core);
         if (CPU_COUNT(&core) >= ways)
             cores[count++] = core;
@@ -170,4 +178,27 @@ int machine_place(const char *cpu_dir, const cpu_set_t *cpus, enum placement pla
         for (size_t k = 0; k < width; k++)
             CPU_SET(nth_cpu(&cores[i / ways * width + k], i % ways), &sets[i]);
     return 0;
+}
+
+/* If `cpu_dir` is NULL, each CPU counts as a core. */
+static bool split_by_cores(const cpu_set_t *cpus, const char *cpu_dir, cpu_set_t halves[2])
+{
+    CPU_ZERO(&halves[0]);
+    for (int cpu = 0; CPU_COUNT(&halves[0]) < CPU_COUNT(cpus) / 2; cpu++) {
+        if (!CPU_ISSET(cpu, cpus))
+            continue;
+        CPU_SET(cpu, &halves[0]);
+        if (cpu_dir) {
+            cpu_set_t core = read_core(cpu_dir, cpu, cpus);
+
+            CPU_OR(&halves[0], &halves[0], &core);
+        }
+    }
+    CPU_XOR(&halves[1], cpus, &halves[0]);
+    return CPU_COUNT(&halves[0]) && CPU_COUNT(&halves[1]);
+}
+
+bool cpus_split(const cpu_set_t *cpus, const char *cpu_dir, cpu_set_t halves[2])
+{
+    return split_by_cores(cpus, cpu_dir, halves) || split_by_cores(cpus, NULL, halves);
 }

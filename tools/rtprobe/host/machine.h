@@ -1,7 +1,8 @@
-/* What this machine has room for, and how its CPUs are laid out. */
+/* Checks this machine's free memory, disk and descriptors, and reads its CPU topology. */
 #pragma once
 
 #include <sched.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -9,14 +10,14 @@
 
 #define MACHINE_CPU_DIR "/sys/devices/system/cpu"
 
-/* Each fails with what `what` needs and what there is. */
+/* These fail if fewer than `bytes` are free. The message starts with `what`. */
 int machine_check_memory(const char *what, double bytes, struct error *err);
 int machine_check_disk(const char *what, const char *dir, double bytes, struct error *err);
 
 /* Raises our soft limit of descriptors, if that many containers need it. */
 int machine_reserve_descriptors(uint64_t containers, struct error *err);
 
-/* All the last-level caches that serve `cpus`, together; 0 if `cpu_dir` does not say. */
+/* The total size of the last-level caches of `cpus`, or 0 if sysfs does not report it. */
 uint64_t machine_cache_bytes(const char *cpu_dir, const cpu_set_t *cpus);
 
 enum placement {
@@ -27,6 +28,9 @@ enum placement {
 };
 extern const char *const placement_names[]; /* ends with NULL */
 
-/* Fills `sets` with the CPUs of `count` containers that want `width` each. */
+/* Fills `sets` with the CPUs of `count` containers that need `width` CPUs each. */
 int machine_place(const char *cpu_dir, const cpu_set_t *cpus, enum placement placement,
                   size_t count, size_t width, cpu_set_t *sets, struct error *err);
+
+/* Splits `cpus` in two, keeping each core whole unless there is only one. False for one CPU. */
+bool cpus_split(const cpu_set_t *cpus, const char *cpu_dir, cpu_set_t halves[2]);

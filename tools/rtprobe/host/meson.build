@@ -1,7 +1,6 @@
 rtprobe_sources += files(
   'cgroup_bill.c',
   'container_cgroups.c',
-  'cpu_split.c',
   'describe.c',
   'journal.c',
   'journal_kinds.c',

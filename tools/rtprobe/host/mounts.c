@@ -44,14 +44,17 @@ int mount_overlay(const char *lower, const char *path, struct error *err)
     AUTO_CLOSE int upper_fd = open_new_dir(path, "upper");
     AUTO_CLOSE int work_fd = open_new_dir(path, "work");
 
-    /* By descriptor, since a comma or a colon in a path would be read as a separator. */
+    /*
+     * Name the directories by descriptor, since a comma or a colon in a path would be read as a
+     * separator.
+     */
     AUTO_FREE char *options =
         xasprintf("lowerdir=/proc/self/fd/%d,upperdir=/proc/self/fd/%d,workdir=/proc/self/fd/%d",
                   lower_fd, upper_fd, work_fd);
     if (upper_fd < 0 || work_fd < 0 || mount("overlay", path, "overlay", 0, options) < 0)
         return error_errno(err, "cannot mount an overlay of %s", lower);
 
-    /* The overlay's top directory is the upper one's, so it takes on the owner and mode by hand. */
+    /* The overlay's root has the owner and mode of upperdir, so copy those of `lower` to it. */
     if ((geteuid() == 0 && chown(path, top.st_uid, top.st_gid) < 0) || chmod(path, top.st_mode) < 0)
         return error_errno(err, "cannot set the owner and mode of %s", path);
     return 0;

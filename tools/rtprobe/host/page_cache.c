@@ -33,7 +33,7 @@ static void evict_file(const char *path, size_t size, struct eviction *eviction)
         return;
     posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
     uint64_t kept_bytes = cached_bytes(fd, size);
-    if (kept_bytes && fdatasync(fd) == 0) { /* a page that is not yet written stays */
+    if (kept_bytes && fdatasync(fd) == 0) { /* dirty pages cannot be evicted */
         posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
         kept_bytes = cached_bytes(fd, size);
     }

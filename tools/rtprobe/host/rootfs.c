@@ -40,7 +40,7 @@ int rootfs_add_directory(const char *rootfs, const char *path, struct error *err
     return 0;
 }
 
-/* -1 with EEXIST if the image has that file already: it keeps its own. */
+/* Fails with EEXIST if the image already has the file. We never replace an image's file. */
 static int create_inside(const char *rootfs, const char *path, mode_t mode)
 {
     return rootfs_open(rootfs, path, O_WRONLY | O_CREAT | O_EXCL, mode);

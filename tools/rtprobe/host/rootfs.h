@@ -1,4 +1,7 @@
-/* The root filesystem that every target gets. It may already hold an image: links stay inside. */
+/*
+ * Fills the root filesystem that all targets share. It may hold an untrusted image, so symlinks are
+ * resolved inside it.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -11,12 +14,13 @@
 /* Replaces ROOTFS_BIN, and adds the mount points, a few files of /etc, and the payload. */
 int rootfs_populate(const char *rootfs, struct error *err);
 
-/* One of our static executables, as ROOTFS_BIN/NAME. */
+/* Copies one of our static executables to ROOTFS_BIN/NAME. */
 int rootfs_add_helper(const char *rootfs, const char *name, struct error *err);
 
 /*
- * A program of the host, by name or path, as ROOTFS_BIN/BASENAME, with its libraries where the
- * host has them. If it is missing, the error names `package` (which may be NULL).
+ * Copies a host program, given by name or path, to ROOTFS_BIN/BASENAME, and its libraries to the
+ * paths that they have on the host. If it is missing, the error names `package` (which may be
+ * NULL).
  */
 int rootfs_add_program(const char *rootfs, const char *name, const char *package,
                        struct error *err);
@@ -25,5 +29,5 @@ int rootfs_add_program(const char *rootfs, const char *name, const char *package
 int rootfs_add_file(const char *rootfs, const char *source, const char *path, struct error *err);
 int rootfs_add_directory(const char *rootfs, const char *path, struct error *err);
 
-/* open() of a path inside; links stay inside too. -1 and errno. */
+/* open() with `rootfs` as the root directory. Returns a descriptor, or -1 and errno. */
 int rootfs_open(const char *rootfs, const char *path, int flags, mode_t mode);

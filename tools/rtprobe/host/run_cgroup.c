@@ -1,11 +1,11 @@
-#include "host/run_cgroup.h"
-
+/* Chooses and creates the cgroup that holds all processes of a run. */
 #include <string.h>
 #include <unistd.h>
 
 #include "common/cgroup_process.h"
+#include "host/workspace.h"
 
-static bool may_fill(const struct cgroup_layout *layout, const char *cgroup)
+static bool is_writable(const struct cgroup_layout *layout, const char *cgroup)
 {
     for (size_t i = 0; i < layout->count; i++) {
         AUTO_FREE char *dir = cgroup_file_path(layout, layout->hierarchies[i], cgroup, "");
@@ -15,7 +15,10 @@ static bool may_fill(const struct cgroup_layout *layout, const char *cgroup)
     return true;
 }
 
-/* A process can be moved only within a subtree that we own, so it must hold our own cgroup too. */
+/*
+ * The highest writable ancestor of our own cgroup. Without root, the kernel moves a process only
+ * between cgroups whose common ancestor we can write.
+ */
 static char *delegated_parent(const struct cgroup_layout *layout)
 {
     AUTO_PROCESS_CGROUPS struct process_cgroups cgroups = {0};
@@ -27,7 +30,7 @@ static char *delegated_parent(const struct cgroup_layout *layout)
     const char *own = process_cgroups_path(&cgroups, "");
     AUTO_FREE char *path = xstrdup(own ? own : "");
 
-    for (char *slash; (slash = strrchr(path, '/')) && may_fill(layout, path); *slash = '\0') {
+    for (char *slash; (slash = strrchr(path, '/')) && is_writable(layout, path); *slash = '\0') {
         free(highest);
         highest = xstrdup(path);
     }
@@ -51,7 +54,7 @@ static int choose_parent(const struct workspace *workspace, char **parent, struc
     return 0;
 }
 
-/* What every runtime does as well, on each cgroup above its container's. */
+/* On v2, a cgroup has only the controllers that all its ancestors enable. Runtimes do the same. */
 static void enable_controllers_above(const struct cgroup_layout *layout, const char *cgroup)
 {
     static const char *const requests[] = {"+cpu", "+cpuset", "+io", "+memory", "+pids"};
@@ -73,7 +76,7 @@ int run_cgroup_make(struct workspace *workspace, struct error *err)
     if (cgroup_layout_detect(&workspace->layout, err) < 0 ||
         choose_parent(workspace, &parent, err) < 0)
         return error_code(err);
-    if (workspace->rootless && (!parent || !may_fill(&workspace->layout, parent))) {
+    if (workspace->rootless && (!parent || !is_writable(&workspace->layout, parent))) {
         workspace->no_cgroup_why = xstrdup("rootless, with no cgroup delegated to this user (try "
                                            "systemd-run --user --scope, or RTPROBE_CGROUP_PARENT)");
         return 0;

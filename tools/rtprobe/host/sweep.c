@@ -38,7 +38,10 @@ int cgroup_sweep(const struct cgroup_layout *layout, const char *cgroup, struct 
         if (r != -EBUSY || waited_ns > TIMEOUT_NS)
             return r;
         cgroup_kill_members(layout, cgroup);
-        /* An orphan that fell to us and that no cgroup lists any more can hold its init back. */
+        /*
+         * A PID namespace's init cannot exit until its zombies are reaped. One of them may be our
+         * child, and cgroups do not list zombies, so reap any child.
+         */
         while (nsi_clock_now_ns() - begin_ns > STALLED_NS && waitpid(-1, NULL, WNOHANG) > 0)
             continue;
         poll(NULL, 0, 1);

@@ -1,6 +1,7 @@
+/* Kills the processes of a cgroup subtree and removes it. */
 #pragma once
 
 #include "common/cgroup.h"
 
-/* Kills all that is in a cgroup subtree that a run of ours made, and removes the subtree. */
+/* Fails with -EPERM unless the cgroup is named after one of our runs or containers. */
 int cgroup_sweep(const struct cgroup_layout *layout, const char *cgroup, struct error *err);

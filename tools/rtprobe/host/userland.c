@@ -64,7 +64,7 @@ static size_t keep_reachable(char *text, struct strings *lines)
 
 int userland_add_resolver(const char *rootfs, const char *scratch_dir, struct error *err)
 {
-    /* systemd-resolved listens on loopback, and lists its own servers in the second. */
+    /* systemd-resolved listens on loopback, and lists the real servers in the second file. */
     static const char *const sources[] = {"/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"};
     AUTO_FREE char *copy = xasprintf("%s/resolv.conf", scratch_dir);
 

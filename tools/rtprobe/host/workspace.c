@@ -9,10 +9,9 @@
 
 #include "common/file.h"
 #include "host/mounts.h"
-#include "host/run_cgroup.h"
 #include "util/message.h"
 
-static void recover_dead_runs(void)
+static void clean_up_killed_runs(void)
 {
     size_t recovered, alive;
     struct error err;
@@ -102,11 +101,11 @@ static int hide_unified_hierarchy(struct workspace *workspace, struct error *err
 
 static void prepare_process(void)
 {
-    /* A container's init falls to us when its runtime exits, as it would to an engine's shim. */
+    /* Become the parent of a container's init when its runtime exits, as an engine's shim does. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     fd_allow(UINT64_MAX);
     umask(022);
-    /* With these a runtime would pass on descriptors, or wait for the container to report in. */
+    /* These would make a runtime pass on descriptors, or wait for sd_notify() in the container. */
     unsetenv("LISTEN_FDS");
     unsetenv("NOTIFY_SOCKET");
     unsetenv("RUST_BACKTRACE"); /* a backtrace would bury the last line of an error */
@@ -115,7 +114,7 @@ static void prepare_process(void)
 int workspace_open(struct workspace *workspace, struct error *err)
 {
     *workspace = (struct workspace){.rootless = geteuid() != 0, .journal.fd = -1};
-    recover_dead_runs();
+    clean_up_killed_runs();
     prepare_process();
     if (journal_choose_name(workspace->name, err) < 0 ||
         journal_open(&workspace->journal, workspace->name, err) < 0 ||

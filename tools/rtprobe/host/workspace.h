@@ -1,27 +1,33 @@
-/* All that one run makes on the host lives under these, and goes when the sandbox is closed. */
+/* The directories, cgroup and mount namespace of one run. Closing the workspace removes them. */
 #pragma once
 
 #include "common/cgroup.h"
 #include "host/journal.h"
 
 struct workspace {
-    char name[32];   /* "rtprobe-" and 12 random digits; starts the name of all that we make */
+    char name[32];   /* "rtprobe-" and 12 hex digits: the prefix of every name that we create */
     char *work_dir;  /* on disk */
     char *state_dir; /* under /run: runtimes' state, sockets */
     char *rootfs;
     bool rootless;
-    /* Root has a mount namespace of its own from here on, so its mounts never reach the host. */
+    /* Whether we have our own mount namespace, which keeps our mounts off the host. Root does. */
     bool private_mounts;
     struct cgroup_layout layout;
-    char *cgroup; /* NULL if we may make none */
+    char *cgroup; /* NULL if we are not allowed to create one */
     char *no_cgroup_why;
     struct journal journal;
     unsigned next_serial;
     size_t live_containers;
 };
 
-/* First undoes what dead runs left. Call sandbox_close() whether or not it succeeds. */
+/* First cleans up after killed runs. Call workspace_close() whether or not it succeeds. */
 int workspace_open(struct workspace *workspace, struct error *err);
 /* Gives a rootless run private mounts too, inside a user namespace. */
 int workspace_own_mounts(struct workspace *workspace, struct error *err);
 int workspace_close(struct workspace *workspace, struct error *err);
+
+/*
+ * Part of workspace_open(). Creates the cgroup under $RTPROBE_CGROUP_PARENT, or else at the root
+ * or, rootless, in the subtree delegated to us. A rootless run may have none and still succeed.
+ */
+int run_cgroup_make(struct workspace *workspace, struct error *err);

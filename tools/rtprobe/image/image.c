@@ -34,7 +34,7 @@ bool image_is_file(const char *image)
         if (text_ends_with(image, endings[i]))
             return true;
 
-    /* A directory that happens to be called "nginx" does not hide the name. */
+    /* A directory that happens to be called "nginx" must not shadow the image of that name. */
     AUTO_FREE char *marker = xasprintf("%s/oci-layout", image);
     return stat(image, &status) == 0 && (!S_ISDIR(status.st_mode) || access(marker, F_OK) == 0);
 }
@@ -42,7 +42,7 @@ bool image_is_file(const char *image)
 static int open_member(int layout_fd, const char *name, struct error *err)
 {
     struct stat status;
-    int fd = layer_open_inside(layout_fd, name, O_RDONLY | O_NONBLOCK);
+    int fd = open_in_root(layout_fd, name, O_RDONLY | O_NONBLOCK, 0, 0);
 
     if (fd < 0)
         return error_errno(err, "cannot open %s in it", name);
@@ -87,20 +87,20 @@ static bool runs_here(json_object *platform)
 static int choose_manifest(json_object *index, char **name, struct error *err)
 {
     json_object *manifests = json_get(index, "manifests", json_type_array);
-    AUTO_STRINGS struct strings fitting = {0};
+    AUTO_STRINGS struct strings matching = {0};
 
     json_array_foreach (manifests, descriptor) {
         AUTO_FREE char *blob = blob_name(descriptor);
 
         if (runs_here(json_get(descriptor, "platform", json_type_object)) &&
-            !strings_contain(&fitting, blob))
-            strings_add(&fitting, blob);
-        if (fitting.count > 1)
+            !strings_contain(&matching, blob))
+            strings_add(&matching, blob);
+        if (matching.count > 1)
             return error_set(err, EINVAL, "it holds several images; save one alone");
     }
-    if (fitting.count == 0)
+    if (matching.count == 0)
         return error_set(err, ENOENT, "it holds no image for %s", image_architecture());
-    *name = xstrdup(fitting.items[0]);
+    *name = xstrdup(matching.items[0]);
     return 0;
 }
 
@@ -182,7 +182,10 @@ static int apply_layers(int layout_fd, const char *rootfs, struct error *err)
     return r;
 }
 
-/* Only what comes out tells an image from a root filesystem, and a pipe can be read only once. */
+/*
+ * Extracts first, because only the contents show whether this is an image or a root filesystem, and
+ * the archive may be a pipe that can be read only once.
+ */
 static int unpack_archive(int archive_fd, const char *scratch, const char *rootfs,
                           struct error *err)
 {
@@ -199,7 +202,7 @@ static int unpack_archive(int archive_fd, const char *scratch, const char *rootf
     return rename(scratch, rootfs) < 0 ? error_errno(err, "cannot make %s", rootfs) : 0;
 }
 
-static bool is_our_trouble(int code)
+static bool is_host_error(int code)
 {
     return code == ECANCELED || code == ENOSPC || code == EDQUOT || code == ELIBACC;
 }
@@ -220,10 +223,10 @@ int image_unpack(const char *image, const char *rootfs, struct error *err)
         r = apply_layers(fd, rootfs, err);
     else
         r = error_set(err, EISDIR, "it is a directory but no OCI layout; pack it with tar");
-    tree_remove(scratch, &ignored); /* the journal has the directory above it */
+    tree_remove(scratch, &ignored); /* if this fails, the journal removes its parent */
     if (r == 0)
         return 0;
-    if (!is_our_trouble(err->code))
+    if (!is_host_error(err->code))
         err->code = EBADMSG;
     return error_wrap(err, "image %s", image);
 }

@@ -1,13 +1,13 @@
-/* --image: from an archive to a root filesystem. */
+/* Unpacks the archive or directory given with --image into a root filesystem. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "common/error.h"
 
-/* Whether `image` stands for a file of ours, and not for a name that an engine looks up. */
+/* Whether `image` is a local path, rather than a name for an engine to look up. */
 bool image_is_file(const char *image);
-/* Whether a directory is an OCI layout or an unpacked `docker save`, and so no root filesystem. */
+/* Whether a directory is an OCI layout or an unpacked `docker save`, not a root filesystem. */
 bool image_is_layout(int dir_fd);
 
 /*
@@ -17,5 +17,5 @@ bool image_is_layout(int dir_fd);
  */
 int image_unpack(const char *image, const char *rootfs, struct error *err);
 
-/* This machine's, as images name it: "amd64". */
+/* This machine's architecture as images name it, such as "amd64". */
 const char *image_architecture(void);

@@ -28,14 +28,9 @@ struct unpacking {
 
 typedef int visit_function(const struct unpacking *unpacking, struct error *err);
 
-static int open_resolved(int root_fd, const char *path, int flags, uint64_t resolve)
+static int open_dir(int root_fd, const char *path, uint64_t resolve)
 {
-    return open_in_root(root_fd, *path ? path : ".", flags, 0, resolve);
-}
-
-int layer_open_inside(int root_fd, const char *path, int flags)
-{
-    return open_resolved(root_fd, path, flags, 0);
+    return open_in_root(root_fd, *path ? path : ".", O_PATH | O_DIRECTORY, 0, resolve);
 }
 
 char *layer_clean_path(const char *path)
@@ -63,7 +58,7 @@ char *layer_clean_path(const char *path)
     return clean;
 }
 
-/* Cuts a clean path in two. */
+/* Splits a clean path, in place, at its last slash. */
 static void split_path(char *path, const char **dir, const char **name)
 {
     char *slash = strrchr(path, '/');
@@ -87,7 +82,7 @@ static int open_or_make_dir(int root_fd, const char *path, struct error *err)
     AUTO_FREE char *copy = xstrdup(path);
     const char *above, *name;
 
-    int fd = layer_open_inside(root_fd, path, O_PATH | O_DIRECTORY);
+    int fd = open_dir(root_fd, path, 0);
     if (fd >= 0 || errno != ENOENT)
         return fd >= 0 ? fd : error_errno(err, "cannot enter %s", path);
 
@@ -100,7 +95,7 @@ static int open_or_make_dir(int root_fd, const char *path, struct error *err)
                                : error_errno(err, "cannot make %s", path);
     if (fchmodat(above_fd, name, 0755, 0) < 0)
         return error_errno(err, "cannot set the mode of %s", path);
-    fd = layer_open_inside(root_fd, path, O_PATH | O_DIRECTORY);
+    fd = open_dir(root_fd, path, 0);
     return fd >= 0 ? fd : error_errno(err, "cannot enter %s", path);
 }
 
@@ -113,7 +108,7 @@ static int make_hard_link(const struct unpacking *unpacking, int dir_fd, struct 
     if (!clean)
         return error_set(err, EPERM, "it links to %s, outside the image", target);
     split_path(clean, &dir, &name);
-    AUTO_CLOSE int source_fd = layer_open_inside(unpacking->root_fd, dir, O_PATH | O_DIRECTORY);
+    AUTO_CLOSE int source_fd = open_dir(unpacking->root_fd, dir, 0);
     if (source_fd < 0 || linkat(source_fd, name, dir_fd, unpacking->name, 0) < 0)
         return errno == ENOENT ? error_set(err, EPERM, "it links to %s, outside the image", target)
                                : error_errno(err, "cannot link it to %s", target);
@@ -142,9 +137,9 @@ static int set_attributes(int dir_fd, const char *name, const struct stat *statu
     const struct timespec times[2] = {status->st_mtim, status->st_mtim};
     mode_t mode = status->st_mode & 01777;
 
-    /* EINVAL: our user namespace does not map that owner. */
+    /* fchownat() fails with EINVAL if our user namespace does not map the owner. */
     if (geteuid() != 0)
-        mode |= S_ISDIR(status->st_mode) ? 0700 : 0400; /* or we could not pack or remove it */
+        mode |= S_ISDIR(status->st_mode) ? 0700 : 0400; /* so that we can pack and remove it */
     else if (fchownat(dir_fd, name, status->st_uid, status->st_gid, AT_SYMLINK_NOFOLLOW) < 0 &&
              errno != EINVAL)
         return error_errno(err, "cannot set its owner");
@@ -230,9 +225,8 @@ static int apply_whiteout(const struct unpacking *unpacking, struct error *err)
     if (!*hidden || is_dot_name(hidden))
         return error_set(err, EPERM, "it is a whiteout that points outside its directory");
 
-    /* Where a lower layer has a link, this one has a new directory with nothing in it to hide. */
-    AUTO_CLOSE int dir_fd = open_resolved(unpacking->root_fd, unpacking->dir, O_PATH | O_DIRECTORY,
-                                          RESOLVE_NO_SYMLINKS);
+    /* If a lower layer has a symlink here, this layer replaces it, so there is nothing to hide. */
+    AUTO_CLOSE int dir_fd = open_dir(unpacking->root_fd, unpacking->dir, RESOLVE_NO_SYMLINKS);
     if (dir_fd < 0)
         return 0;
     return strcmp(unpacking->name, OPAQUE) == 0 ? empty_dir(dir_fd, err)
@@ -250,7 +244,7 @@ static int visit_entry(struct unpacking unpacking, const char *path, visit_funct
     for (const char *at = clean; *at; at++)
         depth += *at == '/';
     if (depth >= MAX_DEPTH)
-        return error_set(err, E2BIG, "it lies more than %d directories deep", MAX_DEPTH);
+        return error_set(err, E2BIG, "it is nested more than %d directories deep", MAX_DEPTH);
     split_path(clean, &unpacking.dir, &unpacking.name);
     return *unpacking.name ? visit(&unpacking, err) : 0;
 }
@@ -260,7 +254,7 @@ static int visit_entries(struct unpacking unpacking, visit_function *visit, stru
     int64_t room_bytes = (int64_t)MAX_UNPACKED_GIB << 30;
     int r;
 
-    /* A warning is about a name that our locale lacks; its bytes are kept. */
+    /* ARCHIVE_WARN means that our locale cannot represent a name. Its bytes are kept. */
     while ((r = libarchive.read_next_header(unpacking.archive, &unpacking.entry)) == ARCHIVE_OK ||
            r == ARCHIVE_WARN) {
         const char *path = libarchive.entry_pathname(unpacking.entry);
@@ -305,7 +299,7 @@ int layer_extract(int archive_fd, int root_fd, struct error *err)
 
 int layer_apply(int archive_fd, int root_fd, struct error *err)
 {
-    /* Whiteouts hide only what lower layers have, wherever in the tar they stand. */
+    /* A whiteout hides only files of lower layers, even if it comes late in the tar: two passes. */
     if (read_archive(archive_fd, root_fd, apply_whiteout, err) < 0)
         return error_code(err);
     lseek(archive_fd, 0, SEEK_SET);

@@ -1,4 +1,4 @@
-/* Lists of CPUs: "0,2-3". */
+/* Parses and formats lists of CPUs, such as "0,2-3". */
 #pragma once
 
 #include <sched.h>

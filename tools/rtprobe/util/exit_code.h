@@ -1,4 +1,4 @@
-/* The same four for every command. */
+/* The exit codes of every command. */
 #pragma once
 
 enum exit_code {

@@ -1,4 +1,4 @@
-/* Messages and progress, on stderr. Whatever the arguments hold stays text. */
+/* Prints messages and a progress bar on stderr. Control characters are escaped. */
 #pragma once
 
 #include <stddef.h>
@@ -6,6 +6,6 @@
 /* "rtprobe: TEXT" on a line of its own. */
 __attribute__((format(printf, 1, 2))) void message(const char *format, ...);
 
-/* A bar that the next call or message replaces; nothing unless stderr is a terminal. */
+/* The next call or message overwrites the bar. It is shown only if stderr is a terminal. */
 void progress_show(const char *title, size_t done, size_t total);
 void progress_clear(void);

@@ -27,7 +27,7 @@ struct step {
     const char *name;
 };
 
-/* In the largest unit that keeps it whole. */
+/* Uses the largest unit in which the value is a whole number. */
 static char *format_whole(uint64_t value, enum option_type type)
 {
     static const struct step times[] = {
@@ -237,7 +237,7 @@ void option_format(const struct option_def *def, const void *values, struct stri
         strings_add_all(texts, strings_argv(field));
     } else {
         const double *real = field;
-        const uint64_t *whole = field; /* which a double cannot always hold */
+        const uint64_t *whole = field; /* a double would round a large one */
         AUTO_FREE char *text =
             is_real ? format_number(*real, def->type) : format_whole(*whole, def->type);
         if ((is_real ? *real != 0 : *whole != 0) || def->fallback)

@@ -21,7 +21,7 @@ enum option_type {
     OPTION_NUMBER,   /* double */
     OPTION_PERCENT,  /* double, as a fraction */
     OPTION_TEXT,     /* char *, NULL if not given */
-    OPTION_TEXTS,    /* struct strings: one more each time that it is given */
+    OPTION_TEXTS,    /* struct strings: each use adds one item */
     OPTION_WORDS,    /* struct strings: as above, and split at commas */
     OPTION_COUNTS,   /* struct counts: likewise */
 };
@@ -33,10 +33,10 @@ struct option_def {
     size_t offset;
     const char *placeholder; /* "N"; NULL for a flag */
     const char *help;
-    const char *fallback; /* the default, as typed; without one, zero stands for "not given" */
-    double min, max;      /* for numbers, in the stored unit; a max of 0 is none */
+    const char *fallback; /* the default, as a user types it; if NULL, zero means "not given" */
+    double min, max;      /* for numbers, in the stored unit; 0 means no max */
     const char *const *choices; /* for texts and words; ends with NULL */
-    bool is_path;               /* names a file or directory */
+    bool is_path;               /* the value names a file or directory */
     bool scales;                /* an amount of work, which a plan's `scale` multiplies */
 };
 
@@ -51,7 +51,7 @@ const struct option_def *option_find(const struct option_def *defs, const char *
 /* Parses and stores one value. The error does not name the option. */
 int option_set(const struct option_def *def, void *values, const char *text, struct error *err);
 
-/* Gives `values`, which is zeroed, the defaults of all but the lists. */
+/* Sets the defaults of all options except lists. `values` must be zeroed. */
 void options_init(const struct option_def *defs, void *values);
 /* Gives the lists that are still empty their defaults. Call it after the last option_set(). */
 void options_finish(const struct option_def *defs, void *values);

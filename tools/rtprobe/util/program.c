@@ -28,7 +28,7 @@ static bool is_executable(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-/* Links are kept: a multi-call program goes by the name that it is called by. */
+/* Symlinks are not resolved, because a program such as busybox acts on its own name. */
 int program_find(const char *name, char **path, struct error *err)
 {
     if (strchr(name, '/')) {
@@ -68,7 +68,7 @@ int program_require(const char *name, const char *package, char **path, struct e
     return 0;
 }
 
-/* `directories` are relative to our executable: the installed place, then those of a build tree. */
+/* `dirs` are relative to our executable: first the installed one, then those of a build tree. */
 static int find_beside_us(const char *const *dirs, const char *name, char **path, struct error *err)
 {
     char home[PATH_MAX] = "";
@@ -114,7 +114,7 @@ char *status_describe(int status)
                 : xasprintf("was killed by signal %d", WTERMSIG(status));
 }
 
-/* Sparse and sealed: it costs what is written, and a write past its end fails. */
+/* The file is sparse, so only written pages use memory, and sealed, so it cannot grow. */
 static int bounded_file(size_t limit_bytes)
 {
     int fd = memfd_create("rtprobe", MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -130,8 +130,7 @@ int log_open(void)
     return bounded_file(4 * (size_t)LOG_FLOOD_BYTES);
 }
 
-/* To within a page. It looks through a descriptor of its own, as writers share the offset of `fd`.
- */
+/* Rounded up to a page. Reopens the file, because lseek() on `fd` would move the writers too. */
 static off_t written_size(int fd)
 {
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
@@ -178,7 +177,7 @@ static int wait_through_signals(struct nsi_child *child, uint64_t deadline_ns, b
     return r;
 }
 
-static int judge_exit(const char *name, int status, int errors_fd, struct error *err)
+static int check_exit(const char *name, int status, int errors_fd, struct error *err)
 {
     if (log_is_flooded(errors_fd))
         return error_set(err, EFBIG, "%s flooded stderr with more than 1 MiB", name);
@@ -202,7 +201,7 @@ int program_run(const struct program *program, char **output, struct error *err)
     if (program_find(name, &path, err) < 0)
         return error_code(err);
 
-    /* Files and not pipes, so that nothing needs to be drained while we wait. */
+    /* Unlike pipes, files do not have to be drained while we wait. */
     AUTO_CLOSE int in = spawn.stdio[0] = memfd_create("stdin", MFD_CLOEXEC);
     AUTO_CLOSE int out = spawn.stdio[1] = bounded_file(OUTPUT_LIMIT);
     AUTO_CLOSE int errors = spawn.stdio[2] = log_open();
@@ -224,14 +223,14 @@ int program_run(const struct program *program, char **output, struct error *err)
 
     r = wait_through_signals(&child, child.exec_ns + timeout_ns, program->stoppable, &ended);
     if (r < 0) {
-        kill(-child.pid, SIGKILL); /* its own group; the PID is ours until we reap it */
+        kill(-child.pid, SIGKILL); /* its process group; the PID is not reused until reaped */
         wait_through_signals(&child, UINT64_MAX, false, &ended);
         if (r == -ECANCELED)
             return error_set(err, ECANCELED, "%s was interrupted", name);
         return error_set(err, ETIMEDOUT, "%s did not finish in %s", name,
                          format_quantity((double)timeout_ns, "ns").text);
     }
-    if (judge_exit(name, ended.status, errors, err) < 0)
+    if (check_exit(name, ended.status, errors, err) < 0)
         return error_code(err);
 
     if (ftruncate(out, lseek(out, 0, SEEK_CUR)) < 0 || lseek(out, 0, SEEK_SET) < 0)

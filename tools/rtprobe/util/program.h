@@ -1,4 +1,4 @@
-/* Finding programs and running them to their end. Nothing here is timed. */
+/* Finds programs, and runs them to completion. Not for calls that are measured. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,7 +17,7 @@ bool program_exists(const char *name);
 /* As program_find(); the error names the Debian package to install. */
 int program_require(const char *name, const char *package, char **path, struct error *err);
 
-/* One of our own executables (rtmini, a workload) or data files ("plots/bars.gp"). */
+/* These find one of our own executables (rtmini, a workload) or data files ("plots/bars.gp"). */
 int helper_find(const char *name, char **path, struct error *err);
 int data_find(const char *name, char **path, struct error *err);
 
@@ -45,10 +45,10 @@ int program_files(const char *path, struct strings *files, struct error *err);
 /* "exited with 1", "was killed by SIGSEGV". The caller frees it. */
 char *status_describe(int status);
 
-/* A file in memory for a program's stderr, which cannot grow without bound. -1 and errno. */
+/* Opens a memory file of limited size for a program's stderr. Returns it, or -1 and errno. */
 int log_open(void);
 #define LOG_FLOOD_BYTES (1 << 20)
 bool log_is_flooded(int fd);
 
-/* The last line with text in it of the regular file open at `fd`, or "". The caller frees it. */
+/* The last non-blank line of the regular file `fd`, or "". The caller frees it. */
 char *last_line_of(int fd);

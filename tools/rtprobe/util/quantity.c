@@ -85,7 +85,7 @@ int parse_count(const char *text, uint64_t *count, struct error *err)
         return error_code(err);
     if (value != floor(value))
         return error_set(err, EINVAL, "\"%s\" is not a whole number", text);
-    if (value >= 0x1p53) /* past this a double, and so JSON, no longer tells neighbours apart */
+    if (value >= 0x1p53) /* above this, a double (and so JSON) cannot hold every integer */
         return error_set(err, ERANGE, "\"%s\" is too large", text);
     *count = (uint64_t)value;
     return 0;

@@ -1,4 +1,4 @@
-/* Numbers with units, as people type and read them. */
+/* Parses and formats numbers with units. */
 #pragma once
 
 #include <stdint.h>
@@ -19,7 +19,7 @@ struct quantity_text {
     char text[48];
 };
 
-/* How `unit` ("ns", "B", "B/s", "bit/s", "1/s", or any other word) is shown at this size. */
+/* How `unit` ("ns", "B", "B/s", "bit/s", "1/s", or any other word) is scaled for this value. */
 struct unit_scale {
     double divisor;
     char name[24];

@@ -34,7 +34,7 @@ static int replace(struct stdio_proxy *stream, int fd, struct error *err)
     dup2(ends[!stream->is_input], fd);
     close(ends[!stream->is_input]);
 
-    /* Ctrl-C must wake the main thread. */
+    /* Block signals in the new thread, so that Ctrl-C wakes the main one. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &usual);
     int failure = pthread_create(&stream->copier, NULL, copy, stream);

@@ -1,6 +1,6 @@
 /*
- * Pipes that stand in for those of our standard streams that are files. Given the file itself,
- * runc changes its owner and runsc writes over its start.
+ * Replaces each standard stream that is a regular file with a pipe and a copying thread. Given the
+ * file itself, runc changes its owner and runsc overwrites it from the start.
  */
 #pragma once
 
@@ -9,10 +9,10 @@
 
 #include "common/error.h"
 
-/* Zeroed, it stands in for nothing. It must not move while it is open. */
+/* Zero it first. The threads point into it, so it must not move while it is open. */
 struct stdio_proxies {
     struct stdio_proxy {
-        int file_fd; /* 0 if the stream is as it was */
+        int file_fd; /* the original file, or 0 if the stream was not replaced */
         int pipe_fd; /* our end, which the copier closes */
         bool is_input, has_copier;
         pthread_t copier;
@@ -20,9 +20,9 @@ struct stdio_proxies {
     } streams[3];
 };
 
-/* Until stand_ins_withdraw(), children inherit the pipes. SIGPIPE must be ignored. */
+/* Until stdio_proxies_withdraw(), children inherit the pipes. SIGPIPE must be ignored. */
 int stdio_proxies_open(struct stdio_proxies *stdio_proxies, struct error *err);
 void stdio_proxies_withdraw(const struct stdio_proxies *stdio_proxies);
 
-/* Once those children are gone: waits until all of their output is in the files. */
+/* Waits until all output is in the files. Call it after those children have exited. */
 int stdio_proxies_close(struct stdio_proxies *stdio_proxies, struct error *err);

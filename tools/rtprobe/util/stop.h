@@ -1,4 +1,4 @@
-/* Ctrl-C, SIGTERM and SIGHUP as a request to stop, and waits that honour it. */
+/* Turns SIGINT, SIGTERM and SIGHUP into a stop request, and provides waits that it cancels. */
 #pragma once
 
 #include <poll.h>
@@ -8,7 +8,7 @@
 
 #define NO_DEADLINE UINT64_MAX
 
-/* From here on those signals only set the request, and SIGPIPE is ignored. */
+/* After this call those signals only set the request, and SIGPIPE is ignored. */
 void stop_catch_signals(void);
 bool stop_requested(void);
 

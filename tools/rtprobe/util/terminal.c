@@ -13,7 +13,7 @@
 #include "common/file.h"
 #include "util/stop.h"
 
-/* More than a terminal holds; a survivor that keeps writing must not keep us here. */
+/* Enough to drain a terminal's buffer, but finite in case a leftover process keeps writing. */
 #define LAST_READS 64
 
 int terminal_listen(struct terminal *terminal, const char *path, struct error *err)
@@ -90,7 +90,7 @@ int terminal_attach(struct terminal *terminal, uint64_t deadline_ns, struct erro
     return 0;
 }
 
-/* The bytes shown, or a negative errno. */
+/* Returns the number of bytes shown, or a negative errno. */
 static ssize_t show_output(const struct terminal *terminal)
 {
     char bytes[16384];

@@ -1,4 +1,4 @@
-/* The user's terminal, joined to the one in a container. */
+/* Connects the user's terminal to a container's pseudoterminal. */
 #pragma once
 
 #include <stdbool.h>
@@ -29,7 +29,7 @@ int terminal_listen(struct terminal *terminal, const char *path, struct error *e
 /* Takes the master that the runtime has sent, gives it our size, and makes our terminal raw. */
 int terminal_attach(struct terminal *terminal, uint64_t deadline_ns, struct error *err);
 
-/* Passes keys, output and resizes on until `fd` is readable. 0, or -ECANCELED. */
+/* Relays input, output and size changes until `fd` is readable. Returns 0 or -ECANCELED. */
 int terminal_relay(struct terminal *terminal, int fd);
 
 /* Shows the output that is left, and puts our terminal back as it was. */

@@ -5,7 +5,6 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 /* The length of the UTF-8 character at `text`, or 0 if there is none. */
 static size_t decode_character(const unsigned char *text, uint32_t *character)
@@ -167,7 +166,7 @@ const char *text_nearest(const char *word, const struct strings *candidates)
     for (size_t i = 0; i < candidates->count; i++) {
         size_t distance = edit_distance(word, candidates->items[i]);
 
-        /* With over half of it changed, it is another word: "nope" is no slip for "ns". */
+        /* If over half of the letters differ, it is not a typo: "nope" does not mean "ns". */
         if (distance < nearest_distance && distance < strlen(word) &&
             distance <= (letters + 1) / 2) {
             nearest_distance = distance;

@@ -1,4 +1,4 @@
-/* Text that came from outside. Each `char *` returned is new. */
+/* Escapes, decodes, splits and compares untrusted text. The caller frees each `char *`. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,23 +8,23 @@
 #include "common/error.h"
 #include "common/path.h"
 
-/* Bytes that are no UTF-8 become \xNN. */
+/* Bytes that are not valid UTF-8 become \xNN. */
 char *text_valid_utf8(const char *text);
 
-/* As above, and so do control characters, so that the text cannot drive a terminal. */
+/* Also escapes control characters, so that the text cannot control a terminal. */
 char *text_printable(const char *text);
 
-/* A saved file as UTF-8: a byte order mark is obeyed and dropped. */
+/* Converts a file's contents to UTF-8. A byte order mark selects the encoding, and is dropped. */
 int text_decode(const char *bytes, size_t length, char **text, size_t *text_length,
                 struct error *err);
 
 /* Splits at blanks; quotes and backslashes group as in a shell, and nothing is expanded. */
 int text_split_words(const char *text, struct strings *words, struct error *err);
 
-/* The word as a shell reads it back. */
+/* Quotes the word for a shell, if it needs quotes. */
 char *text_shell_quote(const char *word);
 
-/* The candidate that `word` is most likely a slip for, or NULL if none is near. Borrowed. */
+/* The candidate that `word` is most likely a typo of, or NULL if none is close. Borrowed. */
 const char *text_nearest(const char *word, const struct strings *candidates);
 
 /* Fails with `unknown WHAT "word"`, and the nearest candidate or else all of them. */

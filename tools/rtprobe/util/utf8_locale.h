@@ -1,9 +1,9 @@
-/* Our text is UTF-8, and libsmartcols loops for ever on bytes that the locale cannot decode. */
+/* Switches to a UTF-8 locale, since libsmartcols hangs on bytes that the locale cannot decode. */
 #pragma once
 
 #include <locale.h>
 
-/* For this thread, until utf8_locale_leave() is given what this returns. */
+/* Affects only this thread. Pass the result to utf8_locale_leave(). */
 static inline locale_t utf8_locale_enter(void)
 {
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);

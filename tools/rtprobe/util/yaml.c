@@ -9,7 +9,7 @@
 
 #define MAX_EXPANDED_BYTES (16 * (size_t)YAML_MAX_BYTES)
 
-/* From events, since libyaml's own loader has no limits. json-c lends its hash tables. */
+/* Builds the tree from events, since libyaml's loader has no limits. JSON objects serve as maps. */
 struct reader {
     yaml_parser_t parser;
     yaml_event_t event;
@@ -69,7 +69,7 @@ static int too_deep(const struct yaml_value *value, struct error *err)
     return yaml_fail(value, err, "nested deeper than the limit of %d", YAML_MAX_DEPTH);
 }
 
-/* Reads the value that begins at the current event, and bills its size to `parent`. */
+/* Reads the value that begins at the current event, and adds its size to `parent`. */
 static int read_child(struct reader *reader, struct yaml_value *parent, size_t depth,
                       const struct yaml_value **child, struct error *err)
 {
@@ -126,7 +126,7 @@ static void add_pair(struct yaml_value *map, json_object *lines, const struct ya
     json_set_int(lines, key->text, (int64_t)key->line);
 }
 
-/* The map's own keys win, and then those of the earlier source. */
+/* Applies a merge key. The map's own keys take priority, then those of earlier sources. */
 static int merge_into(struct yaml_value *map, json_object *lines, const struct yaml_value *sources,
                       struct error *err)
 {
@@ -195,7 +195,7 @@ static char *anchor_of(const yaml_event_t *event)
     return name ? xstrdup((const char *)name) : NULL;
 }
 
-/* An anchor counts from the end of its value, so that no value can hold itself. */
+/* An anchor is defined only once its value has ended, so that no value can contain itself. */
 static int read_value(struct reader *reader, size_t depth, const struct yaml_value **value,
                       struct error *err)
 {
@@ -220,7 +220,7 @@ static int read_value(struct reader *reader, size_t depth, const struct yaml_val
     return 0;
 }
 
-/* Empty documents, as a stray --- leaves, are passed over. */
+/* Skips empty documents, such as a stray --- creates. */
 static int read_stream(struct reader *reader, struct error *err)
 {
     const struct yaml_value *root = new_value(reader, YAML_NOTHING);

@@ -1,5 +1,5 @@
 /*
- * One YAML document as a tree that knows its lines. Anchors, aliases and merge keys (<<) are
+ * Reads one YAML document into a tree with line numbers. Anchors, aliases and merge keys (<<) are
  * resolved, and a repeated key is refused. A no-break space is a space, unless written "\_".
  * Scalars stay text: the reader decides what they mean.
  */
@@ -12,7 +12,7 @@
 
 #define YAML_MAX_BYTES (1 << 20)
 #define YAML_MAX_DEPTH 32
-#define YAML_MAX_VALUES 100000 /* with every alias written out */
+#define YAML_MAX_VALUES 100000 /* with every alias expanded */
 
 enum yaml_kind {
     YAML_NOTHING, /* no value, ~ or null */
@@ -51,11 +51,14 @@ void yaml_tree_clear(struct yaml_tree *tree);
 /* NULL if `map` is no map or lacks the key. */
 const struct yaml_value *yaml_get(const struct yaml_value *map, const char *key);
 
-/* Any value as a list: nothing is an empty one, and a text or a map is a list of itself. */
+/* These treat any value as a list: null has no items, and a scalar or a map is the only item. */
 size_t yaml_length(const struct yaml_value *value);
 const struct yaml_value *yaml_item(const struct yaml_value *value, size_t index);
 
-/* Fails with "FILE:LINE: expected a list, not a text" unless the value is of that kind. */
+/*
+ * Fails with a message such as "expected a list, but found one value" unless the value is of that
+ * kind.
+ */
 int yaml_expect(const struct yaml_value *value, enum yaml_kind kind, struct error *err);
 
 /* error_wrap() and error_set() with the value's "FILE:LINE". */

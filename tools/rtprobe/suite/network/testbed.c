@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "driver/usage.h"
-#include "host/cpu_split.h"
+#include "host/machine.h"
 #include "host/net/route.h"
 #include "host/rootfs.h"
 #include "suite/network/network.h"
@@ -43,7 +43,7 @@ static void cpus_of(const struct testbed *testbed, enum side side, cpu_set_t *cp
     cpu_set_t halves[SIDE_COUNT];
 
     *cpus = trial_session(testbed->trial)->settings.cpus;
-    if (!testbed->topology.interface && cpus_split(cpus, CPU_TOPOLOGY, halves))
+    if (!testbed->topology.interface && cpus_split(cpus, MACHINE_CPU_DIR, halves))
         *cpus = halves[side];
 }
 
