@@ -179,7 +179,8 @@ def test_network_pairs_are_compared_with_each_other(cli: Probe, tmp_path: Path) 
         "9.00 Gbit/s (server=host). Stress divides it by 2.00 to 4.00." in text
     assert "bandwidth of b" not in text and "network.setup:" not in text
     chart, = report_of(cli, made, tmp_path).glob("plots/*slowdown*.svg")
-    assert "Bandwidth without stress over bandwidth with it: lower is better" in svg_texts(chart)
+    assert "Bandwidth without stress divided by bandwidth with it: lower is better" in (
+        svg_texts(chart))
 
 
 @pytest.mark.parametrize("rounds, scale", [(5, 0.01), (6, 1)])
