@@ -1,4 +1,4 @@
-/* What a harness defines, for libFuzzer or for replay.c to call. */
+/* The entry point that libFuzzer or replay.c calls, and helpers for the fuzz targets. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,13 +18,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
          ? (void)0                                                                                 \
          : (fprintf(stderr, "%s:%d: expected %s\n", __FILE__, __LINE__, #condition), abort()))
 
-/* In memory of its exact size, so that ASan sees a read past the end. The caller frees it. */
+/* The input as a string with no spare bytes, so that ASan sees overreads. The caller frees it. */
 static inline char *fuzz_text(const uint8_t *bytes, size_t length)
 {
     return xstrndup((const char *)bytes, length);
 }
 
-/* Whether a call succeeded. A refusal must give a reason. */
+/* Whether a call succeeded. Aborts if it failed without a matching code and a message. */
 static inline bool accepted(int r, const struct error *err)
 {
     EXPECT(r >= 0 || (r == -err->code && err->message[0]));

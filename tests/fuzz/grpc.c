@@ -1,4 +1,4 @@
-/* What engines send: gRPC frames and trailers, and a container's output in frames or log lines. */
+/* Fuzzes what engines send: gRPC frames and trailers, and a container's output streams. */
 #include "driver/engine/grpc.h"
 #include "driver/engine/streams.h"
 #include "fuzz.h"
@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     EXPECT(strlen(message) <= length);
     join_frames(bytes, length);
 
-    /* Where the bytes are cut must not matter. */
+    /* The output must not depend on how the input is split into reads. */
     for (enum stream_format format = STREAM_DOCKER; format <= STREAM_CRI_LOG; format++)
         EXPECT(decode(format, text, length, length) ==
                decode(format, text, length, 1 + length % 7));

@@ -1,4 +1,4 @@
-/* What iperf3, sockperf, sysbench, bonnie++ and our own workloads print. */
+/* Fuzzes the parsers of the output of iperf3, sockperf, sysbench, bonnie++ and our workloads. */
 #include <math.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -62,7 +62,7 @@ static void read_replies(const uint8_t *bytes, size_t length)
 
     EXPECT(pwrite(fd, bytes, length, 0) == (ssize_t)length);
     worker_receive(&worker, (struct pollfd[HELPER_FDS]){{.revents = POLLIN}});
-    EXPECT(worker_failed(&worker) && worker.item.failure.message[0]); /* at the end of the file */
+    EXPECT(worker_failed(&worker) && worker.item.failure.message[0]); /* EOF counts as death */
     worker_close(&worker);
 }
 

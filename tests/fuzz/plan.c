@@ -1,4 +1,4 @@
-/* A plan file, as far as it is read without looking at the machine. */
+/* Fuzzes the reading of a plan file, up to the checks that depend on the machine. */
 #include "fuzz.h"
 #include "run/plan_outline.h"
 

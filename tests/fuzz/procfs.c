@@ -1,4 +1,4 @@
-/* A task's stat, status, cgroup and mountinfo files, and its namespace links. */
+/* Fuzzes the parsers of a task's stat, status, cgroup and mountinfo files and namespace links. */
 #include "../../lib/procfs.h"
 #include "fuzz.h"
 

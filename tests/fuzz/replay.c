@@ -1,4 +1,4 @@
-/* Gives a harness every file of a directory, where there is no libFuzzer. */
+/* Runs a fuzz target on every file of a directory, for builds without libFuzzer. */
 #include <fcntl.h>
 #include <glob.h>
 

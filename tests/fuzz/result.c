@@ -1,4 +1,4 @@
-/* A stored result, and whatever report, compare and merge then do with it in memory. */
+/* Fuzzes the loading of a stored result, and then reports, compares and merges it in memory. */
 #include "fuzz.h"
 #include "report/change.h"
 #include "report/report.h"

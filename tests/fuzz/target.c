@@ -1,4 +1,4 @@
-/* What people type: a target, a list of CPUs, a number with a unit. */
+/* Fuzzes the parsers of flag values: a target, a list of CPUs, a number with a unit. */
 #include <math.h>
 
 #include "fuzz.h"

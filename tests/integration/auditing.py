@@ -1,4 +1,4 @@
-"""For the tests of `rtprobe audit`: a container that breaks no rule, and ways to loosen it."""
+"""For the tests of `rtprobe audit`: a container that breaks no rule, and edits that weaken it."""
 
 from collections.abc import Callable
 from typing import Any

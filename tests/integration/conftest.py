@@ -1,3 +1,5 @@
+"""The fixtures that all integration tests share."""
+
 import os
 import shutil
 import tempfile
@@ -18,7 +20,7 @@ def pytest_sessionstart() -> None:
 @pytest.fixture
 def cli() -> Iterator[Probe]:
     """rtprobe, for any user. The test fails if rtprobe leaves anything behind."""
-    directory = Path(tempfile.mkdtemp(prefix="rtp", dir="/var/tmp"))  # short, for sockets' sake
+    directory = Path(tempfile.mkdtemp(prefix="rtp", dir="/var/tmp"))  # socket paths must be short
     directory.chmod(0o755)
     probe = Probe(directory)
     try:
@@ -30,14 +32,14 @@ def cli() -> Iterator[Probe]:
 
 @pytest.fixture
 def probe(cli: Probe) -> Probe:
-    """The same, for a test that needs root."""
+    """As `cli`, but skips the test without root."""
     require_root()
     return cli
 
 
 @pytest.fixture
 def stage(probe: Probe) -> Iterator[Stage]:
-    """For containers that the test makes itself."""
+    """Starts containers and processes for rtprobe to inspect, and removes them afterwards."""
     require("runc", "busybox")
     with Stage() as made:
         yield made

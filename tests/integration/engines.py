@@ -4,8 +4,8 @@
         pid = docker.run("web", "--cap-add", "SYS_ADMIN")
         probe.run("pidcheck", "web", env=probe.env | docker.env)
 
-Each holds IMAGE (busybox) and reaches no registry. Runtime state is at its usual place in /run,
-which scripts/contained makes private; with `usual_state=False` a second daemon can run beside it.
+Each has IMAGE (busybox) loaded and cannot reach a registry. Runtime state is in its usual place
+under /run, which scripts/contained makes private. A second daemon needs `usual_state=False`.
 """
 
 import hashlib
@@ -21,12 +21,13 @@ import tempfile
 from pathlib import Path
 from typing import Any, TypeVar
 
-from harness import Json, cgroup_hierarchies, require, require_root, wait_for
+from harness import Json, remove_cgroups, require, require_root, wait_for
 
 IMAGE = "localhost/busybox:test"
 HOLD = ["/bin/sleep", "3600"]
 
-# Keeps what daemons write to fixed paths off the host. crun refuses hybrid cgroups.
+# Daemons write to fixed paths, so tmpfs mounts keep that off the host. One also hides the v2
+# hierarchy, because crun refuses hybrid cgroups.
 CONFINE = """
 for directory in /var/lib /etc/docker /etc/cni /dev/shm /sys/fs/cgroup/unified; do
     [ ! -d $directory ] || mount -t tmpfs private $directory || exit
@@ -172,7 +173,7 @@ class Daemon:
         self.spawn(socket, "containerd", "--config", config)
 
     def kill(self) -> None:
-        """SIGKILL for the process that serves the API; its containers live on."""
+        """Sends SIGKILL to the process that serves the API. Its containers keep running."""
         process = self.processes.pop()
         process.kill()
         process.wait()
@@ -199,21 +200,12 @@ class Daemon:
                     continue
             return not members
 
-        def cgroups_removed() -> bool:
-            try:
-                for hierarchy in cgroup_hierarchies():
-                    for path, _, _ in os.walk(hierarchy / self.cgroup[1:], topdown=False):
-                        os.rmdir(path)
-            except OSError:
-                return False
-            return True
-
         if self.confined:  # until then, the holder's mount namespace may be our own
             wait_for(none_left)
         for process in [*self.processes, self.holder]:
             process.kill()
             process.communicate()
-        wait_for(cgroups_removed)
+        wait_for(lambda: remove_cgroups(self.cgroup))
         shutil.rmtree(self.directory)
 
 
@@ -238,11 +230,11 @@ class Docker(Daemon):
         self.cli("version")
 
     def client(self) -> list[str]:
-        # The distribution's client speaks its daemon's version of the API.
+        # Prefer the distribution's client, whose API version matches its daemon.
         return [shutil.which("docker", path="/usr/bin") or "docker", f"--host=unix://{self.socket}"]
 
     def run(self, name: str, *options: str, command: list[str] = HOLD) -> int:
-        """With no network, unless `options` name one."""
+        """The container has no network, unless `options` name one."""
         network = [] if any(word.startswith("--net") for word in options) else ["--network=none"]
         self.cli("run", "--detach", "--name", name, *network, *options, IMAGE, *command)
         return int(self.cli("inspect", "--format", "{{.State.Pid}}", name))
@@ -285,7 +277,7 @@ class Podman(Daemon):
         return [*self.as_local_user(), "podman"]
 
     def run(self, name: str, *options: str, command: list[str] = HOLD) -> int:
-        """With no network, unless `options` name one."""
+        """The container has no network, unless `options` name one."""
         network = [] if any(word.startswith("--net") for word in options) else ["--network=none"]
         self.cli("run", "--detach", "--name", name, f"--cgroup-parent={self.cgroup}", *network,
                  *options, IMAGE, *command)
@@ -293,7 +285,7 @@ class Podman(Daemon):
 
 
 class Containerd(Daemon):
-    """With its CRI plugin on the same socket. Pods use the daemon's network, unless `cni`."""
+    """Serves CRI on the same socket. Pods share the daemon's network, unless `cni` is set."""
 
     programs = ("containerd", "ctr")
     variable = "CONTAINER_RUNTIME_ENDPOINT"
@@ -334,14 +326,14 @@ class Containerd(Daemon):
         wait_for(lambda: self.cri("ImageService/ImageStatus", {1: {1: IMAGE}}, check=False))
 
     def run(self, name: str, *options: str, command: list[str] = HOLD) -> int:
-        """In the namespace `default`."""
+        """Starts it in the containerd namespace `default`."""
         self.cli("run", "--detach", "--null-io", f"--cgroup={self.cgroup}/{name}", *options,
                  IMAGE, name, *command)
         rows = (line.split() for line in self.cli("tasks", "ls").splitlines())
         return next(int(row[1]) for row in rows if row[0] == name)
 
     def cri(self, method: str, request: dict[int, Any], check: bool = True) -> dict[int, list[Any]]:
-        """One call; messages map the field numbers of CRI's api.proto to values."""
+        """Makes one CRI call. A message is a dict keyed by the field numbers of api.proto."""
         import grpc
 
         with grpc.insecure_channel(f"unix://{self.socket}",
@@ -356,7 +348,7 @@ class Containerd(Daemon):
 
     def run_pod(self, pod: str, names: list[str], share_pids: bool = False,
                 command: list[str] = HOLD) -> dict[str, Json]:
-        """Starts a pod of containers. Gives the "id" and "pid" of each, and of the pod itself."""
+        """Starts a pod of containers. Returns the "id" and "pid" of each, and of the pod itself."""
         namespaces = {1: 0 if self.cni else 2, 2: 0 if share_pids else 1}
         config = {1: {1: pod, 2: secrets.token_hex(8), 3: "default"},
                   8: {1: self.cgroup, 2: {1: namespaces}}}

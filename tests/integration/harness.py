@@ -1,4 +1,4 @@
-"""Runs rtprobe in directories and a cgroup of its own, where anything left behind can be seen."""
+"""Runs rtprobe with private directories and a private cgroup, so that leftovers can be found."""
 
 import json
 import os
@@ -41,11 +41,22 @@ def cgroup_hierarchies() -> list[Path]:
 
 
 def make_cgroup_dir(directory: Path) -> None:
-    """On v1 a new cpuset takes no process until it has CPUs and memory, so it gets its parent's."""
+    """Also copies the parent's cpuset, since on v1 no process can join an empty one."""
     directory.mkdir()
     for name in "cpuset.cpus", "cpuset.mems":
         if (directory / name).exists() and not (directory / "cgroup.controllers").exists():
             (directory / name).write_text((directory.parent / name).read_text())
+
+
+def remove_cgroups(cgroup: str) -> bool:
+    """Removes a cgroup and those below it from every hierarchy. False if one is still in use."""
+    try:
+        for hierarchy in cgroup_hierarchies():
+            for path, _, _ in os.walk(hierarchy / cgroup.lstrip("/"), topdown=False):
+                os.rmdir(path)
+    except OSError:
+        return False
+    return True
 
 
 def series(result: Json, metric: str, target: str | None = None, **params: object) -> Json:
@@ -60,7 +71,7 @@ def series(result: Json, metric: str, target: str | None = None, **params: objec
 
 
 def wait_for(probe: Callable[[], T | None], what: str = "the condition", timeout: float = 60) -> T:
-    """The first true result of `probe`."""
+    """Calls `probe` until it returns a true value, and returns that value."""
     deadline = time.monotonic() + timeout
     while not (result := probe()):
         if time.monotonic() > deadline:
@@ -70,7 +81,7 @@ def wait_for(probe: Callable[[], T | None], what: str = "the condition", timeout
 
 
 def wrap_runtime(path: Path, runtime: str, **actions: str) -> Path:
-    """A script that runs the shell command given for a verb, and then the real runtime."""
+    """Writes a script that runs `actions[verb]` in the shell, and then the real runtime."""
     real = BUILD / "tools/rtmini/rtmini" if runtime == "builtin" else shutil.which(runtime)
     cases = "".join(f'*" {verb} "*) {action} ;;\n' for verb, action in actions.items())
     path.write_text(f'#!/bin/sh\nreal={real}\ncase "$*" in\n{cases}esac\nexec "$real" "$@"\n')
@@ -117,7 +128,7 @@ class Probe:
         return [hierarchy / self.cgroup[1:] for hierarchy in cgroup_hierarchies()]
 
     def leftovers(self) -> list[str]:
-        """Files, mounts and cgroups. Every process of a run is in one of those cgroups."""
+        """Leftover files, mounts and cgroups. A leftover process shows as its cgroup."""
         files = [*self.work.iterdir(), *self.state.iterdir()]
         cgroups = [path for top in self.cgroups() for path in top.glob("*") if path.is_dir()]
         mounts = [line for line in Path("/proc/self/mountinfo").read_text().splitlines()
@@ -131,4 +142,4 @@ class Probe:
         for parent in self.cgroups():
             if parent.is_dir():
                 parent.rmdir()
-        assert not left, "left behind"
+        assert not left, "rtprobe left these behind"

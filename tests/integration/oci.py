@@ -1,4 +1,4 @@
-"""A busybox bundle, and an OCI runtime called by hand on it."""
+"""Calls an OCI runtime directly on a busybox bundle, without rtprobe."""
 
 import copy
 import json
@@ -59,13 +59,13 @@ CONFIG: Json = {
     },
 }
 
-# crun refuses hybrid cgroups, so each runtime is shown v1 alone, as rtprobe does it.
+# crun refuses hybrid cgroups, so the v2 hierarchy is hidden from every runtime, as rtprobe does.
 HIDE_UNIFIED = ["unshare", "--mount", "sh", "-c",
                 'mount -t tmpfs none /sys/fs/cgroup/unified && exec "$@"', "sh"]
 
 
-class Box:
-    """One container, named "c". Change `config` before it is created."""
+class Oci:
+    """A runtime and its one container, named "c". Change `config` before create() or run()."""
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
@@ -105,8 +105,8 @@ class Box:
         return self.directory / name
 
     def call(self, *args: object, code: int | None = 0, **options: Any) -> str:
-        """Its output. That goes to a file, since a created container would hold a pipe open."""
-        # Stdin is a pipe, never /dev/null: crun gives its stdio to the container's user.
+        """Returns the runtime's output, by way of a file: a container would hold a pipe open."""
+        # Stdin must not be /dev/null, because crun chowns its stdio to the container's user.
         if self.user:
             options |= {"user": self.user, "group": self.user, "extra_groups": []}
         with tempfile.TemporaryFile("a+") as log:
@@ -147,14 +147,14 @@ class Box:
         return [*self.state_root.glob("[!.]*"), *self.cgroups()]
 
 
-@pytest.fixture(name="box")
-def box_fixture() -> Iterator[Box]:
+@pytest.fixture(name="oci")
+def oci_fixture() -> Iterator[Oci]:
     require_root()
     require("busybox")
     with tempfile.TemporaryDirectory(prefix="rtm", dir="/var/tmp") as directory:
         os.chmod(directory, 0o755)
-        box = Box(Path(directory))
-        yield box
-        if (box.state_root / "c").exists():
-            box.call("delete", "--force", "c")
-        assert not box.leftovers()
+        oci = Oci(Path(directory))
+        yield oci
+        if (oci.state_root / "c").exists():
+            oci.call("delete", "--force", "c")
+        assert not oci.leftovers()

@@ -1,4 +1,4 @@
-"""An image registry on the loopback, which has one busybox image under any name."""
+"""An image registry on 127.0.0.1 that serves one busybox image under any name."""
 
 import hashlib
 import io
@@ -22,12 +22,12 @@ def describe(content: bytes, kind: str) -> Json:
 
 
 class Registry(ThreadingHTTPServer):
-    """It sends half of the layer, sets `halfway`, and sends the rest once `go_on` is set."""
+    """Sends half of the layer, sets `halfway`, and sends the rest once `go_on` is set."""
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.halfway, self.go_on = threading.Event(), threading.Event()
-        # One more block of padding: a daemon that has IMAGE must still fetch this.
+        # The padding changes the digest, so a daemon that has the busybox layer still pulls it.
         self.layer = busybox_layer() + bytes(512)
         with tarfile.open(fileobj=io.BytesIO(docker_archive([self.layer]))) as archive:
             (config,) = (file.read() for name in archive.getnames()

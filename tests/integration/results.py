@@ -1,4 +1,4 @@
-"""Made-up results, for the tests of what reads them."""
+"""Synthetic results, for testing the commands that read a result."""
 
 import json
 import random

@@ -1,4 +1,4 @@
-"""Real containers, and processes put in and around them with ordinary tools."""
+"""Sets up real containers and processes for pidcheck, ns and audit to inspect."""
 
 import json
 import os
@@ -46,14 +46,14 @@ def marked_sleep() -> list[str]:
 
 
 def move(pid: int, cgroup: str) -> None:
-    """Into that cgroup, in each hierarchy that has it."""
+    """Moves the process into that cgroup, in each hierarchy that has it."""
     for top in cgroup_hierarchies():
         if (top / cgroup.lstrip("/")).is_dir():
             (top / cgroup.lstrip("/") / "cgroup.procs").write_text(str(pid))
 
 
 def in_cgroup(cgroup: str) -> list[str]:
-    """What goes before a command for it to run in that cgroup."""
+    """A command prefix that runs the command in that cgroup."""
     directories = [top / cgroup.lstrip("/") for top in cgroup_hierarchies()]
     files = " ".join(str(path / "cgroup.procs") for path in directories if path.is_dir())
     return ["sh", "-c", 'for file in $0; do echo 0 > "$file"; done; exec "$@"', files]
@@ -63,7 +63,7 @@ def in_cgroup(cgroup: str) -> list[str]:
 class Container:
     stage: "Stage"
     id: str
-    runtime: list[str]  # its command line, up to the verb
+    runtime: list[str]  # the runtime's command line, up to the verb
     bundle: Path
     cgroup: str
     pid: int = 0
@@ -93,7 +93,10 @@ class Container:
 
 
 class Stage:
-    """Use it in a `with`: it removes all that it made. Pass `roots` to rtprobe."""
+    """Starts containers and processes, and removes them when its `with` block ends.
+
+    `roots` holds the flags that make rtprobe find the containers.
+    """
 
     def __init__(self) -> None:
         self.directory = Path(tempfile.mkdtemp(prefix="stage", dir="/var/tmp"))
@@ -138,8 +141,8 @@ class Stage:
         for applet in APPLETS.split():
             (rootfs / "bin" / applet).symlink_to("busybox")
 
-    def _hand_to_nobody(self, container: Container, runtime: str, config: Json) -> None:
-        """The runtime runs as that user, who is given a cgroup if the config names one."""
+    def _make_rootless(self, container: Container, runtime: str, config: Json) -> None:
+        """Makes the runtime run as `nobody`, with a delegated cgroup if the config names one."""
         linux, mapping = config["linux"], [{"containerID": 0, "hostID": NOBODY_ID, "size": 1}]
         linux.update(uidMappings=mapping, gidMappings=mapping)
         linux["namespaces"].append({"type": "user"})
@@ -161,8 +164,8 @@ class Stage:
             rootless: bool = False, edit: Callable[[Json], object] | None = None) -> Container:
         """Starts a busybox container.
 
-        `without` and `join` name namespaces as config.json does; `capabilities` are as
-        "SYS_ADMIN"; `edit` may change the config last of all.
+        `without` and `join` name namespaces as config.json does; `capabilities` lack the
+        CAP_ prefix. `edit` is called on the finished config.
         """
         name = name or f"c{secrets.token_hex(6)}"
         container = Container(self, name, self._runtime(runtime, usual_root),
@@ -190,7 +193,7 @@ class Stage:
         if edit:
             edit(config)
         if rootless:
-            self._hand_to_nobody(container, runtime, config)
+            self._make_rootless(container, runtime, config)
         (container.bundle / "config.json").write_text(json.dumps(config))
         self.containers.append(container)
         pid_file = container.bundle / "pid"
@@ -216,7 +219,7 @@ class Stage:
 
     def act(self, *steps: object, prefix: Sequence[object] = (),
             cgroup: str | None = None) -> tuple[int, int]:
-        """Has tests/programs/actor.c take those steps. Returns its PID, and the acting thread."""
+        """Runs tests/programs/actor.c. Returns its PID, and the TID that took the last step."""
         process = self.spawn(*prefix, ACTOR, *steps, cgroup=cgroup)
         assert process.stdout
         return process.pid, int(process.stdout.readline().split()[1])
@@ -236,7 +239,7 @@ class Stage:
                     if "freezer" in top.name:
                         Path(directory, "freezer.state").write_text("THAWED")
                     for pid in map(int, Path(directory, "cgroup.procs").read_text().split()):
-                        if pid > 1:  # one of another PID namespace shows as 0
+                        if pid > 1:  # a process outside our PID namespace shows as 0
                             os.kill(pid, signal.SIGKILL)
                     os.rmdir(directory)
                 except OSError:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import pytest
 
 from harness import Json, Probe, require
-from oci import RTMINI, Box, box_fixture  # noqa: F401
+from oci import RTMINI, Oci, oci_fixture  # noqa: F401
 
 REPORTS = {
     "mounts": "cut -d' ' -f4- /proc/self/mountinfo",
@@ -31,9 +31,9 @@ SCRIPT = "".join(f"echo '== {name}'; ({command}) 2>/dev/null; "
                  for name, command in REPORTS.items()) + "true"
 
 
-def recorded_config(probe: Probe, box: Box) -> Json:
+def recorded_config(probe: Probe, oci: Oci) -> Json:
     """The config.json that `rtprobe lifecycle` hands to a runtime."""
-    recorder, record = box.directory / "recorder", box.directory / "recorded.json"
+    recorder, record = oci.directory / "recorder", oci.directory / "recorded.json"
     recorder.write_text(f"""#!/bin/sh
 for word; do
     [ "$last" = --bundle ] && cp "$word/config.json" {record}
@@ -47,38 +47,38 @@ exec {RTMINI} "$@"
     return json.loads(record.read_text())
 
 
-def as_measured(box: Box) -> None:
-    assert len(box.config["linux"]["seccomp"]["syscalls"][0]["names"]) > 100
+def as_measured(oci: Oci) -> None:
+    assert len(oci.config["linux"]["seccomp"]["syscalls"][0]["names"]) > 100
 
 
-def with_limits_and_mounts(box: Box) -> None:
-    box.config["linux"]["resources"] |= {
+def with_limits_and_mounts(oci: Oci) -> None:
+    oci.config["linux"]["resources"] |= {
         "cpu": {"quota": 150000, "period": 200000, "cpus": str(min(os.sched_getaffinity(0)))},
         "memory": {"limit": 256 << 20, "swap": 512 << 20}, "pids": {"limit": 50}}
-    box.config["root"]["readonly"] = True
-    box.config["process"]["rlimits"] = [{"type": "RLIMIT_NOFILE", "soft": 100, "hard": 200}]
-    box.config["mounts"] += [
-        {"destination": "/data/in", "type": "bind", "source": str(box.rootfs / "bin"),
+    oci.config["root"]["readonly"] = True
+    oci.config["process"]["rlimits"] = [{"type": "RLIMIT_NOFILE", "soft": 100, "hard": 200}]
+    oci.config["mounts"] += [
+        {"destination": "/data/in", "type": "bind", "source": str(oci.rootfs / "bin"),
          "options": ["rbind", "rprivate", "ro"]},
-        {"destination": "/etc/copy", "type": "bind", "source": str(box.rootfs / "etc/passwd"),
+        {"destination": "/etc/copy", "type": "bind", "source": str(oci.rootfs / "etc/passwd"),
          "options": ["bind", "nosuid", "noexec"]},
         {"destination": "/scratch", "type": "tmpfs", "source": "tmpfs",
          "options": ["nodev", "size=1m"]}]
 
 
-def as_another_user(box: Box) -> None:
-    process = box.config["process"]
+def as_another_user(oci: Oci) -> None:
+    process = oci.config["process"]
     process |= {"user": {"uid": 7, "gid": 8, "additionalGids": [9, 10], "umask": 0o27},
                 "noNewPrivileges": False, "env": ["PATH=/bin", "A=b c"], "cwd": "/etc"}
     process["capabilities"] |= {"inheritable": ["CAP_KILL"], "ambient": ["CAP_KILL"]}
 
 
-def with_few_namespaces(box: Box) -> None:
-    box.without("pid", "network", "ipc", "uts", "cgroup")
+def with_few_namespaces(oci: Oci) -> None:
+    oci.without("pid", "network", "ipc", "uts", "cgroup")
 
 
-def with_a_user_namespace(box: Box) -> None:
-    box.map_users(0, 65536)
+def with_a_user_namespace(oci: Oci) -> None:
+    oci.map_users(0, 65536)
 
 
 def normalised(output: str) -> dict[str, list[str]]:
@@ -106,21 +106,21 @@ def compare_mounts(ours: list[str], theirs: list[str]) -> None:
 
 @pytest.mark.parametrize("change", [as_measured, with_limits_and_mounts, as_another_user,
                                     with_few_namespaces, with_a_user_namespace])
-def test_same_as_crun(probe: Probe, box: Box, change: Callable[[Box], None]) -> None:
+def test_same_as_crun(probe: Probe, oci: Oci, change: Callable[[Oci], None]) -> None:
     require("crun")
-    box.config = recorded_config(probe, box)
-    box.config["root"]["path"] = "rootfs"
-    box.config["linux"]["cgroupsPath"] = box.cgroup
-    change(box)
+    oci.config = recorded_config(probe, oci)
+    oci.config["root"]["path"] = "rootfs"
+    oci.config["linux"]["cgroupsPath"] = oci.cgroup
+    change(oci)
 
     seen = {}
     for name, runtime in (("crun", shutil.which("crun")), ("rtmini", RTMINI)):
-        box.use(runtime)
-        seen[name, "init"] = normalised(box.run(SCRIPT))
-        box.config["process"]["args"] = ["sleep", "600"]
-        box.start()
-        seen[name, "exec"] = normalised(box.exec(SCRIPT))
-        box.call("delete", "--force", "c")
+        oci.use(runtime)
+        seen[name, "init"] = normalised(oci.run(SCRIPT))
+        oci.config["process"]["args"] = ["sleep", "600"]
+        oci.start()
+        seen[name, "exec"] = normalised(oci.exec(SCRIPT))
+        oci.call("delete", "--force", "c")
 
     for process in ("init", "exec"):
         theirs, ours = seen["crun", process], seen["rtmini", process]

@@ -22,7 +22,7 @@ STUDIES = {
         ["threads=4", "mode=rndwr storage=bind", "sysbench-memory.bandwidth"]),
     "parallel-isolation": (
         ["sysbench"], "--runtime builtin",
-        ["workload.stream.copy: from alone to 2 containers", "How much of the loss the runtime causes"]),
+        ["workload.stream.copy: from alone to 2 containers", "the loss the runtime causes"]),
     "touchstone": (
         ["sysbench", "containerd", "runc"], "--runtime cri:runc",
         ["lifecycle.sandbox_create", "scale.start.rate (containers=2", "Do the limits hold?"]),

@@ -1,13 +1,15 @@
 /*
- * Does what no ordinary tool does to itself, step by step, then prints "ready" and waits.
+ * Puts itself into states that no ordinary tool can, for the tests of pidcheck and ns. It takes the
+ * steps named by its arguments in order, then prints "ready TID" and sleeps.
  *
- *   thread          go on in a new thread          exit-main    the main thread exits
- *   setns PATH      join a namespace               unshare-net  make a network namespace
- *   open PATH       keep a descriptor              socket       keep a socket
- *   unshare-time    make a time namespace          back         rejoin the first network
- *   name TEXT       set the name                   zombie       leave an unreaped child
- *   write PATH      write 0 to a cgroup's file     fork         go on in a child
- *   chdir PATH      chroot PATH                    wait         read a line from stdin
+ *   thread       continue in a new thread       exit-main     the same, and the old thread exits
+ *   fork         continue in a child            zombie        leave an unreaped child
+ *   setns PATH   join a namespace               back          rejoin the first network namespace
+ *   unshare-net  make a network namespace       unshare-time  make a time namespace
+ *   open PATH    keep a descriptor open         socket        keep a socket open
+ *   name TEXT    set the thread's name          write PATH    write 0 to a cgroup file
+ *   chdir PATH   change directory               chroot PATH   change root
+ *   wait         print "waiting", and read a byte from stdin
  */
 #include <err.h>
 #include <fcntl.h>
@@ -40,7 +42,7 @@ static int step_with_argument(const char *step, const char *argument)
     errx(2, "unknown step %s", step);
 }
 
-static _Noreturn void rest(void)
+static _Noreturn void sleep_forever(void)
 {
     for (;;)
         pause();
@@ -57,7 +59,7 @@ static void *perform(void *list)
             pthread_create(&thread, NULL, perform, steps + 1);
             if (*step == 'e')
                 pthread_exit(NULL);
-            rest();
+            sleep_forever();
         } else if (strcmp(step, "unshare-net") == 0) {
             r = unshare(CLONE_NEWNET);
         } else if (strcmp(step, "unshare-time") == 0) {
@@ -71,7 +73,7 @@ static void *perform(void *list)
                 _exit(0);
         } else if (strcmp(step, "fork") == 0) {
             if ((r = fork()) > 0)
-                rest();
+                sleep_forever();
         } else if (strcmp(step, "wait") == 0) {
             dprintf(1, "waiting\n");
             r = getchar();
@@ -82,7 +84,7 @@ static void *perform(void *list)
             err(1, "%s", step);
     }
     dprintf(1, "ready %d\n", gettid());
-    rest();
+    sleep_forever();
 }
 
 int main(int argc, char **argv)

@@ -1,7 +1,8 @@
 /*
- * Prints each system call that the seccomp filter refuses, and with which errno, yet runs none:
- * a second filter hands calls that carry a mark to a tracer that is not there. That verdict ranks
- * below a refusal and above ALLOW, and yields ENOSYS.
+ * Prints each system call that the seccomp filter denies, with its errno, without executing any.
+ * It adds a second filter that returns SECCOMP_RET_TRACE for calls whose last argument is MARK.
+ * A denial overrides that action, and that action overrides ALLOW. With no tracer attached, an
+ * allowed call therefore fails with ENOSYS.
  */
 #include <errno.h>
 #include <linux/filter.h>
@@ -37,12 +38,12 @@ int main(void)
             syscall(number, first_arguments[i], 0L, 0L, 0L, 0L, MARK);
             int code_seen = errno;
 
-            syscall(SYS_getpid, 0L, 0L, 0L, 0L, 0L, 0L); /* takes the mark out of its register */
+            syscall(SYS_getpid, 0L, 0L, 0L, 0L, 0L, 0L); /* clears MARK from its register */
             if (code_seen != ENOSYS)
                 printf("%ld(%#lx)=%d\n", number, first_arguments[i], code_seen);
         }
     }
-    /* Profiles refuse this one with ENOSYS, so it has to be tried for real. */
+    /* Profiles deny clone3 with ENOSYS, which the loop takes for allowed, so call it unmarked. */
     syscall(SYS_clone3, NULL, 0L, 0L, 0L, 0L, 0L);
     printf("clone3=%d\n", errno);
     return 0;

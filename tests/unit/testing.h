@@ -20,8 +20,7 @@
             fail_msg("\"%s\" lacks \"%s\"", (text), (part));                                       \
     } while (0)
 
-/* Up to `max_length` characters of `alphabet`, or with NULL any bytes but NUL. The caller frees it.
- */
+/* Up to `max_length` bytes from `alphabet`, or any but NUL if it is NULL. The caller frees it. */
 static inline char *random_text(struct random *random, const char *alphabet, size_t max_length)
 {
     size_t length = random_below(random, max_length + 1);
