@@ -30,7 +30,7 @@ static void write_escaped(const char *text, const char *special)
         printf("%s%c", strchr(special, *text) ? "\\" : "", *text);
 }
 
-/* The words to offer as its value, or "". The caller frees it. */
+/* Returns the completions for the option's value, or "". The caller frees it. */
 static char *value_words(const struct option_def *def)
 {
     AUTO_STRINGS struct strings words = {0};
@@ -75,7 +75,7 @@ static void man_command(const struct command *command)
     puts("```\n");
 }
 
-/* Copies the page's frame from stdin, and fills in its two placeholder lines. */
+/* Copies the page's template from stdin, and fills in its two placeholder lines. */
 static void write_man(void)
 {
     char line[512];
@@ -132,7 +132,7 @@ static void write_bash(void)
          "complete -o default -F _rtprobe rtprobe");
 }
 
-/* Within single quotes. */
+/* Writes text for use inside single quotes, with a backslash before each `special` character. */
 static void zsh_text(const char *text, const char *special)
 {
     for (; *text; text++) {

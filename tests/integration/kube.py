@@ -1,8 +1,8 @@
 """A throw-away Kubernetes cluster of one node: etcd, the control plane, containerd and a kubelet.
 
-A kubelet rewrites kernel settings and kills in cgroups that it takes for its own. So the node has
+A kubelet rewrites kernel settings and kills processes in cgroups that it manages. So the node has
 its own PID, mount, network, IPC, UTS and cgroup namespaces, sees /proc/sys and /sys read-only, and
-sees no cgroup but the one made for it. Its network is loopback alone.
+sees no cgroup but the one made for it. Its network is loopback only.
 """
 
 import json
@@ -25,7 +25,7 @@ IMAGE = "localhost/rtprobe:dev"
 NODE = "real"
 ADDRESS = "192.0.2.1"  # on the node's loopback; Kubernetes refuses 127.0.0.1 as a node's address
 HOME = "/var/lib/node"  # the cluster's directory, as the node sees it
-PATIENCE_S = 300
+TIMEOUT_S = 300
 
 CONFINE = """
 set -e
@@ -56,7 +56,7 @@ while :; do sleep 3600; done
 
 
 def cgroup_mounts() -> str:
-    """Mounted anew inside the cgroup namespace, each hierarchy begins at the node's cgroup."""
+    """Commands that mount each hierarchy again, so that its root is the node's cgroup."""
     if cgroup_hierarchies() == [CGROUP_ROOT]:
         return f"mount -t cgroup2 cgroup2 {CGROUP_ROOT}"
     lines = [f"mount -t tmpfs cgroups {CGROUP_ROOT}"]
@@ -109,15 +109,15 @@ class Cluster:
                 return False
             return True
 
-        for process in self.processes[:1]:  # its child is the node's init, which takes all along
+        for process in self.processes[:1]:  # this kills the node's init, and so all its processes
             process.kill()
         for process in self.processes:
             process.communicate()
-        wait_for(cgroups_removed, timeout=PATIENCE_S)
+        wait_for(cgroups_removed, timeout=TIMEOUT_S)
         shutil.rmtree(self.directory)
 
     def joining(self, below: str) -> list[str]:
-        """Put before a command, it runs that in the node's cgroup, or in one below it."""
+        """Returns a prefix that runs a command in the node's cgroup, or in its child `below`."""
         moves = "".join(f"echo $$ > {cgroup / below}/cgroup.procs && " for cgroup in self.cgroups)
         return ["sh", "-c", moves + 'exec "$@"', "join"]
 
@@ -206,7 +206,7 @@ class Cluster:
         subprocess.run([SOURCE / "scripts/build-image", "--build", BUILD,
                         self.directory / "rtprobe.tar"], check=True)
         socket = Path(f"/proc/{self.init}/root/run/containerd/containerd.sock")
-        wait_for(socket.exists, timeout=PATIENCE_S)
+        wait_for(socket.exists, timeout=TIMEOUT_S)
         for archive in "pause.tar", "rtprobe.tar":
             self.inside("ctr", "-n", "k8s.io", "images", "import", f"{HOME}/{archive}")
 
@@ -235,7 +235,7 @@ class Cluster:
             return subprocess.run([self.directory / "bin/kubectl", *args],
                                   capture_output=True).returncode == 0
 
-        wait_for(answers, timeout=PATIENCE_S)
+        wait_for(answers, timeout=TIMEOUT_S)
 
     def logs(self) -> str:
         return "".join(f"\n== {log.name}\n{log.read_text(errors='replace')[-1500:]}"

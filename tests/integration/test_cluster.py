@@ -1,4 +1,4 @@
-"""`rtprobe cluster` on real Kubernetes. One node has a kubelet; the "ghosts" have none."""
+"""`rtprobe cluster` on Kubernetes. One node has a kubelet; the "ghost" nodes have none."""
 
 import json
 import os
@@ -10,20 +10,20 @@ from pathlib import Path
 import pytest
 
 from harness import Json, Probe, series, wait_for
-from kube import IMAGE, NODE, PATIENCE_S, Cluster
+from kube import IMAGE, NODE, TIMEOUT_S, Cluster
 from schemas import faults
 
 pytestmark = pytest.mark.once
 
 SHORT = "runs: 2\nwarmup: 0\ntimeout: 200s\nfilters: [lifecycle.total]\nsuites: [lifecycle]\n"
 ENDLESS = SHORT.replace("runs: 2", "runs: 1000000")
-GHOSTS = ["ghost1", "ghost2", "ghost10"]
+FAKE_NODES = ["ghost1", "ghost2", "ghost10"]
 
 
 @pytest.fixture(scope="module")
 def running() -> Iterator[Cluster]:
     with Cluster() as cluster:
-        for name in [*GHOSTS, "tainted"]:
+        for name in [*FAKE_NODES, "tainted"]:
             taints = [{"key": "pool", "value": "gpu", "effect": "NoSchedule"}] * (name == "tainted")
             cluster.kubectl("create", "-f", "-", given={
                 "apiVersion": "v1", "kind": "Node", "spec": {"taints": taints},
@@ -33,13 +33,13 @@ def running() -> Iterator[Cluster]:
 
 
 class User:
-    """Runs `rtprobe cluster` on a plan, with a kubectl that can be given faults and waits."""
+    """Runs `rtprobe cluster` through a kubectl wrapper that injects faults and delays."""
 
     def __init__(self, probe: Probe, cluster: Cluster, directory: Path) -> None:
         self.probe, self.cluster, self.directory = probe, cluster, directory
         self.plan = directory / "plan.yaml"
         self.plan.write_text(SHORT)
-        self.args = ["cluster", self.plan, "--image", IMAGE, "--start-timeout", PATIENCE_S]
+        self.args = ["cluster", self.plan, "--image", IMAGE, "--start-timeout", TIMEOUT_S]
         probe.env |= cluster.env | {"PATH": f"{directory}:{cluster.env['PATH']}"}
 
     def wrap(self, **actions: str) -> None:
@@ -50,7 +50,7 @@ class User:
         (self.directory / "kubectl").chmod(0o755)
 
     def create_until(self, kind: str, word: str) -> None:
-        """Holds the clock of --start-timeout back until the cluster has given its reason."""
+        """Delays `kubectl create`, and so --start-timeout, until `word` appears in `kind`."""
         self.wrap(create=f'$real "$@"; until $real get {kind} -A -o json | grep -q {word}; '
                          "do sleep 0.2; done")
 
@@ -82,12 +82,12 @@ def user(probe: Probe, running: Cluster, tmp_path: Path) -> Iterator[User]:
                                 "--ignore-not-found")
         return not running.items("pods")
 
-    wait_for(all_gone, timeout=PATIENCE_S)
+    wait_for(all_gone, timeout=TIMEOUT_S)
     assert running.leftovers() == []
 
 
-def test_a_plan_runs_on_the_node_and_outlives_the_failure_of_another(user: User) -> None:
-    """The rounds give the kubelet, which seeks unknown pods every two seconds, time to see ours."""
+def test_one_node_is_measured_although_another_fails(user: User) -> None:
+    """Ten rounds give the kubelet time to see our pods: it looks for unknown ones every 2 s."""
     user.plan.write_text("runtimes: [runc, cri:crun, builtin]\r\n" + SHORT
                          + f"output: {user.directory}/out\n", encoding="utf-16")
     refusal = {"status": {"phase": "Failed", "reason": "OutOfpods", "message": "no room here"}}
@@ -109,7 +109,7 @@ def test_a_plan_runs_on_the_node_and_outlives_the_failure_of_another(user: User)
                                                    "--markdown").stdout
 
 
-def test_a_result_larger_than_any_log_comes_whole_through_broken_transfers(user: User) -> None:
+def test_a_large_result_survives_broken_transfers(user: User) -> None:
     numbers = "' é'.join(map(str, range(2_500_000)))"
     (user.directory / "inflate.py").write_text(
         "import glob, json\n"
@@ -133,9 +133,9 @@ def test_ctrl_c_removes_the_jobs_and_cleans_the_node(user: User) -> None:
                           "runc") as process:
         try:
             wait_for(lambda: list((user.cluster.directory / "tmp").glob("*.work")),
-                     timeout=PATIENCE_S)
+                     timeout=TIMEOUT_S)
             process.send_signal(signal.SIGINT)
-            result = json.loads(process.communicate(timeout=PATIENCE_S)[0])
+            result = json.loads(process.communicate(timeout=TIMEOUT_S)[0])
         finally:
             process.kill()
     assert process.returncode == 3
@@ -183,7 +183,7 @@ def test_no_more_nodes_at_once_than_asked(user: User) -> None:
     user.wrap(create='job=$($real "$@" -o name); $real get jobs -o name | wc -l >>counts; '
                      "until $real get pods -o name | grep -q ${job#*/}-; do sleep 0.2; done")
     result = user.measure("--selector", "kind=ghost", "--parallel", 2, "--start-timeout", 1, code=3)
-    assert [node["name"] for node in result["cluster"]["nodes"]] == GHOSTS
+    assert [node["name"] for node in result["cluster"]["nodes"]] == FAKE_NODES
     counts = list(map(int, (user.directory / "counts").read_text().split()))
     assert len(counts) == 3 and max(counts) == 2
 
@@ -196,7 +196,7 @@ def test_the_printed_manifests_are_valid_and_expire_by_themselves(user: User) ->
     for key in "activeDeadlineSeconds", "ttlSecondsAfterFinished":
         job["spec"][key] = min(job["spec"][key], 1)
     user.cluster.kubectl("create", "--validate=strict", "-f", "-", given=job)
-    wait_for(lambda: not user.cluster.items("jobs"), timeout=PATIENCE_S)
+    wait_for(lambda: not user.cluster.items("jobs"), timeout=TIMEOUT_S)
 
 
 @pytest.mark.parametrize("answer, code", [(None, 2), ("\n", 2), (" Yes\n", 3)])
@@ -217,5 +217,5 @@ def test_it_shows_the_context_and_asks(user: User, answer: str | None, code: int
     (["--selector", "kind=none"], 2, "no Linux node that matches kind=none"),
     (["--context", "other"], 3, "cannot tell which cluster"),
 ])
-def test_a_choice_that_the_cluster_lacks(user: User, args: list[str], code: int, text: str) -> None:
+def test_unknown_nodes_and_contexts(user: User, args: list[str], code: int, text: str) -> None:
     assert text in user.probe.run(*user.args, "--yes", *args, code=code).stderr

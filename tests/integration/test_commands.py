@@ -12,7 +12,7 @@ from harness import SOURCE, Probe, require_root
 
 MEASURING = ["lifecycle", "kernel", "explain", "workload", "scale", "limits", "network", "run",
              "cluster"]
-# With these, each command gets as far as the fault that a test adds.
+# Valid arguments for each command, so that only the mistake that a test adds is reported.
 COMMANDS: dict[str, list[str]] = {
     **{name: ["--runtime", "host"] for name in MEASURING},
     "kernel": [],
@@ -40,7 +40,7 @@ esac
 
 @pytest.fixture(autouse=True)
 def directory(cli: Probe, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    """A working directory with sound input, and no way to this machine's engines or cluster."""
+    """A working directory with valid input, and no access to this machine's engines or cluster."""
     monkeypatch.chdir(tmp_path)
     shutil.copy(SOURCE / "tests/stored/plan-v1.yaml", "plan.yaml")
     shutil.copy(SOURCE / "tests/stored/result-v1.json", "result.json")
@@ -52,7 +52,7 @@ def directory(cli: Probe, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> No
 
 
 def flags_of(cli: Probe, name: str) -> dict[str, str]:
-    """Each flag, and its placeholder or nothing."""
+    """Maps each flag to its placeholder, or to "" if it takes no value."""
     usage = cli.run(name, "--help").stdout.split("Examples:")[0]
     return dict(re.findall(r"^  (--[\w-]+)(?: ([A-Z][A-Z:=,.]*)(?=\s))?", usage, re.MULTILINE))
 
@@ -65,7 +65,7 @@ def refusal(cli: Probe, *args: str) -> str:
 
 
 @pytest.mark.parametrize("args", [["--help"], ["-h"], ["help"], ["help", "help"]], ids=" ".join)
-def test_the_overview_lists_the_commands_of_this_table(cli: Probe, args: list[str]) -> None:
+def test_the_overview_lists_every_command(cli: Probe, args: list[str]) -> None:
     listing = cli.run(*args).stdout.split("Commands:\n")[1].split("\n\n")[0]
     assert {line.split()[0] for line in listing.splitlines()} == set(COMMANDS)
 
@@ -75,7 +75,7 @@ def test_every_command_is_run_in_the_guest() -> None:
     assert set(re.findall(r"^[^#\n]*?\brtprobe (\w+)", scripts, re.MULTILINE)) >= set(COMMANDS)
 
 
-def test_what_is_no_command(cli: Probe) -> None:
+def test_an_unknown_or_misplaced_command(cli: Probe) -> None:
     assert 'the command comes before "--json"' in refusal(cli, "--json", "list")
     assert "choose from: lifecycle, " in refusal(cli, "nope")
 
@@ -101,7 +101,7 @@ def test_measuring_commands_share_their_flags(cli: Probe, name: str) -> None:
         assert flag in refusal(cli, name, *COMMANDS[name], flag, value)
 
 
-def test_cluster_passes_them_to_the_nodes(cli: Probe) -> None:
+def test_cluster_passes_the_measuring_flags_to_the_nodes(cli: Probe) -> None:
     manifests = cli.run("cluster", *COMMANDS["cluster"], "--dry-run", "--cpus", "900-901",
                         "--timeout", "1.5").stdout
     assert '"--cpus=900-901"' in manifests and '"--timeout=1500ms"' in manifests

@@ -58,7 +58,7 @@ def test_spellings_mean_the_same(cli: Probe, tmp_path: Path, text: str | bytes) 
     ("copy", "suites:\n- workload: {workloads: own, command: 'true', %s: /etc/passwd}\n"),
 ])
 def test_any_list_takes_a_final_s(cli: Probe, tmp_path: Path, key: str, plan: str) -> None:
-    """Format version 1 allows it, even where that makes no word."""
+    """Format version 1 allows it, even where the result is not English."""
     added = plan % f"{key}s"
     assert outline(cli, tmp_path, added) == outline(cli, tmp_path, plan % key)
     jsonschema.validate(yaml.safe_load(added), schema("plan"))
@@ -97,7 +97,7 @@ def test_a_fault_is_found_before_anything_runs(cli: Probe, tmp_path: Path, befor
     assert not (tmp_path / "out").exists()
 
 
-def test_flags_win_and_scale_shrinks(cli: Probe, tmp_path: Path) -> None:
+def test_flags_override_the_plan_and_scale_shrinks_it(cli: Probe, tmp_path: Path) -> None:
     full = outline(cli, tmp_path, CLEAN)
     small = outline(cli, tmp_path, CLEAN + "scale: 5\n", "--scale", 0.2, "--runtime", "host")
     assert [cell["runs"] for cell in small["cells"]] == [2, 2] and small["targets"] == ["host"]
@@ -138,7 +138,7 @@ def test_examples_are_valid(cli: Probe, path: Path) -> None:
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
-def test_examples_have_rounds_enough_for_a_verdict(cli: Probe, path: Path) -> None:
+def test_examples_have_enough_rounds_for_a_verdict(cli: Probe, path: Path) -> None:
     plan = cli.json("run", path, "--dry-run")
     pairs_with_the_control = len(plan["targets"])
     for cell in plan["cells"]:
@@ -189,7 +189,7 @@ def test_equal_cells_stay_apart(probe: Probe, tmp_path: Path) -> None:
     assert list(tmp_path.iterdir()) == [path]
 
 
-def test_a_target_that_fails_costs_only_its_own_results(probe: Probe, tmp_path: Path) -> None:
+def test_a_target_that_fails_loses_only_its_own_results(probe: Probe, tmp_path: Path) -> None:
     path = write(tmp_path, QUICK + "gap: 0\nsuites: lifecycle\n")
     flags = ["--runtime", "host", "--runtime", tmp_path / "absent", "--output", tmp_path / "out"]
     result = probe.json("run", path, *flags, code=3)

@@ -35,7 +35,7 @@ TEST(a_label_may_hold_anything)
     expect("<b>\"`'=runc", "<b>\"`'", "", "runc", "");
 }
 
-TEST(refuses_what_names_no_runtime)
+TEST(refuses_text_without_a_runtime)
 {
     static const char *const bad[] = {"", " ", "a=", "=runc", "docker:", "--debug", "runc 'x"};
 
@@ -47,7 +47,7 @@ TEST(refuses_what_names_no_runtime)
     }
 }
 
-TEST(any_text_gives_a_whole_target_or_a_message)
+TEST(random_text_gives_a_target_or_an_error)
 {
     struct random random = {1};
 
@@ -70,8 +70,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_every_form),
         cmocka_unit_test(a_label_may_hold_anything),
-        cmocka_unit_test(refuses_what_names_no_runtime),
-        cmocka_unit_test(any_text_gives_a_whole_target_or_a_message),
+        cmocka_unit_test(refuses_text_without_a_runtime),
+        cmocka_unit_test(random_text_gives_a_target_or_an_error),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,3 +1,4 @@
+/* Finds the command, parses its flags and runs it. */
 #include <fcntl.h>
 #include <locale.h>
 #include <stdio.h>
@@ -120,14 +121,14 @@ static enum exit_code dispatch(char **arguments)
 
 int main(int argc, char **argv)
 {
-    /* With one of 0, 1 and 2 closed, the next file that we open would take its place. */
+    /* If descriptor 0, 1 or 2 is closed, the next file opened would take its number. */
     for (int fd = 0; fd < 3; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
             return EXIT_UNKNOWN;
     setlocale(LC_CTYPE, "");
 
     enum exit_code code = dispatch(argv + (argc > 0));
-    errno = 0; /* an earlier flush may have failed, and its errno is long gone */
+    errno = 0; /* the error may be from an earlier flush, whose errno is lost */
     if (fflush(stdout) != 0 || ferror(stdout)) {
         message("cannot write to stdout%s%s", errno ? ": " : "", errno ? strerror(errno) : "");
         return code == EXIT_CLEAN ? EXIT_UNKNOWN : code;

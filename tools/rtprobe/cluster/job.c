@@ -11,7 +11,7 @@
 #define HOLD_S 1800 /* how long a pod keeps its result for collection */
 #define PLAN_ANNOTATION "rtprobe-plan"
 
-/* The last four are where Flatcar, GKE, k3s and RKE2 keep runtimes and ctr. */
+/* The last four directories are where Flatcar, GKE, k3s and RKE2 keep runtimes and ctr. */
 #define NODE_PATH                                                                                  \
     "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/bin:/home/kubernetes/bin:"  \
     "/var/lib/rancher/k3s/data/current/bin:/var/lib/rancher/rke2/bin"
@@ -85,8 +85,8 @@ int job_add_toleration(struct job_template *template, const char *text, struct e
     if (effect && !strings_contain(&effects, effect))
         return text_unknown("effect of a taint", effect, &effects, err);
     if (!*key)
-        return error_set(err, EINVAL, "\"%s\" is no toleration; write KEY[=VALUE][:EFFECT], or all",
-                         text);
+        return error_set(err, EINVAL,
+                         "\"%s\" is not a toleration; write KEY[=VALUE][:EFFECT], or all", text);
     if (!template->tolerations)
         template->tolerations = json_object_new_array();
 
@@ -103,7 +103,7 @@ int job_add_env(struct job_template *template, const char *text, struct error *e
     AUTO_FREE char *name = xstrndup(text, strcspn(text, "="));
 
     if (!*name || !strchr(text, '='))
-        return error_set(err, EINVAL, "--env takes NAME=VALUE, and not \"%s\"", text);
+        return error_set(err, EINVAL, "--env takes NAME=VALUE, not \"%s\"", text);
     if (strcmp(name, "RTPROBE_HOST_NAME") == 0 || strcmp(name, "RTPROBE_POD_UID") == 0)
         return error_set(err, EINVAL, "--env cannot set %s, which differs on each node", name);
     if (!template->env)
@@ -130,7 +130,7 @@ char *job_name(const struct job_template *template, size_t number)
     return xasprintf("rtprobe-%s-%zu", template->run, number + 1);
 }
 
-/* The kubelet expands $(NAME) in arguments and variables, and reads $$ as $. */
+/* Escapes $ as $$, because the kubelet expands $(NAME) in arguments and variables. */
 static json_object *literal(const char *text)
 {
     AUTO_FREE char *doubled = xcalloc(2, strlen(text) + 1);

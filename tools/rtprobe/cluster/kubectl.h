@@ -1,4 +1,4 @@
-/* The user's kubectl, held to the context that it had at the start. */
+/* Runs the user's kubectl. Every call names the context, so a later switch has no effect. */
 #pragma once
 
 #include "util/json.h"
@@ -7,7 +7,7 @@ struct kubectl {
     char *context, *server, *namespace;
 };
 
-/* Reads the configuration, and contacts nothing. With NULL, each is kubectl's own choice. */
+/* Reads the kubeconfig, without contacting the cluster. NULL selects kubectl's default. */
 int kubectl_open(struct kubectl *kubectl, const char *context, const char *namespace,
                  struct error *err);
 void kubectl_close(struct kubectl *kubectl);
@@ -19,11 +19,11 @@ void kubectl_close(struct kubectl *kubectl);
 int kubectl_run(const struct kubectl *kubectl, const char *const *args, const char *input,
                 char **output, struct error *err);
 
-/* The array of objects of that kind which `selector`, a flag of `kubectl get`, lets through. */
+/* Runs `kubectl get KIND SELECTOR`, where `selector` is a whole flag. The caller frees `*items`. */
 int kubectl_list(const struct kubectl *kubectl, const char *kind, const char *selector,
                  json_object **items, struct error *err);
 
-/* Follows a path such as "status.phase". Borrowed; NULL if it leads nowhere or to another type. */
+/* Looks up a path such as "status.phase". Borrowed; NULL if it is missing or of another type. */
 json_object *kube_get(json_object *object, const char *path, json_type type);
-/* As above, but "" for none. */
+/* As kube_get() for a string, but returns "" instead of NULL. */
 const char *kube_text(json_object *object, const char *path);

@@ -37,7 +37,10 @@ int node_set_select(struct node_set *set, const char *selector, const struct str
 static void describe(const struct node_set *set, struct result *result)
 {
     json_object *cluster = json_ensure_object(result->document, "cluster");
-    /* Only with several hosts do the writers name them, and then they group equal errors. */
+    /*
+     * With several hosts, the report names each error's host and groups equal messages. With one it
+     * does not, so the message must name the node.
+     */
     bool named = json_length(json_get(result->document, "hosts", json_type_array)) > 1;
 
     json_set_text(cluster, "context", set->kubectl->context);

@@ -1,4 +1,4 @@
-/* Takes every node through its Job, a few at a time. */
+/* Selects the nodes of a cluster, runs a Job on each, and merges their results. */
 #pragma once
 
 #include "cluster/job.h"
@@ -8,17 +8,17 @@ enum node_state {
     NODE_QUEUED,
     NODE_ACTIVE,
     NODE_MEASURED,
-    NODE_FAILED, /* though it may have a part of a result */
+    NODE_FAILED, /* it may still have a partial result */
 };
 
 struct node {
     char *name;
     enum node_state state;
-    char *reason; /* of its failure */
+    char *reason; /* why it failed, or NULL */
     struct result *result;
-    bool finding;
+    bool finding; /* rtprobe exited with 1 on this node */
 
-    /* While it is active. */
+    /* Valid in the state NODE_ACTIVE. */
     char *job, *pod;
     enum pod_stage stage;
     uint64_t stage_began_ns;
@@ -30,18 +30,23 @@ struct node_set {
     size_t at_once;
     struct node *nodes;
     size_t count, started, ended;
-    bool left_jobs;
+    bool left_jobs; /* deleting the Jobs failed */
 };
 
-/* The Linux nodes that match `selector` (or NULL), and are among `names` if it has any. */
+/* Adds the Linux nodes that match `selector` and are in `names`. NULL or empty matches all. */
 int node_set_select(struct node_set *set, const char *selector, const struct strings *names,
                     struct error *err);
 
-/* Ends, also on a stop request, with every node measured or failed and the Jobs removed. */
+/*
+ * Runs the Jobs, `at_once` at a time, then deletes them. Afterwards every node is NODE_MEASURED or
+ * NODE_FAILED, even after Ctrl-C.
+ */
 void node_set_run(struct node_set *set);
 
-/* Merges the nodes' results and gives them up. Failures go to "errors", all to "cluster". The
- * caller frees it. */
+/*
+ * Merges the nodes' results, and frees them. Every node is listed under "cluster", and each failure
+ * under "errors". The caller frees the merged result.
+ */
 struct result *node_set_merge(struct node_set *set);
 
 void node_set_clear(struct node_set *set);

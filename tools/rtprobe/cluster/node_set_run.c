@@ -1,3 +1,4 @@
+/* Creates the Jobs, polls their pods, collects the results and deletes the Jobs. */
 #include <string.h>
 
 #include <nsinspect.h>
@@ -9,10 +10,10 @@
 #include "util/stop.h"
 
 #define POLL_NS NS_PER_S
-#define SILENCE_LIMIT_NS (300 * NS_PER_S)
+#define API_OUTAGE_LIMIT_NS (300 * NS_PER_S)
 #define PODS_GONE_LIMIT_NS (90 * NS_PER_S)
 
-/* Takes over `reason`, which is NULL for success. */
+/* Takes ownership of `reason`, which is NULL on success. */
 static void end_node(struct node_set *set, struct node *node, char *reason)
 {
     struct error ignored; /* remove_jobs() tries again, and reports */
@@ -20,7 +21,7 @@ static void end_node(struct node_set *set, struct node *node, char *reason)
     node->state = reason ? NODE_FAILED : NODE_MEASURED;
     node->reason = reason;
     message("[%zu/%zu] %s: %s", ++set->ended, set->count, node->name, reason ?: "measured");
-    /* At once, or a pod that was given up on could still start, and load its node for nothing. */
+    /* Delete the Job now. Otherwise a pod that timed out could still start and load its node. */
     if ((reason || set->started < set->count) && !stop_requested())
         kubectl_run(set->kubectl, KUBECTL_ARGS("delete", "job", node->job, "--wait=false"), NULL,
                     NULL, &ignored);
@@ -41,8 +42,8 @@ static void start_node(struct node_set *set)
     node->stage_began_ns = nsi_clock_now_ns();
 }
 
-/* NULL if the run on the node was whole. */
-static char *fault_of(const struct pod_output *output)
+/* Returns why the run on the node failed, or NULL. The caller frees it. */
+static char *failure_reason(const struct pod_output *output)
 {
     const struct result *result = output->result;
     json_object *errors = result ? json_get(result->document, "errors", json_type_array) : NULL;
@@ -66,7 +67,7 @@ static void collect(struct node_set *set, struct node *node)
         end_node(set, node, xstrdup(err.message));
         return;
     }
-    end_node(set, node, fault_of(&output));
+    end_node(set, node, failure_reason(&output));
     node->finding = output.exit_code == 1;
     node->result = output.result;
     output.result = NULL;
@@ -82,7 +83,7 @@ static bool is_overdue(const struct node_set *set, const struct node *node, uint
     return seen_ns > node->stage_began_ns + allowed_ns;
 }
 
-/* Why a pod is refused or stuck is told only in events. */
+/* Kubernetes gives the reason for a refused or stuck pod only in events. */
 static char *why_stuck(const struct node_set *set, const struct node *node)
 {
     AUTO_FREE char *warning = kube_last_warning(set->kubectl, node->pod ?: node->job);
@@ -94,7 +95,7 @@ static char *why_stuck(const struct node_set *set, const struct node *node)
                      warning ? ": " : "", warning ?: "");
 }
 
-/* `pod` is as it was at `seen_ns`, or NULL if there was none. */
+/* Updates the node from its pod, as listed at `seen_ns`. `pod` is NULL if none was listed. */
 static void advance(struct node_set *set, struct node *node, json_object *pod, uint64_t seen_ns)
 {
     AUTO_FREE char *why = NULL;
@@ -142,7 +143,7 @@ static int poll_pods(struct node_set *set, struct error *err)
     return 0;
 }
 
-static int drive(struct node_set *set, struct error *err)
+static int run_jobs(struct node_set *set, struct error *err)
 {
     uint64_t answered_ns = nsi_clock_now_ns();
     bool answers = true;
@@ -159,7 +160,7 @@ static int drive(struct node_set *set, struct error *err)
         answers = poll_pods(set, err) == 0;
         if (answers)
             answered_ns = nsi_clock_now_ns();
-        else if (nsi_clock_now_ns() > answered_ns + SILENCE_LIMIT_NS)
+        else if (nsi_clock_now_ns() > answered_ns + API_OUTAGE_LIMIT_NS)
             return error_code(err);
         else if (answered)
             message("%s; trying again", err->message);
@@ -167,7 +168,7 @@ static int drive(struct node_set *set, struct error *err)
     return 0;
 }
 
-/* A pod that is told to go first lets rtprobe clean up its node. */
+/* Waits for the deleted pods to exit, because rtprobe in each first cleans up its node. */
 static void await_pods(const struct node_set *set, const char *selector)
 {
     uint64_t deadline_ns = nsi_clock_now_ns() + PODS_GONE_LIMIT_NS;
@@ -183,7 +184,7 @@ static void await_pods(const struct node_set *set, const char *selector)
             running += kube_get(json_object_array_get_idx(pods, i), "status.initContainerStatuses",
                                 json_type_array) != NULL;
         if (running)
-            poll(NULL, 0, 500); /* not sleep_for(), since a stop may have been requested */
+            poll(NULL, 0, 500); /* sleep_for() would return at once after Ctrl-C */
     } while (running && nsi_clock_now_ns() < deadline_ns);
     if (running)
         message("%zu pods are still stopping; Kubernetes removes them once their nodes answer",
@@ -210,7 +211,7 @@ void node_set_run(struct node_set *set)
 {
     struct error err;
 
-    if (drive(set, &err) < 0) {
+    if (run_jobs(set, &err) < 0) {
         message("%s; removing the Jobs", err.message);
         for (struct node *node = set->nodes; node < set->nodes + set->count; node++) {
             if (node->state == NODE_QUEUED || node->state == NODE_ACTIVE) {

@@ -15,14 +15,14 @@ static json_object *container_state(json_object *pod, const char *list, const ch
 {
     json_object *statuses = kube_get(pod, list, json_type_array);
 
-    /* By name, since admission may have added containers. */
+    /* Search by name, because an admission webhook may have added containers. */
     for (size_t i = 0; i < json_length(statuses); i++)
         if (strcmp(kube_text(json_object_array_get_idx(statuses, i), "name"), name) == 0)
             return json_get(json_object_array_get_idx(statuses, i), "state", json_type_object);
     return NULL;
 }
 
-static char *explain(const char *what, json_object *detail)
+static char *with_detail(const char *what, json_object *detail)
 {
     const char *text =
         *kube_text(detail, "message") ? kube_text(detail, "message") : kube_text(detail, "reason");
@@ -37,7 +37,7 @@ static char *why_unscheduled(json_object *pod)
     for (size_t i = 0; i < json_length(conditions); i++) {
         json_object *condition = json_object_array_get_idx(conditions, i);
         if (strcmp(kube_text(condition, "type"), "PodScheduled") == 0)
-            return explain("was never scheduled", condition);
+            return with_detail("was never scheduled", condition);
     }
     return xstrdup("was never scheduled");
 }
@@ -49,12 +49,12 @@ static enum pod_stage waiting_stage(json_object *pod, json_object *waiting, char
     if (!*kube_text(pod, "spec.nodeName"))
         *why = why_unscheduled(pod);
     else if (strstr(reason, "Image"))
-        *why = explain("cannot pull the image", waiting);
+        *why = with_detail("cannot pull the image", waiting);
     else if (*kube_text(waiting, "message"))
-        *why = explain("cannot start the pod", waiting);
+        *why = with_detail("cannot start the pod", waiting);
 
-    bool hopeless = !strcmp(reason, "ErrImageNeverPull") || !strcmp(reason, "InvalidImageName");
-    return hopeless ? POD_FAILED : POD_WAITING;
+    bool permanent = !strcmp(reason, "ErrImageNeverPull") || !strcmp(reason, "InvalidImageName");
+    return permanent ? POD_FAILED : POD_WAITING;
 }
 
 enum pod_stage pod_stage(json_object *pod, char **why)
@@ -68,12 +68,12 @@ enum pod_stage pod_stage(json_object *pod, char **why)
     if (*kube_text(pod, "metadata.deletionTimestamp"))
         *why = xstrdup("its pod was deleted or evicted");
     else if (*kube_text(pod, "status.reason") && strcmp(phase, "Failed") == 0)
-        *why = explain("its pod failed", json_get(pod, "status", json_type_object));
+        *why = with_detail("its pod failed", json_get(pod, "status", json_type_object));
     else if (json_object_get_int(json_get(ended, "exitCode", json_type_int)) != 0)
-        *why = explain("its pod failed", ended);
+        *why = with_detail("its pod failed", ended);
     else if (strcmp(phase, "Failed") == 0 || strcmp(phase, "Succeeded") == 0)
-        *why = explain("its pod ended before the result was collected",
-                       json_get(hold, "terminated", json_type_object));
+        *why = with_detail("its pod ended before the result was collected",
+                           json_get(hold, "terminated", json_type_object));
     if (*why)
         return POD_FAILED;
 
@@ -96,7 +96,7 @@ char *kube_last_warning(const struct kubectl *kubectl, const char *name)
 
     if (kubectl_list(kubectl, "events", selector, &events, &ignored) < 0 || !json_length(events))
         return NULL;
-    /* An event's name ends with its time, and a list is sorted by name. */
+    /* The last event is the latest: lists are sorted by name, and a name ends with a time stamp. */
     return xstrdup(
         kube_text(json_object_array_get_idx(events, json_length(events) - 1), "message"));
 }
@@ -106,6 +106,7 @@ struct transfer {
     size_t length, total;
 };
 
+/* `rtjob send OFFSET` prints "EXIT_CODE TOTAL_BYTES LAST_MESSAGE\n" and a piece of the result. */
 static int fetch_piece(const struct kubectl *kubectl, const char *pod, struct transfer *transfer,
                        struct pod_output *output, struct error *err)
 {
@@ -126,7 +127,7 @@ static int fetch_piece(const struct kubectl *kubectl, const char *pod, struct tr
     if (!piece || (!length && transfer->total) || transfer->length + length > transfer->total)
         return error_set(err, EPROTO, "the transfer broke off");
     if (transfer->total > RESULT_MAX_BYTES)
-        return error_set(err, EFBIG, "it is past the limit of 1 GiB");
+        return error_set(err, EFBIG, "it exceeds the limit of 1 GiB");
 
     rest += text_starts_with(rest, "rtprobe: ") ? strlen("rtprobe: ") : 0;
     free(output->last_message);

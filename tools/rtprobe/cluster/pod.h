@@ -1,4 +1,4 @@
-/* What has become of a Job's pod. */
+/* Reads the state of a Job's pod, and fetches its result. */
 #pragma once
 
 #include "cluster/kubectl.h"
@@ -7,15 +7,15 @@
 enum pod_stage {
     POD_WAITING, /* for the scheduler, the kubelet or the image */
     POD_MEASURING,
-    POD_MEASURED, /* and its second container has yet to start */
-    POD_READY,    /* to be collected */
+    POD_MEASURED, /* the container that holds the result has not started yet */
+    POD_READY,    /* the result can be fetched */
     POD_FAILED,
 };
 
-/* `why`, which is new, says what a pod waits for or failed of; it is NULL if the pod does not. */
+/* Sets `*why` to the reason that the pod waits or has failed, or NULL. The caller frees it. */
 enum pod_stage pod_stage(json_object *pod, char **why);
 
-/* The latest warning about the object of that name, or NULL. The caller frees it. */
+/* Returns the latest warning event of the named object, or NULL. The caller frees it. */
 char *kube_last_warning(const struct kubectl *kubectl, const char *name);
 
 struct pod_output {
@@ -24,7 +24,7 @@ struct pod_output {
     struct result *result; /* NULL if it printed none */
 };
 
-/* Fetches the result piece by piece, and goes on from the last good byte if a transfer breaks. */
+/* Fetches the result in pieces. If a transfer breaks, it resumes after the last byte received. */
 int pod_collect(const struct kubectl *kubectl, const char *pod, struct pod_output *output,
                 struct error *err);
 void pod_output_clear(struct pod_output *output);

@@ -1,3 +1,4 @@
+/* rtprobe audit: checks containers and images, and writes the findings as text, JSON or XML. */
 #include <string.h>
 
 #include "check/audit/audit.h"
@@ -21,12 +22,13 @@ static const char *const severities[] = {"info", "warning", "violation", NULL};
 
 static const struct option_def options[] = {
     {"root", OPTION_TEXTS, FIELD(roots), "DIR",
-     "A runtime's state directory, to search instead of the usual ones; may be repeated",
+     "A runtime's state directory, to search instead of the usual ones. Repeatable",
      .is_path = true},
-    {"fail-on", OPTION_TEXT, FIELD(fail_on), "SEVERITY", "The least severity that fails",
-     "violation", .choices = severities},
+    {"fail-on", OPTION_TEXT, FIELD(fail_on), "SEVERITY",
+     "Exit 1 on a finding of this severity or higher", "violation", .choices = severities},
     {"policy", OPTION_TEXT, FIELD(policy), "FILE",
-     "YAML that allows findings, and adds paths and programs", .is_path = true},
+     "A YAML file of accepted findings, and of more paths and programs to check for",
+     .is_path = true},
     {"allow-empty", OPTION_FLAG, FIELD(allow_empty), NULL, "Succeed if no container is running"},
     {"scan", OPTION_FLAG, FIELD(scan), NULL, "Run Grype on each container's root filesystem"},
     {"image", OPTION_TEXT, FIELD(image), "IMAGE",
@@ -35,15 +37,15 @@ static const struct option_def options[] = {
     {"grype-report", OPTION_TEXT, FIELD(grype_report), "FILE",
      "Read the JSON of an earlier scan instead of running Grype", .is_path = true},
     {"threshold", OPTION_TEXT, FIELD(threshold), "RATING",
-     "The least rating of a vulnerability that is a violation", "critical",
+     "Treat a vulnerability of this rating or higher as a violation", "critical",
      .choices = grype_severities},
-    {"timeout", OPTION_DURATION, FIELD(timeout_ns), "SECONDS", "For one run of Grype", "600s",
-     .min = 1e6},
+    {"timeout", OPTION_DURATION, FIELD(timeout_ns), "SECONDS", "Time allowed for one run of Grype",
+     "600s", .min = 1e6},
     {"json", OPTION_FLAG, FIELD(json), NULL, "Write JSON instead of text"},
-    {"sarif", OPTION_TEXT, FIELD(sarif), "FILE", "Also write SARIF; - is stdout, instead of text",
-     .is_path = true},
+    {"sarif", OPTION_TEXT, FIELD(sarif), "FILE",
+     "Also write SARIF. With -, it replaces the text on stdout", .is_path = true},
     {"junit", OPTION_TEXT, FIELD(junit), "FILE",
-     "Also write JUnit XML; - is stdout, instead of text", .is_path = true},
+     "Also write JUnit XML. With -, it replaces the text on stdout", .is_path = true},
     {"source", OPTION_TEXT, FIELD(source), "PATH",
      "The file of your repository that SARIF results point to", "Dockerfile", .is_path = true},
     {0},
@@ -77,7 +79,10 @@ static struct inspected *add_image(struct inspection *inspection, const char *na
     return inspected;
 }
 
-/* The report is about the image if one is named, else about the containers, else on its own. */
+/*
+ * A Grype report applies to --image if given, else to the selected containers. With neither, it
+ * applies to the image that the report names.
+ */
 static int read_report(struct inspection *inspection, const struct audit_options *given,
                        struct error *err)
 {

@@ -1,3 +1,4 @@
+/* rtprobe clean: removes what killed runs left, as recorded in their journals. */
 #include "cmd/command.h"
 #include "host/journal.h"
 

@@ -1,3 +1,4 @@
+/* rtprobe cluster: runs a plan on Kubernetes nodes, and compares their results. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,7 +26,7 @@ struct cluster_options {
     bool yes, dry_run, fail_if_odd, json;
     char *output;
 
-    /* These go to the nodes. */
+    /* These are passed to `rtprobe run` on each node. */
     struct strings runtimes, filters;
     uint64_t runs, timeout_ns;
     char *warmup, *cpus, *seed, *cri_endpoint;
@@ -40,17 +41,19 @@ static const struct option_def options[] = {
     {"image", OPTION_TEXT, FIELD(image), "REF", "The image of rtprobe, from scripts/build-image"},
     {"pull-policy", OPTION_TEXT, FIELD(pull_policy), "POLICY", "When a node pulls that image",
      .choices = pull_policies},
-    {"pull-secret", OPTION_WORDS, FIELD(pull_secrets), "NAME", "A Secret for pulling. Repeatable"},
+    {"pull-secret", OPTION_WORDS, FIELD(pull_secrets), "NAME",
+     "A Secret with registry credentials. Repeatable"},
     {"context", OPTION_TEXT, FIELD(context), "NAME",
-     "The cluster to use. Without it: kubectl's current context"},
+     "The cluster to use. Default: kubectl's current context"},
     {"namespace", OPTION_TEXT, FIELD(namespace), "NAME",
-     "Where the Jobs are made. Without it: the context's namespace"},
+     "Where the Jobs are created. Default: the context's namespace"},
     {"selector", OPTION_TEXT, FIELD(selector), "LABELS",
-     "Only nodes with these labels, as kubectl takes them: pool=fast,zone!=b"},
+     "Only nodes with these labels, such as pool=fast,zone!=b"},
     {"node", OPTION_WORDS, FIELD(nodes), "NAME", "Only this node. Repeatable"},
     {"toleration", OPTION_WORDS, FIELD(tolerations), "TAINT",
-     "Run in spite of KEY[=VALUE][:EFFECT], or of all taints with 'all'. Repeatable"},
-    {"parallel", OPTION_COUNT, FIELD(parallel), "N", "The most nodes at once", "10", .min = 1},
+     "Tolerate the taint KEY[=VALUE][:EFFECT], or every taint with 'all'. Repeatable"},
+    {"parallel", OPTION_COUNT, FIELD(parallel), "N", "Measure at most this many nodes at once",
+     "10", .min = 1},
     {"start-timeout", OPTION_DURATION, FIELD(start_timeout_ns), "TIME",
      "Time allowed for a pod to be scheduled, pulled and started", "180s", .min = 1e9,
      .max = 864e11},
@@ -60,19 +63,22 @@ static const struct option_def options[] = {
      "A variable for rtprobe on the nodes, such as PATH or RTPROBE_WORK_DIR. Repeatable"},
     {"yes", OPTION_FLAG, FIELD(yes), NULL, "Start the privileged Jobs without asking"},
     {"dry-run", OPTION_FLAG, FIELD(dry_run), NULL, "Print the manifests, and create nothing"},
-    {"fail-if-odd", OPTION_FLAG, FIELD(fail_if_odd), NULL, "Exit 1 if a node is oddly slow"},
-    {"json", OPTION_FLAG, FIELD(json), NULL, "Print the merged result as JSON, alone on stdout"},
-    {"output", OPTION_TEXT, FIELD(output), "DIR", "Save JSON, CSV and charts there",
+    {"fail-if-odd", OPTION_FLAG, FIELD(fail_if_odd), NULL,
+     "Exit 1 if a node is clearly slower than the others"},
+    {"json", OPTION_FLAG, FIELD(json), NULL, "Print only the merged JSON result on stdout"},
+    {"output", OPTION_TEXT, FIELD(output), "DIR", "Save JSON, CSV and charts in this directory",
      .is_path = true},
     {"runtime", OPTION_TEXTS, FIELD(runtimes), "TARGET",
-     "In place of the plan's targets, such as cri:runc. Repeatable"},
-    {"filter", OPTION_WORDS, FIELD(filters), "PATTERN", "In place of the plan's filters"},
-    {"runs", OPTION_COUNT, FIELD(runs), "N", "In place of the plan's rounds", .min = 1},
-    {"warmup", OPTION_TEXT, FIELD(warmup), "N", "In place of the plan's unmeasured rounds"},
-    {"cpus", OPTION_TEXT, FIELD(cpus), "LIST", "In place of the plan's CPUs, on every node: 0,2-3"},
-    {"seed", OPTION_TEXT, FIELD(seed), "N", "In place of the plan's seed"},
+     "Override the plan's targets, such as cri:runc. Repeatable"},
+    {"filter", OPTION_WORDS, FIELD(filters), "PATTERN", "Override the plan's filters"},
+    {"runs", OPTION_COUNT, FIELD(runs), "N", "Override the plan's number of measured rounds",
+     .min = 1},
+    {"warmup", OPTION_TEXT, FIELD(warmup), "N", "Override the plan's number of unmeasured rounds"},
+    {"cpus", OPTION_TEXT, FIELD(cpus), "LIST",
+     "Override the plan's CPUs, on every node, such as 0,2-3"},
+    {"seed", OPTION_TEXT, FIELD(seed), "N", "Override the plan's seed"},
     {"timeout", OPTION_DURATION, FIELD(timeout_ns), "SECONDS",
-     "In place of the plan's time for one operation", .min = 1e6},
+     "Override the plan's time for one operation", .min = 1e6},
     {"cri-endpoint", OPTION_TEXT, FIELD(cri_endpoint), "SOCKET",
      "The nodes' CRI socket, if it is not in a usual place"},
     {"scale", OPTION_NUMBER, FIELD(scale), "FACTOR",
@@ -80,11 +86,14 @@ static const struct option_def options[] = {
     {0},
 };
 
-/* The flags that `rtprobe run` has too go to the nodes, and are checked here as they will be. */
-static int pass_flags_on(const struct cluster_options *chosen, struct plan *plan,
-                         struct strings *flags, struct error *err)
+/*
+ * Collects the flags for the nodes: --runtime and the rows after it in `options`. They are also
+ * applied to `plan`, so that a bad value is reported before any Job starts.
+ */
+static int collect_node_flags(const struct cluster_options *chosen, struct plan *plan,
+                              struct strings *flags, struct error *err)
 {
-    cpu_set_t cpus; /* whether it has them, only a node can tell */
+    cpu_set_t cpus; /* check only the syntax: the nodes have other CPUs than this machine */
 
     if (chosen->cpus && cpus_parse(chosen->cpus, &cpus, err) < 0)
         return error_wrap(err, "--cpus");
@@ -111,14 +120,14 @@ static int read_plan(const char *path, const struct cluster_options *chosen, str
 
     int r = file_read(path, JOB_MAX_PLAN_BYTES, &bytes, &length, err);
     if (r == -EFBIG)
-        return error_set(err, EFBIG, "%s is past the limit of %d KiB for a plan in a Job", path,
+        return error_set(err, EFBIG, "%s exceeds the limit of %d KiB for a plan in a Job", path,
                          JOB_MAX_PLAN_BYTES >> 10);
-    if (r < 0 || pass_flags_on(chosen, plan, &template->flags, err) < 0 ||
+    if (r < 0 || collect_node_flags(chosen, plan, &template->flags, err) < 0 ||
         plan_file_read_text(&file, path, bytes, length, err) < 0 ||
         text_decode(bytes, length, &template->plan, &length, err) < 0)
         return error_code(err);
 
-    /* The plan's directory is one on this machine. The nodes' copies stay in their pods. */
+    /* The plan's `output` is a path on this machine, so the nodes must not write to it. */
     if (plan->output)
         strings_add(&template->flags, "--output=unused");
     if (chosen->output) {
@@ -161,7 +170,7 @@ static enum exit_code print_manifests(const struct node_set *set)
     return EXIT_CLEAN;
 }
 
-static void show_scope(const struct node_set *set)
+static void show_selection(const struct node_set *set)
 {
     AUTO_STRINGS struct strings names = {0};
 
@@ -190,7 +199,7 @@ static int confirm(struct error *err)
     return error_set(err, ECANCELED, "nothing was started");
 }
 
-static enum exit_code judge(const struct node_set *set)
+static enum exit_code exit_code_of_jobs(const struct node_set *set)
 {
     enum exit_code code = set->left_jobs ? EXIT_UNKNOWN : EXIT_CLEAN;
 
@@ -203,7 +212,7 @@ static enum exit_code judge(const struct node_set *set)
     return code;
 }
 
-static enum exit_code judge_odd_nodes(struct result *result, size_t node_count, bool gate)
+static enum exit_code check_odd_nodes(struct result *result, size_t node_count, bool gate)
 {
     result_analyse(result);
 
@@ -224,7 +233,8 @@ static enum exit_code measure(struct node_set *set, const struct plan *plan, boo
     node_set_run(set);
 
     AUTO_RESULT struct result *result = node_set_merge(set);
-    enum exit_code ran = judge(set), odd = judge_odd_nodes(result, set->count, fail_if_odd);
+    enum exit_code ran = exit_code_of_jobs(set),
+                   odd = check_odd_nodes(result, set->count, fail_if_odd);
     if (stop_requested())
         json_set_bool(result->document, "interrupted", true);
     return measure_publish(plan, result, ran > odd ? ran : odd);
@@ -252,7 +262,7 @@ static enum exit_code run(struct invocation *invocation)
     if (node_set_select(&set, chosen->selector, &chosen->nodes, &err) < 0)
         return command_fail(err.code == EINVAL ? EXIT_USAGE : EXIT_UNKNOWN, &err);
 
-    show_scope(&set);
+    show_selection(&set);
     if (chosen->dry_run)
         return print_manifests(&set);
     if (!chosen->yes && confirm(&err) < 0)

@@ -54,7 +54,9 @@ void command_print_table(struct document *document, json_object *rows,
     document_grid(document, &grid);
 }
 
-/* `argument` is "--name" or "--name=value". With no such flag, `defs` is NULL. */
+/*
+ * `argument` is "--name" or "--name=value". If there is no such flag, the returned `defs` is NULL.
+ */
 static struct option_group find_flag(const char *argument, const struct option_group *groups,
                                      size_t group_count)
 {
@@ -82,7 +84,7 @@ static int refuse_flag(const char *flag, const struct option_group *groups, size
     return text_unknown("flag", flag, &known, err);
 }
 
-/* Not getopt_long(): it takes abbreviations, which each new flag would break. */
+/* getopt_long() accepts abbreviations, so adding a flag could break existing command lines. */
 int command_parse_flags(const struct strings *arguments, const struct option_group *groups,
                         size_t group_count, struct strings *operands, struct error *err)
 {

@@ -1,3 +1,4 @@
+/* rtprobe compare: finds the regressions between two stored results. */
 #include "cmd/command.h"
 #include "report/change.h"
 #include "result/load.h"
@@ -14,19 +15,18 @@ static const struct option_def options[] = {
     {"threshold", OPTION_PERCENT, FIELD(rules.threshold), "PERCENT",
      "Exit 1 if something is worse by more than this", "10%"},
     {"drift", OPTION_PERCENT, FIELD(rules.drift), "PERCENT",
-     "How far two runs of the same thing may differ on this machine; half of it with a control",
-     "10%"},
+     "How much two identical runs may differ on this machine. --control halves it", "10%"},
     {"control", OPTION_TEXT, FIELD(rules.control), "LABEL",
-     "A target of both results that has not changed; its change is divided out"},
+     "An unchanged target in both results, used to correct for a change in the machine's speed"},
     {"filter", OPTION_WORDS, FIELD(rules.filters), "PATTERN",
      "Compare only the metrics that match, such as 'lifecycle.total'. Repeatable"},
-    {"json", OPTION_FLAG, FIELD(json), NULL, "Print the comparison as JSON, alone on stdout"},
+    {"json", OPTION_FLAG, FIELD(json), NULL, "Print only the JSON comparison on stdout"},
     {"markdown", OPTION_FLAG, FIELD(markdown), NULL,
      "Print it as Markdown, for a pull request; --json overrides this"},
     {0},
 };
 
-/* A gate that could not look must not pass. */
+/* Exits with 3 if the results could not be compared, so that CI does not take that for a pass. */
 static enum exit_code conclude(const struct changes *changes)
 {
     if (changes->regressions)

@@ -1,8 +1,7 @@
-#include <stdio.h>
+/* rtprobe doctor: prints what works on this host. run/diagnosis.c does the checks. */
 #include <string.h>
 
 #include "cmd/command.h"
-#include "report/document.h"
 #include "run/diagnosis.h"
 #include "run/plan_check.h"
 #include "run/session.h"
@@ -19,27 +18,14 @@ struct doctor_options {
 
 static const struct option_def options[] = {
     {"runtime", OPTION_TEXTS, FIELD(runtimes), "TARGET",
-     "Try this target. Repeatable. Without it: every runtime and engine found"},
+     "Try this target. Repeatable. Default: every runtime and engine found"},
     {"timeout", OPTION_DURATION, FIELD(timeout_ns), "SECONDS", "Time allowed for one operation",
      "30s", .min = 1e6},
-    {"json", OPTION_FLAG, FIELD(json), NULL, "Print JSON, alone on stdout"},
+    {"json", OPTION_FLAG, FIELD(json), NULL, "Print only JSON on stdout"},
     {0},
 };
 
-static void print_checks(json_object *checks)
-{
-    static const char *const keys[] = {"subject", "status", "detail"};
-    AUTO_GRID struct grid grid = {0};
-
-    for (size_t key = 0; key < ARRAY_SIZE(keys); key++)
-        grid_column(&grid, keys[key], ALIGN_LEFT);
-    json_array_foreach (checks, check) {
-        grid_row(&grid);
-        for (size_t key = 0; key < ARRAY_SIZE(keys); key++)
-            grid_cell(&grid, "%s", json_get_text(check, keys[key]));
-    }
-    document_grid(&(struct document){&document_terminal, stdout}, &grid);
-}
+static const struct json_column columns[] = {{"subject"}, {"status"}, {"detail"}, {0}};
 
 static bool any_failed(json_object *checks)
 {
@@ -76,7 +62,7 @@ static enum exit_code run(struct invocation *invocation)
     if (settings->json)
         puts(json_compact(answer));
     else
-        print_checks(checks);
+        command_print_table(&(struct document){&document_terminal, stdout}, checks, columns);
     if (stop_requested())
         message("interrupted; not everything was tried");
     return any_failed(checks) || session.recorder.incomplete || stop_requested() ? EXIT_UNKNOWN
@@ -85,7 +71,7 @@ static enum exit_code run(struct invocation *invocation)
 
 const struct command doctor_command = {
     .name = "doctor",
-    .summary = "Try what works on this host, and say why the rest does not",
+    .summary = "Check what works on this host, and say why the rest does not",
     .examples = "rtprobe doctor\nrtprobe doctor --runtime ./my-runtime\n",
     .options = options,
     .options_size = sizeof(struct doctor_options),

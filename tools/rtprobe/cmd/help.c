@@ -1,3 +1,4 @@
+/* Prints --help from the command and option tables. */
 #include <string.h>
 
 #include "cmd/command.h"
@@ -18,8 +19,7 @@ void help_print_commands(FILE *out)
           "  rtprobe lifecycle --runtime crun --runtime runc\n"
           "  rtprobe doctor\n"
           "  rtprobe lifecycle --help\n\n"
-          "A duration is in seconds, or has a unit: 1.5, 500ms. A size is in bytes, or likewise: "
-          "4G.\n\n"
+          "Durations are in seconds and sizes in bytes, unless they have a unit: 500ms, 4G.\n\n"
           "Exit codes: 0 done and clean; 1 a finding or a regression; 2 bad usage or input;\n"
           "3 could not measure or could not tell.\n",
           out);

@@ -1,3 +1,4 @@
+/* rtprobe list: prints the suites and their metrics. */
 #include "cmd/command.h"
 #include "run/plan_check.h"
 

@@ -12,10 +12,10 @@
 #include "util/message.h"
 #include "util/text.h"
 
-/* With fewer, a table of several targets may be unable to show any difference. */
+/* With fewer rounds, even a real difference may not be significant among several targets. */
 #define GATE_MIN_ROUNDS 10
 
-/* Without --output, since the directory is taken once the run has ended. */
+/* Returns a command that repeats this run. It omits --output, as that directory is now in use. */
 static char *command_line(const struct invocation *invocation)
 {
     AUTO_STRINGS struct strings words = {0};
@@ -54,8 +54,7 @@ struct result *measure_new_result(const struct invocation *invocation)
     return result;
 }
 
-/* Not by the verdict, whose `same` would hide a real difference of under 5% from a stricter gate.
- */
+/* Does not use the verdict: it calls a difference below 5% `same`, and `allowed` may be lower. */
 static bool fails_gate(const struct comparison *comparison, double allowed)
 {
     bool lower = comparison->series->better == BETTER_LOWER;

@@ -1,14 +1,17 @@
-/* What every measuring command does. */
+/* The steps that the measuring commands share. */
 #pragma once
 
 #include "cmd/command.h"
 #include "result/result.h"
 
-/* The `run` of a command that is just its suite: finishes the plan, runs it and publishes. */
+/* The `run` of a command with one suite: checks the plan, measures, and calls measure_publish(). */
 enum exit_code measure_command(struct invocation *invocation);
 
-/* A result that knows the command line, the seed and the time of day. */
+/* Returns an empty result with the command line, seed and start time. The caller frees it. */
 struct result *measure_new_result(const struct invocation *invocation);
 
-/* Analyses the result and writes it as the plan says. Returns the graver of `code` and its own. */
+/*
+ * Analyses, saves and prints the result, and applies --fail-if-worse. Returns the higher of `code`
+ * and the exit code of those steps.
+ */
 enum exit_code measure_publish(const struct plan *plan, struct result *result, enum exit_code code);

@@ -1,3 +1,4 @@
+/* rtprobe merge: joins stored results into one. */
 #include "result/merge.h"
 
 #include "cmd/measure.h"
@@ -13,9 +14,9 @@ struct merge_options {
 
 static const struct option_def options[] = {
     {"json", OPTION_FLAG, offsetof(struct merge_options, json), NULL,
-     "Print the merged result as JSON, alone on stdout"},
+     "Print only the merged JSON result on stdout"},
     {"output", OPTION_TEXT, offsetof(struct merge_options, output), "DIR",
-     "Save JSON, CSV and charts there", .is_path = true},
+     "Save JSON, CSV and charts in this directory", .is_path = true},
     {0},
 };
 
@@ -52,7 +53,7 @@ const struct command merge_command = {
     .operands = "RESULT...",
     .min_operands = 1,
     .needs = "the results to join",
-    .examples = "rtprobe merge node1 node2 node3 --output fleet\n"
+    .examples = "rtprobe merge node1 node2 node3 --output merged\n"
                 "rtprobe merge monday.json tuesday.json --json > both.json\n",
     .options = options,
     .options_size = sizeof(struct merge_options),

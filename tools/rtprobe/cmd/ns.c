@@ -1,3 +1,4 @@
+/* rtprobe ns: lists namespaces. */
 #include "check/inspection.h"
 #include "check/ns_list.h"
 #include "cmd/command.h"
@@ -15,14 +16,15 @@ static const char *const types[] = {"cgroup", "ipc",  "mnt", "net", "pid",
 
 static const struct option_def options[] = {
     {"type", OPTION_WORDS, FIELD(types), "KIND,...", "List only these kinds", .choices = types},
-    {"tree", OPTION_FLAG, FIELD(tree), NULL, "Draw each below its parent, or else its owner"},
+    {"tree", OPTION_FLAG, FIELD(tree), NULL,
+     "Draw each namespace below its parent, or below its owner if it has no parent"},
     {"json", OPTION_FLAG, FIELD(json), NULL, "Write JSON"},
     {"quick", OPTION_FLAG, FIELD(quick), NULL,
-     "Look only at processes and threads, not at descriptors, sockets and mounts"},
+     "Scan only processes and threads, not descriptors, sockets and mounts"},
     {"for-children", OPTION_FLAG, FIELD(for_children), NULL,
      "Also find PID and time namespaces that are held only for a task's future children"},
     {"root", OPTION_TEXTS, FIELD(roots), "DIR",
-     "A runtime's state directory, for the names of its containers; may be repeated",
+     "A runtime's state directory, to find the names of its containers. Repeatable",
      .is_path = true},
     {0},
 };
@@ -63,7 +65,7 @@ static enum exit_code run(struct invocation *invocation)
 
 const struct command ns_command = {
     .name = "ns",
-    .summary = "List namespaces, what holds each, and whose they are",
+    .summary = "List namespaces, what keeps each alive, and their containers",
     .operands = "[CONTAINER|PID]...",
     .examples = "rtprobe ns\n"
                 "rtprobe ns --tree --type pid,user\n"

@@ -1,3 +1,4 @@
+/* rtprobe report: prints stored results, or writes them as a web page. */
 #include "report/report.h"
 #include "cmd/command.h"
 #include "report/writers.h"
@@ -11,9 +12,10 @@ struct report_options {
 
 static const struct option_def options[] = {
     {"output", OPTION_TEXT, offsetof(struct report_options, output), "DIR",
-     "Write the page, Markdown, charts and github-action-benchmark files there", .is_path = true},
+     "Write the page, Markdown, charts and github-action-benchmark files in this directory",
+     .is_path = true},
     {"json", OPTION_FLAG, offsetof(struct report_options, json), NULL,
-     "Print each result as a line of JSON, alone on stdout"},
+     "Print only JSON on stdout, one result a line"},
     {"markdown", OPTION_FLAG, offsetof(struct report_options, markdown), NULL,
      "Print Markdown, for a pull request, in place of the table; --json overrides this"},
     {0},
@@ -39,7 +41,7 @@ static void print(const struct report_options *chosen, const struct named_result
     }
 }
 
-/* Saves first: a reader of stdout that goes away must not cost the page. */
+/* Saves before printing, so that the page is written even if stdout is a closed pipe. */
 static enum exit_code publish(const struct report_options *chosen,
                               const struct named_result *results, size_t count)
 {

@@ -1,3 +1,4 @@
+/* rtprobe run: runs a plan file, lists its cells, or prints the schema of plans. */
 #include <math.h>
 #include <stdio.h>
 
@@ -19,15 +20,17 @@ struct run_options {
 
 static const struct option_def options[] = {
     {"scale", OPTION_NUMBER, FIELD(scale), "FACTOR",
-     "Multiply the plan's rounds and amounts of work by this: 0.01 runs it small", .min = 1e-6,
-     .max = 1000},
-    {"dry-run", OPTION_FLAG, FIELD(dry_run), NULL, "List the cells and estimate the time"},
-    {"resume", OPTION_FLAG, FIELD(resume), NULL, "Go on after the last cell that was finished"},
+     "Multiply the plan's rounds and amounts of work by this; 0.01 gives a quick trial",
+     .min = 1e-6, .max = 1000},
+    {"dry-run", OPTION_FLAG, FIELD(dry_run), NULL,
+     "List the cells (each a suite with one set of settings) and estimate the time"},
+    {"resume", OPTION_FLAG, FIELD(resume), NULL,
+     "Continue an interrupted run after its last finished cell"},
     {"schema", OPTION_FLAG, FIELD(schema), NULL, "Print the JSON Schema of a plan"},
     {0},
 };
 
-/* No finer than an estimate deserves. The caller frees it. */
+/* Formats "estimate_ns" coarsely, as it is only a guess. The caller frees it. */
 static char *rough_time(json_object *entry)
 {
     double seconds =
@@ -114,7 +117,7 @@ static enum exit_code measure(const struct invocation *invocation, struct runner
 
     enum exit_code code = publish(runner, result, r == 0);
     if (r < 0 && runner->checkpoint.holds_cells)
-        message("%zu of %zu cells are saved in %s; add --resume to go on", runner->done,
+        message("%zu of %zu cells are saved in %s; add --resume to continue", runner->done,
                 runner->file->plan->cell_count, runner->checkpoint.path);
     return code;
 }
@@ -141,7 +144,7 @@ static enum exit_code run(struct invocation *invocation)
 
     AUTO_RUNNER struct runner runner = {&file, chosen->resume, file.plan->seed != PLAN_AUTOMATIC};
     int r = plan_file_finish(&file, &err);
-    if (chosen->dry_run && (r == -ENOMEM || r == -ENOSPC)) /* it may be meant for another one */
+    if (chosen->dry_run && (r == -ENOMEM || r == -ENOSPC)) /* it may be meant for a larger host */
         message("too large for this machine without --scale: %s", err.message);
     else if (r < 0)
         return command_fail(EXIT_USAGE, &err);

@@ -1,3 +1,4 @@
+/* rtprobe shell: turns the flags into a plan with one target, for run/shell.c. */
 #include <string.h>
 
 #include "cmd/command.h"
@@ -16,18 +17,18 @@ static const struct option_def shell_option_defs[] = {
     {"runtime", OPTION_TEXT, FIELD(runtime), "TARGET",
      "What runs the container, as [ENGINE:]RUNTIME [FLAGS]", "builtin"},
     {"image", OPTION_TEXT, FIELD(image), "FILE",
-     "Take the root filesystem from this image. Without it: busybox", .is_path = true},
+     "Take the root filesystem from this image. Default: busybox", .is_path = true},
     {"network", OPTION_TEXT, FIELD(network), "KIND",
-     "With bridge, the container gets a veth pair to this machine. Without it: loopback alone",
+     "With bridge, the container gets a veth pair to this machine. Default: loopback only",
      .choices = (const char *const[]){"none", "bridge", NULL}},
     {"nat", OPTION_FLAG, FIELD(nat), NULL,
-     "Also masquerade its traffic, in a firewall table of our own. Implies --network bridge"},
-    {"cpus", OPTION_TEXT, FIELD(cpus), "LIST", "Pin the container to these CPUs: 0,2-3"},
+     "Also masquerade its traffic, in a separate nftables table. Implies --network bridge"},
+    {"cpus", OPTION_TEXT, FIELD(cpus), "LIST", "Pin the container to these CPUs, such as 0,2-3"},
     {"timeout", OPTION_DURATION, FIELD(timeout_ns), "SECONDS",
      "Time allowed to start or remove the container", "30s", .min = 1e6},
     {"cri-endpoint", OPTION_TEXT, FIELD(cri_endpoint), "SOCKET", "Where a cri: target connects"},
     {"private-daemon", OPTION_FLAG, FIELD(private_daemon), NULL,
-     "Give an engine target a throw-away daemon of its own"},
+     "Give an engine target its own temporary daemon"},
     {0},
 };
 

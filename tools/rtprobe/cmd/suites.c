@@ -6,7 +6,7 @@ extern const struct suite lifecycle_suite, kernel_suite, explain_suite, workload
 
 const struct command lifecycle_command = {
     .name = "lifecycle",
-    .summary = "Time each phase of a container's life, with its CPU and memory cost",
+    .summary = "Time each phase of the container lifecycle, with its CPU and memory cost",
     .examples =
         "rtprobe lifecycle --runtime youki --runtime crun --runtime runc\n"
         "rtprobe lifecycle --runtime old=/opt/runc-1.1 --runtime new=./runc --fail-if-worse 5%\n"
@@ -17,7 +17,7 @@ const struct command lifecycle_command = {
 
 const struct command kernel_command = {
     .name = "kernel",
-    .summary = "Time clone, exec, setns and the rest, with no runtime at all",
+    .summary = "Time clone, exec, setns and other system calls, without a runtime",
     .examples = "rtprobe kernel\n"
                 "rtprobe kernel --filter 'kernel.cgroup.*' --gap 500ms\n"
                 "rtprobe kernel --filter kernel.exec --cpus 0 --runs 1000 --json\n",

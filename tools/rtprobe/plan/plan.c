@@ -4,30 +4,34 @@
 
 const struct option_def plan_options[] = {
     {"runtime", OPTION_TEXTS, FIELD(runtimes), "TARGET",
-     "What to measure, as [LABEL=][ENGINE:]RUNTIME [FLAGS]. Repeat it; the first is the baseline. "
-     "Without it: builtin and every runtime on PATH"},
-    {"runs", OPTION_COUNT, FIELD(runs), "N", "Measured rounds. Without it, the warm-up decides",
-     .min = 1, .max = 1e7},
-    {"warmup", OPTION_COUNT, FIELD(warmup), "N", "Unmeasured rounds before those", .max = 1e6},
-    {"cpus", OPTION_TEXT, FIELD(cpus), "LIST", "Pin runtimes and containers to these CPUs: 0,2-3"},
-    {"seed", OPTION_COUNT, FIELD(seed), "N", "Seed of the order within each round"},
+     "What to measure, as [LABEL=][ENGINE:]RUNTIME [FLAGS]. Repeatable; the first is the baseline. "
+     "Default: builtin and every runtime on PATH"},
+    {"runs", OPTION_COUNT, FIELD(runs), "N",
+     "Number of measured rounds. Default: as many as fit the suite's time budget", .min = 1,
+     .max = 1e7},
+    {"warmup", OPTION_COUNT, FIELD(warmup), "N", "Number of unmeasured rounds to run first",
+     .max = 1e6},
+    {"cpus", OPTION_TEXT, FIELD(cpus), "LIST",
+     "Pin runtimes and containers to these CPUs, such as 0,2-3"},
+    {"seed", OPTION_COUNT, FIELD(seed), "N",
+     "Seed for the random order of the targets in each round"},
     {"timeout", OPTION_DURATION, FIELD(timeout_ns), "SECONDS", "Time allowed for one operation",
      "30s", .min = 1e6},
     {"filter", OPTION_WORDS, FIELD(filters), "PATTERN",
      "Measure only the metrics that match, such as 'lifecycle.*.cpu'. Repeatable"},
-    {"json", OPTION_FLAG, FIELD(json), NULL, "Print the result as JSON, alone on stdout"},
-    {"output", OPTION_TEXT, FIELD(output), "DIR", "Save JSON, CSV and charts there",
+    {"json", OPTION_FLAG, FIELD(json), NULL, "Print only the JSON result on stdout"},
+    {"output", OPTION_TEXT, FIELD(output), "DIR", "Save JSON, CSV and charts in this directory",
      .is_path = true},
     {"fail-if-worse", OPTION_PERCENT, FIELD(fail_if_worse), "PERCENT",
      "Exit 1 if a target is worse than the baseline by more than this"},
     {"image", OPTION_TEXT, FIELD(image), "IMAGE",
-     "Run in this image: a docker save, OCI or root filesystem archive or, with engines alone, a "
-     "name that they have or can pull",
+     "Run in this image: a docker save, OCI or root filesystem archive. If every target is an "
+     "engine, it may also be an image name",
      .is_path = true},
     {"cri-endpoint", OPTION_TEXT, FIELD(cri_endpoint), "SOCKET",
-     "Where cri: targets connect. Without it: CONTAINER_RUNTIME_ENDPOINT, or the usual sockets"},
+     "Where cri: targets connect. Default: CONTAINER_RUNTIME_ENDPOINT, or the usual sockets"},
     {"private-daemon", OPTION_FLAG, FIELD(private_daemon), NULL,
-     "Give each engine target a throw-away daemon of its own"},
+     "Give each engine target its own temporary daemon"},
     {0},
 };
 

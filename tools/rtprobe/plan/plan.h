@@ -1,11 +1,11 @@
-/* What to measure. Flags and plan files both fill this. */
+/* What to measure, as plain data. Both the command line and plan files fill this struct. */
 #pragma once
 
 #include "plan/cell.h"
 
 struct plan {
     struct strings runtimes; /* as typed; empty for the default targets */
-    uint64_t runs;           /* 0: the warm-up decides */
+    uint64_t runs;           /* 0: as many as fit the suite's time budget */
     uint64_t warmup;         /* PLAN_AUTOMATIC: the suite decides */
     char *cpus;
     uint64_t seed; /* PLAN_AUTOMATIC until plan_finish() draws one */
@@ -13,7 +13,7 @@ struct plan {
     struct strings filters; /* patterns over metric names; empty for all */
     bool json;
     char *output;
-    double fail_if_worse; /* a fraction; below 0 for no gate */
+    double fail_if_worse; /* a fraction; negative if not given */
     char *image;
     char *cri_endpoint;
     bool private_daemon;
@@ -21,7 +21,7 @@ struct plan {
     size_t cell_count;
 };
 
-/* The settings that every measuring command takes; the offsets point into `struct plan`. */
+/* The flags of every measuring command. The offsets point into `struct plan`. */
 extern const struct option_def plan_options[];
 
 void plan_init(struct plan *plan);

@@ -14,7 +14,7 @@ bool setting_is_list(const struct option_def *def)
     return def->type == OPTION_TEXTS || def->type == OPTION_WORDS || def->type == OPTION_COUNTS;
 }
 
-static bool spells(const char *key, const struct option_def *def)
+static bool key_matches(const char *key, const struct option_def *def)
 {
     for (const char *name = def->name; *name; name++, key++)
         if (*name != (*key == '_' ? '-' : *key))
@@ -25,7 +25,7 @@ static bool spells(const char *key, const struct option_def *def)
 const struct option_def *setting_find(const struct option_def *defs, const char *key)
 {
     for (; defs && defs->name; defs++)
-        if (spells(key, defs))
+        if (key_matches(key, defs))
             return defs;
     return NULL;
 }
@@ -58,7 +58,7 @@ int setting_get(const struct yaml_value *map, const struct option_def *def,
 
     *value = NULL;
     for (size_t i = 0; map && map->kind == YAML_MAP && i < map->count; i++) {
-        if (!spells(map->keys[i]->text, def))
+        if (!key_matches(map->keys[i]->text, def))
             continue;
         if (first)
             return yaml_fail(map->keys[i], err, "the key \"%s\" repeats \"%s\" of line %zu",
@@ -85,7 +85,7 @@ static bool splits_at_commas(const struct option_def *def, const char *text)
     return true;
 }
 
-/* 20,000 and 0,5 are one number to many people. */
+/* Whether a comma could be a thousands separator or a decimal mark, as in 20,000 or 0,5. */
 static bool may_be_one_number(const struct option_def *def, const char *text)
 {
     static const char grouped[] = "+([0-9])+(,[0-9][0-9][0-9])*([!0-9,])";
@@ -121,7 +121,7 @@ static int read_item(const struct option_def *def, const struct yaml_value *valu
                          "%s takes values, not keys: leave out the space after a colon, or "
                          "quote the value",
                          def->name);
-    if (value->kind == YAML_LIST) { /* as from [*fast, runsc] */
+    if (value->kind == YAML_LIST) { /* an alias can nest lists: [*fast, runsc] */
         for (size_t i = 0; i < value->count; i++)
             if (read_item(def, value->items[i], items, err) < 0)
                 return error_code(err);
@@ -181,7 +181,7 @@ uint64_t setting_scale_count(uint64_t count, double scale)
     return count ? (uint64_t)fmin(0x1p62, fmax(1, round((double)count * scale))) : 0;
 }
 
-static double within_range(const struct option_def *def, double value)
+static double clamp_to_range(const struct option_def *def, double value)
 {
     return fmax(def->min, def->max ? fmin(def->max, value) : value);
 }
@@ -190,14 +190,14 @@ static uint64_t scale_whole(const struct option_def *def, uint64_t value, double
 {
     uint64_t step = 1;
 
-    /* A file stays a whole number of blocks, and a time that is counted in seconds stays whole. */
+    /* Keep a size in whole MiB if it was, and a time in whole seconds if its minimum is 1 s. */
     if (def->type == OPTION_SIZE && value % MEBIBYTE == 0)
         step = MEBIBYTE;
     if (def->type == OPTION_DURATION && def->min >= NS_PER_S)
         step = NS_PER_S;
 
     double scaled = fmin(0x1p62, (double)setting_scale_count(value / step, scale) * (double)step);
-    return value ? (uint64_t)within_range(def, scaled) : 0;
+    return value ? (uint64_t)clamp_to_range(def, scaled) : 0;
 }
 
 static void scale_counts(const struct option_def *def, struct counts *counts, double scale,
@@ -208,7 +208,7 @@ static void scale_counts(const struct option_def *def, struct counts *counts, do
     for (size_t i = 0; i < counts->count; i++) {
         size_t same = 0;
 
-        /* 1 is the case that the others are measured against. */
+        /* Never scale 1: it is the baseline for the other counts. */
         counts->items[kept] = counts->items[i] == 1 ? 1 : scale_whole(def, counts->items[i], scale);
         while (counts->items[same] != counts->items[kept])
             same++;
@@ -230,7 +230,7 @@ void settings_scale(const struct option_def *defs, void *values, double scale, b
         if (defs->type == OPTION_COUNTS)
             scale_counts(defs, field, scale, keep_two);
         else if (defs->type == OPTION_NUMBER && *(double *)field != 0)
-            *(double *)field = within_range(defs, *(double *)field * scale);
+            *(double *)field = clamp_to_range(defs, *(double *)field * scale);
         else if (defs->type == OPTION_COUNT || defs->type == OPTION_SIZE ||
                  defs->type == OPTION_DURATION)
             *(uint64_t *)field = scale_whole(defs, *(uint64_t *)field, scale);

@@ -1,4 +1,4 @@
-/* The keys and values of a plan file, read through the option tables. */
+/* Reads a plan file's keys and values through the option tables, and scales them. */
 #pragma once
 
 #include "util/option.h"
@@ -8,16 +8,18 @@
 
 bool setting_is_list(const struct option_def *def);
 
-/* A key is the flag's name, with _ or -; a list's may end in an "s". */
+/* Finds the option for a key. A key may use _ for -, and that of a list may add a final "s". */
 const struct option_def *setting_find(const struct option_def *defs, const char *key);
-char *setting_underscored(const struct option_def *def); /* new */
+/* Returns the option's name with _ for -. The caller frees it. */
+char *setting_underscored(const struct option_def *def);
+/* Adds the options' keys to `names`, as suggestions for a misspelt key. */
 void setting_add_names(const struct option_def *defs, struct strings *names);
 
-/* The option's value in `map`, or NULL. Fails if two spellings of its key are there. */
+/* Sets `*value` to the option's value in `map`, or NULL. Two spellings of one key are an error. */
 int setting_get(const struct yaml_value *map, const struct option_def *def,
                 const struct yaml_value **value, struct error *err);
 
-/* The texts that a value stands for, with the place of each. */
+/* A YAML value as a flat list of strings. `places` has the source of each, for error messages. */
 struct setting_items {
     struct strings texts;
     const struct yaml_value **places;
@@ -27,13 +29,14 @@ int setting_read(const struct option_def *def, const struct yaml_value *value,
                  struct setting_items *items, struct error *err);
 void setting_items_clear(struct setting_items *items);
 
-/* option_set() for items `first` up to `end`; the error names the place and the key. */
+/* Calls option_set() on the items in [first, end). An error names the file, line and key. */
 int setting_store(const struct option_def *def, const struct setting_items *items, size_t first,
                   size_t end, void *values, struct error *err);
 
 /*
- * Multiplies every amount of work that is not 0, and keeps it above 0 and within its range. With
- * `keep_two`, several counts that shrink to one get the next count beside it.
+ * Multiplies each nonzero option that is marked `scales`, and keeps it above 0 and within its
+ * range. With `keep_two`, a list of counts that collapses to the single count N becomes N, N+1.
  */
 void settings_scale(const struct option_def *defs, void *values, double scale, bool keep_two);
+/* Multiplies and rounds. The result is 0 only if `count` is. */
 uint64_t setting_scale_count(uint64_t count, double scale);

@@ -6,7 +6,7 @@
 
 #define MAX_LABEL_BYTES 100
 
-/* The "=" that ends a label: the first, unless a flag has begun before it. */
+/* Finds the "=" that ends the label, or returns NULL. An "=" in a flag does not count. */
 static const char *label_end(const char *text)
 {
     const char *equals = strchr(text + (text[0] == '='), '=');
@@ -56,7 +56,7 @@ static int fill(const char *text, struct target_spec *spec, struct error *err)
     if (words.count > 1)
         strings_add_all(&spec->flags, strings_argv(&words) + 1);
 
-    /* Valid UTF-8 from the start, so that it reads the same in memory and in a stored result. */
+    /* JSON needs valid UTF-8. Convert now, so that the label equals the one that is saved. */
     AUTO_FREE char *label = equals ? trimmed(text, (size_t)(equals - text)) : default_label(spec);
     spec->label = text_valid_utf8(label);
     if (strlen(spec->label) > MAX_LABEL_BYTES)

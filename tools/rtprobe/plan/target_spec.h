@@ -1,4 +1,4 @@
-/* A target as typed: [LABEL=][ENGINE:]RUNTIME [FLAGS] */
+/* Parses a target as the user types it: [LABEL=][ENGINE:]RUNTIME [FLAGS] */
 #pragma once
 
 #include "common/alloc.h"
@@ -7,7 +7,7 @@
 struct target_spec {
     char *text;
     char *label;
-    char *engine; /* NULL for a bare runtime */
+    char *engine; /* NULL if rtprobe calls the runtime directly */
     char *runtime;
     struct strings flags;
 };

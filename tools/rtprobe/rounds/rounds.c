@@ -99,7 +99,7 @@ void trial_report(struct trial *trial, const struct error *err)
     recorder_report(trial->recorder, trial->arm->target, trial->arm->params, err);
 }
 
-static void judge_failure(struct trial *trial, const struct error *err)
+static void handle_failure(struct trial *trial, const struct error *err)
 {
     struct arm *arm = trial->arm;
 
@@ -110,12 +110,12 @@ static void judge_failure(struct trial *trial, const struct error *err)
                    err->code == ETIMEDOUT ? "a timeout" : "three failures in a row");
 }
 
-/* Returns how many arms go on, or -ECANCELED. `*elapsed_ns` is what those took. */
+/* Returns the number of arms not dropped, or -ECANCELED. `*elapsed_ns` is the time those took. */
 static int run_round(struct rounds *rounds, struct schedule *schedule, struct recorder *recorder,
                      uint32_t round, bool warmup, uint64_t *elapsed_ns)
 {
     AUTO_FREE size_t *order = xcalloc(rounds->arm_count, sizeof(size_t));
-    int alive = 0;
+    int remaining = 0;
 
     *elapsed_ns = 0;
     random_order(&schedule->random, order, rounds->arm_count);
@@ -130,15 +130,15 @@ static int run_round(struct rounds *rounds, struct schedule *schedule, struct re
         if (r == -ECANCELED || stop_requested())
             return -ECANCELED;
         if (r < 0)
-            judge_failure(&trial, &err);
+            handle_failure(&trial, &err);
         else
             trial.arm->failures_in_a_row = 0;
         if (!trial.arm->dropped) {
             *elapsed_ns += schedule->now_ns() - begin_ns;
-            alive++;
+            remaining++;
         }
     }
-    return alive;
+    return remaining;
 }
 
 static uint64_t runs_that_fit(const struct rounds *rounds, uint64_t round_ns)
@@ -157,20 +157,22 @@ int rounds_run(struct rounds *rounds, struct schedule *schedule, struct recorder
     uint64_t warmup = schedule->warmup == WARMUP_AUTOMATIC ? rounds->warmup : schedule->warmup;
     AUTO_FREE char *warming = xasprintf("%s: warm-up", rounds->title);
     uint64_t round_ns = 0;
-    int alive = (int)rounds->arm_count;
+    int remaining = (int)rounds->arm_count;
 
-    for (uint32_t round = 0; round < warmup && alive > 0; round++) {
+    for (uint32_t round = 0; round < warmup && remaining > 0; round++) {
         progress_show(warming, round, warmup);
-        alive = run_round(rounds, schedule, recorder, round, true, &round_ns);
+        remaining = run_round(rounds, schedule, recorder, round, true, &round_ns);
     }
-    /* The count is fixed from the pace alone: to stop on what the samples say would bias them. */
-    for (uint32_t round = 0; alive > 0; round++) {
+    /*
+     * Fix the number of rounds from their duration only. Stopping on the samples would bias them.
+     */
+    for (uint32_t round = 0; remaining > 0; round++) {
         if (!runs && round_ns)
             runs = runs_that_fit(rounds, round_ns);
         if (runs && round >= runs)
             break;
         progress_show(rounds->title, round, runs ? runs : rounds->min_runs);
-        alive = run_round(rounds, schedule, recorder, round, false, &round_ns);
+        remaining = run_round(rounds, schedule, recorder, round, false, &round_ns);
     }
     progress_clear();
 
@@ -179,5 +181,5 @@ int rounds_run(struct rounds *rounds, struct schedule *schedule, struct recorder
     free(rounds->arms);
     rounds->arms = NULL;
     rounds->arm_count = 0;
-    return alive < 0 ? error_set(err, ECANCELED, "interrupted") : 0;
+    return remaining < 0 ? error_set(err, ECANCELED, "interrupted") : 0;
 }

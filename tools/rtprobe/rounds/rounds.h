@@ -14,7 +14,7 @@ struct schedule {
     uint64_t (*now_ns)(void); /* the clock that times a round against the budget */
 };
 
-/* A target under one set of params. */
+/* One of the things that are compared: a target with one set of params. */
 struct arm {
     struct target *target;
     json_object *params; /* owned by the rounds */
@@ -23,7 +23,7 @@ struct arm {
     bool dropped;
 };
 
-/* One arm's turn in one round. */
+/* One measurement of one arm in one round. */
 struct trial {
     struct recorder *recorder;
     struct arm *arm;
@@ -34,12 +34,14 @@ struct trial {
 struct rounds {
     const char *title; /* for the progress bar */
     /*
-     * On failure the error is reported and kept in the result; return -ECANCELED as it comes. An
-     * arm is dropped after a timeout, or three failures in a row.
+     * Measures one trial. An error is printed and stored in the result; pass -ECANCELED on
+     * unchanged. An arm is dropped after a timeout, or after three failures in a row.
      */
     int (*measure)(struct trial *trial, void *context, struct error *err);
     void *context;
-    /* Used where the plan does not say: the warm-up decides how many rounds fit the budget. */
+    /*
+     * The suite's defaults. The time of the last warm-up round sets how many rounds fit the budget.
+     */
     unsigned warmup;
     uint64_t budget_ns;
     unsigned min_runs, max_runs;
@@ -47,17 +49,17 @@ struct rounds {
     size_t arm_count;
 };
 
-/* Takes over `params`, which may be NULL. */
+/* Takes ownership of `params`, which may be NULL. */
 void rounds_add_arm(struct rounds *rounds, struct target *target, json_object *params, void *data);
 
-/* Runs them and frees the arms. 0, or -ECANCELED with the samples so far kept. */
+/* Runs the rounds and frees the arms. Returns 0, or -ECANCELED with the samples so far kept. */
 int rounds_run(struct rounds *rounds, struct schedule *schedule, struct recorder *recorder,
                struct error *err);
 
 /*
- * Each does nothing for a metric that the filters leave out. `params`, which may be NULL, is
- * borrowed and added to the arm's. trial_record_with() returns the series, or NULL if the sample
- * is not kept.
+ * These do nothing for a metric that the filters exclude. `params` may be NULL; it is borrowed, and
+ * added to the arm's params. trial_record_with() returns the series, or NULL if the sample is not
+ * kept.
  */
 struct series *trial_record_with(struct trial *trial, const struct metric *metric,
                                  json_object *params, double value);
@@ -65,8 +67,8 @@ void trial_record(struct trial *trial, const struct metric *metric, double value
 void trial_count_failure(struct trial *trial, const struct metric *metric);
 void trial_skip(struct trial *trial, const struct metric *metric, const char *reason);
 
-/* A sentence for whoever reads the result, kept once. */
+/* Adds a note for the reader of the result. A repeated note is stored once. */
 __attribute__((format(printf, 2, 3))) void trial_note(struct trial *trial, const char *format, ...);
 
-/* Reports a failure that the trial survives, such as one container of forty. */
+/* Reports a failure that does not end the trial, such as that of one container among forty. */
 void trial_report(struct trial *trial, const struct error *err);

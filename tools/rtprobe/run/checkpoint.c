@@ -21,32 +21,32 @@ int checkpoint_open(struct checkpoint *checkpoint, const char *path, struct erro
     bool locked_by_other = flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
     if (fstat(fd, &status) < 0)
         return error_errno(err, "cannot read %s", path);
-    /* With no links, its owner has replaced it since we opened it. */
+    /* No links means that another run has replaced the file since open(). */
     if (locked_by_other || status.st_nlink == 0)
         return error_set(err, EBUSY, "another run is writing %s", path);
     *checkpoint = (struct checkpoint){xstrdup(path), fd_take(&fd), status.st_size > 0};
     return 0;
 }
 
-static char *draft_path(const struct checkpoint *checkpoint)
+static char *temporary_path(const struct checkpoint *checkpoint)
 {
     return xasprintf("%s.part", checkpoint->path);
 }
 
 int checkpoint_save(struct checkpoint *checkpoint, struct result *result, struct error *err)
 {
-    AUTO_FREE char *draft = draft_path(checkpoint);
+    AUTO_FREE char *temporary = temporary_path(checkpoint);
 
     result_analyse(result);
     AUTO_JSON json_object *json = result_to_json(result);
     json_set_bool(json, "interrupted", true);
     const char *text = json_compact(json);
 
-    AUTO_CLOSE int fd = open(draft, OPEN_FLAGS | O_TRUNC | O_CLOEXEC, 0666);
-    if (fd >= 0) /* before the rename, so that the name is never without a lock */
+    AUTO_CLOSE int fd = open(temporary, OPEN_FLAGS | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd >= 0) /* lock before the rename, so that the file at `path` is always locked */
         flock(fd, LOCK_EX | LOCK_NB);
     if (fd < 0 || fd_write_all(fd, text, strlen(text)) < 0 || fsync(fd) < 0 ||
-        rename(draft, checkpoint->path) < 0)
+        rename(temporary, checkpoint->path) < 0)
         return error_errno(err, "cannot write %s", checkpoint->path);
     fd_close(&checkpoint->fd);
     checkpoint->fd = fd_take(&fd);
@@ -54,14 +54,14 @@ int checkpoint_save(struct checkpoint *checkpoint, struct result *result, struct
     return 0;
 }
 
-void checkpoint_close(struct checkpoint *checkpoint, bool needed)
+void checkpoint_close(struct checkpoint *checkpoint, bool keep)
 {
     if (!checkpoint->path)
         return;
 
-    AUTO_FREE char *draft = draft_path(checkpoint);
-    unlink(draft);
-    if (!needed || !checkpoint->holds_cells)
+    AUTO_FREE char *temporary = temporary_path(checkpoint);
+    unlink(temporary);
+    if (!keep || !checkpoint->holds_cells)
         unlink(checkpoint->path);
     fd_close(&checkpoint->fd);
     free(checkpoint->path);

@@ -1,4 +1,4 @@
-/* The file in which a plan keeps what it has measured so far. It is locked while the run lives. */
+/* The file in which a run saves its finished cells. A lock keeps a second run from using it. */
 #pragma once
 
 #include "result/result.h"
@@ -9,11 +9,11 @@ struct checkpoint {
     bool holds_cells;
 };
 
-/* -EBUSY if another run has it. */
+/* Creates and locks the file. Returns -EBUSY if another run holds the lock. */
 int checkpoint_open(struct checkpoint *checkpoint, const char *path, struct error *err);
 
-/* Replaces the file, whole or not at all, with a result that says "interrupted". */
+/* Atomically replaces the file with `result`, marked as "interrupted". */
 int checkpoint_save(struct checkpoint *checkpoint, struct result *result, struct error *err);
 
-/* Removes the file unless it holds cells that are needed still. */
-void checkpoint_close(struct checkpoint *checkpoint, bool needed);
+/* Unlocks the file, and removes it unless `keep` is set and it holds finished cells. */
+void checkpoint_close(struct checkpoint *checkpoint, bool keep);

@@ -23,7 +23,7 @@ static void check_cgroups(json_object *checks, const struct workspace *workspace
     static const char *const details[] = {
         [CGROUP_V2] = "v2",
         [CGROUP_V1] = "v1",
-        [CGROUP_HYBRID] = "hybrid; every target sees v1 alone, since crun refuses the mix",
+        [CGROUP_HYBRID] = "hybrid; every target sees only v1, since crun refuses the mix",
     };
     struct container_cgroups cgroups;
     struct error err;
@@ -49,7 +49,7 @@ static void check_quiet(json_object *checks, json_object *host)
     double load = json_object_get_double(json_object_object_get(host, "load"));
     bool busy = load > 0.25 * (double)sysconf(_SC_NPROCESSORS_ONLN);
     AUTO_FREE char *detail =
-        xasprintf("%.2f%s", load, busy ? "; other work will widen the intervals" : "");
+        xasprintf("%.2f%s", load, busy ? "; other work will widen the confidence intervals" : "");
 
     add(checks, "load", busy ? "limited" : "ok", detail);
     if (governor && strcmp(governor, "performance") != 0) {
@@ -92,7 +92,8 @@ static void check_target(json_object *checks, struct session *session, struct ta
         add(checks, target->spec.label, "failed", err.message);
     } else {
         const char *version = json_get_text(target->info, "version");
-        AUTO_FREE char *detail = xasprintf("%s%sran our payload", version, *version ? "; " : "");
+        AUTO_FREE char *detail =
+            xasprintf("%s%sran a test container", version, *version ? "; " : "");
         add(checks, target->spec.label, "ok", detail);
     }
 }

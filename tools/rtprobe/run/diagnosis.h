@@ -1,10 +1,11 @@
-/* What works on this host, and why not. */
+/* The checks of rtprobe doctor. */
 #pragma once
 
 #include "suite/session.h"
 
 /*
- * Tries the host, each of the session's targets with a real container, and the optional tools.
- * A new array of {"subject", "status", "detail"}; the status is "ok", "limited" or "failed".
+ * Checks the host, runs a container on each target, and looks for the optional tools. Returns an
+ * array of {"subject", "status", "detail"}, which the caller frees. The status is "ok", "limited"
+ * or "failed".
  */
 json_object *diagnose(struct session *session);

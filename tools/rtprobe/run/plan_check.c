@@ -41,8 +41,8 @@ bool plan_names_image(const struct plan *plan)
 static int refuse_image_name(const struct plan *plan, struct error *err)
 {
     return error_set(err, EINVAL,
-                     "--image %.200s is no file, and only an engine's own daemon can look a name "
-                     "up; give an archive from docker save",
+                     "--image %.200s is no file, and an image name works only if every target is "
+                     "an engine without --private-daemon; give an archive from docker save",
                      plan->image);
 }
 
@@ -97,14 +97,17 @@ int plan_run_settings(const struct plan *plan, struct run_settings *settings, st
                                       .has_image = plan->image != NULL,
                                       .has_gate = plan->fail_if_worse >= 0};
     if (!plan->cpus && sched_getaffinity(0, sizeof(*cpus), cpus) < 0)
-        return error_errno(err, "cannot read our CPU affinity");
+        return error_errno(err, "cannot read the CPU affinity");
     if (plan->cpus &&
         (cpus_parse(plan->cpus, cpus, err) < 0 || cpus_check_available(cpus, err) < 0))
         return error_wrap(err, "--cpus");
     return 0;
 }
 
-/* A filter that matches nothing is a slip, unless a suite names its metrics only as it runs. */
+/*
+ * A filter that matches no metric is probably misspelt. A metric name with "*" is completed at run
+ * time, so it is also tried as a pattern for the filter.
+ */
 static int check_filter(const struct plan *plan, const char *filter, struct error *err)
 {
     AUTO_STRINGS struct strings names = {0};

@@ -17,7 +17,7 @@ const struct option_def plan_file_options[] = {
     {"scale", OPTION_NUMBER, FIELD(scale), "FACTOR", "Multiply rounds and amounts of work by this",
      .min = 1e-6, .max = 1000},
     {"keep-two-counts", OPTION_FLAG, FIELD(keep_two_counts), NULL,
-     "Where scaling leaves one of several counts of containers, add the next"},
+     "If scaling reduces a list of container counts to one count N, also measure N+1"},
     {0},
 };
 
@@ -47,7 +47,7 @@ static int read_setting(const struct plan_file *file, const struct option_def *d
         return 0;
     if (setting_read(def, value, &items, err) < 0)
         return error_code(err);
-    if (strcmp(def->name, "cpus") == 0) { /* one value, which people type as a list */
+    if (strcmp(def->name, "cpus") == 0) { /* a single value, but people write it as a YAML list */
         AUTO_FREE char *joined = strings_join(&items.texts, ",");
         strings_clear(&items.texts);
         strings_add(&items.texts, joined);
@@ -77,13 +77,14 @@ static int read_file_settings(struct plan_file *file, struct error *err)
 
 static int read_plan_settings(struct plan_file *file, struct error *err)
 {
-    struct plan overruled;
+    /* A value that a flag overrides is still checked, by parsing it into this scratch plan. */
+    struct plan scratch;
     int r = 0;
 
-    plan_init(&overruled);
+    plan_init(&scratch);
     for (const struct option_def *def = plan_options; def->name && r == 0; def++)
-        r = read_setting(file, def, flag_given(file, def->name) ? &overruled : file->plan, err);
-    plan_clear(&overruled);
+        r = read_setting(file, def, flag_given(file, def->name) ? &scratch : file->plan, err);
+    plan_clear(&scratch);
     return r;
 }
 
@@ -121,9 +122,9 @@ static int check_key(const struct plan *plan, const struct yaml_value *key,
             setting_add_names((*suite)->options, &names);
     }
     if (owner)
-        return yaml_fail(key, err, "\"%s\" is a setting of the suite %s, which this plan lacks",
+        return yaml_fail(key, err, "\"%s\" is a setting of the suite %s, which is not in this plan",
                          key->text, owner->name);
-    /* A key that only holds an anchor may have any name, but a slip must not pass for one. */
+    /* A key that holds an anchor may have any name, unless it looks like a misspelt setting. */
     if (value->anchored && (value->kind == YAML_MAP || !text_nearest(key->text, &names)))
         return 0;
     text_describe_unknown("key", key->text, &names, err);
@@ -145,7 +146,7 @@ static uint64_t scale_warmup(uint64_t warmup, double scale)
     return warmup == PLAN_AUTOMATIC || scale > 1 ? warmup : setting_scale_count(warmup, scale);
 }
 
-/* --runs and --warmup mean what they say, for every cell and at any scale. */
+/* --runs and --warmup on the command line are not scaled, and override each cell's value. */
 static void scale_plan(struct plan_file *file)
 {
     bool fixed_runs = flag_given(file, "runs"), fixed_warmup = flag_given(file, "warmup");
@@ -164,8 +165,11 @@ static void scale_plan(struct plan_file *file)
     }
 }
 
-/* Where a suite names its metrics only as it runs, the fixed beginnings must agree. */
-static bool filter_reaches(const char *filter, const struct suite *suite)
+/*
+ * Whether the filter can match a metric of the suite. A metric name with "*" is completed at run
+ * time, so only the text before the first wildcard can be compared.
+ */
+static bool filter_may_match(const char *filter, const struct suite *suite)
 {
     size_t fixed = strcspn(filter, "*?[\\");
 
@@ -182,15 +186,15 @@ static bool filter_reaches(const char *filter, const struct suite *suite)
 static bool is_wanted(const struct plan *plan, const struct suite *suite)
 {
     for (size_t i = 0; i < plan->filters.count; i++)
-        if (filter_reaches(plan->filters.items[i], suite))
+        if (filter_may_match(plan->filters.items[i], suite))
             return true;
     return plan->filters.count == 0;
 }
 
-static bool reaches_a_cell(const struct plan *plan, const char *filter)
+static bool matches_a_cell(const struct plan *plan, const char *filter)
 {
     for (const struct suite *const *suite = suites; *suite; suite++)
-        if (plan_has_suite(plan, *suite) && filter_reaches(filter, *suite))
+        if (plan_has_suite(plan, *suite) && filter_may_match(filter, *suite))
             return true;
     return false;
 }
@@ -200,9 +204,9 @@ static void drop_unwanted_cells(struct plan_file *file)
     struct plan *plan = file->plan;
     size_t kept = 0;
 
-    /* plan_finish() needs them all to suggest what a stray filter meant. */
+    /* If a filter matches nothing, keep every cell: plan_finish() suggests one of their metrics. */
     for (size_t i = 0; i < plan->filters.count; i++)
-        if (!reaches_a_cell(plan, plan->filters.items[i]))
+        if (!matches_a_cell(plan, plan->filters.items[i]))
             return;
     for (size_t i = 0; i < plan->cell_count; i++) {
         if (is_wanted(plan, plan->cells[i].suite)) {
@@ -220,7 +224,7 @@ static int read_tree(struct plan_file *file, struct error *err)
     const struct yaml_value *root = file->tree.root, *entries;
 
     if (root->kind != YAML_MAP)
-        return yaml_fail(root, err, "%s; the least that a plan says is suites: [lifecycle]",
+        return yaml_fail(root, err, "%s; a plan needs at least suites: [lifecycle]",
                          root->kind == YAML_NOTHING ? "the file is empty" : "this is not a plan");
     if (yaml_get(root, "format") && yaml_get(root, "series"))
         return yaml_fail(root, err, "this is a result, not a plan");
@@ -250,9 +254,12 @@ int plan_file_read_text(struct plan_file *file, const char *name, const char *by
     return read_tree(file, err);
 }
 
-/* Adds the line of a top-level setting's item, unless a flag gave it. */
-static int blame(const struct plan_file *file, const char *name, const char *text,
-                 struct error *err)
+/*
+ * Prefixes the error with the line on which setting `name` has the value `text`. Adds nothing if
+ * the value came from a flag.
+ */
+static int locate_error(const struct plan_file *file, const char *name, const char *text,
+                        struct error *err)
 {
     const struct option_def *def = option_find(plan_options, name);
     AUTO_ITEMS struct setting_items items = {0};
@@ -273,8 +280,11 @@ static bool fails_with(struct plan *part, int code, struct error *err)
     return plan_finish(part, err) < 0 && err->code == code;
 }
 
-/* Finishes one more part of the plan at a time, until one fails as the whole did. */
-static int find_fault(const struct plan_file *file, int code, struct error *err)
+/*
+ * plan_finish() knows no line numbers. To find the line at fault, run it on one part of the plan at
+ * a time, until a part fails with the same error code.
+ */
+static int find_failing_part(const struct plan_file *file, int code, struct error *err)
 {
     const struct plan *plan = file->plan;
     struct plan part = *plan;
@@ -284,11 +294,11 @@ static int find_fault(const struct plan_file *file, int code, struct error *err)
     for (size_t i = 0; i < plan->runtimes.count; i++) {
         part.runtimes.count = i + 1;
         if (fails_with(&part, code, err))
-            return blame(file, "runtime", plan->runtimes.items[i], err);
+            return locate_error(file, "runtime", plan->runtimes.items[i], err);
     }
     part.cpus = plan->cpus;
     if (fails_with(&part, code, err))
-        return blame(file, "cpus", "", err);
+        return locate_error(file, "cpus", "", err);
     for (size_t i = 0; i < plan->cell_count; i++) {
         part.cells = &plan->cells[i];
         part.cell_count = 1;
@@ -299,7 +309,7 @@ static int find_fault(const struct plan_file *file, int code, struct error *err)
     for (size_t i = 0; i < plan->filters.count; i++) {
         part.filters = (struct strings){&plan->filters.items[i], 1};
         if (fails_with(&part, code, err))
-            return blame(file, "filter", plan->filters.items[i], err);
+            return locate_error(file, "filter", plan->filters.items[i], err);
     }
     return 0;
 }
@@ -310,7 +320,7 @@ int plan_file_finish(struct plan_file *file, struct error *err)
 
     if (plan_finish(file->plan, err) == 0)
         return 0;
-    if (find_fault(file, err->code, &located) < 0)
+    if (find_failing_part(file, err->code, &located) < 0)
         *err = located;
     return error_code(err);
 }

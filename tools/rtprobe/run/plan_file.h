@@ -1,4 +1,4 @@
-/* A plan file, read into the same struct that flags fill. docs/plans.md describes the format. */
+/* Reads a plan file into `struct plan`. docs/plans.md describes the format. */
 #pragma once
 
 #include "plan/plan.h"
@@ -10,16 +10,16 @@
 
 struct cell_origin {
     const struct yaml_value *place;
-    json_object *params; /* the settings that tell it from other cells with the same metrics */
+    json_object *params; /* the settings in which it differs from cells with the same metrics */
 };
 
 struct plan_file {
-    /* In. */
-    struct plan *plan;               /* after plan_init(), and with what the flags said */
-    const struct strings *arguments; /* those flags, which win over the file; may be NULL */
-    double scale;                    /* 0 for the file's */
+    /* Set by the caller. */
+    struct plan *plan;               /* initialised, and holding the values of the flags */
+    const struct strings *arguments; /* the command line, which overrides the file; or NULL */
+    double scale;                    /* 0: use the file's */
 
-    /* Out. */
+    /* Set by plan_file_read(). */
     char *description;
     uint64_t version;
     bool keep_two_counts;
@@ -27,20 +27,20 @@ struct plan_file {
     struct cell_origin *origins; /* one for each cell */
 };
 
-/* The keys that only a file has; the offsets point into `struct plan_file`. */
+/* The keys that are not plan flags. The offsets point into `struct plan_file`. */
 extern const struct option_def plan_file_options[];
 
 /*
- * Reads the file, expands its matrix, scales it, and drops the cells that the filters leave out.
- * Nothing in this depends on the machine. Errors begin with "FILE:LINE: ".
+ * Reads the file, expands it into cells, scales them, and drops those that no filter matches. This
+ * does not depend on the machine. Errors begin with "FILE:LINE: ".
  */
 int plan_file_read(struct plan_file *file, const char *path, struct error *err);
 int plan_file_read_text(struct plan_file *file, const char *name, const char *bytes, size_t length,
                         struct error *err);
 
-/* plan_finish(), which checks against this machine too, with the line at fault in the error. */
+/* As plan_finish(), and adds to an error the line of the file that caused it. */
 int plan_file_finish(struct plan_file *file, struct error *err);
 
-/* Leaves the plan, which must not have been cleared yet. */
+/* Does not clear `file->plan`. Call it before plan_clear(), as it reads the number of cells. */
 void plan_file_clear(struct plan_file *file);
 #define AUTO_PLAN_FILE __attribute__((cleanup(plan_file_clear)))

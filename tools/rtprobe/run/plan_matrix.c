@@ -7,20 +7,21 @@
 #include "util/text.h"
 
 const struct option_def cell_options[] = {
-    {"runs", OPTION_COUNT, offsetof(struct cell, runs), "N", "Measured rounds of this suite",
-     .min = 1, .max = 1e7},
-    {"warmup", OPTION_COUNT, offsetof(struct cell, warmup), "N", "Unmeasured rounds before those",
-     .max = 1e6},
+    {"runs", OPTION_COUNT, offsetof(struct cell, runs), "N",
+     "Number of measured rounds of this suite", .min = 1, .max = 1e7},
+    {"warmup", OPTION_COUNT, offsetof(struct cell, warmup), "N",
+     "Number of unmeasured rounds to run first", .max = 1e6},
     {0},
 };
 
-/* One setting of an entry. With several values for an option that takes one, each gets a cell. */
+/* One setting of an entry. If a single-valued option has several values, each gets a cell. */
 struct axis {
     const struct option_def *def;
     struct setting_items items;
-    bool of_cell;
+    bool of_cell; /* from `cell_options`, so stored in the cell itself */
 };
 
+/* One item of `suites`: a suite's name and the settings under it. */
 struct entry {
     const struct suite *suite;
     const struct yaml_value *name, *body;
@@ -51,7 +52,7 @@ static int check_keys(const struct entry *entry, struct error *err)
         if (setting_find(defs, key->text) || setting_find(cell_options, key->text))
             continue;
         if (setting_find(plan_options, key->text))
-            return yaml_fail(key, err, "\"%s\" holds for the whole plan; move it to the top level",
+            return yaml_fail(key, err, "\"%s\" applies to the whole plan; move it to the top level",
                              key->text);
         setting_add_names(defs, &names);
         setting_add_names(cell_options, &names);
@@ -101,7 +102,7 @@ static int read_axes(struct entry *entry, const struct yaml_value *top, struct e
     return 0;
 }
 
-/* `number` counts through the combinations, the last axis fastest. */
+/* Adds the combination with index `number`. The last axis varies fastest. */
 static int add_cell(struct plan_file *file, const struct entry *entry, size_t number,
                     struct error *err)
 {
@@ -183,8 +184,8 @@ int matrix_expand(struct plan_file *file, const struct yaml_value *entries, stru
     return 0;
 }
 
-/* Whether the two could measure the same metric. */
-static bool are_rivals(const struct cell *a, const struct cell *b)
+/* Whether two cells could measure the same metric. */
+static bool may_share_metrics(const struct cell *a, const struct cell *b)
 {
     if (a->suite != b->suite || !a->suite->operand_option)
         return a->suite == b->suite;
@@ -230,16 +231,16 @@ void matrix_name_cells(struct plan_file *file)
 
     for (size_t i = 0; i < plan->cell_count; i++) {
         const struct cell *cell = &plan->cells[i];
-        AUTO_FREE bool *rival = xcalloc(plan->cell_count, sizeof(bool));
+        AUTO_FREE bool *overlaps = xcalloc(plan->cell_count, sizeof(bool));
 
         for (size_t j = 0; j < plan->cell_count; j++)
-            rival[j] = are_rivals(cell, &plan->cells[j]);
+            overlaps[j] = may_share_metrics(cell, &plan->cells[j]);
         file->origins[i].params = json_object_new_object();
         for (const struct option_def *def = cell->suite->options; def && def->name; def++) {
             bool varies = false;
 
             for (size_t j = 0; j < plan->cell_count && !varies && !setting_is_list(def); j++)
-                varies = rival[j] && values_differ(def, cell->options, plan->cells[j].options);
+                varies = overlaps[j] && values_differ(def, cell->options, plan->cells[j].options);
             if (!varies)
                 continue;
             AUTO_FREE char *key = setting_underscored(def);

@@ -1,14 +1,13 @@
-/* From the `suites` of a plan file to cells. */
+/* Expands the `suites` of a plan file into cells, one for each combination of values. */
 #pragma once
 
 #include "run/plan_file.h"
 
-/* What a suite's entry may say beside the suite's options; the offsets point into `struct cell`. */
+/* The keys that any suite's entry may have. The offsets point into `struct cell`. */
 extern const struct option_def cell_options[];
 
-/* Adds the cells of every entry. A suite's option at the top of the file is each entry's default.
- */
+/* Adds each entry's cells. A suite's option at the top level is the default for its entries. */
 int matrix_expand(struct plan_file *file, const struct yaml_value *entries, struct error *err);
 
-/* Fills in each cell's `params`, once its options are final. */
+/* Sets each cell's `params`. Call it after scaling, when the options are final. */
 void matrix_name_cells(struct plan_file *file);

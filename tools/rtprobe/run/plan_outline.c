@@ -8,10 +8,10 @@
 #include "suite/suite.h"
 #include "util/quantity.h"
 
-/* Where the plan leaves the rounds to the warm-up, suites fit them into some seconds. */
+/* For the estimate, when the plan gives no number of rounds or the suite no time for a round. */
 #define ASSUMED_WARMUP 1
 #define ASSUMED_BUDGET_NS (20.0 * NS_PER_S)
-#define ASSUMED_LEAST_RUNS 3
+#define ASSUMED_MIN_RUNS 3
 #define ASSUMED_ROUND_NS NS_PER_S
 
 static bool same_texts(const struct strings *a, const struct strings *b)
@@ -22,7 +22,7 @@ static bool same_texts(const struct strings *a, const struct strings *b)
     return a->count == b->count;
 }
 
-/* The values that are not the default, as a plan would have them. */
+/* Returns the options that differ from their defaults, written as in a plan file. */
 static json_object *changed_values(const struct option_def *defs, const void *values,
                                    const void *defaults)
 {
@@ -69,7 +69,7 @@ static json_object *outline_cell(const struct plan_file *file, size_t index)
 
 json_object *plan_outline(const struct plan_file *file)
 {
-    /* These may differ when a run is resumed, or stand elsewhere in the result. */
+    /* These may change when a run is resumed, or are stored elsewhere in the result. */
     static const char *const left_out[] = {"json", "output", "fail-if-worse", "timeout",
                                            "runs", "warmup", "seed"};
     const struct plan *plan = file->plan;
@@ -103,7 +103,7 @@ static double estimate_cell_ns(const struct cell *cell, json_object *entry, size
 
     return round_ns * (warmup ? json_object_get_double(warmup) : ASSUMED_WARMUP) +
            (runs ? round_ns * json_object_get_double(runs)
-                 : fmax(ASSUMED_BUDGET_NS, ASSUMED_LEAST_RUNS * round_ns));
+                 : fmax(ASSUMED_BUDGET_NS, ASSUMED_MIN_RUNS * round_ns));
 }
 
 void plan_outline_estimate(const struct plan *plan, json_object *outline)

@@ -3,8 +3,8 @@
 
 #include "run/plan_file.h"
 
-/* "file", "description", "scale", "settings" and "cells". The caller frees it. */
+/* Returns {"file", "description", "scale", "settings", "cells"}. The caller frees it. */
 json_object *plan_outline(const struct plan_file *file);
 
-/* Adds "targets", and "estimate_ns" to the outline and to each of its cells. */
+/* Adds "targets" and "estimate_ns" to the outline, and "estimate_ns" to each of its cells. */
 void plan_outline_estimate(const struct plan *plan, json_object *outline);

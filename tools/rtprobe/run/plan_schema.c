@@ -6,8 +6,8 @@
 #include "run/plan_matrix.h"
 #include "suite/suite.h"
 
-/* The frame, in JSON with single quotes, which json-c reads too. */
-static const char frame[] =
+/* The fixed part of the schema, in JSON with single quotes, which json-c accepts. */
+static const char skeleton[] =
     "{'$schema': 'https://json-schema.org/draft/2020-12/schema', 'title': 'rtprobe plan',"
     " 'description': 'Made by rtprobe run --schema. rtprobe run --dry-run checks more.',"
     " 'type': 'object', 'anyOf': [{'required': ['suites']}, {'required': ['suite']}],"
@@ -58,7 +58,7 @@ static void add_key(json_object *schema, const char *key, const struct option_de
     json_object *properties = json_ensure_object(schema, "properties");
     AUTO_FREE char *plural = xasprintf("%ss", key);
 
-    /* Suites may read one key in different ways; at the top, any of those is right. */
+    /* If two suites give one key different types, accept any text for it at the top level. */
     if (json_object_object_get(properties, key)) {
         json_object *known = json_object_object_get(properties, key);
         AUTO_JSON json_object *other = describe(def, false);
@@ -98,7 +98,7 @@ static json_object *describe_suite(const struct suite *suite)
 
 json_object *plan_schema(void)
 {
-    json_object *schema = json_tokener_parse(frame);
+    json_object *schema = json_tokener_parse(skeleton);
     json_object *entry = json_ensure_object(json_ensure_object(schema, "$defs"), "suites");
     AUTO_STRINGS struct strings names = {0};
 

@@ -1,6 +1,7 @@
+/* The JSON Schema of a plan file. */
 #pragma once
 
 #include "util/json.h"
 
-/* The JSON Schema of a plan file, from the option tables. The caller frees it. */
+/* Builds it from the option tables. The caller frees it. */
 json_object *plan_schema(void);

@@ -13,7 +13,9 @@
 #include "util/message.h"
 #include "util/stop.h"
 
-/* What a cell's own result shares with the whole, for suites to read. */
+/*
+ * Each cell records into its own result. Suites read these keys, so it shares them with the run's.
+ */
 static const char *const shared_keys[] = {"hosts", "targets", "seed"};
 
 static int check_same_plan(const struct runner *runner, json_object *earlier, struct error *err)
@@ -34,7 +36,7 @@ static int check_same_plan(const struct runner *runner, json_object *earlier, st
     if (strcmp(scale, json_compact(json_object_object_get(runner->outline, "scale"))) != 0)
         return error_set(err, EINVAL, "its scale was %s", scale);
 
-    /* Cells that have not run yet may change, so that a fault in one can be mended. */
+    /* Cells that have not run yet may change, so that the user can fix a mistake in one. */
     size_t fixed = runner->already_finished ? json_length(cells) : 0;
     for (size_t i = 0; i < fixed || i < json_object_get_uint64(done); i++) {
         if (i >= json_length(cells) || i >= json_length(earlier_cells))
@@ -70,7 +72,10 @@ static int read_earlier(struct runner *runner, const char *path, struct error *e
     return 0;
 }
 
-/* Without an output directory it goes in the current one, if that can be done. */
+/*
+ * The checkpoint goes in the output directory, or else in the current one. If the current one is
+ * not writable, the run continues without a checkpoint.
+ */
 static int open_checkpoint(struct runner *runner, struct error *err)
 {
     const char *output = runner->file->plan->output;
@@ -108,25 +113,29 @@ int runner_open(struct runner *runner, struct error *err)
     }
     if (!runner->resume)
         return error_set(err, EEXIST,
-                         "%s holds an unfinished run; add --resume to go on with it, or remove it",
+                         "%s holds an unfinished run; add --resume to continue it, or remove it",
                          runner->checkpoint.path);
     return read_earlier(runner, runner->checkpoint.path, err);
 }
 
-/* The series' own params, and then the cell's. The caller frees it. */
-static json_object *with_params(json_object *own, json_object *of_cell)
+/* Returns the series' own params followed by the cell's. The caller frees it. */
+static json_object *with_params(json_object *own, json_object *cell_params)
 {
-    return json_add_missing(json_add_missing(json_object_new_object(), own), of_cell);
+    return json_add_missing(json_add_missing(json_object_new_object(), own), cell_params);
 }
 
-/* Rounds pair only within a cell, so no two cells may share a metric and its params. */
-static bool collides(const struct result *whole, const struct result *part, json_object *of_cell)
+/*
+ * Whether an earlier cell has a series with the same metric and params, for any target. Such series
+ * would be compared round by round, which is valid only within one cell.
+ */
+static bool collides(const struct result *whole, const struct result *part,
+                     json_object *cell_params)
 {
     json_object *targets = json_get(whole->document, "targets", json_type_array);
 
     for (size_t i = 0; i < part->series_count; i++) {
         struct series_key key = part->series[i]->key;
-        AUTO_JSON json_object *params = key.params = with_params(key.params, of_cell);
+        AUTO_JSON json_object *params = key.params = with_params(key.params, cell_params);
 
         for (size_t j = 0; !result_find(whole, &key) && j < json_length(targets); j++)
             key.target = json_get_text(json_object_array_get_idx(targets, j), "label");
@@ -137,39 +146,39 @@ static bool collides(const struct result *whole, const struct result *part, json
 }
 
 /* A remark or a suite's record names its series by params, so it needs the cell's params too. */
-static void add_cell_params(json_object *entry, void *of_cell)
+static void add_cell_params(json_object *entry, void *cell_params)
 {
     json_object *own = json_get(entry, "params", json_type_object);
 
-    if (own || (of_cell && json_object_object_length(of_cell)))
-        json_set(entry, "params", with_params(own, of_cell));
+    if (own || (cell_params && json_object_object_length(cell_params)))
+        json_set(entry, "params", with_params(own, cell_params));
 }
 
-static void absorb_samples(struct result *whole, const struct result *part, json_object *of_cell)
+static void merge_samples(struct result *whole, const struct result *part, json_object *cell_params)
 {
     for (size_t i = 0; i < part->series_count; i++) {
         struct series_key key = part->series[i]->key;
-        AUTO_JSON json_object *params = key.params = with_params(key.params, of_cell);
+        AUTO_JSON json_object *params = key.params = with_params(key.params, cell_params);
 
         result_copy_series(whole, &key, part->series[i], 0);
     }
-    result_copy_entries(whole, part, add_cell_params, of_cell);
+    result_copy_entries(whole, part, add_cell_params, cell_params);
 }
 
-/* Of a suite with several cells, only what they agree on; the rest is in the outline. */
-static void absorb_settings(struct result *whole, const struct result *part, const char *suite)
+/* If a suite has several cells, keep the settings that all share. The outline has the others. */
+static void merge_settings(struct result *whole, const struct result *part, const char *suite)
 {
     json_object *all = json_ensure_object(whole->document, "settings");
     json_object *own = json_ensure_object(json_ensure_object(part->document, "settings"), suite);
     json_object *known = json_get(all, suite, json_type_object);
-    json_object *agreed = json_object_new_object();
+    json_object *common = json_object_new_object();
 
     json_object_object_foreach(own, key, value)
     {
         if (!known || json_object_equal(value, json_object_object_get(known, key)))
-            json_set(agreed, key, json_object_get(value));
+            json_set(common, key, json_object_get(value));
     }
-    json_set(all, suite, agreed);
+    json_set(all, suite, common);
 }
 
 static int run_cell(struct runner *runner, struct session *session)
@@ -187,7 +196,7 @@ static int run_cell(struct runner *runner, struct session *session)
         json_set(part->document, shared_keys[i],
                  json_object_get(json_object_object_get(whole->document, shared_keys[i])));
 
-    /* A cell's order of turns is the same whether or not the run was resumed. */
+    /* Seed each cell separately, so that resuming does not change its order of targets. */
     session->schedule.random = (struct random){plan->seed + runner->done};
     session->recorder.result = part;
     int r = session_run_cell(session, plan, &plan->cells[runner->done]);
@@ -195,8 +204,8 @@ static int run_cell(struct runner *runner, struct session *session)
 
     if (collides(whole, part, params))
         json_set_int(params, "cell", (int64_t)runner->done + 1);
-    absorb_samples(whole, part, params);
-    absorb_settings(whole, part, plan->cells[runner->done].suite->name);
+    merge_samples(whole, part, params);
+    merge_settings(whole, part, plan->cells[runner->done].suite->name);
     json_add_missing(whole->document, part->document);
     return r;
 }
@@ -217,7 +226,7 @@ static int check_same(const struct result *earlier, const struct result *now, co
 
         if (!present && strcmp(list, "hosts") == 0)
             return error_set(err, ESTALE, "cannot resume: the run began on the host \"%s\"", name);
-        if (!present) /* such as the control, which a suite adds as it runs */
+        if (!present) /* such as the host baseline, which a suite adds as it runs */
             json_push(json_ensure_array(now->document, list), json_object_get(entry));
         else if (*difference)
             return error_set(err, ESTALE, "cannot resume: \"%s\" has changed (%s)", name,
@@ -226,15 +235,15 @@ static int check_same(const struct result *earlier, const struct result *now, co
     return 0;
 }
 
-static int go_on_from_earlier(struct runner *runner, struct result *result, struct error *err)
+static int resume_earlier(struct runner *runner, struct result *result, struct error *err)
 {
     json_object *document = runner->earlier->document;
 
     if (check_same(runner->earlier, result, "hosts", "name", conditions_of_host, err) < 0 ||
         check_same(runner->earlier, result, "targets", "label", conditions_of_target, err) < 0)
         return error_code(err);
-    message("%zu of %zu cells are done; going on", runner->done, runner->file->plan->cell_count);
-    absorb_samples(result, runner->earlier, NULL);
+    message("%zu of %zu cells are done; resuming", runner->done, runner->file->plan->cell_count);
+    merge_samples(result, runner->earlier, NULL);
     json_object_object_del(document, "interrupted");
     json_object_object_del(result->document, "started");
     json_object_object_del(result->document, "command");
@@ -259,7 +268,7 @@ static int run_cells(struct runner *runner, struct session *session, struct erro
             return error_set(err, ECANCELED, "interrupted");
         runner->done++;
         record_progress(runner, session);
-        /* The samples are still in memory, so a full disk need not end the run. */
+        /* The samples are still in memory, so continue even if the disk is full. */
         if (runner->checkpoint.path &&
             checkpoint_save(&runner->checkpoint, session->recorder.result, err) < 0)
             message("%s", err->message);
@@ -274,7 +283,7 @@ int runner_run(struct runner *runner, struct result *result, struct error *err)
 
     json_set(result->document, "plan", json_object_get(runner->outline));
     if (r == 0 && runner->earlier)
-        r = go_on_from_earlier(runner, result, err);
+        r = resume_earlier(runner, result, err);
     if (r == 0)
         r = run_cells(runner, &session, err);
     session_close(&session);

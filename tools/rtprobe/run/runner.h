@@ -1,33 +1,33 @@
-/* Runs the cells of a plan in turn, and saves after each so that a later run can go on. */
+/* Runs the cells of a plan in order, and saves a checkpoint after each for --resume. */
 #pragma once
 
 #include "run/checkpoint.h"
 #include "run/plan_file.h"
 
 struct runner {
-    /* In. */
+    /* Set by the caller. */
     struct plan_file *file;
     bool resume;
-    bool seed_chosen; /* by the user, and not drawn */
+    bool seed_chosen; /* the user gave the seed */
 
     struct checkpoint checkpoint;
-    struct result *earlier; /* what is resumed, or NULL */
+    struct result *earlier; /* the result of the run being resumed, or NULL */
     json_object *outline;
-    size_t done;           /* cells */
-    bool already_finished; /* `earlier` is whole, and there is nothing to run */
+    size_t done;           /* the number of finished cells */
+    bool already_finished; /* `earlier` is complete, so there is nothing to run */
     bool ran_to_end;
     bool incomplete, finding;
 };
 
-/* Takes the checkpoint and reads what is resumed, whose seed the plan gets. Measures nothing. */
+/* Locks the checkpoint. With `resume`, loads the earlier result and gives the plan its seed. */
 int runner_open(struct runner *runner, struct error *err);
 
 /*
- * Adds all that is and was measured to `result`. -ECANCELED on Ctrl-C; -ESTALE if the machine or a
- * target is no longer what the earlier cells ran on.
+ * Runs the remaining cells, and puts their samples and the earlier ones in `result`. Returns
+ * -ECANCELED on Ctrl-C, or -ESTALE if the host or a target has changed since the earlier cells.
  */
 int runner_run(struct runner *runner, struct result *result, struct error *err);
 
-/* Call it after the result was saved or printed: the checkpoint stays unless that has worked. */
+/* Call it after saving or printing the result. If that failed, the checkpoint is kept. */
 void runner_close(struct runner *runner);
 #define AUTO_RUNNER __attribute__((cleanup(runner_close)))

@@ -17,7 +17,7 @@
 #include "util/stop.h"
 #include "util/terminal.h"
 
-/* As a shell has them. */
+/* The exit codes that POSIX shells use. */
 enum {
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
@@ -46,7 +46,10 @@ static int prepare_root(struct session *session, const void *values, struct erro
     return options->plan->image ? 0 : userland_add_applets(rootfs, err);
 }
 
-/* It measures nothing, but an engine must find the shell in place when the session opens it. */
+/*
+ * A suite that only fills the root filesystem. That must happen before the targets are opened,
+ * because an engine's driver imports the files then.
+ */
 static const struct suite preparation = {
     .name = "shell",
     .options_size = sizeof(struct preparation_options),
@@ -80,7 +83,7 @@ static int connect_network(struct shell *shell, const struct target *target, boo
 
     if (!(target->abilities & CAN_JOIN_NETNS))
         return error_set(err, EOPNOTSUPP,
-                         "--network takes root, and a target that can join a network namespace");
+                         "--network needs root, and a target that can join a network namespace");
     if (host_veth_open(host_veth, &shell->session.workspace, nat, err) < 0)
         return error_code(err);
     shell->spec.netns_path = host_veth->netns.path;
@@ -113,13 +116,13 @@ static int connect_stdio(struct shell *shell, const struct target *target, struc
     return terminal_listen(&shell->terminal, shell->console_socket, err);
 }
 
-/* The terminal has its size before the command can ask for it. */
+/* With a terminal, create and start separately, so that its size is set before the command runs. */
 static int launch(struct shell *shell, struct container *container, struct error *err)
 {
     uint64_t deadline_ns = nsi_clock_now_ns() + 2 * shell->plan->timeout_ns;
 
     if (!shell->console_socket) {
-        /* An engine never gets our descriptors: its driver copies. */
+        /* An engine cannot inherit descriptors, so its driver copies the streams itself. */
         int r = target_can(container->target, CAN_PASS_FDS)
                     ? stdio_proxies_open(&shell->stdio_proxies, err)
                     : 0;
@@ -148,7 +151,7 @@ static int await_exit(struct shell *shell, struct container *container, struct e
     return r;
 }
 
-/* The command's exit code, or a negative errno. */
+/* Returns the command's exit code, or a negative errno. */
 static int run_container(struct shell *shell, struct target *target, struct error *err)
 {
     AUTO_CONTAINER struct container *container = NULL;
@@ -170,7 +173,7 @@ static int run_container(struct shell *shell, struct target *target, struct erro
 
     int status = container->exit_status;
     if (status < 0)
-        return error_set(err, EIO, "%s did not tell the command's exit code", target->spec.label);
+        return error_set(err, EIO, "%s did not report the command's exit code", target->spec.label);
     return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
@@ -200,7 +203,7 @@ int shell_run(const struct plan *plan, const struct shell_request *request, stru
     struct error unwritten;
 
     int code = session_open(&shell.session, plan, unused, err);
-    if (code == 0) /* a target that did not open has been reported */
+    if (code == 0) /* if the target failed to open, the error is already printed */
         code = shell.session.target_count ? enter(&shell, request, err) : EXIT_UNKNOWN;
     if (code == -ECANCELED)
         code = EXIT_SIGNALLED + SIGINT;

@@ -1,4 +1,4 @@
-/* A user's command, or a shell, in the container that we measure. */
+/* Runs the user's command, or a shell, in the same kind of container that rtprobe measures. */
 #pragma once
 
 #include "plan/plan.h"
@@ -8,8 +8,10 @@ struct shell_request {
     bool bridge, nat;
 };
 
-/* Asks for a shell and, with `nat`, name servers. Before plan_finish(). */
+/*
+ * Has the root filesystem include a shell and, with `nat`, resolv.conf. Call before plan_finish().
+ */
 void shell_add_to_plan(struct plan *plan, bool nat);
 
-/* In the plan's one target. The exit code, as a shell gives it, or a negative errno. */
+/* Runs it on the plan's only target. Returns a shell-style exit code, or a negative errno. */
 int shell_run(const struct plan *plan, const struct shell_request *request, struct error *err);
