@@ -130,6 +130,17 @@ static void clear_findings(struct inspected *inspected)
     inspection_clear(&owner);
 }
 
+static int read_policy_text(const char *text, struct policy *policy, struct error *err)
+{
+    char path[] = "/tmp/rtprobe-policy-XXXXXX";
+    AUTO_CLOSE int fd = mkostemp(path, O_CLOEXEC);
+
+    assert_int_equal(fd_write_all(fd, text, strlen(text)), 0);
+    int r = policy_read(path, policy, err);
+    unlink(path);
+    return r;
+}
+
 static bool allows(const char *image, enum rule_id rule)
 {
     struct found_container container = {.id = (char *)"id", .image = (char *)image};
@@ -137,7 +148,7 @@ static bool allows(const char *image, enum rule_id rule)
     AUTO_POLICY struct policy policy = {0};
     struct error err;
 
-    assert_int_equal(policy_parse("policy", policy_text, &policy, &err), 0);
+    assert_int_equal(read_policy_text(policy_text, &policy, &err), 0);
     finding_add(&inspected, rule, NULL, "evidence");
     policy_apply(&policy, &(struct inspection){.items = &inspected, .count = 1});
     bool allowed = inspected.findings[0].allowed;
@@ -163,7 +174,7 @@ TEST(damaged_policies_are_valid_or_refused)
         AUTO_POLICY struct policy policy = {0};
         struct error err;
 
-        if (policy_parse("policy", text, &policy, &err) < 0)
+        if (read_policy_text(text, &policy, &err) < 0)
             assert_contains(err.message, "policy");
         else if (policy.allowance_count)
             assert_true(policy.allowances->reason && policy.allowances->images.count);

@@ -127,15 +127,6 @@ int policy_read(const char *path, struct policy *policy, struct error *err)
                                                 : read_tree(tree.root, policy, err);
 }
 
-int policy_parse(const char *file, const char *text, struct policy *policy, struct error *err)
-{
-    AUTO_YAML struct yaml_tree tree = {0};
-
-    return yaml_read_text(file, text, strlen(text), &tree, err) < 0
-               ? error_code(err)
-               : read_tree(tree.root, policy, err);
-}
-
 void policy_clear(struct policy *policy)
 {
     for (size_t i = 0; i < policy->allowance_count; i++) {

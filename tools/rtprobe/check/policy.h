@@ -20,9 +20,8 @@ struct policy {
     struct strings paths, programs;
 };
 
-/* The caller clears the policy whether or not these succeed. A NULL `path` leaves it empty. */
+/* The caller clears the policy whether or not this succeeds. A NULL `path` leaves it empty. */
 int policy_read(const char *path, struct policy *policy, struct error *err);
-int policy_parse(const char *file, const char *text, struct policy *policy, struct error *err);
 void policy_clear(struct policy *policy);
 #define AUTO_POLICY __attribute__((cleanup(policy_clear)))
 
