@@ -1,4 +1,4 @@
-"""Each way to install, used after its sources and its build are gone."""
+"""Installs in each supported way, deletes the sources and the build, and uses the result."""
 
 import json
 import os
@@ -28,7 +28,7 @@ def run(*argv: object, **options: object) -> str:
 
 @dataclass
 class Release:
-    """What users are given. Every build of it takes the same flags, for ccache to share."""
+    """The sources as users get them. Every build takes the same flags, so that ccache hits."""
 
     directory: Path
     repository: Path
@@ -162,6 +162,6 @@ executable('namespaces', 'namespaces.c',
     log = run("meson", "setup", "build", cwd=tmp_path,
               env=os.environ | {"PKG_CONFIG_LIBDIR": os.devnull, "PKG_CONFIG_PATH": ""})
     sought = re.findall(r"^rtprobe\| (?:Run-time dependency|Library|Program) (\S+)", log, re.M)
-    assert set(sought) <= {"scdoc", "threads"}  # the one is optional, the other is libc
+    assert set(sought) <= {"scdoc", "threads"}  # scdoc is optional; threads are in libc
     run("meson", "compile", "-C", "build", cwd=tmp_path)
     assert os.readlink("/proc/self/ns/net") in run(tmp_path / "build/namespaces")

@@ -1,4 +1,4 @@
-"""What the scripts must not harm on a user's machine."""
+"""Checks that the scripts do no harm to a user's machine."""
 
 import hashlib
 import os
@@ -20,7 +20,7 @@ def package(name: str, **fields: str) -> str:
 
 
 def test_installing_packages_removes_none(tmp_path: Path) -> None:
-    """With the real apt, in a root of its own, and a dpkg that only takes notes."""
+    """Runs the real apt in a temporary root, with a fake dpkg that logs its arguments."""
     require_root()
     require("apt-get")
     for directory in ("etc/apt", "var/lib/dpkg", "var/lib/apt/lists", "var/cache/apt",
