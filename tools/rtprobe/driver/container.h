@@ -52,7 +52,7 @@ int operation_run(struct operation *operation, uint64_t *output_ns, struct error
 /* The same, for an operation without arguments whose time is not wanted. */
 int container_do(struct container *container, enum op op, struct error *err);
 
-/* Take a new container to running, and a running or stopped one to deleted, with any pod. */
+/* Create and start a container; kill and delete it. Under CRI, each also handles its pod. */
 int container_launch(struct container *container, struct error *err);
 int container_destroy(struct container *container, struct error *err);
 

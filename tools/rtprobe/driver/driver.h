@@ -23,13 +23,12 @@ enum ability {
     CAN_JOIN_NETNS = 1 << 1,
     CAN_MOUNT = 1 << 2,
     CAN_TERMINAL = 1 << 3,
-    CAN_BUNDLE = 1 << 4, /* honours `bundle`, `without` and `user_namespace` */
-    CAN_STDIN = 1 << 5,
-    CAN_BE_PLUGGED_IN = 1 << 6, /* `pid` has an empty network namespace that we can add a link to */
-    CAN_CHANGE_ROOT = 1 << 7,   /* the process gets a root filesystem of its own */
-    CAN_PASS_FDS = 1 << 8,      /* the process gets our descriptors; nothing relays its output */
-    CAN_TRACK_RUNTIME = 1 << 9, /* the runtime and its helpers are our children, in our cgroups */
-    CAN_LIST_FILES = 1 << 10,   /* we know the files of the runtime and of the root filesystem */
+    CAN_BUNDLE = 1 << 4,        /* honours `bundle`, `without` and `user_namespace` */
+    CAN_BE_PLUGGED_IN = 1 << 5, /* `pid` has an empty network namespace that we can add a link to */
+    CAN_CHANGE_ROOT = 1 << 6,   /* the process gets a root filesystem of its own */
+    CAN_PASS_FDS = 1 << 7,      /* the process gets our descriptors; nothing relays its output */
+    CAN_TRACK_RUNTIME = 1 << 8, /* the runtime and its helpers are our children, in our cgroups */
+    CAN_LIST_FILES = 1 << 9,    /* we know the files of the runtime and of the root filesystem */
 };
 
 struct mount_spec {
@@ -106,9 +105,7 @@ struct container {
     int log_fd;    /* a file for the runtime's and the container's stderr */
     int input_fd;  /* writes to its stdin; -1 if there is none */
     int output_fd; /* reads its stdout, and does not block */
-    /*
-     * Its host PID once created, or 0 if unknown. With a guest kernel, this is the sandbox's PID.
-     */
+    /* The host PID, or 0 if not yet known. With a guest kernel, it is the sandbox's PID. */
     pid_t pid;
     int pidfd;
     int exit_status; /* as from waitpid(), after OP_WAIT or OP_RUN; -1 if unknown */

@@ -7,7 +7,7 @@
 #include "host/container_cgroups.h"
 
 /* The abilities that come with spawning the processes ourselves. */
-#define LOCAL_ABILITIES (CAN_STDIN | CAN_MOUNT | CAN_PASS_FDS | CAN_TRACK_RUNTIME | CAN_LIST_FILES)
+#define LOCAL_ABILITIES (CAN_MOUNT | CAN_PASS_FDS | CAN_TRACK_RUNTIME | CAN_LIST_FILES)
 
 struct local {
     struct container_cgroups cgroups;

@@ -80,14 +80,14 @@ static int prepare(struct engine_container *container, struct error *err)
 {
     const struct limits *limits = &container->spec.limits;
     AUTO_FREE char *cgroup =
-        xasprintf("%s/%s", container->engine->cgroup_parent ?: "", container->base->id);
+        xasprintf("%s/%s", container->engine->cgroup_parent ?: "", container->name);
 
     container->request = bundle_config(&container->spec, container->engine->workspace, limits);
     json_object *platform = json_ensure_object(container->request, "linux");
     bundle_set_limits(json_ensure_object(platform, "resources"), limits);
     json_set_text(json_ensure_object(container->request, "root"), "path", "rootfs");
     bundle_set_cgroup(container->request, cgroup);
-    container->id = xstrdup(container->base->id);
+    container->id = xstrdup(container->name);
 
     for (int stream = 0; stream < 3; stream++)
         if (fifo_open(container, stream, err) < 0)
@@ -167,18 +167,19 @@ static int create(struct call *call, struct error *err)
     return call_grpc(call, TASKS("Create"), &task, NULL, NULL, err);
 }
 
-static Ctrd__Task task_named(const char *id, const char *exec_id)
+/* Names the container's first process if `exec_id` is "", and otherwise that exec. */
+static Ctrd__Task task_of(const struct call *call, const char *exec_id)
 {
     Ctrd__Task task = CTRD__TASK__INIT;
 
-    task.id = grpc_text(id);
+    task.id = call->container->id;
     task.exec_id = grpc_text(exec_id);
     return task;
 }
 
 static int call_on_task(struct call *call, const char *method, struct error *err)
 {
-    const Ctrd__Task task = task_named(call->container->id, "");
+    const Ctrd__Task task = task_of(call, "");
 
     return call_grpc(call, method, &task, NULL, NULL, err);
 }
@@ -221,7 +222,7 @@ static int await_process(struct call *call, const Ctrd__Task *task, struct error
 
 static int await_exit(struct call *call, struct error *err)
 {
-    const Ctrd__Task task = task_named(call->container->id, "");
+    const Ctrd__Task task = task_of(call, "");
 
     return await_process(call, &task, err);
 }
@@ -230,7 +231,7 @@ static int exec(struct call *call, struct error *err)
 {
     struct engine_container *container = call->container;
     AUTO_FREE char *exec_id = xasprintf("exec-%u", ++container->exec_count);
-    const Ctrd__Task task = task_named(container->id, exec_id);
+    const Ctrd__Task task = task_of(call, exec_id);
     Ctrd__Exec request = CTRD__EXEC__INIT;
     AUTO_JSON json_object *process = bundle_process(&container->spec, call->argv);
 
@@ -272,7 +273,7 @@ static int update(struct call *call, struct error *err)
 
 static int kill_task(struct call *call, struct error *err)
 {
-    Ctrd__Task task = task_named(call->container->id, "");
+    Ctrd__Task task = task_of(call, "");
 
     task.signal = SIGKILL;
     if (unless_missing(call_grpc(call, TASKS("Kill"), &task, NULL, NULL, err)) < 0)
@@ -283,7 +284,7 @@ static int kill_task(struct call *call, struct error *err)
 
 static int delete_container(struct call *call, struct error *err)
 {
-    const Ctrd__Task task = task_named(call->container->id, "");
+    const Ctrd__Task task = task_of(call, "");
     Ctrd__SnapshotRequest snapshot = CTRD__SNAPSHOT_REQUEST__INIT;
 
     snapshot.snapshotter = SNAPSHOTTER;
@@ -298,9 +299,7 @@ static int delete_container(struct call *call, struct error *err)
 
 static int remove_container(struct call *call, struct error *err)
 {
-    const Ctrd__Task task = task_named(call->container->id, "");
-
-    call_grpc(call, TASKS("Resume"), &task, NULL, NULL, err); /* a frozen process cannot die */
+    resume_task(call, err); /* a frozen process cannot die */
     return unless_missing(kill_task(call, err)) < 0 ? error_code(err) : delete_container(call, err);
 }
 
@@ -324,7 +323,7 @@ static int inspect(struct call *call, struct container_status *status, struct er
     static const enum container_state states[] = {CONTAINER_UNKNOWN, CONTAINER_CREATED,
                                                   CONTAINER_RUNNING, CONTAINER_STOPPED,
                                                   CONTAINER_PAUSED};
-    const Ctrd__Task task = task_named(call->container->id, "");
+    const Ctrd__Task task = task_of(call, "");
     AUTO_REPLY Ctrd__OneContainer *record = NULL;
     AUTO_REPLY Ctrd__OneProcess *reply = NULL;
 

@@ -53,8 +53,8 @@ static void pod_describe(struct pod *pod, const struct engine_container *contain
                         &pod->label};
     pod->label.key = IMAGE_LABEL;
     pod->label.value = engine->owner;
-    pod->metadata.name = container->base->id;
-    pod->metadata.uid = borrowed_uid() ?: container->base->id;
+    pod->metadata.name = container->name;
+    pod->metadata.uid = borrowed_uid() ?: container->name;
     pod->metadata.space = "rtprobe";
     pod->namespaces.network = engine->pod_network ? NAMESPACE_POD : NAMESPACE_NODE;
     pod->namespaces.pid = NAMESPACE_CONTAINER;

@@ -105,7 +105,7 @@ static int prepare(struct engine_container *container, struct error *err)
 
 static int create(struct call *call, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("/containers/create?name=%s", call->container->base->id);
+    AUTO_FREE char *path = xasprintf("/containers/create?name=%s", call->container->name);
 
     return rest_create(call, path, err);
 }
@@ -116,15 +116,15 @@ static int update(struct call *call, struct error *err)
 
     set_limits(request, call->limits);
     return rest_call(call, "POST", request, NULL, err, "/containers/%s/update",
-                     call->container->base->id);
+                     call->container->name);
 }
 
 static int await_exit(struct call *call, struct error *err)
 {
     AUTO_JSON json_object *reply = NULL;
 
-    if (rest_call(call, "POST", NULL, &reply, err, "/containers/%s/wait",
-                  call->container->base->id) < 0)
+    if (rest_call(call, "POST", NULL, &reply, err, "/containers/%s/wait", call->container->name) <
+        0)
         return error_code(err);
 
     const char *failure = json_get_text(json_get(reply, "Error", json_type_object), "Message");
@@ -139,7 +139,7 @@ static int await_exit(struct call *call, struct error *err)
 static int kill_container(struct call *call, struct error *err)
 {
     int r = rest_call(call, "POST", NULL, NULL, err, "/containers/%s/kill?signal=SIGKILL",
-                      call->container->base->id);
+                      call->container->name);
 
     return r == -EBUSY ? 0 : r;
 }
@@ -148,8 +148,7 @@ static int inspect(struct call *call, struct container_status *status, struct er
 {
     AUTO_JSON json_object *reply = NULL;
 
-    if (rest_call(call, "GET", NULL, &reply, err, "/containers/%s/json",
-                  call->container->base->id) < 0)
+    if (rest_call(call, "GET", NULL, &reply, err, "/containers/%s/json", call->container->name) < 0)
         return error_code(err);
     const char *runtime = json_get_text(json_get(reply, "HostConfig", json_type_object), "Runtime");
     rest_read_status(reply, runtime, status);

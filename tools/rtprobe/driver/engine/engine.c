@@ -268,7 +268,7 @@ static void describe(const struct engine *engine, struct target *target)
     for (enum op op = 0; op < OP_COUNT; op++)
         target->ops |= api->steps[op] || op == OP_RUN ? OP_BIT(op) : 0;
     target->cannot[OP_PAUSE] = target->cannot[OP_RESUME] = api->cannot_pause;
-    target->abilities = CAN_CHANGE_ROOT | CAN_LIMIT | CAN_MOUNT | CAN_STDIN | api->abilities;
+    target->abilities = CAN_CHANGE_ROOT | CAN_LIMIT | CAN_MOUNT | api->abilities;
     target->guest_kernel =
         engine->guest_kernel || known_runtime_named(target->spec.runtime)->own_kernel ||
         (engine->runtime_path && known_runtime_named(engine->runtime_path)->own_kernel);

@@ -79,6 +79,7 @@ struct engine_container {
     struct container_spec spec; /* a copy of the caller's, with `mounts` as its mounts */
     struct mount_spec *mounts;  /* the caller's, and before them any mount of our programs */
     json_object *request;       /* the body of the create request, built by `prepare` */
+    char *name;                 /* our ID for it: `base->id` */
     char *id;                   /* the engine's ID for it, once known */
     char *pod_id;
     int stream_fds[3]; /* what the relay reads and writes */

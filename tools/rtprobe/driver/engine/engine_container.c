@@ -17,7 +17,7 @@ char *fifo_path(const struct engine_container *container, int stream)
 int fifo_open(struct engine_container *container, int stream, struct error *err)
 {
     AUTO_FREE char *path = fifo_path(container, stream);
-    /* O_WRONLY would fail, since there is no reader yet */
+    /* Opening stdin's FIFO with O_WRONLY would fail, since it has no reader yet. */
     int mode = stream == 0 ? O_RDWR : O_RDONLY;
 
     if (mkfifo(path, 0600) < 0 ||
@@ -31,8 +31,8 @@ int engine_prepare(struct target *target, struct container *base, struct error *
     struct engine *engine = target->data;
     struct engine_container *container = base->data = xcalloc(1, sizeof(*container));
 
-    *container =
-        (struct engine_container){base, engine, .spec = base->spec, .stream_fds = {-1, -1, -1}};
+    *container = (struct engine_container){base, engine, .spec = base->spec, .name = base->id,
+                                           .stream_fds = {-1, -1, -1}};
     if (relay_open(&container->relay, base, err) < 0 || engine_make_ready(engine, err) < 0)
         return error_code(err);
 

@@ -90,7 +90,7 @@ static int prepare(struct engine_container *container, struct error *err)
     json_object *request = container->request = json_object_new_object();
 
     (void)err;
-    json_set_text(request, "name", container->base->id);
+    json_set_text(request, "name", container->name);
     json_set_text(request, "image", engine->image);
     json_set_text(request, "oci_runtime", engine->runtime);
     json_set(request, "entrypoint", json_texts(spec->argv));
@@ -124,7 +124,7 @@ static int update(struct call *call, struct error *err)
 
     bundle_set_limits(request, call->limits);
     return rest_call(call, "POST", request, NULL, err, "/libpod/containers/%s/update",
-                     call->container->base->id);
+                     call->container->name);
 }
 
 /* The service polls for the exit, by default only every 250 ms. */
@@ -133,7 +133,7 @@ static int await_exit(struct call *call, struct error *err)
     AUTO_JSON json_object *reply = NULL;
 
     if (rest_call(call, "POST", NULL, &reply, err, "/libpod/containers/%s/wait?interval=2ms",
-                  call->container->base->id) < 0)
+                  call->container->name) < 0)
         return error_code(err);
     if (!json_object_is_type(reply, json_type_int))
         return error_set(err, EPROTO, "the daemon gave no exit code");
@@ -144,7 +144,7 @@ static int await_exit(struct call *call, struct error *err)
 static int kill_container(struct call *call, struct error *err)
 {
     int r = rest_call(call, "POST", NULL, NULL, err, "/libpod/containers/%s/kill?signal=SIGKILL",
-                      call->container->base->id);
+                      call->container->name);
 
     return r < 0 && r != -EBUSY ? r : await_exit(call, err);
 }
@@ -154,7 +154,7 @@ static int inspect(struct call *call, struct container_status *status, struct er
     AUTO_JSON json_object *reply = NULL;
 
     if (rest_call(call, "GET", NULL, &reply, err, "/libpod/containers/%s/json",
-                  call->container->base->id) < 0)
+                  call->container->name) < 0)
         return error_code(err);
     const char *runtime = json_get_text(reply, "OCIRuntime");
     rest_read_status(reply, runtime, status);

@@ -228,7 +228,7 @@ int rest_start(struct call *call, struct error *err)
     static const char *const headers[] = {"Connection: Upgrade", "Upgrade: tcp", NULL};
     struct engine_container *container = call->container;
     AUTO_FREE char *path =
-        xasprintf("/containers/%s/attach?stream=1&stdin=1&stdout=1&stderr=1", container->base->id);
+        xasprintf("/containers/%s/attach?stream=1&stdin=1&stdout=1&stderr=1", container->name);
     const struct http_request attach = {"POST", path, .headers = headers,
                                         .upgraded_fd = &container->stream_fds[1]};
 
@@ -236,7 +236,7 @@ int rest_start(struct call *call, struct error *err)
         relay_follow(&container->relay, container->stream_fds[1], STREAM_DOCKER, err) < 0 ||
         relay_start(&container->relay, feed_input, container, err) < 0)
         return error_code(err);
-    return rest_call(call, "POST", NULL, NULL, err, "/containers/%s/start", container->base->id);
+    return rest_call(call, "POST", NULL, NULL, err, "/containers/%s/start", container->name);
 }
 
 static void decode(void *decoder, const char *bytes, size_t length)
@@ -272,7 +272,7 @@ int rest_exec(struct call *call, struct error *err)
     json_set_bool(request, "AttachStdout", true);
     json_set_bool(request, "AttachStderr", true);
     if (rest_call(call, "POST", request, &reply, err, "/containers/%s/exec",
-                  call->container->base->id) < 0)
+                  call->container->name) < 0)
         return error_code(err);
     const char *id = json_get_text(reply, "Id");
     if (!id)
@@ -287,33 +287,31 @@ int rest_exec(struct call *call, struct error *err)
 
 int rest_pause(struct call *call, struct error *err)
 {
-    return rest_call(call, "POST", NULL, NULL, err, "/containers/%s/pause",
-                     call->container->base->id);
+    return rest_call(call, "POST", NULL, NULL, err, "/containers/%s/pause", call->container->name);
 }
 
 int rest_resume(struct call *call, struct error *err)
 {
     return rest_call(call, "POST", NULL, NULL, err, "/containers/%s/unpause",
-                     call->container->base->id);
+                     call->container->name);
 }
 
 /* `v` removes the unnamed volumes that an image may declare. */
 int rest_delete(struct call *call, struct error *err)
 {
-    return rest_call(call, "DELETE", NULL, NULL, err, "/containers/%s?v=1",
-                     call->container->base->id);
+    return rest_call(call, "DELETE", NULL, NULL, err, "/containers/%s?v=1", call->container->name);
 }
 
 int rest_force_delete(struct call *call, struct error *err)
 {
     return rest_call(call, "DELETE", NULL, NULL, err, "/containers/%s?v=1&force=1",
-                     call->container->base->id);
+                     call->container->name);
 }
 
 int rest_build(struct call *call, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("/build?t=localhost/%s:built&nocache=1&rm=1&forcerm=1",
-                                     call->container->base->id);
+    AUTO_FREE char *path =
+        xasprintf("/build?t=localhost/%s:built&nocache=1&rm=1&forcerm=1", call->container->name);
 
     return post_with_progress(call, path, call->engine->build_context, err);
 }
@@ -321,7 +319,7 @@ int rest_build(struct call *call, struct error *err)
 int rest_remove_image(struct call *call, struct error *err)
 {
     return rest_call(call, "DELETE", NULL, NULL, err, "/images/localhost/%s:built",
-                     call->container->base->id);
+                     call->container->name);
 }
 
 void rest_read_status(json_object *inspected, const char *runtime, struct container_status *status)
