@@ -32,7 +32,7 @@ def test_every_phase_is_measured(probe: Probe, runtime: str) -> None:
     assert series(result, "lifecycle.total.memory")["median"] > 100_000
 
 
-def test_the_control_skips_what_it_lacks(probe: Probe) -> None:
+def test_host_skips_the_phases_that_it_lacks(probe: Probe) -> None:
     result = probe.json("lifecycle", "--runtime", "host", "--runs", 1, *QUICK)
 
     skipped = {entry["metric"]: entry["reason"] for entry in result["skipped"]}
@@ -61,7 +61,7 @@ def test_a_slower_phase_is_found_and_fails_the_gate(probe: Probe, tmp_path: Path
     assert "new: lifecycle.start" in done.stderr
 
 
-def test_a_gate_that_cannot_tell_does_not_pass(probe: Probe) -> None:
+def test_a_gate_with_too_few_rounds_does_not_pass(probe: Probe) -> None:
     done = probe.run("lifecycle", "--runtime", "a=host", "--runtime", "b=host", "--runs", 2,
                      "--filter", "lifecycle.run", "--fail-if-worse", "5", code=3)
     assert "cannot tell" in done.stderr
@@ -108,7 +108,7 @@ def test_cpus_pins(probe: Probe, runtime: str) -> None:
     assert series(result, "lifecycle.exec")["failures"] == 0
 
 
-def test_a_container_that_slips_its_cpus_is_a_failure(probe: Probe, tmp_path: Path) -> None:
+def test_a_container_on_the_wrong_cpus_is_a_failure(probe: Probe, tmp_path: Path) -> None:
     cpus = sorted(os.sched_getaffinity(0))
     if len(cpus) < 2:
         pytest.skip("needs two CPUs")

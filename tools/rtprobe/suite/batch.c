@@ -4,115 +4,111 @@
 #include "util/stop.h"
 
 #define MAX_STEPS 4
-#define STEP_PAYLOAD OP_COUNT
+#define STEP_PAYLOAD OP_COUNT /* not an operation: waits for the payload's first byte */
 
-/* One of the places in which an item goes through its steps. */
-struct lane {
-    struct batch_item *item; /* NULL if the lane is free */
+/* Holds an item that is in progress. There are `parallel` slots. */
+struct slot {
+    struct batch_item *item; /* NULL if the slot is free */
     size_t step;
     struct operation operation;
 };
 
-struct course {
+/* The steps that each item of the batch goes through. */
+struct sequence {
     const struct batch *batch;
     enum op steps[MAX_STEPS];
     size_t step_count;
 };
 
-static int begin_step(const struct course *course, struct lane *lane)
+static int begin_step(const struct sequence *sequence, struct slot *slot)
 {
-    struct container *container = lane->item->container;
-    struct operation *operation = &lane->operation;
+    struct container *container = slot->item->container;
+    struct operation *operation = &slot->operation;
 
-    *operation = (struct operation){.op = course->steps[lane->step],
+    *operation = (struct operation){.op = sequence->steps[slot->step],
                                     .container = container,
-                                    .timeout_ns = course->batch->timeout_ns};
+                                    .timeout_ns = sequence->batch->timeout_ns};
     if (operation->op == STEP_PAYLOAD) {
         operation->fd = container->output_fd;
         operation->deadline_ns = nsi_clock_now_ns() + operation->timeout_ns;
         return OPERATION_PENDING;
     }
-    int r = operation_begin(operation, &lane->item->failure);
-    if (!lane->item->begin_ns)
-        lane->item->begin_ns = operation->begin_ns;
+    int r = operation_begin(operation, &slot->item->failure);
+    if (!slot->item->begin_ns)
+        slot->item->begin_ns = operation->begin_ns;
     return r;
 }
 
-static bool takes_step(const struct target *target, enum op step)
+/* Runs steps until one has to wait. Frees the slot after the last step, or after a failure. */
+static void run_steps(const struct sequence *sequence, struct slot *slot)
 {
-    return step == STEP_PAYLOAD || (target->ops & OP_BIT(step));
-}
+    for (; slot->step < sequence->step_count; slot->step++) {
+        enum op step = sequence->steps[slot->step];
 
-/* Begins steps until one is pending; frees the lane after the last, or after a failure. */
-static void proceed(const struct course *course, struct lane *lane)
-{
-    for (; lane->step < course->step_count; lane->step++) {
-        if (!takes_step(lane->item->container->target, course->steps[lane->step]))
+        if (step != STEP_PAYLOAD && !(slot->item->container->target->ops & OP_BIT(step)))
             continue;
-        int r = begin_step(course, lane);
+        int r = begin_step(sequence, slot);
         if (r < 0)
             break;
-        lane->item->failure.code = 0;
+        slot->item->failure.code = 0;
         if (r == OPERATION_PENDING)
             return;
-        lane->item->end_ns = lane->operation.end_ns;
+        slot->item->end_ns = slot->operation.end_ns;
     }
-    lane->item = NULL;
+    slot->item = NULL;
 }
 
-static int advance_step(struct lane *lane, uint64_t now_ns, struct error *err)
+static void abandon_step(struct slot *slot, int cause)
 {
-    struct operation *operation = &lane->operation;
-
-    if (operation->op != STEP_PAYLOAD)
-        return operation_advance(operation, now_ns, err);
-    return payload_await(operation->container, &operation->end_ns, err);
-}
-
-static void abandon_step(struct lane *lane, int cause)
-{
-    if (lane->operation.op == STEP_PAYLOAD)
-        error_format(&lane->item->failure, -cause, "the payload did not report in time");
+    if (slot->operation.op == STEP_PAYLOAD)
+        error_format(&slot->item->failure, -cause, "the payload did not report in time");
     else
-        operation_abandon(&lane->operation, cause, &lane->item->failure);
-    lane->item = NULL;
+        operation_abandon(&slot->operation, cause, &slot->item->failure);
+    slot->item = NULL;
 }
 
-static void attend(const struct course *course, struct lane *lane, bool readable, uint64_t now_ns)
+static void advance_slot(const struct sequence *sequence, struct slot *slot, bool readable,
+                         uint64_t now_ns)
 {
+    struct operation *operation = &slot->operation;
     struct error err;
-    int r = readable ? advance_step(lane, now_ns, &err) : OPERATION_PENDING;
+    int r = OPERATION_PENDING;
+
+    if (readable)
+        r = operation->op == STEP_PAYLOAD
+                ? payload_await(operation->container, &operation->end_ns, &err)
+                : operation_advance(operation, now_ns, &err);
 
     if (r < 0) {
-        lane->item->failure = err;
-        lane->item = NULL;
+        slot->item->failure = err;
+        slot->item = NULL;
     } else if (r == 0) {
-        lane->item->end_ns = lane->operation.end_ns;
-        lane->step++;
-        proceed(course, lane);
-    } else if (now_ns >= lane->operation.deadline_ns) {
-        abandon_step(lane, -ETIMEDOUT);
+        slot->item->end_ns = slot->operation.end_ns;
+        slot->step++;
+        run_steps(sequence, slot);
+    } else if (now_ns >= slot->operation.deadline_ns) {
+        abandon_step(slot, -ETIMEDOUT);
     }
 }
 
-static void fill_lane(const struct course *course, struct lane *lane, size_t *next)
+static void fill_slot(const struct sequence *sequence, struct slot *slot, size_t *next)
 {
-    while (!lane->item && *next < course->batch->count) {
-        struct batch_item *item = course->batch->items[(*next)++];
+    while (!slot->item && *next < sequence->batch->count) {
+        struct batch_item *item = sequence->batch->items[(*next)++];
 
         if (!item->container || item->failure.code)
             continue;
         item->begin_ns = item->end_ns = 0;
-        *lane = (struct lane){.item = item};
-        proceed(course, lane);
+        *slot = (struct slot){.item = item};
+        run_steps(sequence, slot);
     }
 }
 
-static int run_course(const struct course *course, struct error *err)
+static int run_sequence(const struct sequence *sequence, struct error *err)
 {
-    const struct batch *batch = course->batch;
+    const struct batch *batch = sequence->batch;
     size_t width = batch->parallel < batch->count ? batch->parallel : batch->count, next = 0;
-    AUTO_FREE struct lane *lanes = xcalloc(width, sizeof(*lanes));
+    AUTO_FREE struct slot *slots = xcalloc(width, sizeof(*slots));
     AUTO_FREE struct pollfd *fds = xcalloc(width, sizeof(*fds));
 
     for (;;) {
@@ -120,40 +116,40 @@ static int run_course(const struct course *course, struct error *err)
         bool busy = false;
 
         for (size_t i = 0; i < width; i++) {
-            fill_lane(course, &lanes[i], &next);
-            fds[i] = (struct pollfd){lanes[i].item ? lanes[i].operation.fd : -1, POLLIN};
-            busy |= lanes[i].item != NULL;
-            if (lanes[i].item && lanes[i].operation.deadline_ns < deadline_ns)
-                deadline_ns = lanes[i].operation.deadline_ns;
+            fill_slot(sequence, &slots[i], &next);
+            fds[i] = (struct pollfd){slots[i].item ? slots[i].operation.fd : -1, POLLIN};
+            busy |= slots[i].item != NULL;
+            if (slots[i].item && slots[i].operation.deadline_ns < deadline_ns)
+                deadline_ns = slots[i].operation.deadline_ns;
         }
         if (!busy)
             return 0;
 
         int r = poll_until(fds, width, deadline_ns);
         uint64_t now_ns = nsi_clock_now_ns();
-        bool broken = r < 0 && r != -ETIMEDOUT;
+        bool aborted = r < 0 && r != -ETIMEDOUT;
         for (size_t i = 0; i < width; i++) {
-            if (lanes[i].item && broken)
-                abandon_step(&lanes[i], r);
-            else if (lanes[i].item)
-                attend(course, &lanes[i], fds[i].revents != 0, now_ns);
+            if (slots[i].item && aborted)
+                abandon_step(&slots[i], r);
+            else if (slots[i].item)
+                advance_slot(sequence, &slots[i], fds[i].revents != 0, now_ns);
         }
-        if (broken)
-            return error_set(err, -r, "the wait for the containers was cut short");
+        if (aborted)
+            return error_set(err, -r, "the wait for the containers was interrupted");
     }
 }
 
 int batch_start(const struct batch *batch, struct error *err)
 {
-    const struct course course = {
+    const struct sequence sequence = {
         batch, {OP_SANDBOX_CREATE, OP_CREATE, OP_START, STEP_PAYLOAD}, 3 + batch->await_payload};
 
-    return run_course(&course, err);
+    return run_sequence(&sequence, err);
 }
 
 int batch_destroy(const struct batch *batch, struct error *err)
 {
-    const struct course course = {batch, {OP_KILL, OP_DELETE, OP_SANDBOX_DELETE}, 3};
+    const struct sequence sequence = {batch, {OP_KILL, OP_DELETE, OP_SANDBOX_DELETE}, 3};
 
-    return run_course(&course, err);
+    return run_sequence(&sequence, err);
 }

@@ -1,12 +1,12 @@
-/* Starting and destroying many containers, several at a time. */
+/* Starts or destroys many containers, several at a time, from one thread. */
 #pragma once
 
 #include "driver/container.h"
 
 struct batch_item {
     struct container *container;
-    uint64_t begin_ns, end_ns; /* of the last batch */
-    struct error failure;      /* once `code` is set, batches pass this item by */
+    uint64_t begin_ns, end_ns; /* of its most recent start or destruction */
+    struct error failure;      /* once `code` is set, later batches skip this item */
 };
 
 struct batch {
@@ -14,9 +14,12 @@ struct batch {
     size_t count;
     size_t parallel;
     uint64_t timeout_ns; /* for one operation */
-    bool await_payload;  /* a start ends with the payload's first byte */
+    bool await_payload;  /* a start is complete only when the payload's first byte arrives */
 };
 
-/* Items are begun in order. Both fail only for a stop request, or if poll() does. */
+/*
+ * Both take the items in order, and put a container's error into its item's `failure`. They fail
+ * only on a stop request, or if poll() fails.
+ */
 int batch_start(const struct batch *batch, struct error *err);
 int batch_destroy(const struct batch *batch, struct error *err);

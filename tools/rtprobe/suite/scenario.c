@@ -6,7 +6,7 @@
 #include "driver/usage.h"
 #include "util/stop.h"
 
-/* A life being lived. */
+/* A scenario in progress. */
 struct runner {
     struct session *session;
     struct scenario *scenario;
@@ -34,8 +34,8 @@ static uint64_t cpu_since_last_reading(struct runner *runner)
 }
 
 /*
- * Up to a tenth more, at random. Kernel waits end on a timer tick, so after a fixed gap a container
- * would start at a point between ticks that the one before it had chosen.
+ * Evicts files if asked to, and sleeps for the gap plus a random 0-10%. Some kernel waits end on a
+ * timer tick, so with a fixed gap every container would start at the same offset from a tick.
  */
 static int wait_for_gap(struct runner *runner, struct error *err)
 {
@@ -66,7 +66,7 @@ static int check_not_started(struct container *container, struct error *err)
                      "create wrote to the container's stdout, or ran the payload before start");
 }
 
-/* The time between the calls is ours, and is left out. */
+/* Adds up the calls, and leaves out the time between them, which is rtprobe's own. */
 static uint64_t time_to_ready(const struct scenario *scenario, const struct operation *start,
                               uint64_t arrived_ns)
 {
@@ -111,8 +111,8 @@ static int await_exit(struct runner *runner, struct error *err)
 {
     if (container_do(runner->container, OP_WAIT, err) < 0)
         return error_code(err);
-    cpu_since_last_reading(
-        runner); /* discards the program's CPU time, which is not the runtime's */
+    /* Discard the program's CPU time, which is not the runtime's. */
+    cpu_since_last_reading(runner);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* The three lives of a container that between them hold every phase. */
+/* Runs a scenario (a sequence of phases on one container; see op_table.h) and times each phase. */
 #pragma once
 
 #include "driver/container.h"
@@ -8,20 +8,20 @@
 struct phase {
     bool done;
     uint64_t begin_ns, end_ns;
-    uint64_t cpu_ns;            /* if the life has no `no_cpu_why` */
-    uint64_t peak_memory_bytes; /* of the whole life so far; 0 if not measured */
+    uint64_t cpu_ns;            /* valid unless the scenario's `no_cpu_why` is set */
+    uint64_t peak_memory_bytes; /* since the scenario began; 0 if not measured */
 };
 
 struct scenario {
-    /* In. */
+    /* Set by the caller. */
     enum scenario_kind kind;
-    struct container_spec spec; /* `argv` is filled in */
+    struct container_spec spec; /* scenario_run() sets `argv` */
     uint64_t gap_ns;
     const struct strings *evict; /* files and trees to drop from the page cache first, or NULL */
-    bool exits_by_itself;        /* of a user's bundle: there is nothing to kill */
-    unsigned ops;                /* the OP_BITs wanted of an eventful life */
+    bool exits_by_itself;        /* the program of a user's bundle exits, so it is not killed */
+    unsigned ops;                /* the OP_BITs to run; only SCENARIO_RUNNING skips others */
 
-    /* Out; what was done before a failure stays. */
+    /* Set by scenario_run(). After a failure, the phases that finished are still valid. */
     struct phase phases[OP_COUNT];
     struct eviction eviction;
     uint64_t ready_ns;                      /* 0 if not measured */
@@ -31,7 +31,7 @@ struct scenario {
 #define SCENARIO_DEFAULT_GAP "100ms"
 #define SCENARIO_DEFAULT_GAP_NS UINT64_C(100000000)
 
-/* The OP_BITs that a life of this kind times on this target; 0 if it has none. */
+/* Returns the OP_BITs of the phases that this kind of scenario times on this target. */
 unsigned scenario_ops(enum scenario_kind kind, const struct target *target);
 
 int scenario_run(struct session *session, struct target *target, struct scenario *scenario,

@@ -4,9 +4,7 @@
 
 static bool same_text(json_object *a, json_object *b, const char *key)
 {
-    const char *x = json_get_text(a, key), *y = json_get_text(b, key);
-
-    return x == y || (x && y && strcmp(x, y) == 0);
+    return strcmp(json_text_or_empty(a, key), json_text_or_empty(b, key)) == 0;
 }
 
 void session_put_entry(struct session *session, const char *list, json_object *entry)

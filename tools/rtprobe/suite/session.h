@@ -1,4 +1,4 @@
-/* What a suite is handed while it runs. run/session.h opens and closes a session. */
+/* The state that a suite receives while it runs. run/session.h opens and closes a session. */
 #pragma once
 
 #include <sched.h>
@@ -38,5 +38,5 @@ void session_put_entry(struct session *session, const char *list, json_object *e
 /* Runs rounds on the schedule of the running cell. See rounds_run(). */
 int session_run_rounds(struct session *session, struct rounds *rounds, struct error *err);
 
-/* The session whose rounds made this trial. */
+/* Returns the session that this trial belongs to. */
 struct session *trial_session(const struct trial *trial);

@@ -1,11 +1,12 @@
-/* Telling apart the series of two cells of one suite. */
+/* Keeps the series of a plan's cells distinct when several cells run the same suite. */
 #pragma once
 
 #include "suite/session.h"
 
 /*
- * Adds to `params` each setting in which the running cell differs from another of its suite, but
- * for those `exempt`, which ends with NULL. With `overlaps`, only cells for which it holds count.
+ * Adds to `params` each option in which the running cell differs from another cell of its suite,
+ * except the options in `exempt` (NULL-terminated). If `overlaps` is not NULL, only the cells for
+ * which it returns true are compared.
  */
 void siblings_tell_apart(const struct session *session, const char *const *exempt,
                          bool (*overlaps)(const void *options, const void *context),

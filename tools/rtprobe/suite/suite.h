@@ -1,4 +1,4 @@
-/* A suite says what to measure. It knows no runtime's name and prints nothing. */
+/* A suite decides what to measure. It names no runtime, and prints nothing. */
 #pragma once
 
 #include "result/metric.h"
@@ -11,13 +11,13 @@ struct suite {
     size_t options_size;
     /* The list option that a command's operands go to (`workload NAME...`), or NULL. */
     const char *operand_option;
-    /* Ends with a zeroed row. A name with "*" stands for those made at run time. */
+    /* Ends with a zeroed row. A name with "*" matches metrics that are named at run time. */
     const struct metric *metrics;
     bool needs_no_target; /* measures the machine itself, under the label "host" */
 
     /* All but `run` may be NULL. */
 
-    /* Checks the settings against each other, before anything is made. A failure is exit 2. */
+    /* Checks the settings against each other, before any set-up. A failure exits with 2. */
     int (*check)(const struct run_settings *run, const void *options, struct error *err);
     /* Roughly how long one round of one target takes. */
     uint64_t (*round_estimate_ns)(const void *options);

@@ -50,8 +50,7 @@ void worker_send(struct worker *worker, enum request request);
 void worker_watch(const struct worker *worker, struct pollfd fds[HELPER_FDS]);
 void worker_receive(struct worker *worker, const struct pollfd fds[HELPER_FDS]);
 
-/* Waits until it is ready, idle or failed. Returns an error only for a timeout or a stop request.
- */
+/* Waits until no reply is outstanding. Returns an error only for a timeout or a stop request. */
 int worker_wait(struct worker *worker, uint64_t timeout_ns, struct error *err);
 
 /* Fails if the container's clock ran faster or slower than the host's between two readings. */

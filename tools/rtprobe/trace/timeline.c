@@ -1,4 +1,3 @@
-/* Builds a timeline by replaying the events in order, tracking threads, programs and CPUs. */
 #include "trace/timeline.h"
 
 #include <json-c/linkhash.h>

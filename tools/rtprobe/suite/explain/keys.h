@@ -9,7 +9,7 @@
 #define EXPLAIN_LARGEST "largest"
 #define EXPLAIN_PHASES "phases"
 
-/* In a phase. Its name is also the param of its series. */
+/* In a phase. EXPLAIN_PHASE is also a key in the params of each series. */
 #define EXPLAIN_PHASE "phase"
 #define EXPLAIN_ROUNDS "rounds"
 #define EXPLAIN_EXPLAINED "explained"

@@ -18,14 +18,9 @@ static json_object *targets_of(const struct result *result)
     return json_get(result->document, EXPLAIN_RECORDS, json_type_array);
 }
 
-static json_object *item(json_object *array, size_t index)
-{
-    return json_object_array_get_idx(array, index);
-}
-
 static bool same_text(json_object *a, json_object *b, const char *key)
 {
-    return strcmp(stored_text(a, key), stored_text(b, key)) == 0;
+    return strcmp(json_text_or_empty(a, key), json_text_or_empty(b, key)) == 0;
 }
 
 /* A record has params only if the plan has several cells of this suite. */
@@ -40,17 +35,18 @@ static bool same_conditions(json_object *a, json_object *b)
 }
 
 /*
- * Which run of its target this record is, from 1. Only a merged result has later runs. Callers draw
- * nothing from the series for those, since the series are not kept for each run.
+ * Returns which run of its target this record is, from 1. A merged result has a record for each
+ * run, but pools the runs' series. So callers show the series only with the first record.
  */
 static size_t run_number(const struct result *result, json_object *target)
 {
-    json_object *targets = targets_of(result);
     size_t number = 1;
 
-    for (size_t i = 0; item(targets, i) != target; i++)
-        number += same_conditions(item(targets, i), target) &&
-                  same_text(item(targets, i), target, RECORD_TARGET);
+    json_array_foreach (targets_of(result), other) {
+        if (other == target)
+            break;
+        number += same_conditions(other, target) && same_text(other, target, RECORD_TARGET);
+    }
     return number;
 }
 
@@ -58,7 +54,7 @@ static size_t run_number(const struct result *result, json_object *target)
  * Returns a suffix such as " (gap=0) on HOST in run 2", with only the parts that distinguish this
  * record from the others. The caller frees it.
  */
-static char *where(const struct result *result, json_object *target)
+static char *record_suffix(const struct result *result, json_object *target)
 {
     AUTO_FREE char *params = params_text(params_of(target));
     AUTO_STRINGS struct strings parts = {0};
@@ -67,7 +63,7 @@ static char *where(const struct result *result, json_object *target)
     if (*params)
         strings_addf(&parts, " (%s)", params);
     if (result_host_count(result) > 1)
-        strings_addf(&parts, " on %s", stored_text(target, RECORD_HOST));
+        strings_addf(&parts, " on %s", json_text_or_empty(target, RECORD_HOST));
     if (run > 1)
         strings_addf(&parts, " in run %zu", run);
     return strings_join(&parts, "");
@@ -83,8 +79,8 @@ static const struct series *series_of(const struct result *result, json_object *
     json_set_text(params, EXPLAIN_PHASE, phase);
     json_add_missing(params, params_of(target));
     const struct series *series =
-        result_find(result, &(struct series_key){metric, stored_text(target, RECORD_TARGET),
-                                                 stored_text(target, RECORD_HOST), params});
+        result_find(result, &(struct series_key){metric, json_text_or_empty(target, RECORD_TARGET),
+                                                 json_text_or_empty(target, RECORD_HOST), params});
     return series && series->count ? series : NULL;
 }
 
@@ -92,12 +88,12 @@ static void write_phase(const struct result *result, json_object *target, json_o
                         struct document *document)
 {
     AUTO_WATERFALL struct waterfall waterfall = waterfall_read(phase);
-    AUTO_FREE char *place = where(result, target);
+    AUTO_FREE char *suffix = record_suffix(result, target);
     AUTO_STRINGS struct strings texts = {0};
     json_object *costs = json_get(phase, EXPLAIN_COSTS, json_type_array);
 
     document_heading(document, 3, "%s%s, %s: %s, %.1f%% explained (median of %.0f)",
-                     stored_text(target, RECORD_TARGET), place, waterfall.phase,
+                     json_text_or_empty(target, RECORD_TARGET), suffix, waterfall.phase,
                      format_quantity(waterfall.wall_ns, "ns").text,
                      floor(1000 * stored_number(phase, EXPLAIN_EXPLAINED)) / 10,
                      stored_number(phase, EXPLAIN_ROUNDS));
@@ -106,7 +102,7 @@ static void write_phase(const struct result *result, json_object *target, json_o
     else
         waterfall_write_text(&waterfall, document);
     for (size_t i = 0; i < json_length(costs) && i < COSTS_SHOWN; i++)
-        strings_add(&texts, stored_text(item(costs, i), EXPLAIN_TEXT));
+        strings_add(&texts, json_text_or_empty(json_object_array_get_idx(costs, i), EXPLAIN_TEXT));
     document_list(document, &texts);
 }
 
@@ -163,24 +159,24 @@ static void write_difference(const struct result *result, json_object *target,
 {
     json_object *own = json_get(target, EXPLAIN_PHASES, json_type_array);
     json_object *other = json_get(baseline, EXPLAIN_PHASES, json_type_array);
-    AUTO_FREE char *place = where(result, target);
+    AUTO_FREE char *suffix = record_suffix(result, target);
     AUTO_STRINGS struct strings phases = {0};
     AUTO_GRID struct grid grid = {0};
 
     grid_column(&grid, "category", ALIGN_LEFT);
-    for (size_t i = 0; i < json_length(own); i++)
-        for (size_t j = 0; j < json_length(other); j++)
-            if (same_text(item(own, i), item(other, j), EXPLAIN_PHASE)) {
-                strings_add(&phases, stored_text(item(own, i), EXPLAIN_PHASE));
-                grid_column(&grid, stored_text(item(own, i), EXPLAIN_PHASE), ALIGN_RIGHT);
+    json_array_foreach (own, phase)
+        json_array_foreach (other, other_phase)
+            if (same_text(phase, other_phase, EXPLAIN_PHASE)) {
+                strings_add(&phases, json_text_or_empty(phase, EXPLAIN_PHASE));
+                grid_column(&grid, json_text_or_empty(phase, EXPLAIN_PHASE), ALIGN_RIGHT);
                 break;
             }
     if (!phases.count)
         return;
     add_difference_rows(result, target, baseline, &phases, &grid);
     document_heading(document, 3, "%s minus %s%s, in ms (* marks a significant ratio)",
-                     stored_text(target, RECORD_TARGET), stored_text(baseline, RECORD_TARGET),
-                     place);
+                     json_text_or_empty(target, RECORD_TARGET),
+                     json_text_or_empty(baseline, RECORD_TARGET), suffix);
     document_grid(document, &grid);
 }
 
@@ -188,66 +184,58 @@ static void write_difference(const struct result *result, json_object *target,
  * Returns the first record that has phases and the same host and params as `target`. That may be
  * `target` itself.
  */
-static json_object *baseline_of(json_object *targets, json_object *target)
+static json_object *baseline_of(const struct result *result, json_object *target)
 {
-    for (size_t i = 0; item(targets, i) != target; i++)
-        if (same_conditions(item(targets, i), target) &&
-            json_length(json_get(item(targets, i), EXPLAIN_PHASES, json_type_array)))
-            return item(targets, i);
+    json_array_foreach (targets_of(result), other)
+        if (other == target || (same_conditions(other, target) &&
+                                json_length(json_get(other, EXPLAIN_PHASES, json_type_array))))
+            return other;
     return target;
 }
 
 static void write_all(const struct result *result, struct document *document)
 {
-    json_object *targets = targets_of(result);
+    json_array_foreach (targets_of(result), target)
+        json_array_foreach (json_get(target, EXPLAIN_PHASES, json_type_array), phase)
+            write_phase(result, target, phase, document);
+    json_array_foreach (targets_of(result), target) {
+        json_object *baseline = baseline_of(result, target);
 
-    for (size_t i = 0; i < json_length(targets); i++) {
-        json_object *phases = json_get(item(targets, i), EXPLAIN_PHASES, json_type_array);
-
-        for (size_t j = 0; j < json_length(phases); j++)
-            write_phase(result, item(targets, i), item(phases, j), document);
-    }
-    for (size_t i = 0; i < json_length(targets); i++) {
-        json_object *baseline = baseline_of(targets, item(targets, i));
-
-        if (baseline != item(targets, i) && run_number(result, item(targets, i)) == 1)
-            write_difference(result, item(targets, i), baseline, document);
+        if (baseline != target && run_number(result, target) == 1)
+            write_difference(result, target, baseline, document);
     }
 }
 
 static void find_largest(const struct view *view, struct strings *sentences)
 {
     const struct result *result = view->result;
-    json_object *targets = targets_of(result);
 
-    for (size_t i = 0; i < json_length(targets); i++) {
-        json_object *target = item(targets, i);
+    json_array_foreach (targets_of(result), target) {
         json_object *largest = json_get(target, EXPLAIN_LARGEST, json_type_array);
-        AUTO_FREE char *place = where(result, target);
+        AUTO_FREE char *suffix = record_suffix(result, target);
 
         if (stored_number(target, EXPLAIN_LOST_EVENTS) > 0)
             strings_addf(
                 sentences,
                 "%s%s: %.0f trace events were lost; the traces that lost them are left out.",
-                stored_text(target, RECORD_TARGET), place,
+                json_text_or_empty(target, RECORD_TARGET), suffix,
                 stored_number(target, EXPLAIN_LOST_EVENTS));
         for (size_t j = 0; j < json_length(largest); j++)
-            strings_addf(sentences, "%s%s, cost %zu: %s.", stored_text(target, RECORD_TARGET),
-                         place, j + 1, stored_text(item(largest, j), EXPLAIN_TEXT));
+            strings_addf(sentences, "%s%s, cost %zu: %s.",
+                         json_text_or_empty(target, RECORD_TARGET), suffix, j + 1,
+                         json_text_or_empty(json_object_array_get_idx(largest, j), EXPLAIN_TEXT));
     }
 }
 
 static void draw_totals(const struct result *result, struct charts *charts)
 {
-    json_object *targets = targets_of(result);
     struct chart *chart = NULL;
 
-    for (size_t i = 0; i < json_length(targets); i++) {
-        AUTO_FREE char *place = where(result, item(targets, i));
-        AUTO_FREE char *name =
-            xasprintf("%s%s", stored_text(item(targets, i), RECORD_TARGET), place);
+    json_array_foreach (targets_of(result), target) {
+        AUTO_FREE char *suffix = record_suffix(result, target);
+        AUTO_FREE char *name = xasprintf("%s%s", json_text_or_empty(target, RECORD_TARGET), suffix);
 
-        if (run_number(result, item(targets, i)) > 1)
+        if (run_number(result, target) > 1)
             continue;
         for (enum category category = 0; category < CATEGORY_COUNT; category++) {
             double sum_ns = 0;
@@ -256,8 +244,7 @@ static void draw_totals(const struct result *result, struct charts *charts)
                 /* Only the phases that lifecycle.total has on every target. */
                 if (op_table[op].scenario != SCENARIO_BASIC || op_table[op].flags & OP_IS_RARE)
                     continue;
-                const struct series *series =
-                    series_of(result, item(targets, i), op_name(op), category);
+                const struct series *series = series_of(result, target, op_name(op), category);
 
                 sum_ns += series ? series->summary.median : NAN;
             }

@@ -1,4 +1,3 @@
-/* Summarises a target's rounds as JSON: median costs, and the waterfall of the median round. */
 #include "suite/explain/store.h"
 
 #include "common/alloc.h"
@@ -66,10 +65,7 @@ static json_object *costs_to_json(const struct traced_phase *phase, const char *
     json_object *list = json_object_new_array();
     struct profile all = {0};
 
-    /*
-     * A cost with a median above 0 occurs in over half of the rounds, so half of them suffice to
-     * find it.
-     */
+    /* A cost with a median above 0 occurs in at least half of the rounds, so this finds all. */
     for (size_t i = 0; i <= phase->count / 2; i++) {
         const struct profile *profile = &phase->rounds[i].profile;
 
@@ -166,19 +162,24 @@ static int by_stored_total(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-/*
- * The largest costs of all phases. `run` repeats the basic scenario, so skip it if `create` was
- * traced.
- */
-static json_object *largest_costs(const struct traced_target *traced, json_object *phases)
+json_object *traced_target_to_json(const struct traced_target *traced, const char *label,
+                                   const char *host)
 {
-    json_object *largest = json_object_new_array();
+    json_object *entry = json_object_new_object();
 
-    for (size_t op = 0, shown = 0; op < OP_COUNT; op++) {
+    json_set_text(entry, RECORD_TARGET, label);
+    json_set_text(entry, RECORD_HOST, host);
+    json_set_int(entry, EXPLAIN_LOST_EVENTS, (int64_t)traced->lost_events);
+    json_object *largest = json_ensure_array(entry, EXPLAIN_LARGEST);
+    json_object *phases = json_ensure_array(entry, EXPLAIN_PHASES);
+
+    for (enum op op = 0; op < OP_COUNT; op++) {
         if (!traced->phases[op].count)
             continue;
-        json_object *costs =
-            json_get(json_object_array_get_idx(phases, shown++), EXPLAIN_COSTS, json_type_array);
+        json_object *phase = json_push(phases, phase_to_json(&traced->phases[op], op_name(op)));
+        json_object *costs = json_get(phase, EXPLAIN_COSTS, json_type_array);
+
+        /* `run` repeats the work of `create`, so the same costs would be listed twice. */
         if (op == OP_RUN && traced->phases[OP_CREATE].count)
             continue;
         json_array_foreach (costs, cost)
@@ -187,24 +188,6 @@ static json_object *largest_costs(const struct traced_target *traced, json_objec
     json_object_array_sort(largest, by_stored_total);
     if (json_length(largest) > LARGEST_COSTS)
         json_object_array_del_idx(largest, LARGEST_COSTS, json_length(largest) - LARGEST_COSTS);
-    return largest;
-}
-
-json_object *traced_target_to_json(const struct traced_target *traced, const char *label,
-                                   const char *host)
-{
-    json_object *entry = json_object_new_object();
-    json_object *phases = json_object_new_array();
-
-    for (enum op op = 0; op < OP_COUNT; op++) {
-        if (traced->phases[op].count)
-            json_push(phases, phase_to_json(&traced->phases[op], op_name(op)));
-    }
-    json_set_text(entry, RECORD_TARGET, label);
-    json_set_text(entry, RECORD_HOST, host);
-    json_set_int(entry, EXPLAIN_LOST_EVENTS, (int64_t)traced->lost_events);
-    json_set(entry, EXPLAIN_LARGEST, largest_costs(traced, phases));
-    json_set(entry, EXPLAIN_PHASES, phases);
     return entry;
 }
 

@@ -1,4 +1,4 @@
-/* Traces real lives of a container, and divides each phase's wall time among its causes. */
+/* The explain suite: traces each scenario, and divides each phase's wall time among its causes. */
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -121,7 +121,7 @@ static int trace_scenario(struct trial *trial, struct tracing *tracing, struct s
     if (r < 0 || trial->warmup)
         return r;
 
-    /* One missing wake-up would bill the wrong process. */
+    /* Discard an incomplete trace: one missing wake-up would bill time to the wrong process. */
     traced->lost_events += log->lost;
     if (log->lost)
         return error_set(err, ENOBUFS,
@@ -151,7 +151,7 @@ static int measure(struct trial *trial, void *context, struct error *err)
     return 0;
 }
 
-/* Whether it has any of the wanted phases. Those that it lacks are filed as skipped. */
+/* Records the wanted phases that the target lacks as skipped. Returns whether it has any. */
 static bool skip_missing_phases(struct session *session, const struct target *target,
                                 const struct explain_options *options)
 {
@@ -169,12 +169,12 @@ static bool skip_missing_phases(struct session *session, const struct target *ta
         result_skip(
             session->recorder.result,
             &(struct series_key){"explain.*", target->spec.label, session->recorder.host, params},
-            why ? why : "this phase has nothing to do there");
+            why ? why : "this target has no such phase");
     }
     return has & wanted;
 }
 
-static void note_blind_spots(struct session *session, const struct capture *capture)
+static void note_missing_detail(struct session *session, const struct capture *capture)
 {
     const struct series_key key = {NULL, session->machine.spec.label, session->recorder.host};
 
@@ -208,7 +208,7 @@ static int run(struct session *session, const void *options, struct error *err)
     if (capture_open(&session->workspace, ring_bytes(options), &tracing.names, &tracing.capture,
                      err) < 0)
         return error_code(err);
-    note_blind_spots(session, tracing.capture);
+    note_missing_detail(session, tracing.capture);
 
     AUTO_FREE struct traced_target *traced = xcalloc(session->target_count + 1, sizeof(*traced));
     for (size_t i = 0; i < session->target_count; i++)

@@ -7,13 +7,6 @@
 #define LONGEST_PHASE_NS 1e15
 #define SMALLEST_SHOWN_SHARE 0.01
 
-const char *stored_text(json_object *object, const char *key)
-{
-    const char *text = json_get_text(object, key);
-
-    return text ? text : "";
-}
-
 double stored_number(json_object *object, const char *key)
 {
     json_object *value = json_get(object, key, json_type_int);
@@ -33,13 +26,14 @@ struct waterfall waterfall_read(json_object *phase)
     json_object *processes = json_get(stored, EXPLAIN_PROCESSES, json_type_array);
     json_object *slices = json_get(stored, EXPLAIN_SLICES, json_type_array);
     double wall_ns = fmax(bounded(stored, EXPLAIN_WALL_NS, LONGEST_PHASE_NS), 1);
-    struct waterfall waterfall = {stored_text(phase, EXPLAIN_PHASE), wall_ns};
+    struct waterfall waterfall = {json_text_or_empty(phase, EXPLAIN_PHASE), wall_ns};
 
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
         waterfall.category_ns[category] = bounded(sums, categories[category].name, wall_ns);
     json_array_foreach (processes, entry) {
         *ARRAY_APPEND(waterfall.processes, waterfall.process_count) = (struct waterfall_process){
-            stored_text(entry, EXPLAIN_NAME), (int64_t)bounded(entry, EXPLAIN_PID, INT32_MAX),
+            json_text_or_empty(entry, EXPLAIN_NAME),
+            (int64_t)bounded(entry, EXPLAIN_PID, INT32_MAX),
             bounded(entry, EXPLAIN_BEGIN_NS, wall_ns), bounded(entry, EXPLAIN_END_NS, wall_ns),
             bounded(entry, EXPLAIN_PATH_NS, wall_ns)};
     }
@@ -48,7 +42,7 @@ struct waterfall waterfall_read(json_object *phase)
                                         bounded(entry, EXPLAIN_END_NS, wall_ns),
                                         (size_t)bounded(entry, EXPLAIN_PROCESS, INT32_MAX),
                                         category_find(json_get_text(entry, EXPLAIN_CATEGORY)),
-                                        stored_text(entry, EXPLAIN_WHAT),
+                                        json_text_or_empty(entry, EXPLAIN_WHAT),
                                         json_get_text(entry, EXPLAIN_SUBJECT)};
 
         if (!*slice.what)

@@ -47,6 +47,5 @@ void waterfall_write_html(const struct waterfall *waterfall, FILE *out);
 /* Writes every waterfall of the result in the Trace Event format, which Perfetto opens. */
 void waterfalls_write_trace(const struct result *result, FILE *out);
 
-/* These return "" or 0 if `key` is missing, as it may be in a damaged result file. */
-const char *stored_text(json_object *object, const char *key);
+/* Returns 0 if `key` is missing, as it may be in a damaged result file. */
 double stored_number(json_object *object, const char *key);

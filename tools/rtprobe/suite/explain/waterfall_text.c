@@ -1,6 +1,4 @@
-/*
- * Draws a waterfall as text. Each column shows the letter of the category with the most time in it.
- */
+/* Draws a waterfall as text. A column shows the letter of the category with the most time. */
 #include <math.h>
 #include <string.h>
 
@@ -63,18 +61,16 @@ static void add_processes(const struct waterfall *waterfall, struct strings *lin
 static void add_categories(const struct waterfall *waterfall, struct strings *lines)
 {
     AUTO_STRINGS struct strings cells = {0};
-    bool listed[CATEGORY_COUNT] = {0};
+    double unlisted_ns[CATEGORY_COUNT];
 
+    memcpy(unlisted_ns, waterfall->category_ns, sizeof(unlisted_ns));
     for (size_t i = 0; i < CATEGORY_COUNT; i++) {
-        enum category next = CATEGORY_COUNT;
+        enum category next = 0;
 
         for (enum category category = 0; category < CATEGORY_COUNT; category++)
-            if (!listed[category] && (next == CATEGORY_COUNT || waterfall->category_ns[category] >
-                                                                    waterfall->category_ns[next]))
+            if (unlisted_ns[category] > unlisted_ns[next])
                 next = category;
-        if (next == CATEGORY_COUNT)
-            break;
-        listed[next] = true;
+        unlisted_ns[next] = -1;
 
         double time_ns = waterfall->category_ns[next];
         if (time_ns > 0 || next == CATEGORY_UNEXPLAINED)

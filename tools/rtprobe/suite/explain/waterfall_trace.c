@@ -30,9 +30,7 @@ static void add_name(struct exporter *exporter, const char *kind, int64_t track,
     json_set_text(json_ensure_object(add_event(exporter, "M", kind, track), "args"), "name", name);
 }
 
-/*
- * Keeps three decimals (whole nanoseconds), so that rounding cannot make adjacent slices overlap.
- */
+/* Keeps whole nanoseconds, so that rounding cannot make adjacent slices overlap. */
 static void set_microseconds(json_object *event, const char *key, double time_ns)
 {
     AUTO_FREE char *text = xasprintf("%.3f", time_ns / NS_PER_US);
@@ -90,8 +88,8 @@ void waterfalls_write_trace(const struct result *result, FILE *out)
         json_object *phases = json_get(target, EXPLAIN_PHASES, json_type_array);
         AUTO_FREE char *params = params_text(json_get(target, RECORD_PARAMS, json_type_object));
         AUTO_FREE char *name =
-            xasprintf("%s%s%s on %s", stored_text(target, RECORD_TARGET), *params ? " " : "",
-                      params, stored_text(target, RECORD_HOST));
+            xasprintf("%s%s%s on %s", json_text_or_empty(target, RECORD_TARGET), *params ? " " : "",
+                      params, json_text_or_empty(target, RECORD_HOST));
 
         /* Viewers expect real PIDs and TIDs, so every track gets a number of its own. */
         exporter.group = ++exporter.last_track;

@@ -37,7 +37,7 @@ struct source {
 const struct metric lifecycle_metrics[] = {
     OP_TABLE(PHASE_METRICS, SUM_METRICS) /* and the metrics that vary.c derives from these: */
     {"lifecycle.*.price", "ns", BETTER_LOWER,
-     "With --vary: the phase with a feature on, less with it off"},
+     "With --vary: the phase's time with a feature on, minus its time with the feature off"},
     {0},
 };
 #undef METRIC
@@ -98,11 +98,11 @@ static const char *reason_to_skip(const struct target *target, const struct scen
     if (target_cannot(target, op))
         return target_cannot(target, op);
     if (source->phases == SUM_READY && scenario->spec.bundle)
-        return "it needs our payload, and the bundle runs its own program";
+        return "it needs rtprobe's payload, but the bundle runs its own program";
     if (source->quantity == WALL_TIME)
         return NULL;
     if (!target_can(target, CAN_TRACK_RUNTIME))
-        return "an engine's daemon runs the runtime, outside our cgroups";
+        return "an engine's daemon runs the runtime, outside rtprobe's cgroups";
     return !target->workspace->cgroup ? target->workspace->no_cgroup_why
            : unmeasured->code         ? unmeasured->message
                                       : NULL;

@@ -1,4 +1,4 @@
-/* The lifecycle's metrics, and how a life becomes samples of them. */
+/* Defines the lifecycle suite's metrics, and computes their samples from a scenario. */
 #pragma once
 
 #include "suite/scenario.h"
@@ -6,15 +6,15 @@
 
 extern const struct metric lifecycle_metrics[];
 
-/* Whether --vary gives this row of lifecycle_metrics a price: true for the wall times. */
+/* Whether --vary adds a METRIC.price for this row of lifecycle_metrics: true for wall times. */
 bool lifecycle_has_price(const struct metric *metric);
 
-/* The OP_BITs of the phases that the plan's filters need from a life of this kind. */
+/* Returns the OP_BITs of this scenario's phases that have a metric which --filter keeps. */
 unsigned lifecycle_wanted_ops(const struct recorder *recorder, enum scenario_kind kind);
 
 /*
- * Records a life, whole or `failed`. What it could not hold is skipped: for the reason in
- * `ruled_out` at the phase's op, or else for the target's own.
+ * Records the samples of a scenario, which may have `failed` part-way. A metric that cannot be
+ * measured is recorded as skipped, with the reason in ruled_out[op] if there is one.
  */
 void lifecycle_record(struct trial *trial, const struct scenario *scenario, bool failed,
                       const char *const ruled_out[OP_COUNT]);

@@ -15,8 +15,8 @@
  * Engines divide the work into phases differently, but these metrics are comparable across all
  * targets. The findings use the first one that was measured.
  */
-static const char *const whole_metrics[] = {"lifecycle.total", "lifecycle.run", "lifecycle.ready",
-                                            NULL};
+static const char *const end_to_end_metrics[] = {"lifecycle.total", "lifecycle.run",
+                                                 "lifecycle.ready", NULL};
 
 static const char *varied_feature(const struct group *group)
 {
@@ -69,8 +69,8 @@ static void describe_engine(const struct table *table, const char *params, const
 {
     AUTO_STRINGS struct strings shares = {0};
 
-    for (size_t i = 0; whole_metrics[i]; i++) {
-        const struct group *group = table_find(table, whole_metrics[i]);
+    for (size_t i = 0; end_to_end_metrics[i]; i++) {
+        const struct group *group = table_find(table, end_to_end_metrics[i]);
         const struct row *with = group_find(group, engine), *without = group_find(group, bare);
         if (!with || !without)
             continue;
@@ -94,8 +94,8 @@ static void describe_engines(const struct view *view, const struct table *table,
 {
     const struct group *group = NULL;
 
-    for (size_t i = 0; !group && whole_metrics[i]; i++)
-        group = table_find(table, whole_metrics[i]);
+    for (size_t i = 0; !group && end_to_end_metrics[i]; i++)
+        group = table_find(table, end_to_end_metrics[i]);
     for (size_t i = 0; group && i < group->count; i++) {
         const char *runtime = runtime_of(view, &group->rows[i], true);
 
@@ -167,7 +167,7 @@ static void draw_table(struct drawing *drawing)
 const struct section lifecycle_section = {
     .suite = "lifecycle",
     .is_one_task = true,
-    .headlines = whole_metrics,
+    .headlines = end_to_end_metrics,
     .costs_are_per_operation = true,
     .ranks = ranks,
     .find_in_table = find_in_table,

@@ -1,4 +1,4 @@
-/* How long each phase of a container's life takes. docs/lifecycle.md defines the metrics. */
+/* The lifecycle suite: times each phase of a container. docs/lifecycle.md defines the metrics. */
 
 #include "suite/suite.h"
 #include "driver/user_bundle.h"
@@ -22,7 +22,7 @@ static const struct option_def options[] = {
     {"gap", OPTION_DURATION, FIELD(gap_ns), "TIME",
      "Idle time before each container; 0 for back to back", SCENARIO_DEFAULT_GAP, .max = 10e9},
     {"vary", OPTION_WORDS, FIELD(vary), "FEATURE",
-     "Price a setting, or a namespace, by turning it on and off. Repeatable",
+     "Measure what a setting or namespace costs, by turning it on and off. Repeatable",
      .choices = vary_features},
     {"mounts", OPTION_COUNT, FIELD(mounts), "N",
      "How many mounts --vary mounts and host-mounts add", "100", .min = 1, .max = 10000},
@@ -33,11 +33,11 @@ static const struct option_def options[] = {
     {0},
 };
 
-/* What one arm runs. */
+/* The state of one arm: a target, or with --vary a target with one feature on or off. */
 struct fixture {
     struct variant variant;
     struct strings cold_files;
-    const char *ruled_out[OP_COUNT];
+    const char *ruled_out[OP_COUNT]; /* why a phase is skipped, or NULL */
     unsigned failures[SCENARIO_COUNT];
     bool examined, exits_by_itself;
 };
@@ -54,7 +54,10 @@ static void rule_out(struct fixture *fixture, unsigned ops, const char *reason)
             fixture->ruled_out[op] = reason;
 }
 
-/* A user's program either ends soon, and can be run but not killed, or the other way round. */
+/*
+ * Starts the user's bundle once, to see whether its program exits within a second. If it does,
+ * `run` can be timed but `kill` cannot. Otherwise the reverse is true.
+ */
 static int examine_bundle(struct target *target, struct fixture *fixture, struct error *err)
 {
     AUTO_CONTAINER struct container *container = NULL;
@@ -71,7 +74,8 @@ static int examine_bundle(struct target *target, struct fixture *fixture, struct
         return error_set(err, EIO, "the bundle's program %s%s%s", how, *words ? ": " : "", words);
     }
 
-    rule_out(fixture, OP_BIT(OP_EXEC), "it needs our payload, and the bundle runs its own program");
+    rule_out(fixture, OP_BIT(OP_EXEC),
+             "it needs rtprobe's payload, but the bundle runs its own program");
     if (fixture->exits_by_itself)
         rule_out(fixture, OP_BIT(OP_KILL) | scenario_ops(SCENARIO_RUNNING, target),
                  "the bundle's program exits by itself");
@@ -95,6 +99,7 @@ static int list_cold_files(const struct target *target, struct fixture *fixture,
     return 0;
 }
 
+/* Before an arm's first round, finds the phases that it cannot run and the files to evict. */
 static int examine(const struct lifecycle_options *settings, struct target *target,
                    struct fixture *fixture, struct error *err)
 {
@@ -128,7 +133,8 @@ static int run_scenario(struct trial *trial, const struct run *run, struct scena
     if (scenario->eviction.total_bytes && trial->round == 0 && !trial->warmup &&
         scenario->kind == SCENARIO_BASIC)
         trial_note(
-            trial, "--cold evicts %s of files; %s more stay cached, being in use or in memory",
+            trial,
+            "--cold evicts %s of files; %s more stay cached, because they are mapped or on a tmpfs",
             format_quantity(
                 (double)(scenario->eviction.total_bytes - scenario->eviction.kept_bytes), "B")
                 .text,
@@ -137,8 +143,8 @@ static int run_scenario(struct trial *trial, const struct run *run, struct scena
 }
 
 /*
- * With a short gap, a container pays for the deferred clean-up of the one before it, and gains
- * from what that one warmed. So that one must be of the same arm.
+ * With a short gap, a container pays for the previous one's deferred clean-up, and gains from its
+ * warm caches. So when the arm changes, rest and then run one unmeasured container of the new arm.
  */
 static int warm_up_after_switch(struct trial *trial, struct run *run, struct error *err)
 {
@@ -180,7 +186,7 @@ static int measure(struct trial *trial, void *context, struct error *err)
     if (!fixture->examined && examine(run->options, trial->arm->target, fixture, err) < 0)
         return error_code(err);
 
-    /* A target that lives a plain life is worth measuring, even if one of the others fails. */
+    /* Only the basic scenario can fail the trial. A failure of any other is just reported. */
     int r = measure_scenario(trial, run, SCENARIO_BASIC, err);
     for (enum scenario_kind kind = SCENARIO_BASIC + 1; r == 0 && kind < kinds; kind++) {
         r = measure_scenario(trial, run, kind, err);
@@ -228,7 +234,7 @@ static int run(struct session *session, const void *values, struct error *err)
         !lifecycle_wanted_ops(&session->recorder, SCENARIO_BASIC))
         return error_set(err, EINVAL,
                          "--vary needs --filter to keep a phase from create to delete, such as "
-                         "lifecycle.total; its price comes with it");
+                         "lifecycle.total; its .price metric is then kept too");
     for (size_t i = 0; i < session->target_count; i++)
         add_arms(&rounds, &session->targets[i], settings, fixtures);
     int r = session_run_rounds(session, &rounds, err);
@@ -254,7 +260,7 @@ static int check(const struct run_settings *run, const void *values, struct erro
         return 0;
     if (settings->vary.count)
         return error_set(err, EINVAL,
-                         "--vary changes our own bundle, so it cannot go with --bundle");
+                         "--vary changes rtprobe's own bundle, so it cannot be used with --bundle");
     return user_bundle_read(settings->bundle, &config, &root, err) < 0 ? error_wrap(err, "--bundle")
                                                                        : 0;
 }

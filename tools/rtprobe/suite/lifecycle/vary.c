@@ -10,7 +10,7 @@
 const char *const vary_features[] = {"seccomp", "pid",    "net",    "ipc",         "uts", "cgroup",
                                      "user",    "limits", "mounts", "host-mounts", NULL};
 
-/* Of the first entries above. */
+/* removable[i] is what turning off vary_features[i] removes from the container. */
 static const enum feature removable[] = {FEATURE_SECCOMP, FEATURE_NS_PID, FEATURE_NS_NET,
                                          FEATURE_NS_IPC,  FEATURE_NS_UTS, FEATURE_NS_CGROUP};
 
@@ -31,9 +31,9 @@ static const char *why_impossible(const struct target *target, const char *featu
     if (!(target->abilities & CAN_BUNDLE) && strcmp(feature, "limits") != 0)
         return "this target does not accept an OCI bundle";
     if (target->guest_kernel && (is_namespace || strcmp(feature, "seccomp") == 0))
-        return "its own kernel decides this, whatever the bundle says";
+        return "this runtime has its own kernel, which ignores this setting of the bundle";
     if (target->workspace->rootless && strstr("pid ipc user", feature))
-        return "a rootless container cannot do without this namespace";
+        return "a rootless container needs this namespace";
     if (!(target->abilities & CAN_LIMIT) && strcmp(feature, "limits") == 0)
         return target->workspace->cgroup ? "this target cannot set limits"
                                          : target->workspace->no_cgroup_why;
@@ -54,7 +54,7 @@ void variant_init(struct variant *variant, const struct target *target, const ch
     variant->host_mounts = strcmp(feature, "host-mounts") == 0 ? mount_count : 0;
     if (strcmp(feature, "mounts") == 0)
         add_mounts(variant, mount_count);
-    /* Wide enough never to bind: the price is that of setting them. */
+    /* The limits are too high to be reached, so only the cost of setting them is measured. */
     if (strcmp(feature, "limits") == 0)
         variant->spec.limits = (struct limits){.cpu_quota_us = 6400000,
                                                .cpu_period_us = 100000,
@@ -68,17 +68,17 @@ void variant_clear(struct variant *variant)
     strings_clear(&variant->destinations);
 }
 
-static char *crowd_dir(const struct workspace *workspace)
+static char *host_mounts_dir(const struct workspace *workspace)
 {
     return xasprintf("%s/host-mounts", workspace->work_dir);
 }
 
 int variant_enter(const struct variant *variant, struct workspace *workspace, struct error *err)
 {
-    AUTO_FREE char *dir = crowd_dir(workspace);
+    AUTO_FREE char *dir = host_mounts_dir(workspace);
 
     for (uint64_t i = 0; i < variant->host_mounts; i++) {
-        /* All but the first lie in the first, which takes them along when it goes. */
+        /* The later mounts are inside the first, so detaching the first removes them all. */
         AUTO_FREE char *path = i ? xasprintf("%s/%" PRIu64, dir, i) : xstrdup(dir);
 
         if (workspace_own_mounts(workspace, err) < 0 || mount_tmpfs(path, 0, err) < 0)
@@ -89,7 +89,7 @@ int variant_enter(const struct variant *variant, struct workspace *workspace, st
 
 void variant_leave(const struct variant *variant, const struct workspace *workspace)
 {
-    AUTO_FREE char *dir = crowd_dir(workspace);
+    AUTO_FREE char *dir = host_mounts_dir(workspace);
 
     if (variant->host_mounts && workspace->private_mounts)
         mounts_detach_below(dir);

@@ -1,15 +1,15 @@
-/* --vary: the price of one setting, from containers with it and without it in the same rounds. */
+/* --vary: measures what a feature costs, by running with and without it in each round. */
 #pragma once
 
 #include "suite/session.h"
 
 extern const char *const vary_features[]; /* ends with NULL */
 
-/* One side of one feature. */
+/* A container's settings with one feature on, or with it off. */
 struct variant {
     struct container_spec spec;
-    uint64_t host_mounts;   /* to add to the mount table that the runtime starts from */
-    const char *impossible; /* why this side cannot run here, or NULL */
+    uint64_t host_mounts; /* how many mounts to add to the mount table that the runtime inherits */
+    const char *impossible; /* why this variant cannot run here, or NULL */
     struct mount_spec *mounts;
     struct strings destinations;
 };
@@ -18,11 +18,12 @@ void variant_init(struct variant *variant, const struct target *target, const ch
                   bool on, uint64_t mount_count);
 void variant_clear(struct variant *variant);
 
-/* Around each container. */
+/* Call these before and after each container. They add and remove the `host_mounts`. */
 int variant_enter(const struct variant *variant, struct workspace *workspace, struct error *err);
 void variant_leave(const struct variant *variant, const struct workspace *workspace);
 
+/* Returns the params of a variant's series. The caller owns them. */
 json_object *vary_params(const char *feature, bool on);
 
-/* Adds METRIC.price, on less off in each round, for the wall times of this target and feature. */
+/* Adds METRIC.price for each wall time: in each round, feature on minus feature off. */
 void vary_add_prices(struct session *session, const struct target *target, const char *feature);

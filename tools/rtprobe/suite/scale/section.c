@@ -1,3 +1,4 @@
+/* scale's section of the report: charts against the number of containers. */
 #include "report/section.h"
 #include "suite/scale/keys.h"
 

@@ -1,4 +1,4 @@
-/* Starting, holding and destroying many idle containers. */
+/* The scale suite: starts many containers, leaves them idle, and destroys them. */
 #include "suite/suite.h"
 
 #include <inttypes.h>
@@ -15,10 +15,10 @@
 #include "util/quantity.h"
 #include "util/stop.h"
 
-#define LEAST_IDLE_BYTES (2 << 20)
-#define LEAST_SANDBOX_BYTES (32 << 20)
+#define MIN_IDLE_BYTES (2 << 20)
+#define MIN_SANDBOX_BYTES (32 << 20)
 #define GROWTH_MIN_CONTAINERS 4
-#define CONTAINER_LIFE_NS (40 * NS_PER_MS)
+#define ESTIMATED_CONTAINER_NS (40 * NS_PER_MS)
 
 struct options {
     struct counts containers, parallel;
@@ -31,12 +31,13 @@ static const struct option_def option_defs[] = {
     {"containers", OPTION_COUNTS, FIELD(containers), "N,...", "Containers alive at once", "5,10,50",
      .min = 1, .max = 1e5, .scales = true},
     {"parallel", OPTION_COUNTS, FIELD(parallel), "N,...",
-     "How many are started, or destroyed, at a time", "1,5", .min = 1, .max = 1e5},
+     "How many containers are started or destroyed at a time", "1,5", .min = 1, .max = 1e5},
     {"hold", OPTION_DURATION, FIELD(hold_ns), "TIME",
-     "How long all are left idle before their memory is read", "100ms", .max = 86400e9},
+     "How long the containers stay idle before their memory is read", "100ms", .max = 86400e9},
     {0},
 };
 
+/* Indexes into metrics[]. START and DESTROY each have a RATE, a LATENCY and a TAIL. */
 enum {
     RATE,
     LATENCY,
@@ -51,23 +52,24 @@ enum {
 };
 
 static const struct metric metrics[] = {
-    {"scale.start.rate", "1/s", BETTER_HIGHER, "Containers brought from nothing to running"},
+    {"scale.start.rate", "1/s", BETTER_HIGHER, "Containers created and started"},
     {"scale.start.latency", "ns", BETTER_LOWER, "From a container's first call to its first byte"},
-    {"scale.start.p99", "ns", BETTER_LOWER, "The 99th percentile of that within a round"},
+    {"scale.start.p99", "ns", BETTER_LOWER, "The 99th percentile of that latency within a round"},
     {"scale.destroy.rate", "1/s", BETTER_HIGHER, "Containers killed and deleted"},
-    {"scale.destroy.latency", "ns", BETTER_LOWER, "Killing and deleting one"},
-    {"scale.destroy.p99", "ns", BETTER_LOWER, "The 99th percentile of that within a round"},
+    {"scale.destroy.latency", "ns", BETTER_LOWER, "Killing and deleting one container"},
+    {"scale.destroy.p99", "ns", BETTER_LOWER, "The 99th percentile of that latency within a round"},
     {"scale.start.growth", "", BETTER_LOWER,
-     "Median start latency of the last quarter of the containers over that of the first"},
+     "Median start latency of the last quarter of containers, divided by that of the first"},
     {"scale.memory", "B", BETTER_LOWER, "One idle container, with its helpers and sandbox"},
     {0},
 };
 
-struct shape {
+/* One combination of --containers and --parallel. */
+struct load {
     size_t count, parallel;
 };
 
-static int check_room(uint64_t count, double bytes_each, struct error *err)
+static int check_memory(uint64_t count, double bytes_each, struct error *err)
 {
     AUTO_FREE char *what = xasprintf("%" PRIu64 " containers", count);
 
@@ -80,7 +82,7 @@ static int check(const struct run_settings *run, const void *settings, struct er
 
     (void)run;
     for (size_t i = 0; i < options->containers.count; i++)
-        if (check_room(options->containers.items[i], LEAST_IDLE_BYTES, err) < 0 ||
+        if (check_memory(options->containers.items[i], MIN_IDLE_BYTES, err) < 0 ||
             machine_reserve_descriptors(options->containers.items[i], err) < 0)
             return error_code(err);
     return 0;
@@ -92,11 +94,14 @@ static uint64_t round_estimate_ns(const void *settings)
     uint64_t total_ns = 0;
 
     for (size_t i = 0; i < options->containers.count; i++)
-        total_ns += options->containers.items[i] * CONTAINER_LIFE_NS + options->hold_ns;
+        total_ns += options->containers.items[i] * ESTIMATED_CONTAINER_NS + options->hold_ns;
     return total_ns * options->parallel.count;
 }
 
-/* Reports each failure once, and takes that container out of the batch. */
+/*
+ * Removes failed containers from the batch, and reports their errors. The latest error is held back
+ * in `last`, since the caller returns it if no container is left.
+ */
 static void drop_failures(struct trial *trial, struct batch *batch, const struct metric *metric,
                           struct error *last)
 {
@@ -115,7 +120,7 @@ static void drop_failures(struct trial *trial, struct batch *batch, const struct
     batch->count = kept;
 }
 
-/* Of the items from `first` up to `end`. */
+/* Returns a quantile of the latencies of the items from `first` up to `end`. */
 static double latency_quantile(const struct batch *batch, size_t first, size_t end, double fraction)
 {
     AUTO_FREE double *sorted = xcalloc(end - first, sizeof(*sorted));
@@ -126,15 +131,15 @@ static double latency_quantile(const struct batch *batch, size_t first, size_t e
     return stats_quantile(sorted, end - first, fraction);
 }
 
-/* Latencies are in the order of starting. A round with a failure has no rate. */
+/* Records the latencies in the order in which the containers began. No rate if one failed. */
 static void record_phase(struct trial *trial, const struct batch *batch, const struct metric *phase)
 {
-    const struct shape *shape = trial->arm->data;
+    const struct load *load = trial->arm->data;
     uint64_t end_ns = 0;
 
     for (size_t i = 0; i < batch->count; i++)
         end_ns = batch->items[i]->end_ns > end_ns ? batch->items[i]->end_ns : end_ns;
-    if (batch->count == shape->count)
+    if (batch->count == load->count)
         trial_record(trial, &phase[RATE],
                      (double)batch->count * NS_PER_S /
                          (double)(end_ns - batch->items[0]->begin_ns));
@@ -147,7 +152,7 @@ static void record_phase(struct trial *trial, const struct batch *batch, const s
         trial_record(trial, &phase[TAIL], round(latency_quantile(batch, 0, batch->count, 0.99)));
 }
 
-/* Only in sequence: starts that overlap are slow for each other's sake. */
+/* Only for --parallel 1: overlapping starts slow each other down, which would hide the growth. */
 static void record_growth(struct trial *trial, const struct batch *batch)
 {
     size_t count = batch->count, quarter = (count + 3) / 4;
@@ -187,7 +192,8 @@ static int hold(const struct batch *batch, uint64_t hold_ns, struct error *err)
     return 0;
 }
 
-static int live(struct trial *trial, struct batch *batch, uint64_t hold_ns, struct error *err)
+static int start_hold_destroy(struct trial *trial, struct batch *batch, uint64_t hold_ns,
+                              struct error *err)
 {
     struct error last = {0};
 
@@ -218,23 +224,23 @@ static int live(struct trial *trial, struct batch *batch, uint64_t hold_ns, stru
 static int measure(struct trial *trial, void *context, struct error *err)
 {
     const struct options *options = context;
-    const struct shape *shape = trial->arm->data;
+    const struct load *load = trial->arm->data;
     const struct session *session = trial_session(trial);
     const struct container_spec spec = {.argv = payload_hold};
-    AUTO_FREE struct batch_item *items = xcalloc(shape->count, sizeof(*items));
-    AUTO_FREE struct batch_item **pointers = xcalloc(shape->count, sizeof(struct batch_item *));
-    uint64_t crowding = 1 + (shape->parallel - 1) / (size_t)CPU_COUNT(&session->settings.cpus);
-    struct batch batch = {pointers, shape->count, shape->parallel,
-                          session->settings.timeout_ns * crowding, .await_payload = true};
+    AUTO_FREE struct batch_item *items = xcalloc(load->count, sizeof(*items));
+    AUTO_FREE struct batch_item **pointers = xcalloc(load->count, sizeof(struct batch_item *));
+    uint64_t starts_per_cpu = 1 + (load->parallel - 1) / (size_t)CPU_COUNT(&session->settings.cpus);
+    struct batch batch = {pointers, load->count, load->parallel,
+                          session->settings.timeout_ns * starts_per_cpu, .await_payload = true};
     int r = 0;
 
-    for (size_t i = 0; i < shape->count && r == 0; i++) {
+    for (size_t i = 0; i < load->count && r == 0; i++) {
         pointers[i] = &items[i];
         r = container_new(trial->arm->target, &spec, &items[i].container, err);
     }
     if (r == 0)
-        r = live(trial, &batch, options->hold_ns, err);
-    for (size_t i = 0; i < shape->count; i++)
+        r = start_hold_destroy(trial, &batch, options->hold_ns, err);
+    for (size_t i = 0; i < load->count; i++)
         container_free(items[i].container);
     if (r != -EOPNOTSUPP)
         return r;
@@ -244,7 +250,7 @@ static int measure(struct trial *trial, void *context, struct error *err)
     return 0;
 }
 
-static void add_arms(struct session *session, struct rounds *rounds, struct shape *shape)
+static void add_arms(struct session *session, struct rounds *rounds, struct load *load)
 {
     static const char *const in_params[] = {"containers", "parallel", NULL};
 
@@ -253,22 +259,22 @@ static void add_arms(struct session *session, struct rounds *rounds, struct shap
         AUTO_JSON json_object *params = json_object_new_object();
         struct error err;
 
-        json_set_int(params, SCALE_PARAM_CONTAINERS, (int64_t)shape->count);
-        json_set_int(params, "parallel", (int64_t)shape->parallel);
+        json_set_int(params, SCALE_PARAM_CONTAINERS, (int64_t)load->count);
+        json_set_int(params, "parallel", (int64_t)load->parallel);
         siblings_tell_apart(session, in_params, NULL, NULL, params);
-        if (target->guest_kernel && check_room(shape->count, LEAST_SANDBOX_BYTES, &err) < 0)
+        if (target->guest_kernel && check_memory(load->count, MIN_SANDBOX_BYTES, &err) < 0)
             recorder_report(&session->recorder, target, params, &err);
         else
-            rounds_add_arm(rounds, target, json_object_get(params), shape);
+            rounds_add_arm(rounds, target, json_object_get(params), load);
     }
 }
 
 static int run(struct session *session, const void *settings, struct error *err)
 {
     const struct options *options = settings;
-    AUTO_FREE struct shape *shapes =
-        xcalloc(options->containers.count * options->parallel.count, sizeof(*shapes));
-    struct shape *shape = shapes;
+    AUTO_FREE struct load *loads =
+        xcalloc(options->containers.count * options->parallel.count, sizeof(*loads));
+    struct load *load = loads;
     struct rounds rounds = {.title = "scale",
                             .measure = measure,
                             .context = (void *)options,
@@ -278,9 +284,9 @@ static int run(struct session *session, const void *settings, struct error *err)
                             .max_runs = 20};
 
     for (size_t i = 0; i < options->parallel.count; i++) {
-        for (size_t k = 0; k < options->containers.count; k++, shape++) {
-            *shape = (struct shape){options->containers.items[k], options->parallel.items[i]};
-            add_arms(session, &rounds, shape);
+        for (size_t k = 0; k < options->containers.count; k++, load++) {
+            *load = (struct load){options->containers.items[k], options->parallel.items[i]};
+            add_arms(session, &rounds, load);
         }
     }
     return session_run_rounds(session, &rounds, err);
