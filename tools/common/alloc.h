@@ -1,4 +1,4 @@
-/* Memory for the executables. None of these returns NULL: out of memory, they abort. */
+/* Allocation, growing arrays and string lists. These abort when memory runs out. */
 #pragma once
 
 #include <stdarg.h>
@@ -23,7 +23,7 @@ NEVER_NULL __attribute__((format(printf, 1, 2))) char *xasprintf(const char *for
 NEVER_NULL __attribute__((format(printf, 1, 0))) char *xvasprintf(const char *format,
                                                                   va_list arguments);
 
-/* Makes room for one more in an array of `count` that only this function has sized. */
+/* Makes room for one more element. The array must be NULL or come from this function. */
 NEVER_NULL void *array_grow(void *array, size_t count, size_t size);
 
 /* Adds a zeroed element to `array` and yields its address. */
@@ -44,7 +44,7 @@ void strings_add_all(struct strings *list, const char *const *texts);
 _Bool strings_contain(const struct strings *list, const char *text);
 NEVER_NULL char *strings_join(const struct strings *list, const char *separator);
 void strings_sort(struct strings *list);
-/* Numbers in them count by value: "9" comes before "10". */
+/* Compares runs of digits as numbers: "9" comes before "10". */
 void strings_sort_naturally(struct strings *list);
 void strings_clear(struct strings *list);
 #define AUTO_STRINGS __attribute__((cleanup(strings_clear)))

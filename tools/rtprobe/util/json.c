@@ -114,11 +114,6 @@ const char *json_text_or_empty(json_object *object, const char *key)
     return json_get_text(object, key) ?: "";
 }
 
-size_t json_length(json_object *array)
-{
-    return json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
-}
-
 json_object_iter json_member_at(struct lh_entry *entry)
 {
     if (!entry)

@@ -1,18 +1,12 @@
-/* json-c, with the few short forms that every writer needs. */
+/* Builds, reads and parses JSON with json-c. */
 #pragma once
 
-#include <json-c/json.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "common/alloc.h"
 #include "common/error.h"
-
-static inline void json_release(json_object **object)
-{
-    json_object_put(*object);
-}
-#define AUTO_JSON __attribute__((cleanup(json_release)))
+#include "common/json.h"
 
 /* A string that is valid UTF-8 whatever bytes `text` holds. */
 json_object *json_text(const char *text);
@@ -21,7 +15,7 @@ json_object *json_number(double number);
 /* An array of the strings in `texts`, which ends with NULL. */
 json_object *json_texts(const char *const *texts);
 
-/* Each takes over `value`, and json_set() and json_push() return it. */
+/* json_set() and json_push() take ownership of `value`, and return it. */
 json_object *json_set(json_object *object, const char *key, json_object *value);
 json_object *json_push(json_object *array, json_object *value);
 void json_set_text(json_object *object, const char *key, const char *text); /* NULL: no key */
@@ -38,7 +32,6 @@ json_object *json_get(json_object *object, const char *key, json_type type);
 const char *json_get_text(json_object *object, const char *key);
 int64_t json_get_int(json_object *object, const char *key);
 bool json_get_bool(json_object *object, const char *key);
-size_t json_length(json_object *array);
 /* As json_get_text(), with "" for NULL. */
 const char *json_text_or_empty(json_object *object, const char *key);
 
@@ -64,9 +57,9 @@ const char *json_text_or_empty(json_object *object, const char *key);
 json_object_iter json_first_member(json_object *object);
 json_object_iter json_member_at(struct lh_entry *entry);
 
-/* One whole JSON value, nested at most 64 deep. The error names the line. */
+/* Parses exactly one JSON value, nested at most 64 deep. The error names the line. */
 int json_parse(const char *text, size_t length, json_object **value, struct error *err);
 int json_read_file(const char *path, size_t limit_bytes, json_object **value, struct error *err);
 
-/* On one line; lives as long as `value` is unchanged. */
+/* The value as one line of text, which is valid until `value` changes. */
 const char *json_compact(json_object *value);
