@@ -42,10 +42,12 @@ static int begin_step(const struct sequence *sequence, struct slot *slot)
 /* Runs steps until one has to wait. Frees the slot after the last step, or after a failure. */
 static void run_steps(const struct sequence *sequence, struct slot *slot)
 {
+    const struct target *target = slot->item->container->target;
+
     for (; slot->step < sequence->step_count; slot->step++) {
         enum op step = sequence->steps[slot->step];
 
-        if (step != STEP_PAYLOAD && !(slot->item->container->target->ops & OP_BIT(step)))
+        if (step != STEP_PAYLOAD && !(target->ops & OP_BIT(step)))
             continue;
         int r = begin_step(sequence, slot);
         if (r < 0)
