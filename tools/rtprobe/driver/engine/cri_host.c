@@ -91,7 +91,7 @@ int cri_list_handlers(struct call *call, struct strings *names, struct error *er
 
 static int lacks_handler(struct call *call, struct error *err)
 {
-    const char *name = call->engine->runtime;
+    const char *name = call->engine->runtime, *handler = basename(name);
     AUTO_FREE char *path = runtime_likely_path(name);
     const char *shim = runtime_is_shim(name) ? name : known_runtime_named(name)->shim;
     AUTO_FREE char *settings =
@@ -103,10 +103,10 @@ static int lacks_handler(struct call *call, struct error *err)
             ? xasprintf(
                   "add [plugins.\"io.containerd.grpc.v1.cri\".containerd.runtimes.%s] with %s "
                   "to /etc/containerd/config.toml and restart containerd",
-                  basename(name), settings)
+                  handler, settings)
             : xasprintf("add [crio.runtime.runtimes.%s] with runtime_path = \"%s\" to a file in "
                         "/etc/crio/crio.conf.d and restart CRI-O",
-                        basename(name), path);
+                        handler, path);
 
     return engine_lacks_runtime(call, how, err);
 }

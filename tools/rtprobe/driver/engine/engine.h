@@ -196,8 +196,8 @@ json_object *podman_storage_environment(void);
 int podman_restart_service(struct engine *engine, json_object *storage, struct error *err);
 
 /* engine_container.c */
-int engine_prepare(struct target *target, struct container *container, struct error *err);
-int engine_release(struct container *container, struct error *err);
+int engine_prepare(struct target *target, struct container *base, struct error *err);
+int engine_release(struct container *base, struct error *err);
 /* Makes a FIFO in the container's directory, and opens it as `stream_fds[stream]`. */
 int fifo_open(struct engine_container *container, int stream, struct error *err);
 char *fifo_path(const struct engine_container *container, int stream);
