@@ -172,10 +172,9 @@ static void fill_pod(const struct job_template *template, json_object *pod, cons
     if (!json_get_text(env, "PATH"))
         json_set_text(env, "PATH", NODE_PATH);
     json_set_text(env, "RTPROBE_HOST_NAME", node);
-    json_object_object_foreach(env, name, value)
-    {
-        json_set(push_named(measure, "env", name), "value", literal(json_object_get_string(value)));
-    }
+    json_member_foreach (env, variable)
+        json_set(push_named(measure, "env", variable.key), "value",
+                 literal(json_object_get_string(variable.val)));
 }
 
 static json_object *add_metadata(const struct job_template *template, json_object *object)

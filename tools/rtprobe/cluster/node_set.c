@@ -15,9 +15,7 @@ int node_set_select(struct node_set *set, const char *selector, const struct str
 
     if (kubectl_list(set->kubectl, "nodes", flag, &items, err) < 0)
         return error_code(err);
-    for (size_t i = 0; i < json_length(items); i++) {
-        json_object *item = json_object_array_get_idx(items, i);
-
+    json_array_foreach (items, item) {
         if (strcmp(kube_text(item, "status.nodeInfo.operatingSystem"), "windows") != 0)
             strings_add(&found, kube_text(item, "metadata.name"));
     }

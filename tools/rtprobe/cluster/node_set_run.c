@@ -131,8 +131,7 @@ static int poll_pods(struct node_set *set, struct error *err)
 
     if (kubectl_list(set->kubectl, "pods", selector, &pods, err) < 0)
         return error_code(err);
-    for (size_t i = 0; i < json_length(pods); i++) {
-        json_object *pod = json_object_array_get_idx(pods, i);
+    json_array_foreach (pods, pod) {
         json_set(by_job, kube_text(pod, "metadata.labels.job-name"), json_object_get(pod));
     }
     for (size_t i = 0; i < set->started && !stop_requested(); i++) {
@@ -180,9 +179,8 @@ static void await_pods(const struct node_set *set, const char *selector)
 
         running = 0;
         kubectl_list(set->kubectl, "pods", selector, &pods, &ignored);
-        for (size_t i = 0; i < json_length(pods); i++)
-            running += kube_get(json_object_array_get_idx(pods, i), "status.initContainerStatuses",
-                                json_type_array) != NULL;
+        json_array_foreach (pods, pod)
+            running += kube_get(pod, "status.initContainerStatuses", json_type_array) != NULL;
         if (running)
             poll(NULL, 0, 500); /* sleep_for() would return at once after Ctrl-C */
     } while (running && nsi_clock_now_ns() < deadline_ns);

@@ -16,9 +16,9 @@ static json_object *container_state(json_object *pod, const char *list, const ch
     json_object *statuses = kube_get(pod, list, json_type_array);
 
     /* Search by name, because an admission webhook may have added containers. */
-    for (size_t i = 0; i < json_length(statuses); i++)
-        if (strcmp(kube_text(json_object_array_get_idx(statuses, i), "name"), name) == 0)
-            return json_get(json_object_array_get_idx(statuses, i), "state", json_type_object);
+    json_array_foreach (statuses, status)
+        if (strcmp(kube_text(status, "name"), name) == 0)
+            return json_get(status, "state", json_type_object);
     return NULL;
 }
 
@@ -34,8 +34,7 @@ static char *why_unscheduled(json_object *pod)
 {
     json_object *conditions = kube_get(pod, "status.conditions", json_type_array);
 
-    for (size_t i = 0; i < json_length(conditions); i++) {
-        json_object *condition = json_object_array_get_idx(conditions, i);
+    json_array_foreach (conditions, condition) {
         if (strcmp(kube_text(condition, "type"), "PodScheduled") == 0)
             return with_detail("was never scheduled", condition);
     }
@@ -69,7 +68,7 @@ enum pod_stage pod_stage(json_object *pod, char **why)
         *why = xstrdup("its pod was deleted or evicted");
     else if (*kube_text(pod, "status.reason") && strcmp(phase, "Failed") == 0)
         *why = with_detail("its pod failed", json_get(pod, "status", json_type_object));
-    else if (json_object_get_int(json_get(ended, "exitCode", json_type_int)) != 0)
+    else if (json_get_int(ended, "exitCode") != 0)
         *why = with_detail("its pod failed", ended);
     else if (strcmp(phase, "Failed") == 0 || strcmp(phase, "Succeeded") == 0)
         *why = with_detail("its pod ended before the result was collected",

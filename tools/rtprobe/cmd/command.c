@@ -46,10 +46,10 @@ void command_print_table(struct document *document, json_object *rows,
 
     for (const struct json_column *column = columns; column->key; column++)
         grid_column(&grid, column->title ?: column->key, ALIGN_LEFT);
-    for (size_t i = 0; i < json_length(rows); i++) {
+    json_array_foreach (rows, row) {
         grid_row(&grid);
         for (const struct json_column *column = columns; column->key; column++)
-            grid_cell(&grid, "%s", json_get_text(json_object_array_get_idx(rows, i), column->key));
+            grid_cell(&grid, "%s", json_get_text(row, column->key));
     }
     document_grid(document, &grid);
 }

@@ -1,3 +1,4 @@
+/* rtprobe pidcheck: checks containers' processes from the host, once or continuously. */
 #include "check/inspection.h"
 #include "check/policy.h"
 #include "check/watch.h"
@@ -14,20 +15,20 @@ struct pidcheck_options {
 
 static const struct option_def options[] = {
     {"root", OPTION_TEXTS, FIELD(roots), "DIR",
-     "A runtime's state directory, to search instead of the usual ones; may be repeated",
+     "A runtime's state directory, to search instead of the usual ones. Repeatable",
      .is_path = true},
     {"json", OPTION_FLAG, FIELD(json), NULL, "Write JSON; with --watch, one line for each finding"},
     {"tree", OPTION_FLAG, FIELD(tree), NULL, "Draw each container's processes"},
     {"strict", OPTION_FLAG, FIELD(strict), NULL, "Fail on warnings too"},
-    {"policy", OPTION_TEXT, FIELD(policy), "FILE", "YAML that allows findings, as for audit",
+    {"policy", OPTION_TEXT, FIELD(policy), "FILE", "A YAML file of accepted findings, as for audit",
      .is_path = true},
     {"allow-empty", OPTION_FLAG, FIELD(allow_empty), NULL,
-     "Succeed if no container is running; with --watch, wait for those named"},
+     "Succeed if no container is running; with --watch, wait for the named containers"},
     {"watch", OPTION_FLAG, FIELD(watch), NULL, "Keep running, and report findings as they arise"},
     {"duration", OPTION_DURATION, FIELD(duration_ns), "TIME", "Stop watching after this long",
      .min = 1e6},
     {"rescan", OPTION_DURATION, FIELD(rescan_ns), "TIME",
-     "While watching, look this often even if no event calls for it", .min = 1e7},
+     "With --watch, scan this often even if no kernel event arrives", .min = 1e7},
     {0},
 };
 

@@ -73,8 +73,8 @@ static void print_outline(json_object *outline)
         add_row(&grid, i + 1, json_object_array_get_idx(cells, i));
     document_grid(&document, &grid);
 
-    for (size_t i = 0; i < json_length(targets); i++)
-        strings_add(&names, json_object_get_string(json_object_array_get_idx(targets, i)));
+    json_array_foreach (targets, target)
+        strings_add(&names, json_object_get_string(target));
     AUTO_FREE char *joined = strings_join(&names, ", ");
     AUTO_FREE char *time = rough_time(outline);
     document_paragraph(&document, "%zu cell%s on %s. Estimated time: %s.", json_length(cells),

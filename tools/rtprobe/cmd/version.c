@@ -1,19 +1,9 @@
-#include <stdio.h>
-
+/* rtprobe version: prints the versions of rtprobe and of the runtimes and engines that it finds. */
 #include "cmd/command.h"
 #include "driver/driver.h"
-#include "report/document.h"
 #include "result/result.h"
 
-struct version_options {
-    bool json;
-};
-
-static const struct option_def options[] = {
-    {"json", OPTION_FLAG, offsetof(struct version_options, json), NULL,
-     "Print JSON, alone on stdout"},
-    {0},
-};
+static const struct json_column columns[] = {{"label", "target"}, {"version"}, {0}};
 
 static void add_found(json_object *targets, const struct driver *driver)
 {
@@ -31,24 +21,9 @@ static void add_found(json_object *targets, const struct driver *driver)
     }
 }
 
-static void print_targets(json_object *targets)
-{
-    AUTO_GRID struct grid grid = {0};
-
-    grid_column(&grid, "target", ALIGN_LEFT);
-    grid_column(&grid, "version", ALIGN_LEFT);
-    json_array_foreach (targets, target) {
-        grid_row(&grid);
-        grid_cell(&grid, "%s", json_get_text(target, "label"));
-        grid_cell(&grid, "%s", json_get_text(target, "version"));
-    }
-    puts("rtprobe " RTPROBE_VERSION "\n");
-    document_grid(&(struct document){&document_terminal, stdout}, &grid);
-}
-
 static enum exit_code run(struct invocation *invocation)
 {
-    const struct version_options *settings = invocation->options;
+    const bool *json = invocation->options;
     AUTO_JSON json_object *answer = command_new_answer(invocation->command);
 
     json_set_text(answer, "rtprobe", RTPROBE_VERSION);
@@ -57,18 +32,20 @@ static enum exit_code run(struct invocation *invocation)
     for (const struct driver *const *driver = drivers; *driver; driver++)
         add_found(targets, *driver);
 
-    if (settings->json)
+    if (*json) {
         puts(json_compact(answer));
-    else
-        print_targets(targets);
+    } else {
+        puts("rtprobe " RTPROBE_VERSION "\n");
+        command_print_table(&(struct document){&document_terminal, stdout}, targets, columns);
+    }
     return EXIT_CLEAN;
 }
 
 const struct command version_command = {
     .name = "version",
-    .summary = "Show our version, and the runtimes and engines found",
+    .summary = "Show rtprobe's version, and the runtimes and engines found",
     .examples = "rtprobe version\n",
-    .options = options,
-    .options_size = sizeof(struct version_options),
+    .options = json_only_options,
+    .options_size = sizeof(bool),
     .run = run,
 };

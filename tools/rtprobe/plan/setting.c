@@ -9,17 +9,12 @@
 
 #define MEBIBYTE (UINT64_C(1) << 20)
 
-bool setting_is_list(const struct option_def *def)
-{
-    return def->type == OPTION_TEXTS || def->type == OPTION_WORDS || def->type == OPTION_COUNTS;
-}
-
 static bool key_matches(const char *key, const struct option_def *def)
 {
     for (const char *name = def->name; *name; name++, key++)
         if (*name != (*key == '_' ? '-' : *key))
             return false;
-    return *key == '\0' || (setting_is_list(def) && strcmp(key, "s") == 0);
+    return *key == '\0' || (option_is_list(def) && strcmp(key, "s") == 0);
 }
 
 const struct option_def *setting_find(const struct option_def *defs, const char *key)
@@ -91,7 +86,7 @@ static bool may_be_one_number(const struct option_def *def, const char *text)
     static const char grouped[] = "+([0-9])+(,[0-9][0-9][0-9])*([!0-9,])";
     static const char decimal[] = "+([0-9]),+([0-9])*([!0-9,])";
 
-    if (setting_is_list(def) || def->type == OPTION_TEXT || def->type == OPTION_FLAG ||
+    if (option_is_list(def) || def->type == OPTION_TEXT || def->type == OPTION_FLAG ||
         strlen(text) > 32)
         return false;
     return fnmatch(grouped, text, FNM_EXTMATCH) == 0 ||
@@ -154,7 +149,7 @@ int setting_read(const struct option_def *def, const struct yaml_value *value,
 {
     if (read_item(def, value, items, err) < 0)
         return error_code(err);
-    if (items->texts.count == 0 && !setting_is_list(def))
+    if (items->texts.count == 0 && !option_is_list(def))
         return yaml_fail(value, err, "%s has no value", def->name);
     return 0;
 }

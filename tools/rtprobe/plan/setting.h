@@ -6,8 +6,6 @@
 
 #define SETTING_MAX_ITEMS 1000
 
-bool setting_is_list(const struct option_def *def);
-
 /* Finds the option for a key. A key may use _ for -, and that of a list may add a final "s". */
 const struct option_def *setting_find(const struct option_def *defs, const char *key);
 /* Returns the option's name with _ for -. The caller frees it. */

@@ -22,14 +22,8 @@ static struct series_key key_of(const struct trial *trial, const struct metric *
 
 static void add_params(json_object *to, json_object *from)
 {
-    json_object_iter member;
-
-    if (!from)
-        return;
-    json_object_object_foreachC(from, member)
-    {
+    json_member_foreach (from, member)
         json_set(to, member.key, json_object_get(member.val));
-    }
 }
 
 static struct series *series_of(struct trial *trial, const struct metric *metric,

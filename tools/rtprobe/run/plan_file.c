@@ -52,7 +52,7 @@ static int read_setting(const struct plan_file *file, const struct option_def *d
         strings_clear(&items.texts);
         strings_add(&items.texts, joined);
     }
-    if (items.texts.count > 1 && !setting_is_list(def))
+    if (items.texts.count > 1 && !option_is_list(def))
         return yaml_fail(value, err, "%s takes one value", def->name);
     return setting_store(def, &items, 0, items.texts.count, values, err);
 }

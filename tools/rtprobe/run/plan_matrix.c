@@ -38,7 +38,7 @@ static void entry_clear(struct entry *entry)
 
 static size_t axis_length(const struct axis *axis)
 {
-    return setting_is_list(axis->def) ? 1 : axis->items.texts.count;
+    return option_is_list(axis->def) ? 1 : axis->items.texts.count;
 }
 
 static int check_keys(const struct entry *entry, struct error *err)
@@ -113,7 +113,7 @@ static int add_cell(struct plan_file *file, const struct entry *entry, size_t nu
     for (size_t i = entry->axis_count; i-- > 0;) {
         const struct axis *axis = &entry->axes[i];
         size_t first = number % axis_length(axis);
-        size_t end = setting_is_list(axis->def) ? axis->items.texts.count : first + 1;
+        size_t end = option_is_list(axis->def) ? axis->items.texts.count : first + 1;
 
         number /= axis_length(axis);
         if (setting_store(axis->def, &axis->items, first, end,
@@ -239,7 +239,7 @@ void matrix_name_cells(struct plan_file *file)
         for (const struct option_def *def = cell->suite->options; def && def->name; def++) {
             bool varies = false;
 
-            for (size_t j = 0; j < plan->cell_count && !varies && !setting_is_list(def); j++)
+            for (size_t j = 0; j < plan->cell_count && !varies && !option_is_list(def); j++)
                 varies = overlaps[j] && values_differ(def, cell->options, plan->cells[j].options);
             if (!varies)
                 continue;

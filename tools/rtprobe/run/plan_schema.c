@@ -68,7 +68,7 @@ static void add_key(json_object *schema, const char *key, const struct option_de
         return;
     }
     json_set(properties, key, describe(def, with_choices));
-    if (setting_is_list(def) && key[strlen(key) - 1] != 's')
+    if (option_is_list(def) && key[strlen(key) - 1] != 's')
         json_set(properties, plural, describe(def, with_choices));
 }
 

@@ -66,9 +66,8 @@ static int read_earlier(struct runner *runner, const char *path, struct error *e
         return error_set(err, EINVAL, "cannot resume %s: the seed has changed", path);
     plan->seed = seed;
     runner->done = json_object_get_uint64(json_get(outline, "done", json_type_int));
-    runner->incomplete =
-        json_object_get_boolean(json_get(outline, "incomplete", json_type_boolean));
-    runner->finding = json_object_get_boolean(json_get(outline, "finding", json_type_boolean));
+    runner->incomplete = json_get_bool(outline, "incomplete");
+    runner->finding = json_get_bool(outline, "finding");
     return 0;
 }
 
@@ -173,11 +172,9 @@ static void merge_settings(struct result *whole, const struct result *part, cons
     json_object *known = json_get(all, suite, json_type_object);
     json_object *common = json_object_new_object();
 
-    json_object_object_foreach(own, key, value)
-    {
-        if (!known || json_object_equal(value, json_object_object_get(known, key)))
-            json_set(common, key, json_object_get(value));
-    }
+    json_member_foreach (own, setting)
+        if (!known || json_object_equal(setting.val, json_object_object_get(known, setting.key)))
+            json_set(common, setting.key, json_object_get(setting.val));
     json_set(all, suite, common);
 }
 
@@ -216,8 +213,7 @@ static int check_same(const struct result *earlier, const struct result *now, co
 {
     json_object *entries = json_get(earlier->document, list, json_type_array);
 
-    for (size_t i = 0; i < json_length(entries); i++) {
-        json_object *entry = json_object_array_get_idx(entries, i);
+    json_array_foreach (entries, entry) {
         const char *name = json_get_text(entry, key);
         json_object *present = result_entry(now, list, key, name);
         AUTO_JSON json_object *old = conditions_of(entry);

@@ -17,7 +17,7 @@ const struct option_def *option_find(const struct option_def *defs, const char *
     return NULL;
 }
 
-static bool is_list(const struct option_def *def)
+bool option_is_list(const struct option_def *def)
 {
     return def->type == OPTION_TEXTS || def->type == OPTION_WORDS || def->type == OPTION_COUNTS;
 }
@@ -185,7 +185,7 @@ static void set_fallback(const struct option_def *def, void *values)
 void options_init(const struct option_def *defs, void *values)
 {
     for (; defs && defs->name; defs++)
-        if (!is_list(defs))
+        if (!option_is_list(defs))
             set_fallback(defs, values);
 }
 
@@ -194,7 +194,7 @@ void options_finish(const struct option_def *defs, void *values)
     for (; defs && defs->name; defs++) {
         const void *field = (char *)values + defs->offset;
 
-        if (is_list(defs) &&
+        if (option_is_list(defs) &&
             (defs->type == OPTION_COUNTS ? ((const struct counts *)field)->count
                                          : ((const struct strings *)field)->count) == 0)
             set_fallback(defs, values);
@@ -212,7 +212,7 @@ void options_clear(const struct option_def *defs, void *values)
         } else if (defs->type == OPTION_COUNTS) {
             free(((struct counts *)field)->items);
             *(struct counts *)field = (struct counts){0};
-        } else if (is_list(defs)) {
+        } else if (option_is_list(defs)) {
             strings_clear(field);
         }
     }
@@ -233,7 +233,7 @@ void option_format(const struct option_def *def, const void *values, struct stri
     } else if (def->type == OPTION_COUNTS) {
         for (size_t i = 0; i < counts->count; i++)
             strings_addf(texts, "%" PRIu64, counts->items[i]);
-    } else if (is_list(def)) {
+    } else if (option_is_list(def)) {
         strings_add_all(texts, strings_argv(field));
     } else {
         const double *real = field;

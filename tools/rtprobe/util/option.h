@@ -47,6 +47,7 @@ struct option_group {
 };
 
 const struct option_def *option_find(const struct option_def *defs, const char *name);
+bool option_is_list(const struct option_def *def);
 
 /* Parses and stores one value. The error does not name the option. */
 int option_set(const struct option_def *def, void *values, const char *text, struct error *err);

@@ -17,7 +17,7 @@ static const struct option_def options[] = {
      .type = OPTION_DURATION,
      .offset = offsetof(struct kernel_options, gap_ns),
      .placeholder = "TIME",
-     .help = "How long to idle before each cgroup operation that is not back to back",
+     .help = "Idle time before each cgroup operation, except in the back-to-back measurements",
      .fallback = "100ms",
      .max = 60e9},
     {0},

@@ -20,7 +20,8 @@
 #define FIELD(name) offsetof(struct limits_options, name)
 
 static const struct option_def option_defs[] = {
-    {"tests", OPTION_WORDS, FIELD(tests), "TEST,...", "The limits to try", "cpu,update,memory,pids",
+    {"tests", OPTION_WORDS, FIELD(tests), "TEST,...", "The limits to test",
+     "cpu,update,memory,pids",
      .choices = (const char *const[]){"cpu", LIMITS_UPDATE, "memory", "pids", NULL}},
     {"cpu-quota", OPTION_DURATION, FIELD(quota_ns), "TIME", "CPU time allowed in each period",
      "1ms", .min = MIN_QUOTA_NS, .max = 1000e9},

@@ -36,7 +36,7 @@ static const struct option_def network_option_defs[] = {
     {"interface", OPTION_TEXT, FIELD(interface), "LINK",
      "With --half: the Ethernet link that leads to the other machine"},
     {"wait", OPTION_DURATION, FIELD(wait_ns), "TIME",
-     "With --half: how long to wait for the other half", "300s", .min = 1e6, .max = 86400e9},
+     "With --half: how long to wait for the other machine", "300s", .min = 1e6, .max = 86400e9},
     {0},
 };
 
