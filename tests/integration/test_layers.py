@@ -16,8 +16,8 @@ SUITES = sorted(path.name for path in (TOOLS / "rtprobe/suite").iterdir() if pat
 # For each directory, the others that it may include, besides common/ and util/. A new edge must
 # point to a lower row of the table in docs/architecture.md. Remove an edge with its last use.
 ALLOWED = {
-    "rtprobe": "cmd driver host report suite",
-    "cmd": "check check/audit cluster driver host plan report result run stats suite suite/network",
+    "rtprobe": "cmd driver host report run suite",
+    "cmd": "check check/audit cluster driver host plan report result run stats suite",
     "run": "driver host host/net image plan report result suite trace",
     "cluster": "result rtjob",
     "suite/explain": "driver report result suite trace",
