@@ -35,11 +35,11 @@ static const char *const phase_names[] = {OP_TABLE(PHASE_NAME, OP_TABLE_IGNORE) 
 
 static const struct option_def explain_option_defs[] = {
     {"phases", OPTION_WORDS, offsetof(struct explain_options, phases), "LIST",
-     "The phases to explain; all that a target has, if not given", .choices = phase_names},
+     "The phases to explain. Default: all that the target has", .choices = phase_names},
     {"gap", OPTION_DURATION, offsetof(struct explain_options, gap_ns), "TIME",
      "Idle time before each container, as for lifecycle", SCENARIO_DEFAULT_GAP, .max = 60e9},
     {"resolution", OPTION_COUNT, offsetof(struct explain_options, resolution), "N",
-     "Draw steps shorter than an Nth of their phase together", "500", .min = 1, .max = 1e9},
+     "In the waterfall, merge steps shorter than 1/N of their phase", "500", .min = 1, .max = 1e9},
     {"buffer", OPTION_SIZE, offsetof(struct explain_options, buffer_bytes), "SIZE",
      "The trace buffer of each CPU; raise it if events are lost", .min = 4096, .max = 1 << 30},
     {0},
