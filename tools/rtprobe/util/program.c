@@ -14,6 +14,7 @@
 
 #include "common/alloc.h"
 #include "common/file.h"
+#include "common/process.h"
 #include "util/quantity.h"
 #include "util/stop.h"
 #include "util/text.h"
@@ -166,17 +167,6 @@ char *last_line_of(int fd)
     return xstrndup(line, length < LINE_LIMIT ? length : LINE_LIMIT);
 }
 
-static int wait_through_signals(struct nsi_child *child, uint64_t deadline_ns, bool stoppable,
-                                struct nsi_exit *ended)
-{
-    int r;
-
-    do
-        r = stoppable && stop_requested() ? -ECANCELED : nsi_child_wait(child, deadline_ns, ended);
-    while (r == -EINTR);
-    return r;
-}
-
 static int check_exit(const char *name, int status, int errors_fd, struct error *err)
 {
     if (log_is_flooded(errors_fd))
@@ -196,7 +186,6 @@ int program_run(const struct program *program, char **output, struct error *err)
     AUTO_FREE char *path = NULL;
     struct nsi_spawn spawn = NSI_SPAWN_INIT;
     struct nsi_child child;
-    struct nsi_exit ended;
 
     if (program_find(name, &path, err) < 0)
         return error_code(err);
@@ -221,16 +210,18 @@ int program_run(const struct program *program, char **output, struct error *err)
     if (r < 0)
         return error_set(err, -r, "cannot run %s: %s", path, strerror(-r));
 
-    r = wait_through_signals(&child, child.exec_ns + timeout_ns, program->stoppable, &ended);
+    AUTO_CLOSE int pidfd = child.pidfd;
+    const struct deadline deadline = {child.exec_ns + timeout_ns, -1, program->stoppable};
+    r = deadline_wait(&deadline, pidfd, POLLIN);
     if (r < 0) {
         kill(-child.pid, SIGKILL); /* its process group; the PID is not reused until reaped */
-        wait_through_signals(&child, UINT64_MAX, false, &ended);
+        process_kill(pidfd);
         if (r == -ECANCELED)
             return error_set(err, ECANCELED, "%s was interrupted", name);
         return error_set(err, ETIMEDOUT, "%s did not finish in %s", name,
                          format_quantity((double)timeout_ns, "ns").text);
     }
-    if (check_exit(name, ended.status, errors, err) < 0)
+    if (check_exit(name, process_reap(pidfd), errors, err) < 0)
         return error_code(err);
 
     if (ftruncate(out, lseek(out, 0, SEEK_CUR)) < 0 || lseek(out, 0, SEEK_SET) < 0)
