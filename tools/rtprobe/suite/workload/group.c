@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/file.h"
-#include "driver/usage.h"
 #include "util/cpus.h"
 #include "util/quantity.h"
 
@@ -140,6 +139,7 @@ int group_run(struct worker_group *group, struct target *target, struct error *e
 {
     const struct job *job = &group->spec->job;
 
+    group->timeout_ns = work_timeout_ns(group->spec);
     group->unresolved = xcalloc(group->metrics->count, sizeof(*group->unresolved));
     if (open_members(group, target, err) < 0)
         return error_code(err);
@@ -149,7 +149,7 @@ int group_run(struct worker_group *group, struct target *target, struct error *e
                           scaled_timeout_ns(job, (double)job->run->timeout_ns)};
     for (size_t i = 0; i < group->count; i++)
         items[i] = &group->members[i].worker.item;
-    if (batch_start(&batch, err) < 0 || group_work(group, work_timeout_ns(group->spec), err) < 0)
+    if (batch_start(&batch, err) < 0 || group_work(group, err) < 0)
         return error_code(err);
     for (size_t i = 0; i < group->count; i++)
         explain_failure(&group->members[i]);

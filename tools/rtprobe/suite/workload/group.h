@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "driver/usage.h"
 #include "suite/worker.h"
 #include "suite/workload/workload.h"
 
@@ -38,6 +39,10 @@ struct group_member {
     size_t run_count;
     struct error failure; /* `code` is 0 if the runs are valid */
     bool oom_killed;
+
+    bool measuring;       /* a measured run is under way */
+    struct usage before;  /* the counters when that run began */
+    uint64_t deadline_ns; /* for the outstanding reply */
 };
 
 struct worker_group {
@@ -45,8 +50,9 @@ struct worker_group {
     const struct metrics *metrics;
     struct group_member *members; /* the measured ones, and then the neighbours */
     size_t count;
-    uint64_t barrier_ns;
-    char **unresolved; /* for each metric: why the tool gave no figure, or NULL */
+    uint64_t barrier_ns; /* when the measured runs were released */
+    uint64_t timeout_ns; /* for each set-up and each run */
+    char **unresolved;   /* for each metric: why the tool gave no figure, or NULL */
     struct error destroy_failure;
 };
 
@@ -77,8 +83,8 @@ int group_spec_place(const struct group_spec *spec, cpu_set_t *sets, struct erro
 int group_run(struct worker_group *group, struct target *target, struct error *err);
 void group_clear(struct worker_group *group);
 
-/* The middle part of group_run(). `timeout_ns` applies to each set-up and each run. */
-int group_work(struct worker_group *group, uint64_t timeout_ns, struct error *err);
+/* The part of group_run() between starting and destroying the containers. */
+int group_work(struct worker_group *group, struct error *err);
 
 /*
  * Records the samples and the entries of "workload_runs". `sequence` counts a worker's containers

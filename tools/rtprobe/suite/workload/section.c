@@ -43,11 +43,11 @@ static bool is_redundant(const struct losses *losses, const struct loss *loss)
 
 static void add_speed_cell(struct grid *grid, const struct loss *loss, size_t column)
 {
+    if (isnan(loss->normalised))
+        return;
     while (grid->rows[grid->row_count - 1].cells.count < column)
         grid_cell(grid, "%s", "");
-    if (isnan(loss->normalised))
-        grid_cell(grid, "%s", "");
-    else if (loss->is_solo || isnan(loss->loss))
+    if (loss->is_solo || isnan(loss->loss))
         grid_cell(grid, "%.2f", loss->normalised);
     else
         grid_cell(grid, "%.2f (%+.0f%%)", loss->normalised, change_percent(loss));
