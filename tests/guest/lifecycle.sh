@@ -12,3 +12,18 @@ for target in builtin runc crun; do
         '.["lifecycle.total.cpu"] / .["lifecycle.total"] | between(0.01; 2)' \
         '.["lifecycle.total.memory"] | between(64 * 1024; 256 * 1024 * 1024)'
 done
+
+# A runtime that chooses its own cgroup, as it does under systemd.
+cat >moving <<'SCRIPT'
+#!/bin/sh
+for id; do [ "$previous" = --bundle ] && config=$id/config.json; previous=$id; done
+[ -z "$config" ] || sed -i "s|\"cgroupsPath\":\"[^\"]*|\"cgroupsPath\":\"/runc-$id.scope|" "$config"
+exec runc "$@"
+SCRIPT
+chmod +x moving
+rtprobe lifecycle --runtime ./moving --runs 1 --warmup 0 --gap 0 --timeout 120 \
+    --filter 'lifecycle.total*' --json >moved.json
+assert_json moved.json '.errors == []' \
+    'any(.series[]; .metric == "lifecycle.total.cpu" and .median > 0)' \
+    'any(.skipped[]; .metric == "lifecycle.total.memory" and (.reason | test("two cgroups")))'
+[ -z "$(find /sys/fs/cgroup -name 'runc-*.scope')" ]
