@@ -1,77 +1,52 @@
 /* The commands that run one suite each. They take their flags from the suite's option table. */
 #include "cmd/measure.h"
 
-extern const struct suite lifecycle_suite, kernel_suite, explain_suite, workload_suite, scale_suite,
-    limits_suite, network_suite;
+#define SUITE_COMMAND(id, ...)                                                                     \
+    extern const struct suite id##_suite;                                                          \
+    const struct command id##_command = {#id, .suite = &id##_suite, .run = measure_command,        \
+                                         __VA_ARGS__}
 
-const struct command lifecycle_command = {
-    .name = "lifecycle",
+SUITE_COMMAND(
+    lifecycle,
     .summary = "Time each phase of the container lifecycle, with its CPU and memory cost",
     .examples =
         "rtprobe lifecycle --runtime youki --runtime crun --runtime runc\n"
         "rtprobe lifecycle --runtime old=/opt/runc-1.1 --runtime new=./runc --fail-if-worse 5%\n"
-        "rtprobe lifecycle --runtime crun --vary seccomp --output results\n",
-    .suite = &lifecycle_suite,
-    .run = measure_command,
-};
+        "rtprobe lifecycle --runtime crun --vary seccomp --output results\n");
 
-const struct command kernel_command = {
-    .name = "kernel",
-    .summary = "Time clone, exec, setns and other system calls, without a runtime",
-    .examples = "rtprobe kernel\n"
-                "rtprobe kernel --filter 'kernel.cgroup.*' --gap 500ms\n"
-                "rtprobe kernel --filter kernel.exec --cpus 0 --runs 1000 --json\n",
-    .suite = &kernel_suite,
-    .run = measure_command,
-};
+SUITE_COMMAND(kernel,
+              .summary = "Time clone, exec, setns and other system calls, without a runtime",
+              .examples = "rtprobe kernel\n"
+                          "rtprobe kernel --filter 'kernel.cgroup.*' --gap 500ms\n"
+                          "rtprobe kernel --filter kernel.exec --cpus 0 --runs 1000 --json\n");
 
-const struct command explain_command = {
-    .name = "explain",
-    .summary = "Trace lifecycles, and show where each runtime's time goes",
+SUITE_COMMAND(
+    explain, .summary = "Trace lifecycles, and show where each runtime's time goes",
     .examples = "rtprobe explain --runtime runc\n"
                 "rtprobe explain --runtime crun --runtime runc --phases create,start,kill,delete\n"
-                "rtprobe explain --runtime youki --phases kill --resolution 1e6 --output why\n",
-    .suite = &explain_suite,
-    .run = measure_command,
-};
+                "rtprobe explain --runtime youki --phases kill --resolution 1e6 --output why\n");
 
-const struct command workload_command = {
-    .name = "workload",
-    .summary = "Measure work inside containers, alone and many at once",
-    .operands = "[NAME]...",
-    .examples = "rtprobe workload stream linpack --runtime runc --runtime runsc\n"
-                "rtprobe workload stream --containers 1,10,40 --runtime runc --runtime host\n"
-                "rtprobe workload sysbench-fileio --storage rootfs,bind,tmpfs\n"
-                "rtprobe workload linpack --neighbour stream --placement cores\n"
-                "rtprobe workload sum --command 'sha256sum blob' --copy blob\n",
-    .suite = &workload_suite,
-    .run = measure_command,
-};
+SUITE_COMMAND(workload, .summary = "Measure work inside containers, alone and many at once",
+              .operands = "[NAME]...",
+              .examples =
+                  "rtprobe workload stream linpack --runtime runc --runtime runsc\n"
+                  "rtprobe workload stream --containers 1,10,40 --runtime runc --runtime host\n"
+                  "rtprobe workload sysbench-fileio --storage rootfs,bind,tmpfs\n"
+                  "rtprobe workload linpack --neighbour stream --placement cores\n"
+                  "rtprobe workload sum --command 'sha256sum blob' --copy blob\n");
 
-const struct command scale_command = {
-    .name = "scale",
-    .summary = "Start, hold and destroy many containers",
-    .examples = "rtprobe scale\n"
-                "rtprobe scale --containers 250 --parallel 1,16 --runtime runc --runtime crun\n",
-    .suite = &scale_suite,
-    .run = measure_command,
-};
+SUITE_COMMAND(scale, .summary = "Start, hold and destroy many containers",
+              .examples =
+                  "rtprobe scale\n"
+                  "rtprobe scale --containers 250 --parallel 1,16 --runtime runc --runtime crun\n");
 
-const struct command limits_command = {
-    .name = "limits",
-    .summary = "Check that CPU, memory and process limits hold",
-    .examples = "rtprobe limits\n"
-                "rtprobe limits --tests cpu,update --window 5s --runtime runc --runtime runsc\n",
-    .suite = &limits_suite,
-    .run = measure_command,
-};
+SUITE_COMMAND(limits, .summary = "Check that CPU, memory and process limits hold",
+              .examples =
+                  "rtprobe limits\n"
+                  "rtprobe limits --tests cpu,update --window 5s --runtime runc --runtime runsc\n");
 
-const struct command network_command = {
-    .name = "network",
-    .summary = "Measure bandwidth and latency on each kind of network",
+SUITE_COMMAND(
+    network, .summary = "Measure bandwidth and latency on each kind of network",
     .examples = "rtprobe network --runtime runc --runtime runsc\n"
                 "rtprobe network --pair overlay --pair host:bridge --stress --output results\n"
-                "rtprobe network --runtime runc --half server --interface eth0 --output server\n",
-    .suite = &network_suite,
-    .run = measure_command,
-};
+                "rtprobe network --runtime runc --half server --interface eth0 --output server\n");
