@@ -37,8 +37,6 @@ static const char skeleton[] =
     "  'affinity': {'nodeAffinity': {'requiredDuringSchedulingIgnoredDuringExecution': {"
     "   'nodeSelectorTerms': [{'matchFields': [{'key': 'metadata.name', 'operator': 'In'}]}]}}},"
     "  'initContainers': [{'name': 'measure', 'securityContext': {'privileged': true},"
-    "   'env': [{'name': 'RTPROBE_POD_UID',"
-    "            'valueFrom': {'fieldRef': {'fieldPath': 'metadata.uid'}}}],"
     "   'volumeMounts': [{'name': 'job', 'mountPath': '" JOB_DIR "'},"
     "                    {'name': 'plan', 'mountPath': '" JOB_PLAN_DIR "'}]}],"
     "  'containers': [{'name': '" JOB_HOLDER "',"
@@ -175,6 +173,8 @@ static void fill_pod(const struct job_template *template, json_object *pod, cons
     json_member_foreach (env, variable)
         json_set(push_named(measure, "env", variable.key), "value",
                  literal(json_object_get_string(variable.val)));
+    json_set(push_named(measure, "env", "RTPROBE_POD_UID"), "valueFrom",
+             json_tokener_parse("{'fieldRef': {'fieldPath': 'metadata.uid'}}"));
 }
 
 static json_object *add_metadata(const struct job_template *template, json_object *object)
