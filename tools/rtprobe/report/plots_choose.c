@@ -95,16 +95,6 @@ static bool draw_samples(const struct drawing *drawing, const struct group *grou
     return samples > 2;
 }
 
-/* NAN unless the param is a number. */
-static double number_in(const struct group *group, const char *param)
-{
-    json_object *value = json_object_object_get(group->params, param);
-
-    return json_object_is_type(value, json_type_int) || json_object_is_type(value, json_type_double)
-               ? json_object_get_double(value)
-               : NAN;
-}
-
 /* The group's params as text, without `param`. The caller frees it. */
 static char *other_params(const struct group *group, const char *param)
 {
@@ -127,13 +117,14 @@ static void draw_against(struct drawing *drawing, size_t first, const char *para
     AUTO_FREE size_t *members = NULL;
     size_t count = 0;
 
-    if (drawing->drawn[first] || isnan(number_in(&groups[first], param)))
+    if (drawing->drawn[first] || isnan(json_get_number(groups[first].params, param)))
         return;
     AUTO_FREE char *others = other_params(&groups[first], param);
     for (size_t i = first; i < table->count && strcmp(groups[i].metric, groups[first].metric) == 0;
          i++) {
         AUTO_FREE char *own = other_params(&groups[i], param);
-        if (!drawing->drawn[i] && !isnan(number_in(&groups[i], param)) && strcmp(own, others) == 0)
+        if (!drawing->drawn[i] && !isnan(json_get_number(groups[i].params, param)) &&
+            strcmp(own, others) == 0)
             *ARRAY_APPEND(members, count) = i;
     }
     if (count < least)
@@ -146,7 +137,7 @@ static void draw_against(struct drawing *drawing, size_t first, const char *para
     for (size_t i = 0; i < drawing->targets.count; i++) {
         for (size_t j = 0; j < count; j++) {
             struct chart_point point = median_point(&groups[members[j]], drawing->targets.items[i]);
-            point.x = number_in(&groups[members[j]], param);
+            point.x = json_get_number(groups[members[j]].params, param);
             chart_add_point(chart, point);
             drawing->drawn[members[j]] = true;
         }

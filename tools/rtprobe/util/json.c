@@ -104,6 +104,14 @@ int64_t json_get_int(json_object *object, const char *key)
     return json_object_get_int64(json_get(object, key, json_type_int));
 }
 
+double json_get_number(json_object *object, const char *key)
+{
+    json_object *value =
+        json_get(object, key, json_type_int) ?: json_get(object, key, json_type_double);
+
+    return value ? json_object_get_double(value) : NAN;
+}
+
 bool json_get_bool(json_object *object, const char *key)
 {
     return json_object_get_boolean(json_get(object, key, json_type_boolean));

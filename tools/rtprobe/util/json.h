@@ -34,6 +34,8 @@ int64_t json_get_int(json_object *object, const char *key);
 bool json_get_bool(json_object *object, const char *key);
 /* As json_get_text(), with "" for NULL. */
 const char *json_text_or_empty(json_object *object, const char *key);
+/* An integer or a double; NAN if the key is missing or of another type. */
+double json_get_number(json_object *object, const char *key);
 
 /*
  * Declares `json_object *item` and runs the next statement for each element of `array`, or not at

@@ -68,15 +68,6 @@ void traffic_client_argv(const struct traffic *traffic, uint32_t server, struct 
     }
 }
 
-/* NAN if the key is missing or is not a number. */
-static double number_in(json_object *object, const char *key)
-{
-    json_object *value = json_get(object, key, json_type_double);
-
-    value = value ? value : json_get(object, key, json_type_int);
-    return value ? json_object_get_double(value) : NAN;
-}
-
 static bool is_plausible(double number)
 {
     return number > 0 && number < 1e18;
@@ -88,9 +79,9 @@ static double retransmits_in(json_object *end)
     json_object *streams = json_get(end, "streams", json_type_array);
     json_object *stream = json_length(streams) ? json_object_array_get_idx(streams, 0) : NULL;
     json_object *sender = json_get(stream, "sender", json_type_object);
-    double retransmits = number_in(sender, "retransmits");
+    double retransmits = json_get_number(sender, "retransmits");
 
-    return number_in(sender, "max_snd_cwnd") > 0 && retransmits >= 0 && isfinite(retransmits)
+    return json_get_number(sender, "max_snd_cwnd") > 0 && retransmits >= 0 && isfinite(retransmits)
                ? retransmits
                : -1;
 }
@@ -120,7 +111,8 @@ int iperf_parse(const char *text, struct iperf_report *report, struct error *err
     json_object *end = json_get(document, "end", json_type_object);
     json_object *received = json_get(end, "sum_received", json_type_object);
     const char *congestion = json_get_text(end, "sender_tcp_congestion");
-    double rate = number_in(received, "bits_per_second"), bytes = number_in(received, "bytes");
+    double rate = json_get_number(received, "bits_per_second");
+    double bytes = json_get_number(received, "bytes");
     if (!is_plausible(rate) || !is_plausible(bytes) || bytes < 1)
         return error_set(err, EPROTO,
                          "the server received nothing; on a busy machine, raise --duration");

@@ -25,18 +25,10 @@ static const struct {
     {"oom_kills"},
 };
 
-static double number_at(json_object *entry, const char *key)
-{
-    json_object *number =
-        json_get(entry, key, json_type_int) ?: json_get(entry, key, json_type_double);
-
-    return number ? json_object_get_double(number) : NAN;
-}
-
 static double profile_at(json_object *entry, size_t column)
 {
-    return number_at(json_get(entry, WORKLOAD_PROFILE, json_type_object),
-                     profile_columns[column].key);
+    return json_get_number(json_get(entry, WORKLOAD_PROFILE, json_type_object),
+                           profile_columns[column].key);
 }
 
 static char *entry_params(json_object *entry)
@@ -139,7 +131,7 @@ static void write_row(FILE *out, json_object *entry, const char *metric, double 
     csv_write_text(out, json_text_or_empty(entry, WORKLOAD_NAME), ',');
     csv_write_text(out, params, ',');
     for (size_t i = 0; i < ARRAY_SIZE(positions); i++)
-        csv_write_number(out, number_at(entry, positions[i]), ',');
+        csv_write_number(out, json_get_number(entry, positions[i]), ',');
     csv_write_text(out, json_text_or_empty(entry, WORKLOAD_CPUS), ',');
     csv_write_text(out, json_text_or_empty(entry, WORKLOAD_STATUS), ',');
     csv_write_text(out, metric, ',');
@@ -160,7 +152,7 @@ static void write_entry(FILE *out, json_object *entry)
     }
     json_object_object_foreachC(values, value)
     {
-        write_row(out, entry, value.key, number_at(values, value.key));
+        write_row(out, entry, value.key, json_get_number(values, value.key));
     }
 }
 
