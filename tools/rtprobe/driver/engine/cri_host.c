@@ -124,9 +124,7 @@ static int read_handler(struct engine *engine, const Cri__Status *status, struct
     json_set_text(engine->info, "shim", shim);
     engine->guest_kernel = known_runtime_named(shim)->own_kernel;
     engine->cgroup_parent =
-        json_object_get_boolean(json_get(options, "SystemdCgroup", json_type_boolean))
-            ? "system.slice"
-            : engine_cgroup_parent(engine);
+        json_get_bool(options, "SystemdCgroup") ? "system.slice" : engine_cgroup_parent(engine);
     if (!shim_is_generic(shim))
         return 0;
     engine->runtime_path = xstrdup(program && *program ? program : GENERIC_SHIM_DEFAULT_RUNTIME);

@@ -55,8 +55,8 @@ static void set_environment(struct strings *env, json_object *storage)
         if (!chooses_storage(*variable) && !text_starts_with(*variable, "CONTAINER_HOST=") &&
             !text_starts_with(*variable, "CONTAINER_CONNECTION="))
             strings_add(env, *variable);
-    for (size_t i = 0; i < json_length(storage); i++) {
-        const char *variable = json_object_get_string(json_object_array_get_idx(storage, i));
+    json_array_foreach (storage, item) {
+        const char *variable = json_object_get_string(item);
         if (variable && chooses_storage(variable))
             strings_add(env, variable);
     }

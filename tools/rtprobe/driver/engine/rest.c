@@ -71,8 +71,8 @@ static bool has_component(json_object *version, const char *name)
 {
     json_object *components = json_get(version, "Components", json_type_array);
 
-    for (size_t i = 0; i < json_length(components); i++)
-        if (strcmp(json_text_or_empty(json_object_array_get_idx(components, i), "Name"), name) == 0)
+    json_array_foreach (components, component)
+        if (strcmp(json_text_or_empty(component, "Name"), name) == 0)
             return true;
     return false;
 }
@@ -146,8 +146,8 @@ int rest_resolve_runtime(struct call *call, bool *registered, struct error *err)
     json_object *flags = json_get(runtime, "runtimeArgs", json_type_array);
     if (flags)
         strings_clear(&engine->flags);
-    for (size_t i = 0; i < json_length(flags); i++) {
-        const char *flag = json_object_get_string(json_object_array_get_idx(flags, i));
+    json_array_foreach (flags, item) {
+        const char *flag = json_object_get_string(item);
         strings_add(&engine->flags, flag ? flag : "");
     }
     return 0;
@@ -253,7 +253,7 @@ static int read_exec_result(struct call *call, const char *id, struct error *err
         if (rest_call(call, "GET", NULL, &reply, err, "/exec/%s/json", id) < 0)
             return error_code(err);
         json_object *code = json_get(reply, "ExitCode", json_type_int);
-        if (code && !json_object_get_boolean(json_get(reply, "Running", json_type_boolean))) {
+        if (code && !json_get_bool(reply, "Running")) {
             call->exit_code = json_object_get_int(code);
             return 0;
         }

@@ -27,8 +27,7 @@ static void find_enforced(json_object *entries, struct strings *sentences)
     AUTO_JSON json_object *limits = json_object_new_object(); /* {limit: {target: enforced}} */
     json_object_iter limit, target;
 
-    for (size_t i = 0; i < json_length(entries); i++) {
-        json_object *entry = json_object_array_get_idx(entries, i);
+    json_array_foreach (entries, entry) {
         json_object *targets = json_ensure_object(limits, json_text_or_empty(entry, LIMITS_LIMIT));
         const char *label = json_text_or_empty(entry, RECORD_TARGET);
         bool enforced = strcmp(json_text_or_empty(entry, LIMITS_VERDICT), LIMITS_ENFORCED) == 0;
@@ -56,8 +55,7 @@ static void find(const struct view *view, struct strings *sentences)
     const struct result *result = view->result;
     json_object *entries = json_get(result->document, LIMITS_RECORDS, json_type_array);
 
-    for (size_t i = 0; i < json_length(entries); i++) {
-        json_object *entry = json_object_array_get_idx(entries, i);
+    json_array_foreach (entries, entry) {
         const char *limit = json_text_or_empty(entry, LIMITS_LIMIT);
         AUTO_FREE char *target = target_title(result, entry);
 
@@ -143,8 +141,7 @@ static void write_verdicts(const struct result *result, struct document *documen
     grid_column(&grid, "target", ALIGN_LEFT);
     grid_column(&grid, "verdict", ALIGN_LEFT);
     grid_column(&grid, "evidence", ALIGN_LEFT);
-    for (size_t i = 0; i < json_length(entries); i++) {
-        json_object *entry = json_object_array_get_idx(entries, i);
+    json_array_foreach (entries, entry) {
         AUTO_FREE char *target = target_title(result, entry);
 
         grid_row(&grid);

@@ -11,8 +11,7 @@
 
 static int64_t containers_of(const struct series *series)
 {
-    return json_object_get_int64(
-        json_get(series->key.params, WORKLOAD_PARAM_CONTAINERS, json_type_int));
+    return json_get_int(series->key.params, WORKLOAD_PARAM_CONTAINERS);
 }
 
 /* The params of the same measurement in one container alone. The caller frees them. */

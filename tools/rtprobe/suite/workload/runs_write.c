@@ -42,8 +42,8 @@ static void add_median_cell(struct grid *grid, json_object *entries, size_t colu
     const char *unit = profile_columns[column].unit;
     size_t count = 0;
 
-    for (size_t i = 0; i < json_length(entries); i++) {
-        values[count] = profile_at(json_object_array_get_idx(entries, i), column);
+    json_array_foreach (entries, entry) {
+        values[count] = profile_at(entry, column);
         count += !isnan(values[count]);
     }
     double median = count ? stats_median(values, count) : NAN;
@@ -63,9 +63,7 @@ static json_object *group_profiles(const struct result *result)
     size_t hosts = result_host_count(result);
     bool by_host = hosts > 1 && hosts <= VIEW_MAX_HOSTS;
 
-    for (size_t i = 0; i < json_length(entries); i++) {
-        json_object *entry = json_object_array_get_idx(entries, i);
-
+    json_array_foreach (entries, entry) {
         if (!json_get(entry, WORKLOAD_PROFILE, json_type_object))
             continue;
         AUTO_FREE char *params = entry_params(entry);
@@ -167,8 +165,8 @@ static int save_file(json_object *entries, const char *name, struct output_dir *
     for (size_t column = 0; column < ARRAY_SIZE(profile_columns); column++)
         fprintf(out, "%s,", profile_columns[column].key);
     fputs("error\n", out);
-    for (size_t i = 0; i < json_length(entries); i++)
-        write_entry(out, json_object_array_get_idx(entries, i));
+    json_array_foreach (entries, entry)
+        write_entry(out, entry);
     return output_dir_close(dir, out, err);
 }
 
@@ -178,9 +176,8 @@ int workload_runs_save(const struct result *result, struct output_dir *dir, stru
     AUTO_JSON json_object *files = json_object_new_object();
     json_object_iter file;
 
-    for (size_t i = 0; i < json_length(entries); i++) {
-        json_object *entry = json_object_array_get_idx(entries, i);
-        int64_t worker = json_object_get_int64(json_get(entry, WORKLOAD_WORKER, json_type_int));
+    json_array_foreach (entries, entry) {
+        int64_t worker = json_get_int(entry, WORKLOAD_WORKER);
         AUTO_FREE char *name = xasprintf("workers/worker-%" PRId64 ".csv", worker);
 
         json_push(json_ensure_array(files, "workers/all.csv"), json_object_get(entry));
