@@ -1,5 +1,4 @@
 /* Creates the Jobs, polls their pods, collects the results and deletes the Jobs. */
-#include <string.h>
 
 #include <nsinspect.h>
 

@@ -7,7 +7,6 @@
 #include "common/cgroup_process.h"
 #include "common/file.h"
 #include "common/process.h"
-#include "driver/container.h"
 #include "driver/oci.h"
 #include "util/program.h"
 #include "util/quantity.h"

@@ -1,7 +1,6 @@
 #include "host/machine.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <sys/statvfs.h>
 
 #include "common/alloc.h"

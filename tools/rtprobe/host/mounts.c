@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,7 +10,7 @@
 
 #include "common/alloc.h"
 #include "common/file.h"
-#include "util/text.h"
+#include "common/path.h"
 
 int mount_tmpfs(const char *path, uint64_t size_bytes, struct error *err)
 {

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/alloc.h"

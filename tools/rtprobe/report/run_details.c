@@ -1,5 +1,4 @@
 /* The end of a report: the hosts, the targets' versions, and how to repeat the run. */
-#include <string.h>
 
 #include "report/report.h"
 #include "result/conditions.h"

@@ -1,7 +1,5 @@
 #include "run/session.h"
 
-#include <string.h>
-
 #include "host/describe.h"
 #include "host/rootfs.h"
 #include "image/image.h"

@@ -7,7 +7,6 @@
 #include "stats/significance.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "common/alloc.h"
 #include "stats/stats.h"

@@ -14,10 +14,10 @@
 
 #include "common/alloc.h"
 #include "common/file.h"
+#include "common/path.h"
 #include "common/process.h"
 #include "util/quantity.h"
 #include "util/stop.h"
-#include "util/text.h"
 
 #define OUTPUT_LIMIT ((size_t)1 << 30)
 #define LINE_LIMIT 400

@@ -1,5 +1,4 @@
 /* The configuration files and command lines of private daemons. */
-#include <string.h>
 #include <sys/resource.h>
 
 #include "common/file.h"

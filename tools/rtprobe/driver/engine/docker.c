@@ -4,7 +4,6 @@
 #include "driver/bundle.h"
 #include "driver/engine/image_pack.h"
 #include "driver/engine/rest.h"
-#include "util/program.h"
 
 /* API 1.42 came with Docker 23, the first that accepts the name of an unregistered shim. */
 static bool takes_shims(const struct engine *engine)

@@ -1,6 +1,5 @@
 /* The untimed work on an engine's container: before its first operation and after its last. */
 #include <fcntl.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "common/file.h"

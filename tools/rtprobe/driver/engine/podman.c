@@ -1,6 +1,5 @@
 /* The driver for Podman's service. It uses the libpod API where the Docker API lacks something. */
 #include <string.h>
-#include <unistd.h>
 
 #include "driver/bundle.h"
 #include "driver/engine/image_pack.h"

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "host/machine.h"
-#include "host/rootfs.h"
 #include "stats/stats.h"
 #include "suite/limits/keys.h"
 #include "suite/limits/limits.h"

@@ -1,6 +1,5 @@
 /* Sets up, verifies and tears down this machine's network and containers for one trial. */
 #include <inttypes.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "driver/usage.h"

@@ -2,7 +2,6 @@
 #include "suite/suite.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "common/file.h"
 #include "host/rootfs.h"
