@@ -13,7 +13,10 @@ static inline bool target_offers(const struct target *target, enum op op)
     return target->ops & OP_BIT(op);
 }
 
-/* Each returns NULL if the target supports it, and otherwise the reason to give for a skip. */
+/*
+ * Each returns NULL if the target supports the operation or ability, and otherwise the reason to
+ * give for skipping it.
+ */
 const char *target_cannot(const struct target *target, enum op op);
 const char *target_cannot_run(const struct target *target, const struct container_spec *spec);
 
@@ -30,7 +33,7 @@ static inline void container_release(struct container **container)
 }
 #define AUTO_CONTAINER __attribute__((cleanup(container_release)))
 
-/* The last line of its log, or "". The caller frees it. */
+/* Returns the last line of the container's log, or "". The caller frees it. */
 char *container_last_words(const struct container *container);
 
 /*
@@ -49,10 +52,13 @@ int operation_abandon(struct operation *operation, int cause, struct error *err)
  */
 int operation_run(struct operation *operation, uint64_t *output_ns, struct error *err);
 
-/* The same, for an operation without arguments whose time is not wanted. */
+/* Like operation_run(), for an operation that takes no arguments and need not be timed. */
 int container_do(struct container *container, enum op op, struct error *err);
 
-/* Create and start a container; kill and delete it. Under CRI, each also handles its pod. */
+/*
+ * container_launch() creates and starts a container, and its counterpart below kills and deletes
+ * it. Under CRI, each also handles the container's pod.
+ */
 int container_launch(struct container *container, struct error *err);
 int container_destroy(struct container *container, struct error *err);
 

@@ -1,4 +1,4 @@
-/* How to drive a container. Drivers implement this; suites use driver/container.h. */
+/* The interface that each driver implements. Suites use driver/container.h instead. */
 #pragma once
 
 #include <nsinspect.h>
@@ -23,8 +23,8 @@ enum ability {
     CAN_JOIN_NETNS = 1 << 1,
     CAN_MOUNT = 1 << 2,
     CAN_TERMINAL = 1 << 3,
-    CAN_BUNDLE = 1 << 4,        /* honours `bundle`, `without` and `user_namespace` */
-    CAN_BE_PLUGGED_IN = 1 << 5, /* `pid` has an empty network namespace that we can add a link to */
+    CAN_BUNDLE = 1 << 4,        /* obeys the spec's `bundle`, `without` and `user_namespace` */
+    CAN_BE_PLUGGED_IN = 1 << 5, /* we can add a link to the container's empty network namespace */
     CAN_CHANGE_ROOT = 1 << 6,   /* the process gets a root filesystem of its own */
     CAN_PASS_FDS = 1 << 7,      /* the process gets our descriptors; nothing relays its output */
     CAN_TRACK_RUNTIME = 1 << 8, /* the runtime and its helpers are our children, in our cgroups */
@@ -38,29 +38,41 @@ struct mount_spec {
     uint64_t size_bytes; /* of a tmpfs; 0 for the kernel's default */
 };
 
-/* With only `argv` set, this is the standard container. Pointers are borrowed until release. */
+/*
+ * What to run, and how. Only `argv` is required. The caller must keep everything that this points
+ * to valid until the container is freed.
+ */
 struct container_spec {
     const char *const *argv; /* argv[0] is a full path inside the root filesystem */
     const char *const *env;  /* added to PATH and HOME */
-    const char *cwd; /* `host` translates only this and argv[0], so keep other paths relative */
+    /*
+     * The working directory. The `host` driver maps only this and argv[0] to host paths, so any
+     * other path in the arguments must be relative.
+     */
+    const char *cwd;
     struct limits limits; /* `cpus` also pins the runtime; NULL for the target's default */
     const struct mount_spec *mounts;
     size_t mount_count;
     const char *netns_path; /* a network namespace to join; NULL for an empty one */
-    /* That namespace also routes traffic, so a runtime must not take over its interfaces. */
+    /*
+     * The namespace at `netns_path` also routes traffic, so a runtime must not take over its
+     * interfaces.
+     */
     bool netns_routes;
     const char *const *capabilities; /* in addition to the standard ones: "CAP_NET_ADMIN" */
     bool inherit_stdio;              /* use our own stdio in place of the pipes and the log */
     const char *console_socket;      /* asks for a terminal, whose master is sent to this socket */
-    unsigned without;                /* enum feature */
+    unsigned without;                /* the features to turn off, as bits of enum feature */
     bool user_namespace;
-    const char *bundle; /* the user's bundle, which replaces all the above but `limits.cpus` */
+    /* A bundle of the user's. If set, all fields above except `limits.cpus` are ignored. */
+    const char *bundle;
 };
 
 /* The user's settings that drivers act on. The strings are borrowed. */
 struct driver_settings {
-    uint64_t timeout_ns;      /* for each operation */
-    const char *cpus;         /* pins runtimes, containers and private daemons; NULL for none */
+    uint64_t timeout_ns; /* for each operation */
+    /* CPU list to pin runtimes, containers and private daemons to, or NULL. */
+    const char *cpus;
     const char *image_name;   /* an image for an engine to look up; NULL to use our own files */
     const char *cri_endpoint; /* NULL for the default */
     bool private_daemon;
@@ -72,15 +84,17 @@ struct target {
     struct driver_settings settings;
     struct workspace *workspace;
     size_t index;
-    bool named; /* the user asked for it; false for a default target */
+    bool named; /* the user named this target; false for a default target */
 
     /* Set by the driver's `open`. */
-    unsigned ops;                 /* the OP_BITs of the operations that it supports */
-    unsigned idle_ops;            /* those of `ops` that do nothing, and so are not measured */
-    unsigned abilities;           /* enum ability */
-    const char *cannot[OP_COUNT]; /* why each is unsupported; NULL for a generic message */
-    bool guest_kernel;            /* the workload runs on a kernel of the runtime's own */
-    json_object *info; /* its entry in the result: "version", and how its set-up differs */
+    unsigned ops; /* the OP_BITs of the operations that it supports */
+    /* The bits of `ops` that are no-ops here, and so are not measured. */
+    unsigned idle_ops;
+    unsigned abilities; /* enum ability */
+    /* Why each operation is unsupported; NULL for a generic message. */
+    const char *cannot[OP_COUNT];
+    bool guest_kernel; /* the workload runs on a kernel of the runtime's own */
+    json_object *info; /* the target's entry in the result: its version and any unusual set-up */
     void *data;
 };
 
@@ -94,10 +108,10 @@ enum network_stack {
 struct container {
     const struct target *target; /* for target_can() and the like */
     const struct driver *driver;
-    struct workspace *workspace; /* counts it as live until container_free() */
+    struct workspace *workspace; /* counts this container as live until container_free() */
     const struct cgroup_layout *layout;
     uint64_t timeout_ns; /* for each operation */
-    bool guest_kernel;   /* as its target's */
+    bool guest_kernel;   /* copied from the target */
 
     struct container_spec spec;
     char id[48];
@@ -119,13 +133,13 @@ struct container {
 struct operation {
     enum op op;
     struct container *container;
-    const char *const *argv;     /* OP_EXEC; its stdout joins the container's */
-    const struct limits *limits; /* OP_UPDATE */
-    uint64_t timeout_ns;         /* 0 for the container's */
+    const char *const *argv;     /* the command for OP_EXEC, whose stdout goes to the container's */
+    const struct limits *limits; /* the new limits for OP_UPDATE */
+    uint64_t timeout_ns;         /* 0 to use the container's timeout */
 
     int fd; /* readable when operation_advance() is due; may change with each call */
     uint64_t begin_ns, end_ns, deadline_ns;
-    struct nsi_child child; /* the process that carries it out; `pid` is 0 if there is none */
+    struct nsi_child child; /* the process that runs the operation; `pid` is 0 if there is none */
     void *data;
 };
 
@@ -154,7 +168,7 @@ struct driver {
     /*
      * `begin` sets `begin_ns` and `fd`; `advance` is told when `fd` became readable. Each returns
      * OPERATION_PENDING, or sets `end_ns` and returns 0 once it has verified the effect. After a
-     * failure or `cancel` the operation holds nothing.
+     * failure or `cancel`, nothing in the operation needs freeing.
      */
     int (*begin)(struct operation *operation, struct error *err);
     int (*advance)(struct operation *operation, uint64_t now_ns, struct error *err);

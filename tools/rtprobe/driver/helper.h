@@ -11,7 +11,7 @@
 /* The caller sets the first three fields, and zeroes the rest. */
 struct helper {
     struct container *container;
-    const char *name; /* put in front of its errors: "the server"; may be NULL */
+    const char *name; /* a prefix for its errors, such as "the server"; may be NULL */
     /* How long to wait for output once the container has exited, since an engine relays it late. */
     uint64_t exit_grace_ns;
 
@@ -38,10 +38,11 @@ struct strings helper_take_output(struct helper *helper);
 int helper_send(struct helper *helper, enum request request, struct error *err);
 
 /*
- * Waits for the next reply. REPLY_OUTPUT is collected in `output` and is not returned. Fails if the
- * helper reports an error or dies, with the last line of its stderr in that case; with -ETIMEDOUT
- * at the deadline; and with -ECANCELED for a stop request. A failure of `partner`, which may be
- * NULL, also ends the wait. The partner's replies are dropped.
+ * Waits for the next reply. REPLY_OUTPUT lines are collected in `output` and are not returned.
+ * Fails if the helper reports an error, or if it dies, in which case the error quotes the last line
+ * of its stderr. Fails with -ETIMEDOUT at the deadline, and with -ECANCELED on a stop request.
+ * `partner` is a second helper, or NULL: its failure also ends the wait, and its replies are
+ * dropped.
  */
 int helper_read(struct helper *helper, struct helper *partner, uint64_t deadline_ns,
                 struct reply *reply, struct error *err);

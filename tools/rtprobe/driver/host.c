@@ -93,7 +93,7 @@ static int prepare(struct target *target, struct container *container, struct er
     if (!host->local.cgroups.parent)
         return 0;
 
-    limits.cpus = NULL; /* the parent cgroup has them */
+    limits.cpus = NULL; /* the parent cgroup already limits the CPUs */
     container->cgroup = xstrdup(host->local.cgroups.container);
     if (container_cgroups_make_own(&host->local.cgroups, err) < 0)
         return error_code(err);
@@ -105,7 +105,7 @@ static int release(struct container *container, struct error *err)
     struct host_container *host = container->data;
 
     if (container->pidfd >= 0 && container->exit_status < 0) {
-        /* it leads a group, whose ID is not reused until we reap it */
+        /* The process leads a process group, whose ID is not reused until we reap it. */
         kill(-container->pid, SIGKILL);
         process_kill(container->pidfd);
     }

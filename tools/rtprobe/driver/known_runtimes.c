@@ -26,8 +26,10 @@ const struct known_runtime known_runtimes[] = {
         .no_network_flag = "--network=none",
         .host_network_flag = "--network=host",
         .net_raw_flag = "--net-raw",
-        /* runsc refuses a namespace with these sysctls, which it takes for the host's namespace.
-         * Newer kernels have them in every namespace. */
+        /*
+         * runsc refuses a network namespace that has the net.core sysctls, since it takes that for
+         * the host's namespace. Newer kernels have them in every namespace.
+         */
         .hidden_sysctls = "core",
         .needs_root_why = "runsc cannot create a container without root",
         .no_update_why = "this runsc has no update command",

@@ -22,10 +22,11 @@ enum state_format {
 /* A field that is zero means that the runtime needs no special treatment. */
 struct known_runtime {
     const char *name;
-    const char *alias;   /* another word that engines use for it */
-    const char *product; /* the first word of its --version, if that is another row's name */
-    bool own_kernel;     /* the workload runs on a guest kernel or a user-space kernel */
-    bool is_default;     /* measured when the user names no target, if `name` is on PATH */
+    const char *alias; /* another word that engines use for it */
+    /* The first word of its --version, if that names another runtime in the table. */
+    const char *product;
+    bool own_kernel; /* the workload runs on a guest kernel or a user-space kernel */
+    bool is_default; /* measured when the user names no target, if `name` is on PATH */
     enum state_format state_format; /* its default state root is /run/NAME */
 
     const char *shim;           /* its own containerd shim */
@@ -40,7 +41,8 @@ struct known_runtime {
     /* The reasons to give when operations are skipped. */
     const char *needs_root_why;
     const char *needs_cgroup_why;
-    const char *no_update_why; /* some versions have no `update`, so ask before using it */
+    /* Why to skip `update`, which some versions lack and so must be probed for. */
+    const char *no_update_why;
 
     bool run_needs_sigchld_blocked;
 };
@@ -54,7 +56,10 @@ extern const struct known_runtime known_runtimes[];
  */
 const struct known_runtime *known_runtime_named(const char *name);
 
-/* The same for a bare runtime, which is identified by the first word of its --version. */
+/*
+ * Like known_runtime_named(), for a runtime that we call directly. `product` is the first word of
+ * its --version.
+ */
 const struct known_runtime *known_runtime_of_product(const char *product, const char *path);
 
 /* Whether this is any version of GENERIC_SHIM, given as a shim's name or as its program. */

@@ -70,8 +70,8 @@ int local_spawn(struct operation *operation, struct local *local, struct nsi_spa
     AUTO_CLOSE int exec_output = streams == STREAMS_EXEC ? reopen_output(container) : -1;
     bool hands_over = streams == STREAMS_CONTAINER;
     /*
-     * The output of a user's bundle goes to the log. Nobody would read a pipe, so it would fill and
-     * block the program, and youki reopens /dev/null read-only.
+     * The output of a user's bundle goes to the log. A pipe would fill and block the program, since
+     * nobody reads it. /dev/null does not work either, since youki reopens it read-only.
      */
     int output = !hands_over              ? exec_output
                  : container->spec.bundle ? container->log_fd

@@ -13,7 +13,7 @@ struct local {
     struct container_cgroups cgroups;
     int stdin_fd, stdout_fd; /* the container's ends of its pipes, until they are handed over */
     int null_fd;
-    struct journal *journal; /* records a process that is in none of our cgroups */
+    struct journal *journal; /* records the process if it is in none of our cgroups */
     bool pinned, has_cpuset;
     cpu_set_t cpus;
 };
@@ -26,7 +26,7 @@ int local_clear(struct local *local, struct error *err);
 
 /* Which standard streams a child gets. */
 enum streams {
-    STREAMS_CONTAINER, /* the container's, as the child is or starts its main process */
+    STREAMS_CONTAINER, /* the container's streams, for a child that is or starts its main process */
     STREAMS_EXEC,
     STREAMS_NONE,
 };
@@ -35,7 +35,10 @@ enum streams {
 int local_spawn(struct operation *operation, struct local *local, struct nsi_spawn *spawn,
                 enum streams streams, struct error *err);
 
-/* Reaps the operation's child. Returns 0 if it exited with 0, or OPERATION_PENDING if it runs. */
+/*
+ * Reaps the operation's child. Returns 0 if it exited with 0, or OPERATION_PENDING if it is still
+ * running.
+ */
 int local_reap(struct operation *operation, struct error *err);
 
 void local_cancel(struct operation *operation);

@@ -106,7 +106,9 @@ static int compose_call(const struct operation *operation, struct strings *argv,
     return 0;
 }
 
-/* Reap promptly, as a shim does: runsc takes a zombie for a live process, and waits for it. */
+/*
+ * Reap promptly, as a shim does: runsc treats a zombie as a live process, and keeps waiting for it.
+ */
 static void reap_orphans(struct container *container)
 {
     const struct oci_container *oci = container->data;

@@ -8,7 +8,7 @@
 struct oci_target {
     char *path;
     const struct known_runtime *known;
-    const struct strings *flags; /* the user's */
+    const struct strings *flags; /* the runtime flags that the user gave */
     char *state_root;
     /* Whether `create` has ever left a container inside, or outside, the cgroups that we made. */
     bool seen_inside, seen_outside;
@@ -36,7 +36,7 @@ char *oci_version(const char *runtime);
 int oci_open(struct target *target, struct error *err);
 void oci_close(struct target *target);
 
-/* Does what a runtime with its own network stack needs before it joins `spec.netns_path`. */
+/* Prepares a runtime that has its own network stack to join `spec.netns_path`. */
 int oci_prepare_network(struct container *container, struct workspace *workspace,
                         struct error *err);
 

@@ -25,7 +25,10 @@ static bool holds_only_our_processes(const struct cgroup_layout *layout, const c
     for (size_t i = 0; i < pids.count; i++) {
         pid_t pid = pids.items[i];
 
-        /* 0 is a process in another PID namespace. One that has just exited is ignored. */
+        /*
+         * A PID of 0 stands for a process in another PID namespace. A process that has just exited
+         * is ignored.
+         */
         if (pid == 0 || (!is_our_descendant(pid) && process_start_ticks(pid)))
             return false;
     }
@@ -62,8 +65,9 @@ int oci_locate(struct container *container, struct error *err)
     oci->runtime->seen_outside = true;
 
     /*
-     * The id is random and new, so a cgroup with that name was made for this container. Any other
-     * cgroup may have a history or other members: we neither count it nor kill in it.
+     * The container's ID is random and new, so a cgroup with that name was made for this container.
+     * Any other cgroup may have earlier usage or other members, so we neither read its counters nor
+     * kill its processes.
      */
     if (!own || !holds_only_our_processes(container->layout, own)) {
         container->bill.unknown_why = "the runtime put the container outside our cgroup, in one "
@@ -75,7 +79,10 @@ int oci_locate(struct container *container, struct error *err)
     return journal_add_cgroup(oci->local.journal, own, err);
 }
 
-/* `run` gives us no PID, so we go by earlier containers, or else by the CPU counters. */
+/*
+ * `run` gives us no PID whose cgroup we could look up. So assume that the runtime placed this
+ * container as it did earlier ones, or else tell from the cgroups' CPU counters.
+ */
 void oci_locate_after_run(struct container *container)
 {
     const struct oci_container *oci = container->data;

@@ -201,7 +201,9 @@ void oci_command(const struct container *container, struct strings *argv)
     const struct known_runtime *known = oci->known;
 
     strings_add_all(argv, (const char *const[]){oci->path, "--root", oci->state_root, NULL});
-    /* This matches the empty network namespace that other runtimes get. */
+    /*
+     * Turn the runtime's network off, to match the empty network namespace that other runtimes get.
+     */
     if (known->no_network_flag && !spec->netns_path &&
         !flags_mention(oci->flags, known->no_network_flag))
         strings_add(argv, known->no_network_flag);

@@ -6,7 +6,7 @@
 #include "common/cgroup_members.h"
 #include "driver/container.h"
 
-/* The keys of a profile. A counter without one is left out. */
+/* Each counter's JSON key in a resource profile. A counter without a key is left out. */
 static const char *const keys[COUNTER_COUNT] = {
     [COUNTER_CPU] = "cpu_ns",
     [COUNTER_SYSTEM_CPU] = "system_cpu_ns",
@@ -48,7 +48,7 @@ json_object *usage_between(const struct usage *before, const struct usage *after
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
         uint64_t first = before->counters[counter], last = after->counters[counter];
 
-        if (counter == COUNTER_MEMORY_PEAK) /* a level, not a running total */
+        if (counter == COUNTER_MEMORY_PEAK) /* a peak cannot be subtracted as a running total can */
             first = 0;
         if (last != COUNTER_UNKNOWN && first <= last)
             json_set_int(profile, keys[counter], (int64_t)(last - first));
@@ -69,7 +69,7 @@ static void add_children(struct pids *pids, pid_t parent)
 
 /*
  * Under an engine, the container's parent is a shim or conmon, which runs in the engine's cgroup.
- * Adds it and its children, which include a pod's pause process.
+ * Adds that parent and its children, which include a pod's pause process.
  */
 static void add_supervisor(struct pids *pids, const struct container *container)
 {

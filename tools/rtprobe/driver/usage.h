@@ -16,7 +16,7 @@ int usage_billed(const struct container *container, enum counter counter, uint64
 
 struct usage usage_read(const struct container *container);
 
-/* The differences of the known counters, as an object that the caller frees. */
+/* Returns `after` minus `before` for each known counter, as a JSON object that the caller frees. */
 json_object *usage_between(const struct usage *before, const struct usage *after);
 
 /*

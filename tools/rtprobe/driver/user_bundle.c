@@ -57,7 +57,9 @@ struct overlay {
     char *lower, *view;
 };
 
-/* Points a bind mount of a path in the bundle at the overlay, so that writes go there. */
+/*
+ * If a bind mount's source is inside the bundle, points it at the overlay, so that writes go there.
+ */
 static void redirect_source(json_object *mount, const char *bundle, const struct overlay *overlays,
                             size_t count)
 {

@@ -3,12 +3,15 @@
 
 #include "driver/driver.h"
 
-/* Reads its configuration and the full path of its root filesystem. The caller frees both. */
+/*
+ * Reads the bundle's configuration and the full path of its root filesystem. The caller frees both.
+ */
 int user_bundle_read(const char *dir, json_object **config, char **root, struct error *err);
 
 /*
- * Mounts overlays of the bundle and of its root below the container's directory. `*config` uses
- * those, and `*dir` is the bundle to pass to the runtime. The caller frees both.
+ * Mounts overlays of the bundle and of its root below the container's directory. Sets `*config` to
+ * a configuration that uses the overlays, and `*dir` to the bundle to pass to the runtime. The
+ * caller frees both.
  */
 int user_bundle_stage(const struct container *container, struct workspace *workspace,
                       const struct limits *limits, json_object **config, char **dir,

@@ -34,8 +34,9 @@ static uint64_t cpu_since_last_reading(struct runner *runner)
 }
 
 /*
- * Evicts files if asked to, and sleeps for the gap plus a random 0-10%. Some kernel waits end on a
- * timer tick, so with a fixed gap every container would start at the same offset from a tick.
+ * Evicts files from the page cache if asked to, and sleeps for --gap plus a random 0-10%. Some
+ * kernel waits end on a timer tick, so with a fixed gap every container would start at the same
+ * offset from a tick.
  */
 static int wait_for_gap(struct runner *runner, struct error *err)
 {
@@ -66,7 +67,10 @@ static int check_not_started(struct container *container, struct error *err)
                      "create wrote to the container's stdout, or ran the payload before start");
 }
 
-/* Adds up the calls, and leaves out the time between them, which is rtprobe's own. */
+/*
+ * Adds up the durations of the runtime calls, and leaves out the time between them, which rtprobe
+ * itself spends.
+ */
 static uint64_t time_to_ready(const struct scenario *scenario, const struct operation *start,
                               uint64_t arrived_ns)
 {
@@ -129,7 +133,10 @@ static int run_phases(struct runner *runner, unsigned ops, struct error *err)
     return r;
 }
 
-/* The gap comes after the start, since these phases act on a container that has been running. */
+/*
+ * Sleeps for --gap after the start and not before it, since these phases act on a container that
+ * has been running for a while.
+ */
 static int run_on_started_container(struct runner *runner, struct error *err)
 {
     const unsigned pause_and_resume = OP_BIT(OP_PAUSE) | OP_BIT(OP_RESUME);

@@ -19,7 +19,8 @@ struct scenario {
     uint64_t gap_ns;
     const struct strings *evict; /* files and trees to drop from the page cache first, or NULL */
     bool exits_by_itself;        /* the program of a user's bundle exits, so it is not killed */
-    unsigned ops;                /* the OP_BITs to run; only SCENARIO_RUNNING skips others */
+    /* The OP_BITs to run; only SCENARIO_RUNNING leaves out the other phases. */
+    unsigned ops;
 
     /* Set by scenario_run(). After a failure, the phases that finished are still valid. */
     struct phase phases[OP_COUNT];

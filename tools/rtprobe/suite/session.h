@@ -10,7 +10,7 @@
 /* The settings of the whole run that suites depend on. */
 struct run_settings {
     cpu_set_t cpus;      /* --cpus, or else every CPU that rtprobe may use */
-    uint64_t timeout_ns; /* for one operation */
+    uint64_t timeout_ns; /* the time limit of one operation */
     bool has_image;      /* --image was given */
     bool has_gate;       /* --fail-if-worse was given */
 };
@@ -21,10 +21,11 @@ struct session {
     struct target *targets; /* the targets that opened, in the user's order */
     size_t target_count;
     struct target machine; /* the `host` target, which is open even if the user did not name it */
-    const struct cell *cells; /* every cell of the run */
+    /* Every cell of the run; a cell is one suite with one set of options. */
+    const struct cell *cells;
     size_t cell_count;
     const struct cell *cell;  /* the cell that is running */
-    struct schedule schedule; /* of that cell */
+    struct schedule schedule; /* the schedule of the running cell */
     struct recorder recorder;
     bool finding; /* a suite found something wrong with a target: exit 1 */
 };

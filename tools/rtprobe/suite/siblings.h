@@ -1,4 +1,7 @@
-/* Keeps the series of a plan's cells distinct when several cells run the same suite. */
+/*
+ * A plan may run one suite several times with different options, each time as a "cell". This adds
+ * params so that the series of those cells stay distinct.
+ */
 #pragma once
 
 #include "suite/session.h"

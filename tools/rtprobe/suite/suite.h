@@ -17,7 +17,10 @@ struct suite {
 
     /* All but `run` may be NULL. */
 
-    /* Checks the settings against each other, before any set-up. A failure exits with 2. */
+    /*
+     * Checks the settings against each other, before any set-up. If this fails, rtprobe exits with
+     * status 2.
+     */
     int (*check)(const struct run_settings *run, const void *options, struct error *err);
     /* Roughly how long one round of one target takes. */
     uint64_t (*round_estimate_ns)(const void *options);

@@ -4,7 +4,10 @@
 #include "driver/helper.h"
 #include "suite/batch.h"
 
-/* The container read its clock, `inside_ns`, between the two readings of the host's clock. */
+/*
+ * `inside_ns` is a reading of the container's clock, taken between the two readings of the host's
+ * clock.
+ */
 struct clock_reading {
     uint64_t sent_ns, inside_ns, answered_ns;
 };
@@ -37,13 +40,13 @@ static inline bool worker_failed(const struct worker *worker)
     return worker->item.failure.code != 0;
 }
 
-/* Whether a reply is outstanding. */
+/* Whether we are still waiting for a reply from the worker. */
 static inline bool worker_is_awaited(const struct worker *worker)
 {
     return !worker_failed(worker) && (!worker->ready || worker->running || worker->unanswered);
 }
 
-/* Call it only when no reply is outstanding. */
+/* Sends a request. The previous request must already have been answered. */
 void worker_send(struct worker *worker, enum request request);
 
 /* Poll the descriptors that worker_watch() fills in, and then call worker_receive(). */

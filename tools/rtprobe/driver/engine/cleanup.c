@@ -12,7 +12,8 @@
 
 /*
  * The daemon may still be working on a killed run's last call, which can make a sweep fail, or
- * create an object just after it. So repeat until two sweeps have succeeded.
+ * create an object just after it. A sweep removes all objects with our label; repeat it until two
+ * have succeeded.
  */
 static int sweep_twice(struct call *call, struct error *err)
 {
@@ -30,8 +31,8 @@ static int sweep_twice(struct call *call, struct error *err)
 }
 
 /*
- * On a hybrid host the daemon also creates our cgroup in the v2 hierarchy. That is hidden in our
- * mount namespace, so reach it through the daemon's root.
+ * On a host with both cgroup v1 and v2, the daemon also creates our cgroup in the v2 hierarchy.
+ * That hierarchy is hidden in our mount namespace, so reach it through the daemon's root directory.
  */
 static void remove_unified_cgroup(const struct engine *engine, const char *cgroup)
 {

@@ -75,7 +75,7 @@ static int resolve_runtime(struct call *call, struct error *err)
     return 0;
 }
 
-/* The same config.json as a bare runtime gets, but for the root filesystem and the cgroup. */
+/* Builds the config.json that a bare runtime gets, with a different root filesystem and cgroup. */
 static int prepare(struct engine_container *container, struct error *err)
 {
     const struct limits *limits = &container->spec.limits;
@@ -147,7 +147,8 @@ static int create(struct call *call, struct error *err)
     Ctrd__Pair keep = CTRD__PAIR__INIT, *labels = &keep;
     AUTO_REPLY Ctrd__Mounts *mounts = NULL;
 
-    keep.key = "containerd.io/gc.root"; /* or it could be collected before a container uses it */
+    /* Otherwise the garbage collector could remove it before a container uses it. */
+    keep.key = "containerd.io/gc.root";
     keep.value = call->engine->owner;
     snapshot.snapshotter = SNAPSHOTTER;
     snapshot.key = task.id = call->container->id;

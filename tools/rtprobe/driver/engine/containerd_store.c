@@ -13,13 +13,15 @@
 #define DOCKER_HUB "docker.io/"
 
 /*
- * Without this, ctr obeys $CONTAINERD_SNAPSHOTTER, and we would neither find nor remove its work.
+ * Without this, ctr obeys $CONTAINERD_SNAPSHOTTER, and we would neither find nor remove the
+ * snapshots that it makes.
  */
 static const char snapshotter_flag[] = "--snapshotter=" SNAPSHOTTER;
 
 /*
  * containerd leaves unpacking and pulling to its clients, so we run ctr, untimed. A killed ctr
- * leaves its lease behind. So Ctrl-C kills it only in our own namespace, which we remove anyway.
+ * leaves its lease behind, so Ctrl-C kills ctr only if it is working in our own containerd
+ * namespace, which we remove anyway.
  */
 static int run_ctr(const struct engine *engine, const char *namespace, const char *const *words,
                    struct error *err)
@@ -60,7 +62,7 @@ static char *full_name(const char *name)
                      strchr(last, ':') ? "" : ":latest");
 }
 
-/* Namespaces share no images, so ours gets a copy. */
+/* containerd namespaces do not share images, so our namespace needs its own copy. */
 static int get_named_image(const struct engine *engine, struct error *err)
 {
     static const char *const namespaces[] = {"default", "k8s.io"};
@@ -153,9 +155,9 @@ static int remove_snapshots(struct call *call, struct error *err)
 }
 
 /*
- * Aborts unfinished downloads (ingests). The daemon keeps writing one for a moment after its client
- * is killed, and if it is collected in that time its file stays on disk for good. So open it first:
- * that fails while it has a writer, and the caller then retries the sweep.
+ * Aborts unfinished downloads (ingests). The daemon keeps writing an ingest for a moment after its
+ * client is killed. If the ingest is garbage-collected in that time, its file stays on disk for
+ * good. So open each ingest first: that fails while it has a writer, and the caller then retries.
  */
 static int abort_ingests(struct call *call, struct error *err)
 {

@@ -150,7 +150,7 @@ static int delete_pod(struct call *call, struct error *err)
     return 0;
 }
 
-/* Pointers to each of `count` messages, as a repeated field takes them. The caller frees it. */
+/* Returns an array of pointers to `count` messages, for a repeated field. The caller frees it. */
 static void *point_to_each(void *messages, size_t count, size_t size)
 {
     void **pointers = xcalloc(count + 1, sizeof(void *));
@@ -284,7 +284,9 @@ static int update(struct call *call, struct error *err)
     return call_grpc(call, CRI("UpdateContainerResources"), &request, NULL, NULL, err);
 }
 
-/* With a timeout of 0 it sends SIGKILL at once, and it answers when the container has stopped. */
+/*
+ * With a timeout of 0 the daemon sends SIGKILL at once, and answers when the container has stopped.
+ */
 static int stop(struct call *call, struct error *err)
 {
     return call_with_id(call, CRI("StopContainer"), call->container->id, err);

@@ -19,7 +19,10 @@
 #define FRAME_HEADER_BYTES 7
 #define FRAME_INPUT_BYTES 124
 
-/* The server is on the daemon's loopback. Opens that network namespace; -1 if we are in it. */
+/*
+ * The streaming server listens on the daemon's loopback interface. Opens the daemon's network
+ * namespace, or returns -1 if we are already in it.
+ */
 static int open_daemon_network(const struct engine *engine)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/ns/net", engine->pid);
@@ -33,7 +36,8 @@ static int open_stream(struct call *call, const char *url, struct error *err)
         "Connection: Upgrade",
         "Upgrade: websocket",
         "Sec-WebSocket-Version: 13",
-        "Sec-WebSocket-Key: cnRwcm9iZS1zdGRpbi0wMA==", /* fixed: it only guards against proxies */
+        /* A constant key is enough, since the key only guards against caching proxies. */
+        "Sec-WebSocket-Key: cnRwcm9iZS1zdGRpbi0wMA==",
         "Sec-WebSocket-Protocol: v4.channel.k8s.io",
         NULL,
     };
@@ -82,7 +86,7 @@ void *cri_feed_input(void *argument)
     while ((length = relay_read_input(relay, frame + FRAME_HEADER_BYTES, FRAME_INPUT_BYTES)) >= 0) {
         if (container->stream_fds[0] < 0 && attach(container, &err) < 0) {
             dprintf(relay->log_fd, "cannot attach to its stdin: %s\n", err.message);
-            relay_end_output(relay); /* or the suite would wait for an answer */
+            relay_end_output(relay); /* otherwise the suite would wait for an answer */
             break;
         }
         if (length == 0) {

@@ -20,7 +20,7 @@
 
 #define KEY_QUOTAS "/proc/sys/kernel/keys"
 
-/* Binds the directory open at `fd` to its old path, if that has just been hidden. */
+/* If a new mount has hidden the directory open at `fd`, bind-mounts it back at `path`. */
 static int rebind_if_hidden(int fd, const char *path, struct error *err)
 {
     AUTO_FREE char *source = xasprintf("/proc/self/fd/%d", fd);

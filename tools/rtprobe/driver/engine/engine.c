@@ -94,7 +94,7 @@ static char *find_endpoint(const struct engine_api *api, const char *cri_endpoin
 
     if (!endpoint_path(given))
         return xstrdup(given);
-    /* The journal may be undone from another directory. */
+    /* The path must be absolute, since clean-up may run from another working directory. */
     AUTO_FREE char *path = path_absolute(endpoint_path(given));
     return xasprintf("unix://%s", path);
 }
@@ -223,7 +223,10 @@ static int connect_user_daemon(struct call *call, struct error *err)
     return r;
 }
 
-/* Records the daemon's CPUs. With socket activation the peer is systemd, so they are unknown. */
+/*
+ * Records the CPUs that the daemon may use. With socket activation the socket's peer is systemd, so
+ * the daemon's CPUs are unknown.
+ */
 static void record_pinning(const struct engine *engine, json_object *info)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/comm", engine->pid);
@@ -272,8 +275,10 @@ static void describe(const struct engine *engine, struct target *target)
     target->guest_kernel =
         engine->guest_kernel || known_runtime_named(target->spec.runtime)->own_kernel ||
         (engine->runtime_path && known_runtime_named(engine->runtime_path)->own_kernel);
-    /* With that flag the runtime ignores any network. We name a network namespace by a PID, which
-     * the daemon must see as we do. */
+    /*
+     * We cannot add a link to the container if a flag disables the runtime's network. Nor can we if
+     * the daemon is in another PID namespace, since we find the network namespace by PID.
+     */
     if (flags_disable_network(&engine->flags) || !process_shares_namespace(engine->pid, "pid"))
         target->abilities &= ~(unsigned)(CAN_JOIN_NETNS | CAN_BE_PLUGGED_IN);
     if (!endpoint_path(engine->endpoint))

@@ -1,7 +1,7 @@
 /*
  * What the Docker, Podman, containerd and CRI drivers share. Each fills in a `struct engine_api`
  * with blocking calls. Every operation runs in its own thread, which times those calls and then
- * asks the engine for the container's state to verify them.
+ * checks their effect by asking the engine for the container's state.
  */
 #pragma once
 
@@ -15,7 +15,7 @@
 
 #define ENGINE_HANDSHAKE_NS (15 * NS_PER_S)
 
-/* One connection to the daemon, by either protocol. */
+/* One connection to the daemon, by HTTP or gRPC. */
 struct client {
     struct http *http;
     struct grpc *grpc;
@@ -45,22 +45,23 @@ struct engine {
     json_object *info;
 
     char *endpoint;
-    char *owner;              /* IMAGE_LABEL's value on our objects; containerd's namespace */
+    /* The value of IMAGE_LABEL on our objects, and our containerd namespace. */
+    char *owner;
     char *version;            /* "Docker 20.10.24" */
-    char prefix[16];          /* of HTTP paths: "/v1.41" */
+    char prefix[16];          /* the start of every HTTP path, such as "/v1.41" */
     pid_t pid;                /* of the daemon; 0 if unknown */
     struct daemon daemon;     /* with --private-daemon */
     struct subreaper service; /* a Podman service that we started on the user's storage */
 
     char *runtime;             /* the engine's name for the runtime */
-    char *runtime_path;        /* its program; NULL if unknown */
+    char *runtime_path;        /* the runtime's executable; NULL if unknown */
     const char *cgroup_parent; /* NULL for the engine's choice */
     bool pod_network;          /* CRI: pods get a network of their own */
-    struct strings flags;      /* those that the engine passes to the runtime */
+    struct strings flags;      /* the flags that the engine passes to the runtime */
     bool guest_kernel;
     bool journaled;
     bool confirmed; /* the engine has reported which runtime a container got */
-    bool hung;      /* a removal timed out, so leave later ones to the journal */
+    bool hung;      /* a removal timed out, so leave the rest to the journal's clean-up */
 
     char *image;         /* NULL until the first container */
     char *snapshot;      /* containerd: the image's top layer */
@@ -76,8 +77,8 @@ struct engine_container {
     struct container *base;
     struct engine *engine;
     struct relay relay;
-    struct container_spec spec; /* a copy of the caller's, with `mounts` as its mounts */
-    struct mount_spec *mounts;  /* the caller's, and before them any mount of our programs */
+    struct container_spec spec; /* a copy of the caller's spec, pointing at `mounts` below */
+    struct mount_spec *mounts;  /* the mount of our programs, if any, then the caller's mounts */
     json_object *request;       /* the body of the create request, built by `prepare` */
     char *name;                 /* our ID for it: `base->id` */
     char *id;                   /* the engine's ID for it, once known */
@@ -95,7 +96,7 @@ struct call {
     struct deadline deadline;
     const char *const *argv;
     const struct limits *limits;
-    int exit_code; /* of a wait or an exec, as a shell gives it */
+    int exit_code; /* of a wait or an exec; 128 + N for death by signal N */
 };
 
 struct container_status {
@@ -114,12 +115,15 @@ struct engine_api {
     enum daemon_kind daemon_kind;
     unsigned abilities;
 
-    engine_step *connect;   /* opens `client` now, so that no timed call has to */
+    engine_step *connect;   /* opens `client` in advance, so that connecting is never timed */
     engine_step *handshake; /* negotiates the API version, and sets `version` */
     int (*list_runtimes)(struct call *call, struct strings *names, struct error *err);
     engine_step *resolve_runtime; /* sets `runtime`, `runtime_path` and `cgroup_parent` */
 
-    /* Loads `image` from a `docker save` archive. If that is NULL, finds or pulls it by name. */
+    /*
+     * Loads `image` from a `docker save` archive. If `archive` is NULL, finds or pulls the image by
+     * name.
+     */
     int (*get_image)(struct call *call, const char *archive, struct error *err);
 
     int (*prepare)(struct engine_container *container, struct error *err);
@@ -142,13 +146,19 @@ void engine_clear(struct engine *engine);
 #define AUTO_ENGINE __attribute__((cleanup(engine_clear)))
 /* Connects to `endpoint`, and does the handshake. */
 int engine_connect(struct call *call, struct error *err);
-/* Retries, as a daemon may create its socket before it listens, and listen before it serves. */
+/*
+ * Like engine_connect(), but retries: a daemon may create its socket before it listens, and listen
+ * before it serves.
+ */
 int engine_connect_when_ready(struct call *call, struct error *err);
 /* Adds the journal entry and loads the image, unless that has been done. */
 int engine_make_ready(struct engine *engine, struct error *err);
 /* The name of the image that we make. The caller frees it. */
 char *engine_image_name(const struct engine *engine);
-/* The parent for a container's cgroup under the cgroupfs driver. NULL if ours is unusable. */
+/*
+ * The parent for a container's cgroup under the cgroupfs driver. NULL if the engine cannot use our
+ * cgroup.
+ */
 const char *engine_cgroup_parent(const struct engine *engine);
 /* Fails if a daemon that we started has died. */
 int engine_check_alive(const struct engine *engine, struct error *err);
@@ -163,7 +173,10 @@ struct call call_new(struct engine *engine, uint64_t timeout_ns, bool heeds_stop
 int call_connect(struct call *call, struct error *err);
 void call_end(struct call *call);
 #define AUTO_CALL __attribute__((cleanup(call_end)))
-/* A stream_decoder's `emit`, with a call as context. Adds an exec's output to the container's. */
+/*
+ * The `emit` callback of a stream_decoder; `context` is a struct call. Appends an exec's output to
+ * the container's output.
+ */
 void call_emit(void *context, bool is_stdout, const char *bytes, size_t length);
 
 /* cleanup.c: adds the entry that removes our objects from the daemon when the run ends. */
@@ -192,7 +205,10 @@ bool podman_needs_service(void);
 int podman_start_service(struct engine *engine, struct error *err);
 /* The environment variables that select Podman's storage. The caller frees the array. */
 json_object *podman_storage_environment(void);
-/* Starts a service with those variables, to clean up after the run that recorded them. */
+/*
+ * Starts a service with the variables from podman_storage_environment(), to clean up after the run
+ * that recorded them.
+ */
 int podman_restart_service(struct engine *engine, json_object *storage, struct error *err);
 
 /* engine_container.c */

@@ -303,7 +303,7 @@ int grpc_call(struct grpc *grpc, const char *method, const void *request,
 
     int r = send_and_receive(grpc, method, &exchange, deadline, err);
     if (r < 0)
-        disconnect(grpc); /* which also cancels the call */
+        disconnect(grpc); /* disconnecting also cancels the call */
     else
         r = check_reply(&exchange, err);
     if (r == 0 && reply_type)

@@ -10,14 +10,17 @@ struct http_request {
     const char *method;
     const char *path;
     const char *json;           /* the body, or NULL */
-    const char *tar_path;       /* or a file as the body */
+    const char *tar_path;       /* a file to send as the body instead */
     const char *const *headers; /* ends with NULL; may be NULL */
     /* If set, receives the body of a successful reply piece by piece. */
     void (*sink)(void *context, const char *bytes, size_t length);
     void *context;
-    /* If set, the reply must be 101, and this gets the socket, which does not block. */
+    /*
+     * If set, the reply must be 101 (Switching Protocols), and this receives the non-blocking
+     * socket.
+     */
     int *upgraded_fd;
-    int netns_fd; /* above 0: the network namespace to connect from */
+    int netns_fd; /* if above 0, the network namespace to connect from */
 };
 
 /* `endpoint` is a Unix socket, tcp://HOST:PORT or http://HOST:PORT. Call libcurl_load() first. */

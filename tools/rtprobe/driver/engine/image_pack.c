@@ -15,7 +15,7 @@
 #include "util/libarchive.h"
 #include "util/libmd.h"
 
-/* Either a text, or the file or tree at `path`. */
+/* A member of the archive: either a string, or the file or tree at `path`. */
 struct tar_member {
     const char *name;
     const char *text;
@@ -32,7 +32,10 @@ static int packing_error(const struct packing *packing, struct error *err)
     return error_set(err, EIO, "%s", libarchive.error_string(packing->archive));
 }
 
-/* Returns 1 if the content must follow, and 0 if there is none or the entry is a hard link. */
+/*
+ * Writes an entry's header. Returns 1 if the caller must now write the content, and 0 if the entry
+ * has no content or is a hard link.
+ */
 static int add_header(const struct packing *packing, const char *name, const struct stat *status,
                       const char *link_target, struct error *err)
 {
@@ -181,7 +184,9 @@ int image_pack(const char *rootfs, const char *name, const char *owner, const ch
 int image_pack_context(const char *rootfs, const char *owner, const char *archive,
                        struct error *err)
 {
-    /* The label comes first, so that the steps of an interrupted build have it too. */
+    /*
+     * The label comes first, so that the intermediate images of an interrupted build have it too.
+     */
     AUTO_FREE char *recipe =
         xasprintf("FROM scratch\nLABEL " IMAGE_LABEL "=%s\nCOPY rootfs /\n", owner);
     const struct tar_member members[] = {{"Dockerfile", recipe}, {"rootfs", .path = rootfs}};

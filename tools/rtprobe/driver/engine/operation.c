@@ -12,7 +12,10 @@
 #include "driver/engine/image_pack.h"
 #include "util/stop.h"
 
-/* A daemon completes a call that we cancel. Wait for it, so that it cannot race our clean-up. */
+/*
+ * A daemon carries on with a call that we cancel. Wait this long for the call to finish, so that it
+ * does not race with our clean-up.
+ */
 #define CANCEL_GRACE_MS 2000
 /* Output may still be on its way when an engine reports the exit. */
 #define LAST_OUTPUT_MS 1000

@@ -55,7 +55,8 @@ int relay_open(struct relay *relay, struct container *container, struct error *e
     }
 
     /*
-     * Not a pipe, because shutdown() can signal the end while an exec still holds the descriptor.
+     * A socket pair and not a pipe, because shutdown() can signal end of file while an exec still
+     * holds the descriptor.
      */
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
         return error_errno(err, "cannot make its stdout");

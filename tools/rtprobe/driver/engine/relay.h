@@ -12,8 +12,8 @@
 struct relay {
     int output_fd, input_fd;  /* the other ends of the container's `output_fd` and `input_fd` */
     int log_fd;               /* borrowed */
-    bool is_inherited;        /* those three are our own stdio */
-    int ended_fd;             /* readable once its stdout has ended */
+    bool is_inherited;        /* the three descriptors above are rtprobe's own stdio */
+    int ended_fd;             /* readable once the container's stdout has ended */
     struct deadline deadline; /* cancelled by relay_close() */
     pthread_t threads[RELAY_MAX_THREADS];
     size_t thread_count;

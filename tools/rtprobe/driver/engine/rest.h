@@ -3,7 +3,7 @@
 
 #include "driver/engine/engine.h"
 
-/* `format` gives the path after the version. `body` and `reply` may be NULL. */
+/* `format` gives the URL path after the API version prefix. `body` and `reply` may be NULL. */
 __attribute__((format(printf, 6, 7))) int rest_call(struct call *call, const char *method,
                                                     json_object *body, json_object **reply,
                                                     struct error *err, const char *format, ...);
@@ -11,7 +11,10 @@ __attribute__((format(printf, 6, 7))) int rest_call(struct call *call, const cha
 /* Chooses the path prefix, such as "/v1.41", for a daemon that offers this range of versions. */
 int rest_negotiate(const char *newest, const char *oldest, char prefix[16], struct error *err);
 
-/* Loads, pulls and builds answer 200 and then report a failure among lines of progress. */
+/*
+ * Loads, pulls and builds return HTTP 200 even if they fail, so look for an error in their progress
+ * lines.
+ */
 int rest_check_progress(const char *lines, struct error *err);
 
 engine_step rest_connect, rest_handshake, rest_sweep;

@@ -11,7 +11,7 @@ enum log_field {
     LOG_TEXT
 };
 
-/* Each step returns how many bytes it used. */
+/* Each decoding function below returns how many bytes it consumed. */
 
 static size_t step_docker(struct stream_decoder *decoder, const char *bytes, size_t length)
 {

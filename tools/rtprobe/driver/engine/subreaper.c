@@ -93,7 +93,10 @@ static void end_child(pid_t pid, int grace_ms)
     waitpid(pid, NULL, 0);
 }
 
-/* Reaps orphans until STOP_SIGNAL comes or one of `children` exits. Sets that one's PID to 0. */
+/*
+ * Reaps orphans until STOP_SIGNAL comes or one of `children` exits. Sets the PID of the exited
+ * child to 0.
+ */
 static void reap(const sigset_t *signals, struct nsi_child *children)
 {
     do {
@@ -108,7 +111,7 @@ static void reap(const sigset_t *signals, struct nsi_child *children)
     } while (sigwaitinfo(signals, NULL) != STOP_SIGNAL);
 }
 
-/* Writes a `struct error` to `report_fd`, whose code is 0 if all started. */
+/* Writes a `struct error` to `report_fd`. Its code is 0 if every daemon started. */
 static _Noreturn void subreaper_main(const struct subreaper_spec *spec, pid_t parent, int log_fd,
                                      int report_fd)
 {

@@ -1,7 +1,8 @@
 /*
- * A child process that starts a daemon and reaps its orphans, as init would. Shims and monitors
- * detach from their parents, and an engine takes an unreaped one for alive. The subreaper exits
- * when a daemon does. It kills the daemons when we exit, even by SIGKILL.
+ * A child process that starts a daemon and reaps its orphans, as init would. This is needed because
+ * shims and monitors detach from their parents, and an engine treats their zombies as alive. The
+ * subreaper exits when a daemon exits. It kills the daemons when rtprobe exits, even if rtprobe
+ * dies of SIGKILL.
  */
 #pragma once
 
@@ -12,7 +13,8 @@
 struct daemon_process {
     struct strings argv; /* argv[0] is a full path; empty for no process */
     struct strings env;  /* empty to inherit ours */
-    char *socket;        /* the path in its mount namespace; appears once the process is up */
+    /* Its path in the daemon's mount namespace; exists once the daemon is up. */
+    char *socket;
 };
 
 struct subreaper_spec {
@@ -20,7 +22,8 @@ struct subreaper_spec {
     /* All of these may be NULL. */
     const struct container_cgroups *cgroups;
     const char *cpus;
-    int (*prepare)(const void *context, struct error *err); /* the subreaper calls it first */
+    /* Called in the subreaper before it starts any daemon. */
+    int (*prepare)(const void *context, struct error *err);
     const void *context;
     const char *scratch_dir; /* removed when the subreaper exits */
     int grace_ms;            /* between SIGTERM and SIGKILL; 0 for SIGKILL alone */

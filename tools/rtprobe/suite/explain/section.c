@@ -23,7 +23,9 @@ static bool same_text(json_object *a, json_object *b, const char *key)
     return strcmp(json_text_or_empty(a, key), json_text_or_empty(b, key)) == 0;
 }
 
-/* A record has params only if the plan has several cells of this suite. */
+/*
+ * A target's JSON record has params only if the plan runs this suite with several sets of options.
+ */
 static json_object *params_of(json_object *target)
 {
     return json_get(target, RECORD_PARAMS, json_type_object);
@@ -35,8 +37,9 @@ static bool same_conditions(json_object *a, json_object *b)
 }
 
 /*
- * Returns which run of its target this record is, from 1. A merged result has a record for each
- * run, but pools the runs' series. So callers show the series only with the first record.
+ * Returns which of its target's runs this JSON record came from, counting from 1. A merged result
+ * has a record for each run, but pools the runs' series. So callers show the series only with the
+ * first record.
  */
 static size_t run_number(const struct result *result, json_object *target)
 {
@@ -241,7 +244,7 @@ static void draw_totals(const struct result *result, struct charts *charts)
             double sum_ns = 0;
 
             for (enum op op = 0; op < OP_COUNT; op++) {
-                /* Only the phases that lifecycle.total has on every target. */
+                /* Keep only the phases that are part of lifecycle.total on every target. */
                 if (op_table[op].scenario != SCENARIO_BASIC || op_table[op].flags & OP_IS_RARE)
                     continue;
                 const struct series *series = series_of(result, target, op_name(op), category);

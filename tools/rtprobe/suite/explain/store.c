@@ -65,7 +65,10 @@ static json_object *costs_to_json(const struct traced_phase *phase, const char *
     json_object *list = json_object_new_array();
     struct profile all = {0};
 
-    /* A cost with a median above 0 occurs in at least half of the rounds, so this finds all. */
+    /*
+     * A cost with a median above 0 occurs in at least half of the rounds, so it occurs in at least
+     * one of these first rounds.
+     */
     for (size_t i = 0; i <= phase->count / 2; i++) {
         const struct profile *profile = &phase->rounds[i].profile;
 

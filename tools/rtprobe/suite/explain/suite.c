@@ -10,7 +10,10 @@
 #include "trace/capture.h"
 #include "util/quantity.h"
 
-/* Later rounds add to the series, but no longer to the costs and waterfalls. */
+/*
+ * Rounds after this many still add samples to the series, but are left out of the costs and
+ * waterfalls.
+ */
 #define MAX_DETAILED_ROUNDS 101
 #define CONTAINERS_PER_ROUND 3
 #define MIB ((uint64_t)1 << 20)
@@ -24,7 +27,10 @@ struct explain_options {
     uint64_t buffer_bytes;
 };
 
-/* explain traces the scenarios that run a container. These expand to their phases' names. */
+/*
+ * explain traces the scenarios that run a container. These macros expand to the names of those
+ * scenarios' phases.
+ */
 #define NAME_IN_BASIC(name) name,
 #define NAME_IN_RUNNING(name) name,
 #define NAME_IN_ONE_SHOT(name) name,
@@ -151,7 +157,10 @@ static int measure(struct trial *trial, void *context, struct error *err)
     return 0;
 }
 
-/* Records the wanted phases that the target lacks as skipped. Returns whether it has any. */
+/*
+ * Records a skip for each requested phase that the target does not support. Returns whether it
+ * supports any requested phase.
+ */
 static bool skip_missing_phases(struct session *session, const struct target *target,
                                 const struct explain_options *options)
 {

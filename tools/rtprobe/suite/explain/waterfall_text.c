@@ -1,4 +1,7 @@
-/* Draws a waterfall as text. A column shows the letter of the category with the most time. */
+/*
+ * Draws a waterfall as text. Each column shows the letter of the category that took the most time
+ * in that column.
+ */
 #include <math.h>
 #include <string.h>
 

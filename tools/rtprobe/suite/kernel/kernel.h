@@ -48,7 +48,7 @@ struct step {
     /* Runs the operation, and stores one value for each of the step's metrics. */
     int (*time)(const struct kernel *kernel, const struct step *step, uint64_t *values_ns,
                 struct error *err);
-    enum kernel_metric metric; /* the first one */
+    enum kernel_metric metric; /* the first of the step's metrics */
     size_t further_metrics;
     unsigned variant; /* an argument for `time`, such as CLONE_NEW* flags */
     bool by_pidfd;

@@ -55,8 +55,8 @@ static const struct metric metrics[KERNEL_METRIC_COUNT + 1] = {
 /* clang-format on */
 
 /*
- * Each family has its own rounds, so slow steps neither use up the time of quick ones nor disturb
- * them.
+ * A family is a group of related steps. Each has its own rounds, so slow steps neither use up the
+ * time of quick ones nor disturb them.
  */
 static const struct family {
     const char *title;
@@ -112,7 +112,10 @@ static int time_step(const struct kernel *kernel, const struct step *step, uint6
     warmup.idle_ns = 0;
     if (!step->settle_ns && step->time(kernel, &warmup, values_ns, err) < 0)
         return error_code(err);
-    /* The kernel would still be cleaning up after an untimed run, so only warm up with a fork. */
+    /*
+     * After an untimed run of this step the kernel would still be cleaning up, so warm up with only
+     * a fork.
+     */
     if (step->settle_ns)
         nsi_time_fork(NSI_FORK, values_ns);
     return step->time(kernel, step, values_ns, err);

@@ -2,7 +2,7 @@
 
 /* How the samples of a metric are computed from a scenario. */
 struct source {
-    enum op op; /* the phase; for a sum, a phase without which the sum has no value */
+    enum op op; /* the metric's phase; for a sum of phases, one that must have run */
     enum {
         ONE_PHASE,
         SUM_READY,

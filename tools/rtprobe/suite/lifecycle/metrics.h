@@ -6,7 +6,9 @@
 
 extern const struct metric lifecycle_metrics[];
 
-/* Whether --vary adds a METRIC.price for this row of lifecycle_metrics: true for wall times. */
+/*
+ * Whether --vary reports the feature's cost in this metric, as METRIC.price. True for wall times.
+ */
 bool lifecycle_has_price(const struct metric *metric);
 
 /* Returns the OP_BITs of this scenario's phases that have a metric which --filter keeps. */

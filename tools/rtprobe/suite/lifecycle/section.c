@@ -49,8 +49,9 @@ static bool ranks(__attribute__((unused)) const struct table *table, const struc
 }
 
 /*
- * The file name of the row's runtime. NULL if the row has no samples or is the control, or if
- * `through_engine` does not match how the row's runtime was called.
+ * Returns the file name of the row's runtime. Returns NULL if the row has no samples or is the
+ * control. Also returns NULL if `through_engine` is true and the runtime was called directly, or
+ * the reverse.
  */
 static const char *runtime_of(const struct view *view, const struct row *row, bool through_engine)
 {
@@ -119,7 +120,9 @@ static void find_in_table(const struct view *view, const struct table *table,
     describe_engines(view, table, sentences);
 }
 
-/* The phase of the basic scenario whose wall time `group` holds, or NULL. */
+/*
+ * If `group` is the wall time of a phase of the basic scenario, returns that phase. Otherwise NULL.
+ */
 static const struct op_info *phase_of(const struct group *group)
 {
     for (const struct op_info *phase = op_table; phase < op_table + OP_COUNT; phase++) {
@@ -150,7 +153,10 @@ static void draw_phases(struct drawing *drawing, size_t first)
         for (size_t j = 0; j < drawing->targets.count; j++) {
             struct chart_point point = median_point(&groups[i], drawing->targets.items[j]);
             point.part = phase->name;
-            /* Most targets have no pod phases, so their stacks are complete without them. */
+            /*
+             * Most targets have no pod phases, so their stacked bars are complete without those
+             * phases.
+             */
             if (!isnan(point.y) || !(phase->flags & OP_IS_RARE))
                 chart_add_point(chart, point);
         }

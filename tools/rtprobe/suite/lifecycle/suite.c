@@ -33,7 +33,10 @@ static const struct option_def options[] = {
     {0},
 };
 
-/* The state of one arm: a target, or with --vary a target with one feature on or off. */
+/*
+ * The state of one arm of the comparison. An arm is a target or, with --vary, a target with one
+ * feature on or off.
+ */
 struct fixture {
     struct variant variant;
     struct strings cold_files;
@@ -56,7 +59,7 @@ static void rule_out(struct fixture *fixture, unsigned ops, const char *reason)
 
 /*
  * Starts the user's bundle once, to see whether its program exits within a second. If it does,
- * `run` can be timed but `kill` cannot. Otherwise the reverse is true.
+ * `run` can be timed but `kill` cannot. If not, `kill` can be timed but `run` cannot.
  */
 static int examine_bundle(struct target *target, struct fixture *fixture, struct error *err)
 {
@@ -144,7 +147,8 @@ static int run_scenario(struct trial *trial, const struct run *run, struct scena
 
 /*
  * With a short gap, a container pays for the previous one's deferred clean-up, and gains from its
- * warm caches. So when the arm changes, rest and then run one unmeasured container of the new arm.
+ * warm caches. So on switching to another target or --vary setting, pause and then run one
+ * unmeasured container.
  */
 static int warm_up_after_switch(struct trial *trial, struct run *run, struct error *err)
 {

@@ -25,5 +25,8 @@ void variant_leave(const struct variant *variant, const struct workspace *worksp
 /* Returns the params of a variant's series. The caller owns them. */
 json_object *vary_params(const char *feature, bool on);
 
-/* Adds METRIC.price for each wall time: in each round, feature on minus feature off. */
+/*
+ * Adds METRIC.price for each wall-time metric. Each sample is one round's time with the feature on,
+ * minus its time with the feature off.
+ */
 void vary_add_prices(struct session *session, const struct target *target, const char *feature);

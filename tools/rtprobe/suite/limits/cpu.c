@@ -1,4 +1,7 @@
-/* The CPU quota tests: a spinning container's CPU time, from its cgroup, over the host's clock. */
+/*
+ * The CPU quota tests. They divide a busy container's CPU time, read from its cgroup, by the time
+ * elapsed on the host's clock.
+ */
 #include "suite/limits/limits.h"
 
 #include <math.h>
@@ -25,7 +28,10 @@ static double quota_share(const struct limits_options *options)
     return (double)options->quota_ns / (double)options->period_ns;
 }
 
-/* The highest share that an enforced quota allows. The window can overlap two extra periods. */
+/*
+ * The highest CPU share that can be measured under an enforced quota. The measuring window can
+ * overlap two extra quota periods.
+ */
 static double share_ceiling(const struct limits_options *options, double share)
 {
     double overrun_ns = 2 * share * (double)options->period_ns + (floor(share) + 1) * TICK_NS;
@@ -84,9 +90,9 @@ static void describe_quota(const struct limits_options *options, struct limits *
 }
 
 /*
- * A low share proves nothing alone, since a busy machine has the same effect, so the cgroup must
- * show the quota too. If it does, the ceiling is doubled: one stall of a virtual CPU is enough to
- * push the share over it.
+ * A low CPU share proves nothing alone, since a busy machine has the same effect, so the quota must
+ * also be set in the cgroup. If it is set there, we accept up to twice share_ceiling(), because one
+ * stall of a virtual CPU is enough to push the share over that ceiling.
  */
 static enum limit_verdict verdict_for_share(const struct limits_options *options,
                                             const struct container *container, double asked,
@@ -119,7 +125,7 @@ static int measure_quota(struct trial *trial, const struct limits_options *optio
 
 const struct limit_test cpu_limit_test = {"cpu", false, describe_quota, measure_quota};
 
-/* Readings of CPU time around the update, one every SAMPLE_PERIOD_NS. */
+/* Readings of CPU time before and after the quota is changed, one every SAMPLE_PERIOD_NS. */
 struct trace {
     struct cpu_sample *samples;
     size_t count;

@@ -4,7 +4,7 @@
 /* The top-level array, with a record for each limit and target. */
 #define LIMITS_RECORDS "limits"
 
-/* In a record. */
+/* Keys of an element of that array. */
 #define LIMITS_LIMIT "limit"
 #define LIMITS_VERDICT "verdict"
 #define LIMITS_DETAIL "detail"

@@ -22,7 +22,10 @@ enum {
 };
 extern const struct metric limits_metrics[];
 
-/* A later value overrides an earlier one, so one round with the limit ignored decides it. */
+/*
+ * A verdict later in this list overrides an earlier one. So if any round finds the limit ignored,
+ * that is the final verdict.
+ */
 enum limit_verdict {
     LIMIT_UNTESTED,
     LIMIT_UNKNOWN,
@@ -35,7 +38,7 @@ struct outcome {
     char detail[256];
 };
 
-/* Does nothing if the outcome already has an overriding verdict. */
+/* Sets the verdict, unless the outcome already has one that overrides it. */
 __attribute__((format(printf, 3, 4))) void
 outcome_set(struct outcome *outcome, enum limit_verdict verdict, const char *format, ...);
 

@@ -51,7 +51,8 @@ struct testbed {
     struct topology topology;
 
     struct peer peers[SIDE_COUNT];
-    bool links_added_later; /* the containers started before the network was built */
+    /* The containers were started first, and their links added afterwards. */
+    bool links_added_later;
     uint64_t links_ns, setup_ns, client_launch_ns;
 };
 
@@ -68,7 +69,7 @@ const char *testbed_skip_reason(const struct target *target);
 int testbed_open(struct testbed *testbed, struct error *err);
 void testbed_close(struct testbed *testbed);
 
-/* Fails if the server has reported an error or died, or does so within `wait_ns`. */
+/* Fails if the server has reported an error or died, or if either happens within `wait_ns`. */
 int testbed_check_server(struct testbed *testbed, uint64_t wait_ns, struct error *err);
 
 /* The CPU time that the testbed's containers have used so far. */

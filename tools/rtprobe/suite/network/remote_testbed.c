@@ -196,7 +196,9 @@ static int handle_request(struct server *server, json_object *request, json_obje
     if (strcmp(verb, "cpu") == 0 && server->is_open) {
         struct error why_not;
 
-        /* The client skips the CPU metric on this error, so it is not a failure of ours. */
+        /*
+         * On this error the client just skips the CPU metric, so the request itself does not fail.
+         */
         if (testbed_cpu_ns(&server->testbed, &cpu_ns, &why_not) < 0)
             json_set_text(answer, "error", why_not.message);
         else

@@ -6,7 +6,7 @@
 #include "suite/network/keys.h"
 #include "util/quantity.h"
 
-/* The series of one target with the least and the greatest median. */
+/* Of one target's series, the two with the lowest and the highest median. */
 struct extremes {
     const struct series *least, *most;
 };

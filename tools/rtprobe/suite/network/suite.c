@@ -172,7 +172,10 @@ static int prepare(struct session *session, const void *values, struct error *er
     return 0;
 }
 
-/* One target on one pair of networks, shared by its trials with and without stress. */
+/*
+ * One target with one choice of server and client network. Its trials with and without stress share
+ * this.
+ */
 struct combination {
     struct target *target;
     enum network_kind kinds[SIDE_COUNT];

@@ -56,7 +56,10 @@ static uint64_t cpu_so_far_ns(struct run *run)
     return here_ns + there_ns;
 }
 
-/* `parsed` is the parser's result. Its error is preferred, as it says more than the exit status. */
+/*
+ * `parsed` is what the parser of the tool's output returned. A parser error is reported in
+ * preference to the exit status, since it says more.
+ */
 static int check_tool_result(const char *tool, int parsed, const struct reply *end,
                              struct error *err)
 {

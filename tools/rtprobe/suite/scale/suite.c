@@ -37,7 +37,7 @@ static const struct option_def option_defs[] = {
     {0},
 };
 
-/* Indexes into metrics[]. START and DESTROY each have a RATE, a LATENCY and a TAIL. */
+/* Indexes into metrics[]. START and DESTROY each have a RATE, a LATENCY and a TAIL latency. */
 enum {
     RATE,
     LATENCY,
@@ -131,7 +131,10 @@ static double latency_quantile(const struct batch *batch, size_t first, size_t e
     return stats_quantile(sorted, end - first, fraction);
 }
 
-/* Records the latencies in the order in which the containers began. No rate if one failed. */
+/*
+ * Records the latencies in the order in which the containers began. Records no rate if any
+ * container failed.
+ */
 static void record_phase(struct trial *trial, const struct batch *batch, const struct metric *phase)
 {
     const struct load *load = trial->arm->data;
@@ -152,7 +155,10 @@ static void record_phase(struct trial *trial, const struct batch *batch, const s
         trial_record(trial, &phase[TAIL], round(latency_quantile(batch, 0, batch->count, 0.99)));
 }
 
-/* Only for --parallel 1: overlapping starts slow each other down, which would hide the growth. */
+/*
+ * Records how the start latency grows with the number of containers. Only for --parallel 1:
+ * overlapping starts slow each other down, which would hide the growth.
+ */
 static void record_growth(struct trial *trial, const struct batch *batch)
 {
     size_t count = batch->count, quarter = (count + 3) / 4;

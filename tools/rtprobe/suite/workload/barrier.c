@@ -1,4 +1,7 @@
-/* Drives started containers: waits until all are ready, releases them, and collects their runs. */
+/*
+ * Drives started containers: waits until all are ready, tells them to begin together, and collects
+ * their results.
+ */
 #include "suite/workload/group.h"
 
 #include <math.h>
@@ -152,10 +155,10 @@ static int work(struct worker_group *group, struct error *err)
 }
 
 /*
- * Raises our priority if that is allowed. Otherwise the first container that we release preempts
- * us before we release the last, and we see the end of a run several time slices late. A real-time
- * priority would be unsafe: a container that prints a lot could keep us running and starve the
- * machine. Nothing is forked meanwhile, so nothing inherits the priority.
+ * Raises our priority if that is allowed. Otherwise the first container that we tell to begin
+ * preempts us before we have told the last, and we notice the end of a run several time slices
+ * late. A real-time priority would be unsafe: a container that prints a lot could keep us running
+ * and starve the machine. Nothing is forked meanwhile, so nothing inherits the priority.
  */
 int group_work(struct worker_group *group, struct error *err)
 {

@@ -65,7 +65,10 @@ static struct demand demand(const struct job *job)
                            .run_ns = 3e9 + 5 * bytes + 2e5 * files};
 }
 
-/* -r 0 lifts its rule that the file be twice the machine's memory; -f drops the per-byte tests. */
+/*
+ * -r 0 turns off Bonnie++'s check that the file is twice the machine's memory. -f skips the
+ * per-byte tests.
+ */
 static void add_arguments(const struct job *job, struct strings *arguments)
 {
     strings_add_all(arguments,

@@ -47,7 +47,8 @@ static uint64_t stream_full_bytes(const struct job *job)
 
 /*
  * A sandbox's own memory counts against --memory-limit, so the three arrays leave a quarter of the
- * limit or 48 MiB free, whichever is more. They always get at least a quarter of it.
+ * limit or 48 MiB free, whichever is more. But the arrays always get at least a quarter of the
+ * limit.
  */
 static uint64_t stream_array_bytes(const struct job *job)
 {

@@ -1,4 +1,7 @@
-/* How much speed a container loses when others run beside it, and how much of that `host` loses. */
+/*
+ * How much speed a container loses when others run beside it, and how much the same work loses with
+ * no container (the `host` target).
+ */
 #pragma once
 
 #include "result/result.h"
@@ -9,10 +12,11 @@ struct loss {
     char *title; /* the metric, its other params and, if there are several hosts, the host */
     char *load;  /* the containers that ran at once: "10", or "1 + stream" with a neighbour */
     bool is_solo;
-    double normalised; /* speed over the baseline target's solo speed */
-    double loss;       /* the fraction of this target's solo speed that is lost */
+    double normalised; /* this speed divided by the baseline target's speed when running alone */
+    double loss;       /* the fraction lost, compared with this target running alone */
     double hardware;   /* the loss of `host` under this load; the rest is the runtime's share */
-    double runtime_low, runtime_high; /* the 95% interval of the runtime's share, over rounds */
+    /* The 95% confidence interval of the runtime's share, over rounds. */
+    double runtime_low, runtime_high;
 };
 
 struct losses {

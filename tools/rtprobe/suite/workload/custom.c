@@ -17,7 +17,7 @@
 /* One --metric, parsed from NAME[:UNIT[:lower|higher]]=PATTERN. */
 struct rule {
     char head[128];
-    const char *name, *unit; /* point into `head` */
+    const char *name, *unit; /* these point into `head` */
     const char *pattern;
     enum better better;
     double factor;
@@ -110,7 +110,7 @@ static int read_output(const struct job *job, const char *name, const struct str
     return error_set(err, ENODATA, "no pattern is given for it");
 }
 
-/* The last part of the path, whatever slashes follow it. The caller frees it. */
+/* Returns the last component of the path, ignoring trailing slashes. The caller frees it. */
 static char *copy_name(const char *path)
 {
     char *trimmed = xstrdup(path);

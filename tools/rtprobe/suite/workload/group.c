@@ -10,7 +10,7 @@
 
 #define CPU_PERIOD_US 100000
 #define TMPFS_SPARE_BYTES (64 << 20)
-#define SLOWEST_RUNTIME_FACTOR 30 /* a run may take this many times its estimate */
+#define SLOWEST_RUNTIME_FACTOR 30 /* a run times out at this multiple of its estimated time */
 
 int group_spec_place(const struct group_spec *spec, cpu_set_t *sets, struct error *err)
 {
@@ -117,7 +117,7 @@ static uint64_t work_timeout_ns(const struct group_spec *spec)
                                       demand.sandbox_ns);
 }
 
-/* Stores the failure, and whether it was an OOM kill. The cgroup must still exist. */
+/* Stores the member's failure, and whether it was an OOM kill. The cgroup must still exist. */
 static void explain_failure(struct group_member *member)
 {
     const struct container *container = member->worker.item.container;
@@ -154,7 +154,10 @@ int group_run(struct worker_group *group, struct target *target, struct error *e
     for (size_t i = 0; i < group->count; i++)
         explain_failure(&group->members[i]);
 
-    /* Destroy all at once, since any that had to wait would keep the CPUs busy. */
+    /*
+     * Destroy all the containers at once, since any that had to wait their turn would keep the CPUs
+     * busy.
+     */
     batch.parallel = group->count;
     if (batch_destroy(&batch, err) < 0)
         return error_code(err);

@@ -10,7 +10,10 @@
 
 #define SCRATCH "/scratch"
 
-/* One combination of settings to measure. The neighbours only add load, and give no samples. */
+/*
+ * One combination of settings to measure. Neighbours are extra containers that only add load, and
+ * give no samples.
+ */
 struct group_spec {
     struct job job, neighbour;
     size_t count, neighbour_count;
@@ -26,7 +29,7 @@ struct group_specs {
 struct run {
     uint64_t begin_ns, end_ns;
     double *values;       /* one for each metric; NAN where there is none */
-    double timed_ns;      /* the time that the workload says it took; NAN if it does not say */
+    double timed_ns;      /* how long the workload says it ran; NAN if it does not say */
     json_object *profile; /* what its cgroup counted; NULL without a cgroup */
 };
 
@@ -42,16 +45,16 @@ struct group_member {
 
     bool measuring;       /* a measured run is under way */
     struct usage before;  /* the counters when that run began */
-    uint64_t deadline_ns; /* for the outstanding reply */
+    uint64_t deadline_ns; /* when the reply that we are waiting for is due */
 };
 
 struct worker_group {
     const struct group_spec *spec;
     const struct metrics *metrics;
-    struct group_member *members; /* the measured ones, and then the neighbours */
+    struct group_member *members; /* the measured containers, and then the neighbours */
     size_t count;
-    uint64_t barrier_ns; /* when the measured runs were released */
-    uint64_t timeout_ns; /* for each set-up and each run */
+    uint64_t barrier_ns; /* when the containers were told to begin the measured runs */
+    uint64_t timeout_ns; /* the time limit of each set-up and each run */
     char **unresolved;   /* for each metric: why the tool gave no figure, or NULL */
     struct error destroy_failure;
 };
@@ -66,7 +69,7 @@ static inline void group_specs_clear(struct group_specs *specs)
 int group_specs_for(const struct run_settings *run, const struct workload_options *options,
                     const char *name, struct group_specs *specs, struct error *err);
 
-/* Fails unless this machine has the CPUs, memory, disk and descriptors for it. */
+/* Fails unless this machine has the CPUs, memory, disk and descriptors for the group. */
 int group_spec_check(const struct group_spec *spec, struct error *err);
 
 /* The params of its series. The caller frees them. */
@@ -76,9 +79,10 @@ json_object *group_spec_params(const struct group_spec *spec);
 int group_spec_place(const struct group_spec *spec, cpu_set_t *sets, struct error *err);
 
 /*
- * Starts the containers, runs the work and destroys them. One container's failure is only stored
- * in its member. This fails if the whole group is affected, with -EOPNOTSUPP if the target cannot
- * make such containers. Call group_clear() either way.
+ * Starts the containers, runs the work and destroys them. If a single container fails, its error is
+ * stored in its `group_member` and the call still succeeds. The call fails only if the whole group
+ * is affected; -EOPNOTSUPP means that the target cannot make such containers. Call group_clear()
+ * either way.
  */
 int group_run(struct worker_group *group, struct target *target, struct error *err);
 void group_clear(struct worker_group *group);
@@ -93,5 +97,5 @@ int group_work(struct worker_group *group, struct error *err);
 int group_record(const struct worker_group *group, struct trial *trial, uint64_t sequence,
                  struct error *err);
 
-/* Jain's fairness index: 1 if all shares are equal, 1 / count if one has everything. */
+/* Jain's fairness index: 1 if all shares are equal, and 1 / count if only one share is above 0. */
 double jain_index(const double *shares, size_t count);

@@ -4,13 +4,13 @@
 #define WORKLOAD_PARAM_CONTAINERS "containers"
 #define WORKLOAD_PARAM_NEIGHBOUR "neighbour"
 
-/* In a series. */
+/* A key of a series object. */
 #define WORKLOAD_FACTS "facts"
 
 /* The top-level array, with a record for each run of each container. */
 #define WORKLOAD_RECORDS "workload_runs"
 
-/* In a record. */
+/* Keys of an element of that array. */
 #define WORKLOAD_NAME "workload"
 #define WORKLOAD_WORKER "worker"
 #define WORKLOAD_CONTAINER "container"

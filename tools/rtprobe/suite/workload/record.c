@@ -91,7 +91,10 @@ static double speed_of(const struct worker_group *group, const struct group_memb
     return group->metrics->items[metric].better == BETTER_HIGHER ? sum : 1 / sum;
 }
 
-/* Uses the first metric that every container has a value for. No container may have failed. */
+/*
+ * Computes fairness from the first metric that every container has a value for. Call it only if no
+ * container failed.
+ */
 static void record_fairness(const struct worker_group *group, struct trial *trial)
 {
     size_t count = group->spec->count;

@@ -155,7 +155,10 @@ static void write_section(const struct result *result, struct document *document
     workload_runs_write_profiles(result, document);
 }
 
-/* One sentence on the losses [first, end), which share a title, at the first target's top load. */
+/*
+ * Adds one sentence about the losses in [first, end), which all have the same title. It describes
+ * the heaviest load measured on the first target.
+ */
 static void describe_heaviest_load(const struct loss *first, const struct loss *end,
                                    struct strings *sentences)
 {

@@ -10,7 +10,8 @@
 
 #define MIB (1 << 20)
 #define FILE_BLOCK_BYTES 16384
-#define SLOWEST_EVENT_NS 5e5 /* an event reads the clock, a system call in some sandboxes */
+/* Each event reads the clock, which is a system call in some sandboxes. */
+#define SLOWEST_EVENT_NS 5e5
 #define NUMBER " *([0-9.]+)"
 
 static const struct figure {
@@ -83,7 +84,7 @@ static int check(const struct job *job, struct error *err)
 
 /*
  * How long to run, or 0 for a fixed amount of work. The memory test defaults to one second, since
- * its speed differs too much between sandboxes for one amount to suit all.
+ * its speed differs too much between sandboxes for a fixed amount of work to suit them all.
  */
 static uint64_t seconds_of(const struct job *job)
 {

@@ -43,9 +43,9 @@ struct job {
     const struct workload_options *options;
     const struct run_settings *run;
     cpu_set_t cpus;
-    const char *mode;       /* NULL for a workload that has none */
+    const char *mode;       /* NULL for a workload that has no modes */
     const char *storage;    /* NULL for a workload that uses no files */
-    double threads_per_cpu; /* all the group's threads over its CPUs; at least 1 */
+    double threads_per_cpu; /* the group's thread count divided by its CPU count; at least 1 */
 };
 
 /* Estimates of what one container needs, and of how long one run lasts with no other load. */
@@ -55,7 +55,7 @@ struct demand {
 };
 
 struct metrics {
-    struct metric *items; /* their names and units are owned */
+    struct metric *items; /* this struct owns their name and unit strings */
     size_t count;
 };
 
@@ -84,7 +84,10 @@ struct workload {
     int (*prepare)(const struct job *job, const char *rootfs, struct error *err);
     /* Adds metrics that are not rows of `workload_metrics`. */
     void (*metrics)(const struct job *job, struct metrics *metrics);
-    /* Whether this job has one of the workload's rows. By default it has all of them. */
+    /*
+     * Whether this job reports `name`, one of the workload's rows in `workload_metrics`. If this is
+     * NULL, it reports all of them.
+     */
     bool (*has_metric)(const struct job *job, const char *name);
     /* A note to put in the result, or NULL. The caller frees it. */
     char *(*caveat)(const struct job *job);
@@ -110,8 +113,8 @@ void metrics_clear(struct metrics *metrics);
 #define AUTO_METRICS __attribute__((cleanup(metrics_clear)))
 
 /*
- * Reads a number from the first line that matches an extended regular expression: from its first
- * group, or else from the whole match. pattern_check() only compiles the expression.
+ * Reads a number from the first line that matches an extended regular expression: from the first
+ * capture group, or else from the whole match. pattern_check() only compiles the expression.
  */
 int pattern_check(const char *pattern, struct error *err);
 int pattern_read(const char *pattern, const struct strings *output, double *value,
