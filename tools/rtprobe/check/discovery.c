@@ -121,8 +121,8 @@ static void take_state(struct discovery *discovery, struct state state, const ch
         !S_ISDIR(file.st_mode))
         return;
     /*
-     * A recent directory with no state file is a container being created, unless it has
-     * subdirectories: then it is only an intermediate directory below a --root.
+     * A recently modified directory without a state file is a container being created. If it has
+     * subdirectories, though, it is only an intermediate directory below a --root.
      */
     if ((state.container ? state.container->creating : !is_state && file.st_nlink <= 2) &&
         time(NULL) - file.st_mtime < CREATION_LIMIT_S)
@@ -158,7 +158,10 @@ static bool is_known(const struct discovery *discovery, const char *id)
     return false;
 }
 
-/* Reads a containerd task. Its options.json names the runtime's state directory, unless default. */
+/*
+ * Reads a containerd task. Its options.json names the runtime's state directory, if that is not the
+ * default one.
+ */
 static void read_task(struct discovery *discovery, const char *bundle, const char *namespace)
 {
     AUTO_FREE char *path = xasprintf("%s/options.json", bundle);

@@ -11,9 +11,11 @@ struct found_container {
     char *state_dir;     /* NULL with no state file */
     char *bundle;        /* may be NULL */
     bool running;
-    bool creating; /* youki and runsc only; runc and crun have no state file at that stage */
-    bool listed;   /* false if found outside the --root directories; it is then only context */
-    struct nsi_container record; /* this struct owns the record's pointers */
+    /* Being created; youki and runsc only, as runc and crun have no state file yet. */
+    bool creating;
+    /* False if outside the --root directories; it is then known but not checked or shown. */
+    bool listed;
+    struct nsi_container record; /* its pointers are freed with this struct */
 
     /* Set by discovery_name(); each may be NULL. */
     const char *engine; /* "docker", "podman", "containerd", "cri-o" */
@@ -36,8 +38,9 @@ struct discovery {
     bool named;                /* discovery_name_all() has run */
     bool limited;              /* the user gave --root */
     struct nsi_mounts *mounts; /* rtprobe's own mount table */
-    struct nsi_snapshot *self; /* rtprobe's own cgroups, as a list of the hierarchies */
-    json_object *stores;       /* a cache of Podman's and CRI-O's containers.json, by path */
+    /* rtprobe's own process, whose cgroups tell which hierarchies exist */
+    struct nsi_snapshot *self;
+    json_object *stores; /* a cache of Podman's and CRI-O's containers.json, by path */
 };
 
 /* Reads the state directories in `roots`, and then the default ones. Fails if a root is invalid. */
@@ -49,19 +52,20 @@ void discovery_clear(struct discovery *discovery);
  * Adds the containers that have no state file but have a cgroup named like an engine's container.
  */
 int discovery_guess(struct discovery *discovery, struct error *err);
-/* The same from a snapshot with NSI_READ_CGROUPS. */
+/* Like discovery_guess(), but uses an existing snapshot, taken with NSI_READ_CGROUPS. */
 void discovery_guess_from(struct discovery *discovery, struct nsi_snapshot *snapshot);
 
 /*
  * Returns the container id in a cgroup path such as /docker/ID, searching from offset `from`, or
- * NULL. Sets `*length` to the length of the path up to the end of that component. The caller frees
- * the id.
+ * NULL. Sets `*length` to the length of the path up to the end of the component that holds the id.
+ * The caller frees the id.
  */
 char *cgroup_container_id(const char *path, size_t from, size_t *length);
 
 /*
  * Finds a container by id, unique id prefix, name or host PID. The messages for -ENOENT and
- * -ENOTUNIQ list the candidates. -EACCES means that it may be in a directory that cannot be read.
+ * -ENOTUNIQ list the candidates. -EACCES means that the container may be in a directory that cannot
+ * be read.
  */
 int discovery_find(struct discovery *discovery, const char *word, struct found_container **found,
                    struct error *err);
@@ -72,15 +76,15 @@ struct found_container *discovery_container_of(const struct discovery *discovery
 
 /* Fills `engine`, `name` and `image`. */
 void discovery_name(struct discovery *discovery, struct found_container *container);
-/* The same for every running, listed container, using several threads. */
+/* Calls discovery_name() for every running container that is `listed`, using several threads. */
 void discovery_name_all(struct discovery *discovery);
 
 /* The container's OCI config.json, or NULL. The container owns it. */
 json_object *found_config(struct found_container *container);
 
 /*
- * The container's name, or else its id (12 digits of a 64-digit one). The caller frees it, and
- * escapes it before printing.
+ * The container's name, or else its id. A 64-digit id is cut to 12 digits. The caller frees the
+ * text, and must escape it before printing.
  */
 char *found_label(const struct found_container *container);
 
@@ -96,20 +100,24 @@ struct found_container *found_new(const char *id);
 struct found_container *discovery_add(struct discovery *discovery, const char *id);
 void found_add_cgroup(struct found_container *container, const char *controllers, const char *path);
 /*
- * Records the container's cgroup in each hierarchy. The runtime gives either `cgroup`, a path
- * relative to every hierarchy's mount, or `dirs`, runc's map from controller to directory.
+ * Records the container's cgroup in each hierarchy. The runtime gives one of two forms. `cgroup` is
+ * one path, relative to the mount of every hierarchy. `dirs` is runc's map from controller to
+ * directory.
  */
 void found_record_cgroups(const struct discovery *discovery, struct found_container *container,
                           const char *cgroup, json_object *dirs);
-/* The result of state_read(). The caller owns both; both are NULL if there is no state file. */
+/*
+ * The result of state_read(). The caller owns both members, which are NULL if there is no state
+ * file.
+ */
 struct state {
     struct found_container *container;
     char *problem; /* why the state file cannot be read */
 };
 struct state state_read(const struct discovery *discovery, const char *dir, const char *name);
 /*
- * Like json_read_file(), but only for a regular file of at most 16 MiB: any user may have written
- * it.
+ * Like json_read_file(), but accepts only a regular file of at most 16 MiB, because any user may
+ * have written the file.
  */
 int state_read_json(const char *path, json_object **value, struct error *err);
 /* Adds a containerd task that has no OCI runtime's state file, such as a Kata container. */
@@ -117,7 +125,7 @@ void state_read_shim(struct discovery *discovery, const char *bundle);
 
 /* A snapshot of one process, or NULL if there is none. */
 struct nsi_snapshot *snapshot_of_process(pid_t pid, unsigned fields, unsigned kinds);
-/* The task needs NSI_READ_STAT. */
+/* The seconds since the task started. Its NSI_READ_STAT fields must be loaded. */
 double task_age_s(const struct nsi_task *task);
 /* Whether the task is at or below the cgroup `path` in any hierarchy. */
 bool task_is_in_cgroup(const struct nsi_task *task, const char *path);

@@ -49,8 +49,9 @@ char *cgroup_container_id(const char *path, size_t from, size_t *length)
 }
 
 /*
- * Whether the id is known, or the path is in a known container's cgroup. A container can give its
- * child cgroups any name, so those names prove nothing.
+ * Whether this container was already found, either by its id or because `path` is inside the cgroup
+ * of a running container. A container can give its child cgroups any name, so an id in such a name
+ * does not mean another container.
  */
 static bool is_recorded(const struct discovery *discovery, const char *id, const char *path)
 {
@@ -122,7 +123,8 @@ static void add_guess(struct discovery *discovery, struct nsi_snapshot *snapshot
     found_add_cgroup(container, NULL, top);
 
     /*
-     * A process in the host's mount namespace is a hypervisor or a runtime, not a container's init.
+     * If this process is in the host's mount namespace, it is not the container's init but a
+     * hypervisor or a runtime. The container then counts as sandboxed.
      */
     nsi_snapshot_load(snapshot, init, 0, NSI_KIND_BIT(NSI_MNT));
     container->record.sandboxed =

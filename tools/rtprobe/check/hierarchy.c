@@ -1,4 +1,7 @@
-/* Converts a runtime's recorded cgroup to paths as in /proc/PID/cgroup, and to directories. */
+/*
+ * Converts the cgroup that a runtime recorded into a path as in /proc/PID/cgroup, and into a
+ * directory in the cgroup filesystem.
+ */
 #include <string.h>
 #include <unistd.h>
 
@@ -15,7 +18,10 @@ static bool mounts_hierarchy(const struct nsi_mount *mount, const char *controll
     return strcmp(mount->type, "cgroup") == 0 && cgroup_list_has(mount->super_options, first);
 }
 
-/* Prefers the last mount under /sys/fs/cgroup: runtimes use those, and it hides earlier ones. */
+/*
+ * Finds the mount of a cgroup hierarchy. Prefers the last one under /sys/fs/cgroup, because
+ * runtimes use the mounts there, and a later mount hides an earlier one.
+ */
 static const struct nsi_mount *find_mount(const struct discovery *discovery,
                                           const char *controllers)
 {

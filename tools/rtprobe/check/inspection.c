@@ -139,13 +139,14 @@ static int run_library_check(struct inspection *inspection, struct error *err)
 }
 
 /*
- * Whether `one` has a container that `other` lacks, or has with another runtime or running state.
+ * Whether `one` has a container that is missing from `other`, or whose runtime or running state is
+ * different in `other`.
  */
 static bool knows_more(const struct discovery *one, const struct discovery *other)
 {
     for (size_t i = 0; i < one->count; i++) {
         const struct found_container *container = one->items[i];
-        /* Only a PID operand. */
+        /* An entry with neither runtime nor cgroup was made from a PID on the command line. */
         bool known = !container->runtime && !container->record.cgroup_count;
 
         for (size_t j = 0; j < other->count && !known; j++)
@@ -159,8 +160,9 @@ static bool knows_more(const struct discovery *one, const struct discovery *othe
 }
 
 /*
- * An apparent intruder may be a pod's new container whose state file was not yet written. After
- * such a finding, returns true if a new discovery finds different containers.
+ * An apparent intruder may be a pod's new container whose state file was not yet written. So if a
+ * finding could be explained that way, searches for containers again, and returns true if they have
+ * changed.
  */
 static bool missed_a_container(struct inspection *inspection, const struct strings *roots)
 {

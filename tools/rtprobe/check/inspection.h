@@ -53,7 +53,8 @@ struct inspection {
     struct inspected *items;
     size_t count;
     enum severity fail_on; /* the lowest severity that makes the verdict `violation` */
-    bool incomplete;       /* all containers were requested, but some may be unreadable */
+    /* All containers were requested, but some may have been missed as unreadable. */
+    bool incomplete;
 };
 
 struct inspection_request {
@@ -87,7 +88,10 @@ void finding_add_process(struct finding *finding, const struct nsi_task *task, p
 /* The PID of the task's process inside the container, or 0 if it is not visible there. */
 pid_t inspection_container_pid(const struct inspection *inspection,
                                const struct inspected *inspected, const struct nsi_task *task);
-/* The same without reading procfs. `process` is the task's process, with NSI_READ_STATUS loaded. */
+/*
+ * Like inspection_container_pid(), but does not read procfs. `process` is the task's main thread,
+ * with NSI_READ_STATUS loaded.
+ */
 pid_t inspection_pick_pid(const struct inspection *inspection, const struct inspected *inspected,
                           const struct nsi_task *task, const struct nsi_task *process);
 
@@ -100,7 +104,10 @@ enum confinement inspected_verdict(const struct inspected *inspected, enum sever
 
 /* The exit code for the worst verdict. A check of no containers is clean. */
 enum exit_code inspection_exit_code(const struct inspection *inspection);
-/* Returns the final exit code. Prints any reason for `unknown` that is not a finding to stderr. */
+/*
+ * Returns the final exit code. If the verdict is `unknown` for a reason that no finding gives,
+ * prints that reason to stderr.
+ */
 enum exit_code inspection_conclude(const struct inspection *inspection, bool allow_empty);
 
 /* With `tree`, these also list each container's processes. */

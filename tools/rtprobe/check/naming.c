@@ -10,7 +10,10 @@ static void keep(char **field, const char *text)
         *field = xstrdup(text);
 }
 
-/* A key of the container's config. Prefers the excerpt, because parsing config.json is slow. */
+/*
+ * Returns a member of the container's OCI config. Uses the copy in the state file (`excerpt`) if
+ * there is one, because parsing config.json is slow.
+ */
 static json_object *configured(struct found_container *container, const char *key, json_type type)
 {
     return json_get(container->excerpt ? container->excerpt : found_config(container), key, type);
@@ -158,8 +161,9 @@ void discovery_name(struct discovery *discovery, struct found_container *contain
 }
 
 /*
- * Runs in parallel. The cache of stores is not thread-safe, so for a container in a store this only
- * parses the config, and the caller names it afterwards.
+ * Runs in parallel. The cache of Podman's and CRI-O's containers.json is not thread-safe. So for a
+ * container of those engines this only parses the config, and the caller names the container
+ * afterwards.
  */
 static int name_or_prepare(size_t index, void *discovery)
 {

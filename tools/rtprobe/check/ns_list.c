@@ -98,8 +98,8 @@ static const struct nsi_task *init_of(const struct ns_list *ns_list,
 }
 
 /*
- * A namespace belongs to each container whose init is in it. If there is none, it belongs to the
- * container of its first process.
+ * A namespace belongs to each container whose init is in it. If no container's init is in it, it
+ * belongs to the container of its first process.
  */
 static void assign_containers(struct ns_list *ns_list)
 {

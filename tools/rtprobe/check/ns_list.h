@@ -24,7 +24,8 @@ struct ns_list_request {
     const struct strings *names; /* show only these containers' namespaces */
     const struct strings *roots;
     unsigned kinds;
-    bool members_only; /* skip descriptors, sockets and bind mounts */
+    /* Ignore namespaces that only a descriptor, socket or bind mount keeps alive. */
+    bool members_only;
     bool for_children;
 };
 

@@ -22,7 +22,10 @@ static const char *hold_name(enum nsi_hold how)
     return holds[i].name;
 }
 
-/* The name of the namespace's first process, or else its first holder. The caller frees it. */
+/*
+ * The name of the namespace's first process. If it has no process, describes the first thing that
+ * keeps it alive, such as a bind mount. The caller frees the text.
+ */
 static char *describe_holder(const struct nsi_namespace *ns)
 {
     const struct nsi_holder *holder = ns->holders;

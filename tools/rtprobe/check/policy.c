@@ -1,4 +1,4 @@
-/* Parses a policy file, and matches its allowances against findings. */
+/* Parses a policy file, and matches its `allow` entries against findings. */
 #include "check/policy.h"
 
 #include <fnmatch.h>

@@ -1,6 +1,6 @@
 /*
- * A policy file allows findings, and adds paths and programs for `audit` to report. `pidcheck` and
- * `audit` read the same file.
+ * A policy file lists the findings to accept, and further paths and programs for `audit` to report.
+ * `pidcheck` and `audit` read the same file.
  */
 #pragma once
 

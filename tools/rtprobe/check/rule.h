@@ -17,8 +17,8 @@ enum rule_id {
 
 struct rule {
     const char *id;
-    enum severity severity; /* a single finding may have a lower one */
-    const char *cis;        /* the recommendation in the CIS Docker Benchmark since 1.6, or NULL */
+    enum severity severity; /* the default; an individual finding may have a lower severity */
+    const char *cis;        /* its number in the CIS Docker Benchmark (1.6 and later), or NULL */
     const char *why, *fix;
     bool unknown;        /* something could not be checked, so the verdict cannot be `clean` */
     uint64_t capability; /* for a capability.* rule, that capability's bit */

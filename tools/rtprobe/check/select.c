@@ -49,7 +49,10 @@ static void describe(struct discovery *discovery, struct found_container *contai
         strings_addf(candidates, "%s (stopped)", label);
 }
 
-/* Adds the matches to `candidates` and returns one. Stopped containers count only if none runs. */
+/*
+ * Adds the containers that match `word` to `candidates`, and returns the last of them or NULL.
+ * Stopped containers are considered only if no running container matches.
+ */
 static struct found_container *collect(struct discovery *discovery, const char *word,
                                        enum match how, struct strings *candidates)
 {
@@ -69,7 +72,10 @@ static struct found_container *collect(struct discovery *discovery, const char *
     return found;
 }
 
-/* Parses "1234" or "/proc/1234"; the second form cannot be taken for an id. Returns 0 otherwise. */
+/*
+ * Parses "1234" or "/proc/1234", and returns 0 for anything else. The second form cannot be
+ * mistaken for a container id.
+ */
 static pid_t parse_pid(const char *word)
 {
     const char *digits = word + (text_starts_with(word, "/proc/") ? strlen("/proc/") : 0);

@@ -55,8 +55,8 @@ static char *copy_text(json_object *object, const char *key)
 }
 
 /*
- * The inode of the namespace at `path`, or 0 if unknown. A path under /proc counts only if that
- * process is no younger than init; otherwise the PID has been reused.
+ * The inode of the namespace at `path`, or 0 if unknown. A path under /proc/PID is trusted only if
+ * that process started no later than the container's init. Otherwise the PID has been reused.
  */
 static uint64_t joined_inode(const char *path, const struct nsi_container *record)
 {
@@ -118,9 +118,9 @@ static bool predates_state_file(const struct nsi_task *task, const struct stat *
 }
 
 /*
- * Sets the init process and `running`. If the runtime recorded no start time, PID reuse is ruled
- * out by the process being older than the state file. Being in the recorded cgroup is also enough,
- * because the wall clock may have jumped.
+ * Sets the init process and `running`. If the runtime recorded no start time, the PID may have been
+ * reused. The process is then accepted as init if it is older than the state file. It is also
+ * accepted if it is in the recorded cgroup, because the wall clock may have jumped.
  */
 static void find_init(struct found_container *container, int64_t pid, int64_t start_ticks,
                       const struct stat *file)

@@ -109,8 +109,9 @@ bool triggers_follow(struct triggers *triggers, const struct discovery *discover
 static bool may_change_verdict(struct triggers *triggers, const struct trace_record *record)
 {
     /*
-     * A tid of 0 is a task outside our PID namespace, and only its cgroup moves can affect a
-     * process that we see. A negative tid is unknown, so the event counts.
+     * A tid of 0 is a task outside our PID namespace, and it can affect a process that we see only
+     * by moving that process to another cgroup. A negative tid means that the task is unknown, so
+     * the event triggers a check.
      */
     if (record->tid <= 0)
         return record->tracepoint == TRACE_CGROUP_MOVE || record->tid < 0;
@@ -120,7 +121,10 @@ static bool may_change_verdict(struct triggers *triggers, const struct trace_rec
     switch (record->tracepoint) {
     case TRACE_CHDIR:
     case TRACE_FCHDIR: {
-        /* Ignore the host's mount namespace: a container's process there is reported already. */
+        /*
+         * Ignore a chdir() in the host's mount namespace. A container's process in that namespace
+         * is already reported.
+         */
         if (record->tid == triggers->last_seen)
             return false;
         uint64_t mounts = namespace_of(record->tid, "mnt");

@@ -13,8 +13,8 @@ void triggers_close(struct triggers *triggers);
 bool triggers_are_tracing(const struct triggers *triggers);
 
 /*
- * Watches the directories that discovery searched. Returns true if one was not watched before, and
- * so may have changed unnoticed.
+ * Watches the directories that discovery searched. Returns true if any of them was not watched
+ * before, and so may have changed unnoticed.
  */
 bool triggers_follow(struct triggers *triggers, const struct discovery *discovery);
 

@@ -14,8 +14,9 @@
 #include "util/stop.h"
 #include "util/text.h"
 
-#define GATHER_NS (5 * NS_PER_MS)        /* wait for the rest of a burst of events */
-#define FOLLOW_UP_NS (100 * NS_PER_MS)   /* a state file is written after the last event */
+#define GATHER_NS (5 * NS_PER_MS) /* wait for the rest of a burst of events */
+/* recheck, as a state file is written after the last event */
+#define FOLLOW_UP_NS (100 * NS_PER_MS)
 #define TRACED_RESCAN_NS (10 * NS_PER_S) /* for changes with no event, such as bind mounts */
 #define UNTRACED_RESCAN_NS (250 * NS_PER_MS)
 #define RESCAN_CPU_DIVISOR 200 /* rescans take at most 1/200 of a CPU */
@@ -27,7 +28,7 @@ struct watch {
     enum exit_code worst;
     bool started;
     bool saw_container;
-    bool again;       /* the last check must be repeated soon */
+    bool again;       /* the check must be repeated soon, even without an event */
     uint64_t cost_ns; /* the CPU time of the last check */
 };
 
@@ -68,7 +69,7 @@ static void write_finding(const struct watch *watch, const struct inspected *ins
     }
 }
 
-/* Adds the key to `current`. Returns true if the last check did not have it. */
+/* Adds a finding's key to `current`. Returns true if the previous check lacked that finding. */
 static bool is_new(const struct watch *watch, json_object *current, const char *key)
 {
     json_set(current, key, NULL);
@@ -120,7 +121,10 @@ static int check_once(struct watch *watch, struct error *err)
     AUTO_INSPECTION struct inspection inspection = {0};
     uint64_t start_ns = cpu_now_ns();
 
-    /* An unknown name is an error only in the first check. Later, the container may restart. */
+    /*
+     * A name that matches no container is an error only in the first check. Later, the container
+     * may be restarting.
+     */
     request.skip_missing |= watch->started;
     if (inspection_run(&inspection, &request, err) < 0)
         return error_code(err);

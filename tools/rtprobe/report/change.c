@@ -13,8 +13,9 @@
 #define MAX_WARNINGS 20
 
 /*
- * One of the two results. If each has a single host, the two hosts are matched whatever their
- * names. The same goes for a single target besides the control.
+ * One of the two results being compared. If each result has only one host, those hosts are compared
+ * even if their names differ. Likewise, if each has only one target besides the control, those
+ * targets are compared even if their labels differ.
  */
 struct side {
     const struct result *result;
@@ -55,8 +56,9 @@ static void find_only_names(struct side *side, const char *control)
 }
 
 /*
- * The series in `side` that matches `series` from either result, or NULL if none has samples.
- * Unless `target` is NULL, looks for that target's series instead.
+ * Returns the series of `side` that has the same key as `series`, which may come from either
+ * result. Returns NULL if there is none, or it has no samples. If `target` is not NULL, it replaces
+ * the target in the key.
  */
 static const struct series *counterpart(const struct side *side, const struct series *series,
                                         const char *target)
@@ -104,7 +106,10 @@ static void match_series(const struct side *old, const struct side *new, struct 
     }
 }
 
-/* `sampled` is the ratio's interval from sampling error alone, without widening or drift. */
+/*
+ * `sampled` is the ratio's confidence interval from sampling error alone. Unlike the interval in
+ * `change`, it is not widened for the number of comparisons or for drift.
+ */
 static enum verdict choose_verdict(const struct change *change,
                                    const struct unpaired_ratio *sampled, double drift)
 {
@@ -120,7 +125,9 @@ static enum verdict choose_verdict(const struct change *change,
                                                                        : VERDICT_UNRESOLVED;
 }
 
-/* A median of 0 or less gives no ratio. Check whether the two intervals overlap instead. */
+/*
+ * A median of 0 or less gives no ratio. Check whether the two confidence intervals overlap instead.
+ */
 static void compare_without_ratio(struct change *change, double threshold)
 {
     const struct summary *old = &change->old->summary, *new = &change->new->summary;
@@ -146,7 +153,9 @@ static double drift_allowed(const struct change *change, const struct change_rul
 static void estimate(struct change *change, const struct side *old, const struct side *new,
                      const struct change_rules *rules, double widening)
 {
-    /* A slow machine does not change sizes, so sizes are not divided by the control. */
+    /*
+     * Metrics in bytes do not depend on the machine's speed, so do not divide them by the control.
+     */
     const char *label = strcmp(change->old->unit, "B") == 0 ? NULL : rules->control;
     const struct series *old_control = label ? counterpart(old, change->old, label) : NULL;
     const struct series *new_control = label ? counterpart(new, change->new, label) : NULL;

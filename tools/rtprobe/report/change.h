@@ -18,7 +18,7 @@ struct change_rules {
 struct change {
     const struct series *old, *new;
     bool controlled;               /* both series were divided by the control */
-    size_t rounds;                 /* the smaller of the two series' counts */
+    size_t rounds;                 /* the number of rounds in the series that has fewer */
     double ratio, ci_low, ci_high; /* new over old; NAN if there is none */
     enum verdict verdict;
     bool regression;
@@ -30,13 +30,14 @@ struct changes {
     struct change *items;
     size_t count;
     size_t judged, regressions;
-    bool new_is_incomplete; /* the new run failed more often, or a failure cost it samples */
-    json_object *missing;   /* the keys of series that have samples only in the old result */
-    json_object *added;     /* the same for the new result */
+    /* The new run failed more often, or lacks samples after an error or interrupt. */
+    bool new_is_incomplete;
+    json_object *missing; /* the keys of series that have samples only in the old result */
+    json_object *added;   /* the keys of series that have samples only in the new result */
     struct strings warnings;
 };
 
-/* Both results must be analysed. Clear `changes` afterwards, even on failure. */
+/* Call result_analyse() on both results first. Clear `changes` afterwards, even on failure. */
 int changes_find(const struct result *old, const struct result *new,
                  const struct change_rules *rules, struct changes *changes, struct error *err);
 void changes_clear(struct changes *changes);

@@ -7,14 +7,14 @@
 #define CHART_NAME_WIDTH 34 /* a longer name is cut */
 
 enum chart_kind {
-    CHART_BARS,         /* a row for each point: `name`, and a bar to y with its interval */
+    CHART_BARS,         /* a row per point: `name`, and a bar to y with error bars */
     CHART_STACK,        /* a row for each `name`, with a piece of length y for each `part` */
-    CHART_LINES,        /* a line for each `name`, through x and y, with intervals */
+    CHART_LINES,        /* a line for each `name`, through x and y, with error bars */
     CHART_DISTRIBUTION, /* a curve for each `name`: x is the percentage at or below y */
     CHART_ORDER,        /* dots for each `name`: y at round x */
 };
 
-/* In the chart's unit. A y of NAN leaves a gap. Equal `low` and `high` draw no interval. */
+/* In the chart's unit. A y of NAN leaves a gap. Equal `low` and `high` draw no error bar. */
 struct chart_point {
     const char *name;
     const char *part;   /* the piece of a stack, or a heading over bars; may be NULL */
@@ -25,7 +25,8 @@ struct chart_point {
 
 struct chart {
     enum chart_kind kind;
-    char *suite; /* the page shows the chart under this suite, or else at the end */
+    /* The page shows the chart under this suite, or at the end if it has no such suite. */
+    char *suite;
     char *title;
     char *unit;          /* the unit of y; see struct metric */
     const char *meaning; /* shown in place of an empty unit; borrowed, may be NULL */
@@ -51,8 +52,8 @@ void chart_add_point(struct chart *chart, struct chart_point point);
 /* Adds the series' empirical distribution. A long series is thinned to evenly spaced ranks. */
 void chart_add_curve(struct chart *chart, const struct series *series);
 /*
- * Adds the samples by round. A long series is cut into stretches, and only the least and greatest
- * sample of each are added, so that outliers stay visible.
+ * Adds the samples, with their round as x. A long series is split into consecutive groups of
+ * samples. Only the minimum and maximum of each group are added, so that outliers stay visible.
  */
 void chart_add_dots(struct chart *chart, const struct series *series);
 void charts_clear(struct charts *charts);

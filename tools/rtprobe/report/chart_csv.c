@@ -65,8 +65,8 @@ static unsigned shade(unsigned colour, size_t step)
 
 /*
  * gnuplot misreads quoted commas and doubled quotes, and its escapes differ between versions. So
- * such characters are written as %XX, which common.gp decodes. The same is done to a first
- * character that a spreadsheet would take as the start of a formula.
+ * such characters are written as %XX, which common.gp decodes. The first character is also encoded
+ * if a spreadsheet would take it as the start of a formula.
  */
 static void write_label(FILE *out, const char *text, size_t width, char end)
 {
@@ -159,7 +159,10 @@ static void lay_out_bars(struct layout *layout)
     }
 }
 
-/* Up to SHADE_COUNT parts get shades of the target's colour. With more, each has its own. */
+/*
+ * With up to SHADE_COUNT parts, each part is a shade of the target's colour. With more parts, each
+ * gets a different colour.
+ */
 static void lay_out_stack(struct layout *layout)
 {
     const struct chart *chart = layout->chart;

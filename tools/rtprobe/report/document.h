@@ -17,7 +17,7 @@ enum align {
 struct grid_column {
     char *title;
     enum align align;
-    bool used; /* has a non-empty cell; other columns are left out */
+    bool used; /* some cell in it is not empty; unused columns are not written */
 };
 
 struct grid_row {
@@ -69,7 +69,7 @@ __attribute__((format(printf, 3, 4))) void document_heading(struct document *doc
                                                             const char *format, ...);
 __attribute__((format(printf, 2, 3))) void document_paragraph(struct document *document,
                                                               const char *format, ...);
-/* These three write nothing if there is nothing to show. Code keeps its lines and spaces. */
+/* These three write nothing if there is nothing to show. A code block keeps its whitespace. */
 void document_list(struct document *document, const struct strings *items);
 void document_code(struct document *document, const struct strings *lines);
 void document_grid(struct document *document, const struct grid *grid);

@@ -69,7 +69,10 @@ static void add_line(struct libscols_table *table, const struct grid *grid,
     }
 }
 
-/* The column titles and all but the heading rows, aligned, one per line. The caller frees it. */
+/*
+ * Returns the column titles and the rows as aligned lines of text, leaving out heading rows. The
+ * caller frees the text.
+ */
 static char *align_rows(const struct grid *grid)
 {
     struct libscols_table *table = scols_new_table();

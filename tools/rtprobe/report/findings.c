@@ -1,6 +1,6 @@
 /*
- * The findings: sentences that sum up a result. They claim only what the verdicts and intervals
- * support.
+ * The findings: sentences that sum up a result. They claim only what the verdicts and confidence
+ * intervals support.
  */
 #include <math.h>
 #include <string.h>
@@ -26,8 +26,9 @@ static bool is_speed(const struct group *group)
 }
 
 /*
- * Uses the paired verdict if one of the two is the other's baseline. Otherwise both need enough
- * rounds, and their intervals must not overlap.
+ * Whether `row` is clearly better than `rival`. If one of them is the other's baseline, the verdict
+ * of that comparison decides. Otherwise both need STATS_MIN_ROUNDS rounds, and their confidence
+ * intervals must not overlap.
  */
 static bool clearly_beats(const struct row *row, const struct row *rival)
 {
@@ -44,8 +45,8 @@ static bool clearly_beats(const struct row *row, const struct row *rival)
 }
 
 /*
- * Whether `row` takes part in the ranking. The control does not, since a user cannot choose it as a
- * runtime. Rows of another engine than `best` do not either.
+ * Whether `row` takes part in the ranking. The control is left out, since a user cannot choose it
+ * as a runtime. So is any row whose engine differs from that of `best`.
  */
 static bool competes(const struct row *row, const struct row *best, const struct row *excluded)
 {
@@ -66,8 +67,8 @@ static const struct row *best_median(const struct group *group, const struct row
 }
 
 /*
- * Says whether `best` clearly beats the other rows, and returns true if so. If a row is `excluded`,
- * the sentence starts with `among`.
+ * Adds a sentence on whether `best` clearly beats the other rows, and returns true if it does. If
+ * `excluded` is not NULL, that row is ignored and the sentence starts with `among`.
  */
 static bool describe_best(const struct group *group, const struct row *best,
                           const struct row *excluded, const char *among, struct strings *parts)
@@ -143,8 +144,8 @@ static bool clearly_differs(const struct row *row)
 }
 
 /*
- * Describes each comparison with `baseline`. If `only` is given, describes just that row and the
- * rows that clearly differ.
+ * Describes how each row compares with `baseline`. If `only` is not NULL, describes just that row
+ * and the rows that clearly differ from the baseline.
  */
 static void describe_against(const struct view *view, const struct group *group,
                              const struct series *baseline, const struct row *only,
@@ -221,7 +222,10 @@ static void describe_group(const struct view *view, const struct table *table,
 
 static bool gets_finding(const struct table *table, const struct group *group)
 {
-    /* Plain numbers, and sizes where more is better, describe a run but do not rank its targets. */
+    /*
+     * Do not rank targets by a metric without a unit, or by a size in bytes where higher is better.
+     * Those only describe the run.
+     */
     if (!*group->unit || (group->better == BETTER_HIGHER && strcmp(group->unit, "B") == 0))
         return false;
 

@@ -8,8 +8,9 @@
 #include "stats/significance.h"
 #include "stats/stats.h"
 
-#define ODD_RATIO 1.2       /* an odd median is at least this factor from the typical one */
-#define SURE_RATIO 1.1      /* and its whole interval at least this factor */
+/* An outlier's median differs from the typical median by this factor or more. */
+#define ODD_RATIO 1.2
+#define SURE_RATIO 1.1      /* and its whole confidence interval differs by this factor or more */
 #define MAD_TO_SIGMA 1.4826 /* median absolute deviation -> standard deviation */
 
 /* The series of one metric, target and params: one from each node that has it. */

@@ -1,6 +1,6 @@
 /*
- * Compares each host of a result with the others, to find outliers. docs/cluster.md defines when a
- * node is "odd".
+ * Compares each host of a result with the others, to find outliers. The code and the output call an
+ * outlier "odd"; docs/cluster.md gives the definition.
  */
 #pragma once
 
@@ -17,14 +17,18 @@ struct deviation {
 
 struct node_summary {
     const char *name;
-    size_t compared, worse, better; /* counts of series: all compared, oddly worse, oddly better */
-    double log_cost;                /* the mean over the compared series */
-    struct deviation oddest;        /* the worst odd series, or else the best; zeroed if none */
-    bool judged;                    /* it has enough rounds and peers to tell if it is odd */
+    /* Numbers of series: all compared, and outliers in each direction. */
+    size_t compared, worse, better;
+    double log_cost; /* the mean over the compared series */
+    /* Its worst outlier, or its best if none is worse; else zeroed. */
+    struct deviation oddest;
+    /* There are enough rounds and other nodes to tell whether it is an outlier. */
+    bool judged;
 };
 
 struct nodes {
-    struct node_summary *items; /* oddly slow, then oddly fast, then the rest; costliest first */
+    /* Slow outliers, fast outliers, then the rest; each by descending log_cost. */
+    struct node_summary *items;
     size_t count;
     size_t slow_count, odd_count;
     size_t judged_count;
@@ -41,5 +45,5 @@ void nodes_clear(struct nodes *nodes);
 /* "slow", "fast" or "". */
 const char *node_verdict(const struct node_summary *node);
 
-/* An array with an object for each odd node. The caller frees it. */
+/* An array with an object for each node that is an outlier. The caller frees it. */
 json_object *nodes_odd_json(const struct nodes *nodes);

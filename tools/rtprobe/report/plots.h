@@ -9,14 +9,17 @@ struct drawing {
     const struct view *view;
     const struct table *table;
     struct charts *charts;
-    struct strings targets; /* their labels, including targets that were skipped throughout */
+    struct strings targets; /* the targets' labels, including targets that were always skipped */
     bool *drawn;            /* for each group of the table: whether some chart shows it already */
 };
 
 /* Adds an empty chart in the unit of `group`. Its title is `title`, the host and `suffix`. */
 struct chart *drawing_add_chart(const struct drawing *drawing, enum chart_kind kind,
                                 const struct group *group, const char *title, const char *suffix);
-/* The target's median and interval in `group`. Its y is NAN if the target has no samples. */
+/*
+ * The target's median and confidence interval in `group`. Its y is NAN if the target has no
+ * samples.
+ */
 struct chart_point median_point(const struct group *group, const char *target);
 
 /* Adds the general charts of every table, and then the sections' own charts. */

@@ -10,8 +10,10 @@
 #include "util/text.h"
 
 #define MAX_BAR_ROWS 36
-#define MAX_METRIC_ROWS 100 /* higher, since splitting one metric over two scales would mislead */
-#define MAX_BAR_SPREAD 50   /* above this ratio, the shorter bars would be invisible */
+/* A higher limit, since splitting one metric over two scales would mislead. */
+#define MAX_METRIC_ROWS 100
+/* Longest over shortest bar; above this, short bars would be invisible. */
+#define MAX_BAR_SPREAD 50
 #define MAX_SAMPLE_CHARTS 6
 
 struct chart *drawing_add_chart(const struct drawing *drawing, enum chart_kind kind,
@@ -62,8 +64,8 @@ static void draw_costs(const struct drawing *drawing, const struct group *group)
 }
 
 /*
- * Draws the distribution of the samples and their order. Returns false if the samples are too few
- * to show, or all equal.
+ * Draws two charts of the samples: their distribution, and their values by round. Returns false if
+ * the samples are too few to show, or all equal.
  */
 static bool draw_samples(const struct drawing *drawing, const struct group *group)
 {
@@ -240,7 +242,7 @@ static void draw_bars(struct drawing *drawing, size_t first)
     }
 }
 
-/* Lists the targets that the table has or that its suite skipped, in the user's order. */
+/* Lists, in the user's order, the targets that are in the table or that its suite skipped. */
 static void list_targets(struct drawing *drawing)
 {
     const struct table *table = drawing->table;

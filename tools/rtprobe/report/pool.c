@@ -1,4 +1,7 @@
-/* Pools many hosts into one, so that a cluster's report is as short as a single machine's. */
+/*
+ * Combines the results of many hosts into one, so that a cluster's report is as short as a single
+ * machine's.
+ */
 #include "report/section.h"
 #include "report/view.h"
 

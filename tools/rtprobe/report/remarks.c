@@ -7,7 +7,10 @@
 #define MAX_REMARKS 50
 #define MAX_NAMES 6
 
-/* Adds `name` to the set `kind` in `remark`. The set is a JSON object, which keeps its order. */
+/*
+ * Adds `name` to the set `kind` in `remark`. The set is a JSON object, which keeps the names in
+ * order of insertion.
+ */
 static void add_name(json_object *remark, const char *kind, const char *name)
 {
     if (name && *name)
@@ -32,7 +35,7 @@ static char *list_names(json_object *remark, const char *kind, const char *separ
 
     json_member_foreach (json_get(remark, kind, json_type_object), name)
         strings_add(&all, name.key);
-    /* Targets run in random order, so sort everything but the metrics, whose order is fixed. */
+    /* Targets run in random order, so sort the names. Only metrics already have a fixed order. */
     if (strcmp(kind, "metrics") != 0)
         strings_sort_naturally(&all);
 

@@ -10,7 +10,7 @@
 
 struct named_result {
     char *name;
-    struct result *result; /* analysed */
+    struct result *result; /* result_analyse() has been called on it */
 };
 
 /*
@@ -23,12 +23,14 @@ int report_save(const struct named_result *results, size_t count, const char *di
 /* Writes the findings, each suite, the remarks and the run's details. `charts` may be NULL. */
 void report_write(const struct view *view, const struct charts *charts, struct document *document);
 
-/* Adds the findings: sentences that say which target is best at each task, and how surely. */
+/*
+ * Adds the findings: sentences that say which target is best at each task, and how certain that is.
+ */
 void findings_collect(const struct view *view, struct strings *sentences);
 
 /*
- * Writes the general table of `suite` and then the suite's section. With NULL, writes the sections
- * that belong to no suite.
+ * Writes the standard table of `suite`, and then the suite's own section (see section.h). If
+ * `suite` is NULL, writes the sections that belong to no suite.
  */
 void tables_write(const struct view *view, const char *suite, struct document *document);
 
@@ -40,7 +42,7 @@ void run_details_write(const struct result *result, struct document *document);
 
 void page_begin(FILE *out, const char *title);
 void page_link(FILE *out, const char *tag, const char *address, const char *text);
-/* Writes the charts of `suite`, or with NULL those that belong to no suite in the view. */
+/* Writes the charts of `suite`. If that is NULL, writes those of no suite in the view. */
 void page_charts(FILE *out, const struct view *view, const struct charts *charts,
                  const char *suite);
 void page_end(FILE *out);

@@ -93,8 +93,8 @@ static void list_settings(json_object *settings, struct strings *lines)
 }
 
 /*
- * Lists each cell of the plan, because "settings" holds only the values that all cells of a suite
- * share.
+ * Lists each cell of the plan, that is, each suite with one combination of settings. The result's
+ * "settings" holds only the values that all cells of a suite share.
  */
 static void list_cells(json_object *plan, struct strings *lines)
 {

@@ -14,27 +14,32 @@
 struct section {
     /*
      * The section applies to a result that has a metric of this suite, and is written after that
-     * suite's table. With NULL, it applies to every result, comes last, and writes its own heading.
+     * suite's table. If `suite` is NULL, the section applies to every result, comes last, and
+     * writes its own heading.
      */
     const char *suite;
 
     /*
-     * Metrics fall into tasks, and each task gets one finding. Normally a metric's task is the
-     * first two parts of its name. With this flag the whole suite is one task, and its finding
-     * compares every target with the baseline.
+     * Metrics are grouped into tasks, and each task gets one finding (a summary sentence). Normally
+     * a metric named SUITE.TASK.NAME belongs to SUITE.TASK. With this flag the whole suite is one
+     * task, and its finding compares every target with the baseline.
      */
     bool is_one_task;
     /*
-     * Metrics to prefer as the headline of their task, which its finding is about. Best first,
-     * ending with NULL. By default, the headline is the task's first metric that has a unit.
+     * A task's finding is about one of its metrics, called the headline. This lists the metrics to
+     * prefer as headlines, most preferred first, and ends with NULL. The default is the task's
+     * first metric that has a unit.
      */
     const char *const *headlines;
     /*
-     * METRIC.cpu and METRIC.memory are the plain cost of one operation. They get charts, and need
-     * no definition below the table.
+     * Set if METRIC.cpu and METRIC.memory are simply the cost of one operation. They then get
+     * charts, and no definition below the table.
      */
     bool costs_are_per_operation;
-    /* A numeric param to prefer as the x axis of line charts. Two values of it are enough. */
+    /*
+     * A numeric param to prefer as the x axis of line charts. It gets a chart even with only two
+     * values.
+     */
     const char *x_param;
     /* Metrics whose names end with this get charts of their samples, as headline metrics do. */
     const char *chart_samples_suffix;
@@ -44,17 +49,17 @@ struct section {
      */
     const char *verdicts_key;
 
-    /* True keeps a series out of the general table, charts and findings. */
+    /* Returns true for a series to leave out of the general table, charts and findings. */
     bool (*owns)(const struct series *series);
     /* Whether a finding should rank the targets of `group`. The default is `is_headline`. */
     bool (*ranks)(const struct table *table, const struct group *group, bool is_headline);
     /* Adds findings about one of the suite's tables, straight after the general ones. */
     void (*find_in_table)(const struct view *view, const struct table *table,
                           struct strings *sentences);
-    /* Runs before the general charts of a table, which leave out the groups that it marks drawn. */
+    /* Runs before a table's general charts, which skip the groups that it sets in `drawn`. */
     void (*draw_table)(struct drawing *drawing);
 
-    /* The rest get the whole analysed result, with all of its hosts. */
+    /* The callbacks below get the whole analysed result, with all of its hosts. */
 
     /* Adds findings after those of all tables. */
     void (*find)(const struct view *view, struct strings *sentences);
@@ -67,7 +72,10 @@ struct section {
 
 /* Both are in registry.c, and end with NULL. */
 extern const struct section *const sections[];
-/* Runtimes that are not for production. If one is the best, the finding also names the next. */
+/*
+ * Runtimes that are not for production. If one of them wins, the finding also names the best of the
+ * other runtimes.
+ */
 extern const char *const reference_runtimes[];
 
 /* The section of the metric's suite. A suite that this build lacks gets an empty section. */

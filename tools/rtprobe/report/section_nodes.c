@@ -1,4 +1,4 @@
-/* The section of the report that compares the hosts and names the odd ones. */
+/* The section of the report that compares the hosts and names the outliers. */
 #include <math.h>
 
 #include "report/csv.h"

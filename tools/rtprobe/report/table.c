@@ -103,8 +103,9 @@ static void add_definition(const struct series *series, struct strings *definiti
 }
 
 /*
- * A page or Markdown file defines every metric, since its reader may not have `rtprobe list`. A
- * terminal defines only CPU and memory columns that are for some unit of work, such as a gigabyte.
+ * Writes the definitions of the table's metrics. HTML and Markdown define every metric, since their
+ * reader may not have `rtprobe list`. The terminal defines only the CPU and memory columns, and
+ * only if they are not per operation but, for example, per gigabyte.
  */
 static void define_metrics(const struct table *table, struct document *document)
 {
@@ -121,7 +122,10 @@ static void define_metrics(const struct table *table, struct document *document)
     document_list(document, &definitions);
 }
 
-/* Whether some series has too few rounds for a 95% interval, so that its whole range is shown. */
+/*
+ * Whether some series has too few rounds for a 95% confidence interval. The table then shows the
+ * range of its values instead.
+ */
 static bool has_too_few_rounds(const struct table *table)
 {
     for (size_t i = 0; i < table->count; i++) {

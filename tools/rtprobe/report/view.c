@@ -61,9 +61,9 @@ static size_t index_in_suite(const char *metric)
 }
 
 /*
- * A sort key for params: their values in the suite's own order, which starts with its main param.
- * `known` caches the keys, so that equal params in another order get the same key. The caller frees
- * it.
+ * Returns a sort key for params: their values, in the order in which the suite gave them (main
+ * param first). `known` caches the sort keys, so that the same params in another order get the same
+ * key. The caller frees the key.
  */
 static char *params_order(json_object *known, json_object *params)
 {

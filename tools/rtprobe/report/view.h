@@ -1,6 +1,6 @@
 /*
- * A view is a result sorted for reading: a table for each suite and host, in it a group for each
- * metric and params, and in that a row for each target.
+ * A view is a result arranged for a report. It has a table for each suite and host. A table has a
+ * group for each metric and set of params. A group has a row for each target.
  */
 #pragma once
 
@@ -12,7 +12,7 @@ struct section;
 #define VIEW_MAX_HOSTS 4
 
 struct row {
-    const struct series *series; /* may have no samples, if all failed */
+    const struct series *series; /* has no samples if every attempt failed */
     const struct comparison *comparison;
     const struct series *cpu, *memory; /* METRIC.cpu and METRIC.memory, or NULL */
     bool is_baseline;
@@ -43,7 +43,9 @@ struct table {
 
 struct view {
     const struct result *result;
-    /* NULL, or with many hosts the result of pool_hosts(), which the tables then show. */
+    /*
+     * With more than VIEW_MAX_HOSTS hosts, the tables show this result of pool_hosts(). Else NULL.
+     */
     struct result *pooled;
     struct strings suites; /* includes suites that have a section but no general table */
     struct group *groups;
@@ -52,7 +54,7 @@ struct view {
     size_t table_count;
 };
 
-/* `result` must outlive the view. Series that a section owns are left out. */
+/* `result` must outlive the view. Series for which section_owns() is true are left out. */
 struct view view_of(const struct result *result);
 void view_clear(struct view *view);
 #define AUTO_VIEW __attribute__((cleanup(view_clear)))
@@ -65,12 +67,15 @@ struct result *pool_hosts(const struct result *result);
 
 /* The first group with that metric, or NULL. */
 const struct group *table_find(const struct table *table, const char *metric);
-/* The headline of the task that `group` belongs to: the group that the task's finding is about. */
+/* Returns the main group of the task that `group` belongs to: the one its finding is about. */
 const struct group *table_headline(const struct table *table, const struct group *group);
 /* The label of the table's only target, or NULL if it has several. */
 const char *table_only_target(const struct table *table);
 /* The target's row, or NULL if the target has no samples. `group` may be NULL. */
 const struct row *group_find(const struct group *group, const char *target);
 
-/* Numbers words from 0 in order of first appearance, remembering them in the object `seen`. */
+/*
+ * Returns the index of `word`, counting distinct words from 0 in order of first appearance. The
+ * JSON object `seen` remembers them between calls.
+ */
 size_t rank_of(json_object *seen, const char *word);

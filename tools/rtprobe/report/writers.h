@@ -1,4 +1,4 @@
-/* Prints or saves a result, which must be analysed. */
+/* Prints or saves a result, after result_analyse(). */
 #pragma once
 
 #include <stdio.h>

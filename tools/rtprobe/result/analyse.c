@@ -70,8 +70,9 @@ static void pair_rounds(const struct series *series, const struct series *baseli
 }
 
 /*
- * Sets the ratio and its interval, and leaves the logarithms of the rounds' ratios in `test`.
- * Returns false if there is no ratio: no common round, a negative value, or a baseline of 0.
+ * Sets the ratio and its confidence interval, and leaves the logarithms of the rounds' ratios in
+ * `test`. Returns false if there is no ratio: no common round, a negative value, or a baseline of
+ * 0.
  */
 static bool estimate(struct comparison *comparison, struct paired_test *test)
 {

@@ -26,8 +26,8 @@ json_object *conditions_of_target(json_object *target)
 }
 
 /*
- * A setting that is a list only selects what to measure. Each of its items shows in a series' name
- * or params, so the list itself is not a condition.
+ * A setting that is a list only selects what to measure. Each of its items already appears in a
+ * series' name or params, so two results need not have the same list to be comparable.
  */
 static bool only_selects(const char *suite, const char *setting)
 {
@@ -37,8 +37,8 @@ static bool only_selects(const char *suite, const char *setting)
 }
 
 /*
- * If a plan has several cells of one suite, "settings" holds only the values that they share. So
- * the settings of each cell are conditions too.
+ * A plan may run one suite with several combinations of settings, called cells. "settings" then
+ * holds only the values that they share, so add each cell's settings to the conditions too.
  */
 static void add_cells(const struct result *result, const char *suite, json_object *conditions)
 {

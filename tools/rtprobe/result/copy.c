@@ -70,8 +70,8 @@ void result_copy_entries(struct result *to, const struct result *from,
 }
 
 /*
- * Copies the extra keys that `to` lacks. An array with one item per sample is appended to instead,
- * so that it keeps matching the samples.
+ * Copies the members of `from->extra` that `to->extra` lacks. If a member is an array with one item
+ * per sample, its items are appended, so that the array still lines up with the samples.
  */
 static void copy_extra(struct series *to, const struct series *from)
 {

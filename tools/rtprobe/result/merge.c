@@ -18,7 +18,10 @@ struct merge_input {
     json_object *first_rounds; /* host -> offset that is added to its rounds */
 };
 
-/* Numbers the different conditions that `what` was seen with, from 1 in order of appearance. */
+/*
+ * Returns a number for this set of conditions of `what`, which is a host, target or series. The
+ * first set seen for `what` gets 1, the next different set gets 2, and so on.
+ */
 static int variant_number(struct merger *merger, const char *what, const char *conditions)
 {
     json_object *known = json_ensure_object(merger->variants, what);
@@ -51,8 +54,8 @@ static char *distinct_name(struct merger *merger, const char *group, const char 
 }
 
 /*
- * Appends `names`, filled up with the other members of `original`, to "hosts" or "targets". Does
- * nothing if `id` is already listed.
+ * Appends an entry to `list` ("hosts" or "targets"), unless `id` is already listed. The entry is
+ * the object `names`, plus the members of `original` that it lacks.
  */
 static void list_once(struct merger *merger, const char *list, const char *id, json_object *names,
                       json_object *original)
@@ -124,8 +127,9 @@ static void add_target(struct merge_input *input, json_object *target)
 }
 
 /*
- * An FNV-1a hash of the conditions of the series' metric. A merged series stores the hash, because
- * a merged result has no single "settings" to compute it from when it is merged again.
+ * An FNV-1a hash of the conditions of the series' metric. The hash is stored in the merged series
+ * for use by a later merge, because a merged result may have no single "settings" to compute it
+ * from.
  */
 static const char *digest_conditions(struct merge_input *input, const struct series *series)
 {
@@ -184,7 +188,10 @@ static void add_series(struct merge_input *input, const struct series *from)
         json_set_int(merger->next_rounds, key.host, end);
 }
 
-/* Gives a remark or a suite's record the host, target and round of the merged result. */
+/*
+ * Rewrites the host, target and round of an entry to their values in the merged result. The entry
+ * is a skip, error or note, or an item of a suite's own array.
+ */
 static void rename_entry(json_object *entry, void *input)
 {
     struct series_key key = renamed(input, series_key_from_json(entry));

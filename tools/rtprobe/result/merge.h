@@ -25,7 +25,7 @@ struct result *merger_finish(struct merger *merger);
 void merger_clear(struct merger *merger);
 #define AUTO_MERGER __attribute__((cleanup(merger_clear)))
 
-/* The rest is for merge.c. */
+/* Only merge.c uses the functions below. */
 
 /*
  * Returns an array with the source's entry for "runs", or with all its entries if the source is
@@ -34,7 +34,8 @@ void merger_clear(struct merger *merger);
 json_object *merge_list_runs(const struct result *source, const char *name);
 
 /*
- * Copies a key to the top level of `document` if all runs that have the key agree on its value.
- * "command", "plan", "seed" and "settings" are copied only if every run has them.
+ * Copies each key of the entries in "runs" to the top level of `document` if all runs that have the
+ * key agree on its value. "command", "plan", "seed" and "settings" are copied only if every run has
+ * them.
  */
 void merge_lift_common_keys(json_object *document);

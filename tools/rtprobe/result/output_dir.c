@@ -118,7 +118,7 @@ int output_dir_commit(struct output_dir *dir, bool replace, struct error *err)
 
     if (fd < 0)
         return error_errno(err, "cannot open %s", dir->path);
-    /* Lock, since two runs may finish at once. Go on if the filesystem has no locks. */
+    /* Lock the directory, since two runs may finish at once. Ignore a failure to lock. */
     TEMP_FAILURE_RETRY(flock(fd, LOCK_EX));
     if (!replace && any_name_taken(dir, fd) && switch_to_subdir(dir, err) < 0)
         return error_code(err);

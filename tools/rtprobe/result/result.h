@@ -11,7 +11,10 @@
 #define RESULT_FORMAT "rtprobe-result"
 #define RESULT_VERSION 1
 
-/* Keys that any suite's records may have. Merging and plans rewrite their values. */
+/*
+ * Keys that the objects in a suite's own arrays (its "records") may have. Their values are
+ * rewritten when results are merged, or when a plan's cells are joined.
+ */
 #define RECORD_TARGET "target"
 #define RECORD_HOST "host"
 #define RECORD_PARAMS "params"
@@ -39,7 +42,8 @@ struct series {
     json_object *extra;                  /* an object of further JSON keys of this series */
 };
 
-#define SAME_WITHIN 0.05 /* a ratio whose interval is this close to 1 is "same" */
+/* The verdict is "same" if a ratio's confidence interval is this close to 1. */
+#define SAME_WITHIN 0.05
 
 enum verdict {
     VERDICT_UNRESOLVED,
@@ -59,16 +63,18 @@ struct comparison {
 
 struct result {
     /*
-     * The result's JSON, without "format", "version", "series" and "comparisons". It has "seed",
-     * "started", "command", "settings" and "interrupted"; the arrays of objects in result_lists[];
-     * and any records, which are arrays of objects that a suite adds under a key of its own.
+     * The result's JSON object, except for "format", "version", "series" and "comparisons". It
+     * always has the arrays named in result_lists[]. A run adds "seed", "started", "command",
+     * "settings" and "interrupted". A suite may add arrays of objects under keys of its own; the
+     * code calls those objects records.
      */
     json_object *document;
     struct series **series; /* in the order of their first appearance */
     size_t series_count;
     struct comparison *comparisons;
     size_t comparison_count;
-    struct lh_table *index; /* finds series, and duplicate remarks, by key */
+    /* A hash table for finding series, and duplicate skips, errors and notes. */
+    struct lh_table *index;
 };
 
 /* The arrays that every result's document has. Ends with NULL. */
@@ -133,7 +139,10 @@ const char *verdict_name(enum verdict verdict);
 
 /* An object with "metric", "target", "host" and "params". The caller frees it. */
 json_object *series_key_to_json(const struct series_key *key);
-/* Reads those four keys. The key borrows from `entry`; a missing member is NULL. */
+/*
+ * Reads "metric", "target", "host" and "params". The key points into `entry`; a missing member is
+ * NULL.
+ */
 struct series_key series_key_from_json(json_object *entry);
 /* The array [low, high]. The caller frees it. */
 json_object *interval_to_json(double low, double high);

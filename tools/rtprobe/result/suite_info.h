@@ -4,7 +4,10 @@
 #include "result/metric.h"
 #include "util/option.h"
 
-/* The pointers are double because C lets a static initialiser take only a member's address. */
+/*
+ * Each field points to the suite's member and is not a copy of it, because in C a static
+ * initialiser may take a member's address but not its value.
+ */
 struct suite_info {
     const char *name;
     const struct metric *const *metrics;

@@ -28,7 +28,7 @@ struct series_key series_key_from_json(json_object *entry)
                                json_get(entry, RECORD_PARAMS, json_type_object)};
 }
 
-/* A series with no samples gets null figures, because 0 would look like a measurement. */
+/* A series with no samples gets null statistics, because 0 would look like a measurement. */
 static void add_summary(json_object *entry, const struct series *series)
 {
     const struct summary *summary = &series->summary;

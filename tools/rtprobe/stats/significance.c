@@ -16,7 +16,8 @@
 #define MAX_FLIPPED_ROUNDS 64
 #define FLIP_BITS 12
 #define CLIP_QUANTILE 0.8
-#define LARGEST_DIFFERENCE 50 /* replaces the infinite logarithm of a ratio of 0 or infinity */
+/* Used in place of the infinite logarithm when a ratio is 0 or infinite. */
+#define LARGEST_DIFFERENCE 50
 
 struct ranked {
     struct paired_test *test;
@@ -48,8 +49,9 @@ static double standardise(struct paired_test *test)
 }
 
 /*
- * Fills `flips` with every pattern of signs if there are few, and otherwise with a fixed random
- * selection. The first pattern flips nothing. Returns the number of patterns.
+ * Fills `flips` with every pattern of signs if there are at most 2^FLIP_BITS patterns, and
+ * otherwise with a random selection from a fixed seed. The first pattern flips nothing. Returns the
+ * number of patterns.
  */
 static size_t make_flips(uint64_t rounds_used, uint64_t *flips)
 {
@@ -130,8 +132,9 @@ static void step_down(struct ranked *ranked, size_t count, size_t table_size)
     }
 
     /*
-     * A weaker test may not get a smaller p-value than a stronger one. The p-values are then scaled
-     * up, because these tests get only their share of the whole table's significance level.
+     * A test with a smaller statistic must not get a smaller p-value than one with a larger
+     * statistic. The p-values are then scaled up, because these tests get only their share of the
+     * whole table's significance level.
      */
     double least = 0;
     for (size_t i = count; i-- > 0;) {

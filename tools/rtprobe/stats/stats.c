@@ -36,9 +36,9 @@ double stats_median(double *values, size_t count)
 }
 
 /*
- * The number of values below the true median has a binomial distribution. Starting from its middle
- * term, find the most values that can be cut from each end while the two tails together hold at
- * most 5%.
+ * Returns how many sorted values lie outside the median's 95% confidence interval, at each end. The
+ * number of values below the true median has a binomial distribution. So start from its middle
+ * term, and find the most values that can be cut while the two tails together hold at most 5%.
  */
 static size_t values_outside_interval(size_t count)
 {

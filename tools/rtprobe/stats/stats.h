@@ -31,7 +31,7 @@ struct round_medians {
     double *values;
     uint32_t *rounds;
     size_t count;
-    size_t cursor; /* where round_median() goes on searching */
+    size_t cursor; /* the index at which round_median() resumes its search */
 };
 
 struct round_medians round_medians_of(struct samples samples);
@@ -40,5 +40,8 @@ double round_median(struct round_medians *medians, uint32_t round);
 void round_medians_clear(struct round_medians *medians);
 #define AUTO_ROUND_MEDIANS __attribute__((cleanup(round_medians_clear)))
 
-/* The interval comes from the rounds' medians, since samples within a round are not independent. */
+/*
+ * The confidence interval comes from the rounds' medians, since samples within a round are not
+ * independent.
+ */
 struct summary stats_summarise(struct samples samples);

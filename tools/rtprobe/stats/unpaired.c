@@ -3,7 +3,7 @@
 #include <math.h>
 
 #define Z_95 1.959964
-/* 0 has no logarithm, so an interval's lower end is at least this share of the median. */
+/* 0 has no logarithm, so a confidence interval's lower end is at least this times the median. */
 #define LEAST_SHARE 1e-3
 
 bool log_median_of(struct samples samples, struct samples control, struct log_median *result)
@@ -44,8 +44,8 @@ double unpaired_widening(size_t count)
 }
 
 /*
- * Each end of the result combines only the half-intervals that push the ratio in that direction, so
- * skewed samples give a skewed interval.
+ * The ratio's lower bound combines the new median's error below with the old median's error above,
+ * and the upper bound the reverse. So skewed samples give a skewed confidence interval.
  */
 struct unpaired_ratio unpaired_ratio(const struct log_median *old, const struct log_median *new,
                                      double widening, double drift)

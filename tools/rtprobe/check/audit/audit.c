@@ -41,7 +41,9 @@ static void read_host(struct audit_host *host, struct inspection *inspection,
     programs_on_host(&host->tools);
 }
 
-/* Runs in parallel with other containers, so it may change only this one's findings and config. */
+/*
+ * Containers are audited in parallel, so change only the findings and config of container `index`.
+ */
 static int audit_one(size_t index, void *common)
 {
     struct container_audit audit = *(const struct container_audit *)common;
@@ -54,7 +56,10 @@ static int audit_one(size_t index, void *common)
     return 0;
 }
 
-/* Limits the threads so that each has enough descriptors, and no container can starve another. */
+/*
+ * Returns a number of threads small enough that each has its share of file descriptors. Auditing
+ * one container then cannot use up the descriptors needed for another.
+ */
 static size_t reserve_threads(void)
 {
     return fd_allow(scan_thread_count() * DESCRIPTORS_PER_THREAD) / DESCRIPTORS_PER_THREAD;
@@ -76,7 +81,9 @@ void audit_run(struct inspection *inspection, const struct policy *policy)
 bool host_has_namespace(const struct audit_host *host, const struct nsi_task *task,
                         enum nsi_kind kind)
 {
-    /* The kernel's initial namespaces have inode numbers below this, and all others do not. */
+    /*
+     * The kernel's initial namespaces have inode numbers below this, and all others at or above it.
+     */
     const uint64_t first_dynamic_inode = 0xF0000000U;
     uint64_t inode = task->namespaces[kind];
 

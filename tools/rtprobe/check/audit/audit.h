@@ -10,7 +10,7 @@
 #include "check/audit/sensitive_paths.h"
 #include "check/policy.h"
 
-#define MAX_VIEWS 256 /* for one container; each view holds a descriptor */
+#define MAX_VIEWS 256 /* per container; each struct view holds a descriptor */
 
 /* Facts about the host, read once for all containers. */
 struct audit_host {
@@ -18,7 +18,7 @@ struct audit_host {
     uint64_t capabilities;                  /* PID 1's bounding set */
     struct lsm_host lsm;
     struct sensitive_paths sensitive;
-    struct strings tools; /* the process.breakout programs on the PATH */
+    struct strings tools; /* the programs of rule process.breakout that are on the PATH */
 };
 
 /* A root directory and the mounts below it, as one or more threads see them. */
@@ -38,7 +38,7 @@ struct container_audit {
     struct nsi_snapshot *snapshot;
     const struct nsi_task **threads; /* live threads, by PID, with status and namespaces */
     size_t thread_count;
-    struct view *views; /* init's comes first */
+    struct view *views; /* views[0] is the root of the container's init */
     size_t view_count;
 };
 
@@ -60,12 +60,15 @@ void audit_processes(struct container_audit *audit);
 void audit_installed(struct container_audit *audit);
 
 /*
- * Fills `snapshot`, `threads` and `views`. Returns false if there are no threads to audit. The
- * caller clears `audit` in either case.
+ * Fills `snapshot`, `threads` and `views`. Returns false if there are no threads to audit. Call
+ * audit_clear() in either case.
  */
 bool audit_load(struct container_audit *audit);
 void audit_clear(struct container_audit *audit);
-/* Adds a view of the thread's root. After a chroot, first adds its mount namespace's real root. */
+/*
+ * Adds a view of the thread's root directory. If the thread is in a chroot, first adds a view of
+ * the real root of its mount namespace.
+ */
 void audit_add_views(struct container_audit *audit, const struct nsi_task *task);
 
 bool host_has_namespace(const struct audit_host *host, const struct nsi_task *task,
@@ -74,21 +77,22 @@ bool host_has_namespace(const struct audit_host *host, const struct nsi_task *ta
 uint64_t task_capabilities(const struct nsi_task *task);
 
 /*
- * Reports that a thread's process breaks a rule; `predicate` is the message after the process's
- * name. If a finding has the same rule and predicate, adds the process to it. `subject` is as in
- * finding_add().
+ * Reports that a thread's process breaks a rule. `predicate` is the part of the message that
+ * follows the process's name. If a finding with the same rule and predicate exists, the process is
+ * added to that finding instead. `subject` is as in finding_add().
  */
 struct finding *audit_report_task(struct container_audit *audit, enum rule_id rule,
                                   const char *subject, const struct nsi_task *task,
                                   const char *predicate);
 /*
- * Reports unknown.audit for `what` if `code` is a negative errno, unless it means "gone". `what`
- * becomes the finding's `subject`, which policies match, so it must not be reworded.
+ * If `code` is a negative errno, reports unknown.audit to say that `what` could not be read. Errors
+ * that mean the file or process is gone are ignored. Users' policies match on `what`, as the
+ * finding's `subject`, so never reword it.
  */
 void audit_note_error(struct container_audit *audit, int code, const char *what);
-/* The same for a result of root_open(), where ENOTDIR and ELOOP also mean "not there". */
+/* Like audit_note_error(), for a result of root_open(). Also ignores ENOTDIR and ELOOP. */
 void audit_note_path_error(struct container_audit *audit, int fd, const char *what);
-/* The same for an error in reading a thread. Ignores EACCES if the thread has exited. */
+/* Like audit_note_error(), for reading a thread. Also ignores EACCES if the thread has exited. */
 void audit_note_task_error(struct container_audit *audit, const struct nsi_task *task, int code,
                            const char *what);
 /* The PID of the thread's process inside the container, or 0. */
@@ -96,7 +100,10 @@ pid_t audit_container_pid(const struct container_audit *audit, const struct nsi_
 /* The `linux` object of the container's config.json, or NULL. */
 json_object *audit_linux_config(struct container_audit *audit);
 
-/* Opens with O_PATH; links and ".." cannot leave the root. `resolve` adds RESOLVE_* flags. */
+/*
+ * Opens `path` with O_PATH. Symbolic links and ".." cannot lead out of `root_fd`. `resolve` holds
+ * further RESOLVE_* flags for openat2().
+ */
 int root_open(int root_fd, const char *path, uint64_t resolve);
 /* statx() that does not wait for a network or FUSE server. The name "" means `dir_fd` itself. */
 int file_identify(int dir_fd, const char *name, int flags, struct statx *file);

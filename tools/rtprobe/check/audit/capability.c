@@ -5,7 +5,7 @@
 #include "check/audit/audit.h"
 
 #define BIT(capability) (UINT64_C(1) << (capability))
-/* An engine's "all capabilities" may lack those added in Linux 5.8 and later. */
+/* The capabilities before Linux 5.8. An engine's "all capabilities" may lack the newer ones. */
 #define CLASSIC_CAPABILITIES (BIT(CAP_AUDIT_READ + 1) - 1)
 
 uint64_t task_capabilities(const struct nsi_task *task)

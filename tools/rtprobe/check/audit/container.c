@@ -1,6 +1,6 @@
 /*
- * Reads one container's threads for the audit, after any runtime helper among them has called exec.
- * Also adds the findings that name a process, and unknown.audit.
+ * Reads one container's threads for the audit, first waiting for any helper process of the runtime
+ * to call exec. Also reports the findings that name a process, and unknown.audit.
  */
 #include <fcntl.h>
 #include <string.h>
@@ -13,8 +13,8 @@
 #define PAUSE_US 4000
 
 /*
- * A runtime's helper runs a program from outside the container, or is not yet in init's mount
- * namespace.
+ * Whether the task looks like a runtime's helper process: either its executable is outside the
+ * container, or it has not yet joined init's mount namespace.
  */
 static bool is_helper(const struct container_audit *audit, int task_fd)
 {
@@ -83,7 +83,10 @@ bool audit_load(struct container_audit *audit)
     struct inspected *inspected = audit->inspected;
     const struct nsi_task *task;
 
-    /* A sandbox's host processes say nothing about the container. unknown.sandbox covers that. */
+    /*
+     * The host processes of a sandbox such as gVisor say nothing about the container inside it.
+     * Such a container is reported as unknown.sandbox instead.
+     */
     if (inspected->member_count && !inspected->container->record.sandboxed)
         audit_note_error(audit, take_snapshot(audit), "its processes");
     for (size_t i = 0; audit->snapshot && (task = nsi_snapshot_task(audit->snapshot, i)); i++) {

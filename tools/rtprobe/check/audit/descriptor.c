@@ -23,8 +23,9 @@ static bool is_inside(const struct container_audit *audit, const struct statx *d
 }
 
 /*
- * Follows ".." from the descriptor, because its mount may be newer than our mount tables, or hidden
- * by a chroot. Returns 1 if it is outside, 0 if it is inside, or a negative errno.
+ * Returns 1 if descriptor `number` is a directory outside the container, 0 if not, or a negative
+ * errno. It follows ".." upwards instead of looking up the descriptor's mount, which may be newer
+ * than our mount tables or hidden by a chroot.
  */
 static int leads_outside(const struct container_audit *audit, int table_fd, const char *number)
 {
@@ -78,7 +79,10 @@ static int check_descriptor_table(struct container_audit *audit, const struct ns
         if (found == 0 && S_ISBLK(file.stx_mode))
             report(audit, task, table_fd, numbers.items[i], true);
         if (found == 0 && S_ISDIR(file.stx_mode) && !is_inside(audit, &file)) {
-            /* During exec, the new program appears just before the runtime's descriptors close. */
+            /*
+             * During exec, /proc shows the new program just before the runtime's close-on-exec
+             * descriptors are closed. So pause and look again.
+             */
             if ((*pauses_left)-- > 0)
                 usleep(CONFIRM_US);
             found = leads_outside(audit, table_fd, numbers.items[i]);

@@ -75,7 +75,10 @@ static void search_view(struct search *search, const struct view *view)
     if (fd >= 0 && r == 0 && S_ISDIR(dir.stx_mode))
         r = walk(search, fd, dir.stx_mnt_id, "/dev", 0);
     audit_note_error(search->audit, r, "the files in its /dev");
-    /* A whole filesystem is a directory, so only a bind mount of a part can be a device node. */
+    /*
+     * The root of a filesystem is a directory. So a mount can be a device node only if it binds a
+     * path below that root.
+     */
     for (size_t i = 0; (mount = nsi_mounts_get(view->mounts, i)); i++)
         if (mount->root[1] && strcmp(mount->type, "proc") != 0 &&
             !text_starts_with(mount->type, "cgroup") && !text_starts_with(mount->type, "fuse"))
@@ -124,7 +127,8 @@ static int count_filters(const char *dir)
 }
 
 /*
- * A filter is a BPF program, so read the configured rules instead. No filter allows every device.
+ * A cgroup v2 device filter is a BPF program, so read the device rules in config.json instead. A
+ * cgroup without any filter allows every device.
  */
 static bool filter_allows_disks(struct container_audit *audit, const char *dir)
 {

@@ -1,5 +1,6 @@
 /*
- * Examines files that a container controls. Only directories and kernel files are opened to read.
+ * Examines files that a container controls. Only directories and procfs, sysfs or cgroup files are
+ * opened for reading.
  */
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /*
- * Turns Grype's JSON report into findings. The threshold is applied here, because Grype's exit
- * codes differ between versions.
+ * Turns Grype's JSON report into findings. The severity threshold is applied here and not by Grype,
+ * because Grype's exit codes differ between versions.
  */
 #include <strings.h>
 

@@ -14,7 +14,7 @@ static const struct limit {
     {RULE_LIMIT_PIDS, CGROUP_LIMIT_PIDS, "limit on processes"},
 };
 
-/* Returns 1 or 0, or -ENOENT if the controller is not enabled in that cgroup. */
+/* Returns 1 if the limit is set, 0 if not, or -ENOENT if the cgroup lacks that controller. */
 static int is_limited(const char *dir, const struct limit *limit)
 {
     struct error ignored;

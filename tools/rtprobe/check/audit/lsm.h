@@ -12,6 +12,6 @@ void lsm_read_host(const char *sys, struct lsm_host *host);
 
 /*
  * Sets `*weakness` to a message if the task is not confined, and otherwise to NULL. The caller
- * frees it. `task_fd` is the task's directory in procfs.
+ * frees the message. `task_fd` is the task's directory in procfs.
  */
 int lsm_check_task(const struct lsm_host *host, int task_fd, char **weakness);

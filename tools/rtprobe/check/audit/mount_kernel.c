@@ -31,7 +31,10 @@ static void add_once(struct strings *list, const char *path)
         strings_add(list, path);
 }
 
-/* Adds `inner`, a path within the mount's filesystem, unless another mount covers it. */
+/*
+ * `inner` is a path within the mount's filesystem. Adds the path at which the container sees it to
+ * `list`, unless another mount covers it.
+ */
 static void add_if_open(struct container_audit *audit, const struct view *view,
                         const struct nsi_mount *mount, const char *inner, struct strings *list)
 {

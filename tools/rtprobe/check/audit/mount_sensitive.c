@@ -47,7 +47,8 @@ struct mount_check {
 };
 
 /*
- * Whether the kubelet made the path for a pod. If the engine recorded the pod, it must be that one.
+ * Whether `path` is one that the kubelet creates for a pod, such as a volume. If the container's
+ * annotations give its pod's UID, the path must belong to that pod.
  */
 static bool is_pods_own(const struct mount_check *check, const char *path)
 {
@@ -78,9 +79,10 @@ static bool is_own_cgroup(const struct mount_check *check)
 }
 
 /*
- * A container's normal /sys can be the same filesystem as the host's: there is one sysfs for each
- * network namespace, and one instance of each cgroup hierarchy. In a user namespace, a runtime may
- * also have to bind the host's /sys.
+ * Whether the mount is a container's normal /sys or cgroup mount. Such a mount can be the same
+ * filesystem as the host's, because there is only one sysfs for each network namespace and one
+ * instance of each cgroup hierarchy. In a user namespace, a runtime may also have to bind-mount the
+ * host's /sys.
  */
 static bool is_usual_sys(const struct mount_check *check, const char *path)
 {
@@ -98,7 +100,10 @@ static bool is_usual_sys(const struct mount_check *check, const char *path)
            host_has_namespace(host, check->view->task, NSI_NET);
 }
 
-/* Single devices are left to device.block, except those that expose the host's memory or ports. */
+/*
+ * A mount of one device node is left to the rule device.block, unless the device exposes the host's
+ * memory or I/O ports.
+ */
 static bool is_single_device(const char *path)
 {
     struct statx file;
@@ -142,7 +147,8 @@ static const char *exposed(const struct mount_check *check, const struct sensiti
         return entry->kind == SENSITIVE_TREE && is_usual(check, path) ? NULL : path;
     }
     /*
-     * An entry on another filesystem is exposed only by its own mount, which is checked separately.
+     * `entry` may be below the mounted `path`. If it is on another filesystem, though, this mount
+     * does not expose it. The mount of that other filesystem is checked separately.
      */
     return path_below(entry->path, path) &&
                    (!entry->device || entry->device == check->mount->device)
@@ -173,8 +179,8 @@ static void report(const struct mount_check *check, const char *path, bool socke
 }
 
 /*
- * Each mount of procfs has its own device number, so it cannot be matched by device. It is the
- * host's if it shows rtprobe's own process, as `self`.
+ * Each mount of procfs has its own device number, so it cannot be matched by device. A procfs is
+ * the host's if its `self` link can be read, since it then shows rtprobe's process.
  */
 static bool is_hosts_procfs(const struct mount_check *check)
 {

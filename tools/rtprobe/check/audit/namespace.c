@@ -1,4 +1,4 @@
-/* The namespace.* rules. The library's rules cover the PID and mount namespaces. */
+/* The namespace.* rules. libnsinspect checks the PID and mount namespaces. */
 #include "check/audit/audit.h"
 
 void audit_namespaces(struct container_audit *audit)

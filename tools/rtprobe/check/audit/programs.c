@@ -56,7 +56,7 @@ bool shell_is_interactive(const char *const *arguments)
     return true;
 }
 
-/* Does not cross into another mount, because that filesystem's server may never answer. */
+/* Does not cross into another mount, because a network or FUSE filesystem there could hang. */
 static bool is_installed(int root_fd, int dir_fd, const char *path)
 {
     struct statx file;

@@ -23,8 +23,8 @@ struct copy_state {
 };
 
 /*
- * The result goes up through real directories to the root, and then only down. So no chain of links
- * can leave the copy.
+ * The new target climbs with ".." through real directories to the root of the copy, and from there
+ * only descends. So no chain of links can lead out of the copy.
  */
 char *rootfs_copy_link_target(const char *dir, const char *target)
 {

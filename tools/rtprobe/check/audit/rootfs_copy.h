@@ -1,4 +1,4 @@
-/* Copies a container's root filesystem, so that Grype can read it without following a link out. */
+/* Copies a container's root filesystem, so that no symbolic link can lead Grype to a host file. */
 #pragma once
 
 #include "common/alloc.h"

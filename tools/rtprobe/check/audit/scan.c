@@ -54,7 +54,7 @@ static int run_grype(struct inspected *inspected, const char *source, const stru
     AUTO_FREE char *output = NULL;
     AUTO_JSON json_object *report = NULL;
 
-    /* With GRYPE_FAIL_ON_SEVERITY, a finding would look like a failure of Grype. */
+    /* Drop GRYPE_FAIL_ON_SEVERITY, which makes Grype exit with an error if it finds something. */
     for (char **entry = environ; *entry; entry++)
         if (strstr(*entry, "GRYPE_FAIL_ON_SEVERITY=") != *entry &&
             strstr(*entry, "TMPDIR=") != *entry)

@@ -20,6 +20,9 @@ const char *grype_source(json_object *report);
 /* Scans a running container's root filesystem. A failure becomes the finding unknown.scan. */
 void scan_container(struct inspection *inspection, struct inspected *inspected,
                     const struct scan_settings *settings);
-/* The same for an image, but fails if `image` names a file that is missing or is not an image. */
+/*
+ * Like scan_container(), for an image. Fails if `image` names a file that is missing or is not an
+ * image.
+ */
 int scan_image(struct inspected *inspected, const char *image, const struct scan_settings *settings,
                struct error *err);

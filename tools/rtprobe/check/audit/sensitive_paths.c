@@ -92,7 +92,7 @@ static void list_socket_inodes(int task_fd, struct strings *inodes)
     }
 }
 
-/* Adds the sockets that an engine listens on, which may be at any path. It connects to none. */
+/* Adds the sockets that an engine listens on, which may be at any path. No connection is made. */
 static void add_listening(struct sensitive_paths *sensitive, int task_fd)
 {
     AUTO_CLOSE int fd = openat(task_fd, "net/unix", O_RDONLY | O_CLOEXEC);
@@ -202,7 +202,7 @@ void mount_find_host_paths(const struct sensitive_paths *sensitive, const struct
     add_host_paths(sensitive->inits, mount, paths);
     if (strcmp(mount->type, "overlay") == 0 && strcmp(mount->root, "/") == 0)
         add_overlay_layers(mount, paths);
-    /* "//deleted" means that the host has replaced the file, as often with resolv.conf. */
+    /* The kernel appends "//deleted" if the host has replaced the file, as with resolv.conf. */
     for (size_t i = 0; i < paths->count; i++)
         if (text_ends_with(paths->items[i], "//deleted"))
             paths->items[i][strlen(paths->items[i]) - strlen("//deleted")] = '\0';

@@ -1,5 +1,6 @@
 /*
- * The user.* rules. They use the host's ids, so a user namespace that maps root to root fails too.
+ * The user.* rules. They look at UIDs as the host sees them, so a user namespace that maps its root
+ * to the host's root does not satisfy them.
  */
 #include "check/audit/audit.h"
 

@@ -20,7 +20,10 @@ static bool is_known(const struct container_audit *audit, const struct statx *ro
     return false;
 }
 
-/* Adds a view of the root of `task_fd`, a directory in /proc, unless that root has one. */
+/*
+ * Adds a view of the task's root directory, unless that directory already has a view. `task_fd` is
+ * the task's directory in /proc.
+ */
 static int append(struct container_audit *audit, const struct nsi_task *task, int task_fd)
 {
     struct view view = {task};

@@ -67,7 +67,10 @@ static enum outcome outcome_of(const struct finding *finding, enum severity fail
                                           : PASSED;
 }
 
-/* Numbers repeated names, because GitLab drops duplicate cases. The caller frees the result. */
+/*
+ * Appends a number to a name that is in `seen`, because GitLab drops test cases with duplicate
+ * names. The caller frees the result.
+ */
 static char *unique(json_object *seen, const char *name)
 {
     int64_t count = json_get_int(seen, name) + 1;
