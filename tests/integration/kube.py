@@ -18,7 +18,7 @@ import pytest
 
 from engines import IMAGE as PAUSE, busybox_layer, docker_archive
 from harness import (BUILD, CGROUP_ROOT, SOURCE, Json, cgroup_hierarchies, make_cgroup_dir,
-                     require, require_root, wait_for)
+                     remove_cgroups, require, require_root, wait_for)
 
 BIN = Path(os.environ.get("RTPROBE_KUBERNETES", "/opt/kubernetes")) / "bin"
 IMAGE = "localhost/rtprobe:dev"
@@ -36,7 +36,7 @@ mkdir {home}
 mount --bind {directory} {home}
 mount --bind {home}/tmp /var/tmp
 mount --bind -o ro /proc/sys /proc/sys
-# A kubelet stops if it cannot set these, so it is shown plain files that hold what it wants.
+# A kubelet exits if it cannot set these, so plain files with the values it wants cover them.
 for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \\
         kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
     file=$(mktemp -p /run)
@@ -100,20 +100,11 @@ class Cluster:
         return self
 
     def __exit__(self, *_: object) -> None:
-        def cgroups_removed() -> bool:
-            try:
-                for cgroup in self.cgroups:
-                    for path, _, _ in os.walk(cgroup, topdown=False):
-                        os.rmdir(path)
-            except OSError:
-                return False
-            return True
-
         for process in self.processes[:1]:  # this kills the node's init, and so all its processes
             process.kill()
         for process in self.processes:
             process.communicate()
-        wait_for(cgroups_removed, timeout=TIMEOUT_S)
+        wait_for(lambda: remove_cgroups(self.cgroups[0].name), timeout=TIMEOUT_S)
         shutil.rmtree(self.directory)
 
     def joining(self, below: str) -> list[str]:
