@@ -30,7 +30,10 @@ NEVER_NULL void *array_grow(void *array, size_t count, size_t size);
 #define ARRAY_APPEND(array, count)                                                                 \
     ((array) = array_grow((array), (count), sizeof(__typeof__(*(array)))), &(array)[(count)++])
 
-/* A list of owned strings. Zeroed, it is empty; otherwise `items` ends with NULL, as argv does. */
+/*
+ * A list of owned strings. A zeroed struct is an empty list. Otherwise `items` ends with NULL, as
+ * argv does.
+ */
 struct strings {
     char **items;
     size_t count;

@@ -53,7 +53,10 @@ const char *cgroup_mode_name(enum cgroup_mode mode)
     return names[mode];
 }
 
-/* On v1, controllers that share a mount each have a symlink to it, so the name always works. */
+/*
+ * On v1, controllers that share a mount each have a symlink to it, so a controller's name always
+ * works as the directory name.
+ */
 char *cgroup_file_path(const struct cgroup_layout *layout, const char *controller,
                        const char *cgroup, const char *file)
 {
@@ -133,7 +136,10 @@ void cgroup_delegate(const struct cgroup_layout *layout, const char *cgroup)
 
     if (file_read(path, FILE_LIMIT, &available, NULL, &ignored) < 0)
         return;
-    /* One at a time: the kernel refuses a whole line for one controller that it cannot enable. */
+    /*
+     * Enable one controller per write: the kernel rejects the whole line if it cannot enable one of
+     * the controllers in it.
+     */
     for (char *rest = available, *name; (name = strtok_r(rest, " \n", &rest));) {
         AUTO_FREE char *request = xasprintf("+%s", name);
         cgroup_write(layout, "", cgroup, "cgroup.subtree_control", request, &ignored);
@@ -161,7 +167,7 @@ static int remove_dir(const char *dir, struct error *err)
         return 0;
     cgroup_list_children(dir, &children);
     for (size_t i = 0; i < children.count; i++)
-        remove_dir(children.items[i], err); /* a child that stays makes the rmdir below fail */
+        remove_dir(children.items[i], err); /* if this fails, the rmdir below fails too */
     if (rmdir(dir) == 0 || errno == ENOENT)
         return 0;
     return error_errno(err, "cannot remove cgroup %s", dir);

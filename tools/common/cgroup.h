@@ -31,7 +31,10 @@ struct cgroup_layout {
 int cgroup_layout_detect(struct cgroup_layout *layout, struct error *err);
 const char *cgroup_mode_name(enum cgroup_mode mode);
 
-/* The path of `file`, or with "" of the directory. v2 ignores `controller`. The caller frees it. */
+/*
+ * Returns the path of `file` in the cgroup, or of the cgroup's directory if `file` is "". v2
+ * ignores `controller`. The caller frees it.
+ */
 char *cgroup_file_path(const struct cgroup_layout *layout, const char *controller,
                        const char *cgroup, const char *file);
 
@@ -50,7 +53,7 @@ int cgroup_remove(const struct cgroup_layout *layout, const char *cgroup, struct
 int cgroup_write(const struct cgroup_layout *layout, const char *controller, const char *cgroup,
                  const char *file, const char *text, struct error *err);
 
-/* 0 or NULL leaves a limit as it is; -1 lifts it. */
+/* A field that is 0 or NULL leaves that limit unchanged, and -1 removes the limit. */
 struct limits {
     int64_t cpu_quota_us;
     int64_t cpu_period_us;
@@ -76,6 +79,6 @@ const char *cgroup_limit_controller(enum cgroup_limit limit);
 /* Reads a limit from a v1 or v2 directory. Returns -ENOENT if the controller is not enabled. */
 int cgroup_read_limit(const char *dir, enum cgroup_limit limit, uint64_t *value, struct error *err);
 
-/* Whether the cgroup itself, which may be NULL, has exactly this limit. */
+/* Whether exactly this limit is set on the cgroup itself. `cgroup` may be NULL. */
 bool cgroup_has_limit(const struct cgroup_layout *layout, const char *cgroup,
                       enum cgroup_limit limit, int64_t value);

@@ -6,9 +6,9 @@
 #define NS_PER_TICK 10000000
 
 struct source {
-    const char *file; /* NULL for /proc/PID/io of each member */
+    const char *file; /* NULL to add up /proc/PID/io of each member instead */
     const char *label;
-    uint64_t factor; /* 0 for none */
+    uint64_t factor; /* multiplies the value; 0 for no scaling */
 };
 
 static const struct {

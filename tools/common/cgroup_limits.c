@@ -12,7 +12,7 @@
 
 static const struct {
     const char *controller;
-    const char *files[2]; /* on v2, and on v1 if the name differs */
+    const char *files[2]; /* the v2 file name, then the v1 name if it differs */
 } limit_files[] = {
     [CGROUP_LIMIT_MEMORY] = {"memory", {"memory.max", "memory.limit_in_bytes"}},
     [CGROUP_LIMIT_CPU] = {"cpu", {"cpu.max", "cpu.cfs_quota_us"}},
@@ -34,7 +34,7 @@ int cgroup_read_limit(const char *dir, enum cgroup_limit limit, uint64_t *value,
 
         r = file_read(path, 4096, &text, NULL, err);
     }
-    /* "max" and "-1" do not parse. */
+    /* "max" and "-1" mean no limit, and counter_parse() fails on both. */
     if (r == 0 && (!counter_parse(text, "", value) || *value >= UNLIMITED_FROM))
         *value = CGROUP_UNLIMITED;
     return r;
@@ -79,8 +79,9 @@ static int set_v1(const struct setter *setter, const struct limits *limits)
         return error_code(setter->err);
 
     /*
-     * The memory limit may never exceed the limit on memory plus swap. So the swap limit is tried
-     * first, which suits a raise, and again afterwards if that failed, which suits a cut.
+     * The memory limit may never exceed the limit on memory plus swap. So write the swap limit
+     * first, which works when raising the limits. If that fails, write it again after the memory
+     * limit, which works when lowering them.
      */
     int early = set_number(setter, "memory", swap_file, limits->memory_and_swap_bytes, "-1");
     if (set_number(setter, "memory", "memory.limit_in_bytes", limits->memory_bytes, "-1") < 0)

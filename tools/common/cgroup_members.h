@@ -4,7 +4,10 @@
 #include "common/cgroup.h"
 #include "common/process.h"
 
-/* Adds the PIDs in the hierarchy of `controller`. One outside our PID namespace is listed as 0. */
+/*
+ * Adds the PIDs in the hierarchy of `controller`. A process outside our PID namespace is listed as
+ * 0.
+ */
 void cgroup_list_pids(const struct cgroup_layout *layout, const char *controller,
                       const char *cgroup, struct pids *pids);
 
@@ -20,7 +23,10 @@ struct member {
 size_t cgroup_members(const struct cgroup_layout *layout, const char *cgroup,
                       struct member **members);
 
-/* Thaws, kills and reaps the present members. One may fork first, so call it in a loop. */
+/*
+ * Thaws, kills and reaps the present members. A member may fork before it is killed, so call this
+ * in a loop.
+ */
 void cgroup_kill_members(const struct cgroup_layout *layout, const char *cgroup);
 
 /* Asks the kernel to freeze or thaw the cgroup, and does not wait. */

@@ -62,7 +62,7 @@ const char *process_cgroups_path(const struct process_cgroups *cgroups, const ch
     return NULL;
 }
 
-/* Tries each tail of the kernel's path, since we do not know which subtree is mounted. */
+/* Tries each suffix of the kernel's path, since we do not know which subtree is mounted. */
 static bool is_in(const char *kernel_path, const char *cgroup)
 {
     for (const char *tail = kernel_path; tail; tail = strchr(tail + 1, '/'))
@@ -102,7 +102,7 @@ bool process_cgroups_counted_in(const struct process_cgroups *cgroups,
            is_in(memory, cgroup);
 }
 
-/* The longest tail of the kernel's path that contains `id` and exists below the mount point. */
+/* The longest suffix of the kernel's path that contains `id` and exists below the mount point. */
 static const char *mounted_tail(const struct cgroup_layout *layout, const char *controller,
                                 const char *kernel_path, const char *id)
 {

@@ -6,8 +6,8 @@
 #include "common/cgroup.h"
 
 /*
- * The paths are the kernel's. Where only a subtree of a hierarchy is mounted, as in some
- * containers, they start with that subtree's path, which the paths of cgroup.h leave out.
+ * The paths are as the kernel reports them. Some containers mount only a subtree of a hierarchy.
+ * There these paths start with the subtree's path, whereas the paths that cgroup.h takes do not.
  */
 struct process_cgroups {
     char *text; /* owns the strings below */
@@ -21,13 +21,16 @@ struct process_cgroups {
 void process_cgroups_clear(struct process_cgroups *cgroups);
 #define AUTO_PROCESS_CGROUPS __attribute__((cleanup(process_cgroups_clear)))
 
-/* Takes over `text`, and skips malformed lines. */
+/* Takes ownership of `text`, and skips malformed lines. */
 struct process_cgroups process_cgroups_parse(char *text);
 
 /* A `pid` of 0 means the caller. */
 int process_cgroups_read(pid_t pid, struct process_cgroups *cgroups, struct error *err);
 
-/* The path in the hierarchy of `controller`, or with "" in the v2 hierarchy. NULL if none. */
+/*
+ * Returns the path in the hierarchy of `controller`, or in the v2 hierarchy if `controller` is "".
+ * NULL if there is none.
+ */
 const char *process_cgroups_path(const struct process_cgroups *cgroups, const char *controller);
 
 /* Whether the process is in or below `cgroup` in each hierarchy that counts CPU time or memory. */

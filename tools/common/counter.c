@@ -35,7 +35,7 @@ uint64_t counter_read(const char *path, const char *label)
 
     if (file_read(path, FILE_LIMIT, &text, NULL, &ignored) < 0)
         return COUNTER_UNKNOWN;
-    /* io.stat is empty until the first request. */
+    /* io.stat is empty until the first I/O request, so an empty file counts as 0. */
     return counter_parse(text, label, &sum) || !*text ? sum : COUNTER_UNKNOWN;
 }
 

@@ -12,8 +12,11 @@
  */
 bool counter_parse(const char *text, const char *label, uint64_t *sum);
 
-/* The same for a file. Returns COUNTER_UNKNOWN if it cannot be read or lacks the label. */
+/*
+ * Like counter_parse(), for a file. Returns COUNTER_UNKNOWN if it cannot be read or lacks the
+ * label.
+ */
 uint64_t counter_read(const char *path, const char *label);
 
-/* The same for /proc/PID/FILE. */
+/* Like counter_read(), for /proc/PID/FILE. */
 uint64_t counter_of_process(int pid, const char *file, const char *label);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Goes through a copy, since the arguments may point into the old message. */
+/* Formats into a temporary buffer, since the arguments may point into the old message. */
 __attribute__((format(printf, 3, 0))) static void compose(struct error *err, const char *cause,
                                                           const char *format, va_list arguments)
 {

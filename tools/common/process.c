@@ -98,7 +98,8 @@ static int64_t stat_field(pid_t pid, int wanted)
 
     if (file_read(path, 4096, &text, NULL, &ignored) < 0)
         return 0;
-    const char *field = strrchr(text, ')'); /* ends field 2, the name, which may hold anything */
+    /* The last ")" ends the name, which may contain any character. */
+    const char *field = strrchr(text, ')');
     for (int number = 2; field && number < wanted; number++)
         field = strchr(field + 1, ' ');
     return field ? strtoll(field, NULL, 10) : 0;

@@ -1,4 +1,4 @@
-/* Signalling, awaiting and reaping processes by pidfd, and single facts about one process. */
+/* Signals, awaits and reaps processes by pidfd, and reads facts such as a process's parent. */
 #pragma once
 
 #include <stdbool.h>
@@ -17,7 +17,10 @@ bool process_exited(int pidfd, int timeout_ms);
 
 bool process_is_our_child(int pidfd);
 
-/* Reaps a child that has exited, and returns its status as waitpid() gives it. Otherwise -1. */
+/*
+ * Reaps a child that has exited, and returns its status as waitpid() gives it. Returns -1 for any
+ * other process.
+ */
 int process_reap(int pidfd);
 
 /*
@@ -27,7 +30,10 @@ int process_reap(int pidfd);
 int process_kill_all(const int *pidfds, size_t count);
 int process_kill(int pidfd);
 
-/* The start time, which tells a process from a later one with the same PID. 0 if it is gone. */
+/*
+ * The start time, which distinguishes a process from a later one with the same PID. 0 if it is
+ * gone.
+ */
 int64_t process_start_ticks(pid_t pid);
 
 /* Whether the process is in our namespace of that kind, such as "mnt". False if unknown. */

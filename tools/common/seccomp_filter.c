@@ -129,7 +129,10 @@ int filter_compile(json_object *profile, struct filter *filter, struct error *er
     scmp_filter_ctx context = seccomp_init(action);
     if (!context)
         return error_set(err, ENOTSUP, "this kernel lacks the profile's default action");
-    /* A binary search also speeds up loading, when the kernel runs the filter for each syscall. */
+    /*
+     * A binary search also speeds up loading the filter, because the kernel then runs it once for
+     * each system call number.
+     */
     seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, BINARY_SEARCH);
     for (size_t i = 0; r == 0 && i < json_length(architectures); i++)
         r = add_architecture(context, text_at(architectures, i), err);

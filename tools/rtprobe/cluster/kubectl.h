@@ -1,4 +1,7 @@
-/* Runs the user's kubectl. Every call names the context, so a later switch has no effect. */
+/*
+ * Runs the user's kubectl. Every call passes the context, so switching contexts during a run has no
+ * effect.
+ */
 #pragma once
 
 #include "util/json.h"
@@ -19,7 +22,10 @@ void kubectl_close(struct kubectl *kubectl);
 int kubectl_run(const struct kubectl *kubectl, const char *const *args, const char *input,
                 char **output, struct error *err);
 
-/* Runs `kubectl get KIND SELECTOR`, where `selector` is a whole flag. The caller frees `*items`. */
+/*
+ * Runs `kubectl get KIND SELECTOR`, where `selector` is a flag together with its value. The caller
+ * frees `*items`.
+ */
 int kubectl_list(const struct kubectl *kubectl, const char *kind, const char *selector,
                  json_object **items, struct error *err);
 

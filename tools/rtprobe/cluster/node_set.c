@@ -36,8 +36,8 @@ static void describe(const struct node_set *set, struct result *result)
 {
     json_object *cluster = json_ensure_object(result->document, "cluster");
     /*
-     * With several hosts, the report names each error's host and groups equal messages. With one it
-     * does not, so the message must name the node.
+     * With several hosts, the report names each error's host and groups equal messages. With one
+     * host the report does not name it, so the message must name the node.
      */
     bool named = json_length(json_get(result->document, "hosts", json_type_array)) > 1;
 

@@ -8,7 +8,7 @@ enum node_state {
     NODE_QUEUED,
     NODE_ACTIVE,
     NODE_MEASURED,
-    NODE_FAILED, /* it may still have a partial result */
+    NODE_FAILED, /* a failed node may still have a partial result */
 };
 
 struct node {

@@ -15,7 +15,7 @@
 /* Takes ownership of `reason`, which is NULL on success. */
 static void end_node(struct node_set *set, struct node *node, char *reason)
 {
-    struct error ignored; /* remove_jobs() tries again, and reports */
+    struct error ignored; /* remove_jobs() tries again, and reports a failure */
 
     node->state = reason ? NODE_FAILED : NODE_MEASURED;
     node->reason = reason;

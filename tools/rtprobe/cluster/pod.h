@@ -5,9 +5,9 @@
 #include "result/result.h"
 
 enum pod_stage {
-    POD_WAITING, /* for the scheduler, the kubelet or the image */
+    POD_WAITING, /* waiting for the scheduler, the kubelet or the image */
     POD_MEASURING,
-    POD_MEASURED, /* the container that holds the result has not started yet */
+    POD_MEASURED, /* measuring is done, but the container that serves the result has not started */
     POD_READY,    /* the result can be fetched */
     POD_FAILED,
 };

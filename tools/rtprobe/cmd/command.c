@@ -84,7 +84,10 @@ static int refuse_flag(const char *flag, const struct option_group *groups, size
     return text_unknown("flag", flag, &known, err);
 }
 
-/* getopt_long() accepts abbreviations, so adding a flag could break existing command lines. */
+/*
+ * We avoid getopt_long(): it accepts abbreviations, so adding a flag could break existing command
+ * lines.
+ */
 int command_parse_flags(const struct strings *arguments, const struct option_group *groups,
                         size_t group_count, struct strings *operands, struct error *err)
 {

@@ -14,7 +14,8 @@ struct invocation {
     struct strings arguments; /* as typed, starting with the command's name */
     struct strings operands;  /* the arguments that are not flags */
     void *options;            /* the struct that the command's option table describes */
-    struct plan plan;         /* flags fill it if the command has `suite` or `takes_plan_options` */
+    /* Filled from the flags if the command has `suite` or `takes_plan_options`. */
+    struct plan plan;
 };
 
 struct command {
@@ -27,7 +28,7 @@ struct command {
     const struct option_def *options;
     size_t options_size;
     bool takes_plan_options;
-    const struct suite *suite; /* if set, the plan has one cell, and its options are flags too */
+    const struct suite *suite; /* if set, the command runs this suite, whose options become flags */
     enum exit_code (*run)(struct invocation *invocation);
 };
 
@@ -36,7 +37,10 @@ extern const struct command *const commands[]; /* ends with NULL */
 /* The option table of a command whose only flag is --json. Its options struct is one bool. */
 extern const struct option_def json_only_options[];
 
-/* Stores the flags among `arguments` in the groups' structs, and the rest in `operands`. */
+/*
+ * Parses `arguments`. Stores each flag's value in the struct of its option group, and adds the
+ * other arguments to `operands`.
+ */
 int command_parse_flags(const struct strings *arguments, const struct option_group *groups,
                         size_t group_count, struct strings *operands, struct error *err);
 

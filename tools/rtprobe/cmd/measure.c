@@ -12,7 +12,10 @@
 #include "util/message.h"
 #include "util/text.h"
 
-/* With fewer rounds, even a real difference may not be significant among several targets. */
+/*
+ * With fewer rounds than this, even a real difference may not reach statistical significance when
+ * several targets are compared.
+ */
 #define GATE_MIN_ROUNDS 10
 
 /* Returns a command that repeats this run. It omits --output, as that directory is now in use. */
@@ -54,7 +57,10 @@ struct result *measure_new_result(const struct invocation *invocation)
     return result;
 }
 
-/* Does not use the verdict: it calls a difference below 5% `same`, and `allowed` may be lower. */
+/*
+ * Whether the comparison fails --fail-if-worse. Its verdict is of no use here: any difference below
+ * 5% gets the verdict `same`, and `allowed` may be less than 5%.
+ */
 static bool fails_gate(const struct comparison *comparison, double allowed)
 {
     bool lower = comparison->series->better == BETTER_LOWER;

@@ -144,7 +144,8 @@ static enum exit_code run(struct invocation *invocation)
 
     AUTO_RUNNER struct runner runner = {&file, chosen->resume, file.plan->seed != PLAN_AUTOMATIC};
     int r = plan_file_finish(&file, &err);
-    if (chosen->dry_run && (r == -ENOMEM || r == -ENOSPC)) /* it may be meant for a larger host */
+    /* The plan may be meant for a larger host. */
+    if (chosen->dry_run && (r == -ENOMEM || r == -ENOSPC))
         message("too large for this machine without --scale: %s", err.message);
     else if (r < 0)
         return command_fail(EXIT_USAGE, &err);

@@ -14,8 +14,8 @@ static inline bool target_offers(const struct target *target, enum op op)
 }
 
 /*
- * Each returns NULL if the target supports the operation or ability, and otherwise the reason to
- * give for skipping it.
+ * Each returns NULL if the target supports the operation or can run the spec. Otherwise it returns
+ * the reason to give for the skip.
  */
 const char *target_cannot(const struct target *target, enum op op);
 const char *target_cannot_run(const struct target *target, const struct container_spec *spec);
@@ -56,8 +56,8 @@ int operation_run(struct operation *operation, uint64_t *output_ns, struct error
 int container_do(struct container *container, enum op op, struct error *err);
 
 /*
- * container_launch() creates and starts a container, and its counterpart below kills and deletes
- * it. Under CRI, each also handles the container's pod.
+ * container_launch() creates and starts a container. container_destroy() kills and deletes it.
+ * Under CRI, each also handles the container's pod.
  */
 int container_launch(struct container *container, struct error *err);
 int container_destroy(struct container *container, struct error *err);

@@ -50,7 +50,7 @@ struct container_spec {
      * other path in the arguments must be relative.
      */
     const char *cwd;
-    struct limits limits; /* `cpus` also pins the runtime; NULL for the target's default */
+    struct limits limits; /* NULL `cpus`: the target's default; it pins the runtime too */
     const struct mount_spec *mounts;
     size_t mount_count;
     const char *netns_path; /* a network namespace to join; NULL for an empty one */
@@ -70,7 +70,7 @@ struct container_spec {
 
 /* The user's settings that drivers act on. The strings are borrowed. */
 struct driver_settings {
-    uint64_t timeout_ns; /* for each operation */
+    uint64_t timeout_ns; /* the time limit of each operation */
     /* CPU list to pin runtimes, containers and private daemons to, or NULL. */
     const char *cpus;
     const char *image_name;   /* an image for an engine to look up; NULL to use our own files */
@@ -110,7 +110,7 @@ struct container {
     const struct driver *driver;
     struct workspace *workspace; /* counts this container as live until container_free() */
     const struct cgroup_layout *layout;
-    uint64_t timeout_ns; /* for each operation */
+    uint64_t timeout_ns; /* the time limit of each operation */
     bool guest_kernel;   /* copied from the target */
 
     struct container_spec spec;

@@ -181,7 +181,10 @@ int oci_prepare_network(struct container *container, struct workspace *workspace
 
     if (!container->spec.netns_path || !known->host_network_flag)
         return 0;
-    /* The runtime's own stack takes the addresses off the links, so the kernel cannot route. */
+    /*
+     * The runtime's own network stack takes the addresses off the links, which stops the kernel
+     * from routing. So use the kernel's stack if the namespace must route traffic.
+     */
     bool use_host =
         container->spec.netns_routes || flags_select(oci->flags, known->host_network_flag);
     container->stack = use_host ? STACK_HOST : STACK_OWN;

@@ -52,7 +52,7 @@ int oci_adopt(struct container *container, struct error *err)
     if (read_pid_file(container, &pid, err) < 0)
         return error_code(err);
 
-    /* The file could name any process. Accept only one that this run started. */
+    /* The PID file could name any process. Accept only one that this run started. */
     AUTO_CLOSE int pidfd = process_open(pid);
     bool in_our_cgroup = collect_orphans(container, container->bill.ours, pid);
     if (pidfd < 0 || !(in_our_cgroup || process_is_our_child(pidfd)))
@@ -78,7 +78,9 @@ int oci_adopt(struct container *container, struct error *err)
     return 0;
 }
 
-/* A container with no cgroup of its own can still be paused, by the freezer that it is in. */
+/*
+ * A container with no cgroup of its own can still be paused, by freezing the cgroup that it is in.
+ */
 static bool is_frozen(const struct container *container)
 {
     AUTO_PROCESS_CGROUPS struct process_cgroups cgroups = {0};

@@ -8,12 +8,15 @@ struct cgroup_bill {
     char *ours;
     /* The container's own cgroup, if an engine or a runtime put it outside `ours`. Else NULL. */
     char *outside;
-    /* The CPU time of `outside`, saved once its processes were dead. 0 until then. */
+    /* The CPU time of `outside`, saved after its processes have exited. 0 until then. */
     uint64_t final_cpu_ns;
-    const char *unknown_why; /* set if these two cgroups would miss some of the usage */
+    const char *unknown_why; /* why these two cgroups miss some of the usage; NULL if they do not */
 };
 
-/* Adds up a counter. Fails with -EOPNOTSUPP and the reason where the sum would be wrong. */
+/*
+ * Adds up a counter over these cgroups. If the sum would be wrong, fails with -EOPNOTSUPP and the
+ * reason.
+ */
 int cgroup_bill_read(const struct cgroup_bill *bill, const struct cgroup_layout *layout,
                      enum counter counter, uint64_t *sum, struct error *err);
 

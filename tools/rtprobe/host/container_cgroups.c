@@ -25,7 +25,10 @@ static bool holds_controller(const char *hierarchy, const char *const *controlle
     return !controllers;
 }
 
-/* Opens the files by which a child joins `cgroup`: on v1, for `controllers`, or all if NULL. */
+/*
+ * Opens the files through which a child joins `cgroup`. On v1 it opens only the hierarchies that
+ * have one of `controllers`, or all hierarchies if `controllers` is NULL.
+ */
 static int open_join_fds(struct container_cgroups *cgroups, const char *cgroup,
                          const char *const *controllers, struct error *err)
 {
@@ -76,7 +79,9 @@ bool container_cgroups_pin(struct container_cgroups *cgroups, const char *cpus)
 
     if (!cgroups->parent)
         return false;
-    /* The child comes first, because on v1 its CPUs must always be a subset of its parent's. */
+    /*
+     * Set the child cgroup first, because on v1 its CPUs must always be a subset of its parent's.
+     */
     return cgroup_set_limits(cgroups->layout, cgroups->runtime, &limits, &ignored) == 0 &&
            cgroup_set_limits(cgroups->layout, cgroups->parent, &limits, &ignored) == 0 &&
            open_join_fds(cgroups, cgroups->runtime, controllers, &ignored) == 0;
@@ -100,7 +105,10 @@ void container_cgroups_place(const struct container_cgroups *cgroups, struct nsi
 
 bool container_cgroups_were_used(const struct container_cgroups *cgroups)
 {
-    /* The parent is read first, so a helper that still runs cannot make it look larger. */
+    /*
+     * Read the parent's counter first. In the other order, CPU time that a runtime helper uses
+     * between the two reads would seem to be outside PARENT/runtime.
+     */
     uint64_t all_ns = cgroup_counter(cgroups->layout, cgroups->parent, COUNTER_CPU);
     uint64_t runtime_ns = cgroup_counter(cgroups->layout, cgroups->runtime, COUNTER_CPU);
 

@@ -11,10 +11,10 @@
 
 struct container_cgroups {
     const struct cgroup_layout *layout;
-    char *parent; /* NULL, as are the next two, if the run has no cgroup */
+    char *parent; /* all three paths are NULL if the run has no cgroup */
     char *runtime;
     char *container;
-    /* A new child joins its cgroup through these. */
+    /* The descriptors through which a new child joins its cgroup. */
     int dir_fd;                           /* v2 */
     int task_fds[CGROUP_MAX_HIERARCHIES]; /* v1 */
     size_t task_count;
@@ -30,7 +30,7 @@ bool container_cgroups_pin(struct container_cgroups *cgroups, const char *cpus);
 /* For a target with no runtime: makes PARENT/ID, and starts later children there. */
 int container_cgroups_make_own(struct container_cgroups *cgroups, struct error *err);
 
-/* Makes the child start in PARENT/runtime, or in PARENT/ID after the call above. */
+/* Makes the child start in PARENT/runtime, or in PARENT/ID after container_cgroups_make_own(). */
 void container_cgroups_place(const struct container_cgroups *cgroups, struct nsi_spawn *spawn);
 
 /* Whether any process has used CPU time in PARENT but outside PARENT/runtime. */

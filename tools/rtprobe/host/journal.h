@@ -35,11 +35,14 @@ const char *journal_dir(void);
 int journal_choose_name(char name[JOURNAL_NAME_SIZE], struct error *err);
 int journal_open(struct journal *journal, const char *run_name, struct error *err);
 
-/* Takes over `entry`, an object. */
+/* Takes ownership of `entry`, a JSON object. */
 int journal_add(struct journal *journal, const struct journal_kind *kind, json_object *entry,
                 struct error *err);
 
-/* The kinds that every run uses: a directory; a cgroup subtree and its processes; one process. */
+/*
+ * The kinds of entry that every run uses: a directory tree, a cgroup subtree with its processes,
+ * and a single process.
+ */
 int journal_add_tree(struct journal *journal, const char *path, struct error *err);
 int journal_add_cgroup(struct journal *journal, const char *cgroup, struct error *err);
 int journal_add_process(struct journal *journal, pid_t pid, struct error *err);
@@ -47,5 +50,8 @@ int journal_add_process(struct journal *journal, pid_t pid, struct error *err);
 /* Undoes the entries, last first, and deletes the journal if all went well. */
 int journal_close(struct journal *journal, struct error *err);
 
-/* Undoes the journals of killed runs. Counts those, and the runs that are still in progress. */
+/*
+ * Undoes the journals of killed runs, and counts them in `*recovered`. Counts the runs that are
+ * still in progress in `*alive`.
+ */
 int journal_recover(size_t *recovered, size_t *alive, struct error *err);

@@ -15,7 +15,8 @@ static int add_path(struct journal *journal, const struct journal_kind *kind, co
 {
     json_object *entry = json_object_new_object();
 
-    json_set(entry, "path", json_object_new_string(path)); /* byte for byte, UTF-8 or not */
+    /* Keep the path's exact bytes, even if they are not UTF-8. */
+    json_set(entry, "path", json_object_new_string(path));
     return journal_add(journal, kind, entry, err);
 }
 
@@ -62,7 +63,10 @@ static int undo_cgroup(json_object *entry, struct error *err)
 
 const struct journal_kind cgroup_journal_kind = {"cgroup", undo_cgroup};
 
-/* The boot id, our PID namespace and the start time. These differ if the PID has been reused. */
+/*
+ * The boot id, our PID namespace and the start time. Together they tell the process from a later
+ * one that reuses its PID.
+ */
 static char *process_identity(pid_t pid)
 {
     int64_t start_ticks = process_start_ticks(pid);

@@ -64,7 +64,7 @@ static char *read_attribute(const char *dir, const char *name)
     return file_read(path, FILE_LIMIT, &text, NULL, &ignored) < 0 ? NULL : text;
 }
 
-/* The CPUs in a list file; just `cpu` if there is no such list. */
+/* Reads a sysfs file that lists CPUs. Returns just `cpu` if there is no such list. */
 static cpu_set_t read_group(const char *dir, const char *name, int cpu)
 {
     AUTO_FREE char *text = read_attribute(dir, name);

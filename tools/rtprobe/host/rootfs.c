@@ -108,7 +108,10 @@ int rootfs_populate(const char *rootfs, struct error *err)
     static const char *const dirs[] = {"/dev", "/etc", "/proc", "/root", "/sys", "/tmp"};
     AUTO_FREE char *programs = xasprintf("%s" ROOTFS_BIN, rootfs);
 
-    /* Otherwise an image's own files there would be measured in place of our programs. */
+    /*
+     * Remove whatever the image has in ROOTFS_BIN, or its files would be measured in place of our
+     * programs.
+     */
     if (tree_remove(programs, err) < 0)
         return error_code(err);
     for (size_t i = 0; i < ARRAY_SIZE(dirs); i++)

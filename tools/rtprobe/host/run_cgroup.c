@@ -54,7 +54,10 @@ static int choose_parent(const struct workspace *workspace, char **parent, struc
     return 0;
 }
 
-/* On v2, a cgroup has only the controllers that all its ancestors enable. Runtimes do the same. */
+/*
+ * On v2, a cgroup has only the controllers that all its ancestors enable. So enable them in each
+ * ancestor, as runtimes also do.
+ */
 static void enable_controllers_above(const struct cgroup_layout *layout, const char *cgroup)
 {
     static const char *const requests[] = {"+cpu", "+cpuset", "+io", "+memory", "+pids"};

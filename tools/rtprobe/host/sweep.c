@@ -14,7 +14,10 @@
 #define TIMEOUT_NS (10 * NS_PER_S)
 #define STALLED_NS (1900 * NS_PER_MS) /* just below the time that process_kill_all() waits */
 
-/* A run's cgroup, or one that a runtime named after a container's id: "crun-ID.scope". */
+/*
+ * Whether this is a run's cgroup, or one that a runtime named after a container's ID, such as
+ * "crun-ID.scope".
+ */
 static bool has_our_name(const char *cgroup)
 {
     const char *name = strstr(basename(cgroup), "rtprobe-");

@@ -5,7 +5,10 @@
 
 #define USERLAND_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/rtprobe"
 
-/* These install the host's busybox as /rtprobe/sh, and link all its applets in /bin. */
+/*
+ * userland_add_shell() installs the host's busybox as /rtprobe/sh. userland_add_applets() links all
+ * its applets in /bin.
+ */
 int userland_add_shell(const char *rootfs, struct error *err);
 int userland_add_applets(const char *rootfs, struct error *err);
 

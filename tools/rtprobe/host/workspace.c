@@ -87,7 +87,7 @@ int workspace_own_mounts(struct workspace *workspace, struct error *err)
     return 0;
 }
 
-/* crun refuses a hybrid host, so every target sees v1 alone. */
+/* crun refuses to run on a host with both cgroup v1 and v2, so hide v2 from every target. */
 static int hide_unified_hierarchy(struct workspace *workspace, struct error *err)
 {
     if (workspace->layout.mode != CGROUP_HYBRID)
@@ -105,7 +105,10 @@ static void prepare_process(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     fd_allow(UINT64_MAX);
     umask(022);
-    /* These would make a runtime pass on descriptors, or wait for sd_notify() in the container. */
+    /*
+     * These environment variables would make a runtime pass on descriptors, or wait for sd_notify()
+     * in the container.
+     */
     unsetenv("LISTEN_FDS");
     unsetenv("NOTIFY_SOCKET");
     unsetenv("RUST_BACKTRACE"); /* a backtrace would bury the last line of an error */

@@ -10,7 +10,10 @@ struct workspace {
     char *state_dir; /* under /run: runtimes' state, sockets */
     char *rootfs;
     bool rootless;
-    /* Whether we have our own mount namespace, which keeps our mounts off the host. Root does. */
+    /*
+     * Whether we have our own mount namespace, which keeps our mounts off the host. Always true for
+     * root.
+     */
     bool private_mounts;
     struct cgroup_layout layout;
     char *cgroup; /* NULL if we are not allowed to create one */
@@ -27,7 +30,8 @@ int workspace_own_mounts(struct workspace *workspace, struct error *err);
 int workspace_close(struct workspace *workspace, struct error *err);
 
 /*
- * Part of workspace_open(). Creates the cgroup under $RTPROBE_CGROUP_PARENT, or else at the root
- * or, rootless, in the subtree delegated to us. A rootless run may have none and still succeed.
+ * Part of workspace_open(). Creates the run's cgroup under $RTPROBE_CGROUP_PARENT, if that is set.
+ * Otherwise root creates it at the top of the hierarchy, and other users in the subtree delegated
+ * to them. A rootless run succeeds even if it cannot create one.
  */
 int run_cgroup_make(struct workspace *workspace, struct error *err);

@@ -223,7 +223,7 @@ int image_unpack(const char *image, const char *rootfs, struct error *err)
         r = apply_layers(fd, rootfs, err);
     else
         r = error_set(err, EISDIR, "it is a directory but no OCI layout; pack it with tar");
-    tree_remove(scratch, &ignored); /* if this fails, the journal removes its parent */
+    tree_remove(scratch, &ignored); /* if this fails, the journal removes the parent directory */
     if (r == 0)
         return 0;
     if (!is_host_error(err->code))

@@ -12,8 +12,8 @@ bool image_is_layout(int dir_fd);
 
 /*
  * Fills the empty directory `rootfs` from a `docker save` archive, an OCI archive or layout, or a
- * tar of a root filesystem; each may be compressed. Uses ROOTFS.image as scratch space. -EBADMSG if
- * the image is at fault.
+ * tar of a root filesystem; each may be compressed. Uses ROOTFS.image as scratch space. Fails with
+ * -EBADMSG if the image is invalid.
  */
 int image_unpack(const char *image, const char *rootfs, struct error *err);
 

@@ -21,7 +21,7 @@ struct unpacking {
     struct archive *archive;
     struct archive_entry *entry;
     int root_fd;
-    const char *dir; /* of the entry, from the root */
+    const char *dir; /* the entry's directory, relative to the root */
     const char *name;
 };
 
@@ -75,7 +75,7 @@ static int remove_child(int dir_fd, const char *name, struct error *err)
     return tree_remove(path, err);
 }
 
-/* A tar need not list the directories of its files. */
+/* A tar archive may have no entries for the directories that hold its files. */
 static int open_or_make_dir(int root_fd, const char *path, struct error *err)
 {
     AUTO_FREE char *copy = xstrdup(path);
@@ -138,7 +138,7 @@ static int set_attributes(int dir_fd, const char *name, const struct stat *statu
 
     /* fchownat() fails with EINVAL if our user namespace does not map the owner. */
     if (geteuid() != 0)
-        mode |= S_ISDIR(status->st_mode) ? 0700 : 0400; /* so that we can pack and remove it */
+        mode |= S_ISDIR(status->st_mode) ? 0700 : 0400; /* so that we can read and remove it */
     else if (fchownat(dir_fd, name, status->st_uid, status->st_gid, AT_SYMLINK_NOFOLLOW) < 0 &&
              errno != EINVAL)
         return error_errno(err, "cannot set its owner");
@@ -298,7 +298,10 @@ int layer_extract(int archive_fd, int root_fd, struct error *err)
 
 int layer_apply(int archive_fd, int root_fd, struct error *err)
 {
-    /* A whiteout hides only files of lower layers, even if it comes late in the tar: two passes. */
+    /*
+     * A whiteout hides only files of lower layers, even if it comes late in the tar. So apply all
+     * whiteouts in a first pass, and extract in a second.
+     */
     if (read_archive(archive_fd, root_fd, apply_whiteout, err) < 0)
         return error_code(err);
     lseek(archive_fd, 0, SEEK_SET);

@@ -9,9 +9,9 @@ struct suite;
 #define PLAN_AUTOMATIC UINT64_MAX
 
 struct cell {
-    const struct suite *suite; /* opaque in this directory */
+    const struct suite *suite; /* only a pointer here; the plan code never looks inside it */
     const struct option_def *option_defs;
     void *options;   /* the struct that `option_defs` describes */
-    uint64_t runs;   /* 0: use the plan's */
-    uint64_t warmup; /* PLAN_AUTOMATIC: use the plan's */
+    uint64_t runs;   /* 0 to use the plan's `runs` */
+    uint64_t warmup; /* PLAN_AUTOMATIC to use the plan's `warmup` */
 };

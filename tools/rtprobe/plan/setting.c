@@ -185,7 +185,10 @@ static uint64_t scale_whole(const struct option_def *def, uint64_t value, double
 {
     uint64_t step = 1;
 
-    /* Keep a size in whole MiB if it was, and a time in whole seconds if its minimum is 1 s. */
+    /*
+     * A size that was a whole number of MiB stays one. A duration stays in whole seconds if the
+     * option's minimum is 1 s.
+     */
     if (def->type == OPTION_SIZE && value % MEBIBYTE == 0)
         step = MEBIBYTE;
     if (def->type == OPTION_DURATION && def->min >= NS_PER_S)

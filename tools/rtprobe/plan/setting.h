@@ -6,7 +6,10 @@
 
 #define SETTING_MAX_ITEMS 1000
 
-/* Finds the option for a key. A key may use _ for -, and that of a list may add a final "s". */
+/*
+ * Finds the option for a key. A key may have _ in place of -. The key of a list option may also end
+ * in an extra "s".
+ */
 const struct option_def *setting_find(const struct option_def *defs, const char *key);
 /* Returns the option's name with _ for -. The caller frees it. */
 char *setting_underscored(const struct option_def *def);
@@ -17,7 +20,10 @@ void setting_add_names(const struct option_def *defs, struct strings *names);
 int setting_get(const struct yaml_value *map, const struct option_def *def,
                 const struct yaml_value **value, struct error *err);
 
-/* A YAML value as a flat list of strings. `places` has the source of each, for error messages. */
+/*
+ * A YAML value as a flat list of strings. `places` has the YAML value that each string came from,
+ * for error messages.
+ */
 struct setting_items {
     struct strings texts;
     const struct yaml_value **places;
@@ -32,8 +38,9 @@ int setting_store(const struct option_def *def, const struct setting_items *item
                   size_t end, void *values, struct error *err);
 
 /*
- * Multiplies each nonzero option that is marked `scales`, and keeps it above 0 and within its
- * range. With `keep_two`, a list of counts that collapses to the single count N becomes N, N+1.
+ * Multiplies each nonzero option that is marked `scales` by `scale`, keeping it above 0 and within
+ * its range. With `keep_two`, if all the counts in a list scale to the same N, the list becomes N,
+ * N+1.
  */
 void settings_scale(const struct option_def *defs, void *values, double scale, bool keep_two);
 /* Multiplies and rounds. The result is 0 only if `count` is. */

@@ -15,8 +15,8 @@ struct recorder {
 bool recorder_wants(const struct recorder *recorder, const char *metric);
 
 /*
- * Prints a failure and stores it in the result. `target` and `params` may be NULL. The run becomes
- * incomplete, unless rtprobe chose the failed target by default.
+ * Prints a failure and stores it in the result. `target` and `params` may be NULL. Sets
+ * `incomplete`, unless the failed target is a default one that the user did not name.
  */
 void recorder_report(struct recorder *recorder, const struct target *target, json_object *params,
                      const struct error *err);

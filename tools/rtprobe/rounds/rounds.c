@@ -103,7 +103,10 @@ static void handle_failure(struct trial *trial, const struct error *err)
                    err->code == ETIMEDOUT ? "a timeout" : "three failures in a row");
 }
 
-/* Returns the number of arms not dropped, or -ECANCELED. `*elapsed_ns` is the time those took. */
+/*
+ * Runs one round. Returns the number of arms that have not been dropped, or -ECANCELED. Sets
+ * `*elapsed_ns` to the time that those arms took.
+ */
 static int run_round(struct rounds *rounds, struct schedule *schedule, struct recorder *recorder,
                      uint32_t round, bool warmup, uint64_t *elapsed_ns)
 {
@@ -157,7 +160,8 @@ int rounds_run(struct rounds *rounds, struct schedule *schedule, struct recorder
         remaining = run_round(rounds, schedule, recorder, round, true, &round_ns);
     }
     /*
-     * Fix the number of rounds from their duration only. Stopping on the samples would bias them.
+     * Choose the number of rounds only from how long a round takes. Deciding when to stop from the
+     * sample values would bias the result.
      */
     for (uint32_t round = 0; remaining > 0; round++) {
         if (!runs && round_ns)

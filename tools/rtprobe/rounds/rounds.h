@@ -1,4 +1,7 @@
-/* Interleaved rounds: each runs every arm once, in a seeded random order. */
+/*
+ * Runs measurements in rounds. Each round measures every arm (a target with one set of params)
+ * once, in a seeded random order.
+ */
 #pragma once
 
 #include "rounds/recorder.h"
@@ -8,9 +11,9 @@
 
 /* The user's choices about the rounds. They override the suite's defaults in `struct rounds`. */
 struct schedule {
-    uint64_t runs;            /* 0 for as many as fit the budget */
+    uint64_t runs;            /* 0 for as many rounds as fit the time budget */
     uint64_t warmup;          /* WARMUP_AUTOMATIC for the suite's default */
-    struct random random;     /* draws the order of each round */
+    struct random random;     /* shuffles the arms in each round */
     uint64_t (*now_ns)(void); /* the clock that times a round against the budget */
 };
 
@@ -18,7 +21,7 @@ struct schedule {
 struct arm {
     struct target *target;
     json_object *params; /* owned by the rounds */
-    void *data;          /* the suite's; not freed */
+    void *data;          /* belongs to the suite; not freed here */
     unsigned failures_in_a_row;
     bool dropped;
 };
@@ -28,14 +31,15 @@ struct trial {
     struct recorder *recorder;
     struct arm *arm;
     uint32_t round;
-    bool warmup; /* its samples are not kept */
+    bool warmup; /* a warm-up trial, whose samples are discarded */
 };
 
 struct rounds {
     const char *title; /* for the progress bar */
     /*
-     * Measures one trial. An error is printed and stored in the result; pass -ECANCELED on
-     * unchanged. An arm is dropped after a timeout, or after three failures in a row.
+     * Measures one trial. An error that it returns is printed and stored in the result. It must
+     * return -ECANCELED unchanged. An arm is dropped after a timeout, or after three failures in a
+     * row.
      */
     int (*measure)(struct trial *trial, void *context, struct error *err);
     void *context;
@@ -52,7 +56,10 @@ struct rounds {
 /* Takes ownership of `params`, which may be NULL. */
 void rounds_add_arm(struct rounds *rounds, struct target *target, json_object *params, void *data);
 
-/* Runs the rounds and frees the arms. Returns 0, or -ECANCELED with the samples so far kept. */
+/*
+ * Runs the rounds and frees the arms. Returns 0, or -ECANCELED on a stop request; the samples taken
+ * until then are kept.
+ */
 int rounds_run(struct rounds *rounds, struct schedule *schedule, struct recorder *recorder,
                struct error *err);
 

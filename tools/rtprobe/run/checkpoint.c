@@ -21,7 +21,7 @@ int checkpoint_open(struct checkpoint *checkpoint, const char *path, struct erro
     bool locked_by_other = flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
     if (fstat(fd, &status) < 0)
         return error_errno(err, "cannot read %s", path);
-    /* No links means that another run has replaced the file since open(). */
+    /* A link count of 0 means that another run has replaced the file since open(). */
     if (locked_by_other || status.st_nlink == 0)
         return error_set(err, EBUSY, "another run is writing %s", path);
     *checkpoint = (struct checkpoint){xstrdup(path), fd_take(&fd), status.st_size > 0};

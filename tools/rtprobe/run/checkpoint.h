@@ -1,4 +1,7 @@
-/* The file in which a run saves its finished cells. A lock keeps a second run from using it. */
+/*
+ * The file in which a run saves the results of its finished cells (the steps of its plan). A lock
+ * keeps a second run from using the file.
+ */
 #pragma once
 
 #include "result/result.h"

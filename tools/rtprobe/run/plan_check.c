@@ -105,8 +105,9 @@ int plan_run_settings(const struct plan *plan, struct run_settings *settings, st
 }
 
 /*
- * A filter that matches no metric is probably misspelt. A metric name with "*" is completed at run
- * time, so it is also tried as a pattern for the filter.
+ * A filter that matches no metric is probably misspelt. A "*" in a metric's name stands for a part
+ * that is known only at run time, so we also match the other way round, with the name as the
+ * pattern.
  */
 static int check_filter(const struct plan *plan, const char *filter, struct error *err)
 {

@@ -124,7 +124,10 @@ static int check_key(const struct plan *plan, const struct yaml_value *key,
     if (owner)
         return yaml_fail(key, err, "\"%s\" is a setting of the suite %s, which is not in this plan",
                          key->text, owner->name);
-    /* A key that holds an anchor may have any name, unless it looks like a misspelt setting. */
+    /*
+     * A key whose value defines a YAML anchor may have any name, unless it looks like a misspelt
+     * setting.
+     */
     if (value->anchored && (value->kind == YAML_MAP || !text_nearest(key->text, &names)))
         return 0;
     text_describe_unknown("key", key->text, &names, err);
@@ -166,8 +169,8 @@ static void scale_plan(struct plan_file *file)
 }
 
 /*
- * Whether the filter can match a metric of the suite. A metric name with "*" is completed at run
- * time, so only the text before the first wildcard can be compared.
+ * Whether the filter can match a metric of the suite. A "*" in a metric's name stands for a part
+ * that is known only at run time, so only the text before the first wildcard can be compared.
  */
 static bool filter_may_match(const char *filter, const struct suite *suite)
 {
@@ -204,7 +207,10 @@ static void drop_unwanted_cells(struct plan_file *file)
     struct plan *plan = file->plan;
     size_t kept = 0;
 
-    /* If a filter matches nothing, keep every cell: plan_finish() suggests one of their metrics. */
+    /*
+     * If a filter matches nothing, keep every cell, so that plan_finish() can suggest one of their
+     * metrics in its error.
+     */
     for (size_t i = 0; i < plan->filters.count; i++)
         if (!matches_a_cell(plan, plan->filters.items[i]))
             return;

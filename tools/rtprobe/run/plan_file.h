@@ -10,14 +10,15 @@
 
 struct cell_origin {
     const struct yaml_value *place;
-    json_object *params; /* the settings in which it differs from cells with the same metrics */
+    /* The settings that distinguish this cell from others with the same metrics. */
+    json_object *params;
 };
 
 struct plan_file {
     /* Set by the caller. */
     struct plan *plan;               /* initialised, and holding the values of the flags */
     const struct strings *arguments; /* the command line, which overrides the file; or NULL */
-    double scale;                    /* 0: use the file's */
+    double scale;                    /* 0 to use the file's `scale` */
 
     /* Set by plan_file_read(). */
     char *description;
@@ -27,7 +28,10 @@ struct plan_file {
     struct cell_origin *origins; /* one for each cell */
 };
 
-/* The keys that are not plan flags. The offsets point into `struct plan_file`. */
+/*
+ * The top-level keys of a plan file that are not in `plan_options`. The offsets point into `struct
+ * plan_file`.
+ */
 extern const struct option_def plan_file_options[];
 
 /*

@@ -14,7 +14,10 @@ const struct option_def cell_options[] = {
     {0},
 };
 
-/* One setting of an entry. If a single-valued option has several values, each gets a cell. */
+/*
+ * One setting of an entry, with its values. If the option takes a single value but the entry lists
+ * several, each value gets its own cell.
+ */
 struct axis {
     const struct option_def *def;
     struct setting_items items;
@@ -102,7 +105,10 @@ static int read_axes(struct entry *entry, const struct yaml_value *top, struct e
     return 0;
 }
 
-/* Adds the combination with index `number`. The last axis varies fastest. */
+/*
+ * Adds the cell for one combination of the entry's values. Combinations are numbered with the last
+ * axis varying fastest.
+ */
 static int add_cell(struct plan_file *file, const struct entry *entry, size_t number,
                     struct error *err)
 {

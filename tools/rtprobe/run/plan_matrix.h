@@ -6,7 +6,10 @@
 /* The keys that any suite's entry may have. The offsets point into `struct cell`. */
 extern const struct option_def cell_options[];
 
-/* Adds each entry's cells. A suite's option at the top level is the default for its entries. */
+/*
+ * Adds the cells of each entry of `suites`. A suite option given at the top level of the file is
+ * the default for that suite's entries.
+ */
 int matrix_expand(struct plan_file *file, const struct yaml_value *entries, struct error *err);
 
 /* Sets each cell's `params`. Call it after scaling, when the options are final. */

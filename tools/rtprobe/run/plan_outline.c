@@ -8,7 +8,10 @@
 #include "suite/suite.h"
 #include "util/quantity.h"
 
-/* For the estimate, when the plan gives no number of rounds or the suite no time for a round. */
+/*
+ * The estimate assumes these if the plan gives no number of rounds, or if the suite gives no time
+ * for a round.
+ */
 #define ASSUMED_WARMUP 1
 #define ASSUMED_BUDGET_NS (20.0 * NS_PER_S)
 #define ASSUMED_MIN_RUNS 3
@@ -69,7 +72,10 @@ static json_object *outline_cell(const struct plan_file *file, size_t index)
 
 json_object *plan_outline(const struct plan_file *file)
 {
-    /* These may change when a run is resumed, or are stored elsewhere in the result. */
+    /*
+     * Settings that the outline omits: they may change when a run is resumed, or are stored
+     * elsewhere in the result.
+     */
     static const char *const left_out[] = {"json", "output", "fail-if-worse", "timeout",
                                            "runs", "warmup", "seed"};
     const struct plan *plan = file->plan;

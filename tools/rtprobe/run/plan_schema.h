@@ -3,5 +3,5 @@
 
 #include "util/json.h"
 
-/* Builds it from the option tables. The caller frees it. */
+/* Builds the schema from the option tables. The caller frees it. */
 json_object *plan_schema(void);

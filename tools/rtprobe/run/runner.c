@@ -14,7 +14,8 @@
 #include "util/stop.h"
 
 /*
- * Each cell records into its own result. Suites read these keys, so it shares them with the run's.
+ * Each cell records into a result of its own. Suites read these keys, so the cell's result shares
+ * their values with the result of the whole run.
  */
 static const char *const shared_keys[] = {"hosts", "targets", "seed"};
 
@@ -36,7 +37,7 @@ static int check_same_plan(const struct runner *runner, json_object *earlier, st
     if (strcmp(scale, json_compact(json_object_object_get(runner->outline, "scale"))) != 0)
         return error_set(err, EINVAL, "its scale was %s", scale);
 
-    /* Cells that have not run yet may change, so that the user can fix a mistake in one. */
+    /* The user may edit cells that have not run yet, to fix a mistake before resuming. */
     size_t fixed = runner->already_finished ? json_length(cells) : 0;
     for (size_t i = 0; i < fixed || i < json_object_get_uint64(done); i++) {
         if (i >= json_length(cells) || i >= json_length(earlier_cells))
@@ -144,7 +145,10 @@ static bool collides(const struct result *whole, const struct result *part,
     return false;
 }
 
-/* A remark or a suite's record names its series by params, so it needs the cell's params too. */
+/*
+ * Notes, errors and a suite's own JSON entries refer to a series by its params, so they need the
+ * cell's params too.
+ */
 static void add_cell_params(json_object *entry, void *cell_params)
 {
     json_object *own = json_get(entry, "params", json_type_object);
@@ -164,7 +168,10 @@ static void merge_samples(struct result *whole, const struct result *part, json_
     result_copy_entries(whole, part, add_cell_params, cell_params);
 }
 
-/* If a suite has several cells, keep the settings that all share. The outline has the others. */
+/*
+ * If a suite has several cells, keeps only the settings that are equal in all of them. The other
+ * settings are in the plan's outline.
+ */
 static void merge_settings(struct result *whole, const struct result *part, const char *suite)
 {
     json_object *all = json_ensure_object(whole->document, "settings");
@@ -222,7 +229,7 @@ static int check_same(const struct result *earlier, const struct result *now, co
 
         if (!present && strcmp(list, "hosts") == 0)
             return error_set(err, ESTALE, "cannot resume: the run began on the host \"%s\"", name);
-        if (!present) /* such as the host baseline, which a suite adds as it runs */
+        if (!present) /* such as the `host` target, which a suite adds as it runs */
             json_push(json_ensure_array(now->document, list), json_object_get(entry));
         else if (*difference)
             return error_set(err, ESTALE, "cannot resume: \"%s\" has changed (%s)", name,

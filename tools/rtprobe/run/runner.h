@@ -19,7 +19,9 @@ struct runner {
     bool incomplete, finding;
 };
 
-/* Locks the checkpoint. With `resume`, loads the earlier result and gives the plan its seed. */
+/*
+ * Locks the checkpoint. With `resume`, loads the earlier result and copies its seed into the plan.
+ */
 int runner_open(struct runner *runner, struct error *err);
 
 /*

@@ -115,7 +115,10 @@ static int connect_stdio(struct shell *shell, const struct target *target, struc
     return terminal_listen(&shell->terminal, shell->console_socket, err);
 }
 
-/* With a terminal, create and start separately, so that its size is set before the command runs. */
+/*
+ * With a terminal, create and start separately, so that the terminal's size is set before the
+ * command runs.
+ */
 static int launch(struct shell *shell, struct container *container, struct error *err)
 {
     uint64_t deadline_ns = nsi_clock_now_ns() + 2 * shell->plan->timeout_ns;

@@ -9,9 +9,12 @@ struct shell_request {
 };
 
 /*
- * Has the root filesystem include a shell and, with `nat`, resolv.conf. Call before plan_finish().
+ * Makes the plan add a shell to the root filesystem and, with `nat`, resolv.conf too. Call it
+ * before plan_finish().
  */
 void shell_add_to_plan(struct plan *plan, bool nat);
 
-/* Runs it on the plan's only target. Returns a shell-style exit code, or a negative errno. */
+/*
+ * Runs the command on the plan's only target. Returns a shell-style exit code, or a negative errno.
+ */
 int shell_run(const struct plan *plan, const struct shell_request *request, struct error *err);

@@ -30,7 +30,7 @@ struct worker {
 /* Copies a workload program into the root filesystem. Fails if the build left the programs out. */
 int worker_install(const char *rootfs, const char *program, struct error *err);
 
-/* Prepares the container. `spec` has no `argv` and at most one mount. */
+/* Prepares the container. `spec` must have no `argv`, and at most one mount. */
 void worker_open(struct worker *worker, struct target *target, const struct container_spec *spec,
                  const char *program, const struct strings *arguments);
 void worker_close(struct worker *worker);

@@ -18,7 +18,8 @@ json_object *json_texts(const char *const *texts);
 /* json_set() and json_push() take ownership of `value`, and return it. */
 json_object *json_set(json_object *object, const char *key, json_object *value);
 json_object *json_push(json_object *array, json_object *value);
-void json_set_text(json_object *object, const char *key, const char *text); /* NULL: no key */
+/* A NULL `text` adds no key. */
+void json_set_text(json_object *object, const char *key, const char *text);
 void json_set_int(json_object *object, const char *key, int64_t number);
 void json_set_number(json_object *object, const char *key, double number);
 void json_set_bool(json_object *object, const char *key, bool flag);

@@ -16,7 +16,7 @@
 
 struct library {
     const char *soname, *package, *prefix;
-    const char *const *names; /* after the prefix */
+    const char *const *names; /* the function names, without the prefix */
     size_t count;
     void *pointers; /* a struct of function pointers, in the order of `names` */
     bool loaded;

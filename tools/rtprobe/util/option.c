@@ -237,7 +237,7 @@ void option_format(const struct option_def *def, const void *values, struct stri
         strings_add_all(texts, strings_argv(field));
     } else {
         const double *real = field;
-        const uint64_t *whole = field; /* a double would round a large one */
+        const uint64_t *whole = field; /* not via a double, which would round a large count */
         AUTO_FREE char *text =
             is_real ? format_number(*real, def->type) : format_whole(*whole, def->type);
         if ((is_real ? *real != 0 : *whole != 0) || def->fallback)

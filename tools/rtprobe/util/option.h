@@ -22,8 +22,8 @@ enum option_type {
     OPTION_PERCENT,  /* double, as a fraction */
     OPTION_TEXT,     /* char *, NULL if not given */
     OPTION_TEXTS,    /* struct strings: each use adds one item */
-    OPTION_WORDS,    /* struct strings: as above, and split at commas */
-    OPTION_COUNTS,   /* struct counts: likewise */
+    OPTION_WORDS,    /* struct strings: each use adds its comma-separated items */
+    OPTION_COUNTS,   /* struct counts: each use adds its comma-separated items */
 };
 
 /* A table of these ends with a zeroed row. */
@@ -31,7 +31,7 @@ struct option_def {
     const char *name; /* "runs" is --runs, and `runs:` in a plan */
     enum option_type type;
     size_t offset;
-    const char *placeholder; /* "N"; NULL for a flag */
+    const char *placeholder; /* the value's name in --help, such as "N"; NULL for a flag */
     const char *help;
     const char *fallback; /* the default, as a user types it; if NULL, zero means "not given" */
     double min, max;      /* for numbers, in the stored unit; 0 means no max */

@@ -69,7 +69,10 @@ int program_require(const char *name, const char *package, char **path, struct e
     return 0;
 }
 
-/* `dirs` are relative to our executable: first the installed one, then those of a build tree. */
+/*
+ * `dirs` are relative to our executable: first the directory of an installed copy, then those of a
+ * build tree.
+ */
 static int find_beside_us(const char *const *dirs, const char *name, char **path, struct error *err)
 {
     char home[PATH_MAX] = "";
@@ -131,7 +134,10 @@ int log_open(void)
     return bounded_file(4 * (size_t)LOG_FLOOD_BYTES);
 }
 
-/* Rounded up to a page. Reopens the file, because lseek() on `fd` would move the writers too. */
+/*
+ * Returns how much has been written, rounded up to a page. Reopens the file, because lseek() on
+ * `fd` would also move the writers' offset.
+ */
 static off_t written_size(int fd)
 {
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);

@@ -23,13 +23,13 @@ int data_find(const char *name, char **path, struct error *err);
 
 struct program {
     const char *const *argv;
-    const char *const *envp; /* NULL for ours */
+    const char *const *envp; /* NULL to inherit our environment */
     const char *directory;
     const char *input;
     const int *namespace_fds;
     size_t namespace_count;
     uint64_t timeout_ns; /* 0 for 30 s */
-    bool stoppable;      /* a stop request kills it: -ECANCELED */
+    bool stoppable;      /* if set, a stop request kills it, with -ECANCELED */
 };
 
 /*
@@ -39,10 +39,12 @@ struct program {
  */
 int program_run(const struct program *program, char **output, struct error *err);
 
-/* Adds `path`, then the loader and the libraries that it needs. */
+/* Adds `path` to `files`, followed by the dynamic loader and the shared libraries that it needs. */
 int program_files(const char *path, struct strings *files, struct error *err);
 
-/* "exited with 1", "was killed by SIGSEGV". The caller frees it. */
+/*
+ * Describes a wait status, such as "exited with 1" or "was killed by SIGSEGV". The caller frees it.
+ */
 char *status_describe(int status);
 
 /* Opens a memory file of limited size for a program's stderr. Returns it, or -1 and errno. */

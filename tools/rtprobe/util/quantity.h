@@ -11,9 +11,11 @@
 
 int parse_count(const char *text, uint64_t *count, struct error *err); /* 20000, 2e7, 10_000 */
 int parse_size(const char *text, uint64_t *bytes, struct error *err);  /* 4G = 4GB = 4GiB */
-int parse_duration(const char *text, uint64_t *ns, struct error *err); /* 500ms; 1.5 is seconds */
+/* 500ms; a bare 1.5 means seconds. */
+int parse_duration(const char *text, uint64_t *ns, struct error *err);
 int parse_number(const char *text, double *number, struct error *err); /* 0.5; not negative */
-int parse_percent(const char *text, double *fraction, struct error *err); /* 5% = 5, giving 0.05 */
+/* "5%" and "5" both give 0.05. */
+int parse_percent(const char *text, double *fraction, struct error *err);
 
 struct quantity_text {
     char text[48];

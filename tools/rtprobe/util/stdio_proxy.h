@@ -1,6 +1,7 @@
 /*
- * Replaces each standard stream that is a regular file with a pipe and a copying thread. Given the
- * file itself, runc changes its owner and runsc overwrites it from the start.
+ * Replaces each standard stream that is a regular file with a pipe and a copying thread. If they
+ * were given the file itself, runc would change its owner and runsc would overwrite it from the
+ * start.
  */
 #pragma once
 
@@ -24,5 +25,8 @@ struct stdio_proxies {
 int stdio_proxies_open(struct stdio_proxies *stdio_proxies, struct error *err);
 void stdio_proxies_withdraw(const struct stdio_proxies *stdio_proxies);
 
-/* Waits until all output is in the files. Call it after those children have exited. */
+/*
+ * Waits until all output is in the files. Call it after the children that inherited the pipes have
+ * exited.
+ */
 int stdio_proxies_close(struct stdio_proxies *stdio_proxies, struct error *err);

@@ -24,7 +24,7 @@ void stop_catch_signals(void)
         struct sigaction before;
 
         sigaction(*number, &action, &before);
-        if (*number == SIGHUP && before.sa_handler == SIG_IGN) /* under nohup */
+        if (*number == SIGHUP && before.sa_handler == SIG_IGN) /* already ignored, as under nohup */
             sigaction(*number, &before, NULL);
     }
     signal(SIGPIPE, SIG_IGN);

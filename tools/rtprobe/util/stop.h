@@ -1,4 +1,7 @@
-/* Turns SIGINT, SIGTERM and SIGHUP into a stop request, and provides waits that it cancels. */
+/*
+ * Turns SIGINT, SIGTERM and SIGHUP into a stop request, and provides waits that end early on such a
+ * request.
+ */
 #pragma once
 
 #include <poll.h>
@@ -16,18 +19,18 @@ bool stop_requested(void);
 struct deadline {
     uint64_t at_ns;  /* by nsi_clock_now_ns(), or NO_DEADLINE */
     int cancel_fd;   /* the wait is cancelled when this becomes readable; -1 for none */
-    bool heeds_stop; /* a stop request cancels it too; false for clean-up and in other threads */
+    bool heeds_stop; /* whether a stop request ends the wait; false in clean-up and other threads */
 };
 
 /* Waits for poll() events on `fd`, which may be -1. Returns 0, -ETIMEDOUT or -ECANCELED. */
 int deadline_wait(const struct deadline *deadline, int fd, short events);
 
 /*
- * poll() until nsi_clock_now_ns() reads `deadline_ns`. Returns how many are ready, -ETIMEDOUT, or
- * -ECANCELED once a stop is requested.
+ * poll() until nsi_clock_now_ns() reads `deadline_ns`. Returns the number of ready descriptors,
+ * -ETIMEDOUT, or -ECANCELED once a stop is requested.
  */
 int poll_until(struct pollfd *fds, size_t count, uint64_t deadline_ns);
 int wait_readable(int fd, uint64_t deadline_ns);
 
-/* 0, or -ECANCELED. */
+/* Returns 0, or -ECANCELED on a stop request. */
 int sleep_for(uint64_t duration_ns);

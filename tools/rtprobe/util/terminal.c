@@ -141,7 +141,7 @@ int terminal_relay(struct terminal *terminal, int fd)
         if (watched[2].revents)
             read_keys(terminal);
         if (terminal->input_ended)
-            return -ECANCELED; /* a raw terminal ends only by hanging up */
+            return -ECANCELED; /* in raw mode, end of input means a hang-up */
         if (watched[3].revents & POLLOUT)
             pass_keys(terminal);
         if (watched[3].revents & ~POLLOUT)

@@ -9,12 +9,12 @@
 #include "common/error.h"
 
 struct terminal {
-    int listener;  /* where the runtime delivers the master */
+    int listener;  /* the socket on which the runtime sends the pty master */
     int master;    /* of the container's terminal */
     int resize_fd; /* readable after SIGWINCH */
     bool is_raw, input_ended;
     struct termios usual;
-    char typed[4096]; /* read, and not yet taken by the container */
+    char typed[4096]; /* input that we have read but not yet passed to the container */
     size_t typed_length;
 };
 
@@ -26,7 +26,9 @@ struct terminal {
 /* Makes the socket for a runtime's --console-socket. */
 int terminal_listen(struct terminal *terminal, const char *path, struct error *err);
 
-/* Takes the master that the runtime has sent, gives it our size, and makes our terminal raw. */
+/*
+ * Receives the pty master from the runtime, sets it to our window size, and makes our terminal raw.
+ */
 int terminal_attach(struct terminal *terminal, uint64_t deadline_ns, struct error *err);
 
 /* Relays input, output and size changes until `fd` is readable. Returns 0 or -ECANCELED. */

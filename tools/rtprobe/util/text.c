@@ -29,7 +29,7 @@ static size_t decode_character(const unsigned char *text, uint32_t *character)
                                                                                         : length;
 }
 
-/* C0, C1, and the marks that reorder or break a line. */
+/* The C0 and C1 control codes, and the Unicode characters that reorder text or break a line. */
 static bool is_control(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||

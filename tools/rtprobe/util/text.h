@@ -11,7 +11,10 @@
 /* Bytes that are not valid UTF-8 become \xNN. */
 char *text_valid_utf8(const char *text);
 
-/* Also escapes control characters, so that the text cannot control a terminal. */
+/*
+ * Like text_valid_utf8(), but also escapes control characters, so that the text cannot control a
+ * terminal.
+ */
 char *text_printable(const char *text);
 
 /* Converts a file's contents to UTF-8. A byte order mark selects the encoding, and is dropped. */
@@ -27,7 +30,10 @@ char *text_shell_quote(const char *word);
 /* The candidate that `word` is most likely a typo of, or NULL if none is close. Borrowed. */
 const char *text_nearest(const char *word, const struct strings *candidates);
 
-/* Fails with `unknown WHAT "word"`, and the nearest candidate or else all of them. */
+/*
+ * Sets the error `unknown WHAT "word"`. It suggests the nearest candidate, or lists all the
+ * candidates if none is close.
+ */
 void text_describe_unknown(const char *what, const char *word, const struct strings *candidates,
                            struct error *err);
 

@@ -9,7 +9,10 @@
 
 #define MAX_EXPANDED_BYTES (16 * (size_t)YAML_MAX_BYTES)
 
-/* Builds the tree from events, since libyaml's loader has no limits. JSON objects serve as maps. */
+/*
+ * Builds the tree from libyaml's parser events, since its own loader cannot limit depth or size.
+ * json-c objects serve as hash tables.
+ */
 struct reader {
     yaml_parser_t parser;
     yaml_event_t event;
@@ -69,7 +72,10 @@ static int too_deep(const struct yaml_value *value, struct error *err)
     return yaml_fail(value, err, "nested deeper than the limit of %d", YAML_MAX_DEPTH);
 }
 
-/* Reads the value that begins at the current event, and adds its size to `parent`. */
+/*
+ * Reads the value that begins at the current event, and adds its expanded size to the totals in
+ * `parent`.
+ */
 static int read_child(struct reader *reader, struct yaml_value *parent, size_t depth,
                       const struct yaml_value **child, struct error *err)
 {
@@ -220,7 +226,7 @@ static int read_value(struct reader *reader, size_t depth, const struct yaml_val
     return 0;
 }
 
-/* Skips empty documents, such as a stray --- creates. */
+/* Skips empty documents, such as the one that a stray "---" creates. */
 static int read_stream(struct reader *reader, struct error *err)
 {
     const struct yaml_value *root = new_value(reader, YAML_NOTHING);
@@ -241,7 +247,10 @@ static int read_stream(struct reader *reader, struct error *err)
     return 0;
 }
 
-/* Text copied from a web page has no-break spaces. Returns the new length. */
+/*
+ * Replaces no-break spaces, which are common in text copied from web pages, with plain spaces.
+ * Returns the new length.
+ */
 static size_t plain_spaces(char *text, size_t length)
 {
     size_t kept = 0;

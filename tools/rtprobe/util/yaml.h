@@ -1,7 +1,7 @@
 /*
  * Reads one YAML document into a tree with line numbers. Anchors, aliases and merge keys (<<) are
- * resolved, and a repeated key is refused. A no-break space is a space, unless written "\_".
- * Scalars stay text: the reader decides what they mean.
+ * resolved, and a repeated key is refused. A no-break space is read as a plain space, unless it is
+ * written "\_". Scalars stay text: the caller decides what they mean.
  */
 #pragma once
 
@@ -26,8 +26,8 @@ struct yaml_value {
     const char *file;
     size_t line;
     char *text;                      /* NULL for a list or a map */
-    const struct yaml_value **items; /* of a list; the values of a map */
-    const struct yaml_value **keys;  /* of a map; each has `text` */
+    const struct yaml_value **items; /* a list's items, or a map's values */
+    const struct yaml_value **keys;  /* a map's keys, each of which has `text` */
     size_t count;
     bool anchored;
     size_t expanded_values, expanded_bytes, depth;
@@ -41,14 +41,17 @@ struct yaml_tree {
     size_t value_count;
 };
 
-/* Errors begin with "FILE:LINE: ". `tree` is zeroed; clear it whether or not these succeed. */
+/*
+ * Errors begin with "FILE:LINE: ". `tree` must be zeroed. Clear it afterwards, even after a
+ * failure.
+ */
 int yaml_read_file(const char *path, struct yaml_tree *tree, struct error *err);
 int yaml_read_text(const char *file, const char *bytes, size_t length, struct yaml_tree *tree,
                    struct error *err);
 void yaml_tree_clear(struct yaml_tree *tree);
 #define AUTO_YAML __attribute__((cleanup(yaml_tree_clear)))
 
-/* NULL if `map` is no map or lacks the key. */
+/* Returns NULL if `map` is not a map or lacks the key. */
 const struct yaml_value *yaml_get(const struct yaml_value *map, const char *key);
 
 /* These treat any value as a list: null has no items, and a scalar or a map is the only item. */

@@ -196,7 +196,10 @@ int cri_get_image(struct call *call, const char *archive, struct error *err)
     return r;
 }
 
-/* This cannot remove a user's image: our label is in the configuration, so the ID is unique. */
+/*
+ * This cannot remove a user's image: the image ID is a hash of a configuration that contains our
+ * label.
+ */
 int cri_remove_image(struct call *call, struct error *err)
 {
     AUTO_FREE char *name = engine_image_name(call->engine);

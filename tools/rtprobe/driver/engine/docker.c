@@ -134,7 +134,10 @@ static int await_exit(struct call *call, struct error *err)
     return 0;
 }
 
-/* For SIGKILL the daemon answers once the container has stopped. -EBUSY: it already had. */
+/*
+ * For SIGKILL the daemon answers once the container has stopped. -EBUSY means that it had already
+ * stopped.
+ */
 static int kill_container(struct call *call, struct error *err)
 {
     int r = rest_call(call, "POST", NULL, NULL, err, "/containers/%s/kill?signal=SIGKILL",

@@ -276,8 +276,8 @@ static void describe(const struct engine *engine, struct target *target)
         engine->guest_kernel || known_runtime_named(target->spec.runtime)->own_kernel ||
         (engine->runtime_path && known_runtime_named(engine->runtime_path)->own_kernel);
     /*
-     * We cannot add a link to the container if a flag disables the runtime's network. Nor can we if
-     * the daemon is in another PID namespace, since we find the network namespace by PID.
+     * Give up on container networking if a flag disables the runtime's network. Also give up if the
+     * daemon is in another PID namespace, since we refer to a network namespace by a PID.
      */
     if (flags_disable_network(&engine->flags) || !process_shares_namespace(engine->pid, "pid"))
         target->abilities &= ~(unsigned)(CAN_JOIN_NETNS | CAN_BE_PLUGGED_IN);

@@ -166,8 +166,8 @@ int engine_check_alive(const struct engine *engine, struct error *err);
 int engine_lacks_runtime(struct call *call, const char *how, struct error *err);
 
 /*
- * A call borrows an idle connection if there is one, and call_end() returns it. Of these three
- * functions, only call_connect() may be used outside the main thread.
+ * A call borrows an idle connection if there is one, and call_end() returns it. call_new() and
+ * call_end() may be used only in the main thread; call_connect() in any thread.
  */
 struct call call_new(struct engine *engine, uint64_t timeout_ns, bool heeds_stop);
 int call_connect(struct call *call, struct error *err);

@@ -46,7 +46,7 @@ int engine_prepare(struct target *target, struct container *base, struct error *
     return engine->api->prepare(container, err);
 }
 
-/* What cannot be removed now is removed by its label when the journal closes. */
+/* If this fails, closing the journal removes the container later, by its label. */
 static int remove_from_engine(struct engine_container *container, struct error *err)
 {
     struct engine *engine = container->engine;

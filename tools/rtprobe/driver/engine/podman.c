@@ -24,7 +24,10 @@ static int handshake(struct call *call, struct error *err)
     return 0;
 }
 
-/* Podman also lists runtimes that are not installed. Before version 6 only its default works. */
+/*
+ * Podman also lists runtimes that are not installed. Before version 6 only its default runtime
+ * works.
+ */
 static int list_runtimes(struct call *call, struct strings *names, struct error *err)
 {
     AUTO_STRINGS struct strings known = {0};
@@ -97,7 +100,8 @@ static int prepare(struct engine_container *container, struct error *err)
     json_set_text(request, "work_dir", spec->cwd ? spec->cwd : "/");
     json_set_text(request, "user", "0:0");
     json_set_bool(request, "stdin", true);
-    json_set_int(request, "stop_timeout", 0); /* or a forced delete waits 10 s on SIGTERM */
+    /* Otherwise a forced delete waits 10 s after SIGTERM. */
+    json_set_int(request, "stop_timeout", 0);
     json_set_text(json_ensure_object(request, "labels"), IMAGE_LABEL, engine->owner);
     json_set_text(request, "cgroup_parent", engine->cgroup_parent);
     bundle_set_limits(json_ensure_object(request, "resource_limits"), &spec->limits);

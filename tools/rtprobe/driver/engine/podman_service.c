@@ -17,7 +17,7 @@
 /* Time to exit after SIGTERM. SIGKILL could leave a half-made container in the user's storage. */
 #define GRACE_MS 10000
 
-/* These say which storage Podman uses. */
+/* The environment variables that select Podman's storage. */
 static const char *const storage_variables[] = {
     "CONTAINERS_CONF=",
     "CONTAINERS_CONF_OVERRIDE=",
@@ -48,7 +48,10 @@ json_object *podman_storage_environment(void)
     return variables;
 }
 
-/* With CONTAINER_HOST or CONTAINER_CONNECTION, even empty, podman is only a client. */
+/*
+ * If CONTAINER_HOST or CONTAINER_CONNECTION is set, even to "", podman acts only as a remote
+ * client.
+ */
 static void set_environment(struct strings *env, json_object *storage)
 {
     for (char **variable = environ; *variable; variable++)
@@ -90,7 +93,10 @@ static int fork_service(struct engine *engine, struct subreaper_spec *spec, json
     return 0;
 }
 
-/* Stops whatever listens on our socket. A service is left only if its subreaper was killed too. */
+/*
+ * Stops whatever listens on our socket. A service outlives its run only if its subreaper was killed
+ * too.
+ */
 static int stop_orphan(json_object *entry, struct error *err)
 {
     const char *socket = json_get_text(entry, "socket");

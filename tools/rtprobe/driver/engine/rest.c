@@ -192,7 +192,7 @@ int rest_get_image(struct call *call, const char *archive, struct error *err)
     if (r != -ENOENT)
         return r;
 
-    /* Without a tag, Docker would pull every one. */
+    /* Without a tag, Docker would pull every tag of the image. */
     const char *last = strrchr(image, '/') ? strrchr(image, '/') : image;
     AUTO_FREE char *path =
         xasprintf("/images/create?fromImage=%s%s", name, strchr(last, ':') ? "" : "&tag=latest");
@@ -296,7 +296,7 @@ int rest_resume(struct call *call, struct error *err)
                      call->container->name);
 }
 
-/* `v` removes the unnamed volumes that an image may declare. */
+/* The `v` parameter also removes the unnamed volumes that an image may declare. */
 int rest_delete(struct call *call, struct error *err)
 {
     return rest_call(call, "DELETE", NULL, NULL, err, "/containers/%s?v=1", call->container->name);

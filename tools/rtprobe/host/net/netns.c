@@ -23,7 +23,10 @@ static int enter(int fd, int *original_fd, struct error *err)
     *original_fd = open(THREAD_NETNS, O_RDONLY | O_CLOEXEC);
     if (*original_fd < 0)
         return error_errno(err, "cannot open " THREAD_NETNS);
-    /* Check first that we can come back: root of a user namespace can leave, but not return. */
+    /*
+     * Check first that we can return. Root in a user namespace may be allowed to leave its network
+     * namespace but not to re-enter it.
+     */
     if (setns(*original_fd, CLONE_NEWNET) == 0 &&
         (fd == NEW_NAMESPACE ? unshare(CLONE_NEWNET) : setns(fd, CLONE_NEWNET)) == 0)
         return 0;

@@ -39,6 +39,6 @@ int netns_tcp_socket(const struct netns *netns, int *fd, struct error *err);
 
 /*
  * Converts the result of a libnl request on `netns.netlink` into a negative errno, or 0. The error
- * message holds only the kernel's reason, so the caller adds what it tried.
+ * message holds only the kernel's reason, so the caller should add which operation failed.
  */
 int netlink_check(int result, struct error *err);

@@ -250,7 +250,7 @@ int topology_read_path(struct topology *topology, enum side side, struct hop *ho
     bool bypasses_uplink = topology->interface && kind == NETWORK_MACVLAN && !gateway;
     const struct {
         bool crossed, on_host;
-        bool faces_underlay; /* what the link sends travels towards the other side */
+        bool faces_underlay; /* packets that this link sends travel towards the other side */
         const char *link;
     } path[] = {
         {kind != NETWORK_HOST, false, true, UPLINK},

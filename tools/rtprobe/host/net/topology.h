@@ -31,7 +31,7 @@ struct topology {
     enum network_kind kinds[SIDE_COUNT];
     uint32_t underlay;               /* a /24 */
     unsigned mtu;                    /* of the underlay */
-    unsigned first_port, port_count; /* the server's ports, which NAT forwards on a bridge */
+    unsigned first_port, port_count; /* the server's ports; forwarded by NAT if it is on a bridge */
     /* If set, only `local_side` is built, and this real link of the machine is the underlay. */
     const char *interface;
     enum side local_side;
@@ -46,7 +46,10 @@ int topology_parse_underlay(const char *text, uint32_t *underlay, struct error *
 /* Whether this machine builds that side. */
 bool topology_has(const struct topology *topology, enum side side);
 
-/* Whether that side's host routes into the overlay. It does if only the other side uses one. */
+/*
+ * Whether that side's host routes into the overlay network. This is the case if only the other side
+ * uses an overlay.
+ */
 bool topology_is_gateway(const struct topology *topology, enum side side);
 
 /*
@@ -56,8 +59,8 @@ bool topology_is_gateway(const struct topology *topology, enum side side);
 struct netns *topology_netns(struct topology *topology, enum side side);
 
 /*
- * The first creates namespaces, links, addresses and routes, and the second adds NAT rules. Call
- * topology_close() after a failure too.
+ * topology_build_links() creates namespaces, links, addresses and routes. topology_build_nat() adds
+ * NAT rules. Call topology_close() after a failure too.
  */
 int topology_build_links(struct topology *topology, struct error *err);
 int topology_build_nat(const struct topology *topology, struct error *err);

@@ -21,7 +21,10 @@ static const char *name_of(const char *limit)
     return strcmp(limit, LIMITS_UPDATE) == 0 ? "changing cpu" : limit;
 }
 
-/* One sentence for each limit, naming the targets that enforced it in every cell of the plan. */
+/*
+ * One sentence for each limit, naming the targets that enforced it under every set of options in
+ * the plan.
+ */
 static void find_enforced(json_object *entries, struct strings *sentences)
 {
     AUTO_JSON json_object *limits = json_object_new_object(); /* {limit: {target: enforced}} */
@@ -63,7 +66,7 @@ static void find(const struct view *view, struct strings *sentences)
             strings_addf(sentences, "%s accepts a %s limit and ignores it: %s.", target,
                          name_of(limit), json_text_or_empty(entry, LIMITS_DETAIL));
     }
-    /* With many hosts, only the exceptions are worth a sentence. */
+    /* With several hosts, report only the limits that were not enforced. */
     if (result_host_count(result) == 1)
         find_enforced(entries, sentences);
 }

@@ -12,7 +12,7 @@
 #include "util/quantity.h"
 #include "util/text.h"
 
-#define MIN_QUOTA_NS NS_PER_MS /* the kernel refuses less */
+#define MIN_QUOTA_NS NS_PER_MS /* the kernel refuses a smaller quota */
 #define MIN_PERIODS 10
 #define PROCESS_BYTES (256 << 10)
 
@@ -104,7 +104,10 @@ static int check_cpu(const struct run_settings *run, const struct limits_options
     return 0;
 }
 
-/* If a target ignores a limit, the container takes twice as much, so the machine must have that. */
+/*
+ * If a target ignores a limit, the container takes twice the limit, so the machine must have that
+ * much to spare.
+ */
 static int check(const struct run_settings *run, const void *settings, struct error *err)
 {
     const struct limits_options *options = settings;

@@ -131,7 +131,7 @@ static double number_after(const char *text, const char *label)
 
 int sockperf_parse(const char *text, struct sockperf_report *report, struct error *err)
 {
-    const char *failure = strstr(text, "ERROR: "); /* sockperf exits with 0 even then */
+    const char *failure = strstr(text, "ERROR: "); /* sockperf exits with 0 even after an error */
     double messages = number_after(strstr(text, "[Valid Duration]"), "ReceivedMessages=");
     double median_us = number_after(text, "percentile 50.000 =");
     double p99_us = number_after(text, "percentile 99.000 =");

@@ -25,7 +25,10 @@ static json_object *solo_params(const struct series *series)
     return params;
 }
 
-/* The series with the metric and host of `like`, or NULL unless it has samples. */
+/*
+ * Returns the series of `target` and `params` that has the metric and host of `like`. NULL if there
+ * is none with samples.
+ */
 static const struct series *find(const struct result *result, const struct series *like,
                                  const char *target, json_object *params)
 {
@@ -136,7 +139,7 @@ static struct loss loss_of(const struct result *result, const struct series *ser
     return loss;
 }
 
-/* `ranks` numbers the titles and the targets' labels in the order in which to show them. */
+/* `ranks` maps each title and each target label to its position in the display order. */
 static int compare_losses(const void *left, const void *right, void *ranks)
 {
     const struct loss *a = left, *b = right;
@@ -165,7 +168,7 @@ static void sort_losses(const struct result *result, struct losses *losses)
     qsort_r(losses->items, losses->count, sizeof(*losses->items), compare_losses, ranks);
 }
 
-/* Keeps only the titles that were measured both alone and beside other containers. */
+/* Keeps only the losses whose metric was measured both alone and beside other containers. */
 static void drop_uncontended(struct losses *losses)
 {
     AUTO_JSON json_object *contended = json_object_new_object();

@@ -91,8 +91,8 @@ void group_clear(struct worker_group *group);
 int group_work(struct worker_group *group, struct error *err);
 
 /*
- * Records the samples and the entries of "workload_runs". `sequence` counts a worker's containers
- * from 0. Fails if no container gave a sample.
+ * Records the samples and the entries of "workload_runs". `sequence` is the 0-based index of this
+ * container among those that each worker runs in turn. Fails if no container gave a sample.
  */
 int group_record(const struct worker_group *group, struct trial *trial, uint64_t sequence,
                  struct error *err);

@@ -183,8 +183,9 @@ static void add_arm(struct session *session, struct rounds *rounds, struct group
 }
 
 /*
- * The target `host` shows the hardware's share of a loss, which needs runs both alone and under
- * load. It is not added under --fail-if-worse, which is meant for the targets that the user named.
+ * The `host` target is added to show how much of a slowdown is due to the hardware. That works only
+ * if the workload runs both alone and under load. It is not added under --fail-if-worse, which is
+ * meant for the targets that the user named.
  */
 static bool wants_control(const struct run_settings *run, const struct workload_options *options)
 {
