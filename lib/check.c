@@ -1,6 +1,7 @@
 /*
- * Runs a check. A runtime's `exec` briefly breaks the rules, so this file repeats the scan until
- * each finding has either disappeared or lasted too long to be part of an exec.
+ * Runs a check. While a runtime's `exec` command starts a process, that process briefly breaks the
+ * rules. So this file repeats the scan until each finding has either disappeared or lasted too long
+ * to be caused by such a command.
  */
 #include <string.h>
 #include <time.h>
@@ -15,11 +16,15 @@
  * this many scans in a row must find the runtime idle.
  */
 #define IDLE_SCANS 3
-/* A process this old is not part of an exec if it and its related processes are all asleep. */
+/*
+ * A process this old is no longer being set up by a runtime, if it and its related processes (see
+ * may_be_runtime()) are all asleep.
+ */
 #define SETTLED_AGE_NS NS_PER_S
 /*
- * Above these CPU times, a process is not treated as a runtime that is still starting. The first
- * limit is for the process that a finding is about, and the second for processes related to it.
+ * A process that has used more CPU time than this is not taken for part of a runtime that is still
+ * starting. HELPER_CPU_NS applies to the process that a finding is about, and RUNTIME_CPU_NS to the
+ * processes related to it.
  */
 #define HELPER_CPU_NS UINT64_C(120000000)
 #define RUNTIME_CPU_NS UINT64_C(500000000)
@@ -53,7 +58,7 @@ static bool drop_new_findings(struct check_scan *scan, const struct check_scan *
     for (size_t i = 0; i < count; i++) {
         struct nsi_finding *finding = &scan->findings[i];
 
-        /* Keep this one even if it is new: a container that stops during a recheck is not clean. */
+        /* Keep unknown.stopped even if new: a container that stops between scans is not clean. */
         if (finding->rule == NSI_RULE_UNKNOWN_STOPPED ||
             bsearch(finding, before->findings, before->finding_count, sizeof(*finding),
                     by_identity))
@@ -78,9 +83,9 @@ static bool is_younger(struct check_scan *scan, const struct nsi_task *task, uin
 
 /*
  * Whether `process` could belong to a runtime that is still setting up `suspect`, the process that
- * a finding is about. It could be the suspect itself, its parent, or a sibling or child that has
- * not called exec. A runtime that detaches is not its helper's parent, but the helper starts in the
- * runtime's cgroup, `origin`.
+ * a finding is about. The candidates are the suspect itself, its parent, and any sibling or child
+ * that has not called exec. A detached runtime is not the suspect's parent, so processes in
+ * `origin`, the cgroup where the suspect started, are candidates too.
  */
 static bool may_be_runtime(struct check_scan *scan, const struct nsi_task *suspect,
                            const struct nsi_cgroup *origin, const struct nsi_task *process)
@@ -109,7 +114,7 @@ static bool runtime_is_active(struct check_scan *scan, const struct nsi_finding 
     const struct nsi_task *task;
     bool related = false;
 
-    /* A helper is finished once it has called exec inside the PID namespace. */
+    /* The runtime's set-up is over once the process has called exec inside the PID namespace. */
     if (finding->rule == NSI_RULE_PID_NESTED ||
         nsi_snapshot_load(scan->snapshot, suspect, NSI_READ_STAT, 0) < 0 ||
         (!suspect->forked_only && finding->container_pid && suspect->ns_pid_count > 1))
@@ -129,8 +134,8 @@ static bool runtime_is_active(struct check_scan *scan, const struct nsi_finding 
 /* Why a finding may still disappear, from the weakest reason to the strongest. */
 enum wait_reason {
     WAIT_NONE,
-    WAIT_YOUNG_PROCESS, /* younger than patience_ns */
-    WAIT_NEW_PROCESS,   /* younger than SETTLED_AGE_NS */
+    WAIT_YOUNG_PROCESS, /* its process is younger than patience_ns */
+    WAIT_NEW_PROCESS,   /* its process is younger than SETTLED_AGE_NS */
     WAIT_ACTIVE_RUNTIME
 };
 

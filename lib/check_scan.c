@@ -7,8 +7,8 @@
 #include "scan.h"
 
 /*
- * Sets `init_pid` from the pidfd, to -1 if the process is gone. Call this after the snapshot: a
- * process that has the PID now also had it during the snapshot.
+ * Sets `init_pid` from the pidfd, or to -1 if the process is gone. Call this after taking the
+ * snapshot: if init is still alive now, its PID cannot have been reused during the snapshot.
  */
 static int resolve_pidfd(const struct check_scan *scan, struct nsi_container *record)
 {

@@ -21,7 +21,8 @@ struct container_state {
 struct check_scan {
     struct nsi_check_options options;
     struct nsi_snapshot *snapshot;
-    struct nsi_snapshot *holders; /* a snapshot with namespace holders; taken only if needed */
+    /* A second snapshot, of what keeps namespaces alive; taken only if needed. */
+    struct nsi_snapshot *holders;
     struct container_state *containers;
     size_t container_count;
     ssize_t *owners;                 /* each task's container index, or NO_OWNER */
@@ -39,8 +40,8 @@ void nsip_check_namespaces(struct check_scan *scan, const struct container_state
 void nsip_check_roots(struct check_scan *scan, const struct container_state *container);
 
 /*
- * Adds a finding, unless the task's process already has one of that rule and namespace kind. `task`
- * may be NULL, and `kind` may be -1.
+ * Adds a finding, unless the task's process already has a finding with that rule and namespace
+ * `kind`. `task` may be NULL, and `kind` may be -1.
  */
 __attribute__((format(printf, 6, 7))) void
 nsip_report(struct check_scan *scan, const struct container_state *container, enum nsi_rule rule,
@@ -58,7 +59,10 @@ bool nsip_is_host_namespace(const struct check_scan *scan, enum nsi_kind kind, u
 int nsip_levels_below(const struct check_scan *scan, uint64_t inner, uint64_t outer);
 
 const struct nsi_cgroup *nsip_cgroup_of(const struct nsi_task *task, const char *controllers);
-/* Returns the task's cgroup in the first hierarchy where it is outside the container's, or NULL. */
+/*
+ * Returns the task's cgroup in the first hierarchy where that cgroup is not within the container's
+ * cgroup. Returns NULL if there is no such hierarchy.
+ */
 const struct nsi_cgroup *nsip_outside_cgroup(const struct container_state *container,
                                              const struct nsi_task *task);
 

@@ -1,4 +1,4 @@
-/* clone3() into a function on another stack, for which libc has no wrapper. */
+/* Calls clone3() so that the child runs a function on a new stack. libc has no wrapper for this. */
 #pragma once
 
 #include <linux/sched.h>

@@ -1,4 +1,4 @@
-/* Times fork, exec, clone, unshare and setns, one sample for each call. */
+/* Times fork, exec, clone, unshare and setns. Each function call takes one sample. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -200,7 +200,7 @@ int nsi_time_in_child(int (*prepare)(void *context), int (*timed)(void *context)
 
     if (!report)
         return -ENOMEM;
-    report->result = -ECHILD; /* remains if a callback exits instead of returning */
+    report->result = -ECHILD; /* stays set if a callback exits instead of returning */
     pid_t pid = fork();
     if (pid == 0) {
         int result = prepare ? prepare(context) : 0;
@@ -241,7 +241,10 @@ static int call_setns(void *context)
     return setns(to->fd, (int)to->namespaces) < 0 ? -errno : 0;
 }
 
-/* Makes both calls with no effect, so that their page faults happen before the timed call. */
+/*
+ * Calls setns() and unshare() with arguments that have no effect, so that the page faults for their
+ * code happen before the timed call.
+ */
 static int warm_up_switching(__attribute__((unused)) void *context)
 {
     struct switching nowhere = {-1, 0};
@@ -293,7 +296,8 @@ static int await_quota(void *context)
 
     report->first_ns = nsi_clock_now_ns();
     for (;;) {
-        report->second_ns = nsi_clock_now_ns(); /* read first: a successful unshare() is slow */
+        /* Read the clock first: a successful unshare() is slow. */
+        report->second_ns = nsi_clock_now_ns();
         if (unshare(CLONE_NEWNET) == 0)
             return 0;
         if (errno != ENOSPC)

@@ -39,8 +39,9 @@ static int open_namespaces(int task_fd, unsigned kinds, int *fds)
 }
 
 /*
- * Joining the user namespace can cost root the right to join the others, and can give that right to
- * an unprivileged caller. So try the other namespaces both before and after it.
+ * After joining the user namespace, root may lose the permission to join the other namespaces,
+ * whereas an unprivileged caller may gain it. So try the others first, join the user namespace, and
+ * then retry those that failed.
  */
 static int join(const int *fds)
 {

@@ -1,4 +1,4 @@
-/* The ids and verdicts of the library's rules, and adding a finding to a scan. */
+/* Defines the id and verdict of each of the library's rules, and records findings during a scan. */
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -38,7 +38,10 @@ static pid_t container_pid(struct check_scan *scan, const struct container_state
     return process->ns_pids[process->ns_pid_count - 1 - (size_t)levels];
 }
 
-/* Each rule visits the tasks in order, so only the latest findings can be about this process. */
+/*
+ * Whether this finding was already reported for the same process. Each rule visits the tasks in PID
+ * order, so only the findings at the end of the list need to be searched.
+ */
 static bool is_repeat(const struct check_scan *scan, const struct nsi_finding *finding)
 {
     for (size_t i = scan->finding_count; finding->task && i-- > 0;) {

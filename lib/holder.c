@@ -1,4 +1,6 @@
-/* Finds the descriptors, sockets, bind mounts and *_for_children links that hold namespaces. */
+/*
+ * Finds the descriptors, sockets, bind mounts and *_for_children links that keep namespaces alive.
+ */
 #include <fcntl.h>
 #include <linux/kcmp.h>
 #include <linux/openat2.h>
@@ -39,8 +41,8 @@ static bool is_namespace(const struct nsi_snapshot *snapshot, const struct statx
 }
 
 /*
- * Opens the network namespace of another process's socket. `socket_inode`, unless 0, guards against
- * the descriptor having been reused since procfs was read.
+ * Opens the network namespace of another process's socket. If `socket_inode` is not 0, the socket
+ * must have that inode, in case the descriptor was reused after procfs was read.
  */
 static int open_socket_namespace(int pidfd, int fd, uint64_t socket_inode)
 {
@@ -71,7 +73,7 @@ struct search {
     const struct nsi_snapshot *snapshot;
     struct task *task;
     struct task_dir dir;
-    int pidfd; /* opened for the first socket */
+    int pidfd; /* opened when the first socket is found */
     pid_t twin;
 };
 
@@ -84,8 +86,9 @@ static int examine(struct search *search, int fd)
     char name[24];
 
     /*
-     * Skip a descriptor that is shared with `twin`, which holds no namespace. Many descriptors are
-     * inherited, and kcmp() costs much less than a look-up in procfs.
+     * `twin` is a process whose descriptors are known to keep no namespace alive, so skip a
+     * descriptor that is shared with it. Many descriptors are inherited, and kcmp() costs much less
+     * than a look-up in procfs.
      */
     if (search->twin && syscall(SYS_kcmp, search->twin, task->tid, KCMP_FILE, fd, fd) == 0)
         return 0;
@@ -160,7 +163,10 @@ int nsip_find_for_children(const struct nsi_snapshot *snapshot, struct task_dir 
     return 0;
 }
 
-/* A quick test: mountstats takes half the time of mountinfo, but only its owner can read it. */
+/*
+ * Returns true if the task certainly has no bind-mounted namespace. Reads mountstats, which takes
+ * half the time of mountinfo but is readable only by the task's owner.
+ */
 static bool lacks_bind_mounts(int task_fd)
 {
     SCOPED_MEMORY char *text = NULL;

@@ -76,7 +76,8 @@ const struct nsi_cgroup *nsip_outside_cgroup(const struct container_state *conta
         const struct nsi_cgroup *line = nsip_cgroup_of(task, own->controllers);
 
         /*
-         * If there are v1 controllers, ignore the other hierarchies: not every runtime joins them.
+         * If the container has a cgroup in a v1 hierarchy with a controller, ignore the hierarchies
+         * without one, such as name=systemd. Not every runtime moves its processes in those.
          */
         if (line && (names_controller(own->controllers) || !container->has_controllers) &&
             !path_is_within(line->path, own->path))
@@ -92,7 +93,10 @@ static size_t cgroup_match(const struct container_state *container, const struct
 
     for (size_t i = 0; i < container->cgroup_count; i++) {
         const struct nsi_cgroup *own = &container->cgroups[i];
-        /* Most records list hierarchies in the kernel's order, so try the same index first. */
+        /*
+         * A container's cgroups are usually listed in the kernel's order, so try the same index
+         * first.
+         */
         const struct nsi_cgroup *line =
             i < task->cgroup_count && strcmp(task->cgroups[i].controllers, own->controllers) == 0
                 ? &task->cgroups[i]
@@ -162,8 +166,9 @@ static void find_init(struct check_scan *scan, struct container_state *container
 }
 
 /*
- * Picks among the containers whose cgroup contains the task. It prefers a trusted record, then the
- * deepest cgroup, then the PID namespace nearest to the task's.
+ * Returns the index of the container whose cgroup contains the task, or NO_OWNER. If several do,
+ * prefers one that is not `untrusted`, then the one with the deepest cgroup, then the one whose PID
+ * namespace is nearest to the task's.
  */
 static ssize_t owner_by_cgroup(const struct check_scan *scan, const struct nsi_task *task)
 {
@@ -187,7 +192,10 @@ static ssize_t owner_by_cgroup(const struct check_scan *scan, const struct nsi_t
     return owner;
 }
 
-/* Consecutive tasks are often alike. They then share an owner, which saves a search. */
+/*
+ * Consecutive tasks often match in both. They then belong to the same container, which saves a
+ * search.
+ */
 static bool has_same_cgroups_and_pid_namespace(const struct nsi_task *a, const struct nsi_task *b)
 {
     if (a->cgroup_count != b->cgroup_count || a->namespaces[NSI_PID] != b->namespaces[NSI_PID])
@@ -227,8 +235,8 @@ static ssize_t owner_by_descent(struct check_scan *scan, const struct nsi_task *
 }
 
 /*
- * A container with no recorded cgroup owns every task in its PID namespace, unless that is the
- * host's.
+ * A container with no recorded cgroup owns every task in its PID namespace, unless that namespace
+ * is the host's.
  */
 static ssize_t owner_by_namespace(const struct check_scan *scan, const struct nsi_task *task)
 {
@@ -303,8 +311,8 @@ static const struct nsi_task *host_process(struct check_scan *scan, pid_t pid)
 }
 
 /*
- * Returns the calling process, unless it is in a container. Its namespaces also count as the
- * host's, because PID 1 may be unreadable.
+ * Returns the calling process, or NULL if it is in a container. The caller's namespaces count as
+ * the host's along with PID 1's, because PID 1 may be unreadable.
  */
 static const struct nsi_task *caller_on_host(struct check_scan *scan)
 {

@@ -120,8 +120,8 @@ static int open_through_task(const struct nsi_snapshot *snapshot, const struct n
 }
 
 /*
- * Reads the relations of the first `count` tasks' namespaces. If a task has exited, a later task in
- * the same namespace is used.
+ * Reads the parent and owner of each namespace of the first `count` tasks. If a task has exited, a
+ * later task in the same namespace is used.
  */
 static int relate_through_tasks(struct nsi_snapshot *snapshot, size_t count)
 {
@@ -141,7 +141,10 @@ static int relate_through_tasks(struct nsi_snapshot *snapshot, size_t count)
     return 0;
 }
 
-/* Returns the parent or owner only if its own relations are known, so that no cycle can form. */
+/*
+ * Returns the parent or owner of namespace `fd`, as `request` selects. Returns NULL unless that
+ * namespace's own parent and owner have been read, so that no cycle can form.
+ */
 static struct nsi_namespace *known_relative(const struct nsi_snapshot *snapshot, int fd,
                                             unsigned long request, enum nsi_kind kind)
 {
@@ -201,14 +204,15 @@ static int for_each_namespace(struct nsi_snapshot *snapshot, int (*step)(size_t,
 }
 
 /*
- * Reads relations in three steps: the first task's namespaces, which are the parents and owners of
- * most others; then the user namespaces; then the rest.
+ * Reads the parent and owner of every namespace, in three steps. The first task's namespaces come
+ * first, because they are the parents and owners of most others. The remaining user namespaces come
+ * next, and then all the rest.
  */
 static int relate_members(struct nsi_snapshot *snapshot)
 {
     int r = relate_through_tasks(snapshot, 1);
 
-    /* The parallel steps need the owners, so skip them unless user namespaces are in the table. */
+    /* The parallel steps look up owners in the table, so they need it to list user namespaces. */
     if (r == 0 && (snapshot->query.kinds & NSI_KIND_BIT(NSI_USER))) {
         for_each_namespace(snapshot, relate_if_user);
         for_each_namespace(snapshot, relate_unless_user);

@@ -1,4 +1,4 @@
-/* nsi_for_each(): a parallel loop. Each thread repeatedly takes a run of consecutive indexes. */
+/* nsi_for_each(): a parallel loop. Each thread repeatedly takes a batch of consecutive indexes. */
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -8,7 +8,7 @@
 
 #define MAX_THREADS 8
 #define LONGEST_RUN 8
-#define RUNS_PER_THREAD 16 /* short runs let the threads finish at about the same time */
+#define RUNS_PER_THREAD 16 /* small batches let the threads finish at about the same time */
 
 struct work {
     size_t count, run_length;
@@ -33,7 +33,7 @@ static void *take_runs(void *argument)
     return NULL;
 }
 
-/* Without this, a new thread may wait on its creator's CPU for longer than the scan takes. */
+/* Keeps a new thread off the current CPU, where it might wait for longer than the scan takes. */
 static void avoid_this_cpu(pthread_attr_t *attributes)
 {
     int here = sched_getcpu();

@@ -46,7 +46,9 @@ int nsip_copy_sized(void *ours, size_t our_size, const void *theirs)
 
     if (size <= sizeof(size))
         return -EINVAL;
-    /* A caller built against a later release may have set a field that this one would ignore. */
+    /*
+     * A caller built against a later release may have set a field that this release does not know.
+     */
     for (size_t i = our_size; i < size; i++)
         if (((const char *)theirs)[i])
             return -E2BIG;

@@ -34,7 +34,7 @@ static inline void nsip_snapshot_free(struct nsi_snapshot **snapshot)
 }
 #define SCOPED_SNAPSHOT __attribute__((cleanup(nsip_snapshot_free)))
 
-/* Returns -errno, but always -ESRCH for "gone" and -EACCES for "denied". */
+/* Returns -errno, but maps ENOENT to -ESRCH (task gone) and EPERM to -EACCES (denied). */
 static inline int nsip_errno(void)
 {
     int negated = errno == ENOENT ? -ESRCH : errno == EPERM ? -EACCES : -errno;
@@ -42,7 +42,7 @@ static inline int nsip_errno(void)
     return negated < 0 ? negated : -EIO;
 }
 
-/* Whether an error must stop the scan. "Gone" and "denied" affect only one task. */
+/* Whether an error must stop the scan. -ESRCH and -EACCES affect only one task, so they do not. */
 static inline bool nsip_is_fatal(int r)
 {
     return r < 0 && r != -ESRCH && r != -EACCES;
@@ -60,17 +60,24 @@ int nsip_copy_sized(void *ours, size_t our_size, const void *theirs);
 /* Reads a whole file. The caller frees `*text`. */
 int nsip_read_file(int dir_fd, const char *name, char **text);
 
-/* The same for a file that the kernel formats in one piece, so that a short read marks its end. */
+/*
+ * Like nsip_read_file(), for a file that the kernel formats in one piece, such as /proc/PID/stat. A
+ * short read() then marks the end of the file.
+ */
 int nsip_read_record(int dir_fd, const char *name, char **text);
 
 /*
- * Whether that procfs belongs to the caller's PID namespace, so that system calls accept its PIDs.
+ * Whether the procfs at `proc_fd` belongs to the caller's PID namespace, so that system calls
+ * accept its PIDs.
  */
 bool nsip_procfs_is_ours(int proc_fd);
 
 /* Lists the directory's numeric entries. The caller frees `*numbers`. */
 int nsip_list_numbers(int dir_fd, int **numbers, size_t *count);
-/* The same, but may stop after `enough` entries. The next call on `dir_fd` continues from there. */
+/*
+ * Like nsip_list_numbers(), but may stop after `enough` entries. The next call on `dir_fd`
+ * continues from there.
+ */
 int nsip_list_some_numbers(int dir_fd, size_t enough, int **numbers, size_t *count);
 
 /* Parses text such as "net:[4026531833]". */
@@ -78,7 +85,7 @@ int nsip_parse_namespace(const char *text, enum nsi_kind *kind, uint64_t *inode)
 int nsip_read_namespace(int dir_fd, const char *link, uint64_t *inode);
 int nsip_kind_clone_flag(enum nsi_kind kind);
 
-/* Each fills its fields of the task, or returns -EBADMSG. */
+/* Each parses one /proc file into the matching fields of `*task`, or returns -EBADMSG. */
 int nsip_parse_stat(const char *text, struct nsi_task *task);
 int nsip_parse_status(const char *text, struct nsi_task *task);
 int nsip_parse_cgroups(const char *text, struct nsi_task *task);
@@ -92,7 +99,7 @@ struct task_dir {
     bool is_ns;
 };
 
-/* Adapts a path that is relative to `ns`, such as "../stat", to `dir`. */
+/* Converts a path relative to /proc/PID/ns, such as "../stat", to one relative to `dir`. */
 static inline const char *nsip_path(struct task_dir dir, const char *from_ns)
 {
     return dir.is_ns ? from_ns : from_ns + 3;
@@ -104,13 +111,19 @@ static inline void nsip_dir_close(const struct task_dir *dir)
 }
 #define SCOPED_DIR __attribute__((cleanup(nsip_dir_close)))
 
-/* Opens the directory that is cheaper for reading `kinds`. On failure, `fd` is a negative errno. */
+/*
+ * Opens /proc/PID or /proc/PID/ns, whichever is cheaper for reading the namespace types in `kinds`.
+ * On failure, the result's `fd` is a negative errno.
+ */
 struct task_dir nsip_dir_open(int proc_fd, pid_t pid, pid_t tid, unsigned kinds);
 
-/* Reads the `fields` and `kinds` that the task lacks. On -EACCES, the readable ones are filled. */
+/*
+ * Reads the requested /proc fields and namespace types (`kinds`) that are not yet loaded into
+ * `*task`. On -EACCES, those that could be read are still filled in.
+ */
 int nsip_task_read(struct task_dir dir, struct nsi_task *task, unsigned fields, unsigned kinds);
 void nsip_task_clear(struct nsi_task *task);
-/* Opens the task's own directory, never `ns`. Returns a descriptor or a negative errno. */
+/* Opens the task's /proc directory, never its `ns`. Returns a descriptor or a negative errno. */
 int nsip_task_dir_open(int proc_fd, pid_t pid, pid_t tid);
 
 /* The time since boot, in the unit of `start_ticks`. */

@@ -1,6 +1,7 @@
 /*
- * The rule ns.mismatch: init lacks a namespace that it was configured to have, or a member is in
- * another namespace than init and shares it with something outside the container.
+ * The rule ns.mismatch, which has two cases. In one, init is not in a namespace that it was
+ * configured to have. In the other, a process of the container is in a different namespace from
+ * init, and shares that namespace with something outside the container.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,8 +20,9 @@ static bool take_holders(struct check_scan *scan)
 }
 
 /*
- * Whether a live process is outside the container. `later` is from the snapshot of holders, which
- * is newer than the main one. A process that started between the two does not count.
+ * Whether a live process is outside the container. `later` comes from `scan->holders`, which was
+ * taken after the main snapshot. Returns false for a process that started between the two
+ * snapshots.
  */
 static bool is_outsider(struct check_scan *scan, const struct container_state *container,
                         const struct nsi_task *later)
@@ -66,7 +68,10 @@ static void find_hold(struct check_scan *scan, const struct container_state *con
             snprintf(hold->by, sizeof(hold->by), "process %d", task->pid);
             return;
         }
-        /* Even root may be unable to read PID 1. The caller then represents the host. */
+        /*
+         * Even root may be unable to read PID 1, so that does not make the answer unknown. The
+         * calling process stands in for the host instead.
+         */
         if (task->denied && task->pid != 1)
             hold->where = HELD_UNKNOWN;
     }
@@ -110,7 +115,10 @@ static void check_members(struct check_scan *scan, const struct container_state 
     }
 }
 
-/* Finds another container whose init shares the namespace, though configured to have a new one. */
+/*
+ * Finds another container whose init is in the same namespace as this container's init, although it
+ * was configured to have a new namespace.
+ */
 static const struct container_state *find_container_sharing(const struct check_scan *scan,
                                                             const struct container_state *container,
                                                             enum nsi_kind kind)
@@ -128,8 +136,8 @@ static const struct container_state *find_container_sharing(const struct check_s
 }
 
 /*
- * Finds a process outside the container that is in init's namespace and is older than init. A
- * process that joins a new namespace on purpose, such as nsenter or slirp4netns, is younger.
+ * Finds a process outside the container that is in init's namespace and started before init. A
+ * process that joins a new namespace on purpose, such as nsenter or slirp4netns, starts after init.
  */
 static const struct nsi_task *find_older_outsider(struct check_scan *scan,
                                                   const struct container_state *container,

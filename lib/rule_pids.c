@@ -39,9 +39,9 @@ enum other_owner {
 };
 
 /*
- * A task is not an intruder if it is in the cgroups of another container that shares this PID
- * namespace or is nested in it. If that container's record is untrusted or has no cgroup, the
- * answer is uncertain.
+ * A task is not an intruder if it is in the cgroups of another container whose PID namespace is the
+ * same as this container's, or nested in it. The answer is uncertain if the other container has no
+ * recorded cgroup, or if it is `untrusted` and this container is not.
  */
 static enum other_owner find_other_owner(const struct check_scan *scan,
                                          const struct container_state *container,

@@ -24,10 +24,10 @@ struct root_check {
     const struct container_state *container;
     int init_fd;
     struct dir_id host_root;
-    struct dir_id root; /* init's */
+    struct dir_id root; /* init's root directory */
     struct dir_id top;  /* where ".." ends, starting from init's root */
-    bool root_is_valid; /* init's root is the container's own, so what is below it is inside */
-    struct nsi_mounts *mounts; /* those below init's root; read on demand */
+    bool root_is_valid; /* init's root is the container's own, so paths below it are inside */
+    struct nsi_mounts *mounts; /* the mounts below init's root; read on demand */
 };
 
 static int identify(int dir_fd, const char *name, struct dir_id *dir)
@@ -75,8 +75,9 @@ static int walk_up(int task_fd, const char *link, const struct dir_id *stop, str
 }
 
 /*
- * Whether `top` is the top mount of some task that is not in init's mount namespace. `inside`
- * chooses between the tasks inside the container and those outside.
+ * Whether following ".." from some task's root directory ends on the same mount as `top`. Only
+ * tasks that are not in init's mount namespace count. `inside` selects whether to search the tasks
+ * inside the container or those outside it.
  */
 static bool is_root_of_any(struct root_check *check, struct dir_id top, bool inside)
 {
@@ -201,7 +202,10 @@ static int classify_link(struct root_check *check, int task_fd, const char *link
         return 0;
     else if (is_root_of_any(check, dir, false))
         *where = "in the filesystem of a process outside the container";
-    /* A member may create a mount namespace with a new root, which is still inside. */
+    /*
+     * A process of the container may create a mount namespace with a new root. That root counts as
+     * inside the container.
+     */
     else if (!is_root_of_any(check, dir, true) && dir.mount_id != check->top.mount_id)
         *where = "on a mount that is not attached to the container's root";
     return 0;

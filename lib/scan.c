@@ -8,19 +8,21 @@
 
 #include "scan.h"
 
-#define PROCESSES_PER_THREAD 32 /* starting a thread for fewer is slower */
-#define FIRST_BATCH 500         /* processes to read while another thread lists the rest */
+/* With fewer processes than this, a thread costs more than it saves. */
+#define PROCESSES_PER_THREAD 32
+#define FIRST_BATCH 500 /* processes to read while another thread lists the rest */
 #define TWIN_SLOTS 1021
 
 struct scan {
     const struct nsi_snapshot *snapshot;
-    const pid_t *pids;   /* of this batch */
+    const pid_t *pids;   /* the PIDs of the current batch */
     struct task **slots; /* one for each of `pids` */
     pid_t *rest;         /* the PIDs of the second batch */
     size_t rest_count;
     /*
-     * The last process found to hold no namespace, hashed by network namespace. Descriptors that
-     * another process shares with this "twin" need no check.
+     * The last process found to keep no namespace alive through its descriptors, in a slot chosen
+     * by hashing its network namespace. If another process shares a descriptor with this "twin",
+     * that descriptor needs no check.
      */
     _Atomic(const struct nsi_task *) twins[TWIN_SLOTS];
 };
@@ -132,7 +134,7 @@ static int list_rest_or_scan(size_t index, void *context)
     if (index)
         return scan_process(index - 1, scan);
     int r = nsip_list_numbers(scan->snapshot->proc_fd, &scan->rest, &scan->rest_count);
-    /* nsi_for_each() ignores "gone" and "denied", which here would silently drop processes. */
+    /* nsi_for_each() ignores -ESRCH and -EACCES, which here would silently drop processes. */
     return r == 0 || nsip_is_fatal(r) ? r : -EIO;
 }
 

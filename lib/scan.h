@@ -9,7 +9,7 @@
 struct holder {
     struct nsi_holder view;
     uint64_t inode;
-    int kind;                    /* -1 for a descriptor, until it is opened */
+    int kind;                    /* an enum nsi_kind; -1 for a descriptor until it is opened */
     struct holder *next_of_task; /* owned */
 };
 
@@ -29,15 +29,16 @@ struct namespace_node {
 };
 
 struct nsi_snapshot {
-    struct nsi_query query;  /* without its pointers */
-    unsigned unlisted_kinds; /* read for main threads only, and left out of `namespaces` */
+    struct nsi_query query; /* a copy, without the caller's pointers */
+    /* More namespace types to read for main threads; not put in `namespaces`. */
+    unsigned unlisted_kinds;
     int proc_fd;
     dev_t nsfs_device;
     uint64_t end_ticks; /* a process that started later is not in the snapshot */
     bool partial;
     bool pids_are_ours; /* see nsip_procfs_is_ours(); set only if descriptors are read */
 
-    struct task **processes; /* NULL where one was gone */
+    struct task **processes; /* an entry is NULL if that process had exited */
     size_t process_count;
     struct task **tasks;
     size_t task_count;
@@ -48,17 +49,17 @@ struct nsi_snapshot {
     size_t bucket_count;
 };
 
-/* nsi_snapshot_take(), with `unlisted_kinds`. */
+/* Like nsi_snapshot_take(), but also sets the snapshot's `unlisted_kinds`. */
 int nsip_snapshot_take(const struct nsi_query *query, unsigned unlisted_kinds,
                        struct nsi_snapshot **snapshot);
-/* Fills `processes` with those of `pids`, or with all if that is NULL. */
+/* Fills `processes` with the processes in `pids`, or with every process if `pids` is NULL. */
 int nsip_scan_processes(struct nsi_snapshot *snapshot, const pid_t *pids, size_t count);
 /* Fills `namespaces` from `tasks`. */
 int nsip_join_namespaces(struct nsi_snapshot *snapshot);
 
 /*
- * Each adds to the task's holders. `twin` is a process in the same network namespace that is known
- * to hold no namespace, or 0.
+ * Each finds one way in which the task keeps namespaces alive, and adds to the task's holders.
+ * `twin` is 0, or a process in the same network namespace whose descriptors keep none alive.
  */
 int nsip_find_descriptors(const struct nsi_snapshot *snapshot, struct task_dir dir,
                           struct task *task, pid_t twin);

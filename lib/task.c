@@ -51,8 +51,8 @@ int nsip_parse_stat(const char *text, struct nsi_task *task)
 }
 
 /*
- * `key` starts with a newline. The kernel escapes newlines in the name, so a name cannot forge a
- * key.
+ * `key` starts with a newline. The kernel escapes newlines in the name, so a task cannot forge a
+ * key through its name.
  */
 static const char *status_value(const char *text, const char *key)
 {
@@ -140,7 +140,7 @@ static int read_namespaces(struct task_dir dir, struct nsi_task *task, unsigned 
         /* The kernel also returns EACCES if the task was reaped while the link was being read. */
         if (r == -EACCES && faccessat(dir.fd, nsip_path(dir, "../stat"), F_OK, 0) < 0)
             return nsip_errno();
-        /* A zombie lacks most links, and a kernel may be built without some kinds. */
+        /* A zombie lacks most links, and a kernel may be built without some namespace types. */
         if (r < 0 && r != -ESRCH)
             return r;
     }

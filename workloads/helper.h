@@ -1,4 +1,4 @@
-/* What the helper programs with a C library share: replies to rtprobe, and running commands. */
+/* Shared by the helper programs that use libc: sending replies to rtprobe, and running commands. */
 #pragma once
 
 #include <stdarg.h>
@@ -18,11 +18,13 @@ __attribute__((format(printf, 1, 2), noreturn)) void fail(const char *format, ..
 
 uint64_t now_ns(void);
 
-/* Starts a command with no input and its stdout and stderr on `output_fd`. It dies with us. */
+/*
+ * Starts a command with no input and its stdout and stderr on `output_fd`. It is killed if we exit.
+ */
 pid_t fork_command(char **argv, int output_fd);
 
 /*
- * Runs a command to its end and returns its wait status. The output goes to a new file in memory,
+ * Runs a command to its end and returns its wait status. The output goes to a new memfd,
  * `*output_fd`, so that no process wakes up to read it while the command runs.
  */
 int run_command(char **argv, int *output_fd);
@@ -33,5 +35,5 @@ int run_command(char **argv, int *output_fd);
  */
 const char *drain_output(int output_fd, bool send);
 
-/* "exited with 1" for a wait status, in a static buffer. */
+/* Describes a wait status, such as "exited with 1". Returns a static buffer. */
 const char *describe_status(int status);

@@ -22,9 +22,9 @@ static size_t cells;
 static double matrix_norm;
 
 /*
- * OpenBLAS picks its kernel by the CPU's model, and falls back to SSE3 on a model that it does not
- * know. We pick by the CPU's features instead. OpenBLAS reads both variables in a constructor, so
- * this function runs from .preinit_array, which comes before all constructors.
+ * OpenBLAS picks its compute kernel by the CPU's model, and falls back to SSE3 on a model that it
+ * does not know. We pick by the CPU's features instead. OpenBLAS reads both variables in a
+ * constructor, so this function runs from .preinit_array, which comes before all constructors.
  */
 static void configure_openblas(void)
 {

@@ -88,7 +88,7 @@ static void start_server(struct child *child, const char *ready_text, char **arg
     close(ends[1]);
     while (!strstr(child->output, ready_text))
         read_output(child);
-    child->length = 0; /* if it dies later, its banner is not the reason */
+    child->length = 0; /* discard its start-up output, which would not explain a later death */
     child->output[0] = '\0';
 }
 

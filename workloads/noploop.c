@@ -52,7 +52,10 @@ static int compare_times(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* A chain is far shorter than a time slice, so few are preempted and the median is unaffected. */
+/*
+ * Times many chains of additions and uses the median. A chain is far shorter than a scheduler time
+ * slice, so too few chains are preempted to affect the median.
+ */
 static void report_clock(uint64_t blocks)
 {
     uint64_t times_ns[MAX_CHAINS], count = 5 + blocks / (CHAIN_BLOCKS * 64);

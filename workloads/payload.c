@@ -9,7 +9,7 @@
 
 #define MASK_WORDS 16 /* as cpu_set_t */
 
-/* Writes the text of REPLY_READY. */
+/* Writes the text of REPLY_READY, which protocol.h describes. */
 static void report(void)
 {
     static unsigned long mask[MASK_WORDS];

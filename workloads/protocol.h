@@ -14,10 +14,10 @@
 enum request {
     REQUEST_RUN = 'r',   /* make one measured run, and then send REPLY_END */
     REQUEST_LOAD = 'l',  /* repeat the work unmeasured until the container is killed */
-    REQUEST_CLOCK = 'c', /* do nothing more */
+    REQUEST_CLOCK = 'c', /* only send REPLY_CLOCK */
 };
 
-/* Each comment gives the meaning of the reply, and then its text. */
+/* Each comment says what the reply means, and what text it carries. */
 enum reply_kind {
     /*
      * The program has set itself up. The netpeer client adds its own address as the server saw it.
@@ -29,6 +29,6 @@ enum reply_kind {
     REPLY_FACT = '=',   /* a detail of how the work is done, as "KEY VALUE" */
     REPLY_OUTPUT = '>', /* one line that a measured run printed */
     REPLY_END = '.',    /* a run is over; netpeer adds how its command ended: "exited with 0" */
-    REPLY_ERROR = '!',  /* the program gives up; the reason */
-    REPLY_DIED = '~',   /* a workload's child process has ended; its wait status, in decimal */
+    REPLY_ERROR = '!',  /* the program gives up; the text is the reason */
+    REPLY_DIED = '~',   /* a workload's child has ended; the text is its wait status in decimal */
 };

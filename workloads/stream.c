@@ -1,6 +1,7 @@
 /*
- * Measures memory bandwidth with the four kernels of John McCalpin's STREAM. A rate covers all
- * passes. STREAM reports the best pass, which would hide the slowdown from other containers.
+ * Measures memory bandwidth with the four kernels of John McCalpin's STREAM. Each rate is measured
+ * over all passes. The original STREAM reports only the best pass, which would hide the slowdown
+ * from other containers.
  */
 #include <errno.h>
 #include <math.h>
@@ -37,7 +38,7 @@ static const struct {
     [STREAM_TRIAD] = {"triad", A, B, C, 3},
 };
 
-/* A job is one of the kernels, or one of these. */
+/* A thread's job is either an enum stream_kernel or one of these. */
 enum {
     JOB_FILL = STREAM_KERNEL_COUNT,
     JOB_CHECK
@@ -89,7 +90,10 @@ static void run_on_all_threads(int next_job)
         pthread_barrier_wait(&barrier);
 }
 
-/* Each thread touches its own part first, which puts it on that thread's memory node. */
+/*
+ * Each thread touches its own part first, so that the pages are allocated on that thread's NUMA
+ * node.
+ */
 static void fill(void)
 {
     expected[A] = expected[B] = expected[C] = 1;

@@ -1,4 +1,7 @@
-/* Measures the rates of seven kernel operations, from a trivial system call to a small file. */
+/*
+ * Measures the rates of seven kernel operations: getppid(), fork, fork with exec, a write and read
+ * on a pipe, a context switch, a page fault, and creating and removing a small file.
+ */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>

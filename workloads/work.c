@@ -15,7 +15,7 @@
 
 static char **arguments;
 static bool measured;
-static uint64_t timed_ns; /* the sum of the intervals that this run has reported */
+static uint64_t timed_ns; /* the total of the times that this run has reported */
 
 void work_print(const char *format, ...)
 {
@@ -109,7 +109,9 @@ __attribute__((noreturn)) static void do_work(const struct work *work, int reque
     _exit(0);
 }
 
-/* The state of the first process. */
+/*
+ * The state of the first process, which takes requests and supervises the child that does the work.
+ */
 struct supervisor {
     pid_t child; /* 0 once it has died */
     int status;

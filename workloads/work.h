@@ -20,7 +20,10 @@ int work_main(char **argv, const struct work *work);
 const char *work_text(const char *key);
 uint64_t work_number(const char *key, uint64_t fallback);
 
-/* The path of this program. argv[0] is wrong on the target `host`, which has no container. */
+/*
+ * The path of this program. argv[0] is wrong on the target `host`, which runs it outside any
+ * container.
+ */
 char *work_own_path(void);
 
 bool work_is_measured(void);

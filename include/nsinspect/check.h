@@ -10,7 +10,7 @@
 /* Describes a container, from its runtime's records. Initialise it with NSI_CONTAINER_INIT. */
 struct nsi_container {
     size_t size;
-    int init_pidfd;            /* the init process, or -1 to use the next two fields */
+    int init_pidfd;            /* a pidfd of init, or -1 to use the next two fields */
     pid_t init_pid;            /* 0 if the container is sandboxed and has no known process */
     uint64_t init_start_ticks; /* guards against PID reuse; 0 accepts any start time */
 
@@ -26,7 +26,10 @@ struct nsi_container {
     const char *rootfs;              /* the root filesystem's path on the host, or NULL */
 
     bool sandboxed; /* its processes run on another kernel, as in gVisor or Kata */
-    /* The record may be forged, so it cannot clear a finding in a trusted container. */
+    /*
+     * Set if this description may be forged. Such a container is then not accepted as the
+     * explanation for a finding in a trusted container.
+     */
     bool untrusted;
     bool context_only; /* not checked; listed because it may share namespaces with others */
 };
@@ -132,8 +135,9 @@ NSI_API enum nsi_verdict nsi_check_verdict(const struct nsi_check *check, size_t
 NSI_API bool nsi_check_is_unsettled(const struct nsi_check *check);
 
 /*
- * Returns the snapshot of the last scan, which lists every thread. The check owns it. Members of a
- * checked container have NSI_READ_STAT, NSI_READ_CGROUPS and all of their namespaces filled.
+ * Returns the snapshot of the last scan, which lists every thread. The check owns it. Tasks that
+ * belong to a checked container have NSI_READ_STAT, NSI_READ_CGROUPS and all of their namespaces
+ * filled.
  */
 NSI_API struct nsi_snapshot *nsi_check_snapshot(const struct nsi_check *check);
 /*

@@ -11,7 +11,10 @@
 
 #include <nsinspect/base.h>
 
-/* Gives the resolution of nsi_clock_now_ns() as the kernel reports it, and a call's mean cost. */
+/*
+ * Gives the resolution of nsi_clock_now_ns() as the kernel reports it, and the mean time that one
+ * call of it takes.
+ */
 NSI_API int nsi_time_clock(uint64_t *resolution_ns, uint64_t *cost_ns);
 
 /*
@@ -23,7 +26,7 @@ NSI_API int nsi_time_exec(const char *program, uint64_t *elapsed_ns);
 enum nsi_fork_call {
     NSI_FORK,
     NSI_VFORK,
-    NSI_CLONE3, /* copies the address space as fork does, without libc's handlers */
+    NSI_CLONE3, /* like NSI_FORK, but without libc's fork handlers */
 };
 
 /* Times from `call` until its child, which exits immediately, has been reaped. */
@@ -68,7 +71,10 @@ NSI_API int nsi_time_clone(const struct nsi_clone *clone, struct nsi_clone_stamp
 /* Times one unshare() in a child. */
 NSI_API int nsi_time_unshare(unsigned namespaces, uint64_t *elapsed_ns);
 
-/* Times one setns() in a child. `fd` is a namespace, or a pidfd if `namespaces` is not 0. */
+/*
+ * Times one setns() in a child. `fd` is a namespace descriptor. If `namespaces` is not 0, `fd` may
+ * be a pidfd instead.
+ */
 NSI_API int nsi_time_setns(int fd, unsigned namespaces, uint64_t *elapsed_ns);
 
 /*

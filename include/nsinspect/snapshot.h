@@ -85,15 +85,15 @@ struct nsi_task {
     char state;    /* 'R', 'S', 'D', 'Z', ... */
     bool exiting;  /* applies to this thread; the process's others may still run */
     bool kernel_thread;
-    bool forked_only; /* no exec since its fork; always true except for a main thread */
+    bool forked_only; /* no exec since its fork; always true for threads other than the main one */
     pid_t parent_pid;
     uint32_t thread_count;
     uint32_t terminal;    /* the device number of the controlling terminal, or 0 */
     uint64_t start_ticks; /* since boot; a second has sysconf(_SC_CLK_TCK) ticks */
-    uint64_t cpu_ticks;   /* user and system time; for a main thread, of the whole process */
+    uint64_t cpu_ticks;   /* user and system time; a main thread has the whole process's */
 
     /* NSI_READ_STATUS */
-    const pid_t *ns_pids; /* `tid` in each PID namespace, from that of procfs inwards */
+    const pid_t *ns_pids; /* `tid` in each PID namespace, from procfs's to the innermost */
     size_t ns_pid_count;
     uid_t uids[4]; /* real, effective, saved, filesystem */
     gid_t gids[4];
@@ -111,12 +111,12 @@ struct nsi_task {
 /* The ways in which a namespace is kept alive. */
 enum nsi_hold {
     NSI_HELD_BY_PROCESS = 1 << 0,
-    NSI_HELD_BY_THREAD = 1 << 1, /* a thread in another namespace than its main thread */
+    NSI_HELD_BY_THREAD = 1 << 1, /* a thread whose main thread is in a different namespace */
     NSI_HELD_BY_DESCRIPTOR = 1 << 2,
-    NSI_HELD_BY_SOCKET = 1 << 3, /* owned by a process in another network namespace */
+    NSI_HELD_BY_SOCKET = 1 << 3, /* a socket that a process in another network namespace has open */
     NSI_HELD_BY_MOUNT = 1 << 4,
     NSI_HELD_FOR_CHILDREN = 1 << 5,
-    NSI_HELD_BY_NAMESPACE = 1 << 6, /* as the parent or owner of another */
+    NSI_HELD_BY_NAMESPACE = 1 << 6, /* by being the parent or owner of another namespace */
 };
 
 /* A thread, descriptor, socket or mount that keeps a namespace alive. */
@@ -131,18 +131,18 @@ struct nsi_holder {
 struct nsi_namespace {
     uint64_t inode;
     enum nsi_kind kind;
-    unsigned held_by; /* enum nsi_hold */
+    unsigned held_by; /* a mask of enum nsi_hold */
     size_t process_count;
     const struct nsi_task *first_process; /* the one with the lowest PID, or NULL */
     const struct nsi_holder *holders;
 
     /*
-     * Filled by NSI_READ_RELATIONS. NULL if there is none, or it is outside the caller's
-     * namespaces.
+     * Filled by NSI_READ_RELATIONS. `parent` and `owner` are NULL if there is no such namespace, or
+     * if it is outside the caller's namespaces.
      */
-    const struct nsi_namespace *parent; /* PID and user namespaces have one */
-    const struct nsi_namespace *owner;  /* a user namespace */
-    uid_t creator_uid;                  /* of a user namespace, else (uid_t)-1 */
+    const struct nsi_namespace *parent; /* only PID and user namespaces have a parent */
+    const struct nsi_namespace *owner;  /* the user namespace that owns this one */
+    uid_t creator_uid;                  /* for a user namespace, its creator; else (uid_t)-1 */
 };
 
 struct nsi_snapshot;
@@ -182,9 +182,9 @@ NSI_API const struct nsi_namespace *nsi_snapshot_find_namespace(const struct nsi
                                                                 uint64_t inode);
 
 /*
- * Reads more of one task: the `fields` among NSI_READ_STAT, _STATUS and _CGROUPS that it lacks, and
- * its namespaces of `kinds`. The snapshot's list of namespaces does not change. Any read also
- * refreshes the NSI_READ_STAT fields.
+ * Reads more about one task. `fields` selects from NSI_READ_STAT, _STATUS and _CGROUPS, and `kinds`
+ * selects namespace types. Only what the task lacks is read, but any read also refreshes the
+ * NSI_READ_STAT fields. The snapshot's list of namespaces does not change.
  *
  * Fails with -ESRCH if the task is gone or its PID has been reused, -EACCES if permission is
  * denied, and -EINVAL if the task is from another snapshot.
@@ -201,9 +201,9 @@ NSI_API int nsi_task_open(const struct nsi_snapshot *snapshot, const struct nsi_
 
 /*
  * Calls `step` for each index below `count`, in parallel, and waits for the calls to finish. It
- * uses one thread for every `steps_per_thread` indexes, up to `max_threads` and at most 8,
- * including the caller's. If a step returns a negative errno other than -ESRCH or -EACCES, the loop
- * stops early and returns that error.
+ * uses one thread for every `steps_per_thread` indexes. The number of threads, including the
+ * calling thread, is at most `max_threads` and never above 8. If a step returns a negative errno
+ * other than -ESRCH or -EACCES, the loop stops early and returns that error.
  */
 NSI_API int nsi_for_each(size_t count, size_t steps_per_thread, size_t max_threads,
                          int (*step)(size_t index, void *context), void *context);

@@ -22,7 +22,7 @@ struct nsi_spawn {
     const char *directory;      /* NULL for the caller's */
     int stdio[3];               /* each above 2, or -1 to inherit the caller's */
     int cgroup_fd;              /* a cgroup v2 directory to start in, or -1 */
-    const int *cgroup_task_fds; /* `tasks` files of cgroup v1, open for writing, to join */
+    const int *cgroup_task_fds; /* the cgroup v1 cgroups to join, as writable `tasks` files */
     size_t cgroup_task_count;
     const int *namespace_fds; /* namespaces to join, in this order */
     size_t namespace_count;

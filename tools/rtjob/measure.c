@@ -1,7 +1,7 @@
 /*
  * Runs rtprobe in the node's mount and cgroup namespaces. The node's runtimes need the node's
  * libraries, sockets and cgroups, and its engines must see the files that rtprobe creates. The
- * pod's image, which holds rtprobe, is brought along as one mount.
+ * pod's image, which holds rtprobe, is made visible there as one mount.
  */
 #include <fcntl.h>
 #include <sched.h>
@@ -36,8 +36,8 @@ static int join_node_namespace(const char *kind, struct error *err)
 
 /*
  * Mounts the image in a copy of the node's mount namespace, so the node never sees it. rtjob stays
- * in that copy to keep it alive after rtprobe has unshared its own. Otherwise rtprobe's
- * /proc/self/exe would no longer lead to its helper programs.
+ * in that copy, to keep the copy alive after rtprobe has unshared a mount namespace of its own.
+ * Otherwise rtprobe's /proc/self/exe would no longer lead to its helper programs.
  */
 static int mount_image(int image_fd, const char *home, struct error *err)
 {

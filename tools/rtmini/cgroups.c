@@ -1,6 +1,6 @@
 /*
- * The container's cgroup. Writing a PID to cgroup.procs takes a lock that waits for an RCU grace
- * period, longer than all the rest of a container's life. Nothing here does that.
+ * Manages the container's cgroup. It avoids writing a PID to cgroup.procs: that takes a kernel lock
+ * which waits for an RCU grace period, longer than all the rest of a container's life.
  */
 #include <fcntl.h>
 #include <linux/sched.h>
@@ -25,7 +25,7 @@ static bool nap(unsigned *waited_us)
     return (*waited_us += length_us) < PATIENCE_US;
 }
 
-/* Deleting the container kills all that is in its cgroup, so that must be a new one. */
+/* Deleting the container kills every process in its cgroup, so the cgroup must not exist yet. */
 int cgroups_choose(struct container *container, json_object *settings, struct error *err)
 {
     const char *named = get_text(settings, "cgroupsPath");
@@ -48,7 +48,10 @@ int cgroups_choose(struct container *container, json_object *settings, struct er
     return 0;
 }
 
-/* On v2 a cgroup has only the controllers that each of its ancestors hands down. */
+/*
+ * On cgroup v2, a cgroup has only the controllers that all its ancestors enable in their
+ * cgroup.subtree_control.
+ */
 static void hand_down_controllers(const struct container *container)
 {
     for (const char *slash = container->cgroup; slash; slash = strchr(slash + 1, '/')) {
@@ -106,7 +109,10 @@ pid_t cgroups_fork(const struct container *container, unsigned namespaces, int *
     return pid < 0 ? error_errno(err, "cannot create the container's process") : pid;
 }
 
-/* A thread that moves itself, named as 0, is spared the lock (since Linux 6.0). */
+/*
+ * Writes 0, which means the calling thread, to each `tasks` file. Since Linux 6.0 that avoids the
+ * slow lock described at the top of this file.
+ */
 int cgroups_join(const struct container *container, struct error *err)
 {
     const struct cgroup_layout *layout = &container->layout;
@@ -128,7 +134,7 @@ int cgroups_freeze(const struct container *container, bool frozen, struct error 
 
     if (!container->cgroup)
         return error_set(err, ENOTSUP, "container %s has no cgroup to freeze", container->id);
-    /* Each process has to notice; on v1, one that was busy forking must be asked again. */
+    /* Freezing is asynchronous. On cgroup v1, a process that was forking needs a second request. */
     do {
         if (cgroup_request_freeze(&container->layout, container->cgroup, frozen, err) < 0)
             return error_code(err);
@@ -150,7 +156,10 @@ static void kill_members(const struct container *container)
         cgroup_kill_members(layout, container->cgroup);
 }
 
-/* Init takes its PID namespace with it. Without one, its children are still here. */
+/*
+ * When init of a PID namespace exits, the kernel kills the namespace's other processes. A container
+ * without its own PID namespace may still have processes in the cgroup, so kill them.
+ */
 int cgroups_destroy(const struct container *container, struct error *err)
 {
     unsigned waited_us = 0;

@@ -27,7 +27,7 @@ struct key {
     const char *name;
     enum type type;
     unsigned flags;
-    const struct key *members; /* of an OBJECT */
+    const struct key *members; /* the keys allowed inside, if the type is OBJECT */
 };
 #define KEYS(...) ((const struct key[]){__VA_ARGS__, {0}})
 

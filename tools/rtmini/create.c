@@ -17,8 +17,8 @@ static const struct word namespace_kinds[] = {
 };
 
 /*
- * Collects the namespaces to create in `*fresh`, and joins those that have a path. The parent joins
- * them, because init may start in a user namespace where it lacks the permission.
+ * Collects the namespaces to create in `*fresh`, and joins those that have a path. The parent does
+ * the joining, because init may start in a user namespace where setns() would be denied.
  */
 static int choose_namespaces(struct container *container, json_object *list, unsigned *fresh,
                              struct error *err)
@@ -84,7 +84,10 @@ static int map_ids(pid_t pid, json_object *settings, struct error *err)
 {
     AUTO_FREE char *setgroups = xasprintf("/proc/%d/setgroups", pid);
 
-    /* The kernel requires this without root: dropping a group could bypass a file's mode bits. */
+    /*
+     * Unless we are root, the kernel requires "deny" in setgroups before gid_map is written,
+     * because dropping a group could bypass a file's mode bits.
+     */
     if (geteuid() != 0 && file_write(setgroups, "deny", err) < 0)
         return error_code(err);
     if (write_id_map(pid, "uid_map", get(settings, "uidMappings"), err) < 0)
@@ -132,8 +135,9 @@ static int fork_init(struct container *container, const struct request *request,
         return error_code(err);
 
     /*
-     * These two must come from clone(): unshare() cannot move the caller into a new PID namespace,
-     * and the user namespace must exist first, so that it owns the other new namespaces.
+     * The user and PID namespaces must be created by clone(): unshare() cannot move the caller into
+     * a new PID namespace, and the user namespace must exist first, so that it owns the other new
+     * namespaces.
      */
     unsigned at_clone = fresh & (CLONE_NEWUSER | CLONE_NEWPID);
     pid_t pid = cgroups_fork(container, at_clone, &container->pidfd, err);

@@ -18,7 +18,8 @@ struct rule {
 };
 
 /*
- * Appended to the configured rules. mknod is always allowed, since opening is checked separately.
+ * Appended to the configured rules. mknod is always allowed, since opening the node is checked
+ * separately.
  */
 static const struct rule default_rules[] = {
     {true, 'c', ANY, ANY, "m"},   {true, 'b', ANY, ANY, "m"}, {true, 'c', 1, 3, "rwm"}, /* null */
@@ -186,7 +187,10 @@ int devices_restrict(const struct container *container, json_object *entries, st
         if (read_rule(item_at(entries, i), &rules[i], err) < 0)
             return error_code(err);
     memcpy(rules + configured, default_rules, sizeof(default_rules));
-    /* Only root may set rules. Other users cannot mknod, and gain no access in a container. */
+    /*
+     * Only root may set device rules. Other users do not need them: they cannot mknod, and gain no
+     * access to devices by being in a container.
+     */
     if (!configured || geteuid() != 0)
         return 0;
     return container->layout.mode == CGROUP_V2 ? restrict_v2(container, rules, count, err)

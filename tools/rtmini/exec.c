@@ -8,9 +8,10 @@
 
 /*
  * The namespaces that the child joins only after it has entered the cgroup. The mount and cgroup
- * namespaces hide the host's cgroup files. From inside the user namespace, setns() is denied while
- * init has changed its user but not yet called exec. Only root can delay that one: other users need
- * the user namespace's capabilities to join the rest.
+ * namespaces must wait because they hide the host's cgroup files. The user namespace should wait
+ * too: from inside it, setns() is denied while init has changed its UID but not yet called exec.
+ * But only root can join the user namespace late, since other users need its capabilities to join
+ * the other namespaces.
  */
 static unsigned joined_by_child(void)
 {
@@ -87,7 +88,10 @@ int command_exec(const struct request *request, struct error *err)
         launch_open(&launch, request->console_socket, &channel, err) < 0)
         return error_code(err);
 
-    /* Skip exit handlers: LeakSanitizer's forks a helper, which would run in the container. */
+    /*
+     * Skip exit handlers: LeakSanitizer's handler forks a process, which would run in the
+     * container.
+     */
     int code = fork_and_wait(&container, &launch, channel, err);
     if (code < 0)
         fprintf(stderr, "rtmini: %s\n", err->message);

@@ -41,7 +41,8 @@ static int isolate(const struct container *container, json_object *config, unsig
 }
 
 /*
- * Keyrings are not namespaced, so replace the caller's with an anonymous one that nobody can join.
+ * Keyrings are not namespaced, so replace the caller's session keyring with an anonymous one that
+ * nobody can join.
  */
 static int leave_keyring(struct error *err)
 {

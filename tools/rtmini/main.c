@@ -12,7 +12,7 @@
 static const struct command {
     const char *name;
     const char *usage;
-    const char *flags; /* the short names, from `options`, of the flags that it takes */
+    const char *flags; /* the flags that it takes, as their short names in `options` */
     int (*run)(const struct request *request, struct error *err);
 } commands[] = {
     {"create", "[--bundle DIR] [--pid-file FILE] [--console-socket PATH] ID", "bic",

@@ -36,7 +36,11 @@ int path_make(int root_fd, const char *path, bool is_dir)
     return r < 0 && errno != EEXIST && slash[1] ? -1 : path_open(root_fd, path);
 }
 
-/* Only adds flags. A remount would fail on flags that are locked in a user namespace. */
+/*
+ * Sets the MS_* `flags` on a mount and keeps its other flags, except that an atime flag replaces
+ * the current atime mode. Uses mount_setattr(), because a remount would fail on flags that are
+ * locked in a user namespace.
+ */
 int mount_restrict(int mount_fd, unsigned long flags)
 {
     struct mount_attr change = {
@@ -199,7 +203,10 @@ int mount_configured(const struct container *container, int root_fd, json_object
 
     AUTO_FREE char *data = strings_join(&options, ",");
     int r = mount_new(root_fd, path, type, source ? source : type, flags, data, err);
-    /* A user namespace may mount sysfs only for a network namespace of its own. */
+    /*
+     * In a user namespace, sysfs can be mounted only if that user namespace owns the network
+     * namespace. Otherwise bind-mount the host's /sys.
+     */
     if (r == -EPERM && strcmp(type, "sysfs") == 0)
         return mount_bind(root_fd, path, AT_FDCWD, "/sys", flags | MS_REC, err);
     return r == -EINVAL && *data ? error_wrap(err, "with the options %s", data) : r;

@@ -54,7 +54,10 @@ static int set_rlimits(json_object *list, struct error *err)
     return 0;
 }
 
-/* Lets the user open /dev/stdout, which checks the pipe's owner. A failure is not fatal. */
+/*
+ * Gives the user the stdio pipes, because opening /dev/stdout checks the pipe's owner. A failure is
+ * not fatal.
+ */
 static void chown_pipes(uid_t uid, gid_t gid)
 {
     struct stat status;
@@ -127,7 +130,10 @@ static int set_capabilities(const uint64_t *masks, struct error *err)
     if (r < 0)
         return r;
 
-    /* Ambient capabilities must be permitted and inheritable. `runc spec` asks for others too. */
+    /*
+     * An ambient capability must also be permitted and inheritable. The config from `runc spec`
+     * lists some that are not, so leave those out.
+     */
     uint64_t ambient = masks[AMBIENT] & masks[PERMITTED] & masks[INHERITABLE];
     if (cap_reset_ambient() < 0)
         return error_errno(err, "cannot clear the ambient capabilities");
@@ -148,7 +154,10 @@ static int drop_privileges(const struct launch *launch, struct error *err)
     for (cap_value_t bit = 0; bit < cap_max_bits(); bit++)
         if (!(masks[BOUNDING] >> bit & 1) && cap_drop_bound(bit) < 0)
             return error_errno(err, "cannot shrink the bounding set");
-    /* Loading a filter needs no_new_privs or CAP_SYS_ADMIN. Without the first, load it now. */
+    /*
+     * Loading a seccomp filter needs no_new_privs or CAP_SYS_ADMIN. So without no_new_privs, load
+     * the filter now, before the capabilities are dropped.
+     */
     if (no_new_privileges && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return error_errno(err, "cannot set no_new_privs");
     if (!no_new_privileges && filter_load(&launch->filter, err) < 0)

@@ -32,7 +32,7 @@ struct container {
     char *bundle;
     char *cgroup; /* NULL if it has none */
     struct cgroup_layout layout;
-    unsigned namespaces; /* those that differ from our caller's */
+    unsigned namespaces; /* CLONE_NEW* flags of the namespaces that differ from our caller's */
     pid_t pid;           /* of init; 0 until it is set up */
     int pidfd;           /* -1 if init is gone */
 };
@@ -51,7 +51,9 @@ enum status state_status(const struct container *container);
 const char *status_name(enum status status);
 bool init_has_exited(const struct container *container, int timeout_ms);
 
-/* filter_cache.c: does filter_read_flags() and filter_compile(), and caches the compiled filter. */
+/*
+ * filter_cache.c: calls filter_read_flags() and filter_compile(), and caches the compiled filter.
+ */
 int filter_obtain(const char *root, json_object *profile, struct filter *filter, struct error *err);
 
 /* cgroups.c, devices.c. For a container without a cgroup, each does nothing or fails. */
@@ -86,13 +88,13 @@ void launch_clear(struct launch *launch);
 int launch_open(struct launch *launch, const char *console_socket, int *parent_fd,
                 struct error *err);
 int channel_send(int fd, struct error *err);
-/* -EPIPE if the other end has closed it. */
+/* Returns -EPIPE if the other end has closed the channel. */
 int channel_receive(int fd, struct error *err);
 _Noreturn void child_fail(const struct launch *launch, const struct error *err);
 
 /*
- * Init passes its `root_fd` and always gets a session. Others pass -1, and get one only with a
- * terminal.
+ * Calls setsid() and sets up the terminal, if there is one. Init passes its `root_fd` and always
+ * gets a new session. Other processes pass -1, and get a new session only if they have a terminal.
  */
 int launch_start_session(struct launch *launch, int root_fd, struct error *err);
 
@@ -111,7 +113,10 @@ int rootfs_furnish(const struct container *container, json_object *config, int r
                    struct error *err);
 int rootfs_enter(int root_fd, struct error *err);
 
-/* These three return a descriptor or 0 on success, and -1 with errno set. Flags are MS_*. */
+/*
+ * On success, the path_ functions return a descriptor and mount_restrict() returns 0. On failure,
+ * all three return -1 and set errno. Flags are MS_*.
+ */
 int path_open(int root_fd, const char *path);
 int path_make(int root_fd, const char *path, bool is_dir);
 int mount_restrict(int mount_fd, unsigned long flags);

@@ -64,9 +64,9 @@ struct comparison {
 struct result {
     /*
      * The result's JSON object, except for "format", "version", "series" and "comparisons". It
-     * always has the arrays named in result_lists[]. A run adds "seed", "started", "command",
-     * "settings" and "interrupted". A suite may add arrays of objects under keys of its own; the
-     * code calls those objects records.
+     * always has the arrays named in result_lists[]. A run adds "seed", "started", "command" and
+     * "settings", and "interrupted" if it was cut short. A suite may add arrays of objects under
+     * keys of its own; the code calls those objects records.
      */
     json_object *document;
     struct series **series; /* in the order of their first appearance */

@@ -116,7 +116,10 @@ bool call_continues_start_up(const struct call *call)
         return false;
     if (*call->path)
         return is_for_loader(call->path) || call->result == -ENOENT;
-    /* The path is unknown. The dynamic loader opens with exactly these flags, and never writes. */
+    /*
+     * The path is unknown, so guess from the call. The dynamic loader opens files with exactly
+     * these flags, and never writes.
+     */
     if (call->rule.traits & CALL_OPENS)
         return (int)call->args[2] == (O_RDONLY | O_CLOEXEC);
     return !call->target && !strstr(call->name, "write");

@@ -13,7 +13,7 @@ enum call_trait {
     CALL_OPENS = 1 << 1,    /* returns a new descriptor */
     CALL_COPIES = 1 << 2,   /* returns a count of bytes */
     CALL_WAITS = 1 << 3,    /* only waits, or wakes another thread */
-    CALL_START_UP = 1 << 4, /* the dynamic loader or a language runtime makes it before main() */
+    CALL_START_UP = 1 << 4, /* typical of the dynamic loader or a language runtime before main() */
     CALL_STREAM = 1 << 5,   /* is as likely to act on a pipe or socket as on a file */
 };
 
@@ -45,7 +45,10 @@ struct descriptors {
 
 struct call_rule call_rule_for(const char *name);
 enum category call_category(const struct call *call);
-/* Whether a finished call looks like start-up work. The first call that does not ends start-up. */
+/*
+ * Whether a finished call looks like start-up work. Start-up ends at the first call for which this
+ * is false.
+ */
 bool call_continues_start_up(const struct call *call);
 /* Describes what the call acted on, such as a path or a cgroup. NULL if that is unknown. */
 const char *call_detail(const struct call *call, struct names *names);

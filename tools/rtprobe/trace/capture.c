@@ -36,10 +36,11 @@
 
 /*
  * In both tables, `tag` is the enum event_kind, and the first field is the event's `text`, if any.
- * These fire most often, so they go through the tracefs instance, where a record costs less.
+ * The tracepoints in this table fire most often, so they go through the tracefs instance, where a
+ * record costs less.
  */
 static const struct tracepoint instance_tracepoints[] = {
-    /* Must be first; x86 only. */
+    /* Must be the first row. Only x86 has this tracepoint. */
     {"exceptions/page_fault_user", .optional = true, .tag = EVENT_FAULT},
     {"raw_syscalls/sys_enter", {"id", "args"}, .tag = EVENT_CALL},
     {"raw_syscalls/sys_exit", {"ret"}, .tag = EVENT_RETURN},
@@ -81,7 +82,7 @@ static const struct tracepoint perf_tracepoints[] = {
     {"task/task_newtask", {"pid", "clone_flags"}, .tag = EVENT_SPAWN},
     {"sched/sched_process_exec", {"filename", "old_pid"}, .tag = EVENT_EXEC},
     {"signal/signal_deliver", .filter = "sig == 9", .tag = EVENT_KILLED},
-    /* Must be last; used if the instance lacks page_fault_user. */
+    /* Must be the last row. It is used only if the instance lacks page_fault_user. */
     {TRACEPOINT_FAULT_BEGIN, .tag = EVENT_FAULT},
 };
 

@@ -15,7 +15,10 @@ int capture_open(struct workspace *workspace, size_t ring_bytes, struct names *n
                  struct capture **capture, struct error *err);
 void capture_close(struct capture *capture);
 
-/* Whether this kernel reveals the path arguments of system calls, and its functions' names. */
+/*
+ * Whether this kernel reveals the path arguments of system calls, and the function names in kernel
+ * stacks.
+ */
 bool capture_sees_paths(const struct capture *capture);
 bool capture_sees_stacks(const struct capture *capture);
 

@@ -18,8 +18,8 @@ static struct quantity_text times(uint64_t count)
 }
 
 /*
- * Returns " (PATH)" if the cost's detail accounts for at least 90% of its time, " (60% of it:
- * PATH)" if for less, and "" if for under 20%.
+ * Returns the text that names a cost's detail, such as a path. It depends on the detail's share of
+ * the cost's time: " (PATH)" from 90%, " (60% of it: PATH)" from 20%, and otherwise "".
  */
 static char *describe_detail(const struct cost *cost)
 {

@@ -16,7 +16,7 @@ enum event_kind {
     EVENT_FAULT_END,   /* that page fault ends; `tid` is 0 */
     EVENT_SOFTIRQ,
     EVENT_SOFTIRQ_END,
-    EVENT_SWITCH, /* `tid`, named `text`, yields to `other`; `value` is an enum leave */
+    EVENT_SWITCH, /* `tid`, named `text`, leaves the CPU to `other`; `value` is an enum leave */
     EVENT_WAKE,   /* thread `other` is woken; `value` is an enum wake */
     EVENT_SPAWN,  /* thread `other` is created; `value` has the clone flags */
     EVENT_RENAME, /* a task's name (comm) becomes `text` */
@@ -51,7 +51,10 @@ struct event {
     const char *text;
     union {
         uint64_t args[3];
-        /* Of EVENT_SWITCH: kernel functions, innermost first, separated by spaces; or NULL. */
+        /*
+         * For EVENT_SWITCH: the kernel stack's functions, innermost first and space-separated, or
+         * NULL.
+         */
         const char *stack;
     };
 };

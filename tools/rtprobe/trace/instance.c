@@ -158,7 +158,7 @@ int instance_open(struct workspace *workspace, const struct tracer_settings *set
 
 void instance_close(struct trace_instance *instance)
 {
-    struct error ignored; /* if the removal fails, undoing the journal tries it again */
+    struct error ignored; /* if this removal fails, the journal's clean-up retries it */
 
     if (!instance)
         return;

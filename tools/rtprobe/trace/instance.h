@@ -10,7 +10,10 @@
 
 struct trace_instance;
 
-/* Like tracer_open(), but without filters, stacks or TRACEPOINT_FAULT_*. `pid` and `tid` are 0. */
+/*
+ * Like tracer_open(), but without filters, stacks or TRACEPOINT_FAULT_*. In its records, `pid` and
+ * `tid` are 0.
+ */
 int instance_open(struct workspace *workspace, const struct tracer_settings *settings,
                   struct trace_instance **instance, struct error *err);
 void instance_close(struct trace_instance *instance);

@@ -55,8 +55,8 @@ static struct label label_wait(const struct span *span, struct names *names)
     }
 
     /*
-     * If the thread waited for another thread, the walk should have followed the waker. It could
-     * not, so the cause is unknown.
+     * If the thread waited for another thread, path_find() should have continued on the thread that
+     * woke it. It could not, so the cause of the wait is unknown.
      */
     bool waits_for_thread = span->mode == MODE_CALL && label.key.category == CATEGORY_PROCESS &&
                             span->call->rule.traits & (CALL_WAITS | CALL_STREAM);
@@ -118,8 +118,8 @@ static size_t count_sleep_series(const struct path *path, struct label *labels, 
         if (labels[i].key.kind != COST_SLEEP)
             continue;
         /*
-         * After an early wake-up a program sleeps for the remainder. Do not count that short sleep
-         * as another one.
+         * After an early wake-up a program sleeps for the remainder. Do not count that remainder as
+         * a separate sleep.
          */
         labels[i].counts = sleep_ns(&path->steps[i], &labels[i]) >= longest_ns / 10;
         if (longest_ns < NS_PER_MS / 2)
@@ -135,8 +135,8 @@ static void count_sleeps(const struct path *path, struct label *labels)
 }
 
 /*
- * The trace has no symbols for user code. Label computing with the next notable system call, which
- * hints at what the computing was for.
+ * The trace has no symbols for user code. So label time in user space with the next system call
+ * that is not a wait or start-up call, which hints at what the code was doing.
  */
 static void hint_at_computing(const struct path *path, struct label *labels, struct names *names)
 {

@@ -7,7 +7,8 @@
 struct label {
     struct cost_key key;
     const char *detail; /* as in struct cost */
-    bool counts;        /* the step begins a new call, fault or wait, and does not continue one */
+    /* The step begins a new call, fault or wait, so it adds to the cost's count. */
+    bool counts;
     uint64_t bytes;
 };
 

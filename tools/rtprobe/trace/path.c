@@ -1,6 +1,7 @@
 /*
- * Finds the critical path. The walk starts on the observer thread at the end of the phase, and goes
- * back in time. When it reaches a wake-up, it continues on the thread that did the waking.
+ * Finds the critical path. The walk starts on the observer (the rtprobe thread that times the
+ * phase) at the end of the phase, and goes back in time. When it reaches a wake-up, it continues on
+ * the thread that did the waking.
  */
 #include "trace/path.h"
 
@@ -83,8 +84,9 @@ static void follow_waker(struct walk *walk, const struct span *wait)
 
 /*
  * Walks back through a wait for a CPU. A process that wakes another is often preempted by it, and
- * finds the reply waiting when it runs again. It never blocked, but it did wait for the other's
- * work. So bill that work if another of the runtime's processes had the CPU.
+ * finds the reply ready when it runs again. It never blocked, but in effect it waited for the other
+ * process. So if another of the runtime's processes had the CPU, bill the time to what that process
+ * was doing.
  */
 static void walk_cpu_wait(struct walk *walk, const struct span *ready, uint64_t from_ns)
 {
@@ -149,16 +151,17 @@ static void walk_sleep(struct walk *walk, const struct span *sleep, uint64_t fro
 static bool leads_to_waker(const struct walk *walk, const struct span *wait)
 {
     /*
-     * The first wait may end after the phase does, because an engine driver's thread reads the
-     * clock and only then wakes the observer.
+     * The first wait that the walk meets may end after the phase does, because an engine driver's
+     * thread reads the clock and only then wakes the observer.
      */
     bool at_its_end = wait->end_ns == walk->now_ns || walk->path.count == 0;
 
     if (!wait->waker || wait->waker == walk->thread || !at_its_end)
         return false;
     /*
-     * Follow an uninterruptible wait only to one of the runtime's processes or to a child. A wait
-     * for RCU, or for a lock that an unrelated process holds, is billed to the blocked call.
+     * After an uninterruptible wait, continue on the waker only if it is one of the runtime's
+     * processes or this thread's child. A wait for RCU, or for a lock that an unrelated process
+     * holds, is billed to the blocked call.
      */
     return wait->state == SPAN_WAITING || wait->waker->now.program->root_spawn_ns ||
            wait->waker->parent == walk->thread;

@@ -135,8 +135,8 @@ static void add_lanes(struct builder *builder, const struct timeline *timeline)
 }
 
 /*
- * Merges the steps from `first` up to `end` into one slice. The slice takes the category with the
- * most time in those steps, and the label of that category's longest step.
+ * Merges the steps from `first` up to but excluding `end` into one slice. The slice takes the
+ * category with the most time in those steps, and the label of that category's longest step.
  */
 static void add_slice(struct builder *builder, size_t first, size_t end)
 {

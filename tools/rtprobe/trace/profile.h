@@ -22,8 +22,9 @@ struct cost_key {
     enum cost_kind kind;
     enum category category;
     const char *process;
-    const char *what;         /* a call's name, or "page fault"; "" if `kind` says enough */
-    const char *cause, *site; /* of a COST_KERNEL_WAIT; each may be NULL */
+    /* A call's name or "page fault"; "" if `kind` is the whole description. */
+    const char *what;
+    const char *cause, *site; /* for COST_KERNEL_WAIT, as in struct kernel_wait; each may be NULL */
 };
 
 /* The sum of all steps of one kind in one program, such as all of its mount calls. */
@@ -31,14 +32,14 @@ struct cost {
     struct cost_key key;
     uint64_t total_ns, count, bytes;
     /*
-     * The detail that accounts for the largest part of the time, `detail_ns`: a path, the call that
-     * slept, or the call that followed the computing. May be NULL.
+     * What the largest part of this cost was spent on: a path, the call that slept, or the call
+     * that followed the time in user space. May be NULL. `detail_ns` is the time of that part.
      */
     const char *detail;
     uint64_t detail_ns;
 };
 
-/* One program's row in the waterfall. Its times, like a slice's, count from the phase's start. */
+/* One program's row in the waterfall chart. Its times are offsets from the start of the phase. */
 struct lane {
     const char *name;
     pid_t pid;
@@ -66,7 +67,7 @@ struct profile {
 };
 
 /*
- * Profiles the phase from `begin_ns` to `end_ns`. Consecutive steps that are shorter than
+ * Profiles the phase from `begin_ns` to `end_ns`. Consecutive steps that are each shorter than
  * 1/`resolution` of the phase are merged into one slice. That does not affect the sums.
  */
 void profile_make(struct profile *profile, const struct timeline *timeline, uint64_t begin_ns,

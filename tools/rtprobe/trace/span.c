@@ -1,4 +1,4 @@
-/* Look-ups in a finished timeline, and the rules for which spans are sleeps or idle. */
+/* Look-ups in a finished timeline, and the tests for whether a span is a sleep or is idle. */
 #include <errno.h>
 
 #include "common/alloc.h"

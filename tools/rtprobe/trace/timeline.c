@@ -14,8 +14,9 @@ struct builder {
     pid_t observer_tid;
     struct lh_table *threads;        /* TID -> the latest thread with that TID */
     struct lh_table *pids;           /* TID -> an event that gives that thread's PID */
-    struct lh_table *older_programs; /* PID -> a program that was running before the trace began */
-    struct lh_table *rules;          /* interned name -> an earlier call, to reuse its rule */
+    struct lh_table *older_programs; /* PID -> its program, for processes that predate the trace */
+    /* System call name (interned) -> an earlier call, whose `rule` is reused. */
+    struct lh_table *rules;
 };
 
 static void *look_up(struct lh_table *table, const void *key)
@@ -116,7 +117,9 @@ static struct thread *running_thread(const struct processor *processor)
     return processor->switch_count ? processor->switches[processor->switch_count - 1].thread : NULL;
 }
 
-/* Records that `thread` (NULL for the idle task) has the event's CPU at the event's time. */
+/*
+ * Records that `thread` (NULL for the idle task) is running on the event's CPU at the event's time.
+ */
 static void mark_running(struct timeline *timeline, struct thread *thread,
                          const struct event *event)
 {

@@ -37,7 +37,7 @@ enum span_mode {
     MODE_SOFTIRQ, /* a soft interrupt that arrived during user code */
 };
 
-/* An interval during which a thread's state and mode did not change. */
+/* A period during which a thread's state and mode did not change. */
 struct span {
     uint64_t begin_ns, end_ns;
     enum span_state state;
@@ -48,7 +48,7 @@ struct span {
     bool starting; /* the program was still in start-up */
     bool resumed;  /* continues the call or fault of an earlier span */
     bool idle;     /* the thread woke on a timer, did no work, and waited again */
-    /* Only for a wait: what ended it, and the kernel stack at its start. */
+    /* Set only if the span is a wait: what ended the wait, and the kernel stack when it began. */
     enum wake wake;
     struct thread *waker;
     const char *stack;

@@ -55,7 +55,10 @@ static int parse_format(int tracefs_fd, struct tep_handle *parser, const char *n
     if (fd < 0 || fd_read_all(fd, FORMAT_LIMIT, &text, &length) < 0)
         return error_errno(err, "cannot read tracepoint %s", name);
 
-    /* Blank the print format. It is not needed, and libtraceevent may fail on a newer kernel's. */
+    /*
+     * Blank the print format. It is not needed, and libtraceevent may fail to parse the print
+     * formats of a newer kernel.
+     */
     static const char plain[] = "print fmt: \"\"\n";
     const char *print = strstr(text, "print fmt:");
     AUTO_FREE char *fields =

@@ -129,7 +129,7 @@ static int open_group(struct tracer *tracer, unsigned cpu, struct error *err)
         fd = open_event(tracer, leader, cpu, -1);
     }
     if (fd < 0)
-        return errno == ENODEV ? 0 /* offline */ : open_error("the CPUs", err);
+        return errno == ENODEV ? 0 /* the CPU is offline */ : open_error("the CPUs", err);
 
     struct group *group = ARRAY_APPEND(tracer->groups, tracer->group_count);
     *group = (struct group){cpu, fd, xcalloc(count, sizeof(int)), xcalloc(count, sizeof(uint64_t))};
@@ -222,8 +222,9 @@ int tracer_fd(const struct tracer *tracer)
 }
 
 /*
- * Reads the events' counters of lost records. The ring itself reports a loss only with its next
- * record, which may never come. A kernel without these counters is assumed to have lost one.
+ * Reads the perf events' counters of lost records. The ring buffer itself reports a loss only with
+ * its next record, which may never come. If the kernel has no such counters, assumes that one more
+ * record was lost than the ring buffer reported.
  */
 static void count_losses(const struct tracer *tracer, struct group *group)
 {

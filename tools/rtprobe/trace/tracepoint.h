@@ -26,7 +26,8 @@ struct tracepoint {
     const char *name;                          /* "sched/sched_switch" */
     const char *fields[TRACEPOINT_MAX_FIELDS]; /* trace_number() etc. take an index into this */
     const char *filter;                        /* applied in the kernel: "sig == 9"; or NULL */
-    bool optional;                             /* skip it if the kernel lacks it or a field */
+    /* Skip it if the kernel lacks the tracepoint or one of `fields`. */
+    bool optional;
     bool kernel_stack;
     int tag; /* the caller's own value, which is copied to each record */
 };
@@ -37,7 +38,10 @@ struct trace_record {
     uint64_t time_ns;  /* CLOCK_MONOTONIC */
     unsigned cpu;
     int tag;
-    /* The running task, in our PID namespace: 0 if it is outside that namespace, -1 if reaped. */
+    /*
+     * The PID and TID of the running task, in our PID namespace. They are 0 if the task is outside
+     * that namespace, and -1 if it was reaped.
+     */
     pid_t pid, tid;
     /* The same thread in the initial PID namespace, like all PIDs in the record's fields. */
     pid_t kernel_tid;
@@ -69,7 +73,10 @@ void tracer_close(struct tracer *tracer);
 
 void tracer_enable(struct tracer *tracer, bool enabled);
 
-/* A descriptor for poll(). It signals new records only once, so drain whenever it is readable. */
+/*
+ * A descriptor for poll(). It signals new records only once, so call tracer_drain() whenever it is
+ * readable.
+ */
 int tracer_fd(const struct tracer *tracer);
 
 /*
