@@ -20,9 +20,9 @@ each function's prototype, ownership rules and errors.
 
 Initialise each struct that you pass in with its macro, such as
 *NSI_QUERY_INIT*. A struct that the library returns is valid until you free the
-snapshot, mount table or check that it came from. Several threads may use one
-snapshot, but while *nsi_snapshot_load*() fills a task, no other thread may use
-that task.
+snapshot, mount table or check that it came from. Several threads may share one
+snapshot. The exception is *nsi_snapshot_load*(): it writes to one task's
+struct, and no other thread may use that struct until the call returns.
 
 ## Snapshots
 
@@ -62,8 +62,8 @@ that task.
 	Translate a PID to and from another process's PID namespace.
 
 *nsi_task_fork_inside*()
-	Call a function in a child that has joined a task's namespaces, and copy its
-	data back.
+	Call a function in a child that has joined a task's namespaces, and copy the
+	function's data back to the caller.
 
 ## Confinement
 
@@ -110,10 +110,10 @@ on success.
 
 # CAVEATS
 
-*NSI_READ_SOCKETS* duplicates each socket with *pidfd_getfd*(2). With the net_cls
-or net_prio controllers of cgroup v1, the kernel then gives the socket the
-caller's class and priority. The flag works only on a procfs of the caller's own
-PID namespace.
+*NSI_READ_SOCKETS* duplicates each socket with *pidfd_getfd*(2). With the
+net_cls or net_prio controllers of cgroup v1, the kernel then gives the socket
+the caller's network class ID and priority. The flag works only on a procfs of
+the caller's own PID namespace.
 
 # SEE ALSO
 
