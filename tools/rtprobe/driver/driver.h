@@ -50,7 +50,8 @@ struct container_spec {
      * other path in the arguments must be relative.
      */
     const char *cwd;
-    struct limits limits; /* NULL `cpus`: the target's default; it pins the runtime too */
+    /* `limits.cpus` also pins the runtime. If it is NULL, the target's CPUs are used. */
+    struct limits limits;
     const struct mount_spec *mounts;
     size_t mount_count;
     const char *netns_path; /* a network namespace to join; NULL for an empty one */
