@@ -1,0 +1,85 @@
+"""Boots each guest once, and gives a test its logins. A test fails if it leaves anything behind."""
+
+import contextlib
+import tempfile
+import time
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from guest import GUESTS, LOGINS, Login, booted, install
+
+LEFTOVERS = "set +e\n" + (Path(__file__).parent / "leftovers").read_text()
+
+
+class Guest(NamedTuple):
+    name: str
+    sockets: Path
+    path: str
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--guest", action="append", choices=GUESTS, help="repeatable; default: all")
+    parser.addoption("--attach", type=Path, metavar="DIR",
+                     help="use the running guest whose sockets are in DIR")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    names = metafunc.config.getoption("guest") or list(GUESTS)
+    metafunc.parametrize("guest", names, indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def guest(request: pytest.FixtureRequest) -> Iterator[Guest]:
+    with contextlib.ExitStack() as stack:
+        sockets = request.config.getoption("attach")
+        if not sockets:
+            sockets = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            stack.enter_context(booted(request.param, sockets))
+        yield Guest(request.param, sockets, install(sockets))
+
+
+@pytest.fixture
+def logins(guest: Guest, request: pytest.FixtureRequest) -> Iterator[dict[str, Login]]:
+    """Each login, in an empty directory of its own."""
+    made = {name: Login(guest.sockets, name, guest.path) for name in LOGINS}
+    for login in made.values():
+        login.directory = login.sh("mktemp -d /tmp/test.XXXXXX")
+
+    def present() -> set[str]:
+        return set(made["root"].sh(LEFTOVERS).splitlines())
+
+    before = present()
+    yield made
+    for login in made.values():
+        login.sh("\n".join(["set +e", *reversed(login.undo)]), code=None)
+    # systemd and the engines remove some things a moment after they have answered.
+    attached = request.config.getoption("attach")
+    deadline = time.monotonic() + (0 if attached else 60)
+    while (left := present() - before) and time.monotonic() < deadline:
+        time.sleep(1)
+    message = "left behind:\n" + "\n".join(sorted(left))
+    if left and attached:
+        warnings.warn(message)  # someone else may be using the guest
+    else:
+        assert not left, message
+
+
+@pytest.fixture
+def root(logins: dict[str, Login]) -> Login:
+    return logins["root"]
+
+
+@pytest.fixture
+def user(logins: dict[str, Login]) -> Login:
+    """An ordinary user with a logind session, who is not in the docker group."""
+    return logins["user"]
+
+
+@pytest.fixture(params=LOGINS)
+def anyone(logins: dict[str, Login], request: pytest.FixtureRequest) -> Login:
+    """Runs the test as root, and again as the user."""
+    return logins[request.param]

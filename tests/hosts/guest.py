@@ -1,0 +1,149 @@
+"""Boots a Debian guest under emulation, and runs commands in it as root or as a logged-in user."""
+
+import contextlib
+import json
+import secrets
+import shlex
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import BUILD, SOURCE, Json
+
+# For each guest, the arguments of scripts/build-guest, and the suite whose kernel it boots.
+GUESTS = {
+    "testing": (["testing"], "testing"),
+    "debian-13": (["trixie", "bullseye"], "trixie"),
+    "linux-5.10": (["trixie", "bullseye"], "bullseye"),
+}
+LOGINS = ["root", "user"]
+# Emulation is slow, and much slower on a busy machine. Only a hang should reach this.
+DEADLINE_S = 1800
+
+Done = subprocess.CompletedProcess[str]
+
+
+def ssh_command(sockets: Path, login: str) -> list[str]:
+    """An ssh command line, without the host, that uses the login's one connection."""
+    return ["ssh", "-F", "none", "-l", login, "-S", f"{sockets}/{login}.ssh", "-o", "BatchMode=yes",
+            "-o", "LogLevel=ERROR"]
+
+
+@contextlib.contextmanager
+def running(command: list[str]) -> Iterator["subprocess.Popen[bytes]"]:
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextlib.contextmanager
+def booted(name: str, sockets: Path) -> Iterator[None]:
+    """Boots the guest and logs in. What the guest writes to its disk is discarded afterwards."""
+    suites, kernel = GUESTS[name]
+    image = subprocess.check_output([SOURCE / "scripts/build-guest", *suites], text=True).strip()
+    # A newer CPU model is slower to emulate. systemd's own deadlines assume real hardware.
+    qemu = ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "Nehalem", "-smp", "2", "-m", "4096",
+            "-nodefaults", "-display", "none", "-no-reboot", "-serial", f"file:{sockets}/console",
+            "-drive", f"file={image}/disk,format=raw,if=virtio,snapshot=on",
+            "-kernel", f"{image}/{kernel}.kernel", "-initrd", f"{image}/{kernel}.initramfs",
+            "-append", "console=ttyS0 quiet panic=-1 mitigations=off nowatchdog no_timer_check "
+            f"systemd.service_watchdogs=0 systemd.default_timeout_start_sec={DEADLINE_S} "
+            f"systemd.default_device_timeout_sec={DEADLINE_S}",
+            "-device", "virtio-rng-pci", "-device", "virtio-serial-pci"]
+    for login in LOGINS:
+        qemu += ["-chardev", f"socket,id={login},path={sockets}/{login}.port,server=on,wait=off",
+                 "-device", f"virtserialport,chardev={login},name={login}"]
+    with contextlib.ExitStack() as stack:
+        processes = [stack.enter_context(running(qemu))]
+        for login in LOGINS:
+            processes.append(stack.enter_context(running([
+                *ssh_command(sockets, login), "-M", "-N", "-o", "StrictHostKeyChecking=no",
+                "-o", "UserKnownHostsFile=/dev/null", "-o", "KexAlgorithms=curve25519-sha256",
+                "-o", f"ProxyCommand=socat - UNIX-CONNECT:{sockets}/{login}.port,retry=600",
+                "guest"])))
+        deadline = time.monotonic() + DEADLINE_S
+        while not all((sockets / f"{login}.ssh").exists() for login in LOGINS):
+            if time.monotonic() > deadline or any(each.poll() is not None for each in processes):
+                raise RuntimeError(f"{name} did not boot:\n{(sockets / 'console').read_text()}")
+            time.sleep(0.2)
+        Login(sockets, "root").sh("systemctl is-system-running --wait || ! systemctl --failed")
+        yield
+
+
+def install(sockets: Path) -> str:
+    """Installs this build in the guest, and youki if we have it. Returns the directory for PATH."""
+    with tempfile.TemporaryDirectory() as stage:
+        subprocess.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet",
+                        "--destdir", stage], check=True)
+        prefix = next(Path(stage).glob("**/bin/rtprobe")).parents[1]
+        copies = {f"{prefix}/": f"/opt{BUILD}/"}
+        if youki := shutil.which("youki"):
+            copies[youki] = "/usr/local/bin/"
+        for source, destination in copies.items():
+            subprocess.run(["rsync", "-rlptWK", "--chmod=a+rX", "--mkpath",
+                            "--rsh", shlex.join([*ssh_command(sockets, "root"), *NO_NEW_CONNECTION]),
+                            source, f"guest:{destination}"], check=True)
+    return f"/opt{BUILD}/bin"
+
+
+# If the guest has gone, ssh must fail, and not look for a host named "guest".
+NO_NEW_CONNECTION = ["-o", "ProxyCommand=false"]
+
+
+class Login:
+    """A login session. Commands run in `directory`, with `path` first on PATH."""
+
+    def __init__(self, sockets: Path, name: str, path: str = "/usr/local/bin") -> None:
+        self.name = name
+        self.ssh = [*ssh_command(sockets, name), *NO_NEW_CONNECTION, "guest"]
+        self.path = path
+        self.directory = "."
+        self.undo: list[str] = []
+
+    def start(self, script: str) -> "subprocess.Popen[str]":
+        """Starts a shell script, which stops at the first command that fails."""
+        prologue = f"set -e; cd {self.directory}; PATH={shlex.quote(self.path)}:$PATH\n"
+        return subprocess.Popen([*self.ssh, prologue + script], stdin=subprocess.DEVNULL, text=True,
+                                stdout=subprocess.PIPE, stderr=subprocess.PIPE, errors="replace")
+
+    def run(self, script: str, code: int | None = 0) -> Done:
+        """Runs a script to its end and checks the exit code, unless `code` is None."""
+        with self.start(script) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=DEADLINE_S)
+            finally:
+                process.kill()
+        assert code in (None, process.returncode), \
+            f"{self.name}: {script}\nexit {process.returncode}\n{stderr}{stdout[-6000:]}"
+        return Done(script, process.returncode, stdout, stderr)
+
+    def sh(self, script: str, code: int | None = 0) -> str:
+        return self.run(script, code).stdout.strip()
+
+    def json(self, script: str, code: int | None = 0) -> Json:
+        result: Json = json.loads(self.sh(script, code))
+        return result
+
+    def defer(self, script: str) -> None:
+        """Runs the script when the test ends, before the check for leftovers."""
+        self.undo.append(script)
+
+    def container(self, engine: str, options: str = "", command: str = "sleep 1d") -> str:
+        """Starts busybox with `docker run` or `podman run` until the test ends. Returns its name."""
+        name = f"test-{secrets.token_hex(4)}"
+        self.defer(f"{engine} rm --force {name}")
+        self.sh(f"{engine} run --detach --name {name} --stop-timeout 0 {options} "
+                f"{self.image(engine)} {command}")
+        return name
+
+    def image(self, engine: str) -> str:
+        """The name of an image that has only busybox. It is loaded on first use, and stays."""
+        self.sh(f"""[ ! -e ~/.{engine}-has-busybox ] || exit 0
+            tar -c -C /srv/busybox . | {engine} import - localhost/busybox:latest
+            touch ~/.{engine}-has-busybox""")
+        return "localhost/busybox:latest"
