@@ -131,7 +131,7 @@ def leftovers(targets: Targets) -> None:
                          "--warmup", 0, "--gap", 0, "--filter", "lifecycle.total")
         return len(entry(result["series"], "lifecycle.total", f"{engine}:runc")["samples"])
 
-    with daemons.Docker() as docker, daemons.Podman() as podman, daemons.Containerd() as containerd:
+    with daemons.Containerd() as containerd, daemons.Docker() as docker, daemons.Podman() as podman:
         engines = {"docker": docker, "podman": podman, "containerd": containerd, "cri": containerd}
         os.environ.update(docker.env | podman.env | containerd.env)
         before = {engine: set(daemon.contents()) for engine, daemon in engines.items()}

@@ -4,8 +4,10 @@
         pid = docker.run("web", "--cap-add", "SYS_ADMIN")
         probe.run("pidcheck", "web", env=probe.env | docker.env)
 
-Each has IMAGE (busybox) loaded and cannot reach a registry. Runtime state is in its usual place
-under /run, which scripts/contained makes private. A second daemon needs `usual_state=False`.
+Each has IMAGE (busybox) loaded and cannot reach a registry. Each uses its default paths, as on
+users' hosts, but these are private: scripts/contained mounts an empty /run, and a tmpfs covers
+/var/lib while any daemon runs. A setting differs from the default only for the reason beside it.
+All use the cgroupfs driver below a cgroup of their own, because the cgroup tree is the host's.
 """
 
 import hashlib
@@ -18,6 +20,8 @@ import signal
 import subprocess
 import tarfile
 import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,7 +33,7 @@ HOLD = ["/bin/sleep", "3600"]
 # Daemons write to fixed paths, so tmpfs mounts keep that off the host. One also hides the v2
 # hierarchy, because crun refuses hybrid cgroups.
 CONFINE = """
-for directory in /var/lib /etc/docker /etc/cni /dev/shm /sys/fs/cgroup/unified; do
+for directory in /etc/docker /etc/cni /dev/shm /sys/fs/cgroup/unified; do
     [ ! -d $directory ] || mount -t tmpfs private $directory || exit
 done
 mount --bind -o ro /proc/sys/kernel/keys /proc/sys/kernel/keys
@@ -38,6 +42,8 @@ busybox ip link set lo up
 echo ready
 exec sleep infinity
 """
+
+CONTAINERD_SOCKET = Path("/run/containerd/containerd.sock")
 
 Self = TypeVar("Self", bound="Daemon")
 
@@ -79,24 +85,36 @@ def docker_archive(layers: list[bytes], name: str = IMAGE) -> bytes:
     return tar_of({"manifest.json": manifest, config_name: config, **dict(zip(paths, layers))})
 
 
+@contextmanager
+def mounted(target: Path, *source: str | Path) -> Iterator[None]:
+    target.mkdir(exist_ok=True)
+    subprocess.run(["mount", *source, target], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", target], check=True)
+
+
 class Daemon:
     """`env` points clients and rtprobe at `socket`. `runtimes` registers more runtimes by name."""
 
     programs: tuple[str, ...] = ()
     variable = ""
+    alive = 0  # how many daemons share the tmpfs on /var/lib
 
-    def __init__(self, runtimes: dict[str, str] | None = None, usual_state: bool = True) -> None:
+    def __init__(self, runtimes: dict[str, str] | None = None) -> None:
         require_root()
         require("busybox", "runc", "crun", *self.programs)
         assert os.environ.get("RTPROBE_CONTAINED"), "run this through scripts/contained"
         self.runtimes = {"crun": str(shutil.which("crun"))} | (runtimes or {})
         self.directory = Path(tempfile.mkdtemp(prefix="rtd", dir="/var/tmp"))
-        self.state = Path("/run") if usual_state else self.directory / "run"
-        self.socket = self.directory / "api.sock"
+        self.socket = self.choose_socket()
         self.cgroup = f"/rtprobe-test-{secrets.token_hex(4)}"
         self.env = {self.variable: f"unix://{self.socket}"}
         self.processes: list[subprocess.Popen[bytes]] = []
         self.confined = False
+        self.undo = ExitStack()
+        self.mount_data()
         self.holder = subprocess.Popen(["unshare", "--mount", "--net", "sh", "-c", CONFINE],
                                        stdout=subprocess.PIPE)
         self.enter = ["nsenter", "--mount", "--net", f"--target={self.holder.pid}"]
@@ -119,6 +137,24 @@ class Daemon:
             self.remove_containers()
         finally:
             self.stop()
+
+    def choose_socket(self) -> Path:
+        raise NotImplementedError
+
+    def data_names(self) -> list[str]:
+        """The daemon's directories in /var/lib. Each is kept under that name in `directory`."""
+        raise NotImplementedError
+
+    def mount_data(self) -> None:
+        """Mounts in the test's own namespace, because rtprobe reads the engines' files too."""
+        if not Daemon.alive:
+            self.undo.enter_context(mounted(Path("/var/lib"), "-t", "tmpfs", "private"))
+        Daemon.alive += 1
+        for name in self.data_names():
+            data, usual = self.directory / name, Path("/var/lib", name)
+            assert not usual.is_mount(), f"another daemon uses {usual}"
+            data.mkdir()
+            self.undo.enter_context(mounted(usual, "--bind", data))
 
     def start(self) -> None:
         """Starts the daemon. After kill(), restarts it on the same data."""
@@ -154,6 +190,7 @@ class Daemon:
     def spawn(self, socket: Path, *argv: object) -> None:
         log = self.directory / "log"
         socket.unlink(missing_ok=True)
+        self.undo.callback(socket.unlink, missing_ok=True)
         with log.open("ab") as output:
             process = subprocess.Popen([*self.enter, *map(str, argv)], stdin=subprocess.DEVNULL,
                                        stdout=output, stderr=output)
@@ -161,14 +198,12 @@ class Daemon:
         wait_for(lambda: socket.exists() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
 
-    def spawn_containerd(self, socket: Path, name: str, disabled: str, more: str = "") -> None:
+    def spawn_containerd(self, socket: Path, disabled: str, more: str = "") -> None:
+        """The opt plugin would make /opt/containerd, and the aufs plugin would load a module."""
         config = self.directory / "containerd.toml"
         config.write_text(f"""version = 2
-            root = "{self.directory}/containerd"
-            state = "{self.state}/{name}"
             disabled_plugins = ["io.containerd.internal.v1.opt",
                                 "io.containerd.snapshotter.v1.aufs", {disabled}]
-            grpc.address = "{socket}"
             {more}""")
         self.spawn(socket, "containerd", "--config", config)
 
@@ -206,27 +241,51 @@ class Daemon:
             process.kill()
             process.communicate()
         wait_for(lambda: remove_cgroups(self.cgroup))
+        Daemon.alive -= 1
+        self.undo.close()
         shutil.rmtree(self.directory)
 
 
 class Docker(Daemon):
+    """Uses the system's containerd, as packaged.
+
+    If a `Containerd` already has those paths, it uses the ones that dockerd gives to a containerd
+    that it starts itself.
+    """
+
     programs = ("dockerd", "docker", "containerd")
     variable = "DOCKER_HOST"
 
+    def __init__(self, runtimes: dict[str, str] | None = None) -> None:
+        self.embedded = CONTAINERD_SOCKET.exists()
+        self.containerd_socket = (Path("/run/docker/containerd/containerd.sock") if self.embedded
+                                  else CONTAINERD_SOCKET)
+        super().__init__(runtimes)
+
+    def choose_socket(self) -> Path:
+        return Path("/run/docker.sock")
+
+    def data_names(self) -> list[str]:
+        return ["docker"] if self.embedded else ["docker", "containerd"]
+
     def start(self) -> None:
-        inner = self.directory / "containerd.sock"
-        if not self.processes:
-            self.spawn_containerd(inner, "docker/containerd", '"io.containerd.grpc.v1.cri"')
+        paths = f"""
+            root = "/var/lib/docker/containerd/daemon"
+            state = "/var/run/docker/containerd/daemon"
+            grpc.address = "{self.containerd_socket}"
+            """ if self.embedded else ""
+        if not self.processes:  # Docker's own package of containerd also disables CRI
+            self.spawn_containerd(self.containerd_socket, '"io.containerd.grpc.v1.cri"', paths)
         config = self.directory / "daemon.json"
         config.write_text(json.dumps({
-            "data-root": str(self.directory / "docker"), "exec-root": str(self.state / "docker"),
-            "pidfile": str(self.directory / "pid"), "hosts": [f"unix://{self.socket}"],
-            "containerd": str(inner), "cgroup-parent": self.cgroup, "bridge": "none",
-            "exec-opts": ["native.cgroupdriver=cgroupfs"], "iptables": False, "ip-forward": False,
+            "cgroup-parent": self.cgroup, "exec-opts": ["native.cgroupdriver=cgroupfs"],
+            # The default bridge and its firewall rules would load kernel modules.
+            "bridge": "none", "iptables": False, "ip-forward": False,
             "runtimes": {name: {"path": path} for name, path in self.runtimes.items()},
         }))
-        (self.directory / "pid").unlink(missing_ok=True)
-        self.spawn(self.socket, "dockerd", "--config-file", config)
+        Path("/run/docker.pid").unlink(missing_ok=True)
+        self.spawn(self.socket, "dockerd", "--config-file", config,
+                   f"--containerd={self.containerd_socket}")
         self.cli("version")
 
     def client(self) -> list[str]:
@@ -245,7 +304,22 @@ class Podman(Daemon):
     variable = "CONTAINER_HOST"
     default_runtime = "runc"
 
+    def __init__(self, runtimes: dict[str, str] | None = None, usual_paths: bool = True) -> None:
+        self.usual_paths = usual_paths
+        super().__init__(runtimes)
+
+    def choose_socket(self) -> Path:
+        """Not the default one, so that as_local_user() can show a Podman with no service."""
+        return self.directory / "api.sock"
+
+    def data_names(self) -> list[str]:
+        return ["containers"] if self.usual_paths else []
+
     def start(self) -> None:
+        # The default limits need CAP_SYS_RESOURCE, networks are kept in /etc, and events go to the
+        # host's journal. The storage is named because the host's storage.conf may move it.
+        data, run = ("/var/lib", "/run") if self.usual_paths else (self.directory,
+                                                                   self.directory / "run")
         runtimes = "\n".join(f'{name} = ["{path}"]' for name, path in self.runtimes.items())
         (self.directory / "containers.conf").write_text(f"""
             [containers]
@@ -256,14 +330,14 @@ class Podman(Daemon):
             runtime = "{self.default_runtime}"
             cgroup_manager = "cgroupfs"
             events_logger = "none"
-            tmp_dir = "{self.directory}/libpod"
+            tmp_dir = "{run}/libpod"
             [engine.runtimes]
             {runtimes}""")
         (self.directory / "storage.conf").write_text(f"""
             [storage]
             driver = "overlay"
-            graphroot = "{self.directory}/storage"
-            runroot = "{self.state}/containers/storage"
+            graphroot = "{data}/containers/storage"
+            runroot = "{run}/containers/storage"
             """)
         self.spawn(self.socket, *self.client(), "system", "service", "--time=0",
                    f"unix://{self.socket}")
@@ -295,7 +369,14 @@ class Containerd(Daemon):
         self.cni = cni
         self.env["CONTAINERD_ADDRESS"] = str(self.socket)
 
+    def choose_socket(self) -> Path:
+        return CONTAINERD_SOCKET
+
+    def data_names(self) -> list[str]:
+        return ["containerd"]
+
     def start(self) -> None:
+        # No registry has the default pause image, and a lower OOM score needs CAP_SYS_RESOURCE.
         cri = 'plugins."io.containerd.grpc.v1.cri"'
         networks = self.directory / "networks"
         networks.mkdir(exist_ok=True)
@@ -308,11 +389,10 @@ class Containerd(Daemon):
             runtime_type = "io.containerd.runc.v2"
             options.BinaryName = "{path}"
             """ for name, path in ({"runc": "runc"} | self.runtimes).items())
-        self.spawn_containerd(self.socket, "containerd", "", f"""
+        self.spawn_containerd(self.socket, "", f"""
             [{cri}]
             sandbox_image = "{IMAGE}"
             restrict_oom_score_adj = true
-            netns_mounts_under_state_dir = true
             cni.bin_dir = "/usr/lib/cni"
             cni.conf_dir = "{networks}"
             {handlers}""")

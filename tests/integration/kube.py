@@ -2,7 +2,8 @@
 
 A kubelet rewrites kernel settings and kills processes in cgroups that it manages. So the node has
 its own PID, mount, network, IPC, UTS and cgroup namespaces, sees /proc/sys and /sys read-only, and
-sees no cgroup but the one made for it. Its network is loopback only.
+sees no cgroup but the one made for it. Its network is loopback only. Inside, containerd and the
+kubelet use their default paths, and their default settings unless a comment gives a reason.
 """
 
 import json
@@ -35,6 +36,10 @@ done
 mkdir {home}
 mount --bind {directory} {home}
 mount --bind {home}/tmp /var/tmp
+for name in containerd kubelet; do
+    mkdir {home}/$name /var/lib/$name
+    mount --bind {home}/$name /var/lib/$name
+done
 mount --bind -o ro /proc/sys /proc/sys
 # A kubelet exits if it cannot set these, so plain files with the values it wants cover them.
 for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \\
@@ -177,6 +182,7 @@ class Cluster:
                    "--disable-admission-plugins=TaintNodesByCondition")  # there is no pod network
 
     def start_containerd(self) -> None:
+        """engines.py gives the reasons for these settings."""
         cri = 'plugins."io.containerd.grpc.v1.cri"'
         handlers = "".join(f"""
             [{cri}.containerd.runtimes.{name}]
@@ -184,13 +190,11 @@ class Cluster:
             options.BinaryName = "{name}"
             """ for name in ("runc", "crun"))
         (self.directory / "containerd.toml").write_text(f"""version = 2
-            root = "{HOME}/containerd"
             disabled_plugins = ["io.containerd.internal.v1.opt",
                                 "io.containerd.snapshotter.v1.aufs"]
             [{cri}]
             sandbox_image = "{PAUSE}"
             restrict_oom_score_adj = true
-            cni.conf_dir = "/run/cni"
             {handlers}""")
         self.spawn("containerd", f"--config={HOME}/containerd.toml")
         (self.directory / "pause.tar").write_bytes(docker_archive([busybox_layer()]))
@@ -208,17 +212,18 @@ class Cluster:
                    "--controllers=job,garbagecollector,ttl-after-finished,serviceaccount")
         (self.directory / "kubelet.json").write_text(json.dumps({
             "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
+            # The API server has no client certificate to show to the kubelet.
             "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
             "authorization": {"mode": "AlwaysAllow"},
             "featureGates": {"KubeletInUserNamespace": True},  # does without /dev/kmsg
-            "cgroupDriver": "cgroupfs", "cgroupsPerQOS": False, "enforceNodeAllocatable": [],
-            "failSwapOn": False, "oomScoreAdj": 0, "makeIPTablesUtilChains": False,
-            "localStorageCapacityIsolation": False, "imageGCHighThresholdPercent": 100,
-            "evictionHard": {"memory.available": "1Mi"}, "resolvConf": "",
-            "volumePluginDir": f"{HOME}/plugins"}))
+            "oomScoreAdj": 0,  # a lower score needs CAP_SYS_RESOURCE
+            "makeIPTablesUtilChains": False,  # it would load kernel modules
+            "volumePluginDir": f"{HOME}/plugins",  # the default is in the host's /usr
+            # The tests must not depend on the host's swap, or on its free disk space and memory.
+            "failSwapOn": False, "imageGCHighThresholdPercent": 100,
+            "evictionHard": {"memory.available": "1Mi"}}))
         self.spawn(BIN / "kubelet", f"--config={HOME}/kubelet.json", f"--node-ip={ADDRESS}",
-                   f"--kubeconfig={HOME}/kubeconfig", f"--hostname-override={NODE}",
-                   f"--root-dir={HOME}/kubelet")
+                   f"--kubeconfig={HOME}/kubeconfig", f"--hostname-override={NODE}")
 
     def await_(self, *args: str) -> None:
         def answers() -> bool:

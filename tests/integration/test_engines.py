@@ -240,11 +240,12 @@ def test_an_unregistered_runtime_gets_the_lines_to_add(probe: Probe, users: User
 
 def test_the_wrong_socket_is_explained(probe: Probe, users: Users) -> None:
     docker = users.daemons["docker"]
+    assert isinstance(docker, Docker)
     probe.env |= {"DOCKER_HOST": f"unix://{users.daemons['podman'].socket}",
                   "CONTAINER_HOST": f"unix://{probe.work}/absent",
                   "CONTAINERD_ADDRESS": str(docker.socket)}
     done = probe.run("lifecycle", *targets(*(f"{engine}:runc" for engine in ENGINES), "builtin"),
-                     "--cri-endpoint", docker.directory / "containerd.sock", *ONCE, "--json",
+                     "--cri-endpoint", docker.containerd_socket, *ONCE, "--json",
                      code=3)
     for cause in ["this is Podman", "no daemon listens at", "containerd:runc: unix://",
                   "does not serve CRI v1"]:  # a gRPC reply that has only trailers
@@ -279,23 +280,24 @@ def test_podman_works_without_a_running_service(probe: Probe, users: Users) -> N
 
 def test_clean_finds_our_podman_service_and_its_storage(probe: Probe, users: Users) -> None:
     """Even if the subreaper was killed too, and clean runs with a different environment."""
-    podman = users.daemons["podman"]
-    assert isinstance(podman, Podman)
-    with users.held_at_start(1), subprocess.Popen(
-            [*podman.enter, *podman.as_local_user(), RTPROBE, "lifecycle",
-             *targets(f"podman:{users.spy}"), "--filter", "lifecycle.total"],
-            env=probe.env) as process:
-        try:
-            wait_for(users.starts)
-            subreaper = first_child(process.pid)
-            service = os.pidfd_open(first_child(subreaper))
-            process.send_signal(signal.SIGSTOP)  # so that it cannot clean up
-            os.kill(subreaper, signal.SIGKILL)
-        finally:
-            process.kill()
-    subprocess.run([*podman.enter, RTPROBE, "clean"], env=probe.env | podman.env, check=True)
-    assert select.select([service], [], [], 60)[0]
-    os.close(service)
+    with SpyingPodman({"spy": str(users.spy)}, usual_paths=False) as podman:
+        before = podman.contents()
+        with users.held_at_start(1), subprocess.Popen(
+                [*podman.enter, *podman.as_local_user(), RTPROBE, "lifecycle",
+                 *targets(f"podman:{users.spy}"), "--filter", "lifecycle.total"],
+                env=probe.env) as process:
+            try:
+                wait_for(users.starts)
+                subreaper = first_child(process.pid)
+                service = os.pidfd_open(first_child(subreaper))
+                process.send_signal(signal.SIGSTOP)  # so that it cannot clean up
+                os.kill(subreaper, signal.SIGKILL)
+            finally:
+                process.kill()
+        subprocess.run([*podman.enter, RTPROBE, "clean"], env=probe.env | podman.env, check=True)
+        assert select.select([service], [], [], 60)[0]
+        os.close(service)
+        assert podman.contents() == before
     users.assert_untouched("podman")
 
 
