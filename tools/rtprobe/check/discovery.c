@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -13,6 +14,7 @@
 
 #define CREATION_LIMIT_S 20
 #define CONTAINERD_TASKS "io.containerd.runtime.v2.task"
+#define MICROK8S_CONTAINERD "/var/snap/microk8s/common/run/containerd"
 
 size_t scan_thread_count(void)
 {
@@ -70,19 +72,41 @@ struct found_container *discovery_add(struct discovery *discovery, const char *i
     return *ARRAY_APPEND(discovery->items, discovery->count) = found_new(id);
 }
 
-/* Lists a directory. Adds no names if it is missing, unreadable or was already searched. */
-static void list_dir(struct discovery *discovery, const char *dir, struct strings *names)
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/*
+ * Compares inodes, because a link or a bind mount can give a directory a second path: Docker says
+ * /var/run for /run. A match is checked again, since a removed directory's inode may be reused.
+ */
+static bool was_searched(const struct discovery *discovery, const struct stat *dir)
+{
+    struct stat now;
+
+    for (size_t i = 0; i < discovery->dirs.count; i++)
+        if (is_same_file(&discovery->dir_files[i], dir) &&
+            stat(discovery->dirs.items[i], &now) == 0 && is_same_file(&now, dir))
+            return true;
+    return false;
+}
+
+void discovery_list_dir(struct discovery *discovery, const char *dir, struct strings *names)
 {
     struct dirent **entries;
+    struct stat file;
+    int count = stat(dir, &file);
 
-    if (strings_contain(&discovery->dirs, dir))
+    if (count == 0 && was_searched(discovery, &file))
         return;
-    int count = scandir(dir, &entries, NULL, alphasort);
-    if (count < 0) {
+    if (count < 0 || (count = scandir(dir, &entries, NULL, alphasort)) < 0) {
         if (errno != ENOENT && errno != ENOTDIR)
             strings_addf(&discovery->unreadable, "cannot read %s: %s", dir, strerror(errno));
         return;
     }
+    size_t known = discovery->dirs.count;
+    *ARRAY_APPEND(discovery->dir_files, known) = file;
     strings_add(&discovery->dirs, dir);
     for (int i = 0; i < count; free(entries[i++]))
         if (strcmp(entries[i]->d_name, ".") != 0 && strcmp(entries[i]->d_name, "..") != 0)
@@ -136,8 +160,11 @@ static void take_state(struct discovery *discovery, struct state state, const ch
 static void read_root(struct discovery *discovery, const char *dir, int depth)
 {
     struct root_reading root = {discovery, dir};
+    size_t searched = discovery->dirs.count;
 
-    list_dir(discovery, dir, &root.names);
+    discovery_list_dir(discovery, dir, &root.names);
+    if (discovery->dirs.count > searched)
+        strings_add(&discovery->roots, dir);
     if (!root.names.count)
         return;
     root.states = xcalloc(root.names.count, sizeof(*root.states));
@@ -148,6 +175,21 @@ static void read_root(struct discovery *discovery, const char *dir, int depth)
     }
     free(root.states);
     strings_clear(&root.names);
+}
+
+void discovery_read_late(struct discovery *discovery, const char *id)
+{
+    for (size_t i = 0; i < discovery->roots.count; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", discovery->roots.items[i], id);
+
+        if (access(path, F_OK) < 0)
+            continue;
+        struct state state = state_read(discovery, discovery->roots.items[i], id);
+        if (state.container)
+            state.container->listed = !discovery->limited;
+        take_state(discovery, state, path, 0);
+        return;
+    }
 }
 
 static bool is_known(const struct discovery *discovery, const char *id)
@@ -180,17 +222,17 @@ static void read_task(struct discovery *discovery, const char *bundle, const cha
         state_read_shim(discovery, bundle);
 }
 
-static void read_tasks(struct discovery *discovery, const char *run)
+static void read_tasks(struct discovery *discovery, const char *state)
 {
-    AUTO_FREE char *top = xasprintf("%s/containerd/" CONTAINERD_TASKS, run);
+    AUTO_FREE char *top = xasprintf("%s/" CONTAINERD_TASKS, state);
     AUTO_STRINGS struct strings namespaces = {0};
 
-    list_dir(discovery, top, &namespaces);
+    discovery_list_dir(discovery, top, &namespaces);
     for (size_t i = 0; i < namespaces.count; i++) {
         AUTO_FREE char *dir = xasprintf("%s/%s", top, namespaces.items[i]);
         AUTO_STRINGS struct strings ids = {0};
 
-        list_dir(discovery, dir, &ids);
+        discovery_list_dir(discovery, dir, &ids);
         for (size_t j = 0; j < ids.count; j++) {
             AUTO_FREE char *bundle = xasprintf("%s/%s", dir, ids.items[j]);
             read_task(discovery, bundle, namespaces.items[i]);
@@ -208,22 +250,46 @@ static void read_runtime_roots(struct discovery *discovery, const char *dir, int
     }
 }
 
-static void read_usual_roots(struct discovery *discovery, const char *run)
+static void read_docker(struct discovery *discovery, const char *exec_root)
 {
-    AUTO_FREE char *containerd = xasprintf("%s/containerd", run);
-    AUTO_FREE char *docker = xasprintf("%s/docker", run);
     AUTO_STRINGS struct strings names = {0};
 
-    read_runtime_roots(discovery, run, 0);
-    /* One level deeper, for containerd's namespaces. */
-    read_runtime_roots(discovery, containerd, 1);
-    list_dir(discovery, docker, &names);
+    discovery_list_dir(discovery, exec_root, &names);
     for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *root = xasprintf("%s/%s", docker, names.items[i]);
+        AUTO_FREE char *root = xasprintf("%s/%s", exec_root, names.items[i]);
         if (text_starts_with(names.items[i], "runtime-"))
             read_root(discovery, root, 1);
     }
-    read_tasks(discovery, run);
+}
+
+static void read_containerd(struct discovery *discovery, const char *state)
+{
+    /* One level deeper, for containerd's namespaces. */
+    read_runtime_roots(discovery, state, 1);
+    read_tasks(discovery, state);
+}
+
+/* Where engines keep state, below a directory such as /run. */
+static const struct {
+    const char *dir;
+    void (*read)(struct discovery *, const char *);
+} engine_dirs[] = {
+    {"docker", read_docker},
+    {"snap.docker", read_docker},
+    {"containerd", read_containerd},
+    {"docker/containerd/daemon", read_containerd}, /* one that dockerd started itself */
+    {"snap.docker/containerd/daemon", read_containerd},
+    {"k3s/containerd", read_containerd}, /* also RKE2 */
+    {"k0s/containerd", read_containerd},
+};
+
+static void read_usual_roots(struct discovery *discovery, const char *run)
+{
+    read_runtime_roots(discovery, run, 0);
+    for (size_t i = 0; i < ARRAY_SIZE(engine_dirs); i++) {
+        AUTO_FREE char *dir = xasprintf("%s/%s", run, engine_dirs[i].dir);
+        engine_dirs[i].read(discovery, dir);
+    }
 }
 
 static void read_users_roots(struct discovery *discovery)
@@ -234,7 +300,7 @@ static void read_users_roots(struct discovery *discovery)
     if (own && *own == '/')
         read_usual_roots(discovery, own);
     if (geteuid() == 0)
-        list_dir(discovery, "/run/user", &users);
+        discovery_list_dir(discovery, "/run/user", &users);
     for (size_t i = 0; i < users.count; i++) {
         AUTO_FREE char *run = xasprintf("/run/user/%s", users.items[i]);
         read_usual_roots(discovery, run);
@@ -262,6 +328,7 @@ int discovery_read(struct discovery *discovery, const struct strings *roots, str
 
     size_t given = discovery->count, unreadable = discovery->unreadable.count;
     read_usual_roots(discovery, "/run");
+    read_containerd(discovery, MICROK8S_CONTAINERD);
     read_users_roots(discovery);
     if (root_count) {
         for (size_t i = given; i < discovery->count; i++)
@@ -274,6 +341,30 @@ int discovery_read(struct discovery *discovery, const struct strings *roots, str
         discovery->limited = true;
     }
     return 0;
+}
+
+bool found_has_ended(const struct found_container *container)
+{
+    const struct nsi_container *record = &container->record;
+    /* The main thread may exit before the others, but it is rarely necessary to read them. */
+    const unsigned reads[] = {NSI_READ_STAT, NSI_READ_STAT | NSI_READ_THREADS};
+
+    if (!container->running || record->init_pid <= 0)
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(reads); i++) {
+        AUTO_SNAPSHOT struct nsi_snapshot *snapshot =
+            snapshot_of_process(record->init_pid, reads[i], 0);
+        const struct nsi_task *task = snapshot ? nsi_snapshot_task(snapshot, 0) : NULL;
+
+        if (!task || task->denied) /* gone, or behind hidepid */
+            return kill(record->init_pid, 0) < 0 && errno == ESRCH;
+        if (record->init_start_ticks && record->init_start_ticks != task->start_ticks)
+            return true;
+        for (size_t j = 0; (task = nsi_snapshot_task(snapshot, j)); j++)
+            if (!task->exiting)
+                return false;
+    }
+    return true;
 }
 
 json_object *found_config(struct found_container *container)
@@ -324,6 +415,8 @@ void discovery_clear(struct discovery *discovery)
     free(discovery->items);
     strings_clear(&discovery->unreadable);
     strings_clear(&discovery->dirs);
+    free(discovery->dir_files);
+    strings_clear(&discovery->roots);
     strings_clear(&discovery->unfinished);
     nsi_mounts_free(discovery->mounts);
     nsi_snapshot_free(discovery->self);

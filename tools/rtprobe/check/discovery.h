@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nsinspect.h>
+#include <sys/stat.h>
 
 #include "util/json.h"
 
@@ -32,6 +33,8 @@ struct discovery {
     size_t count;
     struct strings unreadable; /* an error message for each place that may hide containers */
     struct strings dirs;       /* the directories that were searched */
+    struct stat *dir_files;    /* what stat() said of each of `dirs` */
+    struct strings roots;      /* those of `dirs` that hold a runtime's state */
     struct strings unfinished; /* container directories whose state is missing or stopped */
     bool creation_under_way;   /* a runtime is still creating a container in `unfinished` */
     bool guessed;              /* discovery_guess() has run */
@@ -79,6 +82,9 @@ void discovery_name(struct discovery *discovery, struct found_container *contain
 /* Calls discovery_name() for every running container that is `listed`, using several threads. */
 void discovery_name_all(struct discovery *discovery);
 
+/* Whether the container was running when it was found, and its init has exited since. */
+bool found_has_ended(const struct found_container *container);
+
 /* The container's OCI config.json, or NULL. The container owns it. */
 json_object *found_config(struct found_container *container);
 
@@ -98,6 +104,10 @@ char *found_cgroup_dir(const struct discovery *discovery, const struct found_con
 /* The following are shared by the files that implement discovery. */
 struct found_container *found_new(const char *id);
 struct found_container *discovery_add(struct discovery *discovery, const char *id);
+/* Lists a directory. Adds no names if it is missing, unreadable or was already searched. */
+void discovery_list_dir(struct discovery *discovery, const char *dir, struct strings *names);
+/* Looks in each state directory again, for a container that has appeared since it was listed. */
+void discovery_read_late(struct discovery *discovery, const char *id);
 void found_add_cgroup(struct found_container *container, const char *controllers, const char *path);
 /*
  * Records the container's cgroup in each hierarchy. The runtime gives one of two forms. `cgroup` is

@@ -107,6 +107,11 @@ static bool is_being_created(const struct discovery *discovery, const char *id)
     return false;
 }
 
+static bool is_accounted_for(const struct discovery *discovery, const char *id, const char *path)
+{
+    return is_recorded(discovery, id, path) || is_being_created(discovery, id);
+}
+
 static void add_guess(struct discovery *discovery, struct nsi_snapshot *snapshot, const char *id,
                       const char *top)
 {
@@ -149,7 +154,10 @@ void discovery_guess_from(struct discovery *discovery, struct nsi_snapshot *snap
             AUTO_FREE char *id =
                 cgroup_container_id(path, own_container_length(host_init, path), &length);
             AUTO_FREE char *top = xstrndup(path, length);
-            if (id && !is_recorded(discovery, id, path) && !is_being_created(discovery, id))
+            if (!id || is_accounted_for(discovery, id, path))
+                continue;
+            discovery_read_late(discovery, id);
+            if (!is_accounted_for(discovery, id, path))
                 add_guess(discovery, snapshot, id, top);
         }
     }

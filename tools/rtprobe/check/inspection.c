@@ -87,6 +87,12 @@ static void note_missing_record(struct inspected *inspected)
                     "have are not known");
 }
 
+void inspected_note_end(struct inspected *inspected)
+{
+    if (!finding_find(inspected, RULE_UNKNOWN_STOPPED, "") && found_has_ended(inspected->container))
+        finding_add(inspected, RULE_UNKNOWN_STOPPED, NULL, "the container ended during the check");
+}
+
 static void take_results(struct inspection *inspection)
 {
     const struct nsi_finding *finding;
@@ -103,8 +109,11 @@ static void take_results(struct inspection *inspection)
             *ARRAY_APPEND(inspected->members, inspected->member_count) = task;
         }
     }
-    for (size_t i = 0; i < inspection->count; i++)
+    for (size_t i = 0; i < inspection->count; i++) {
         note_missing_record(&inspection->items[i]);
+        if (inspected_verdict(&inspection->items[i], SEVERITY_VIOLATION) == CONFINEMENT_UNKNOWN)
+            inspected_note_end(&inspection->items[i]);
+    }
 }
 
 /* The chosen containers go first, so that the library's indexes match those of `items`. */
@@ -219,12 +228,13 @@ static void inspected_clear(struct inspected *inspected)
     free(inspected->members);
 }
 
-static void drop_stopped(struct inspection *inspection)
+void inspection_drop_stopped(struct inspection *inspection)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < inspection->count; i++) {
-        if (finding_find(&inspection->items[i], RULE_UNKNOWN_STOPPED, ""))
+        if (inspection->running_only &&
+            finding_find(&inspection->items[i], RULE_UNKNOWN_STOPPED, ""))
             inspected_clear(&inspection->items[i]);
         else
             inspection->items[kept++] = inspection->items[i];
@@ -248,8 +258,8 @@ int inspection_run(struct inspection *inspection, const struct inspection_reques
         if (attempt++ == MAX_ATTEMPTS || !missed_a_container(inspection, request->roots))
             break;
     }
-    if (!request->names || !request->names->count || request->skip_missing)
-        drop_stopped(inspection);
+    inspection->running_only = !request->names || !request->names->count || request->skip_missing;
+    inspection_drop_stopped(inspection);
     return 0;
 }
 

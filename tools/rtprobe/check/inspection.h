@@ -55,6 +55,7 @@ struct inspection {
     enum severity fail_on; /* the lowest severity that makes the verdict `violation` */
     /* All containers were requested, but some may have been missed as unreadable. */
     bool incomplete;
+    bool running_only; /* a container that has stopped is left out, rather than reported */
 };
 
 struct inspection_request {
@@ -69,6 +70,10 @@ struct inspection_request {
  */
 int inspection_run(struct inspection *inspection, const struct inspection_request *request,
                    struct error *err);
+/* Adds unknown.stopped if the container has ended since it was found. */
+void inspected_note_end(struct inspected *inspected);
+/* With `running_only`, removes the containers that have unknown.stopped. */
+void inspection_drop_stopped(struct inspection *inspection);
 void inspection_clear(struct inspection *inspection);
 #define AUTO_INSPECTION __attribute__((cleanup(inspection_clear)))
 enum exit_code inspection_failure_code(const struct error *err);

@@ -111,6 +111,7 @@ static int scan(struct inspection *inspection, const struct audit_options *given
         stop_catch_signals();
     for (size_t i = 0; given->scan && i < inspection->count; i++)
         scan_container(inspection, &inspection->items[i], &settings);
+    inspection_drop_stopped(inspection);
     return given->image
                ? scan_image(add_image(inspection, given->image), given->image, &settings, err)
                : 0;
@@ -166,13 +167,13 @@ static enum exit_code run(struct invocation *invocation)
         return command_fail(EXIT_USAGE, &err);
     if (!image_only && inspection_run(&inspection, &request, &err) < 0)
         return command_fail(inspection_failure_code(&err), &err);
+    audit_run(&inspection, &policy);
     if (!image_only && !inspection.count && !given->allow_empty && !inspection.incomplete) {
         strings_add(&inspection.discovery.unreadable,
                     "no running container found (give a runtime's state directory with --root, or "
                     "pass --allow-empty)");
         inspection.incomplete = true;
     }
-    audit_run(&inspection, &policy);
     if (scan(&inspection, given, &policy, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
 

@@ -53,6 +53,8 @@ static int audit_one(size_t index, void *common)
         for (size_t i = 0; i < ARRAY_SIZE(rule_groups); i++)
             rule_groups[i](&audit);
     audit_clear(&audit);
+    /* A container that is ending loses its mounts and cgroups, so nothing read of it is sure. */
+    inspected_note_end(audit.inspected);
     return 0;
 }
 
@@ -76,6 +78,7 @@ void audit_run(struct inspection *inspection, const struct policy *policy)
                  &(struct container_audit){&host, policy, inspection});
     sensitive_paths_clear(&host.sensitive);
     strings_clear(&host.tools);
+    inspection_drop_stopped(inspection);
 }
 
 bool host_has_namespace(const struct audit_host *host, const struct nsi_task *task,

@@ -4,6 +4,7 @@
  */
 #include <fcntl.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "check/audit/audit.h"
@@ -32,14 +33,56 @@ static bool is_helper(const struct container_audit *audit, int task_fd)
            (init && init->namespaces[NSI_MNT] && mount_ns.stx_ino != init->namespaces[NSI_MNT]);
 }
 
+/* runc and crun keep this FIFO in the state directory from `create` until `start`. */
+static bool awaits_start(const struct found_container *container)
+{
+    AUTO_FREE char *fifo =
+        container->state_dir ? xasprintf("%s/exec.fifo", container->state_dir) : NULL;
+
+    return fifo && access(fifo, F_OK) == 0;
+}
+
+/*
+ * How long the task has been free to call exec. Init waits for `start`, which may come long after
+ * `create`, and which changes the state directory.
+ */
+static double helper_age_s(const struct container_audit *audit, const struct nsi_task *task)
+{
+    const struct found_container *container = audit->inspected->container;
+    double age_s = task_age_s(task);
+    struct stat dir;
+
+    if (task->pid != container->record.init_pid || !container->state_dir ||
+        container->record.untrusted || stat(container->state_dir, &dir) < 0)
+        return age_s;
+    double changed_s = difftime(time(NULL), dir.st_mtime);
+    return changed_s >= 0 && changed_s < age_s ? changed_s : age_s;
+}
+
 /* Until its exec, a helper has every capability and has host directories open. */
 static void wait_for_exec(const struct container_audit *audit, const struct nsi_task *task)
 {
-    if (task_age_s(task) >= MAX_HELPER_AGE_S)
+    if (helper_age_s(audit, task) >= MAX_HELPER_AGE_S)
         return;
     AUTO_CLOSE int fd = nsi_task_open(audit->inspection->snapshot, task);
-    while (fd >= 0 && task_age_s(task) < MAX_HELPER_AGE_S && is_helper(audit, fd))
+    while (fd >= 0 && helper_age_s(audit, task) < MAX_HELPER_AGE_S && is_helper(audit, fd))
         usleep(PAUSE_US);
+}
+
+/* Whether the container's only process is the runtime's helper, and `start` does not come. */
+static bool stays_unstarted(const struct container_audit *audit)
+{
+    const struct inspected *inspected = audit->inspected;
+
+    for (size_t i = 0; i < inspected->member_count; i++)
+        if (inspected->members[i]->pid != inspected->container->record.init_pid)
+            return false;
+    if (!inspected->member_count || inspected->container->record.untrusted ||
+        !awaits_start(inspected->container))
+        return false;
+    wait_for_exec(audit, inspected->members[0]);
+    AUTO_CLOSE int fd = nsi_task_open(audit->inspection->snapshot, inspected->members[0]);
+    return fd >= 0 && is_helper(audit, fd) && awaits_start(inspected->container);
 }
 
 static int take_snapshot(struct container_audit *audit)
@@ -83,6 +126,11 @@ bool audit_load(struct container_audit *audit)
     struct inspected *inspected = audit->inspected;
     const struct nsi_task *task;
 
+    if (stays_unstarted(audit)) {
+        finding_add(inspected, RULE_UNKNOWN_STOPPED, NULL,
+                    "the container has been created, but not started");
+        return false;
+    }
     /*
      * The host processes of a sandbox such as gVisor say nothing about the container inside it.
      * Such a container is reported as unknown.sandbox instead.

@@ -124,8 +124,12 @@ void scan_container(struct inspection *inspection, struct inspected *inspected,
     if (root_fd < 0)
         error_format(&err, EACCES, "cannot open the container's root filesystem; use --image");
     if (root_fd < 0 || scratch_open(&scratch, &err) < 0 ||
-        scan_root(inspected, root_fd, &scratch, settings, &err) < 0)
+        scan_root(inspected, root_fd, &scratch, settings, &err) < 0) {
         report_failure(inspected, &err);
+        /* Scans are slow. A violation that was found while the container ran is still reported. */
+        if (inspected_verdict(inspected, SEVERITY_VIOLATION) != CONFINEMENT_VIOLATION)
+            inspected_note_end(inspected);
+    }
 }
 
 static int scan_file(struct inspected *inspected, const char *image, const struct scratch *scratch,
