@@ -74,6 +74,21 @@ int rootfs_add_helper(const char *rootfs, const char *name, struct error *err)
     return rootfs_add_file(rootfs, source, path, err);
 }
 
+/*
+ * glibc loads libgcc_s when a program first calls pthread_cancel(), pthread_exit() or backtrace(),
+ * and aborts if it is missing. ldd does not list it, so take the one beside the C library.
+ */
+static void add_unwinder(struct strings *files)
+{
+    for (size_t i = 1; i < files->count; i++) {
+        const char *file = files->items[i], *name = basename(file);
+        AUTO_FREE char *unwinder = xasprintf("%.*slibgcc_s.so.1", (int)(name - file), file);
+
+        if (strcmp(name, "libc.so.6") == 0 && access(unwinder, R_OK) == 0)
+            strings_add(files, unwinder);
+    }
+}
+
 int rootfs_add_program(const char *rootfs, const char *name, const char *package, struct error *err)
 {
     AUTO_FREE char *path = xasprintf(ROOTFS_BIN "/%s", basename(name));
@@ -84,6 +99,7 @@ int rootfs_add_program(const char *rootfs, const char *name, const char *package
                  : program_find(name, &source, err)) < 0 ||
         program_files(source, &files, err) < 0)
         return error_code(err);
+    add_unwinder(&files);
     for (size_t i = 0; i < files.count; i++)
         if (rootfs_add_file(rootfs, files.items[i], i == 0 ? path : files.items[i], err) < 0)
             return error_code(err);
