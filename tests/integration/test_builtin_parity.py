@@ -1,5 +1,6 @@
 """rtmini must not win by doing less: in rtprobe's bundle, a program sees the same as in crun."""
 
+import errno
 import json
 import os
 import re
@@ -44,7 +45,10 @@ exec {RTMINI} "$@"
     recorder.chmod(0o755)
     probe.run("lifecycle", "--runtime", recorder, "--runs", 1, "--warmup", 0, "--gap", "1ms",
               "--filter", "lifecycle.total")
-    return json.loads(record.read_text())
+    config = json.loads(record.read_text())
+    # blocked_calls cannot tell a call that is denied with ENOSYS from one that is allowed.
+    config["linux"]["seccomp"]["defaultErrnoRet"] = errno.EACCES
+    return config
 
 
 def as_measured(oci: Oci) -> None:

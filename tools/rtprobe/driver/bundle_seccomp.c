@@ -62,6 +62,17 @@ static const char allowed_calls[] =
     "mq_timedsend_time64 mq_unlink msgctl msgget msgrcv msgsnd semctl semget semop semtimedop "
     "semtimedop_time64 shmat shmctl shmdt shmget";
 
+/*
+ * These fail with EPERM, as they do for any process that lacks the privilege. A call in neither
+ * list fails with ENOSYS, so a C library that tries a call newer than this profile, such as
+ * fchmodat2 or clone3, falls back on an older one. clone3 must stay out of the list above, since a
+ * filter cannot see its flags.
+ */
+static const char privileged_calls[] =
+    "acct add_key bpf clock_settime delete_module finit_module init_module keyctl mount "
+    "open_by_handle_at perf_event_open pivot_root reboot request_key setdomainname sethostname "
+    "setns settimeofday swapoff swapon syslog umount2 unshare";
+
 static const char *const architectures[] = {
 #if defined(__x86_64__)
     "SCMP_ARCH_X86_64", "SCMP_ARCH_X86", "SCMP_ARCH_X32",
@@ -98,7 +109,7 @@ json_object *bundle_seccomp(void)
     json_object *profile = json_object_new_object();
 
     json_set_text(profile, "defaultAction", "SCMP_ACT_ERRNO");
-    json_set_int(profile, "defaultErrnoRet", EPERM);
+    json_set_int(profile, "defaultErrnoRet", ENOSYS);
     json_set(profile, "architectures", json_texts(architectures));
 
     json_object *rules = json_ensure_array(profile, "syscalls");
@@ -109,7 +120,6 @@ json_object *bundle_seccomp(void)
     allow_if_first_argument(rules, "clone", "SCMP_CMP_MASKED_EQ",
                             CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC |
                                 CLONE_NEWUSER | CLONE_NEWPID | CLONE_NEWNET);
-    /* A filter cannot see clone3's flags. ENOSYS makes libc fall back on clone. */
-    json_set_int(add_rule(rules, "clone3", "SCMP_ACT_ERRNO"), "errnoRet", ENOSYS);
+    json_set_int(add_rule(rules, privileged_calls, "SCMP_ACT_ERRNO"), "errnoRet", EPERM);
     return profile;
 }
