@@ -25,10 +25,11 @@ enum reply_kind {
      * lowest first, and then "!" if it is not in rtprobe's root filesystem.
      */
     REPLY_READY = '+',
-    REPLY_CLOCK = '@',  /* the program's CLOCK_MONOTONIC, in ns */
-    REPLY_FACT = '=',   /* a detail of how the work is done, as "KEY VALUE" */
-    REPLY_OUTPUT = '>', /* one line that a measured run printed */
-    REPLY_END = '.',    /* a run is over; netpeer adds how its command ended: "exited with 0" */
-    REPLY_ERROR = '!',  /* the program gives up; the text is the reason */
-    REPLY_DIED = '~',   /* a workload's child has ended; the text is its wait status in decimal */
+    REPLY_CLOCK = '@',      /* the program's CLOCK_MONOTONIC, in ns */
+    REPLY_FILESYSTEM = '/', /* statfs()'s type of the working directory, in hexadecimal */
+    REPLY_FACT = '=',       /* a detail of how the work is done, as "KEY VALUE" */
+    REPLY_OUTPUT = '>',     /* one line that a measured run printed */
+    REPLY_END = '.',        /* a run is over; netpeer adds how its command ended: "exited with 0" */
+    REPLY_ERROR = '!',      /* the program gives up; the text is the reason */
+    REPLY_DIED = '~', /* a workload's child has ended; the text is its wait status in decimal */
 };

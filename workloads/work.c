@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -85,6 +86,15 @@ void *work_allocate(size_t bytes)
     return memory;
 }
 
+/* Lets rtprobe tell whether writes here can reach the host's disk. */
+static void report_filesystem(void)
+{
+    struct statfs filesystem;
+
+    if (statfs(".", &filesystem) == 0)
+        reply(REPLY_FILESYSTEM, "%lx", (unsigned long)filesystem.f_type);
+}
+
 __attribute__((noreturn)) static void do_work(const struct work *work, int request_fd)
 {
     const char *dir = work_text("directory");
@@ -93,6 +103,8 @@ __attribute__((noreturn)) static void do_work(const struct work *work, int reque
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (dir && (mkdir(dir, 0755) < 0 || chdir(dir) < 0))
         fail("cannot make a directory to work in: %m");
+    if (dir)
+        report_filesystem();
     if (work->set_up)
         work->set_up();
     reply(REPLY_READY, "%s", "");

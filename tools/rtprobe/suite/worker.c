@@ -79,6 +79,8 @@ static void apply_reply(struct worker *worker, const struct reply *reply)
         worker->last_clock.answered_ns = reply->arrived_ns;
         if (!worker->first_clock.sent_ns)
             worker->first_clock = worker->last_clock;
+    } else if (reply->kind == REPLY_FILESYSTEM) {
+        worker->filesystem_type = strtoul(reply->text, NULL, 16);
     } else if (reply->kind == REPLY_FACT) {
         add_fact(worker, reply->text);
     }

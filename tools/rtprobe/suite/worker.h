@@ -18,8 +18,9 @@ struct worker {
 
     bool ready;
     bool running;
-    bool unanswered;           /* the last request has had no REPLY_CLOCK yet */
-    uint64_t begin_ns, end_ns; /* of the last run, by the host's clock */
+    bool unanswered;               /* the last request has had no REPLY_CLOCK yet */
+    uint64_t begin_ns, end_ns;     /* of the last run, by the host's clock */
+    unsigned long filesystem_type; /* of its working directory, by statfs(); 0 if unknown */
     json_object *facts;
     struct clock_reading first_clock, last_clock;
 

@@ -1,7 +1,9 @@
 /* Turns the runs of a finished group into samples and entries of "workload_runs". */
 #include "suite/workload/group.h"
 
+#include <linux/magic.h>
 #include <math.h>
+#include <string.h>
 
 #include "suite/workload/keys.h"
 
@@ -124,6 +126,24 @@ static struct error failure_of(const struct worker_group *group, size_t index)
     return failure;
 }
 
+/*
+ * A sandbox with its own kernel may keep what is written in an overlay of its own, as gVisor does
+ * by default. Its disk figures then leave out the syncs that other targets wait for.
+ */
+static void note_sandbox_overlay(const struct worker_group *group, struct trial *trial)
+{
+    const char *storage = group->spec->job.storage;
+    unsigned long type = group->members[0].worker.filesystem_type;
+
+    if (trial->arm->target->guest_kernel && storage && strcmp(storage, "tmpfs") != 0 &&
+        (type == OVERLAYFS_SUPER_MAGIC || type == TMPFS_MAGIC))
+        trial_note(trial,
+                   "the files are on an overlay inside the sandbox, where fsync may do nothing, so "
+                   "disk figures do not compare with those of other runtimes; %s",
+                   strcmp(storage, "bind") == 0 ? "turn the runtime's overlay off"
+                                                : "use --storage bind");
+}
+
 int group_record(const struct worker_group *group, struct trial *trial, uint64_t sequence,
                  struct error *err)
 {
@@ -153,6 +173,7 @@ int group_record(const struct worker_group *group, struct trial *trial, uint64_t
     for (size_t i = 0; i < group->metrics->count; i++)
         if (group->unresolved[i])
             trial_skip(trial, &group->metrics->items[i], group->unresolved[i]);
+    note_sandbox_overlay(group, trial);
     if (failed)
         trial_note(trial,
                    "%s: some containers failed, so the others ran under less load than planned",
