@@ -118,6 +118,14 @@ static const char *mounted_tail(const struct cgroup_layout *layout, const char *
     return NULL;
 }
 
+char *process_cgroups_mounted_path(const struct cgroup_layout *layout, const char *controller,
+                                   const char *kernel_path)
+{
+    const char *tail = mounted_tail(layout, controller, kernel_path, "");
+
+    return tail ? xstrdup(tail) : NULL;
+}
+
 char *process_cgroups_find_own(const struct process_cgroups *cgroups,
                                const struct cgroup_layout *layout, const char *id)
 {

@@ -48,5 +48,10 @@ bool process_cgroups_any_in(const struct process_cgroups *cgroups, const char *c
 char *process_cgroups_find_own(const struct process_cgroups *cgroups,
                                const struct cgroup_layout *layout, const char *id);
 
+/* A path from /proc/PID/cgroup as cgroup.h names it, or NULL if not mounted. The caller frees it.
+ */
+char *process_cgroups_mounted_path(const struct cgroup_layout *layout, const char *controller,
+                                   const char *kernel_path);
+
 /* Whether a comma-separated list of controllers or mount options has `name`. */
 bool cgroup_list_has(const char *list, const char *name);

@@ -125,6 +125,16 @@ bool process_shares_namespace(pid_t pid, const char *kind)
            theirs.st_ino == ours.st_ino;
 }
 
+bool process_is_named(pid_t pid, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/comm", pid);
+    AUTO_FREE char *line = xasprintf("%s\n", name);
+    AUTO_FREE char *text = NULL;
+    struct error ignored;
+
+    return file_read(path, 64, &text, NULL, &ignored) == 0 && strcmp(text, line) == 0;
+}
+
 void pids_add(struct pids *pids, pid_t pid)
 {
     for (size_t i = 0; i < pids->count; i++)

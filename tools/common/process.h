@@ -42,6 +42,9 @@ bool process_shares_namespace(pid_t pid, const char *kind);
 /* Returns 0 if the process is gone, or its parent is outside our PID namespace. */
 pid_t process_parent(pid_t pid);
 
+/* Whether /proc/PID/comm holds this name. */
+bool process_is_named(pid_t pid, const char *name);
+
 /* A set of PIDs. Zeroed, it is empty. */
 struct pids {
     pid_t *items;

@@ -27,7 +27,7 @@ rtprobe_libraries = [
 ]
 # util/library.c loads these on demand, so the build uses only their headers.
 on_demand = []
-foreach name : ['libarchive', 'libnl-route-3.0', 'libtraceevent', 'yaml-0.1']
+foreach name : ['libarchive', 'libnl-route-3.0', 'libsystemd', 'libtraceevent', 'yaml-0.1']
   on_demand += dependency(name, include_type: 'system')
 endforeach
 if with_engines

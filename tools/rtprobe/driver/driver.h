@@ -95,6 +95,7 @@ struct target {
     /* Why each operation is unsupported; NULL for a generic message. */
     const char *cannot[OP_COUNT];
     bool guest_kernel; /* the workload runs on a kernel of the runtime's own */
+    bool uses_systemd; /* its containers are scopes in the run's slices */
     json_object *info; /* the target's entry in the result: its version and any unusual set-up */
     void *data;
 };
@@ -113,6 +114,7 @@ struct container {
     const struct cgroup_layout *layout;
     uint64_t timeout_ns; /* the time limit of each operation */
     bool guest_kernel;   /* copied from the target */
+    bool uses_systemd;   /* likewise */
 
     struct container_spec spec;
     char id[48];
@@ -146,6 +148,8 @@ struct operation {
 
 #define OPERATION_PENDING 1
 
+struct usage_parts;
+
 struct driver {
     const char *name;                    /* the ENGINE of a target, or "oci" or "host" */
     const struct engine_api *engine_api; /* NULL for oci and host */
@@ -174,6 +178,10 @@ struct driver {
     int (*begin)(struct operation *operation, struct error *err);
     int (*advance)(struct operation *operation, uint64_t now_ns, struct error *err);
     void (*cancel)(struct operation *operation);
+
+    /* For a driver whose runtime is not counted by the container's `bill`. See driver/usage.h. */
+    int (*read_usage)(const struct container *container, struct usage_parts *parts,
+                      struct error *err);
 };
 
 extern const struct driver *const drivers[]; /* ends with NULL */

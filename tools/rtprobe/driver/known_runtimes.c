@@ -4,11 +4,18 @@
 
 const struct known_runtime known_runtimes[] = {
     {.name = "runc", .is_default = true, .state_format = STATE_FORMAT_RUNC},
-    {.name = "crun", .is_default = true, .state_format = STATE_FORMAT_CRUN},
+    {
+        .name = "crun",
+        .is_default = true,
+        .state_format = STATE_FORMAT_CRUN,
+        .systemd_flag = "--cgroup-manager=systemd",
+        .bpf_pin_dir = "/sys/fs/bpf/crun",
+    },
     {
         .name = "youki",
         .is_default = true,
         .state_format = STATE_FORMAT_YOUKI,
+        .systemd_flag = "-s",
         .needs_cgroup_why =
             "without root, youki needs a cgroup that the user owns (RTPROBE_CGROUP_PARENT)",
         /* youki blocks SIGCHLD only after the start, and hangs if the payload exits earlier. */
@@ -111,4 +118,13 @@ bool flags_disable_network(const struct strings *flags)
         if (flags_select(flags, row->no_network_flag))
             return true;
     return false;
+}
+
+bool flags_select_systemd(const struct strings *flags)
+{
+    for (const struct known_runtime *row = known_runtimes; row->name; row++)
+        if (row->systemd_flag &&
+            (strings_contain(flags, row->systemd_flag) || flags_select(flags, row->systemd_flag)))
+            return true;
+    return flags_mention(flags, SYSTEMD_FLAG) && !flags_select(flags, SYSTEMD_FLAG "=false");
 }

@@ -10,6 +10,9 @@
 #define GENERIC_SHIM_OPTIONS_TYPE "containerd.runc.v1.Options"
 #define GENERIC_SHIM_DEFAULT_RUNTIME "runc"
 
+/* Engines pass this to any runtime, to select systemd's cgroup driver. */
+#define SYSTEMD_FLAG "--systemd-cgroup"
+
 /* The layout of a runtime's state files, which check/state.c parses. */
 enum state_format {
     STATE_FORMAT_NONE,
@@ -44,6 +47,10 @@ struct known_runtime {
     /* Why to skip `update`, which some versions lack and so must be probed for. */
     const char *no_update_why;
 
+    /* Under systemd's cgroup driver. */
+    const char *systemd_flag; /* selects that driver, as SYSTEMD_FLAG does for every runtime */
+    const char *bpf_pin_dir;  /* where it pins a scope's device filter until `delete` */
+
     bool run_needs_sigchld_blocked;
 };
 
@@ -74,3 +81,6 @@ bool flags_select(const struct strings *flags, const char *flag);
 
 /* Whether the flags select any known runtime's `no_network_flag`. */
 bool flags_disable_network(const struct strings *flags);
+
+/* Whether the flags select systemd's cgroup driver, in any known runtime's words. */
+bool flags_select_systemd(const struct strings *flags);

@@ -38,8 +38,11 @@ int local_prepare(struct container *container, struct local *local, struct works
                             .pinned = cpus != NULL};
     if (local->null_fd < 0)
         return error_errno(err, "cannot open /dev/null");
-    if (container_cgroups_open(&local->cgroups, workspace, container->id, err) < 0 ||
-        (cpus && cpus_parse(cpus, &local->cpus, err) < 0))
+    int r =
+        container->uses_systemd
+            ? container_cgroups_open_slices(&local->cgroups, workspace, container->id, cpus, err)
+            : container_cgroups_open(&local->cgroups, workspace, container->id, err);
+    if (r < 0 || (cpus && cpus_parse(cpus, &local->cpus, err) < 0))
         return error_code(err);
     if (local->cgroups.parent)
         container->bill.ours = xstrdup(local->cgroups.parent);

@@ -40,6 +40,19 @@ static int make_mount_points(const struct container_spec *spec, const char *root
     return 0;
 }
 
+/* Only the runtime's `delete` removes the pin, and `rtprobe clean` calls no runtime. */
+static int journal_bpf_pin(const struct container *container, struct error *err)
+{
+    const struct oci_container *oci = container->data;
+    const char *dir = oci->runtime->known->bpf_pin_dir;
+
+    if (!dir || !container->uses_systemd || container->workspace->rootless)
+        return 0;
+    /* The pin is named after the scope, but a name in bpffs cannot have a dot. */
+    AUTO_FREE char *pin = xasprintf("%s/" SCOPE_PREFIX "-%s_scope", dir, container->id);
+    return journal_add_tree(oci->local.journal, pin, err);
+}
+
 static int prepare(struct target *target, struct container *container, struct error *err)
 {
     struct workspace *workspace = target->workspace;
@@ -50,6 +63,7 @@ static int prepare(struct target *target, struct container *container, struct er
     oci->runtime = target->data;
     oci->events_fd = -1;
     if (local_prepare(container, &oci->local, workspace, err) < 0 ||
+        journal_bpf_pin(container, err) < 0 ||
         make_mount_points(&container->spec, workspace->rootfs, err) < 0 ||
         oci_prepare_network(container, workspace, err) < 0)
         return error_code(err);

@@ -7,6 +7,7 @@
 
 #include "common/cgroup_process.h"
 #include "driver/oci.h"
+#include "util/text.h"
 
 /* We are a subreaper, so every process that a runtime starts remains our descendant. */
 static bool is_our_descendant(pid_t pid)
@@ -45,7 +46,7 @@ static char *find_own(const struct container *container, const struct process_cg
     return own;
 }
 
-int oci_locate(struct container *container, struct error *err)
+static int locate(struct container *container, struct error *err)
 {
     struct oci_container *oci = container->data;
     const char *ours = container->bill.ours;
@@ -77,6 +78,19 @@ int oci_locate(struct container *container, struct error *err)
     container->cgroup = xstrdup(own);
     container->bill.outside = xstrdup(own);
     return journal_add_cgroup(oci->local.journal, own, err);
+}
+
+int oci_locate(struct container *container, struct error *err)
+{
+    if (locate(container, err) < 0)
+        return error_code(err);
+    /* A runtime that ignores the flag takes "SLICE:PREFIX:ID" for the name of a directory. */
+    if (container->uses_systemd &&
+        !(container->cgroup && text_ends_with(container->cgroup, ".scope")))
+        return error_set(err, EIO,
+                         "it exited with 0, but the container is in no scope of its own, so it "
+                         "did not use systemd's cgroup driver");
+    return 0;
 }
 
 /*

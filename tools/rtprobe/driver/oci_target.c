@@ -4,6 +4,7 @@
 #include "common/file.h"
 #include "driver/oci.h"
 #include "host/net/netns.h"
+#include "host/slices.h"
 #include "util/message.h"
 #include "util/program.h"
 #include "util/text.h"
@@ -151,10 +152,13 @@ int oci_open(struct target *target, struct error *err)
     struct oci_target *oci = target->data = xcalloc(1, sizeof(*oci));
 
     oci->flags = &target->spec.flags;
-    if (flags_mention(oci->flags, "--root") || flags_mention(oci->flags, "--systemd-cgroup"))
+    if (flags_mention(oci->flags, "--root"))
         return error_set(err, EINVAL,
-                         "--root and --systemd-cgroup cannot be given: the run has a "
-                         "state root and cgroups of its own");
+                         "--root cannot be given: the run has a state root of its own");
+    target->uses_systemd = flags_select_systemd(oci->flags);
+    if (target->uses_systemd && slices_enter(target->workspace, err) < 0)
+        return error_wrap(err, "systemd's cgroup driver");
+    json_set_text(target->info, "cgroup_driver", target->uses_systemd ? "systemd" : NULL);
     /* One state root for the whole run, as on a real host, so that the runtime's caches work. */
     oci->state_root = xasprintf("%s/%zu", target->workspace->state_dir, target->index);
     if (directory_make(oci->state_root, 0700, err) < 0 || identify(target, err) < 0)

@@ -79,18 +79,20 @@ int oci_adopt(struct container *container, struct error *err)
 }
 
 /*
- * A container with no cgroup of its own can still be paused, by freezing the cgroup that it is in.
+ * A runtime may freeze the container's cgroup, or the one that its process is in. They differ if
+ * the container has no cgroup of its own, or if the runtime made another below a systemd scope.
  */
 static bool is_frozen(const struct container *container)
 {
+    const struct cgroup_layout *layout = container->layout;
     AUTO_PROCESS_CGROUPS struct process_cgroups cgroups = {0};
-    const char *cgroup = container->cgroup;
     struct error ignored;
 
-    if (!cgroup && process_cgroups_read(container->pid, &cgroups, &ignored) == 0)
-        cgroup =
-            process_cgroups_path(&cgroups, container->layout->mode == CGROUP_V2 ? "" : "freezer");
-    return cgroup && cgroup_freeze_requested(container->layout, cgroup);
+    if (container->cgroup && cgroup_freeze_requested(layout, container->cgroup))
+        return true;
+    process_cgroups_read(container->pid, &cgroups, &ignored);
+    const char *cgroup = process_cgroups_path(&cgroups, layout->mode == CGROUP_V2 ? "" : "freezer");
+    return cgroup && cgroup_freeze_requested(layout, cgroup);
 }
 
 /* A guest kernel pauses its tasks without the host's freezer, so we must ask the runtime. */

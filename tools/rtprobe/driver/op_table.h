@@ -22,7 +22,7 @@
  */
 /* clang-format off */
 #define OP_TABLE(OP, SUM) \
-    OP(SANDBOX_CREATE, "sandbox_create", BASIC,    UNKNOWN, TIME,            OP_IS_RARE, \
+    OP(SANDBOX_CREATE, "sandbox_create", BASIC,    UNKNOWN, TIME_CPU,        OP_IS_RARE, \
        "Make the pod's sandbox (CRI)") \
     OP(CREATE,         "create",         BASIC,    CREATED, TIME_CPU_MEMORY, 0, \
        "The create call") \
@@ -36,7 +36,7 @@
        "Wait until the process exits by itself") \
     OP(DELETE,         "delete",         BASIC,    GONE,    TIME_CPU,        0, \
        "The delete call, on a stopped container") \
-    OP(SANDBOX_DELETE, "sandbox_delete", BASIC,    UNKNOWN, TIME,            OP_IS_RARE, \
+    OP(SANDBOX_DELETE, "sandbox_delete", BASIC,    UNKNOWN, TIME_CPU,        OP_IS_RARE, \
        "Stop and remove the pod's sandbox (CRI)") \
     SUM(TOTAL,         "total",                             TIME_CPU_MEMORY, \
         "create + start + kill + delete, and over CRI the two sandbox phases") \

@@ -5,6 +5,7 @@
 
 #include "common/cgroup_members.h"
 #include "driver/container.h"
+#include "host/systemd.h"
 
 /* Each counter's JSON key in a resource profile. A counter without a key is left out. */
 static const char *const keys[COUNTER_COUNT] = {
@@ -22,13 +23,57 @@ static const char *const keys[COUNTER_COUNT] = {
 
 uint64_t usage_counter(const struct container *container, enum counter counter)
 {
-    return cgroup_counter(container->layout, container->cgroup, counter);
+    uint64_t value = cgroup_counter(container->layout, container->cgroup, counter);
+
+    /* systemd removes a scope once an OOM kill has emptied it. The slice above it has the count. */
+    if (value == COUNTER_UNKNOWN && counter == COUNTER_OOM_KILLS && container->uses_systemd)
+        return cgroup_counter(container->layout, container->bill.ours, counter);
+    return value;
 }
 
 int usage_billed(const struct container *container, enum counter counter, uint64_t *sum,
                  struct error *err)
 {
     return cgroup_bill_read(&container->bill, container->layout, counter, sum, err);
+}
+
+int usage_read_parts(const struct container *container, struct usage_parts *parts,
+                     struct error *err)
+{
+    *parts = (struct usage_parts){0};
+    for (enum usage_part part = 0; part < PART_COUNT; part++)
+        parts->cpu_ns[part] = parts->memory_bytes[part] = COUNTER_UNKNOWN;
+    if (container->uses_systemd) {
+        AUTO_FREE char *manager =
+            xasprintf("%s/init.scope", systemd_cgroup(container->workspace->systemd));
+        parts->cpu_ns[PART_SYSTEMD] = cgroup_counter(container->layout, manager, COUNTER_CPU);
+    }
+    if (container->driver->read_usage)
+        return container->driver->read_usage(container, parts, err);
+    return usage_billed(container, COUNTER_CPU, &parts->total_cpu_ns, err);
+}
+
+/* Counters that are read one after another can disagree slightly, so this stops at 0. */
+static uint64_t difference(uint64_t from, uint64_t less)
+{
+    if (from == COUNTER_UNKNOWN || less == COUNTER_UNKNOWN)
+        return COUNTER_UNKNOWN;
+    return from > less ? from - less : 0;
+}
+
+struct usage_parts usage_parts_between(const struct usage_parts *before,
+                                       const struct usage_parts *after)
+{
+    struct usage_parts used = *after;
+    uint64_t *cpu_ns = used.cpu_ns;
+
+    used.total_cpu_ns = difference(after->total_cpu_ns, before->total_cpu_ns);
+    for (enum usage_part part = 0; part < PART_COUNT; part++)
+        cpu_ns[part] = difference(after->cpu_ns[part], before->cpu_ns[part]);
+    /* The shim and the runtime's calls come and go within a phase, so they get what remains. */
+    cpu_ns[PART_SHIM] =
+        difference(difference(used.total_cpu_ns, cpu_ns[PART_DAEMON]), cpu_ns[PART_CONTAINER]);
+    return used;
 }
 
 struct usage usage_read(const struct container *container)

@@ -5,6 +5,7 @@
 
 #include "common/cgroup_counters.h"
 #include "common/file.h"
+#include "host/slices.h"
 #include "host/sweep.h"
 #include "util/quantity.h"
 
@@ -50,6 +51,13 @@ static int open_join_fds(struct container_cgroups *cgroups, const char *cgroup,
     return 0;
 }
 
+static const char *serial_of(const char *id)
+{
+    const char *dash = strrchr(id, '-');
+
+    return dash ? dash + 1 : id;
+}
+
 int container_cgroups_open(struct container_cgroups *cgroups, const struct workspace *workspace,
                            const char *id, struct error *err)
 {
@@ -57,8 +65,7 @@ int container_cgroups_open(struct container_cgroups *cgroups, const struct works
     if (!workspace->cgroup)
         return 0;
 
-    const char *serial = strrchr(id, '-');
-    cgroups->parent = xasprintf("%s/%s", workspace->cgroup, serial ? serial + 1 : id);
+    cgroups->parent = xasprintf("%s/%s", workspace->cgroup, serial_of(id));
     cgroups->container = xasprintf("%s/%s", cgroups->parent, id);
     cgroups->runtime = xasprintf("%s/runtime", cgroups->parent);
 
@@ -69,6 +76,18 @@ int container_cgroups_open(struct container_cgroups *cgroups, const struct works
     cgroup_delegate(cgroups->layout, cgroups->parent);
     return open_join_fds(cgroups, cgroups->runtime,
                          (const char *const[]){"cpuacct", "memory", "pids", NULL}, err);
+}
+
+int container_cgroups_open_slices(struct container_cgroups *cgroups,
+                                  const struct workspace *workspace, const char *id,
+                                  const char *cpus, struct error *err)
+{
+    *cgroups = (struct container_cgroups){
+        .layout = &workspace->layout, .systemd = workspace->systemd, .dir_fd = -1};
+    if (slice_start(workspace, serial_of(id), cpus, &cgroups->parent, &cgroups->runtime, err) < 0)
+        return error_code(err);
+    cgroups->container = xasprintf("%s:" SCOPE_PREFIX ":%s", basename(cgroups->parent), id);
+    return open_join_fds(cgroups, cgroups->runtime, NULL, err);
 }
 
 bool container_cgroups_pin(struct container_cgroups *cgroups, const char *cpus)
@@ -131,7 +150,8 @@ int container_cgroups_close(struct container_cgroups *cgroups, struct error *err
         return 0;
 
     close_join_fds(cgroups);
-    int r = cgroup_sweep(cgroups->layout, cgroups->parent, err);
+    int r = cgroups->systemd ? slice_remove(cgroups->systemd, cgroups->layout, cgroups->parent, err)
+                             : cgroup_sweep(cgroups->layout, cgroups->parent, err);
     remove_unified_dirs(cgroups);
     free(cgroups->parent);
     free(cgroups->container);

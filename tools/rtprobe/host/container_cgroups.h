@@ -9,11 +9,14 @@
 
 #include "host/workspace.h"
 
+#define SCOPE_PREFIX "oci" /* a container's scope is PREFIX-ID.scope */
+
 struct container_cgroups {
     const struct cgroup_layout *layout;
     char *parent; /* all three paths are NULL if the run has no cgroup */
     char *runtime;
     char *container;
+    struct systemd *systemd; /* if PARENT is a slice; otherwise NULL */
     /* The descriptors through which a new child joins its cgroup. */
     int dir_fd;                           /* v2 */
     int task_fds[CGROUP_MAX_HIERARCHIES]; /* v1 */
@@ -23,6 +26,14 @@ struct container_cgroups {
 /* Makes PARENT/runtime. Call container_cgroups_close() whether or not it succeeds. */
 int container_cgroups_open(struct container_cgroups *cgroups, const struct workspace *workspace,
                            const char *id, struct error *err);
+
+/*
+ * The same for systemd's cgroup driver, after slices_enter(). PARENT and the runtime's cgroup are
+ * slices, and `container` is "SLICE:PREFIX:ID", which asks a runtime for a scope in PARENT.
+ */
+int container_cgroups_open_slices(struct container_cgroups *cgroups,
+                                  const struct workspace *workspace, const char *id,
+                                  const char *cpus, struct error *err);
 
 /* Restricts PARENT to a list of CPUs. Returns false if we have no cpuset controller. */
 bool container_cgroups_pin(struct container_cgroups *cgroups, const char *cpus);

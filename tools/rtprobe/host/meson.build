@@ -9,7 +9,9 @@ rtprobe_sources += files(
   'page_cache.c',
   'rootfs.c',
   'run_cgroup.c',
+  'slices.c',
   'sweep.c',
+  'systemd.c',
   'userland.c',
   'workspace.c',
 )

@@ -15,8 +15,8 @@
 #define STALLED_NS (1900 * NS_PER_MS) /* just below the time that process_kill_all() waits */
 
 /*
- * Whether this is a run's cgroup, or one that a runtime named after a container's ID, such as
- * "crun-ID.scope".
+ * Whether this is a run's cgroup or slice, or one that a runtime named after a container's ID, such
+ * as "crun-ID.scope".
  */
 static bool has_our_name(const char *cgroup)
 {
@@ -25,7 +25,8 @@ static bool has_our_name(const char *cgroup)
 
     if (name)
         sscanf(name, "rtprobe-%*12[0-9a-f]-%*8[0-9a-f]%n", &length);
-    return strstr(cgroup, "/rtprobe-") || length == CONTAINER_ID_LENGTH;
+    return strstr(cgroup, "/rtprobe-") || strstr(cgroup, "/rtprobe_") ||
+           length == CONTAINER_ID_LENGTH;
 }
 
 int cgroup_sweep(const struct cgroup_layout *layout, const char *cgroup, struct error *err)

@@ -9,6 +9,7 @@
 
 #include "common/file.h"
 #include "host/mounts.h"
+#include "host/systemd.h"
 #include "util/message.h"
 
 static void clean_up_killed_runs(void)
@@ -136,6 +137,7 @@ int workspace_close(struct workspace *workspace, struct error *err)
     }
     int r = journal_close(&workspace->journal, err);
 
+    systemd_close(workspace->systemd);
     free(workspace->work_dir);
     free(workspace->state_dir);
     free(workspace->rootfs);

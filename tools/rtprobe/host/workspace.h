@@ -18,6 +18,7 @@ struct workspace {
     struct cgroup_layout layout;
     char *cgroup; /* NULL if we are not allowed to create one */
     char *no_cgroup_why;
+    struct systemd *systemd; /* NULL unless the run has slices: see host/slices.h */
     struct journal journal;
     unsigned next_serial;
     size_t live_containers;

@@ -1,7 +1,9 @@
 #include "run/session.h"
 
+#include "driver/known_runtimes.h"
 #include "host/describe.h"
 #include "host/rootfs.h"
+#include "host/slices.h"
 #include "image/image.h"
 #include "run/plan_check.h"
 #include "util/message.h"
@@ -81,6 +83,23 @@ static void open_targets(struct session *session, const struct plan *plan)
     }
 }
 
+/*
+ * Entering the slices may give a run without root its cgroup. Do it before any target is opened, so
+ * that all get the same conditions. The target that needs the slices reports a failure.
+ */
+static void enter_slices_if_needed(struct session *session, const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->runtimes.count; i++) {
+        struct target_spec spec = {0};
+        struct error ignored;
+
+        if (target_spec_parse(plan->runtimes.items[i], &spec, &ignored) == 0 && !spec.engine &&
+            flags_select_systemd(&spec.flags))
+            slices_enter(&session->workspace, &ignored);
+        target_spec_clear(&spec);
+    }
+}
+
 static int fill_rootfs(struct session *session, const struct plan *plan, struct error *err)
 {
     if (plan->image && image_is_file(plan->image) &&
@@ -115,6 +134,7 @@ int session_open(struct session *session, const struct plan *plan, struct result
     stop_catch_signals();
     if (workspace_open(&session->workspace, err) < 0)
         return error_code(err);
+    enter_slices_if_needed(session, plan);
     if (plan_run_settings(plan, &session->settings, err) < 0)
         return error_code(err);
 

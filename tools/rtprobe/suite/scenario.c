@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "driver/payload.h"
-#include "driver/usage.h"
 #include "util/stop.h"
 
 /* A scenario in progress. */
@@ -11,7 +10,7 @@ struct runner {
     struct session *session;
     struct scenario *scenario;
     struct container *container;
-    uint64_t cpu_so_far_ns;
+    struct usage_parts so_far;
 };
 
 unsigned scenario_ops(enum scenario_kind kind, const struct target *target)
@@ -24,13 +23,12 @@ unsigned scenario_ops(enum scenario_kind kind, const struct target *target)
     return ops & target->ops & ~target->idle_ops;
 }
 
-static uint64_t cpu_since_last_reading(struct runner *runner)
+static struct usage_parts cpu_since_last_reading(struct runner *runner)
 {
-    uint64_t before_ns = runner->cpu_so_far_ns;
+    struct usage_parts before = runner->so_far;
 
-    usage_billed(runner->container, COUNTER_CPU, &runner->cpu_so_far_ns,
-                 &runner->scenario->no_cpu_why);
-    return runner->cpu_so_far_ns - before_ns;
+    usage_read_parts(runner->container, &runner->so_far, &runner->scenario->no_cpu_why);
+    return usage_parts_between(&before, &runner->so_far);
 }
 
 /*

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "driver/container.h"
+#include "driver/usage.h"
 #include "host/page_cache.h"
 #include "suite/session.h"
 
 struct phase {
     bool done;
     uint64_t begin_ns, end_ns;
-    uint64_t cpu_ns;            /* valid unless the scenario's `no_cpu_why` is set */
+    struct usage_parts used;    /* valid unless the scenario's `no_cpu_why` is set */
     uint64_t peak_memory_bytes; /* since the scenario began; 0 if not measured */
 };
 

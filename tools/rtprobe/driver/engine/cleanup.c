@@ -39,8 +39,11 @@ static void remove_unified_cgroup(const struct engine *engine, const char *cgrou
     AUTO_FREE char *path =
         xasprintf("/proc/%d/root" CGROUP_ROOT "/unified%s", engine->pid, cgroup ? cgroup : "");
 
-    if (strstr(path, "/rtprobe-"))
+    /* The engine's cgroup, and then the run's, which stays while another engine has one in it. */
+    for (int level = 0; level < 2 && text_starts_with(basename(path), "rtprobe-"); level++) {
         rmdir(path);
+        *strrchr(path, '/') = '\0';
+    }
 }
 
 /* An entry with no endpoint means that the run started its own Podman service, now gone. */

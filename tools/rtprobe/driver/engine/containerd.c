@@ -62,7 +62,7 @@ static int resolve_runtime(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
 
-    engine->cgroup_parent = engine_cgroup_parent(engine);
+    engine_choose_cgroup_parent(engine, false);
     json_set_text(engine->info, "storage_driver", SNAPSHOTTER);
     json_set_text(engine->info, "network", "none");
     if (runtime_is_shim(engine->runtime))

@@ -123,8 +123,10 @@ static int read_handler(struct engine *engine, const Cri__Status *status, struct
         return 0;
     json_set_text(engine->info, "shim", shim);
     engine->guest_kernel = known_runtime_named(shim)->own_kernel;
-    engine->cgroup_parent =
-        json_get_bool(options, "SystemdCgroup") ? "system.slice" : engine_cgroup_parent(engine);
+    bool systemd = json_object_get_boolean(json_get(options, "SystemdCgroup", json_type_boolean));
+    engine_choose_cgroup_parent(engine, systemd);
+    if (systemd && !engine->cgroup_parent)
+        engine->cgroup_parent = "system.slice";
     if (!shim_is_generic(shim))
         return 0;
     engine->runtime_path = xstrdup(program && *program ? program : GENERIC_SHIM_DEFAULT_RUNTIME);

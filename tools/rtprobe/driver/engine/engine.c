@@ -58,6 +58,8 @@ void engine_clear(struct engine *engine)
         grpc_close(engine->idle[i].grpc);
     }
     subreaper_stop(&engine->service);
+    meter_clear(&engine->meter);
+    free(engine->containerd_socket);
     free(engine->idle);
     free(engine->endpoint);
     free(engine->owner);
@@ -150,15 +152,6 @@ int engine_lacks_runtime(struct call *call, const char *how, struct error *err)
                      call->engine->version, call->engine->runtime, known, how);
 }
 
-const char *engine_cgroup_parent(const struct engine *engine)
-{
-    if (engine->daemon.subreaper.pid)
-        return engine->daemon.cgroups.container;
-    return geteuid() == 0 && process_shares_namespace(engine->pid, "cgroup")
-               ? engine->workspace->cgroup
-               : NULL;
-}
-
 int engine_check_alive(const struct engine *engine, struct error *err)
 {
     return subreaper_check(engine->service.pid ? &engine->service : &engine->daemon.subreaper, err);
@@ -229,13 +222,10 @@ static int connect_user_daemon(struct call *call, struct error *err)
  */
 static void record_pinning(const struct engine *engine, json_object *info)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/comm", engine->pid);
-    AUTO_FREE char *name = NULL;
-    struct error ignored;
     cpu_set_t set;
 
-    if (!engine->pid || file_read(path, 64, &name, NULL, &ignored) < 0 ||
-        strcmp(name, "systemd\n") == 0 || sched_getaffinity(engine->pid, sizeof(set), &set) < 0) {
+    if (!engine->pid || process_is_named(engine->pid, "systemd") ||
+        sched_getaffinity(engine->pid, sizeof(set), &set) < 0) {
         json_set(info, "daemon_pinned", NULL);
         return;
     }
@@ -272,6 +262,7 @@ static void describe(const struct engine *engine, struct target *target)
         target->ops |= api->steps[op] || op == OP_RUN ? OP_BIT(op) : 0;
     target->cannot[OP_PAUSE] = target->cannot[OP_RESUME] = api->cannot_pause;
     target->abilities = CAN_CHANGE_ROOT | CAN_LIMIT | CAN_MOUNT | api->abilities;
+    target->uses_systemd = engine->uses_slice;
     target->guest_kernel =
         engine->guest_kernel || known_runtime_named(target->spec.runtime)->own_kernel ||
         (engine->runtime_path && known_runtime_named(engine->runtime_path)->own_kernel);
@@ -318,6 +309,7 @@ int engine_open(struct target *target, struct error *err)
     if ((is_private ? connect_private_daemon : connect_user_daemon)(&call, err) < 0 ||
         api->resolve_runtime(&call, err) < 0)
         return error_code(err);
+    engine_start_meter(engine);
     describe(engine, target);
     return 0;
 }

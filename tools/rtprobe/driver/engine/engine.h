@@ -8,6 +8,7 @@
 #include "driver/driver.h"
 #include "driver/engine/grpc.h"
 #include "driver/engine/http.h"
+#include "driver/engine/meter.h"
 #include "driver/engine/relay.h"
 #include "driver/engine/runtime_name.h"
 #include "driver/engine/subreaper.h"
@@ -52,10 +53,13 @@ struct engine {
     pid_t pid;                /* of the daemon; 0 if unknown */
     struct daemon daemon;     /* with --private-daemon */
     struct subreaper service; /* a Podman service that we started on the user's storage */
+    char *containerd_socket;  /* Docker: where its containerd listens, if it tells us */
+    struct meter meter;
 
     char *runtime;             /* the engine's name for the runtime */
     char *runtime_path;        /* the runtime's executable; NULL if unknown */
     const char *cgroup_parent; /* NULL for the engine's choice */
+    bool uses_slice;           /* that parent is a slice of ours */
     bool pod_network;          /* CRI: pods get a network of their own */
     struct strings flags;      /* the flags that the engine passes to the runtime */
     bool guest_kernel;
@@ -84,7 +88,7 @@ struct engine_container {
     char *id;                   /* the engine's ID for it, once known */
     char *pod_id;
     int stream_fds[3]; /* what the relay reads and writes */
-    bool exists, image_exists;
+    bool exists, was_deleted, image_exists;
     _Atomic unsigned exec_count;
 };
 
@@ -155,11 +159,6 @@ int engine_connect_when_ready(struct call *call, struct error *err);
 int engine_make_ready(struct engine *engine, struct error *err);
 /* The name of the image that we make. The caller frees it. */
 char *engine_image_name(const struct engine *engine);
-/*
- * The parent for a container's cgroup under the cgroupfs driver. NULL if the engine cannot use our
- * cgroup.
- */
-const char *engine_cgroup_parent(const struct engine *engine);
 /* Fails if a daemon that we started has died. */
 int engine_check_alive(const struct engine *engine, struct error *err);
 /* Fails with a message that lists the engine's runtimes and says `how` to add the missing one. */
@@ -178,6 +177,11 @@ void call_end(struct call *call);
  * the container's output.
  */
 void call_emit(void *context, bool is_stdout, const char *bytes, size_t length);
+
+/* cgroups.c. The first sets `cgroup_parent`, if we can make one for that cgroup driver. */
+void engine_choose_cgroup_parent(struct engine *engine, bool systemd);
+void engine_start_meter(struct engine *engine);
+int engine_read_usage(const struct container *base, struct usage_parts *parts, struct error *err);
 
 /* cleanup.c: adds the entry that removes our objects from the daemon when the run ends. */
 int engine_add_to_journal(struct engine *engine, struct error *err);
@@ -247,6 +251,7 @@ void engine_cancel(struct operation *operation);
         .begin = engine_begin,                                                                     \
         .advance = engine_advance,                                                                 \
         .cancel = engine_cancel,                                                                   \
+        .read_usage = engine_read_usage,                                                           \
     }
 
 static inline int call_grpc(struct call *call, const char *method, const void *request,

@@ -1,4 +1,5 @@
 rtprobe_sources += files(
+  'cgroups.c',
   'cleanup.c',
   'containerd.c',
   'containerd_store.c',
@@ -14,6 +15,7 @@ rtprobe_sources += files(
   'grpc.c',
   'http.c',
   'image_pack.c',
+  'meter.c',
   'operation.c',
   'podman.c',
   'podman_service.c',

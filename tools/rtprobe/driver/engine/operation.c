@@ -56,10 +56,13 @@ static int timed_step(struct job *job, enum op op)
 
 static int inspect(struct job *job)
 {
-    const struct engine *engine = job->call.engine;
+    struct engine *engine = job->call.engine;
     struct container_status *status = &job->status;
+    uint64_t before_ns = meter_daemon_cpu_ns(&engine->meter);
 
     int r = engine->api->inspect(&job->call, status, &job->err);
+    uint64_t after_ns = meter_daemon_cpu_ns(&engine->meter);
+    engine->meter.excluded_ns += after_ns > before_ns ? after_ns - before_ns : 0;
     if (r == -ENOENT)
         status->state = CONTAINER_GONE;
     else if (r < 0)
@@ -220,6 +223,9 @@ static void take_results(const struct job *job, struct operation *operation)
     if (job->status.pid > 0 && !container->base->pid && container->id && engine->pid &&
         job->op != OP_RUN)
         track_process(container, job->status.pid);
+    if (job->op == OP_START && container->base->pid)
+        meter_confirm(&engine->meter, container->base->pid);
+    container->was_deleted |= op_table[job->op].state_after == CONTAINER_GONE;
     if (*job->status.runtime && !engine->confirmed) {
         json_set_text(engine->info, "confirmed_runtime", job->status.runtime);
         engine->confirmed = true;

@@ -129,6 +129,15 @@ int podman_start_service(struct engine *engine, struct error *err)
     json_set_text(entry, "socket", spec.processes[0].socket);
     if (journal_add(&workspace->journal, &podman_service_journal_kind, entry, err) < 0)
         return error_code(err);
+    /*
+     * A cgroup of its own lets us count its CPU time. Without root it gets none, since removing the
+     * cgroup could kill the process that keeps the namespaces of all the user's containers.
+     */
+    if (!workspace->rootless) {
+        spec.cgroups = &engine->daemon.cgroups;
+        if (container_cgroups_open(&engine->daemon.cgroups, workspace, engine->owner, err) < 0)
+            return error_code(err);
+    }
     return fork_service(engine, &spec, storage, err);
 }
 

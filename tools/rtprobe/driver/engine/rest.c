@@ -130,14 +130,17 @@ int rest_resolve_runtime(struct call *call, bool *registered, struct error *err)
     json_object *runtime =
         json_get(json_get(info, "Runtimes", json_type_object), engine->runtime, json_type_object);
     const char *path = json_get_text(runtime, "path");
+    const char *containerd =
+        json_get_text(json_get(info, "Containerd", json_type_object), "Address");
     const char *cgroup_driver = json_get_text(info, "CgroupDriver");
 
     *registered = runtime;
     if (engine->runtime[0] == '/')
         path = engine->runtime;
     engine->runtime_path = path && *path ? xstrdup(path) : NULL;
-    if (cgroup_driver && strcmp(cgroup_driver, "cgroupfs") == 0)
-        engine->cgroup_parent = engine_cgroup_parent(engine);
+    if (cgroup_driver && strcmp(cgroup_driver, "none") != 0)
+        engine_choose_cgroup_parent(engine, strcmp(cgroup_driver, "systemd") == 0);
+    engine->containerd_socket = containerd ? xstrdup(containerd) : NULL;
     json_set_text(record, "api_version", engine->prefix + strlen("/v"));
     json_set_text(record, "storage_driver", json_get_text(info, "Driver"));
     json_set_text(record, "cgroup_driver", cgroup_driver);

@@ -1,5 +1,7 @@
 #include "suite/lifecycle/metrics.h"
 
+#include <string.h>
+
 /* How the samples of a metric are computed from a scenario. */
 struct source {
     enum op op; /* the metric's phase; for a sum of phases, one that must have run */
@@ -8,12 +10,31 @@ struct source {
         SUM_READY,
         SUM_TOTAL,
     } phases;
-    enum {
+    enum quantity {
         WALL_TIME,
         CPU_TIME,
         PEAK_MEMORY,
     } quantity;
 };
+
+/* A phase that has a CPU time also has these. Memory is given only for `start`. */
+/* clang-format off */
+#define PARTS(PART) \
+    PART("cpu.daemon", "ns", CPU_TIME, PART_DAEMON, \
+         "The part of a phase's CPU time that an engine's daemons used") \
+    PART("cpu.runtime", "ns", CPU_TIME, PART_SHIM, \
+         "The part that an engine's shim and the runtime's calls used") \
+    PART("cpu.container", "ns", CPU_TIME, PART_CONTAINER, \
+         "The part that was used in the cgroup of an engine's container") \
+    PART("systemd_cpu", "ns", CPU_TIME, PART_SYSTEMD, \
+         "With systemd's cgroup driver: systemd's own CPU time, which .cpu leaves out") \
+    PART("memory.daemon", "B", PEAK_MEMORY, PART_DAEMON, \
+         "Private memory of an engine's daemons after start") \
+    PART("memory.shim", "B", PEAK_MEMORY, PART_SHIM, \
+         "Private memory of an engine's shim after start") \
+    PART("memory.container", "B", PEAK_MEMORY, PART_CONTAINER, \
+         "Peak memory of the cgroup of an engine's container, up to the end of start")
+/* clang-format on */
 
 /* These expand a row of the table of operations to one METRIC() for each of its metrics. */
 #define METRICS_NONE(...)
@@ -21,7 +42,7 @@ struct source {
     METRIC(name, "ns", summary, per_engine, __VA_ARGS__, WALL_TIME)
 #define METRICS_TIME_CPU(name, summary, per_engine, ...)                                           \
     METRICS_TIME(name, summary, per_engine, __VA_ARGS__)                                           \
-    METRIC(name ".cpu", "ns", "CPU time of the runtime and its helpers for " name, true,           \
+    METRIC(name ".cpu", "ns", "CPU time of the runtime and its helpers for " name, per_engine,     \
            __VA_ARGS__, CPU_TIME)
 #define METRICS_TIME_CPU_MEMORY(name, summary, per_engine, ...)                                    \
     METRICS_TIME_CPU(name, summary, per_engine, __VA_ARGS__)                                       \
@@ -34,8 +55,11 @@ struct source {
 
 #define METRIC(name, unit, summary, per_engine, ...)                                               \
     {"lifecycle." name, unit, BETTER_LOWER, summary, per_engine},
+#define PART_METRIC(suffix, unit, quantity, part, summary)                                         \
+    {"lifecycle.*." suffix, unit, BETTER_LOWER, summary, true},
 const struct metric lifecycle_metrics[] = {
-    OP_TABLE(PHASE_METRICS, SUM_METRICS) /* and the metrics that vary.c derives from these: */
+    OP_TABLE(PHASE_METRICS, SUM_METRICS) /* the parts of these: */
+    PARTS(PART_METRIC)                   /* and the metrics that vary.c derives: */
     {"lifecycle.*.price", "ns", BETTER_LOWER,
      "With --vary: the phase's time with a feature on, minus its time with the feature off"},
     {0},
@@ -45,6 +69,38 @@ const struct metric lifecycle_metrics[] = {
 /* sources[i] belongs to lifecycle_metrics[i]. */
 #define METRIC(name, unit, summary, per_engine, ...) {__VA_ARGS__},
 static const struct source sources[] = {OP_TABLE(PHASE_METRICS, SUM_METRICS)};
+
+/* parts[i] belongs to part_metrics[i]. */
+#define PART_ROW(suffix, unit, quantity, part, summary) {suffix, quantity, part},
+static const struct part {
+    const char *suffix;
+    enum quantity quantity;
+    enum usage_part part;
+} parts[] = {PARTS(PART_ROW)};
+static const struct metric *const part_metrics = lifecycle_metrics + ARRAY_SIZE(sources);
+
+/* The name of a part of lifecycle_metrics[i], or NULL if it has none. The caller frees it. */
+static char *part_name(size_t i, const struct part *part)
+{
+    const struct source *source = &sources[i];
+    const char *name = lifecycle_metrics[i].name;
+    bool is_start = source->op == OP_START && source->phases == ONE_PHASE;
+
+    if (source->quantity != CPU_TIME || (part->quantity == PEAK_MEMORY && !is_start))
+        return NULL;
+    return xasprintf("%.*s.%s", (int)(strrchr(name, '.') - name), name, part->suffix);
+}
+
+static bool is_wanted(const struct recorder *recorder, size_t i)
+{
+    for (const struct part *part = parts; part < parts + ARRAY_SIZE(parts); part++) {
+        AUTO_FREE char *name = part_name(i, part);
+
+        if (name && recorder_wants(recorder, name))
+            return true;
+    }
+    return recorder_wants(recorder, lifecycle_metrics[i].name);
+}
 
 bool lifecycle_has_price(const struct metric *metric)
 {
@@ -58,8 +114,7 @@ unsigned lifecycle_wanted_ops(const struct recorder *recorder, enum scenario_kin
     unsigned ops = 0;
 
     for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-        if (op_table[sources[i].op].scenario == kind &&
-            recorder_wants(recorder, lifecycle_metrics[i].name))
+        if (op_table[sources[i].op].scenario == kind && is_wanted(recorder, i))
             ops |= OP_BIT(sources[i].op);
     return ops;
 }
@@ -78,7 +133,8 @@ static double value_of(const struct scenario *scenario, const struct source *sou
         if (source->quantity == PEAK_MEMORY)
             value = phase->peak_memory_bytes > value ? phase->peak_memory_bytes : value;
         else
-            value += source->quantity == CPU_TIME ? phase->cpu_ns : phase->end_ns - phase->begin_ns;
+            value += source->quantity == CPU_TIME ? phase->used.total_cpu_ns
+                                                  : phase->end_ns - phase->begin_ns;
     }
     return (double)value;
 }
@@ -101,11 +157,62 @@ static const char *reason_to_skip(const struct target *target, const struct scen
         return "it needs rtprobe's payload, but the bundle runs its own program";
     if (source->quantity == WALL_TIME)
         return NULL;
-    if (!target_can(target, CAN_TRACK_RUNTIME))
-        return "an engine's daemon runs the runtime, outside rtprobe's cgroups";
-    return !target->workspace->cgroup ? target->workspace->no_cgroup_why
-           : unmeasured->code         ? unmeasured->message
-                                      : NULL;
+    if (!target_can(target, CAN_TRACK_RUNTIME) && source->quantity == PEAK_MEMORY)
+        return "an engine's cgroups outlive a container, and so do their peaks; see "
+               "lifecycle.start.memory.*";
+    if (target_can(target, CAN_TRACK_RUNTIME) && !target->workspace->cgroup)
+        return target->workspace->no_cgroup_why;
+    return unmeasured->code ? unmeasured->message : NULL;
+}
+
+/* Returns COUNTER_UNKNOWN if the target has no such part. */
+static uint64_t part_value(const struct scenario *scenario, const struct source *source,
+                           const struct part *part)
+{
+    uint64_t sum_ns = 0;
+
+    if (part->quantity == PEAK_MEMORY)
+        return scenario->phases[source->op].used.memory_bytes[part->part];
+    for (size_t op = 0; op < OP_COUNT; op++) {
+        const struct phase *phase = &scenario->phases[op];
+
+        if (!phase->done || (op != source->op && source->phases != SUM_TOTAL))
+            continue;
+        if (phase->used.cpu_ns[part->part] == COUNTER_UNKNOWN)
+            return COUNTER_UNKNOWN;
+        sum_ns += phase->used.cpu_ns[part->part];
+    }
+    return sum_ns;
+}
+
+/* `reason` says why the whole was skipped, or is NULL. */
+static void record_parts(struct trial *trial, const struct scenario *scenario, size_t i,
+                         const char *reason)
+{
+    bool mixed = false;
+
+    for (size_t op = 0; op < OP_COUNT; op++)
+        mixed = mixed || scenario->phases[op].used.shim_with_container;
+    for (size_t j = 0; j < ARRAY_SIZE(parts); j++) {
+        const struct part *part = &parts[j];
+        AUTO_FREE char *name = part_name(i, part);
+        struct metric metric = part_metrics[j];
+
+        if (!(metric.name = name))
+            continue;
+        uint64_t value = part_value(scenario, &sources[i], part);
+        if (reason) {
+            /* The skip of the whole covers its parts, unless --filter hides it. */
+            if (!recorder_wants(trial->recorder, lifecycle_metrics[i].name))
+                trial_skip(trial, &metric, reason);
+        } else if (mixed && part->quantity == CPU_TIME &&
+                   (part->part == PART_SHIM || part->part == PART_CONTAINER)) {
+            trial_skip(trial, &metric,
+                       "this engine puts its shim and the container below one parent cgroup");
+        } else if (value != COUNTER_UNKNOWN) {
+            trial_record(trial, &metric, (double)value);
+        }
+    }
 }
 
 void lifecycle_record(struct trial *trial, const struct scenario *scenario, bool failed,
@@ -123,11 +230,15 @@ void lifecycle_record(struct trial *trial, const struct scenario *scenario, bool
             continue;
 
         const char *reason = reason_to_skip(target, scenario, source, ruled_out);
+        bool measured =
+            scenario->phases[source->op].done && !(failed && source->phases == SUM_TOTAL);
         if (reason)
             trial_skip(trial, metric, reason);
-        else if (scenario->phases[source->op].done && !(failed && source->phases == SUM_TOTAL))
+        else if (measured)
             trial_record(trial, metric, value_of(scenario, source));
         else if (failed)
             trial_count_failure(trial, metric);
+        if (reason || measured)
+            record_parts(trial, scenario, i, reason);
     }
 }
