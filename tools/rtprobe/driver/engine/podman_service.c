@@ -143,7 +143,7 @@ int podman_start_service(struct engine *engine, struct error *err)
 
 int podman_restart_service(struct engine *engine, json_object *storage, struct error *err)
 {
-    AUTO_SUBREAPER_SPEC struct subreaper_spec spec = {0};
+    AUTO_SUBREAPER_SPEC struct subreaper_spec spec = {.for_clean_up = true};
     AUTO_FREE char *dir = xasprintf("%s/rtprobe-podman-XXXXXX", journal_dir());
 
     if (!mkdtemp(dir))

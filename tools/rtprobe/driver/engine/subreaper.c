@@ -31,7 +31,8 @@ static int check_process(int pidfd, int log_fd, struct error *err)
     return error_set(err, ECONNRESET, "the daemon died; its log ends with: %s", line);
 }
 
-static int await_socket(int pidfd, int log_fd, const char *socket, struct error *err)
+static int await_socket(int pidfd, int log_fd, const char *socket, bool heeds_stop,
+                        struct error *err)
 {
     uint64_t deadline_ns = nsi_clock_now_ns() + STARTUP_SECONDS * NS_PER_S;
 
@@ -40,7 +41,9 @@ static int await_socket(int pidfd, int log_fd, const char *socket, struct error 
             return error_code(err);
         if (nsi_clock_now_ns() > deadline_ns)
             return error_set(err, ETIMEDOUT, "the daemon made no socket in %d s", STARTUP_SECONDS);
-        if (sleep_for(5 * NS_PER_MS) < 0)
+
+        const struct deadline pause = {nsi_clock_now_ns() + 5 * NS_PER_MS, -1, heeds_stop};
+        if (deadline_wait(&pause, -1, 0) == -ECANCELED)
             return error_set(err, ECANCELED, "interrupted");
     }
     return 0;
@@ -75,7 +78,7 @@ static int spawn_process(const struct subreaper_spec *spec, const struct daemon_
         child->pid = 0;
         return error_set(err, -r, "cannot run %s: %s", spawn.path, strerror(-r));
     }
-    return await_socket(child->pidfd, log_fd, process->socket, err);
+    return await_socket(child->pidfd, log_fd, process->socket, !spec->for_clean_up, err);
 }
 
 void subreaper_end_process(int pidfd, int grace_ms)
