@@ -144,6 +144,22 @@ def test_rootless_without_a_cgroup_lists_what_is_ruled_out(probe: Probe) -> None
     assert "without root" in skipped["runsc", "lifecycle.total"]
 
 
+def test_rootless_pinning_outlasts_a_runtime_that_resets_it(probe: Probe) -> None:
+    """As newer runc and crun do. With no cpuset, only the affinity holds the container."""
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("needs two CPUs")
+    require("runc")
+    reset = f"taskset -pc {cpus[0]},{cpus[1]} $$ >/dev/null"
+    resets = wrap_runtime(probe.work.parent / "resets", "runc", create=reset, exec=reset, run=reset)
+    result = run_rootless(probe, "--runtime=builtin", "--runtime", resets, "--cpus", cpus[0],
+                          "--filter", "lifecycle.ready,lifecycle.exec,lifecycle.run")
+
+    assert result["errors"] == [] and series(result, "lifecycle.ready", "resets")["samples"]
+    assert [target.get("affinity_reset") for target in result["targets"]] == [None, True]
+    assert "--cpus does not pin" in result["targets"][1]["differs"]
+
+
 def test_rootless_in_a_cgroup_of_the_users_measures_everything(probe: Probe) -> None:
     require("runc", "crun", "youki")
     if len(probe.cgroups()) == 1:

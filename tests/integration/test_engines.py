@@ -108,6 +108,8 @@ def test_every_phase_runs_on_the_named_runtime(probe: Probe, users: Users, engin
     (target,) = result["targets"]
     assert target["confirmed_runtime"].endswith("spy") and "runc version" in target["version"]
     assert target["network"] == ("pod" if engine == "cri" else "none")
+    assert target.get("builder") == {"docker": "classic", "podman": "buildah"}.get(engine)
+    assert ("not BuildKit" in json.dumps(result.get("notes"))) == (engine == "docker")
     assert target["daemon_pinned"] in (True, False) and not target["private_daemon"]
     assert {"create", "start", "exec", "kill", "delete"} <= set(users.log.read_text().split())
     users.assert_untouched(engine)

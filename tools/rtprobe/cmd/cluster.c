@@ -29,7 +29,7 @@ struct cluster_options {
     /* These are passed to `rtprobe run` on each node. */
     struct strings runtimes, filters;
     uint64_t runs, timeout_ns;
-    char *warmup, *cpus, *seed, *cri_endpoint;
+    char *warmup, *cpus, *seed, *cri_endpoint, *cri_network;
     double scale;
 };
 
@@ -81,6 +81,9 @@ static const struct option_def options[] = {
      "Override the plan's time for one operation", .min = 1e6},
     {"cri-endpoint", OPTION_TEXT, FIELD(cri_endpoint), "SOCKET",
      "The nodes' CRI socket, if it is not in a usual place"},
+    {"cri-network", OPTION_TEXT, FIELD(cri_network), "KIND",
+     "Override the plan's network of cri: pods",
+     .choices = (const char *const[]){"pod", "node", NULL}},
     {"scale", OPTION_NUMBER, FIELD(scale), "FACTOR",
      "Multiply the plan's rounds and amounts of work by this", .min = 1e-6, .max = 1000},
     {0},

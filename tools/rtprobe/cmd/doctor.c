@@ -54,6 +54,8 @@ static enum exit_code run(struct invocation *invocation)
         return command_fail(EXIT_USAGE, &err);
 
     int r = session_open(&session, plan, result, &err);
+    for (size_t i = 0; i < session.target_count; i++)
+        session.targets[i].named = settings->runtimes.count > 0;
     json_object *checks = r == 0 ? json_set(answer, "checks", diagnose(&session)) : NULL;
     session_close(&session);
     if (r < 0)

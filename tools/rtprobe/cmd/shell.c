@@ -6,7 +6,7 @@
 #include "run/shell.h"
 
 struct shell_options {
-    char *runtime, *image, *cpus, *network, *cri_endpoint;
+    char *runtime, *image, *cpus, *network, *cri_endpoint, *cri_network;
     bool nat, private_daemon;
     uint64_t timeout_ns;
 };
@@ -27,6 +27,8 @@ static const struct option_def shell_option_defs[] = {
     {"timeout", OPTION_DURATION, FIELD(timeout_ns), "SECONDS",
      "Time allowed to start or remove the container", "30s", .min = 1e6},
     {"cri-endpoint", OPTION_TEXT, FIELD(cri_endpoint), "SOCKET", "Where a cri: target connects"},
+    {"cri-network", OPTION_TEXT, FIELD(cri_network), "KIND", "The network of a cri: target's pod",
+     .choices = (const char *const[]){"pod", "node", NULL}},
     {"private-daemon", OPTION_FLAG, FIELD(private_daemon), NULL,
      "Give an engine target its own temporary daemon"},
     {0},
@@ -40,6 +42,7 @@ static int fill_plan(struct plan *plan, const struct shell_options *options, str
     plan->image = options->image ? xstrdup(options->image) : NULL;
     plan->cpus = options->cpus ? xstrdup(options->cpus) : NULL;
     plan->cri_endpoint = options->cri_endpoint ? xstrdup(options->cri_endpoint) : NULL;
+    plan->cri_network = options->cri_network ? xstrdup(options->cri_network) : NULL;
     plan->private_daemon = options->private_daemon;
     plan->timeout_ns = options->timeout_ns;
     shell_add_to_plan(plan, options->nat);

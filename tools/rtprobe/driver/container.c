@@ -7,6 +7,7 @@
 #include "common/file.h"
 #include "common/process.h"
 #include "host/mounts.h"
+#include "host/restrictions.h"
 #include "util/message.h"
 #include "util/program.h"
 #include "util/quantity.h"
@@ -39,6 +40,21 @@ const char *target_cannot_run(const struct target *target, const struct containe
     if ((spec->bundle || spec->without || spec->user_namespace) && lacks & CAN_BUNDLE)
         return "this target does not accept an OCI bundle";
     return NULL;
+}
+
+void target_note_affinity_reset(const struct target *target)
+{
+    static const char caveat[] =
+        "it resets the CPU affinity and no cpuset is available, so --cpus does not pin its set-up "
+        "of a container, nor the program of an exec or a run";
+    const char *other = json_get_text(target->info, "differs");
+
+    if (json_get_bool(target->info, "affinity_reset"))
+        return;
+    AUTO_FREE char *differs = xasprintf("%s%s%s", other ? other : "", other ? "; " : "", caveat);
+    json_set_text(target->info, "differs", differs);
+    json_set_bool(target->info, "affinity_reset", true);
+    message("%s: %s (rtprobe doctor has the remedy)", target->spec.label, caveat);
 }
 
 static int prepare(struct target *target, struct container *container, struct error *err)
@@ -140,10 +156,22 @@ char *container_last_words(const struct container *container)
     return last_line_of(container->log_fd);
 }
 
+/* Whether the operation has a runtime that we started make a user namespace. */
+static bool makes_user_namespace(const struct operation *operation)
+{
+    const struct container *container = operation->container;
+
+    return (operation->op == OP_CREATE || operation->op == OP_RUN) &&
+           target_can(container->target, CAN_BUNDLE) &&
+           (container->workspace->rootless || container->spec.user_namespace);
+}
+
 static int name_failure(const struct operation *operation, int r, struct error *err)
 {
     if (r >= 0 || r == -ECANCELED)
         return r;
+    if (r == -EIO && makes_user_namespace(operation))
+        userns_explain_failure(err);
     if (!operation->begin_ns)
         return error_wrap(err, "cannot %s", op_name(operation->op));
     return error_wrap(

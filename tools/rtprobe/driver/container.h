@@ -66,3 +66,6 @@ static inline uint64_t operation_elapsed_ns(const struct operation *operation)
 {
     return operation->end_ns - operation->begin_ns;
 }
+
+/* For drivers: records in the result, and says once, that the runtime undoes our pinning. */
+void target_note_affinity_reset(const struct target *target);

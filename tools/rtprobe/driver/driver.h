@@ -76,6 +76,7 @@ struct driver_settings {
     const char *cpus;
     const char *image_name;   /* an image for an engine to look up; NULL to use our own files */
     const char *cri_endpoint; /* NULL for the default */
+    const char *cri_network;  /* "pod" or "node"; NULL to choose by the daemon's CNI */
     bool private_daemon;
 };
 
@@ -94,8 +95,11 @@ struct target {
     unsigned abilities; /* enum ability */
     /* Why each operation is unsupported; NULL for a generic message. */
     const char *cannot[OP_COUNT];
-    bool guest_kernel; /* the workload runs on a kernel of the runtime's own */
-    bool uses_systemd; /* its containers are scopes in the run's slices */
+    /* What the reader of each operation's figures must know; usually NULL. */
+    const char *caveats[OP_COUNT];
+    const char *missing_image; /* what the first container would pull; NULL for nothing */
+    bool guest_kernel;         /* the workload runs on a kernel of the runtime's own */
+    bool uses_systemd;         /* its containers are scopes in the run's slices */
     json_object *info; /* the target's entry in the result: its version and any unusual set-up */
     void *data;
 };
@@ -130,6 +134,7 @@ struct container {
     char *cgroup;
     struct cgroup_bill bill;
     enum network_stack stack;
+    bool may_run_unpinned; /* nothing could hold the last program started to `spec.limits.cpus` */
     void *data;
 };
 

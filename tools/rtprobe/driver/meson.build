@@ -8,6 +8,7 @@ rtprobe_sources += files(
   'known_runtimes.c',
   'local.c',
   'oci.c',
+  'oci_affinity.c',
   'oci_cgroup.c',
   'oci_target.c',
   'oci_verify.c',

@@ -220,7 +220,10 @@ static int advance(struct operation *operation, uint64_t now_ns, struct error *e
     if (ends && container->exit_status < 0)
         container->exit_status = process_reap(container->pidfd);
     operation->end_ns = now_ns;
-    return verify(operation, err);
+    if (verify(operation, err) < 0)
+        return error_code(err);
+    oci_keep_affinity(container, operation->op);
+    return 0;
 }
 
 /*

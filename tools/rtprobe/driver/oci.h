@@ -43,6 +43,9 @@ int oci_prepare_network(struct container *container, struct workspace *workspace
 /* Appends the runtime's path and global flags, which come before the subcommand. */
 void oci_command(const struct container *container, struct strings *argv);
 
+/* oci_affinity.c: call it after each operation that succeeded. */
+void oci_keep_affinity(struct container *container, enum op op);
+
 /* oci_cgroup.c: sets the container's `cgroup` and `bill`, after `create` and after `run`. */
 int oci_locate(struct container *container, struct error *err);
 void oci_locate_after_run(struct container *container);

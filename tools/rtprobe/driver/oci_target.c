@@ -1,5 +1,7 @@
 /* Finds and identifies a bare runtime, and applies its row in the table of known runtimes. */
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "common/file.h"
 #include "driver/oci.h"
@@ -122,6 +124,12 @@ static bool has_subcommand(const struct target *target, const char *subcommand)
     return program_run(&call, NULL, &ignored) == 0;
 }
 
+/* It is the newest system call that the built-in runtime uses. */
+static bool kernel_has_mount_setattr(void)
+{
+    return syscall(SYS_mount_setattr, -1, "", 0, NULL, 0) == 0 || errno != ENOSYS;
+}
+
 static void apply_quirks(struct target *target)
 {
     const struct oci_target *oci = target->data;
@@ -143,6 +151,8 @@ static void apply_quirks(struct target *target)
         rule_out(target, OP_BIT(OP_UPDATE), known->no_update_why);
     if (known->needs_cgroup_why && !workspace->cgroup)
         rule_out(target, ~0U, known->needs_cgroup_why);
+    if (strcmp(target->spec.runtime, BUILTIN) == 0 && !kernel_has_mount_setattr())
+        rule_out(target, ~0U, "the built-in runtime needs Linux 5.12");
     if (known->needs_root_why && workspace->rootless)
         rule_out(target, ~0U, known->needs_root_why);
 }

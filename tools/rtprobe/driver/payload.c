@@ -39,6 +39,10 @@ static int check_affinity(const struct container *container, const char *digits,
         return 0;
     if (CPU_EQUAL(&wanted, &actual))
         return 0;
+    if (container->may_run_unpinned) {
+        target_note_affinity_reset(container->target);
+        return 0;
+    }
 
     AUTO_FREE char *list = cpus_format(&actual);
     return error_set(err, EIO, "the container was to be pinned to CPUs %s, but runs on %s", asked,

@@ -7,6 +7,7 @@ rtprobe_sources += files(
   'machine.c',
   'mounts.c',
   'page_cache.c',
+  'restrictions.c',
   'rootfs.c',
   'run_cgroup.c',
   'slices.c',

@@ -9,6 +9,7 @@
 
 #include "common/file.h"
 #include "host/mounts.h"
+#include "host/restrictions.h"
 #include "host/systemd.h"
 #include "util/message.h"
 
@@ -81,9 +82,11 @@ int workspace_own_mounts(struct workspace *workspace, struct error *err)
     if (workspace->private_mounts)
         return 0;
     if (workspace->rootless && enter_user_namespace(err) < 0)
-        return error_code(err);
-    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
-        return error_errno(err, "cannot make a mount namespace (it needs CAP_SYS_ADMIN)");
+        return userns_explain_failure(err);
+    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0) {
+        error_format_errno(err, "cannot make a mount namespace (it needs CAP_SYS_ADMIN)");
+        return workspace->rootless ? userns_explain_failure(err) : error_code(err);
+    }
     workspace->private_mounts = true;
     return 0;
 }

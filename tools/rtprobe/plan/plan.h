@@ -16,6 +16,7 @@ struct plan {
     double fail_if_worse; /* a fraction; negative if not given */
     char *image;
     char *cri_endpoint;
+    char *cri_network;
     bool private_daemon;
     struct cell *cells;
     size_t cell_count;

@@ -3,11 +3,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/file.h"
 #include "host/container_cgroups.h"
+#include "host/restrictions.h"
 #include "suite/scenario.h"
 #include "trace/instance.h"
 #include "util/program.h"
 #include "util/stop.h"
+
+#define OLDEST_KERNEL "5.10"
 
 static void add(json_object *checks, const char *subject, const char *status, const char *detail)
 {
@@ -16,6 +20,78 @@ static void add(json_object *checks, const char *subject, const char *status, co
     json_set_text(check, "subject", subject);
     json_set_text(check, "status", status);
     json_set_text(check, "detail", detail);
+}
+
+static void check_kernel(json_object *checks, const char *release)
+{
+    bool too_old = strverscmp(release, OLDEST_KERNEL) < 0;
+    AUTO_FREE char *detail = xasprintf(
+        "%s%s", release, too_old ? "; rtprobe needs Linux " OLDEST_KERNEL " or later" : "");
+
+    add(checks, "kernel", too_old ? "limited" : "ok", detail);
+}
+
+static void check_user_namespaces(json_object *checks)
+{
+    const char *restriction = userns_restriction();
+
+    if (restriction)
+        add(checks, "user namespaces", "limited", restriction);
+}
+
+static void check_selinux(json_object *checks, const struct workspace *workspace)
+{
+    enum selinux_mode mode = selinux_mode();
+    AUTO_FREE char *dir = xasprintf("%s/selinux", workspace->work_dir);
+    struct error err;
+
+    if (mode == SELINUX_PERMISSIVE)
+        add(checks, "SELinux", "ok", "permissive");
+    if (mode != SELINUX_ENFORCING)
+        return;
+    if (directory_make(dir, 0700, &err) < 0 || selinux_share_with_containers(dir, &err) < 0)
+        add(checks, "SELinux", "limited", err.message);
+    else
+        add(checks, "SELinux", "ok", "enforcing; our bind mounts get the label container_file_t");
+}
+
+/* systemd gives a user only some of the controllers: by default, never cpuset. */
+static void check_delegation(json_object *checks, const struct workspace *workspace)
+{
+    static const struct {
+        const char *controller, *use;
+    } needs[] = {{"cpu", "CPU limits"},
+                 {"cpuset", "pinning all of a runtime's work with --cpus"},
+                 {"memory", "memory figures and limits"},
+                 {"pids", "limits on processes"}};
+    AUTO_STRINGS struct strings present = {0}, missing = {0};
+    AUTO_FREE char *text = NULL;
+    struct error err;
+
+    if (!workspace->rootless || !workspace->cgroup || workspace->layout.mode != CGROUP_V2)
+        return;
+    AUTO_FREE char *path =
+        cgroup_file_path(&workspace->layout, "", workspace->cgroup, "cgroup.controllers");
+    if (file_read(path, 4096, &text, NULL, &err) < 0) {
+        add(checks, "delegation", "limited", err.message);
+        return;
+    }
+    for (char *rest = text, *name; (name = strtok_r(rest, " \n", &rest));)
+        strings_add(&present, name);
+    for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
+        if (!strings_contain(&present, needs[i].controller))
+            strings_addf(&missing, "%s (for %s)", needs[i].controller, needs[i].use);
+    if (!missing.count) {
+        add(checks, "delegation", "ok", "this user has every controller that rtprobe uses");
+        return;
+    }
+
+    AUTO_FREE char *list = strings_join(&missing, ", ");
+    AUTO_FREE char *detail = xasprintf(
+        "this user's cgroup lacks %s; run as root, or add \"Delegate=cpu cpuset io "
+        "memory pids\" under [Service] with systemctl edit user@.service, and log in again",
+        list);
+    add(checks, "delegation", "limited", detail);
 }
 
 static void check_cgroups(json_object *checks, const struct workspace *workspace)
@@ -88,8 +164,17 @@ static void check_target(json_object *checks, struct session *session, struct ta
 
     if (reason) {
         add(checks, target->spec.label, "limited", reason);
+    } else if (target->missing_image) {
+        AUTO_FREE char *detail =
+            xasprintf("%s; no container was tried, since that would pull %s. Import that image, "
+                      "or let a measuring command pull it",
+                      json_get_text(target->info, "version"), target->missing_image);
+        add(checks, target->spec.label, "limited", detail);
     } else if (scenario_run(session, target, &scenario, &err) < 0) {
-        add(checks, target->spec.label, "failed", err.message);
+        /* A host that denies user namespaces on purpose is not broken. */
+        bool restricted = !target->named && session->workspace.rootless &&
+                          target_can(target, CAN_BUNDLE) && userns_restriction();
+        add(checks, target->spec.label, restricted ? "limited" : "failed", err.message);
     } else {
         const char *version = json_get_text(target->info, "version");
         AUTO_FREE char *detail =
@@ -132,10 +217,13 @@ json_object *diagnose(struct session *session)
     json_object *checks = json_object_new_array();
     bool rootless = session->workspace.rootless;
 
-    add(checks, "kernel", "ok", json_get_text(host, "kernel"));
+    check_kernel(checks, json_get_text(host, "kernel"));
     add(checks, "user", rootless ? "limited" : "ok",
         rootless ? "not root: containers are rootless" : "root");
+    check_user_namespaces(checks);
+    check_selinux(checks, &session->workspace);
     check_cgroups(checks, &session->workspace);
+    check_delegation(checks, &session->workspace);
     check_quiet(checks, host);
     check_tracing(checks, &session->workspace);
     json_array_foreach (unopened, error)

@@ -25,6 +25,7 @@ static struct driver_settings settings_for_drivers(const struct plan *plan)
         .cpus = plan->cpus,
         .image_name = plan_names_image(plan) ? plan->image : NULL,
         .cri_endpoint = plan->cri_endpoint,
+        .cri_network = plan->cri_network,
         .private_daemon = plan->private_daemon,
     };
 }

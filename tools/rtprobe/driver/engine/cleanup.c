@@ -46,6 +46,17 @@ static void remove_unified_cgroup(const struct engine *engine, const char *cgrou
     }
 }
 
+/* The owner is RUN-INDEX, and the run's containers are named RUN-SERIAL. */
+static void end_exec_monitors(const struct engine *engine)
+{
+    const char *last_dash = strrchr(engine->owner, '-');
+    AUTO_FREE char *prefix = xstrndup(engine->owner, (size_t)(last_dash - engine->owner) + 1);
+
+    /* A damaged entry must not select the containers of every run. */
+    if (engine->api->end_exec_monitors && strcmp(prefix, "rtprobe-") != 0)
+        engine->api->end_exec_monitors(prefix);
+}
+
 /* An entry with no endpoint means that the run started its own Podman service, now gone. */
 static int reconnect(struct call *call, json_object *entry, struct error *err)
 {
@@ -73,6 +84,7 @@ static int undo(json_object *entry, struct error *err)
 
     AUTO_CALL struct call call = call_new(&engine, ENGINE_HANDSHAKE_NS, false);
     if (reconnect(&call, entry, err) == 0 && sweep_twice(&call, err) == 0) {
+        end_exec_monitors(&engine);
         remove_unified_cgroup(&engine, json_get_text(entry, "cgroup"));
         return 0;
     }

@@ -128,7 +128,10 @@ static int create_pod(struct call *call, struct error *err)
     pod_describe(&pod, call->container);
     request.config = &pod.config;
     request.handler = call->engine->runtime;
-    return call_for_id(call, CRI("RunPodSandbox"), &request, &call->container->pod_id, err);
+    int r = call_for_id(call, CRI("RunPodSandbox"), &request, &call->container->pod_id, err);
+    if (r == 0 || !call->engine->pod_network || !strstr(err->message, "network"))
+        return r;
+    return error_wrap(err, "on the pod network, which --cri-network node avoids");
 }
 
 /* Removing a pod also removes its containers. */

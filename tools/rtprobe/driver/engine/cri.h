@@ -14,5 +14,14 @@ int cri_get_image(struct call *call, const char *archive, struct error *err);
 /* The JSON under `key` in a verbose reply, or NULL. The caller frees it. */
 json_object *cri_info(Cri__Pair *const *info, size_t count, const char *key);
 
+/* Calls a method of the image service. With `must_exist`, a reply with no image is -ENOENT. */
+int cri_call_on_image(struct call *call, const char *method, const char *name, bool must_exist,
+                      struct error *err);
+
+/* cri_sandbox.c: sets `pod_network`; sets `missing_image` and `sandbox_image`; pulls that image. */
+int cri_choose_network(struct engine *engine, const Cri__Status *status, struct error *err);
+int cri_check_sandbox_image(struct call *call, const Cri__Status *status, struct error *err);
+engine_step cri_pull_sandbox_image;
+
 /* cri_input.c: a relay thread that feeds stdin to `argument`, a started engine_container. */
 void *cri_feed_input(void *argument);

@@ -8,6 +8,8 @@
 
 #define IMPORT_POLLS 3000
 #define IMPORT_POLL_MS 10
+#define CRI_PLUGIN "io.containerd.cri.v1.runtime"
+#define OLD_CRI_PLUGIN "io.containerd.grpc.v1.cri"
 
 int cri_connect(struct call *call, struct error *err)
 {
@@ -89,24 +91,50 @@ int cri_list_handlers(struct call *call, struct strings *names, struct error *er
     return 0;
 }
 
-static int lacks_handler(struct call *call, struct error *err)
+/* Every handler must use the same cgroup driver, so a new one follows the default handler. */
+static bool default_handler_uses_systemd(json_object *config)
 {
-    const char *name = call->engine->runtime, *handler = basename(name);
-    AUTO_FREE char *path = runtime_likely_path(name);
+    const char *name =
+        json_text_or_empty(json_get(config, "containerd", json_type_object), "defaultRuntimeName");
+    json_object *handler = json_get(configured_handlers(config), name, json_type_object);
+
+    return json_get_bool(json_get(handler, "options", json_type_object), "SystemdCgroup");
+}
+
+/* containerd 2 renamed the plugin, but still reads a file of version 2 by the old name. */
+static char *containerd_handler_advice(const struct engine *engine, const Cri__Status *status)
+{
+    AUTO_JSON json_object *config = cri_info(status->info, status->n_info, "config");
+    const char *name = engine->runtime, *handler = basename(name);
+    const char *quote = strchr(handler, '.') ? "\"" : ""; /* a dot would split the TOML key */
     const char *shim = runtime_is_shim(name) ? name : known_runtime_named(name)->shim;
+    const char *version = engine->version + strlen("containerd ");
+    bool renamed = strtol(version + (*version == 'v'), NULL, 10) >= 2;
+    AUTO_FREE char *path = runtime_likely_path(name);
     AUTO_FREE char *settings =
         shim ? xasprintf("runtime_type = \"%s\"", shim)
-             : xasprintf("runtime_type = \"" GENERIC_SHIM "\" and options.BinaryName = \"%s\"",
-                         path);
+             : xasprintf(
+                   "runtime_type = \"" GENERIC_SHIM "\" and options.BinaryName = \"%s\"%s", path,
+                   default_handler_uses_systemd(config) ? " and options.SystemdCgroup = true" : "");
+
+    return xasprintf("add [plugins.\"%s\".containerd.runtimes.%s%s%s] with %s to "
+                     "/etc/containerd/config.toml%s and restart containerd",
+                     renamed ? CRI_PLUGIN : OLD_CRI_PLUGIN, quote, handler, quote, settings,
+                     renamed ? " (if that file has version = 2, write \"" OLD_CRI_PLUGIN
+                               "\" as the plugin)"
+                             : "");
+}
+
+static int lacks_handler(struct call *call, const Cri__Status *status, struct error *err)
+{
+    const char *name = call->engine->runtime;
+    AUTO_FREE char *path = runtime_likely_path(name);
     AUTO_FREE char *how =
         is_containerd(call->engine)
-            ? xasprintf(
-                  "add [plugins.\"io.containerd.grpc.v1.cri\".containerd.runtimes.%s] with %s "
-                  "to /etc/containerd/config.toml and restart containerd",
-                  handler, settings)
+            ? containerd_handler_advice(call->engine, status)
             : xasprintf("add [crio.runtime.runtimes.%s] with runtime_path = \"%s\" to a file in "
                         "/etc/crio/crio.conf.d and restart CRI-O",
-                        handler, path);
+                        basename(name), path);
 
     return engine_lacks_runtime(call, how, err);
 }
@@ -143,19 +171,16 @@ int cri_resolve_runtime(struct call *call, struct error *err)
         return error_code(err);
     name_handlers(status, &names);
     if (names.count && !strings_contain(&names, engine->runtime))
-        return lacks_handler(call, err);
+        return lacks_handler(call, status, err);
 
-    for (size_t i = 0; status->status && i < status->status->n_conditions; i++) {
-        const Cri__Condition *condition = status->status->conditions[i];
-        engine->pod_network |= strcmp(condition->type, "NetworkReady") == 0 && condition->status;
-    }
-    json_set_text(engine->info, "network", engine->pod_network ? "pod" : "node");
+    if (cri_choose_network(engine, status, err) < 0 ||
+        cri_check_sandbox_image(call, status, err) < 0)
+        return error_code(err);
     return read_handler(engine, status, err);
 }
 
-/* With `must_exist`, fails with -ENOENT if the reply describes no image. */
-static int call_on_image(struct call *call, const char *method, const char *name, bool must_exist,
-                         struct error *err)
+int cri_call_on_image(struct call *call, const char *method, const char *name, bool must_exist,
+                      struct error *err)
 {
     Cri__ImageRequest request = CRI__IMAGE_REQUEST__INIT;
     Cri__Named image = CRI__NAMED__INIT;
@@ -174,12 +199,14 @@ int cri_get_image(struct call *call, const char *archive, struct error *err)
 {
     const struct engine *engine = call->engine;
 
+    if (cri_pull_sandbox_image(call, err) < 0)
+        return error_code(err);
     if (!archive) {
-        int r = call_on_image(call, CRI_IMAGES("ImageStatus"), engine->image, true, err);
+        int r = cri_call_on_image(call, CRI_IMAGES("ImageStatus"), engine->image, true, err);
         if (r != -ENOENT)
             return r;
         message("%s: pulling %s, which will stay", engine->spec->label, engine->image);
-        return call_on_image(call, CRI_IMAGES("PullImage"), engine->image, false, err);
+        return cri_call_on_image(call, CRI_IMAGES("PullImage"), engine->image, false, err);
     }
 
     if (!is_containerd(engine))
@@ -194,7 +221,7 @@ int cri_get_image(struct call *call, const char *archive, struct error *err)
     int r = -ENOENT;
     for (int i = 0; r == -ENOENT && i < IMPORT_POLLS; i++)
         if ((r = endpoint_sleep(&call->deadline, -1, IMPORT_POLL_MS, err)) == 0)
-            r = call_on_image(call, CRI_IMAGES("ImageStatus"), engine->image, true, err);
+            r = cri_call_on_image(call, CRI_IMAGES("ImageStatus"), engine->image, true, err);
     return r;
 }
 
@@ -206,5 +233,5 @@ int cri_remove_image(struct call *call, struct error *err)
 {
     AUTO_FREE char *name = engine_image_name(call->engine);
 
-    return unless_missing(call_on_image(call, CRI_IMAGES("RemoveImage"), name, false, err));
+    return unless_missing(cri_call_on_image(call, CRI_IMAGES("RemoveImage"), name, false, err));
 }

@@ -185,6 +185,10 @@ const struct engine_api docker_api = {
             [OP_BUILD] = rest_build,
             [OP_IMAGE_REMOVE] = rest_remove_image,
         },
+    /* BuildKit would leave a build cache, which has no labels to remove it by. */
+    .builder = "classic",
+    .build_caveat = "lifecycle.build times Docker's classic builder, and not BuildKit, which "
+                    "docker build uses since Docker 23",
     .inspect = inspect,
     .remove = rest_force_delete,
     .sweep = rest_sweep,

@@ -67,6 +67,8 @@ void engine_clear(struct engine *engine)
     free(engine->runtime);
     free(engine->runtime_path);
     strings_clear(&engine->flags);
+    free(engine->missing_image);
+    free(engine->sandbox_image);
     free(engine->image);
     free(engine->snapshot);
     free(engine->programs_dir);
@@ -124,7 +126,7 @@ void engine_discover(const struct engine_api *api, struct strings *found)
     struct error err;
 
     int r = engine_connect(&call, &err);
-    if (r == -ELIBACC)
+    if (r == -ELIBACC || r == -EACCES)
         message("%s is left out: %s", api->name, err.message);
     if (r < 0 || api->list_runtimes(&call, &names, &err) < 0)
         return;
@@ -260,6 +262,9 @@ static void describe(const struct engine *engine, struct target *target)
 
     for (enum op op = 0; op < OP_COUNT; op++)
         target->ops |= api->steps[op] || op == OP_RUN ? OP_BIT(op) : 0;
+    target->missing_image = engine->missing_image;
+    target->caveats[OP_BUILD] = api->build_caveat;
+    json_set_text(target->info, "builder", api->builder);
     target->cannot[OP_PAUSE] = target->cannot[OP_RESUME] = api->cannot_pause;
     target->abilities = CAN_CHANGE_ROOT | CAN_LIMIT | CAN_MOUNT | api->abilities;
     target->uses_systemd = engine->uses_slice;

@@ -64,8 +64,13 @@ struct engine {
     struct strings flags;      /* the flags that the engine passes to the runtime */
     bool guest_kernel;
     bool journaled;
-    bool confirmed; /* the engine has reported which runtime a container got */
-    bool hung;      /* a removal timed out, so leave the rest to the journal's clean-up */
+    bool labelling_failed; /* for SELinux; reported once */
+    bool confirmed;        /* the engine has reported which runtime a container got */
+    bool hung;             /* a removal timed out, so leave the rest to the journal's clean-up */
+
+    /* Describes an image that the daemon lacks, and must pull before any container can run. */
+    char *missing_image;
+    char *sandbox_image; /* CRI: the name of `missing_image`, if the daemon reports it */
 
     char *image;         /* NULL until the first container */
     char *snapshot;      /* containerd: the image's top layer */
@@ -89,6 +94,7 @@ struct engine_container {
     char *pod_id;
     int stream_fds[3]; /* what the relay reads and writes */
     bool exists, was_deleted, image_exists;
+    bool has_had_exec;
     _Atomic unsigned exec_count;
 };
 
@@ -133,10 +139,14 @@ struct engine_api {
     int (*prepare)(struct engine_container *container, struct error *err);
     engine_step *steps[OP_COUNT]; /* NULL if unsupported; OP_RUN is built from the others */
     const char *cannot_pause;
+    const char *builder;      /* what serves OP_BUILD */
+    const char *build_caveat; /* NULL if the engine's own client uses the same builder */
     const char *wrong_runtime_advice;
     int (*inspect)(struct call *call, struct container_status *status, struct error *err);
     engine_step *remove; /* removes the container in any state; -ENOENT counts as success */
-    engine_step *sweep;  /* removes every object that has our label */
+    /* Optional. Ends what execs have left in the containers whose names start with the prefix. */
+    void (*end_exec_monitors)(const char *name_prefix);
+    engine_step *sweep; /* removes every object that has our label */
 };
 
 extern const struct engine_api docker_api, podman_api, containerd_api, cri_api;
@@ -214,6 +224,9 @@ json_object *podman_storage_environment(void);
  * that recorded them.
  */
 int podman_restart_service(struct engine *engine, json_object *storage, struct error *err);
+
+/* podman_exec.c: for the containers whose names start with `name_prefix`, which must be ours. */
+void podman_end_exec_monitors(const char *name_prefix);
 
 /* engine_container.c */
 int engine_prepare(struct target *target, struct container *base, struct error *err);

@@ -1,10 +1,13 @@
 /* The untimed work on an engine's container: before its first operation and after its last. */
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "common/file.h"
 #include "driver/engine/engine.h"
+#include "host/restrictions.h"
 #include "host/rootfs.h"
+#include "util/message.h"
 
 #define SHORTEST_RELEASE_NS (5 * NS_PER_S)
 
@@ -25,6 +28,27 @@ int fifo_open(struct engine_container *container, int stream, struct error *err)
     return 0;
 }
 
+/*
+ * An engine could relabel a bind mount for SELinux, but would do it inside the timed create. Only
+ * directories that this run made are labelled. A failure is not fatal, since the engine may have
+ * SELinux turned off.
+ */
+static void label_bind_sources(const struct engine_container *container)
+{
+    struct engine *engine = container->engine;
+    struct error err;
+
+    for (size_t i = 0; i < container->spec.mount_count && !engine->labelling_failed; i++) {
+        const char *source = container->mounts[i].source;
+
+        if (source && strstr(source, engine->workspace->name) &&
+            selinux_share_with_containers(source, &err) < 0) {
+            message("%s: %s", engine->spec->label, err.message);
+            engine->labelling_failed = true;
+        }
+    }
+}
+
 int engine_prepare(struct target *target, struct container *base, struct error *err)
 {
     struct engine *engine = target->data;
@@ -43,6 +67,7 @@ int engine_prepare(struct target *target, struct container *base, struct error *
         *ARRAY_APPEND(container->mounts, count) = base->spec.mounts[i];
     container->spec.mounts = container->mounts;
     container->spec.mount_count = count;
+    label_bind_sources(container);
     return engine->api->prepare(container, err);
 }
 
@@ -78,6 +103,8 @@ int engine_release(struct container *base, struct error *err)
     for (size_t i = 0; i < ARRAY_SIZE(container->stream_fds); i++)
         fd_close(&container->stream_fds[i]);
     int r = remove_from_engine(container, err);
+    if (container->has_had_exec && container->engine->api->end_exec_monitors)
+        container->engine->api->end_exec_monitors(container->name);
 
     free(container->mounts);
     json_object_put(container->request);

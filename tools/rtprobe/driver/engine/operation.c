@@ -42,6 +42,8 @@ static int timed_step(struct job *job, enum op op)
         container->exists = true;
     if (op == OP_BUILD)
         container->image_exists = true;
+    if (op == OP_EXEC)
+        container->has_had_exec = true;
 
     uint64_t begin_ns = nsi_clock_now_ns();
     int r = step(&job->call, &job->err);

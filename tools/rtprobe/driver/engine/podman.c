@@ -194,8 +194,10 @@ const struct engine_api podman_api = {
         },
     .wrong_runtime_advice =
         ": its service obeys only its own --runtime. Unset CONTAINER_HOST, and rtprobe starts one",
+    .builder = "buildah",
     .inspect = inspect,
     .remove = rest_force_delete,
+    .end_exec_monitors = podman_end_exec_monitors,
     .sweep = rest_sweep,
 };
 

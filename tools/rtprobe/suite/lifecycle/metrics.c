@@ -229,6 +229,9 @@ void lifecycle_record(struct trial *trial, const struct scenario *scenario, bool
             (info->flags & OP_IS_RARE && !target_offers(target, source->op)))
             continue;
 
+        if (scenario->phases[source->op].done && target->caveats[source->op])
+            trial_note(trial, "%s", target->caveats[source->op]);
+
         const char *reason = reason_to_skip(target, scenario, source, ruled_out);
         bool measured =
             scenario->phases[source->op].done && !(failed && source->phases == SUM_TOTAL);
