@@ -1,4 +1,7 @@
-/* Look-ups in a finished timeline, and the tests for whether a span is a sleep or is idle. */
+/*
+ * Look-ups in a finished timeline. Also finds the waits that a timer ended, and marks the wake-ups
+ * after which a thread did no work.
+ */
 #include <errno.h>
 
 #include "common/alloc.h"
