@@ -80,3 +80,4 @@ def test_the_advice_for_a_missing_handler_fits_this_containerd(root: Login) -> N
     plugin = "io.containerd.cri.v1.runtime" if renamed else "io.containerd.grpc.v1.cri"
     assert f'[plugins."{plugin}".containerd.runtimes.crun]' in said
     assert ("if that file has version = 2" in said) == renamed
+    assert ("must also have runc" in said) != renamed

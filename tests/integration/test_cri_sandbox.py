@@ -72,6 +72,14 @@ def test_a_pod_network_that_is_not_there_is_refused(probe: Probe) -> None:
     assert "has no CNI network that is ready" in said
 
 
+def test_advice_for_a_handler_keeps_the_default_one(probe: Probe, daemon: Containerd) -> None:
+    """In containerd 1, a file that lists only the new handler loses runc."""
+    said = probe.run("lifecycle", "--runtime=cri:my.runtime", env=probe.env | daemon.env,
+                     code=3).stderr
+    assert 'containerd.runtimes."my.runtime"]' in said and "SystemdCgroup" not in said
+    assert "must also have runc" in said or "io.containerd.cri.v1.runtime" in said
+
+
 def test_only_a_measuring_command_pulls_the_sandbox_image(probe: Probe, daemon: Containerd) -> None:
     def pulls() -> int:
         return (daemon.directory / "log").read_text().count("trying next host")

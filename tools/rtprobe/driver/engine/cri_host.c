@@ -117,12 +117,13 @@ static char *containerd_handler_advice(const struct engine *engine, const Cri__S
                    "runtime_type = \"" GENERIC_SHIM "\" and options.BinaryName = \"%s\"%s", path,
                    default_handler_uses_systemd(config) ? " and options.SystemdCgroup = true" : "");
 
-    return xasprintf("add [plugins.\"%s\".containerd.runtimes.%s%s%s] with %s to "
-                     "/etc/containerd/config.toml%s and restart containerd",
-                     renamed ? CRI_PLUGIN : OLD_CRI_PLUGIN, quote, handler, quote, settings,
-                     renamed ? " (if that file has version = 2, write \"" OLD_CRI_PLUGIN
-                               "\" as the plugin)"
-                             : "");
+    return xasprintf(
+        "add [plugins.\"%s\".containerd.runtimes.%s%s%s] with %s to "
+        "/etc/containerd/config.toml%s and restart containerd",
+        renamed ? CRI_PLUGIN : OLD_CRI_PLUGIN, quote, handler, quote, settings,
+        renamed
+            ? " (if that file has version = 2, write \"" OLD_CRI_PLUGIN "\" as the plugin)"
+            : " (a list of runtimes there replaces the built-in one, so it must also have runc)");
 }
 
 static int lacks_handler(struct call *call, const Cri__Status *status, struct error *err)

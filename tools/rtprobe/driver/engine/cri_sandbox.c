@@ -77,7 +77,8 @@ int cri_check_sandbox_image(struct call *call, const Cri__Status *status, struct
     if (r != -ENOENT)
         return r;
     engine->sandbox_image = *name ? xstrdup(name) : NULL;
-    engine->missing_image = xasprintf("the daemon's sandbox image%s%s", *name ? " " : "", name);
+    engine->missing_image = xasprintf("the daemon's sandbox image %s",
+                                      *name ? name : "(containerd config dump has its name)");
     return 0;
 }
 
