@@ -30,6 +30,8 @@ def test_doctor_passes_offline_and_pulls_nothing(root: Login) -> None:
 def test_doctor_names_what_is_not_delegated(user: Login) -> None:
     doctor = "rtprobe doctor --runtime host --json"
     assert "systemd-run --user --scope" in checks_of(user.json(doctor))["cgroups"]["detail"]
+    said = user.run("rtprobe version").stderr
+    assert "docker is left out: permission denied" in said and "podman is left out" not in said
 
     check = checks_of(user.json(f"systemd-run --user --scope --quiet {doctor}"))["delegation"]
     assert check["status"] == "limited"
@@ -47,6 +49,13 @@ def test_rootless_containers_are_pinned(user: Login, prefix: str) -> None:
     inside = user.sh(f"{prefix} rtprobe shell --runtime crun --cpus 1 --timeout 600 -- "
                      "grep Cpus_allowed_list /proc/self/status")
     assert inside.split() == ["Cpus_allowed_list:", "1"]
+
+
+@pytest.mark.parametrize("runtime", ["crun", "runc"])
+def test_a_rootless_engine_that_cannot_pin_gets_the_remedy(user: Login, runtime: str) -> None:
+    said = user.run(f"rtprobe lifecycle --runtime podman:{runtime} --cpus 1 {ONCE} "
+                    "--filter lifecycle.ready", code=3).stderr
+    assert "Delegate=cpu cpuset" in said
 
 
 def test_iperf3_runs(root: Login) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from engines import Podman
-from harness import RTPROBE, Probe, wait_for, wrap_runtime
+from harness import RTPROBE, Probe, cgroup_hierarchies, wait_for, wrap_runtime
 
 
 @pytest.fixture(scope="module")
@@ -76,3 +76,18 @@ def test_an_execs_monitors_go_with_its_container(probe: Probe, podman: Podman,
         (tmp_path / "waiting").unlink()
         result = json.loads(process.communicate(timeout=120)[0])
     assert result["series"][0]["samples"] and during == users_own
+
+
+def test_clean_ends_the_monitors_of_a_killed_runs_exec(probe: Probe, podman: Podman,
+                                                       tmp_path: Path) -> None:
+    before = exec_monitors()
+    with held(probe, podman, tmp_path, "lifecycle.exec", "kill", 1) as process:
+        left = set(exec_monitors()) - set(before)
+        # Under systemd they are in a scope, which the removal of the run's cgroup does not reach.
+        for monitor in left:
+            for hierarchy in cgroup_hierarchies():
+                with suppress(OSError):
+                    (hierarchy / podman.cgroup[1:] / "conmon/cgroup.procs").write_text(monitor.name)
+        process.kill()
+    subprocess.run([*podman.enter, RTPROBE, "clean"], env=probe.env, check=True)
+    assert left and exec_monitors() == before

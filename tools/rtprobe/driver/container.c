@@ -166,12 +166,23 @@ static bool makes_user_namespace(const struct operation *operation)
            (container->workspace->rootless || container->spec.user_namespace);
 }
 
+/* A rootless engine fails in this way, because systemd does not delegate cpuset by default. */
+static bool lacks_cpuset(const struct container *container, const struct error *err)
+{
+    return container->workspace->rootless && container->spec.limits.cpus &&
+           strstr(err->message, "cpuset") &&
+           (strstr(err->message, "not available") || strstr(err->message, "no such file"));
+}
+
 static int name_failure(const struct operation *operation, int r, struct error *err)
 {
     if (r >= 0 || r == -ECANCELED)
         return r;
     if (r == -EIO && makes_user_namespace(operation))
         userns_explain_failure(err);
+    if (lacks_cpuset(operation->container, err))
+        error_format(err, err->code,
+                     "an engine needs the cpuset controller for --cpus; " DELEGATION_REMEDY);
     if (!operation->begin_ns)
         return error_wrap(err, "cannot %s", op_name(operation->op));
     return error_wrap(

@@ -5,6 +5,10 @@
 
 #include "common/error.h"
 
+#define DELEGATION_REMEDY                                                                          \
+    "run as root, or add \"Delegate=cpu cpuset io memory pids\" under [Service] with systemctl "   \
+    "edit user@.service, and log in again"
+
 /* What keeps this user from making user namespaces, and how to lift it. NULL if nothing does. */
 const char *userns_restriction(void);
 /* Adds userns_restriction(), if there is one, to an error that it may have caused. */

@@ -87,10 +87,7 @@ static void check_delegation(json_object *checks, const struct workspace *worksp
     }
 
     AUTO_FREE char *list = strings_join(&missing, ", ");
-    AUTO_FREE char *detail = xasprintf(
-        "this user's cgroup lacks %s; run as root, or add \"Delegate=cpu cpuset io "
-        "memory pids\" under [Service] with systemctl edit user@.service, and log in again",
-        list);
+    AUTO_FREE char *detail = xasprintf("this user's cgroup lacks %s; " DELEGATION_REMEDY, list);
     add(checks, "delegation", "limited", detail);
 }
 

@@ -126,7 +126,9 @@ void engine_discover(const struct engine_api *api, struct strings *found)
     struct error err;
 
     int r = engine_connect(&call, &err);
-    if (r == -ELIBACC || r == -EACCES)
+    /* Podman's targets work without its socket, through a service that we start. */
+    bool denied = r == -EACCES && !(api == &podman_api && podman_needs_service());
+    if (r == -ELIBACC || denied)
         message("%s is left out: %s", api->name, err.message);
     if (r < 0 || api->list_runtimes(&call, &names, &err) < 0)
         return;
