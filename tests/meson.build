@@ -19,6 +19,7 @@ unit_tests = [
   'quantity',
   'recheck',
   'rounds',
+  'sequential',
   'spawn',
   'stored',
   'target_spec',

@@ -28,7 +28,7 @@ ALLOWED = {
     "suite/scale": "driver host report stats suite",
     "suite/workload": "driver host report result stats suite",
     "check/audit": "check host image",
-    "suite": "driver host plan result rounds",
+    "suite": "driver host plan result rounds trace",
     "check": "driver trace",
     "report": "result stats",
     "rounds": "driver result",

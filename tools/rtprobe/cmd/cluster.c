@@ -130,6 +130,10 @@ static int read_plan(const char *path, const struct cluster_options *chosen, str
         text_decode(bytes, length, &template->plan, &length, err) < 0)
         return error_code(err);
 
+    if (plan->detect > 0)
+        return error_set(err, EINVAL,
+                         "%s has `detect`, which gates the run of one machine; use rtprobe run",
+                         path);
     /* The plan's `output` is a path on this machine, so the nodes must not write to it. */
     if (plan->output)
         strings_add(&template->flags, "--output=unused");

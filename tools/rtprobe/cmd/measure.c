@@ -4,7 +4,9 @@
 #include <string.h>
 #include <time.h>
 
+#include "report/gate.h"
 #include "report/writers.h"
+#include "result/gate.h"
 #include "run/plan_check.h"
 #include "run/session.h"
 #include "stats/significance.h"
@@ -71,6 +73,37 @@ static bool fails_gate(const struct comparison *comparison, double allowed)
                  : comparison->ci_high < 1 && comparison->ratio < 1 - allowed;
 }
 
+/* The worst that the target may be, by the interval: 0.1 for 10% worse. */
+static double worst_case(const struct comparison *comparison)
+{
+    return comparison->series->better == BETTER_LOWER ? comparison->ci_high - 1
+                                                      : 1 - comparison->ci_low;
+}
+
+/* Exit code 0 means only that nothing was proven, so say if a regression is still possible. */
+static void report_doubt(const struct result *result, double allowed)
+{
+    const struct comparison *worst = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < result->comparison_count; i++) {
+        const struct comparison *comparison = &result->comparisons[i];
+
+        if (worst_case(comparison) <= allowed)
+            continue;
+        count++;
+        worst = !worst || worst_case(comparison) > worst_case(worst) ? comparison : worst;
+    }
+    if (!worst)
+        return;
+
+    AUTO_FREE char *title = series_title(worst->series->key);
+    message(
+        "--fail-if-worse could not tell: %zu of %zu comparisons may be worse by more than %g%%, "
+        "%s by up to %.1f%%. Add rounds, or use --detect, which runs until it knows",
+        count, result->comparison_count, allowed * 100, title, 100 * worst_case(worst));
+}
+
 static enum exit_code apply_gate(const struct result *result, double allowed)
 {
     enum exit_code code = EXIT_CLEAN;
@@ -92,13 +125,37 @@ static enum exit_code apply_gate(const struct result *result, double allowed)
                 GATE_MIN_ROUNDS);
         return EXIT_UNKNOWN;
     }
+    if (code == EXIT_CLEAN)
+        report_doubt(result, allowed);
     return code;
+}
+
+/* A regression that is proven stays one, even if some other measurement failed. */
+static enum exit_code conclude_detect(const struct plan *plan, struct result *result,
+                                      enum exit_code code)
+{
+    enum gate_verdict verdict =
+        gate_conclude(result, plan->detect, plan_budget_ns(plan), code != EXIT_UNKNOWN);
+
+    return verdict == GATE_PASS ? code : verdict == GATE_REGRESSION ? EXIT_FINDING : EXIT_UNKNOWN;
+}
+
+/* With --json, stdout is for a program, but a CI log should still say why the job failed. */
+static void log_gate(const struct result *result)
+{
+    AUTO_STRINGS struct strings sentences = {0};
+
+    gate_describe(result, &sentences);
+    for (size_t i = 0; i < sentences.count; i++)
+        message("%s", sentences.items[i]);
 }
 
 enum exit_code measure_publish(const struct plan *plan, struct result *result, enum exit_code code)
 {
     struct error err;
 
+    if (plan->detect > 0)
+        code = conclude_detect(plan, result, code);
     result_analyse(result);
     if (plan->output && result_save(result, plan->output, &err) < 0)
         code = command_fail(EXIT_UNKNOWN, &err);
@@ -107,6 +164,8 @@ enum exit_code measure_publish(const struct plan *plan, struct result *result, e
     else
         result_print_table(result, stdout);
     fflush(stdout);
+    if (plan->json)
+        log_gate(result);
 
     enum exit_code gate =
         plan->fail_if_worse >= 0 ? apply_gate(result, plan->fail_if_worse) : EXIT_CLEAN;
@@ -119,7 +178,8 @@ enum exit_code measure_command(struct invocation *invocation)
     struct session session;
     struct error err;
 
-    if (plan_finish(plan, &err) < 0 || (plan->output && result_check_dir(plan->output, &err) < 0))
+    if (plan_finish(plan, &err) < 0 || plan_check_gate(plan, &err) < 0 ||
+        (plan->output && result_check_dir(plan->output, &err) < 0))
         return command_fail(EXIT_USAGE, &err);
     if (plan->runtimes.count && invocation->command->suite->needs_no_target)
         message("%s measures the machine itself; --runtime has no effect",

@@ -5,6 +5,7 @@
 #include "cmd/measure.h"
 #include "report/document.h"
 #include "result/conditions.h"
+#include "run/plan_check.h"
 #include "run/plan_outline.h"
 #include "run/plan_schema.h"
 #include "run/runner.h"
@@ -148,6 +149,8 @@ static enum exit_code run(struct invocation *invocation)
     if (chosen->dry_run && (r == -ENOMEM || r == -ENOSPC))
         message("too large for this machine without --scale: %s", err.message);
     else if (r < 0)
+        return command_fail(EXIT_USAGE, &err);
+    if (plan_check_gate(file.plan, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
     if (chosen->dry_run)
         return show(&file);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/cgroup_counters.h"
+#include "common/cgroup_process.h"
 #include "common/file.h"
 #include "host/slices.h"
 #include "host/sweep.h"
@@ -21,7 +22,7 @@ static void close_join_fds(struct container_cgroups *cgroups)
 static bool holds_controller(const char *hierarchy, const char *const *controllers)
 {
     for (; controllers && *controllers; controllers++)
-        if (strstr(hierarchy, *controllers))
+        if (cgroup_list_has(hierarchy, *controllers))
             return true;
     return !controllers;
 }
@@ -38,7 +39,8 @@ static int open_join_fds(struct container_cgroups *cgroups, const char *cgroup,
 
     close_join_fds(cgroups);
     for (size_t i = 0; i < layout->count; i++) {
-        if (!v2 && !holds_controller(layout->hierarchies[i], controllers))
+        if (!v2 && !holds_controller(layout->hierarchies[i], controllers) &&
+            !(cgroups->has_weight && cgroup_list_has(layout->hierarchies[i], "cpu")))
             continue;
 
         AUTO_FREE char *path =
@@ -61,7 +63,8 @@ static const char *serial_of(const char *id)
 int container_cgroups_open(struct container_cgroups *cgroups, const struct workspace *workspace,
                            const char *id, struct error *err)
 {
-    *cgroups = (struct container_cgroups){.layout = &workspace->layout, .dir_fd = -1};
+    *cgroups = (struct container_cgroups){
+        .layout = &workspace->layout, .has_weight = workspace->has_weight, .dir_fd = -1};
     if (!workspace->cgroup)
         return 0;
 

@@ -18,7 +18,8 @@ struct container_cgroups {
     char *container;
     struct systemd *systemd; /* if PARENT is a slice; otherwise NULL */
     /* The descriptors through which a new child joins its cgroup. */
-    int dir_fd;                           /* v2 */
+    bool has_weight; /* the run has a raised CPU weight, which the runtime must share */
+    int dir_fd;      /* v2 */
     int task_fds[CGROUP_MAX_HIERARCHIES]; /* v1 */
     size_t task_count;
 };

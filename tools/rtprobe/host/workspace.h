@@ -19,6 +19,8 @@ struct workspace {
     char *cgroup; /* NULL if we are not allowed to create one */
     char *no_cgroup_why;
     struct systemd *systemd; /* NULL unless the run has slices: see host/slices.h */
+    bool has_weight;         /* `cgroup` has been given the highest CPU weight */
+    bool is_real_time;       /* our own thread has been made real-time */
     struct journal journal;
     unsigned next_serial;
     size_t live_containers;

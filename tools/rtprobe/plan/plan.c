@@ -1,5 +1,8 @@
 #include "plan/plan.h"
 
+#include "util/quantity.h"
+
+#define DEFAULT_BUDGET_NS (60 * NS_PER_S)
 #define FIELD(name) offsetof(struct plan, name)
 
 const struct option_def plan_options[] = {
@@ -24,6 +27,13 @@ const struct option_def plan_options[] = {
      .is_path = true},
     {"fail-if-worse", OPTION_PERCENT, FIELD(fail_if_worse), "PERCENT",
      "Exit 1 if a target is worse than the baseline by more than this"},
+    {"detect", OPTION_PERCENT, FIELD(detect), "PERCENT",
+     "Run until a regression against the baseline is found (exit 1), or one of this size is ruled "
+     "out (exit 0)",
+     .min = 1e-4, .max = 100},
+    {"budget", OPTION_DURATION, FIELD(budget_ns), "TIME",
+     "How long --detect may measure before it gives up as undecided (exit 3). Default: 60s",
+     .min = 1e6, .max = 6048e11},
     {"image", OPTION_TEXT, FIELD(image), "IMAGE",
      "Run in this image: a docker save, OCI or root filesystem archive. If every target is an "
      "engine, it may also be an image name",
@@ -42,6 +52,11 @@ void plan_init(struct plan *plan)
 {
     *plan = (struct plan){.warmup = PLAN_AUTOMATIC, .seed = PLAN_AUTOMATIC, .fail_if_worse = -1};
     options_init(plan_options, plan);
+}
+
+uint64_t plan_budget_ns(const struct plan *plan)
+{
+    return plan->budget_ns ? plan->budget_ns : DEFAULT_BUDGET_NS;
 }
 
 void cell_clear(struct cell *cell)

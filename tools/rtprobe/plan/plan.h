@@ -14,6 +14,8 @@ struct plan {
     bool json;
     char *output;
     double fail_if_worse; /* a fraction; negative if not given */
+    double detect;        /* a fraction; 0 if not given */
+    uint64_t budget_ns;   /* 0 if not given; see plan_budget_ns() */
     char *image;
     char *cri_endpoint;
     char *cri_network;
@@ -26,5 +28,7 @@ struct plan {
 extern const struct option_def plan_options[];
 
 void plan_init(struct plan *plan);
+/* The time that --detect may take: --budget, or its default. */
+uint64_t plan_budget_ns(const struct plan *plan);
 void plan_clear(struct plan *plan);
 void cell_clear(struct cell *cell);

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "report/gate.h"
 #include "report/report.h"
 #include "report/section.h"
 #include "stats/stats.h"
@@ -298,6 +299,7 @@ static void describe_scale(const struct result *result, struct strings *sentence
 
 void findings_collect(const struct view *view, struct strings *sentences)
 {
+    gate_describe(view->result, sentences);
     if (result_was_interrupted(view->result))
         strings_add(sentences,
                     "The run was interrupted: only the samples taken before that are shown.");
@@ -310,7 +312,7 @@ void findings_collect(const struct view *view, struct strings *sentences)
         if (table_only_target(table) && table->groups[0].rows[0].is_control)
             describe_longest(table, sentences);
         for (size_t j = 0; j < table->count; j++)
-            if (gets_finding(table, &table->groups[j]))
+            if (!result_has_gate(view->result) && gets_finding(table, &table->groups[j]))
                 describe_group(view, table, &table->groups[j], sentences);
         if (table->section->find_in_table)
             table->section->find_in_table(view, table, sentences);

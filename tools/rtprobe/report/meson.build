@@ -9,6 +9,7 @@ rtprobe_sources += files(
   'document_markdown.c',
   'document_terminal.c',
   'findings.c',
+  'gate.c',
   'history.c',
   'nodes.c',
   'page.c',

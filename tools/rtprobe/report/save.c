@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "report/csv.h"
+#include "report/gate.h"
 #include "report/plots.h"
 #include "report/section.h"
 #include "report/writers.h"
@@ -17,10 +18,12 @@ void result_print_json(const struct result *result, FILE *out)
 static const struct {
     const char *name;
     void (*write)(const struct result *result, FILE *out);
+    bool (*applies)(const struct result *result); /* NULL if every result has the file */
 } files[] = {
     {"result.json", result_print_json},
     {"summary.csv", csv_write_summary},
     {"samples.csv", csv_write_samples},
+    {GATE_SUMMARY_FILE, gate_write_summary, result_has_gate},
 };
 
 int result_check_dir(const char *dir, struct error *err)
@@ -50,6 +53,8 @@ int result_save(const struct result *result, const char *dir, struct error *err)
         return error_code(err);
     for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
         FILE *out;
+        if (files[i].applies && !files[i].applies(result))
+            continue;
         if (output_dir_create(&saved, files[i].name, &out, err) < 0)
             return error_code(err);
         files[i].write(result, out);

@@ -4,6 +4,7 @@
 #include "report/report.h"
 #include "report/section.h"
 #include "report/writers.h"
+#include "result/gate.h"
 #include "stats/stats.h"
 #include "util/quantity.h"
 
@@ -53,7 +54,9 @@ static void add_ratio(struct grid *grid, const struct row *row)
     else
         grid_cell(grid, "%.*fx (%.*f-%.*f)", decimals, comparison->ratio, decimals,
                   comparison->ci_low, decimals, comparison->ci_high);
-    grid_cell(grid, "%s", verdict_name(comparison->verdict));
+    grid_cell(grid, "%s",
+              comparison->gate != GATE_NONE ? gate_verdict_name(comparison->gate)
+                                            : verdict_name(comparison->verdict));
 }
 
 static void add_row(struct grid *grid, const struct row *row, const char *name)

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "result/result.h"
+#include "result/gate.h"
 #include "stats/significance.h"
 
 /* A comparison that has its ratio, and still needs its p-value and verdict. */
@@ -37,8 +37,8 @@ struct summary series_summarise(const struct series *series)
     return summary;
 }
 
-static const struct series *find_baseline(const struct result *result, const struct strings *labels,
-                                          const struct series *series)
+const struct series *result_baseline(const struct result *result, const struct strings *labels,
+                                     const struct series *series)
 {
     struct series_key key = series->key;
 
@@ -95,7 +95,7 @@ static bool estimate(struct comparison *comparison, struct paired_test *test)
     return isfinite(comparison->ci_high);
 }
 
-static enum verdict choose_verdict(const struct comparison *comparison)
+enum verdict comparison_verdict(const struct comparison *comparison)
 {
     if (comparison->pairs < STATS_MIN_ROUNDS)
         return VERDICT_UNRESOLVED;
@@ -138,7 +138,7 @@ static void test_table(const struct candidate *table, size_t size)
         struct comparison *comparison = table[i].comparison;
 
         comparison->p_value = tests[i].p_value;
-        comparison->verdict = choose_verdict(comparison);
+        comparison->verdict = comparison_verdict(comparison);
         free(tests[i].differences);
         free(tests[i].rounds);
     }
@@ -161,7 +161,7 @@ void result_analyse(struct result *result)
         struct comparison *comparison = &result->comparisons[count];
         struct paired_test test = {0};
 
-        *comparison = (struct comparison){series, find_baseline(result, &labels, series)};
+        *comparison = (struct comparison){series, result_baseline(result, &labels, series)};
         series->comparison = NULL;
         if (series->count && comparison->baseline && estimate(comparison, &test)) {
             series->comparison = comparison;
@@ -179,4 +179,5 @@ void result_analyse(struct result *result)
             next++;
         test_table(candidates + first, next - first);
     }
+    gate_override_comparisons(result);
 }

@@ -3,6 +3,7 @@
  * merged, such as the seed and the command.
  */
 #include "result/copy.h"
+#include "result/gate.h"
 #include "result/merge.h"
 #include "util/text.h"
 
@@ -48,7 +49,7 @@ json_object *merge_list_runs(const struct result *source, const char *name)
 
 void merge_lift_common_keys(json_object *document)
 {
-    static const char *const per_run[] = {"source", "id", "host"};
+    static const char *const per_run[] = {"source", "id", "host", GATE_KEY};
     static const char *const needed_in_all[] = {"command", "plan", "seed", "settings"};
     json_object *runs = json_get(document, "runs", json_type_array);
     AUTO_JSON json_object *common = json_object_new_object();

@@ -2,6 +2,7 @@ rtprobe_sources += files(
   'analyse.c',
   'conditions.c',
   'copy.c',
+  'gate.c',
   'load.c',
   'merge.c',
   'merge_runs.c',

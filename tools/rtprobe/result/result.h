@@ -52,6 +52,14 @@ enum verdict {
     VERDICT_WORSE,
 };
 
+/* What --detect made of a comparison, from the best outcome to the worst. */
+enum gate_verdict {
+    GATE_NONE,
+    GATE_PASS,
+    GATE_UNDECIDED,
+    GATE_REGRESSION,
+};
+
 struct comparison {
     const struct series *series;
     const struct series *baseline;
@@ -59,6 +67,7 @@ struct comparison {
     double p_value; /* corrected for the number of comparisons on this host */
     size_t pairs;   /* the number of rounds that both series have */
     enum verdict verdict;
+    enum gate_verdict gate;
 };
 
 struct result {
@@ -135,6 +144,11 @@ char *series_title(struct series_key key);
  * that has samples with the same metric, params, host and engine.
  */
 void result_analyse(struct result *result);
+/* NULL if `series` is itself the baseline. `labels` is from result_labels(). */
+const struct series *result_baseline(const struct result *result, const struct strings *labels,
+                                     const struct series *series);
+/* The verdict that follows from a comparison's ratio, interval and p-value. */
+enum verdict comparison_verdict(const struct comparison *comparison);
 const char *verdict_name(enum verdict verdict);
 
 /* An object with "metric", "target", "host" and "params". The caller frees it. */

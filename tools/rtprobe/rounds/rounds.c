@@ -4,9 +4,12 @@
 #include <stdio.h>
 
 #include "util/message.h"
+#include "util/quantity.h"
 #include "util/stop.h"
 
 #define FAILURES_BEFORE_DROP 3
+/* A large regression is proven within a dozen rounds, too few to say what else has changed. */
+#define ROUNDS_TO_DESCRIBE_REGRESSION 30
 
 void rounds_add_arm(struct rounds *rounds, struct target *target, json_object *params, void *data)
 {
@@ -146,10 +149,60 @@ static uint64_t runs_that_fit(const struct rounds *rounds, uint64_t round_ns)
     return runs ? runs : 1;
 }
 
+/* The number of rounds follows from their duration only. Stopping on the samples would bias them.
+ */
+static int run_fixed(struct rounds *rounds, struct schedule *schedule, struct recorder *recorder,
+                     int remaining, uint64_t round_ns)
+{
+    uint64_t runs = schedule->runs;
+
+    for (uint32_t round = 0; remaining > 0; round++) {
+        if (!runs && round_ns)
+            runs = runs_that_fit(rounds, round_ns);
+        if (runs && round >= runs)
+            break;
+        progress_show(rounds->title, round, runs ? runs : rounds->min_runs);
+        remaining = run_round(rounds, schedule, recorder, round, false, &round_ns);
+    }
+    return remaining;
+}
+
+static int run_until_decided(struct rounds *rounds, struct schedule *schedule,
+                             struct recorder *recorder, int remaining)
+{
+    AUTO_FREE char *title = xasprintf("%s: seconds of the budget", rounds->title);
+    uint64_t begin_ns = schedule->now_ns(), deadline_ns = schedule->gate_deadline_ns, round_ns;
+    uint64_t budget_s = deadline_ns > begin_ns ? (deadline_ns - begin_ns) / NS_PER_S : 0;
+
+    for (uint32_t done = 0, next_look = 1; remaining > 1;) {
+        progress_show(title, (schedule->now_ns() - begin_ns) / NS_PER_S, budget_s + 1);
+        remaining = run_round(rounds, schedule, recorder, done++, false, &round_ns);
+        if (done == schedule->runs || schedule->now_ns() + round_ns > deadline_ns)
+            break;
+        if (done < next_look)
+            continue;
+
+        /* A look goes over all rounds so far, so look less often as they grow. */
+        enum gate_verdict verdict = gate_decide(recorder->result, &schedule->gate);
+        if (verdict == GATE_PASS || (verdict == GATE_NONE && done >= FAILURES_BEFORE_DROP) ||
+            (verdict == GATE_REGRESSION && done >= ROUNDS_TO_DESCRIBE_REGRESSION))
+            break;
+        next_look = done + 1 + done / 64;
+    }
+    if (gate_record(recorder->result, &schedule->gate) == 0 && remaining >= 0) {
+        struct error err;
+
+        error_format(
+            &err, ENODATA,
+            "--detect has nothing to compare: no two targets gave samples of the same metric");
+        recorder_report(recorder, NULL, NULL, &err);
+    }
+    return remaining;
+}
+
 int rounds_run(struct rounds *rounds, struct schedule *schedule, struct recorder *recorder,
                struct error *err)
 {
-    uint64_t runs = schedule->runs;
     uint64_t warmup = schedule->warmup == WARMUP_AUTOMATIC ? rounds->warmup : schedule->warmup;
     AUTO_FREE char *warming = xasprintf("%s: warm-up", rounds->title);
     uint64_t round_ns = 0;
@@ -159,18 +212,9 @@ int rounds_run(struct rounds *rounds, struct schedule *schedule, struct recorder
         progress_show(warming, round, warmup);
         remaining = run_round(rounds, schedule, recorder, round, true, &round_ns);
     }
-    /*
-     * Choose the number of rounds only from how long a round takes. Deciding when to stop from the
-     * sample values would bias the result.
-     */
-    for (uint32_t round = 0; remaining > 0; round++) {
-        if (!runs && round_ns)
-            runs = runs_that_fit(rounds, round_ns);
-        if (runs && round >= runs)
-            break;
-        progress_show(rounds->title, round, runs ? runs : rounds->min_runs);
-        remaining = run_round(rounds, schedule, recorder, round, false, &round_ns);
-    }
+    remaining = schedule->gate.detect > 0
+                    ? run_until_decided(rounds, schedule, recorder, remaining)
+                    : run_fixed(rounds, schedule, recorder, remaining, round_ns);
     progress_clear();
 
     for (size_t i = 0; i < rounds->arm_count; i++)

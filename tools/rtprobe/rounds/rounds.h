@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "result/gate.h"
 #include "rounds/recorder.h"
 #include "util/random.h"
 
@@ -15,6 +16,12 @@ struct schedule {
     uint64_t warmup;          /* WARMUP_AUTOMATIC for the suite's default */
     struct random random;     /* shuffles the arms in each round */
     uint64_t (*now_ns)(void); /* the clock that times a round against the budget */
+    /*
+     * With a gate, the rounds end once it has a verdict, or before one that would pass the
+     * deadline. `runs` is then only an upper limit.
+     */
+    struct gate gate;
+    uint64_t gate_deadline_ns;
 };
 
 /* One of the things that are compared: a target with one set of params. */

@@ -95,7 +95,9 @@ int plan_run_settings(const struct plan *plan, struct run_settings *settings, st
 
     *settings = (struct run_settings){.timeout_ns = plan->timeout_ns,
                                       .has_image = plan->image != NULL,
-                                      .has_gate = plan->fail_if_worse >= 0};
+                                      .has_gate = plan->fail_if_worse >= 0 || plan->detect > 0,
+                                      .detect = plan->detect,
+                                      .budget_ns = plan_budget_ns(plan)};
     if (!plan->cpus && sched_getaffinity(0, sizeof(*cpus), cpus) < 0)
         return error_errno(err, "cannot read the CPU affinity");
     if (plan->cpus &&
@@ -107,7 +109,7 @@ int plan_run_settings(const struct plan *plan, struct run_settings *settings, st
 /*
  * A filter that matches no metric is probably misspelt. A "*" in a metric's name stands for a part
  * that is known only at run time, so we also match the other way round, with the name as the
- * pattern.
+ * pattern. If the filter starts with "*" too, only the ends of the two need to agree.
  */
 static int check_filter(const struct plan *plan, const char *filter, struct error *err)
 {
@@ -115,8 +117,10 @@ static int check_filter(const struct plan *plan, const char *filter, struct erro
 
     for (size_t i = 0; i < plan->cell_count; i++) {
         for (const struct metric *metric = plan->cells[i].suite->metrics; metric->name; metric++) {
+            const char *star = strchr(metric->name, '*');
+
             if (fnmatch(filter, metric->name, 0) == 0 ||
-                (strchr(metric->name, '*') && fnmatch(metric->name, filter, 0) == 0))
+                (star && fnmatch(*filter == '*' && star[1] ? star : metric->name, filter, 0) == 0))
                 return 0;
             strings_add(&names, metric->name);
         }
@@ -145,8 +149,32 @@ int plan_finish(struct plan *plan, struct error *err)
         const struct cell *cell = &plan->cells[i];
 
         options_finish(cell->suite->options, cell->options);
+        if (plan->detect > 0 && cell->suite->adapt_to_gate)
+            cell->suite->adapt_to_gate(cell->options);
         if (cell->suite->check && cell->suite->check(&settings, cell->options, err) < 0)
             return error_code(err);
     }
+    return 0;
+}
+
+int plan_check_gate(const struct plan *plan, struct error *err)
+{
+    if (plan->detect == 0)
+        return plan->budget_ns
+                   ? error_set(
+                         err, EINVAL,
+                         "--budget needs --detect; without it, --runs sets the length of a run")
+                   : 0;
+    if (plan->fail_if_worse >= 0)
+        return error_set(err, EINVAL,
+                         "--detect and --fail-if-worse are two different gates; give only one");
+    for (size_t i = 0; i < plan->cell_count; i++)
+        if (plan->cells[i].suite->needs_no_target)
+            return error_set(err, EINVAL, "--detect compares targets, and %s has none",
+                             plan->cells[i].suite->name);
+    if (plan->runtimes.count < 2)
+        return error_set(err, EINVAL,
+                         "--detect needs a baseline and a target, as in --runtime old=./runc-main "
+                         "--runtime new=./runc");
     return 0;
 }

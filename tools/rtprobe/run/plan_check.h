@@ -13,6 +13,9 @@ struct cell *plan_add_cell(struct plan *plan, const struct suite *suite);
 /* Fills in the defaults, and checks everything that can be checked before the run starts. */
 int plan_finish(struct plan *plan, struct error *err);
 
+/* Checks that --detect and --budget fit the rest of the plan. */
+int plan_check_gate(const struct plan *plan, struct error *err);
+
 /* Extracts the settings that suites depend on. Fails if --cpus is invalid on this machine. */
 int plan_run_settings(const struct plan *plan, struct run_settings *settings, struct error *err);
 

@@ -77,7 +77,7 @@ json_object *plan_outline(const struct plan_file *file)
      * elsewhere in the result.
      */
     static const char *const left_out[] = {"json", "output", "fail-if-worse", "timeout",
-                                           "runs", "warmup", "seed"};
+                                           "runs", "warmup", "seed",          "budget"};
     const struct plan *plan = file->plan;
     json_object *outline = json_object_new_object();
     struct plan defaults;
@@ -124,6 +124,12 @@ void plan_outline_estimate(const struct plan *plan, json_object *outline)
         json_object *entry = json_object_array_get_idx(cells, i);
         double cell_ns = estimate_cell_ns(&plan->cells[i], entry, targets.count);
 
+        /* A gate may stop sooner, but may also use up its budget. */
+        if (plan->detect > 0) {
+            double share_ns = (double)plan_budget_ns(plan) / (double)plan->cell_count;
+
+            cell_ns = json_get(entry, "runs", json_type_int) ? fmin(cell_ns, share_ns) : share_ns;
+        }
         json_set_number(entry, "estimate_ns", cell_ns);
         total_ns += cell_ns;
     }

@@ -6,6 +6,7 @@
 #include "report/writers.h"
 #include "result/conditions.h"
 #include "result/copy.h"
+#include "result/gate.h"
 #include "result/load.h"
 #include "run/plan_outline.h"
 #include "run/session.h"
@@ -166,6 +167,7 @@ static void merge_samples(struct result *whole, const struct result *part, json_
         result_copy_series(whole, &key, part->series[i], 0);
     }
     result_copy_entries(whole, part, add_cell_params, cell_params);
+    gate_copy(whole, part, add_cell_params, cell_params);
 }
 
 /*

@@ -1,4 +1,5 @@
 rtprobe_sources += files(
+  'sequential.c',
   'significance.c',
   'stats.c',
   'unpaired.c',

@@ -11,6 +11,7 @@ struct runner {
     struct scenario *scenario;
     struct container *container;
     struct usage_parts so_far;
+    uint64_t counts_so_far[COUNTED_EVENTS];
 };
 
 unsigned scenario_ops(enum scenario_kind kind, const struct target *target)
@@ -31,6 +32,20 @@ static struct usage_parts cpu_since_last_reading(struct runner *runner)
     return usage_parts_between(&before, &runner->so_far);
 }
 
+/* `counts` may be NULL, to discard the events. */
+static void count_since_last_reading(struct runner *runner, uint64_t *counts)
+{
+    uint64_t totals[COUNTED_EVENTS] = {0};
+
+    if (runner->scenario->counters)
+        event_counters_read(runner->scenario->counters, totals);
+    for (size_t i = 0; i < COUNTED_EVENTS; i++) {
+        if (counts)
+            counts[i] = totals[i] - runner->counts_so_far[i];
+        runner->counts_so_far[i] = totals[i];
+    }
+}
+
 /*
  * Evicts files from the page cache if asked to, and sleeps for --gap plus a random 0-10%. Some
  * kernel waits end on a timer tick, so with a fixed gap every container would start at the same
@@ -47,6 +62,7 @@ static int wait_for_gap(struct runner *runner, struct error *err)
                   random_below(&runner->session->schedule.random, scenario->gap_ns / 10)) < 0)
         return error_set(err, ECANCELED, "interrupted");
     cpu_since_last_reading(runner);
+    count_since_last_reading(runner, NULL);
     return 0;
 }
 
@@ -101,6 +117,7 @@ static int time_phase(struct runner *runner, enum op op, struct error *err)
     struct phase *phase = &scenario->phases[op];
     *phase =
         (struct phase){true, operation.begin_ns, operation.end_ns, cpu_since_last_reading(runner)};
+    count_since_last_reading(runner, phase->counts);
     usage_billed(container, COUNTER_MEMORY_PEAK, &phase->peak_memory_bytes,
                  &scenario->no_memory_why);
     if (reports && op == OP_START)
@@ -115,6 +132,7 @@ static int await_exit(struct runner *runner, struct error *err)
         return error_code(err);
     /* Discard the program's CPU time, which is not the runtime's. */
     cpu_since_last_reading(runner);
+    count_since_last_reading(runner, NULL);
     return 0;
 }
 

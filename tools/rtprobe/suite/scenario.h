@@ -5,12 +5,14 @@
 #include "driver/usage.h"
 #include "host/page_cache.h"
 #include "suite/session.h"
+#include "trace/event_counters.h"
 
 struct phase {
     bool done;
     uint64_t begin_ns, end_ns;
-    struct usage_parts used;    /* valid unless the scenario's `no_cpu_why` is set */
-    uint64_t peak_memory_bytes; /* since the scenario began; 0 if not measured */
+    struct usage_parts used;         /* valid unless the scenario's `no_cpu_why` is set */
+    uint64_t peak_memory_bytes;      /* since the scenario began; 0 if not measured */
+    uint64_t counts[COUNTED_EVENTS]; /* only if the scenario has `counters` */
 };
 
 struct scenario {
@@ -22,6 +24,7 @@ struct scenario {
     bool exits_by_itself;        /* the program of a user's bundle exits, so it is not killed */
     /* The OP_BITs to run; only SCENARIO_RUNNING leaves out the other phases. */
     unsigned ops;
+    struct event_counters *counters; /* read after each phase; may be NULL */
 
     /* Set by scenario_run(). After a failure, the phases that finished are still valid. */
     struct phase phases[OP_COUNT];

@@ -32,7 +32,18 @@ struct target *session_control(struct session *session)
 
 int session_run_rounds(struct session *session, struct rounds *rounds, struct error *err)
 {
-    return rounds_run(rounds, &session->schedule, &session->recorder, err);
+    struct schedule *schedule = &session->schedule;
+    uint64_t *budget_ns = &session->settings.budget_ns, begin_ns = schedule->now_ns();
+    size_t cells_left = session->cell_count - (size_t)(session->cell - session->cells);
+
+    /* Each cell gets an equal share of the budget, and leaves what it does not use to the rest. */
+    schedule->gate = (struct gate){session->settings.detect, session->cell_count};
+    schedule->gate_deadline_ns = begin_ns + *budget_ns / cells_left;
+    int r = rounds_run(rounds, schedule, &session->recorder, err);
+
+    uint64_t used_ns = schedule->now_ns() - begin_ns;
+    *budget_ns -= used_ns < *budget_ns ? used_ns : *budget_ns;
+    return r;
 }
 
 struct session *trial_session(const struct trial *trial)

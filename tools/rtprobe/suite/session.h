@@ -12,7 +12,9 @@ struct run_settings {
     cpu_set_t cpus;      /* --cpus, or else every CPU that rtprobe may use */
     uint64_t timeout_ns; /* the time limit of one operation */
     bool has_image;      /* --image was given */
-    bool has_gate;       /* --fail-if-worse was given */
+    bool has_gate;       /* --fail-if-worse or --detect was given */
+    double detect;       /* --detect, as a fraction; 0 if not given */
+    uint64_t budget_ns;  /* what is left of --budget */
 };
 
 struct session {

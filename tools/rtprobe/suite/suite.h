@@ -22,6 +22,8 @@ struct suite {
      * status 2.
      */
     int (*check)(const struct run_settings *run, const void *options, struct error *err);
+    /* With --detect, changes the defaults of options that the user has not given. */
+    void (*adapt_to_gate)(void *options);
     /* Roughly how long one round of one target takes. */
     uint64_t (*round_estimate_ns)(const void *options);
     /* Adds programs to the root filesystem, before the targets are opened. */

@@ -4,6 +4,7 @@ rtprobe_sources += files(
   'category.c',
   'cost_text.c',
   'descriptors.c',
+  'event_counters.c',
   'instance.c',
   'kernel_wait.c',
   'label.c',

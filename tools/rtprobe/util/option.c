@@ -146,10 +146,17 @@ static int add_items(const struct option_def *def, const char *text, void *field
     return r;
 }
 
+static void mark_given(const struct option_def *def, void *values, bool given)
+{
+    if (def->given_offset)
+        *(bool *)((char *)values + def->given_offset) = given;
+}
+
 int option_set(const struct option_def *def, void *values, const char *text, struct error *err)
 {
     void *field = (char *)values + def->offset;
 
+    mark_given(def, values, true);
     switch (def->type) {
     case OPTION_FLAG:
         return set_flag(text, field, err);
@@ -180,6 +187,7 @@ static void set_fallback(const struct option_def *def, void *values)
 
     assert(r == 0);
     (void)r;
+    mark_given(def, values, false);
 }
 
 void options_init(const struct option_def *defs, void *values)

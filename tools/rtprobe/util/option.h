@@ -38,6 +38,7 @@ struct option_def {
     const char *const *choices; /* for texts and words; ends with NULL */
     bool is_path;               /* the value names a file or directory */
     bool scales;                /* an amount of work, which a plan's `scale` multiplies */
+    size_t given_offset;        /* if not 0, of a bool that is set when the user gives the option */
 };
 
 /* A table, and the struct that its offsets point into. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "suite/lifecycle/counts.h"
+
 /* How the samples of a metric are computed from a scenario. */
 struct source {
     enum op op; /* the metric's phase; for a sum of phases, one that must have run */
@@ -62,6 +64,7 @@ const struct metric lifecycle_metrics[] = {
     PARTS(PART_METRIC)                   /* and the metrics that vary.c derives: */
     {"lifecycle.*.price", "ns", BETTER_LOWER,
      "With --vary: the phase's time with a feature on, minus its time with the feature off"},
+    COUNT_METRICS /* from counts.c */
     {0},
 };
 #undef METRIC

@@ -2,7 +2,9 @@
 
 #include "suite/suite.h"
 #include "driver/user_bundle.h"
+#include "suite/lifecycle/counts.h"
 #include "suite/lifecycle/metrics.h"
+#include "suite/lifecycle/priority.h"
 #include "suite/lifecycle/vary.h"
 #include "util/program.h"
 #include "util/quantity.h"
@@ -10,17 +12,20 @@
 
 struct lifecycle_options {
     uint64_t gap_ns;
+    bool gap_given;
     struct strings vary;
     uint64_t mounts;
     char *bundle;
     bool cold;
+    bool counts;
 };
 
 #define FIELD(name) offsetof(struct lifecycle_options, name)
 
 static const struct option_def options[] = {
     {"gap", OPTION_DURATION, FIELD(gap_ns), "TIME",
-     "Idle time before each container; 0 for back to back", SCENARIO_DEFAULT_GAP, .max = 10e9},
+     "Idle time before each container; 0 for back to back, as with --detect", SCENARIO_DEFAULT_GAP,
+     .max = 10e9, .given_offset = FIELD(gap_given)},
     {"vary", OPTION_WORDS, FIELD(vary), "FEATURE",
      "Measure what a setting or namespace costs, by turning it on and off. Repeatable",
      .choices = vary_features},
@@ -30,6 +35,9 @@ static const struct option_def options[] = {
      .is_path = true},
     {"cold", OPTION_FLAG, FIELD(cold), NULL,
      "Evict the runtime's and the container's files from the page cache before each container"},
+    {"counts", OPTION_FLAG, FIELD(counts), NULL,
+     "Also count each phase's system calls, page faults and instructions, in containers that are "
+     "not timed"},
     {0},
 };
 
@@ -125,7 +133,7 @@ static int run_scenario(struct trial *trial, const struct run *run, struct scena
     struct workspace *workspace = &trial_session(trial)->workspace;
 
     scenario->spec = fixture->variant.spec;
-    scenario->gap_ns = run->options->gap_ns;
+    scenario->gap_ns = scenario->counters ? 0 : run->options->gap_ns;
     scenario->evict = &fixture->cold_files;
     scenario->exits_by_itself = fixture->exits_by_itself;
     int r = variant_enter(&fixture->variant, workspace, err);
@@ -148,14 +156,16 @@ static int run_scenario(struct trial *trial, const struct run *run, struct scena
 /*
  * With a short gap, a container pays for the previous one's deferred clean-up, and gains from its
  * warm caches. So on switching to another target or --vary setting, pause and then run one
- * unmeasured container.
+ * unmeasured container. That would take most of a gate's budget, and two builds of one runtime
+ * leave much the same work behind, so a gate does neither unless it was given a --gap.
  */
 static int warm_up_after_switch(struct trial *trial, struct run *run, struct error *err)
 {
     struct trial unmeasured = {trial->recorder, trial->arm, .warmup = true};
     struct scenario scenario = {.kind = SCENARIO_BASIC};
 
-    if (run->last_arm == trial->arm || run->options->gap_ns >= SCENARIO_DEFAULT_GAP_NS)
+    if (run->last_arm == trial->arm || run->options->gap_ns >= SCENARIO_DEFAULT_GAP_NS ||
+        !run->options->gap_given)
         return 0;
     run->last_arm = trial->arm;
     if (sleep_for(SCENARIO_DEFAULT_GAP_NS) < 0)
@@ -163,17 +173,68 @@ static int warm_up_after_switch(struct trial *trial, struct run *run, struct err
     return run_scenario(&unmeasured, run, &scenario, err);
 }
 
+/* Those of the `wanted` phases that the trial's arm can run. */
+static unsigned possible_ops(const struct trial *trial, enum scenario_kind kind, unsigned wanted)
+{
+    const struct fixture *fixture = trial->arm->data;
+    unsigned ops = wanted & scenario_ops(kind, trial->arm->target);
+
+    for (size_t op = 0; op < OP_COUNT; op++)
+        if (fixture->ruled_out[op])
+            ops &= ~OP_BIT(op);
+    return ops;
+}
+
+static int count_scenario(struct trial *trial, struct run *run, enum scenario_kind kind,
+                          struct event_counters *counters, struct error *err)
+{
+    unsigned wanted = counts_wanted(trial->recorder, kind).ops;
+    struct scenario scenario = {
+        .kind = kind, .ops = possible_ops(trial, kind, wanted), .counters = counters};
+
+    if (scenario.ops && counters && run_scenario(trial, run, &scenario, err) < 0)
+        return error_code(err);
+    if (scenario.ops)
+        counts_record(
+            trial, &scenario,
+            "an engine's daemon starts the runtime, so rtprobe's counters do not follow it");
+    return 0;
+}
+
+/* Counting slows what it counts, so it gets containers of its own, whose times are discarded. */
+static int count_scenarios(struct trial *trial, struct run *run, enum scenario_kind kinds,
+                           struct error *err)
+{
+    bool possible = target_can(trial->arm->target, CAN_TRACK_RUNTIME);
+    struct event_counters counters;
+    unsigned events = 0;
+    int r = 0;
+
+    for (enum scenario_kind kind = 0; possible && kind < kinds; kind++)
+        events |= counts_wanted(trial->recorder, kind).events;
+    event_counters_open(&counters, events);
+    for (enum scenario_kind kind = 0; r == 0 && kind < kinds; kind++) {
+        r = count_scenario(trial, run, kind, possible ? &counters : NULL, err);
+        if (r < 0 && r != -ECANCELED && r != -ETIMEDOUT && kind != SCENARIO_BASIC) {
+            trial_report(trial, err);
+            r = 0;
+        }
+    }
+    /* Closing takes long enough for caches to cool, as after a switch to another arm. */
+    event_counters_close(&counters);
+    run->last_arm = NULL;
+    return r;
+}
+
 static int measure_scenario(struct trial *trial, struct run *run, enum scenario_kind kind,
                             struct error *err)
 {
     const struct fixture *fixture = trial->arm->data;
     unsigned wanted = lifecycle_wanted_ops(trial->recorder, kind);
-    struct scenario scenario = {.kind = kind, .spec = fixture->variant.spec};
+    struct scenario scenario = {
+        .kind = kind, .spec = fixture->variant.spec, .ops = possible_ops(trial, kind, wanted)};
     int r = 0;
 
-    for (size_t op = 0; op < OP_COUNT; op++)
-        if (!fixture->ruled_out[op])
-            scenario.ops |= OP_BIT(op) & wanted & scenario_ops(kind, trial->arm->target);
     if (scenario.ops && (r = warm_up_after_switch(trial, run, err)) == 0)
         r = run_scenario(trial, run, &scenario, err);
     if (r != -ECANCELED)
@@ -202,7 +263,7 @@ static int measure(struct trial *trial, void *context, struct error *err)
                      "not tried again after a timeout or three failures");
         r = 0;
     }
-    return r;
+    return r == 0 && run->options->counts ? count_scenarios(trial, run, kinds, err) : r;
 }
 
 static void add_arms(struct rounds *rounds, struct target *target,
@@ -221,6 +282,59 @@ static void add_arms(struct rounds *rounds, struct target *target,
     }
 }
 
+/* An engine's or systemd's cgroups would not share the priority, and the comparison would be
+ * unfair. */
+static bool can_raise_priority(const struct session *session)
+{
+    for (size_t i = 0; i < session->target_count; i++)
+        if (!target_can(&session->targets[i], CAN_TRACK_RUNTIME))
+            return false;
+    return !session->workspace.systemd;
+}
+
+/* A gate goes ahead of other work. Without --filter, it spends its budget on the totals alone. */
+static int run_gated(struct session *session, struct rounds *rounds, struct error *err)
+{
+    static const char *const names[] = {"lifecycle.total",
+                                        "lifecycle.total.cpu",
+                                        "lifecycle.total.memory",
+                                        "lifecycle.total.syscalls",
+                                        "lifecycle.total.faults",
+                                        "lifecycle.total.instructions",
+                                        NULL};
+    struct recorder *recorder = &session->recorder;
+    const struct strings *filters = recorder->filters;
+    AUTO_STRINGS struct strings totals = {0};
+
+    if (can_raise_priority(session) && priority_raise(&session->workspace, err) < 0) {
+        error_wrap(err, "other work may slow the gate");
+        result_note(recorder->result, &(struct series_key){.host = recorder->host}, err->message);
+    }
+    strings_add_all(&totals, names);
+    recorder->filters = filters->count ? filters : &totals;
+    int r = session_run_rounds(session, rounds, err);
+    recorder->filters = filters;
+    priority_restore(&session->workspace);
+    return r;
+}
+
+/* In a plan with several cells, the filters may be meant for another. */
+static int check_filters_fit_counts(const struct session *session, bool counts, struct error *err)
+{
+    unsigned timed = 0, counted = 0;
+
+    for (enum scenario_kind kind = 0; kind < SCENARIO_COUNT; kind++) {
+        timed |= lifecycle_wanted_ops(&session->recorder, kind);
+        counted |= counts_wanted(&session->recorder, kind).ops;
+    }
+    if (session->cell_count == 1 && counts && !counted)
+        return error_set(err, EINVAL,
+                         "--counts needs --filter to keep a count, such as 'lifecycle.total*'");
+    if (session->cell_count == 1 && !counts && counted && !timed)
+        return error_set(err, EINVAL, "--filter keeps only counts, which need --counts");
+    return 0;
+}
+
 static int run(struct session *session, const void *values, struct error *err)
 {
     const struct lifecycle_options *settings = values;
@@ -234,6 +348,8 @@ static int run(struct session *session, const void *values, struct error *err)
                             .min_runs = 10,
                             .max_runs = 1000};
 
+    if (check_filters_fit_counts(session, settings->counts, err) < 0)
+        return error_code(err);
     if (settings->vary.count && session->cell_count == 1 &&
         !lifecycle_wanted_ops(&session->recorder, SCENARIO_BASIC))
         return error_set(err, EINVAL,
@@ -241,7 +357,8 @@ static int run(struct session *session, const void *values, struct error *err)
                          "lifecycle.total; its .price metric is then kept too");
     for (size_t i = 0; i < session->target_count; i++)
         add_arms(&rounds, &session->targets[i], settings, fixtures);
-    int r = session_run_rounds(session, &rounds, err);
+    int r = session->settings.detect > 0 ? run_gated(session, &rounds, err)
+                                         : session_run_rounds(session, &rounds, err);
 
     for (size_t i = 0; i < session->target_count; i++)
         for (size_t j = 0; j < settings->vary.count; j++)
@@ -269,12 +386,21 @@ static int check(const struct run_settings *run, const void *values, struct erro
                                                                        : 0;
 }
 
+/* Back to back, several times as many rounds fit the budget. */
+static void adapt_to_gate(void *values)
+{
+    struct lifecycle_options *settings = values;
+
+    if (!settings->gap_given)
+        settings->gap_ns = 0;
+}
+
 static uint64_t round_estimate_ns(const void *values)
 {
     const struct lifecycle_options *settings = values;
     uint64_t containers = settings->vary.count ? 2 * settings->vary.count : 3;
 
-    return containers * (settings->gap_ns + 80 * NS_PER_MS);
+    return containers * (settings->gap_ns + (settings->counts ? 240 : 80) * NS_PER_MS);
 }
 
 const struct suite lifecycle_suite = {
@@ -284,6 +410,7 @@ const struct suite lifecycle_suite = {
     .options_size = sizeof(struct lifecycle_options),
     .metrics = lifecycle_metrics,
     .check = check,
+    .adapt_to_gate = adapt_to_gate,
     .round_estimate_ns = round_estimate_ns,
     .run = run,
 };
