@@ -71,6 +71,11 @@ int nsip_read_record(int dir_fd, const char *name, char **text);
  * accept its PIDs.
  */
 bool nsip_procfs_is_ours(int proc_fd);
+/*
+ * Asks the kernel whether `pid` is in the PID namespace of `viewer` or below it. That needs no
+ * access to `pid`. Returns 1, 0 or a negative errno, which is -ENOTTY before Linux 6.11.
+ */
+int nsip_ask_if_visible(int proc_fd, pid_t viewer, pid_t pid);
 
 /* Lists the directory's numeric entries. The caller frees `*numbers`. */
 int nsip_list_numbers(int dir_fd, int **numbers, size_t *count);

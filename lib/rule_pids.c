@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "check_scan.h"
+#include "scan.h"
 
 static bool is_first_in_namespace(const struct container_state *container, size_t member)
 {
@@ -65,12 +66,49 @@ static enum other_owner find_other_owner(const struct check_scan *scan,
     return best;
 }
 
+/* Whether a readable process is PID 1 of the container's namespace. */
+static bool has_readable_pid_1(struct check_scan *scan, const struct container_state *container)
+{
+    const struct nsi_task *task;
+
+    for (size_t i = 0; (task = nsi_snapshot_task(scan->snapshot, i)); i++)
+        if (task->namespaces[NSI_PID] == container->pid_namespace &&
+            nsi_snapshot_load(scan->snapshot, task, NSI_READ_STATUS, 0) == 0 &&
+            task->ns_pid_count && task->ns_pids[task->ns_pid_count - 1] == 1)
+            return true;
+    return false;
+}
+
+/*
+ * Whether the task descends from PID 1 of another namespace that is nested as deeply as the
+ * container's. It is then in that namespace or below it, and so not in the container's.
+ */
+static bool descends_from_other_pid_1(struct check_scan *scan,
+                                      const struct container_state *container,
+                                      const struct nsi_task *task)
+{
+    size_t depth = container->init->ns_pid_count;
+
+    /* Parents are read at different times and may form a loop, so limit the steps. */
+    for (size_t left = scan->snapshot->task_count; task && depth && left; left--) {
+        if (nsi_snapshot_load(scan->snapshot, task, NSI_READ_STATUS | NSI_READ_STAT, 0) < 0 ||
+            task->ns_pid_count < depth)
+            return false;
+        if (task->ns_pids[depth - 1] == 1)
+            return task->namespaces[NSI_PID] != container->pid_namespace &&
+                   has_readable_pid_1(scan, container);
+        task = nsi_snapshot_find_process(scan->snapshot,
+                                         task->tid != task->pid ? task->pid : task->parent_pid);
+    }
+    return false;
+}
+
 /*
  * Whether a task whose namespaces are unreadable could be inside the container. Anyone may read
  * NSpid, and a task that is nested less deeply than init cannot be inside.
  */
-static bool is_deep_enough(struct check_scan *scan, const struct container_state *container,
-                           const struct nsi_task *task)
+static bool may_be_inside(struct check_scan *scan, const struct container_state *container,
+                          const struct nsi_task *task)
 {
     int r = nsi_snapshot_load(scan->snapshot, task, NSI_READ_STATUS | NSI_READ_STAT, 0);
 
@@ -79,7 +117,10 @@ static bool is_deep_enough(struct check_scan *scan, const struct container_state
     if (task->exiting)
         return false;
     nsip_succeeded(scan, nsi_snapshot_load(scan->snapshot, container->init, NSI_READ_STATUS, 0));
-    return task->ns_pid_count >= container->init->ns_pid_count;
+    if (task->ns_pid_count < container->init->ns_pid_count)
+        return false;
+    r = nsip_ask_if_visible(scan->snapshot->proc_fd, container->init->tid, task->tid);
+    return r >= 0 ? r : !descends_from_other_pid_1(scan, container, task);
 }
 
 static void check_cgroups(struct check_scan *scan, const struct container_state *container,
@@ -115,7 +156,7 @@ static void find_intruders(struct check_scan *scan, const struct container_state
             check_cgroups(scan, container, task);
         } else if (task->denied && !reported_denied &&
                    scan->owners[i] != (ssize_t)container->index &&
-                   is_deep_enough(scan, container, task)) {
+                   may_be_inside(scan, container, task)) {
             reported_denied = true;
             nsip_report(scan, container, NSI_RULE_UNKNOWN_PERMISSION, NULL, -1,
                         "no permission to see whether process %d is inside; run as root",

@@ -64,6 +64,21 @@ static int search(const char *proc_root, pid_t viewer, pid_t *outer, pid_t *inne
     return -ESRCH;
 }
 
+int nsip_ask_if_visible(int proc_fd, pid_t viewer, pid_t pid)
+{
+    char path[48];
+
+    if (!nsip_procfs_is_ours(proc_fd))
+        return -ENOTTY;
+    snprintf(path, sizeof(path), "%d/ns/pid", viewer);
+    SCOPED_FD int fd = openat(proc_fd, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return nsip_errno();
+    if (ioctl(fd, NS_GET_PID_IN_PIDNS, (unsigned long)pid) >= 0)
+        return 1;
+    return errno == ESRCH ? 0 : nsip_errno();
+}
+
 static int translate(const char *proc_root, pid_t viewer, bool inwards, pid_t pid, pid_t *answer)
 {
     pid_t outer = inwards ? pid : 0, inner = inwards ? 0 : pid;

@@ -43,7 +43,7 @@ audit() {
     name=$1
     shift
     rtprobe audit ${POLICY:+--policy "$POLICY"} --source "${context#./}/Dockerfile" \
-        --sarif "$reports/$name.sarif" --junit "$reports/$name.xml" "$@"
+        --sarif "$reports/$name.sarif" --sarif-omit-allowed --junit "$reports/$name.xml" "$@"
 }
 
 rm -f "$reports/scan.sarif" "$reports/scan.xml" "$reports/audit.sarif" "$reports/audit.xml"

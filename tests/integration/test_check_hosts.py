@@ -2,19 +2,22 @@
 
 import json
 import os
+import re
 import shutil
 import signal
+import socket
 import subprocess
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from auditing import audit, broken, start
-from engines import Docker
-from harness import Json, Probe, wait_for, wrap_runtime
-from staging import Stage
+from auditing import audit, bind, broken, of_rule, start
+from engines import IMAGE, Docker, Podman
+from harness import CGROUP_ROOT, RTPROBE, Json, Probe, cgroup_hierarchies, wait_for, wrap_runtime
+from staging import NOBODY, NOBODY_ID, Container, Stage
 
 TASKS = "io.containerd.runtime.v2.task"
 
@@ -98,3 +101,144 @@ def test_containers_that_end_or_have_not_started(probe: Probe, stage: Stage) -> 
     assert broken(audit(probe, created, code=3)) == {"unknown.stopped"}
     created.call("start", created.id)
     assert not broken(audit(probe, created))
+
+
+def listen(stage: Stage, path: object, *prefix: object) -> None:
+    """Starts a host process that listens on a Unix socket."""
+    script = ("import socket, sys; server = socket.socket(socket.AF_UNIX); "
+              "server.bind(sys.argv[1]); server.listen(); print(flush=True); sys.stdin.read()")
+    process = stage.spawn(*prefix, sys.executable, "-c", script, path)
+    assert process.stdout and process.stdout.readline()
+
+
+def exposed(found: Json) -> set[str]:
+    return {finding["subject"] for finding in of_rule(found, "mount.sensitive")}
+
+
+def test_sockets_of_roots_daemons(probe: Probe, stage: Stage) -> None:
+    sockets = stage.directory / "sockets"
+    sockets.mkdir()
+    sockets.chmod(0o777)
+    listen(stage, sockets / "plain")
+    listen(stage, sockets / "private-network", "unshare", "--net")
+    listen(stage, "relative", "env", f"--chdir={sockets}")
+    listen(stage, sockets / "users", *NOBODY)
+    os.chown(sockets / "plain", NOBODY_ID, NOBODY_ID)
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind(str(sockets / "stale"))
+    assert exposed(audit(probe, start(stage, bind(sockets)), code=1)) == {
+        str(sockets / name) for name in ("plain", "private-network", "relative")}
+    found = audit(probe, start(stage, bind(sockets / "plain", "/tmp/x")), code=1)
+    assert "listens as root" in of_rule(found, "mount.sensitive")[0]["message"]
+    assert not broken(audit(probe, start(stage, bind(sockets / "users", "/tmp/x"))))
+
+
+def test_sockets_of_systemd_and_dbus(probe: Probe, stage: Stage, run_dir: Path) -> None:
+    names = ["systemd/private", "dbus/system_bus_socket", "user/5/systemd/private", "user/5/bus"]
+    for name in [*names, "systemd/journal/stdout"]:
+        (run_dir / name).parent.mkdir(parents=True, exist_ok=True)
+        (run_dir / name).parent.chmod(0o777)
+        listen(stage, run_dir / name, *NOBODY * (name in names))
+    assert exposed(audit(probe, start(stage, bind(run_dir)), code=1)) == {
+        str(run_dir / name) for name in names}
+
+
+def set_limit(cgroup: str, controller: str, value: int) -> None:
+    v2 = cgroup_hierarchies() == [CGROUP_ROOT]
+    file = {"memory": "memory.max" if v2 else "memory.limit_in_bytes", "pids": "pids.max",
+            "cpu": "cpu.max" if v2 else "cpu.cfs_quota_us"}[controller]
+    (CGROUP_ROOT / ("" if v2 else controller) / cgroup.lstrip("/") / file).write_text(str(value))
+
+
+def limits_missed(probe: Probe, container: Container) -> set[str]:
+    return {rule.removeprefix("limit.") for rule in broken(audit(probe, container))}
+
+
+def no_limits(config: Json) -> None:
+    for controller in "memory", "cpu", "pids":
+        del config["linux"]["resources"][controller]
+
+
+@pytest.mark.parametrize("pods", ["kubepods/besteffort", "kubepods.slice/kubepods-burstable.slice"])
+def test_only_a_pods_own_limits_count(probe: Probe, stage: Stage, pods: str) -> None:
+    pod = f"{stage.cgroup}/{pods}/pod1"
+    container = start(stage, no_limits, cgroup=f"{pod}/app")
+    for cgroup in [*Path(pod).parents[:3], pod]:
+        assert limits_missed(probe, container) == {"memory", "cpu", "pids"}
+        for controller, value in ("memory", 256 << 20), ("cpu", 100000), ("pids", 100):
+            set_limit(str(cgroup), controller, value)
+    assert not limits_missed(probe, container)
+
+
+def test_limits_above_the_hosts_size(probe: Probe, stage: Stage) -> None:
+    container = start(stage)
+    set_limit(container.cgroup, "memory", 1 << 50)
+    set_limit(container.cgroup, "cpu", 100000 * (os.sysconf("SC_NPROCESSORS_CONF") + 1))
+    set_limit(container.cgroup, "pids", 1 << 22)
+    assert limits_missed(probe, container) == {"memory", "cpu", "pids"}
+
+
+def test_systemds_default_for_tasks_is_no_limit(probe: Probe, stage: Stage) -> None:
+    kernel = Path("/proc/sys/kernel")
+    most = min(int((kernel / name).read_text()) for name in ("pid_max", "threads-max"))
+    user = f"{stage.cgroup}/user-5.slice"
+    unasked = start(stage, lambda config: config["linux"]["resources"].pop("pids"),
+                    cgroup=f"{user}/docker-a.scope")
+    asked = start(stage, cgroup=f"{user}/docker-b.scope")
+    set_limit(user, "pids", most * 33 // 100)
+    set_limit(stage.make_cgroup("init.scope"), "pids", 100)  # as with DefaultTasksMax=100
+    assert not limits_missed(probe, asked)
+    for tasks, missed in (most * 15 // 100, {"pids"}), (100, {"pids"}), (50, set()):
+        set_limit(unasked.cgroup, "pids", tasks)
+        assert limits_missed(probe, unasked) == missed
+
+
+def test_ones_own_container_beside_roots(stage: Stage) -> None:
+    stage.run().exec_sleep()
+    own = stage.run(rootless=True)
+    command = [*NOBODY, "env", f"XDG_RUNTIME_DIR={stage.state}",
+               shutil.copy(RTPROBE, stage.directory), "pidcheck", "--json", own.id]
+
+    def check() -> list[tuple[str, str]]:
+        return verdicts(json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout))
+
+    # Only since Linux 6.11 can a user tell where the process of root's `exec` is.
+    recent = [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] >= [6, 11]
+    assert check() == [(own.id, "clean")] or not recent
+    stage.spawn_sleep("nsenter", "--target", own.pid, "--pid")
+    assert check() == [(own.id, "unknown")]
+
+
+def test_a_podman_pod(probe: Probe, run_dir: Path) -> None:
+    with Podman() as podman:
+        pod = podman.cli("pod", "create", "--name=shop", "--network=none", f"--infra-image={IMAGE}",
+                         "--infra-command=/bin/sleep 3600", f"--cgroup-parent={podman.cgroup}")
+        try:
+            podman.cli("run", "--detach", "--pod=shop", "--name=db", IMAGE)
+            podman.run("other")
+            members = [(f"{pod[:12]}-infra", "clean"), ("db", "clean")]
+            for args in ["pidcheck", "shop"], ["pidcheck", pod[:12]], ["audit", "shop", "db"]:
+                assert sorted(verdicts(probe.json(*args))) == sorted(members)
+            assert sorted(verdicts(probe.json("pidcheck"))) == sorted(
+                [*members, ("other", "clean")])
+            listed = probe.run("ns", "shop").stdout
+            assert "db" in listed and "-infra" in listed and "other" not in listed
+        finally:
+            podman.cli("pod", "rm", "--force", "--time=0", "shop")
+
+
+def test_sarif_as_github_reads_it(probe: Probe, stage: Stage) -> None:
+    start(stage, bind("/etc", "/a"), bind("/etc", "/b"), bind("/dev", "/c"), name="web")
+    policy = stage.directory / "policy.yml"
+    policy.write_text("allow: {rule: mount.sensitive, container: web, subject: /dev, reason: x}")
+
+    def hashes(*args: object) -> list[str]:
+        done = probe.run("audit", *stage.roots, "--sarif", "-", *args, code=1)
+        return [result["partialFingerprints"]["primaryLocationLineHash"]
+                for result in json.loads(done.stdout)["runs"][0]["results"]
+                if result["ruleId"] == "mount.sensitive"]
+
+    every = hashes("--policy", policy)
+    assert len({each.split(":")[0] for each in every}) == len(every) >= 3
+    assert hashes("--policy", policy, "--sarif-omit-allowed") == every[:-1]
+    assert "needs --sarif" in probe.run("audit", "--sarif-omit-allowed", code=2).stderr

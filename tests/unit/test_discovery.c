@@ -182,6 +182,68 @@ TEST(state_of_any_shape_is_safe_to_read)
     }
 }
 
+TEST(a_machines_file_of_any_shape_is_safe_to_read)
+{
+    AUTO_FREE char *valid =
+        xasprintf("# A comment.\nNAME=m\nSCOPE=\"machine-a\\\\x2db.scope\"\n"
+                  "SERVICE=systemd-nspawn\nROOT=\"/a b\"\nLEADER=%d\nCLASS=container\n",
+                  getpid());
+    struct random random = {7};
+
+    for (size_t i = 0; i < 200; i++) {
+        char root[] = "/tmp/rtprobe-discovery-XXXXXX";
+        AUTO_DISCOVERY struct discovery discovery = {0};
+        AUTO_FREE char *text = i ? random_mutation(&random, valid) : xstrdup(valid);
+
+        assert_non_null(mkdtemp(root));
+        put(root, "m", text);
+        put(root, "vm", "LEADER=1\nCLASS=vm\n");
+        discovery_read_machines(&discovery, root);
+        assert_in_range(discovery.count, i == 0, 1);
+        if (i == 0) {
+            assert_true(discovery.items[0]->running);
+            assert_string_equal(discovery.items[0]->record.rootfs, "/a b");
+        }
+        assert_int_equal(tree_remove(root, &err), 0);
+    }
+}
+
+#define POD "fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210"
+#define POD_RECORD "{\"id\":\"" POD "\",\"name\":\"shop\",\"labels\":{}}"
+
+TEST(finds_a_pod_in_either_of_podmans_databases)
+{
+    static const char *const databases[][2] = {
+        {"db.sql", POD_RECORD ID "db" POD "{\"spec\":"},
+        {"libpod/bolt_state.db",
+         "\"id\":\"" ID "\",\"name\":\"db\",\"pod\":\"" POD "\"" POD_RECORD},
+    };
+    struct random random = {8};
+
+    for (size_t i = 0; i < 200; i++) {
+        char root[] = "/tmp/rtprobe-discovery-XXXXXX";
+        AUTO_DISCOVERY struct discovery discovery = {0};
+        const char *valid = databases[i % 2][1];
+        AUTO_FREE char *text = i < 2 ? xstrdup(valid) : random_mutation(&random, valid);
+        struct found_container *container = discovery_add(&discovery, ID);
+
+        assert_non_null(mkdtemp(root));
+        put(root, databases[i % 2][0], text);
+        put(root, "overlay-containers/containers.json",
+            "[{\"id\": \"" ID "\", \"names\": [\"db\"]}]");
+        container->bundle = xasprintf("%s/overlay-containers/" ID "/userdata", root);
+        container->running = true;
+        discovery_find_pods(&discovery);
+        assert_true(!container->pod_id ||
+                    (strstr(text, container->pod_id) && strstr(text, container->pod_name)));
+        if (i < 2) {
+            assert_string_equal(container->pod_id, POD);
+            assert_string_equal(container->pod_name, "shop");
+        }
+        assert_int_equal(tree_remove(root, &err), 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -192,6 +254,8 @@ int main(void)
         cmocka_unit_test(names_from_runcs_labels_and_takes_the_last_bundle),
         cmocka_unit_test(takes_another_shims_task_for_a_sandbox),
         cmocka_unit_test(state_of_any_shape_is_safe_to_read),
+        cmocka_unit_test(a_machines_file_of_any_shape_is_safe_to_read),
+        cmocka_unit_test(finds_a_pod_in_either_of_podmans_databases),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -79,6 +79,9 @@ const char *cgroup_limit_controller(enum cgroup_limit limit);
 /* Reads a limit from a v1 or v2 directory. Returns -ENOENT if the controller is not enabled. */
 int cgroup_read_limit(const char *dir, enum cgroup_limit limit, uint64_t *value, struct error *err);
 
+/* The period of the CPU quota in a v1 or v2 directory, in microseconds; 0 if it is unreadable. */
+uint64_t cgroup_read_cpu_period(const char *dir);
+
 /* Whether exactly this limit is set on the cgroup itself. `cgroup` may be NULL. */
 bool cgroup_has_limit(const struct cgroup_layout *layout, const char *cgroup,
                       enum cgroup_limit limit, int64_t value);

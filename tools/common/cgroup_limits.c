@@ -1,6 +1,7 @@
 /* Reads and writes the limits of a cgroup. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "common/alloc.h"
 #include "common/cgroup.h"
@@ -38,6 +39,20 @@ int cgroup_read_limit(const char *dir, enum cgroup_limit limit, uint64_t *value,
     if (r == 0 && (!counter_parse(text, "", value) || *value >= UNLIMITED_FROM))
         *value = CGROUP_UNLIMITED;
     return r;
+}
+
+uint64_t cgroup_read_cpu_period(const char *dir)
+{
+    AUTO_FREE char *v2 = xasprintf("%s/cpu.max", dir);
+    AUTO_FREE char *v1 = xasprintf("%s/cpu.cfs_period_us", dir);
+    AUTO_FREE char *text = NULL;
+    struct error ignored;
+
+    if (file_read(v2, 4096, &text, NULL, &ignored) < 0 &&
+        file_read(v1, 4096, &text, NULL, &ignored) < 0)
+        return 0;
+    const char *blank = strchr(text, ' '); /* in v2, the quota comes first */
+    return strtoull(blank ? blank : text, NULL, 10);
 }
 
 bool cgroup_has_limit(const struct cgroup_layout *layout, const char *cgroup,

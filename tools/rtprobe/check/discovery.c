@@ -281,6 +281,7 @@ static const struct {
     {"snap.docker/containerd/daemon", read_containerd},
     {"k3s/containerd", read_containerd}, /* also RKE2 */
     {"k0s/containerd", read_containerd},
+    {"systemd/machines", discovery_read_machines},
 };
 
 static void read_usual_roots(struct discovery *discovery, const char *run)
@@ -405,6 +406,8 @@ static void found_free(struct found_container *container)
     free(container->bundle);
     free(container->name);
     free(container->image);
+    free(container->pod_id);
+    free(container->pod_name);
     free(container);
 }
 

@@ -6,14 +6,19 @@
 
 #include "util/json.h"
 
+#define ID_LENGTH 64 /* of the hexadecimal ids that engines give */
+#define NSPAWN "systemd-nspawn"
+#define NSPAWN_PAYLOAD "payload" /* the container's cgroup, below that of its unit */
+
 struct found_container {
     char *id;
-    const char *runtime; /* "runc", "crun", "youki", "runsc", "shim"; NULL with no state file */
-    char *state_dir;     /* NULL with no state file */
+    const char *runtime; /* such as "runc", "shim" or NSPAWN; NULL with no state file */
+    char *state_dir;     /* NULL unless an OCI runtime has a state file */
     char *bundle;        /* may be NULL */
     bool running;
     /* Being created; youki and runsc only, as runc and crun have no state file yet. */
     bool creating;
+    bool is_machine; /* in systemd's sense: it has no OCI config */
     /* False if outside the --root directories; it is then known but not checked or shown. */
     bool listed;
     struct nsi_container record; /* its pointers are freed with this struct */
@@ -22,6 +27,8 @@ struct found_container {
     const char *engine; /* "docker", "podman", "containerd", "cri-o" */
     char *name;
     char *image;
+
+    char *pod_id, *pod_name; /* set by discovery_find_pods() for a member of a Podman pod */
 
     bool named, config_read;
     json_object *config;
@@ -39,6 +46,7 @@ struct discovery {
     bool creation_under_way;   /* a runtime is still creating a container in `unfinished` */
     bool guessed;              /* discovery_guess() has run */
     bool named;                /* discovery_name_all() has run */
+    bool pods_found;           /* discovery_find_pods() has run */
     bool limited;              /* the user gave --root */
     struct nsi_mounts *mounts; /* rtprobe's own mount table */
     /* rtprobe's own process, whose cgroups tell which hierarchies exist */
@@ -72,6 +80,14 @@ char *cgroup_container_id(const char *path, size_t from, size_t *length);
  */
 int discovery_find(struct discovery *discovery, const char *word, struct found_container **found,
                    struct error *err);
+
+struct found_list {
+    struct found_container **items; /* the caller frees the array; the discovery owns the items */
+    size_t count;
+};
+/* Like discovery_find(), but also accepts a Podman pod. Appends the containers to `found`. */
+int discovery_select(struct discovery *discovery, const char *word, struct found_list *found,
+                     struct error *err);
 
 /* The running container that has the task as its init or in its cgroup, or NULL. */
 struct found_container *discovery_container_of(const struct discovery *discovery,
@@ -108,6 +124,25 @@ struct found_container *discovery_add(struct discovery *discovery, const char *i
 void discovery_list_dir(struct discovery *discovery, const char *dir, struct strings *names);
 /* Looks in each state directory again, for a container that has appeared since it was listed. */
 void discovery_read_late(struct discovery *discovery, const char *id);
+/* Reads a directory of systemd-machined. */
+void discovery_read_machines(struct discovery *discovery, const char *dir);
+/* Fills `pod_id` and `pod_name` of every container. */
+void discovery_find_pods(struct discovery *discovery);
+/* The running container whose init has that PID, or NULL. */
+struct found_container *discovery_with_init(const struct discovery *discovery, pid_t pid);
+/*
+ * Returns STORE if the bundle is STORE/ID/userdata, as in Podman and CRI-O, and otherwise NULL. The
+ * caller frees it.
+ */
+char *found_store(const struct found_container *container);
+/*
+ * Sets the init process and `running`. `file` is the state file. If the runtime recorded no start
+ * time, `start_ticks` is 0, and the cgroups must have been recorded first.
+ */
+void found_set_init(struct found_container *container, int64_t pid, int64_t start_ticks,
+                    const struct stat *file);
+/* The length of `path` up to the end of the first `components` ("a" or "a/b") in it, or 0. */
+size_t cgroup_length_to(const char *path, const char *components);
 void found_add_cgroup(struct found_container *container, const char *controllers, const char *path);
 /*
  * Records the container's cgroup in each hierarchy. The runtime gives one of two forms. `cgroup` is
@@ -125,10 +160,11 @@ struct state {
     char *problem; /* why the state file cannot be read */
 };
 struct state state_read(const struct discovery *discovery, const char *dir, const char *name);
-/*
- * Like json_read_file(), but accepts only a regular file of at most 16 MiB, because any user may
- * have written the file.
- */
+#define MAX_STATE_MIB 16
+/* Like file_read(), but accepts only a regular file, because any user may have made it. */
+int state_read_file(const char *path, size_t limit_mib, char **text, size_t *length,
+                    struct error *err);
+/* Parses such a file of at most MAX_STATE_MIB. */
 int state_read_json(const char *path, json_object **value, struct error *err);
 /* Adds a containerd task that has no OCI runtime's state file, such as a Kata container. */
 void state_read_shim(struct discovery *discovery, const char *bundle);

@@ -4,8 +4,6 @@
 #include "check/discovery.h"
 #include "util/text.h"
 
-#define ID_LENGTH 64
-
 /*
  * The prefixes that engines put before an id. "libpod-conmon-" and "crio-conmon-" are left out,
  * because they name a container's monitor.
@@ -137,6 +135,65 @@ static void add_guess(struct discovery *discovery, struct nsi_snapshot *snapshot
         host_init->namespaces[NSI_MNT] == init->namespaces[NSI_MNT];
 }
 
+/*
+ * With the cgroupfs driver, a Podman pod's cgroup is named by its id alone, as Docker's containers
+ * are. `rest` is the part of the task's path below that cgroup. Returns true if the task is a pod's
+ * monitor, which unlike a container's processes is in the host's PID namespace.
+ */
+static bool is_pods_monitor(struct nsi_snapshot *snapshot, const struct nsi_task *task,
+                            const char *rest)
+{
+    return strcmp(rest, "/conmon") == 0 &&
+           (nsi_snapshot_load(snapshot, task, NSI_READ_STATUS, 0) == -ESRCH ||
+            task->ns_pid_count == 1);
+}
+
+static void guess_by_id(struct discovery *discovery, struct nsi_snapshot *snapshot,
+                        const struct nsi_task *task, const char *path, size_t from)
+{
+    size_t length = 0, inner_length = 0;
+    AUTO_FREE char *id = cgroup_container_id(path, from, &length);
+
+    if (!id || is_accounted_for(discovery, id, path) ||
+        is_pods_monitor(snapshot, task, path + length))
+        return;
+    if (text_starts_with(path + length, "/libpod-")) { /* `id` is that of a pod */
+        AUTO_FREE char *inner = cgroup_container_id(path, length, &inner_length);
+
+        if (inner) {
+            guess_by_id(discovery, snapshot, task, path, length);
+            return;
+        }
+    }
+    discovery_read_late(discovery, id);
+    AUTO_FREE char *top = xstrndup(path, length);
+    if (!is_accounted_for(discovery, id, path))
+        add_guess(discovery, snapshot, id, top);
+}
+
+/* The cgroup of an unregistered systemd-nspawn machine has no id, so its unit's name serves. */
+static void guess_machine(struct discovery *discovery, struct nsi_snapshot *snapshot,
+                          const struct nsi_task *task, const char *path)
+{
+    size_t length = cgroup_length_to(path, NSPAWN_PAYLOAD);
+
+    if (length <= strlen("/" NSPAWN_PAYLOAD) ||
+        nsi_snapshot_load(snapshot, task, NSI_READ_STAT, 0) < 0)
+        return;
+    const struct nsi_task *parent = nsi_snapshot_find_process(snapshot, task->parent_pid);
+    if (!parent || nsi_snapshot_load(snapshot, parent, NSI_READ_STAT, 0) < 0 ||
+        strcmp(parent->name, NSPAWN) != 0)
+        return;
+    AUTO_FREE char *top = xstrndup(path, length);
+    AUTO_FREE char *unit = xstrndup(path, length - strlen("/" NSPAWN_PAYLOAD));
+    size_t known = discovery->count;
+
+    if (!is_recorded(discovery, basename(unit), path))
+        add_guess(discovery, snapshot, basename(unit), top);
+    if (discovery->count > known)
+        discovery->items[known]->is_machine = true;
+}
+
 void discovery_guess_from(struct discovery *discovery, struct nsi_snapshot *snapshot)
 {
     const struct nsi_task *task, *host_init = nsi_snapshot_find_process(snapshot, 1);
@@ -147,18 +204,12 @@ void discovery_guess_from(struct discovery *discovery, struct nsi_snapshot *snap
     for (size_t i = 0; (task = nsi_snapshot_task(snapshot, i)); i++) {
         for (size_t j = 0; j < task->cgroup_count; j++) {
             const char *path = task->cgroups[j].path;
-            size_t length = 0;
 
-            if (strlen(path) < ID_LENGTH || (j && strcmp(path, task->cgroups[j - 1].path) == 0))
+            if (j && strcmp(path, task->cgroups[j - 1].path) == 0)
                 continue;
-            AUTO_FREE char *id =
-                cgroup_container_id(path, own_container_length(host_init, path), &length);
-            AUTO_FREE char *top = xstrndup(path, length);
-            if (!id || is_accounted_for(discovery, id, path))
-                continue;
-            discovery_read_late(discovery, id);
-            if (!is_accounted_for(discovery, id, path))
-                add_guess(discovery, snapshot, id, top);
+            if (strlen(path) >= ID_LENGTH)
+                guess_by_id(discovery, snapshot, task, path, own_container_length(host_init, path));
+            guess_machine(discovery, snapshot, task, path);
         }
     }
 }

@@ -31,12 +31,13 @@ static int choose_all(struct inspection *inspection, const struct inspection_req
     if ((guessing || (!name_count && !discovery->limited)) && discovery_guess(discovery, err) < 0)
         return error_code(err);
     for (size_t i = 0; i < name_count; i++) {
-        struct found_container *container;
-        int r = discovery_find(discovery, request->names->items[i], &container, err);
+        struct found_list found = {0};
+        int r = discovery_select(discovery, request->names->items[i], &found, err);
 
-        if (r == 0)
-            choose(inspection, container);
-        else if (r != -ENOENT || !request->skip_missing)
+        for (size_t j = 0; j < found.count; j++)
+            choose(inspection, found.items[j]);
+        free(found.items);
+        if (r < 0 && (r != -ENOENT || !request->skip_missing))
             return r;
     }
     if (!name_count)
@@ -77,11 +78,15 @@ static void note_missing_record(struct inspected *inspected)
 
     if (!container->running || container->record.sandboxed || !container->record.cgroup_count)
         return;
-    if (!container->runtime)
+    if (!container->runtime && container->is_machine)
+        finding_add(inspected, RULE_UNKNOWN_STATE, NULL,
+                    "the container is known only by its cgroup, because " NSPAWN
+                    " did not register it (--register=no)");
+    else if (!container->runtime)
         finding_add(inspected, RULE_UNKNOWN_STATE, NULL,
                     "the container is known only by its cgroup's name; give its runtime's "
                     "state directory with --root");
-    else if (!container->record.rootfs)
+    else if (!container->record.rootfs && !container->is_machine)
         finding_add(inspected, RULE_UNKNOWN_STATE, NULL,
                     "cannot read the container's config.json, so the namespaces it should "
                     "have are not known");

@@ -89,11 +89,7 @@ static void name_from_entry(struct found_container *container, json_object *entr
         keep(&container->image, json_get_text(metadata, "image-name"));
 }
 
-/*
- * Returns STORE if the bundle is STORE/ID/userdata, as in Podman and CRI-O, and otherwise NULL. The
- * caller frees it.
- */
-static char *store_of(const struct found_container *container)
+char *found_store(const struct found_container *container)
 {
     AUTO_FREE char *ending = xasprintf("/%s/userdata", container->id);
 
@@ -105,7 +101,7 @@ static char *store_of(const struct found_container *container)
 static void name_from_storage(struct discovery *discovery, struct found_container *container)
 {
     static const char *const files[] = {"containers.json", "volatile-containers.json"};
-    AUTO_FREE char *store = store_of(container);
+    AUTO_FREE char *store = found_store(container);
 
     for (size_t i = 0; store && i < ARRAY_SIZE(files); i++) {
         AUTO_FREE char *path = xasprintf("%s/%s", store, files[i]);
@@ -168,7 +164,7 @@ void discovery_name(struct discovery *discovery, struct found_container *contain
 static int name_or_prepare(size_t index, void *discovery)
 {
     struct found_container *container = ((struct discovery *)discovery)->items[index];
-    AUTO_FREE char *store = store_of(container);
+    AUTO_FREE char *store = found_store(container);
 
     if (!container->running || !container->listed)
         return 0;

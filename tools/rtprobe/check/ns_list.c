@@ -142,6 +142,21 @@ static void show_container(struct ns_list *ns_list, const struct found_container
     }
 }
 
+static int show_named(struct ns_list *ns_list, const char *word, struct error *err)
+{
+    struct found_list found = {0};
+    int r = discovery_select(&ns_list->discovery, word, &found, err);
+
+    for (size_t i = 0; r == 0 && i < found.count; i++) {
+        if (found.items[i]->running)
+            show_container(ns_list, found.items[i]);
+        else
+            r = error_set(err, ESRCH, "%s is not running", found.items[i]->id);
+    }
+    free(found.items);
+    return r;
+}
+
 int ns_list_build(struct ns_list *ns_list, const struct ns_list_request *request, struct error *err)
 {
     if (discovery_read(&ns_list->discovery, request->roots, err) < 0 ||
@@ -151,15 +166,9 @@ int ns_list_build(struct ns_list *ns_list, const struct ns_list_request *request
     discovery_name_all(&ns_list->discovery);
     assign_containers(ns_list);
 
-    for (size_t i = 0; i < request->names->count; i++) {
-        struct found_container *container;
-
-        if (discovery_find(&ns_list->discovery, request->names->items[i], &container, err) < 0)
+    for (size_t i = 0; i < request->names->count; i++)
+        if (show_named(ns_list, request->names->items[i], err) < 0)
             return error_code(err);
-        if (!container->running)
-            return error_set(err, ESRCH, "%s is not running", container->id);
-        show_container(ns_list, container);
-    }
     for (struct ns_list_entry *entry = ns_list->entries; entry < ns_list->entries + ns_list->count;
          entry++)
         entry->shown = (entry->shown || !request->names->count) &&

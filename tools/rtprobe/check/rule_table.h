@@ -60,7 +60,7 @@ RULE(SECCOMP_WEAK, "seccomp.weak", WARNING, "5.22",
      "The container may make system calls that escapes commonly start with.",
      "Deny these calls in the seccomp profile.")
 RULE(MOUNT_SENSITIVE, "mount.sensitive", VIOLATION, "5.6",
-     "The container can read the host's secrets. With write access or an engine's socket, "
+     "The container can read the host's secrets. With write access or a daemon's socket, "
      "it can take over the host.",
      "Remove the mount, or mount a copy of only the files that are needed.")
 RULE(MOUNT_SHARED, "mount.shared", WARNING, "5.20",

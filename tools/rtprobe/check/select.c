@@ -1,4 +1,4 @@
-/* Resolves a command-line operand (id, name, id prefix or PID) to one container. */
+/* Resolves a command-line operand (id, name, id prefix or PID) to a container or a pod. */
 #include <signal.h>
 #include <string.h>
 
@@ -6,6 +6,7 @@
 #include "util/text.h"
 
 #define MAX_CANDIDATES 12
+#define SHORT_ID_LENGTH 12
 
 enum match {
     BY_ID,
@@ -96,7 +97,7 @@ static size_t cgroup_depth(const struct nsi_container *record, const struct nsi_
     return longest;
 }
 
-static struct found_container *with_init(const struct discovery *discovery, pid_t pid)
+struct found_container *discovery_with_init(const struct discovery *discovery, pid_t pid)
 {
     for (size_t i = 0; i < discovery->count; i++)
         if (discovery->items[i]->running && discovery->items[i]->record.init_pid == pid)
@@ -107,7 +108,7 @@ static struct found_container *with_init(const struct discovery *discovery, pid_
 struct found_container *discovery_container_of(const struct discovery *discovery,
                                                const struct nsi_task *task)
 {
-    struct found_container *found = with_init(discovery, task->pid);
+    struct found_container *found = discovery_with_init(discovery, task->pid);
     size_t best = found ? SIZE_MAX : 0;
 
     for (size_t i = 0; i < discovery->count; i++) {
@@ -137,7 +138,7 @@ static struct found_container *container_of_pid(struct discovery *discovery, pid
     struct found_container *found =
         snapshot ? discovery_container_of(discovery, nsi_snapshot_task(snapshot, 0)) : NULL;
 
-    if (found || (found = with_init(discovery, pid = namespace_init(pid))))
+    if (found || (found = discovery_with_init(discovery, pid = namespace_init(pid))))
         return found;
     AUTO_FREE char *id = xasprintf("pid-%d", pid);
     found = discovery_add(discovery, id);
@@ -179,7 +180,7 @@ int discovery_find(struct discovery *discovery, const char *word, struct found_c
     if (!*word)
         return error_set(err, EINVAL, "a container's name is empty");
     if (pid > 0 && (kill(pid, 0) == 0 || errno == EPERM)) {
-        if (!with_init(discovery, pid) && discovery_guess(discovery, err) < 0)
+        if (!discovery_with_init(discovery, pid) && discovery_guess(discovery, err) < 0)
             return -EIO;
     } else {
         pid = 0;
@@ -201,5 +202,59 @@ int discovery_find(struct discovery *discovery, const char *word, struct found_c
     if (!match && !pid)
         return fail_unknown(discovery, word, err);
     *found = match ? match : container_of_pid(discovery, pid);
+    return 0;
+}
+
+static bool names_a_container(struct discovery *discovery, const char *word)
+{
+    AUTO_STRINGS struct strings candidates = {0};
+
+    if (collect(discovery, word, BY_ID, &candidates))
+        return true;
+    discovery_name_all(discovery);
+    return collect(discovery, word, BY_NAME, &candidates);
+}
+
+static bool is_in_pod(const struct found_container *container, const char *word)
+{
+    return container->listed && container->running && container->pod_id &&
+           (strcmp(container->pod_name, word) == 0 ||
+            (strlen(word) >= SHORT_ID_LENGTH && text_starts_with(container->pod_id, word)));
+}
+
+static int select_pod(struct discovery *discovery, const char *word, struct found_list *found,
+                      struct error *err)
+{
+    const char *pod_id = NULL;
+
+    discovery_find_pods(discovery);
+    for (size_t i = 0; i < discovery->count; i++) {
+        struct found_container *container = discovery->items[i];
+
+        if (!is_in_pod(container, word))
+            continue;
+        /* Each user's Podman has its own names. */
+        if (pod_id && strcmp(pod_id, container->pod_id) != 0)
+            return error_set(err, ENOTUNIQ, "\"%.100s\" is ambiguous: the pods %.12s, %.12s", word,
+                             pod_id, container->pod_id);
+        pod_id = container->pod_id;
+        *ARRAY_APPEND(found->items, found->count) = container;
+    }
+    return 0;
+}
+
+int discovery_select(struct discovery *discovery, const char *word, struct found_list *found,
+                     struct error *err)
+{
+    struct found_container *container;
+    size_t before = found->count;
+
+    if (*word && !names_a_container(discovery, word) && select_pod(discovery, word, found, err) < 0)
+        return error_code(err);
+    if (found->count > before)
+        return 0;
+    if (discovery_find(discovery, word, &container, err) < 0)
+        return error_code(err);
+    *ARRAY_APPEND(found->items, found->count) = container;
     return 0;
 }

@@ -16,7 +16,6 @@
 #include "driver/known_runtimes.h"
 #include "util/text.h"
 
-#define MAX_STATE_BYTES (16 << 20)
 #define CLOCK_SLACK_S 1.0
 
 static const struct {
@@ -28,17 +27,26 @@ static const struct {
     [NSI_USER] = {"user", "NEWUSER"},       [NSI_UTS] = {"uts", "NEWUTS"},
 };
 
-int state_read_json(const char *path, json_object **value, struct error *err)
+int state_read_file(const char *path, size_t limit_mib, char **text, size_t *length,
+                    struct error *err)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    AUTO_FREE char *text = NULL;
     struct stat file;
-    size_t length;
 
     if (fd < 0 || fstat(fd, &file) < 0)
         return error_errno(err, "cannot read %s", path);
-    if (!S_ISREG(file.st_mode) || fd_read_all(fd, MAX_STATE_BYTES, &text, &length) < 0)
-        return error_set(err, EFBIG, "%s is not a file of at most 16 MiB", path);
+    if (!S_ISREG(file.st_mode) || fd_read_all(fd, limit_mib << 20, text, length) < 0)
+        return error_set(err, EFBIG, "%s is not a file of at most %zu MiB", path, limit_mib);
+    return 0;
+}
+
+int state_read_json(const char *path, json_object **value, struct error *err)
+{
+    AUTO_FREE char *text = NULL;
+    size_t length;
+
+    if (state_read_file(path, MAX_STATE_MIB, &text, &length, err) < 0)
+        return error_code(err);
     return json_parse(text, length, value, err) < 0 ? error_wrap(err, "%s", path) : 0;
 }
 
@@ -118,12 +126,12 @@ static bool predates_state_file(const struct nsi_task *task, const struct stat *
 }
 
 /*
- * Sets the init process and `running`. If the runtime recorded no start time, the PID may have been
+ * If the runtime recorded no start time, the PID may have been
  * reused. The process is then accepted as init if it is older than the state file. It is also
  * accepted if it is in the recorded cgroup, because the wall clock may have jumped.
  */
-static void find_init(struct found_container *container, int64_t pid, int64_t start_ticks,
-                      const struct stat *file)
+void found_set_init(struct found_container *container, int64_t pid, int64_t start_ticks,
+                    const struct stat *file)
 {
     struct nsi_container *record = &container->record;
 
@@ -180,8 +188,8 @@ static void read_runc(const struct discovery *discovery, struct found_container 
              json_object_get(json_get(config, "mounts", json_type_array)));
     container->record.rootfs = copy_text(config, "rootfs");
     found_record_cgroups(discovery, container, NULL, get_object(state, "cgroup_paths"));
-    find_init(container, json_get_int(state, "init_process_pid"),
-              json_get_int(state, "init_process_start"), file);
+    found_set_init(container, json_get_int(state, "init_process_pid"),
+                   json_get_int(state, "init_process_start"), file);
     record_namespaces(&container->record, config);
 }
 
@@ -190,8 +198,8 @@ static void read_crun(const struct discovery *discovery, struct found_container 
 {
     container->bundle = copy_text(state, "bundle");
     found_record_cgroups(discovery, container, json_get_text(state, "cgroup-path"), NULL);
-    find_init(container, json_get_int(state, "pid"), json_get_int(state, "process-start-time"),
-              file);
+    found_set_init(container, json_get_int(state, "pid"), json_get_int(state, "process-start-time"),
+                   file);
     record_config(container);
 }
 
@@ -213,7 +221,7 @@ static void read_youki(const struct discovery *discovery, struct found_container
     state_read_json(path, &own, &ignored);
     found_record_cgroups(discovery, container, json_get_text(own, "cgroup_path"), NULL);
     if (has_init(state))
-        find_init(container, json_get_int(state, "pid"), 0, file);
+        found_set_init(container, json_get_int(state, "pid"), 0, file);
     record_config(container);
 }
 
@@ -227,7 +235,7 @@ static void read_runsc(const struct discovery *discovery, struct found_container
                          json_get_text(get_object(container->config, "linux"), "cgroupsPath"),
                          NULL);
     if (has_init(state))
-        find_init(container, json_get_int(get_object(state, "sandbox"), "pid"), 0, file);
+        found_set_init(container, json_get_int(get_object(state, "sandbox"), "pid"), 0, file);
 }
 
 static const struct format {

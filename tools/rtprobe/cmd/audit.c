@@ -12,7 +12,7 @@
 struct audit_options {
     struct strings roots;
     char *fail_on, *policy, *image, *grype_report, *threshold, *sarif, *junit, *source;
-    bool json, scan, allow_empty;
+    bool json, scan, allow_empty, sarif_omit_allowed;
     uint64_t timeout_ns;
 };
 
@@ -44,6 +44,8 @@ static const struct option_def options[] = {
     {"json", OPTION_FLAG, FIELD(json), NULL, "Write JSON instead of text"},
     {"sarif", OPTION_TEXT, FIELD(sarif), "FILE",
      "Also write SARIF. With -, it replaces the text on stdout", .is_path = true},
+    {"sarif-omit-allowed", OPTION_FLAG, FIELD(sarif_omit_allowed), NULL,
+     "Leave allowed findings out of the SARIF. GitHub would show them as open alerts"},
     {"junit", OPTION_TEXT, FIELD(junit), "FILE",
      "Also write JUnit XML. With -, it replaces the text on stdout", .is_path = true},
     {"source", OPTION_TEXT, FIELD(source), "PATH",
@@ -62,6 +64,8 @@ static int check_flags(const struct audit_options *given, struct error *err)
         return error_set(err, EINVAL, "only one of --json, --sarif and --junit can have stdout");
     if (given->sarif && given->junit && strcmp(given->sarif, given->junit) == 0)
         return error_set(err, EINVAL, "--sarif and --junit name the same file");
+    if (given->sarif_omit_allowed && !given->sarif)
+        return error_set(err, EINVAL, "--sarif-omit-allowed needs --sarif");
     if (given->scan && given->grype_report)
         return error_set(err, EINVAL, "--scan does not go with --grype-report");
     if ((given->image && !*given->image) || !*given->source)
@@ -118,14 +122,14 @@ static int scan(struct inspection *inspection, const struct audit_options *given
 }
 
 static int write_file(const struct inspection *inspection, const char *path,
-                      const char *sarif_source, struct error *err)
+                      const struct sarif_settings *sarif, struct error *err)
 {
     FILE *out = is_stdout(path) ? stdout : fopen(path, "we");
 
     if (!out)
         return error_errno(err, "cannot write %s", path);
-    if (sarif_source)
-        inspection_write_sarif(inspection, sarif_source, out);
+    if (sarif)
+        inspection_write_sarif(inspection, sarif, out);
     else
         inspection_write_junit(inspection, out);
     bool failed = ferror(out);
@@ -137,6 +141,7 @@ static int write_file(const struct inspection *inspection, const char *path,
 static enum exit_code write_all(const struct inspection *inspection,
                                 const struct audit_options *given)
 {
+    const struct sarif_settings sarif = {given->source, given->sarif_omit_allowed};
     enum exit_code code = EXIT_CLEAN;
     struct error err;
 
@@ -146,7 +151,7 @@ static enum exit_code write_all(const struct inspection *inspection,
         inspection_write_text(inspection, false, stdout);
         inspection_write_advice(inspection, stdout);
     }
-    if (given->sarif && write_file(inspection, given->sarif, given->source, &err) < 0)
+    if (given->sarif && write_file(inspection, given->sarif, &sarif, &err) < 0)
         code = command_fail(EXIT_USAGE, &err);
     if (given->junit && write_file(inspection, given->junit, NULL, &err) < 0)
         code = command_fail(EXIT_USAGE, &err);

@@ -5,6 +5,7 @@
 
 #include "result/conditions.h"
 #include "result/copy.h"
+#include "util/text.h"
 
 #define MAX_ROUND (UINT32_MAX / 2)
 
@@ -140,11 +141,8 @@ static const char *digest_conditions(struct merge_input *input, const struct ser
         AUTO_JSON json_object *conditions = conditions_of_metric(input->source, metric);
         AUTO_FREE char *text =
             xasprintf("%s %d %s", series->unit, series->better, json_compact(conditions));
-        uint64_t hash = UINT64_C(0xcbf29ce484222325);
+        AUTO_FREE char *digest = xasprintf("%016" PRIx64, text_hash(text));
 
-        for (const char *at = text; *at; at++)
-            hash = (hash ^ (unsigned char)*at) * UINT64_C(0x100000001b3);
-        AUTO_FREE char *digest = xasprintf("%016" PRIx64, hash);
         json_set_text(input->conditions, metric, digest);
     }
     return stored ? stored : json_get_text(input->conditions, metric);

@@ -189,6 +189,15 @@ void text_describe_unknown(const char *what, const char *word, const struct stri
         error_format(err, EINVAL, "unknown %s \"%.100s\"; choose from: %s", what, word, all);
 }
 
+uint64_t text_hash(const char *text)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

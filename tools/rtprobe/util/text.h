@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "common/alloc.h"
 #include "common/error.h"
@@ -43,6 +44,9 @@ static inline int text_unknown(const char *what, const char *word, const struct 
     text_describe_unknown(what, word, candidates, err);
     return -EINVAL;
 }
+
+/* FNV-1a. Hashes are stored in files, so the function must not change. */
+uint64_t text_hash(const char *text);
 
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

@@ -7,6 +7,7 @@ rtprobe_sources += files(
   'files.c',
   'grype.c',
   'limit.c',
+  'listeners.c',
   'lsm.c',
   'mount_kernel.c',
   'mount_sensitive.c',

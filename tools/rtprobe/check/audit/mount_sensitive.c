@@ -156,26 +156,66 @@ static const char *exposed(const struct mount_check *check, const struct sensiti
                : NULL;
 }
 
-static void report(const struct mount_check *check, const char *path, bool socket)
+/* Says what `path` is, or returns NULL if it is not sensitive after all. The caller frees it. */
+static char *describe(const struct mount_check *check, const char *path,
+                      const struct sensitive_path *entry)
+{
+    if (entry->kind == SENSITIVE_ENGINE_SOCKET)
+        return xasprintf("the engine's socket %s", path);
+    if (entry->kind == SENSITIVE_SYSTEM_SOCKET)
+        return xasprintf("%s socket %s", strstr(path, "/systemd/") ? "systemd's" : "D-Bus's", path);
+    if (entry->kind != SENSITIVE_OTHER_SOCKET)
+        return xasprintf("the host's %s", path);
+    const char *daemon =
+        listener_root_daemon(check->audit->host->sensitive.listeners, entry->listener);
+    if (daemon && *daemon)
+        return xasprintf("the socket %s, where \"%s\" listens as root,", path, daemon);
+    return daemon ? xasprintf("root's socket %s", path) : NULL;
+}
+
+static bool is_reported(const struct mount_check *check, const char *path)
+{
+    const struct inspected *inspected = check->audit->inspected;
+    AUTO_FREE char *subject = text_valid_utf8(path);
+    AUTO_FREE char *destination = text_valid_utf8(check->mount->path);
+
+    for (size_t i = 0; i < inspected->finding_count; i++) {
+        json_object *details = inspected->findings[i].details;
+
+        if (inspected->findings[i].rule == &rules[RULE_MOUNT_SENSITIVE] &&
+            strcmp(json_get_text(details, "subject"), subject) == 0 &&
+            strcmp(json_get_text(details, "destination"), destination) == 0 &&
+            json_object_get_boolean(json_get(details, "read_only", json_type_boolean)) ==
+                check->mount->read_only)
+            return true;
+    }
+    return false;
+}
+
+/* Reports `path`, which is all or part of `entry`. Returns false if it is not sensitive. */
+static bool report(const struct mount_check *check, const char *path,
+                   const struct sensitive_path *entry)
 {
     const struct nsi_mount *mount = check->mount;
     struct inspected *inspected = check->audit->inspected;
-    AUTO_FREE char *text =
-        xasprintf("%s %s is in the mount at %s, %s", socket ? "the engine's socket" : "the host's",
-                  path, mount->path,
-                  !mount->read_only ? "writable"
-                  : socket          ? "read-only, which does not stop a connection"
-                                    : "read-only");
 
-    for (size_t i = 0; i < inspected->finding_count; i++)
-        if (strcmp(inspected->findings[i].message, text) == 0)
-            return;
+    if (is_reported(check, path))
+        return true;
+    AUTO_FREE char *what = describe(check, path, entry);
+    if (!what)
+        return false;
+    AUTO_FREE char *text =
+        xasprintf("%s is in the mount at %s, %s", what, mount->path,
+                  !mount->read_only             ? "writable"
+                  : is_socket_kind(entry->kind) ? "read-only, which does not stop a connection"
+                                                : "read-only");
     struct finding *finding = finding_add(inspected, RULE_MOUNT_SENSITIVE, path, "%s", text);
     finding_add_process(finding, check->view->task,
                         audit_container_pid(check->audit, check->view->task));
     json_set_text(finding->details, "destination", mount->path);
     json_set_bool(finding->details, "read_only", mount->read_only);
-    json_set_text(finding->details, "cis", socket ? "5.32" : NULL);
+    json_set_text(finding->details, "cis", entry->kind == SENSITIVE_ENGINE_SOCKET ? "5.32" : NULL);
+    return true;
 }
 
 /*
@@ -198,6 +238,8 @@ static bool is_hosts_procfs(const struct mount_check *check)
 
 static void check_mount(const struct mount_check *check)
 {
+    static const struct sensitive_path tree = {.kind = SENSITIVE_TREE};
+    static const struct sensitive_path engine_socket = {.kind = SENSITIVE_ENGINE_SOCKET};
     const struct sensitive_paths *sensitive = &check->audit->host->sensitive;
     AUTO_STRINGS struct strings paths = {0};
     bool any = false;
@@ -207,9 +249,8 @@ static void check_mount(const struct mount_check *check)
         for (size_t j = 0; j < paths.count; j++) {
             const char *path = exposed(check, &sensitive->items[i], paths.items[j]);
 
-            if (!path)
+            if (!path || !report(check, path, &sensitive->items[i]))
                 continue;
-            report(check, path, sensitive->items[i].kind == SENSITIVE_SOCKET);
             if (sensitive->items[i].kind == SENSITIVE_ROOT)
                 return;
             any = true;
@@ -218,11 +259,11 @@ static void check_mount(const struct mount_check *check)
     if (any)
         return;
     if (is_engine_socket_name(check->mount->root))
-        report(check, paths.count ? paths.items[0] : check->mount->root, true);
+        report(check, paths.count ? paths.items[0] : check->mount->root, &engine_socket);
     else if (is_hosts_procfs(check))
-        report(check, "/proc", false);
+        report(check, "/proc", &tree);
     else if (strcmp(check->mount->type, "devtmpfs") == 0 && strcmp(check->mount->root, "/") == 0)
-        report(check, "/dev", false);
+        report(check, "/dev", &tree);
 }
 
 void audit_sensitive_mounts(struct container_audit *audit)

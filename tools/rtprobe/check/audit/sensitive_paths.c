@@ -7,10 +7,6 @@
 #include "common/file.h"
 #include "util/text.h"
 
-#define MAX_ENGINE_DESCRIPTORS 65536
-#define MAX_SOCKET_TABLE_BYTES (64 << 20)
-#define LISTENING 0x10000 /* among the flags of /proc/net/unix */
-
 static const char *const trees[] = {
     "/etc",
     "/proc",
@@ -38,8 +34,16 @@ static const char *const sockets[] = {
     "/run/user/*/podman/podman.sock",
 };
 
-static const char *const engines[] = {"dockerd", "containerd",  "podman",
-                                      "crio",    "cri-dockerd", "buildkitd"};
+/* These count even while nothing listens, and whichever user does. */
+static const char *const system_sockets[] = {
+    "/run/systemd/private",
+    "/run/dbus/system_bus_socket",
+    "/run/user/*/systemd/private",
+    "/run/user/*/bus",
+};
+
+/* Root listens on these, but they only take log messages. */
+static const char *const log_sockets[] = {"/run/systemd/journal/stdout", "/dev/log", NULL};
 
 bool is_engine_socket_name(const char *path)
 {
@@ -77,56 +81,18 @@ static void add_matches(struct sensitive_paths *sensitive, const char *pattern,
     globfree(&found);
 }
 
-static void list_socket_inodes(int task_fd, struct strings *inodes)
+static void add_listeners(struct sensitive_paths *sensitive)
 {
-    AUTO_CLOSE int dir = openat(task_fd, "fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    AUTO_STRINGS struct strings names = {0};
+    for (size_t i = 0; i < sensitive->listeners->count; i++) {
+        const struct listener *listener = &sensitive->listeners->items[i];
+        size_t known = sensitive->count;
 
-    dir_list(dir, ".", MAX_ENGINE_DESCRIPTORS, &names);
-    for (size_t i = 0; i < names.count; i++) {
-        char link[40] = "", digits[24];
-
-        if (readlinkat(dir, names.items[i], link, sizeof(link) - 1) > 0 &&
-            sscanf(link, "socket:[%23[0-9]", digits) == 1)
-            strings_add(inodes, digits);
-    }
-}
-
-/* Adds the sockets that an engine listens on, which may be at any path. No connection is made. */
-static void add_listening(struct sensitive_paths *sensitive, int task_fd)
-{
-    AUTO_CLOSE int fd = openat(task_fd, "net/unix", O_RDONLY | O_CLOEXEC);
-    AUTO_STRINGS struct strings inodes = {0};
-    AUTO_FREE char *table = NULL;
-
-    if (fd < 0 || fd_read_all(fd, MAX_SOCKET_TABLE_BYTES, &table, NULL) < 0)
-        return;
-    list_socket_inodes(task_fd, &inodes);
-    for (char *rest = table, *line; (line = strsep(&rest, "\n"));) {
-        char flags[12], inode[24];
-        int path_at = 0;
-
-        if (sscanf(line, "%*s %*s %*s %11s %*s %*s %23s %n", flags, inode, &path_at) == 2 &&
-            strtoul(flags, NULL, 16) & LISTENING && line[path_at] == '/' &&
-            strings_contain(&inodes, inode))
-            add(sensitive, line + path_at, SENSITIVE_SOCKET);
-    }
-}
-
-static void add_running_engines(struct sensitive_paths *sensitive, struct inspection *inspection)
-{
-    const struct nsi_task *task;
-
-    for (size_t i = 0; (task = nsi_snapshot_task(inspection->snapshot, i)); i++) {
-        if (task->pid != task->tid || nsi_check_owner(inspection->check, task) >= 0 ||
-            nsi_snapshot_load(inspection->snapshot, task, NSI_READ_STAT, 0) < 0)
+        if (!listener->path || text_is_among(listener->path, log_sockets))
             continue;
-        for (size_t j = 0; j < ARRAY_SIZE(engines); j++) {
-            if (strcmp(task->name, engines[j]) != 0)
-                continue;
-            AUTO_CLOSE int fd = nsi_task_open(inspection->snapshot, task);
-            add_listening(sensitive, fd < 0 ? -1 : fd);
-        }
+        add(sensitive, listener->path,
+            listener->engine ? SENSITIVE_ENGINE_SOCKET : SENSITIVE_OTHER_SOCKET);
+        if (sensitive->count > known)
+            sensitive->items[known].listener = listener;
     }
 }
 
@@ -144,8 +110,11 @@ void sensitive_paths_read(struct sensitive_paths *sensitive, struct inspection *
     for (size_t i = 0; i < listed->count; i++)
         add_matches(sensitive, listed->items[i], SENSITIVE_LISTED);
     for (size_t i = 0; i < ARRAY_SIZE(sockets); i++)
-        add_matches(sensitive, sockets[i], SENSITIVE_SOCKET);
-    add_running_engines(sensitive, inspection);
+        add_matches(sensitive, sockets[i], SENSITIVE_ENGINE_SOCKET);
+    for (size_t i = 0; i < ARRAY_SIZE(system_sockets); i++)
+        add_matches(sensitive, system_sockets[i], SENSITIVE_SYSTEM_SOCKET);
+    sensitive->listeners = listeners_read(inspection);
+    add_listeners(sensitive);
 }
 
 void sensitive_paths_clear(struct sensitive_paths *sensitive)
@@ -153,6 +122,7 @@ void sensitive_paths_clear(struct sensitive_paths *sensitive)
     for (size_t i = 0; i < sensitive->count; i++)
         free(sensitive->items[i].path);
     free(sensitive->items);
+    listeners_free(sensitive->listeners);
     nsi_mounts_free(sensitive->inits);
 }
 

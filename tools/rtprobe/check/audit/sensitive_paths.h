@@ -1,26 +1,35 @@
 /*
- * Lists the host's sensitive directories and engine sockets, and finds a mount's paths on the host.
+ * Lists the host's sensitive directories and sockets, and finds a mount's paths on the host.
  */
 #pragma once
 
-#include "check/inspection.h"
+#include "check/audit/listeners.h"
 
 enum sensitive_kind {
     SENSITIVE_ROOT,   /* the root directory, but not the paths below it */
     SENSITIVE_TREE,   /* a directory and everything below it */
     SENSITIVE_LISTED, /* a tree listed in the policy; no exceptions apply below it */
-    SENSITIVE_SOCKET,
+    SENSITIVE_ENGINE_SOCKET,
+    SENSITIVE_SYSTEM_SOCKET, /* of systemd or D-Bus, which start programs on request */
+    SENSITIVE_OTHER_SOCKET,  /* sensitive only if listener_root_daemon() says so */
 };
+
+static inline bool is_socket_kind(enum sensitive_kind kind)
+{
+    return kind >= SENSITIVE_ENGINE_SOCKET;
+}
 
 struct sensitive_path {
     char *path; /* with links resolved */
     enum sensitive_kind kind;
-    dev_t device; /* as in mountinfo; 0 if unknown */
+    dev_t device;                    /* as in mountinfo; 0 if unknown */
+    const struct listener *listener; /* for SENSITIVE_OTHER_SOCKET */
 };
 
 struct sensitive_paths {
     struct sensitive_path *items;
     size_t count;
+    struct listeners *listeners;
     const struct nsi_mounts *ours;
     struct nsi_mounts *inits; /* PID 1's mounts if they differ from `ours`, else NULL */
 };

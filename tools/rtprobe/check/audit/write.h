@@ -8,6 +8,12 @@
  * audit.
  */
 void inspection_write_advice(const struct inspection *inspection, FILE *out);
-/* Writes SARIF 2.1.0. Every result points to `source`, a path in the user's repository. */
-void inspection_write_sarif(const struct inspection *inspection, const char *source, FILE *out);
+
+struct sarif_settings {
+    const char *source; /* the path in the user's repository that every result points to */
+    bool omit_allowed;
+};
+/* Writes SARIF 2.1.0. */
+void inspection_write_sarif(const struct inspection *inspection,
+                            const struct sarif_settings *settings, FILE *out);
 void inspection_write_junit(const struct inspection *inspection, FILE *out);

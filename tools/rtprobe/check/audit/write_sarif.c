@@ -1,5 +1,6 @@
 /* Writes an inspection as SARIF. */
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "check/audit/write.h"
@@ -66,8 +67,44 @@ static json_object *locate(const char *uri, const char *label)
     return location;
 }
 
+/*
+ * What the container is called from one run of a pipeline to the next: its image without tag or
+ * digest, since those and its own name usually change. The caller frees it.
+ */
+static char *lasting_name(const struct found_container *container)
+{
+    if (!container->image)
+        return found_label(container);
+    const char *last = basename(container->image);
+    return xstrndup(container->image, (size_t)(last - container->image) + strcspn(last, ":@"));
+}
+
+/*
+ * GitHub tells the alerts of a rule apart by this fingerprint alone. By default it hashes the line
+ * of the source, which is the same for all our results. A count separates equal hashes.
+ */
+static void set_line_hash(json_object *fingerprints, const struct inspected *inspected,
+                          const struct finding *finding, json_object *counts)
+{
+    static const char *const keys[] = {"subject", "destination", "package", "namespace"};
+    AUTO_FREE char *name = lasting_name(inspected->container);
+    AUTO_STRINGS struct strings parts = {0};
+
+    strings_addf(&parts, "%s %s", name, finding->rule->id);
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+        if (json_get_text(finding->details, keys[i]))
+            strings_add(&parts, json_get_text(finding->details, keys[i]));
+    AUTO_FREE char *text = strings_join(&parts, " ");
+    AUTO_FREE char *hash = xasprintf("%016" PRIx64, text_hash(text));
+    int64_t count = json_get_int(counts, hash) + 1;
+    AUTO_FREE char *numbered = xasprintf("%s:%" PRId64, hash, count);
+
+    json_set_int(counts, hash, count);
+    json_set_text(fingerprints, "primaryLocationLineHash", numbered);
+}
+
 static json_object *to_result(const struct inspected *inspected, const struct finding *finding,
-                              const char *uri)
+                              const char *uri, json_object *hash_counts)
 {
     json_object *result = json_object_new_object();
     const char *subject = json_get_text(finding->details, "subject");
@@ -86,7 +123,9 @@ static json_object *to_result(const struct inspected *inspected, const struct fi
                                            : levels[finding->severity]);
     set_message(result, "message", escaped);
     json_push(json_ensure_array(result, "locations"), locate(uri, label));
-    json_set_text(json_ensure_object(result, "partialFingerprints"), "rtprobe/v1", identity);
+    json_object *fingerprints = json_ensure_object(result, "partialFingerprints");
+    json_set_text(fingerprints, "rtprobe/v1", identity);
+    set_line_hash(fingerprints, inspected, finding, hash_counts);
     if (finding->allowed) {
         json_object *suppression =
             json_push(json_ensure_array(result, "suppressions"), json_object_new_object());
@@ -96,10 +135,12 @@ static json_object *to_result(const struct inspected *inspected, const struct fi
     return result;
 }
 
-void inspection_write_sarif(const struct inspection *inspection, const char *source, FILE *out)
+void inspection_write_sarif(const struct inspection *inspection,
+                            const struct sarif_settings *settings, FILE *out)
 {
     AUTO_JSON json_object *top = json_object_new_object();
-    AUTO_FREE char *uri = to_uri(source);
+    AUTO_JSON json_object *hash_counts = json_object_new_object();
+    AUTO_FREE char *uri = to_uri(settings->source);
     bool complete = !inspection->incomplete;
 
     json_set_text(top, "$schema", "https://json.schemastore.org/sarif-2.1.0.json");
@@ -116,7 +157,9 @@ void inspection_write_sarif(const struct inspection *inspection, const char *sou
         const struct inspected *inspected = &inspection->items[i];
 
         for (size_t j = 0; j < inspected->finding_count; j++) {
-            json_push(results, to_result(inspected, &inspected->findings[j], uri));
+            if (inspected->findings[j].allowed && settings->omit_allowed)
+                continue;
+            json_push(results, to_result(inspected, &inspected->findings[j], uri, hash_counts));
             complete &= !inspected->findings[j].rule->unknown || inspected->findings[j].allowed;
         }
     }
