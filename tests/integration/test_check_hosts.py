@@ -1,11 +1,14 @@
 """pidcheck, audit and ns with the paths, daemons and neighbours that users' hosts have."""
 
+import ctypes
+import errno
 import json
 import os
 import re
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -17,7 +20,7 @@ import pytest
 from auditing import audit, bind, broken, of_rule, start
 from engines import IMAGE, Docker, Podman
 from harness import CGROUP_ROOT, RTPROBE, Json, Probe, cgroup_hierarchies, wait_for, wrap_runtime
-from staging import NOBODY, NOBODY_ID, Container, Stage
+from staging import NOBODY, NOBODY_ID, Container, Stage, find_process, marked_sleep
 
 TASKS = "io.containerd.runtime.v2.task"
 
@@ -193,20 +196,40 @@ def test_systemds_default_for_tasks_is_no_limit(probe: Probe, stage: Stage) -> N
         assert limits_missed(probe, unasked) == missed
 
 
-def test_ones_own_container_beside_roots(stage: Stage) -> None:
-    stage.run().exec_sleep()
+def refuse_pid_translation() -> None:
+    """Makes the ioctl NS_GET_PID_IN_PIDNS fail, as it does before Linux 6.11."""
+    seccomp = ctypes.CDLL("libseccomp.so.2")
+    seccomp.seccomp_init.restype = ctypes.c_void_p
+    allow, fail, equals = 0x7fff0000, 0x50000 | errno.ENOTTY, 4
+    context = ctypes.c_void_p(seccomp.seccomp_init(allow))
+    request = struct.pack("IIQQ", 1, equals, 0x8004b708, 0)
+    ioctl = seccomp.seccomp_syscall_resolve_name(b"ioctl")
+    assert seccomp.seccomp_rule_add_array(context, fail, ioctl, 1, request) == 0
+    assert seccomp.seccomp_load(context) == 0
+
+
+@pytest.mark.parametrize("old_kernel", [False, True], ids=["this-kernel", "before-6.11"])
+def test_ones_own_container_beside_roots(stage: Stage, old_kernel: bool) -> None:
+    child = marked_sleep()
+    roots = stage.run(args=["sh", "-c", f"{' '.join(child)} & wait"])
+    find_process(*child)
     own = stage.run(rootless=True)
     command = [*NOBODY, "env", f"XDG_RUNTIME_DIR={stage.state}",
                shutil.copy(RTPROBE, stage.directory), "pidcheck", "--json", own.id]
 
     def check() -> list[tuple[str, str]]:
-        return verdicts(json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout))
+        done = subprocess.run(command, stdout=subprocess.PIPE, check=False,
+                              preexec_fn=refuse_pid_translation if old_kernel else None)
+        return verdicts(json.loads(done.stdout))
 
-    # Only since Linux 6.11 can a user tell where the process of root's `exec` is.
-    recent = [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] >= [6, 11]
-    assert check() == [(own.id, "clean")] or not recent
-    stage.spawn_sleep("nsenter", "--target", own.pid, "--pid")
+    assert check() == [(own.id, "clean")]
+    intruder = stage.spawn_sleep("nsenter", "--target", own.pid, "--pid")
     assert check() == [(own.id, "unknown")]
+    os.kill(intruder, signal.SIGKILL)
+    wait_for(lambda: not Path(f"/proc/{intruder}").exists())
+    roots.exec_sleep()  # its parent is on the host, so only the kernel can tell where it is
+    old_kernel |= [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] < [6, 11]
+    assert check() == [(own.id, "unknown" if old_kernel else "clean")]
 
 
 def test_a_podman_pod(probe: Probe, run_dir: Path) -> None:
