@@ -19,11 +19,10 @@ def findings(container: Json, rule: str) -> list[Json]:
 def start_machine(root: Login, options: str = "") -> tuple[str, int]:
     """Starts systemd-nspawn as a service. Returns the name of both, and the PID of init."""
     name = f"test-{secrets.token_hex(4)}"
-    root.defer(f"systemctl kill --signal=KILL {name}; machinectl kill --signal=KILL {name}; "
-               f"systemctl stop {name}; systemctl reset-failed {name}")
+    root.defer(f"systemctl stop {name}; systemctl reset-failed {name}; rm -rf {name}")
     pid = root.sh(f"""cp -a /srv/busybox {name}
         systemd-run --quiet --unit {name} -p Delegate=yes systemd-nspawn --console=passive \\
-            --directory "$PWD/{name}" {options} /bin/sleep 1d
+            --kill-signal=KILL --directory "$PWD/{name}" {options} /bin/sleep 1d
         until pgrep -x sleep -P "$(systemctl show --value -p MainPID {name})"; do
             systemctl is-active --quiet {name}
             sleep 0.2

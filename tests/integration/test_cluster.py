@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Json, Probe, series, wait_for
-from kube import IMAGE, NODE, TIMEOUT_S, Cluster
+from harness import RTPROBE, Json, Probe, series, wait_for
+from kube import IMAGE, NODE, PAUSE, TIMEOUT_S, Cluster
 from schemas import faults
 
 pytestmark = pytest.mark.once
@@ -107,6 +107,26 @@ def test_one_node_is_measured_although_another_fails(user: User) -> None:
     assert json.loads((user.directory / "out/result.json").read_text()) == result
     assert "1 of 2 nodes failed" in user.probe.run("report", user.directory / "out",
                                                    "--markdown").stdout
+
+
+def test_audit_does_not_count_the_nodes_limits_for_a_pod(user: User) -> None:
+    limits = {"free": {}, "limited": {"memory": "64Mi", "cpu": "500m"}}
+    user.cluster.kubectl("create", "-f", "-", given={
+        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "shop"},
+        "spec": {"nodeName": NODE, "hostNetwork": True, "terminationGracePeriodSeconds": 0,
+                 "automountServiceAccountToken": False,
+                 "containers": [{"name": name, "image": PAUSE, "resources": {"limits": given}}
+                                for name, given in limits.items()]}})
+    try:
+        user.cluster.kubectl("wait", "--for=condition=Ready", f"--timeout={TIMEOUT_S}s", "pod/shop")
+        result = json.loads(user.cluster.inside(RTPROBE, "audit", "--json", *limits))
+    finally:
+        user.cluster.kubectl("delete", "pod", "shop")
+    free, limited = ({finding["rule"]: finding["message"] for finding in each["findings"]
+                      if finding["rule"].startswith("limit.")} for each in result["containers"])
+    assert set(free) == {"limit.memory", "limit.cpu", "limit.pids"}
+    assert "kubepods" in free["limit.memory"]
+    assert set(limited) == {"limit.pids"}
 
 
 def test_a_large_result_survives_broken_transfers(user: User) -> None:
