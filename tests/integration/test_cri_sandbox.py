@@ -98,3 +98,19 @@ def test_only_a_measuring_command_pulls_the_sandbox_image(probe: Probe, daemon: 
         assert "--private-daemon needs no registry" in said and "sandbox_create" not in said
     finally:
         daemon.load(daemon.directory / "busybox.tar")
+
+
+def test_advice_for_a_handler_follows_the_cgroup_driver(probe: Probe, daemon: Containerd) -> None:
+    config = daemon.directory / "containerd.toml"
+    runc = 'options.BinaryName = "runc"'
+    config.write_text(config.read_text().replace(runc, f"{runc}\noptions.SystemdCgroup = true"))
+    daemon.kill()
+    daemon.spawn(daemon.socket, "containerd", "--config", config)
+    try:
+        wait_for(lambda: daemon.cri("RuntimeService/Status", {}, check=False))
+        said = probe.run("lifecycle", "--runtime=cri:new", env=probe.env | daemon.env, code=3)
+    finally:
+        daemon.kill()
+        daemon.start()
+        wait_for(lambda: daemon.cri("RuntimeService/Status", {}, check=False))
+    assert "options.SystemdCgroup = true" in said.stderr
