@@ -20,6 +20,7 @@ unit_tests = [
   'recheck',
   'rounds',
   'sequential',
+  'search',
   'spawn',
   'stored',
   'target_spec',

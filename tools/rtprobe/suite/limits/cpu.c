@@ -123,7 +123,8 @@ static int measure_quota(struct trial *trial, const struct limits_options *optio
     return 0;
 }
 
-const struct limit_test cpu_limit_test = {"cpu", false, describe_quota, measure_quota};
+const struct limit_test cpu_limit_test = {"cpu", METRIC_CPU_SHARE, 1,
+                                          false, describe_quota,   measure_quota};
 
 /* Readings of CPU time before and after the quota is changed, one every SAMPLE_PERIOD_NS. */
 struct trace {
@@ -267,4 +268,5 @@ static int measure_raise(struct trial *trial, const struct limits_options *optio
     return done ? 0 : error_code(err);
 }
 
-const struct limit_test update_limit_test = {"update", true, describe_raise, measure_raise};
+const struct limit_test update_limit_test = {"update", METRIC_UPDATE_BEFORE, 4,
+                                             true,     describe_raise,       measure_raise};

@@ -57,7 +57,8 @@ static int measure_memory(struct trial *trial, const struct limits_options *opti
     return 0;
 }
 
-const struct limit_test memory_limit_test = {"memory", false, describe_memory, measure_memory};
+const struct limit_test memory_limit_test = {"memory", METRIC_MEMORY_REACHED, 1,
+                                             false,    describe_memory,       measure_memory};
 
 static void describe_pids(const struct limits_options *options, struct limits *limits,
                           struct strings *arguments)
@@ -94,4 +95,5 @@ static int measure_pids(struct trial *trial, const struct limits_options *option
     return 0;
 }
 
-const struct limit_test pids_limit_test = {"pids", false, describe_pids, measure_pids};
+const struct limit_test pids_limit_test = {"pids", METRIC_PIDS_REACHED, 1,
+                                           false,  describe_pids,       measure_pids};

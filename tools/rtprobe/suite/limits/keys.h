@@ -13,3 +13,11 @@
 #define LIMITS_ENFORCED "enforced"
 #define LIMITS_IGNORED "ignored"
 #define LIMITS_UPDATE "update"
+
+/* The tests that search for the smallest limit, and their metrics. */
+#define LIMITS_MIN_MEMORY "min-memory"
+#define LIMITS_MIN_PIDS "min-pids"
+#define LIMITS_MEMORY_MINIMUM "limits.memory.minimum"
+#define LIMITS_PIDS_MINIMUM "limits.pids.minimum"
+/* A key of those two series: the error under the largest limit that was too small. */
+#define LIMITS_FAILURE_BELOW "failure_below"

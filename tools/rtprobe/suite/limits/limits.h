@@ -1,4 +1,4 @@
-/* The tests of the limits suite. Each puts one limit on a container that tries to exceed it. */
+/* The tests of the limits suite. Each puts one kind of limit on a container. */
 #pragma once
 
 #include "suite/session.h"
@@ -9,6 +9,7 @@ struct limits_options {
     uint64_t quota_ns, period_ns, window_ns;
     double raise_from, raise_to;
     uint64_t memory_bytes, pids;
+    uint64_t attempts;
 };
 
 enum {
@@ -19,6 +20,8 @@ enum {
     METRIC_UPDATE_SETTLE,
     METRIC_MEMORY_REACHED,
     METRIC_PIDS_REACHED,
+    METRIC_MEMORY_MINIMUM,
+    METRIC_PIDS_MINIMUM,
 };
 extern const struct metric limits_metrics[];
 
@@ -58,6 +61,7 @@ static inline int worker_result(const struct worker *worker, struct error *err)
 
 struct limit_test {
     const char *name;
+    size_t first_metric, metric_count; /* its rows of limits_metrics[] */
     bool needs_update;
     /* Fills in the limit, and the arguments that make workloads/strain.c try to exceed it. */
     void (*describe)(const struct limits_options *options, struct limits *limits,
@@ -65,10 +69,12 @@ struct limit_test {
     /* Called once the worker is ready. */
     int (*measure)(struct trial *trial, const struct limits_options *options, struct worker *worker,
                    struct outcome *outcome, struct error *err);
+    /* For a test that starts its own containers, in place of `describe` and `measure`. */
+    int (*search)(struct trial *trial, const struct limits_options *options, struct error *err);
 };
 
 extern const struct limit_test cpu_limit_test, update_limit_test, memory_limit_test,
-    pids_limit_test;
+    pids_limit_test, min_memory_test, min_pids_test;
 
 struct cpu_sample {
     uint64_t at_ns, used_ns;

@@ -1,4 +1,5 @@
 /* The limits suite's part of the report: the verdicts, and how much each container got. */
+#include <math.h>
 #include <string.h>
 
 #include "report/section.h"
@@ -6,6 +7,8 @@
 #include "result/metric.h"
 #include "suite/limits/keys.h"
 #include "util/quantity.h"
+
+#define FAILURE_WIDTH 160
 
 /* The caller frees it. */
 static char *target_title(const struct result *result, json_object *entry)
@@ -53,6 +56,41 @@ static void find_enforced(json_object *entries, struct strings *sentences)
     }
 }
 
+static struct quantity_text limit_text(double limit, const struct series *series)
+{
+    struct quantity_text count;
+
+    if (*series->unit)
+        return format_quantity(limit, series->unit);
+    snprintf(count.text, sizeof(count.text), "%.0f", ceil(limit));
+    return count;
+}
+
+/* Says what limit each target needs, and how a container fails under a smaller one. */
+static void find_minimums(const struct result *result, struct strings *sentences)
+{
+    bool many = result_host_count(result) > 1;
+
+    for (size_t i = 0; i < result->series_count; i++) {
+        const struct series *series = result->series[i];
+        const struct summary *summary = &series->summary;
+        bool is_memory = strcmp(series->key.metric, LIMITS_MEMORY_MINIMUM) == 0;
+
+        if (!series->count || (!is_memory && strcmp(series->key.metric, LIMITS_PIDS_MINIMUM) != 0))
+            continue;
+        const char *failure = json_text_or_empty(series->extra, LIMITS_FAILURE_BELOW);
+        AUTO_FREE char *target = title_with_params(series->key.target, series->key.params);
+        AUTO_FREE char *range =
+            xasprintf(" (%s to %s in %zu searches)", limit_text(summary->min, series).text,
+                      limit_text(summary->max, series).text, series->count);
+        strings_addf(sentences, "%s%s%s needs a %s limit of %s%s.%s%.*s%s", target,
+                     many ? " on " : "", many ? series->key.host : "",
+                     is_memory ? "memory" : "pids", limit_text(summary->median, series).text,
+                     summary->min < summary->max ? range : "", *failure ? " With less, " : "",
+                     FAILURE_WIDTH, failure, strlen(failure) > FAILURE_WIDTH ? "..." : "");
+    }
+}
+
 static void find(const struct view *view, struct strings *sentences)
 {
     const struct result *result = view->result;
@@ -69,12 +107,13 @@ static void find(const struct view *view, struct strings *sentences)
     /* With several hosts, report only the limits that were not enforced. */
     if (result_host_count(result) == 1)
         find_enforced(entries, sentences);
+    find_minimums(view->pooled ? view->pooled : result, sentences);
 }
 
 /* Keeps shares and amounts out of the ranking, which a target that ignores limits would win. */
 static bool owns(const struct series *series)
 {
-    return strcmp(series->unit, "ns") != 0;
+    return strcmp(series->unit, "ns") != 0 && series->better == BETTER_HIGHER;
 }
 
 static void add_amount(struct grid *grid, const struct series *series)

@@ -10,7 +10,6 @@
 #include "suite/limits/limits.h"
 #include "suite/siblings.h"
 #include "util/quantity.h"
-#include "util/text.h"
 
 #define MIN_QUOTA_NS NS_PER_MS /* the kernel refuses a smaller quota */
 #define MIN_PERIODS 10
@@ -21,7 +20,8 @@
 static const struct option_def option_defs[] = {
     {"tests", OPTION_WORDS, FIELD(tests), "TEST,...", "The limits to test",
      "cpu,update,memory,pids",
-     .choices = (const char *const[]){"cpu", LIMITS_UPDATE, "memory", "pids", NULL}},
+     .choices = (const char *const[]){"cpu", LIMITS_UPDATE, "memory", "pids", LIMITS_MIN_MEMORY,
+                                      LIMITS_MIN_PIDS, NULL}},
     {"cpu-quota", OPTION_DURATION, FIELD(quota_ns), "TIME", "CPU time allowed in each period",
      "1ms", .min = MIN_QUOTA_NS, .max = 1000e9},
     {"cpu-period", OPTION_DURATION, FIELD(period_ns), "TIME", "The period of the CPU quota", "10ms",
@@ -32,10 +32,15 @@ static const struct option_def option_defs[] = {
      "The quota before the update, as a share of one CPU", "50%", .min = 0.001, .max = 1000},
     {"raise-to", OPTION_PERCENT, FIELD(raise_to), "PERCENT", "The quota after the update", "100%",
      .min = 0.001, .max = 1000},
-    {"memory-limit", OPTION_SIZE, FIELD(memory_bytes), "SIZE", "The memory limit, with no swap",
-     "128M", .min = 8 << 20, .max = 0x1p50},
-    {"pids-limit", OPTION_COUNT, FIELD(pids), "N", "The limit of processes and threads", "64",
-     .min = 8, .max = 1e4},
+    {"memory-limit", OPTION_SIZE, FIELD(memory_bytes), "SIZE",
+     "The memory limit, with no swap; the most that min-memory tries", "128M", .min = 8 << 20,
+     .max = 0x1p50},
+    {"pids-limit", OPTION_COUNT, FIELD(pids), "N",
+     "The limit of processes and threads; the most that min-pids tries", "64", .min = 8,
+     .max = 1e4},
+    {"attempts", OPTION_COUNT, FIELD(attempts), "N",
+     "How many starts in a row must succeed under a limit, for min-memory and min-pids", "10",
+     .min = 1, .max = 1e4},
     {0},
 };
 
@@ -48,11 +53,16 @@ const struct metric limits_metrics[] = {
      "From the start of the update until CPU use rises"},
     {"limits.memory.reached", "B", BETTER_HIGHER, "Memory that the container could fill"},
     {"limits.pids.reached", "", BETTER_HIGHER, "Processes that the container could have"},
+    {LIMITS_MEMORY_MINIMUM, "B", BETTER_LOWER,
+     "The smallest memory limit under which a container reliably starts and runs"},
+    {LIMITS_PIDS_MINIMUM, "", BETTER_LOWER,
+     "The smallest pids limit under which a container reliably starts and runs"},
     {0},
 };
 
-static const struct limit_test *const tests[] = {&cpu_limit_test, &update_limit_test,
-                                                 &memory_limit_test, &pids_limit_test};
+static const struct limit_test *const tests[] = {&cpu_limit_test,    &update_limit_test,
+                                                 &memory_limit_test, &pids_limit_test,
+                                                 &min_memory_test,   &min_pids_test};
 
 /* One test of one target. */
 struct limit_arm {
@@ -124,8 +134,11 @@ static int check(const struct run_settings *run, const void *settings, struct er
 static uint64_t round_estimate_ns(const void *settings)
 {
     const struct limits_options *options = settings;
+    uint64_t searches = (uint64_t)strings_contain(&options->tests, LIMITS_MIN_MEMORY) +
+                        strings_contain(&options->tests, LIMITS_MIN_PIDS);
 
-    return 4 * options->window_ns + options->tests.count * 200 * NS_PER_MS;
+    return 4 * options->window_ns + options->tests.count * 200 * NS_PER_MS +
+           searches * (10 + 2 * options->attempts) * 50 * NS_PER_MS;
 }
 
 static int prepare(struct session *session, const void *options, struct error *err)
@@ -149,6 +162,8 @@ static int try_limit(struct trial *trial, const struct limits_options *options,
     struct container_spec spec = {0};
     struct worker worker;
 
+    if (arm->test->search)
+        return arm->test->search(trial, options, err);
     if (arm->test->needs_update && target_cannot(arm->target, OP_UPDATE))
         return error_set(err, EOPNOTSUPP, "%s", target_cannot(arm->target, OP_UPDATE));
     arm->test->describe(options, &spec.limits, &arguments);
@@ -164,9 +179,9 @@ static int try_limit(struct trial *trial, const struct limits_options *options,
 
 static bool belongs_to(const struct metric *metric, const struct limit_test *test)
 {
-    AUTO_FREE char *prefix = xasprintf("limits.%s.", test->name);
+    const struct metric *first = &limits_metrics[test->first_metric];
 
-    return text_starts_with(metric->name, prefix);
+    return metric >= first && metric < first + test->metric_count;
 }
 
 static int measure(struct trial *trial, void *options, struct error *err)

@@ -1,0 +1,143 @@
+/* The min-memory and min-pids tests: the smallest limit under which a container starts and runs. */
+#include "suite/limits/limits.h"
+
+#include <inttypes.h>
+
+#include "common/process.h"
+#include "driver/payload.h"
+#include "driver/usage.h"
+#include "suite/limits/keys.h"
+#include "suite/limits/search.h"
+#include "util/quantity.h"
+
+#define MEMORY_STEP_BYTES (64 << 10)
+/*
+ * A runtime that is short of memory or threads may hang instead of failing. So a call may take only
+ * this many times as long as a whole start took under the ceiling, plus a fixed allowance.
+ */
+#define TIMEOUT_FACTOR 20
+#define TIMEOUT_ALLOWANCE_NS (2 * NS_PER_S)
+
+/* One search on one target. */
+struct attempts {
+    struct target *target;
+    enum cgroup_limit kind;
+    uint64_t timeout_ns;   /* of each call */
+    uint64_t start_ns;     /* how long the last successful start took */
+    uint64_t failed_limit; /* the largest limit under which an attempt failed, or 0 */
+    struct error failure;  /* of that attempt */
+    struct error *err;     /* for an error that ends the search */
+};
+
+static bool had_oom_kill(const struct container *container)
+{
+    uint64_t kills = usage_counter(container, COUNTER_OOM_KILLS);
+
+    return kills != COUNTER_UNKNOWN && kills > 0;
+}
+
+static int start_and_check(struct container *container, struct error *err)
+{
+    uint64_t arrived_ns = 0;
+    int r = 0;
+
+    if (container_launch(container, err) < 0 || payload_await(container, &arrived_ns, err) < 0)
+        r = error_code(err);
+    else if (process_exited(container->pidfd, 0))
+        r = error_set(err, ESRCH, "the container died right after it started");
+    /* An OOM kill is the cause of whatever error the runtime then gives. */
+    if (r != -ECANCELED && had_oom_kill(container))
+        return error_set(err, ENOMEM, "the container is OOM-killed");
+    return r;
+}
+
+static int attempt(uint64_t limit, void *context)
+{
+    struct attempts *attempts = context;
+    struct container_spec spec = {.argv = payload_hold};
+    AUTO_CONTAINER struct container *container = NULL;
+    struct error *err = attempts->err;
+
+    if (attempts->kind == CGROUP_LIMIT_MEMORY)
+        spec.limits.memory_bytes = spec.limits.memory_and_swap_bytes = (int64_t)limit;
+    else
+        spec.limits.pids = (int64_t)limit;
+    if (container_new(attempts->target, &spec, &container, err) < 0)
+        return error_code(err);
+
+    uint64_t usual_timeout_ns = container->timeout_ns, begin_ns = nsi_clock_now_ns();
+    if (attempts->timeout_ns < usual_timeout_ns)
+        container->timeout_ns = attempts->timeout_ns;
+    int r = start_and_check(container, err);
+    container->timeout_ns = usual_timeout_ns;
+    if (r == -ECANCELED)
+        return r;
+    if (r < 0) {
+        if (limit >= attempts->failed_limit) {
+            attempts->failed_limit = limit;
+            attempts->failure = *err;
+        }
+        return 0;
+    }
+    attempts->start_ns = nsi_clock_now_ns() - begin_ns;
+
+    /* Without this check, a target that ignores limits would seem to need the least. */
+    if (!cgroup_has_limit(container->layout, container->cgroup, attempts->kind, (int64_t)limit))
+        return error_set(err, EIO,
+                         "the container ran, but its cgroup does not show the limit of %" PRIu64,
+                         limit);
+    return container_destroy(container, err) < 0 ? error_code(err) : 1;
+}
+
+static int find_minimum(struct trial *trial, const struct metric *metric, enum cgroup_limit kind,
+                        struct search search, struct error *err)
+{
+    struct attempts attempts = {trial->arm->target, kind, UINT64_MAX, .err = err};
+    uint64_t least = 0;
+
+    if (!target_can(attempts.target, CAN_CHANGE_ROOT))
+        return error_set(err, EOPNOTSUPP, "this target starts no container");
+    search.attempt = attempt;
+    search.context = &attempts;
+
+    int r = attempt(search.ceiling, &attempts);
+    attempts.timeout_ns = TIMEOUT_ALLOWANCE_NS + TIMEOUT_FACTOR * attempts.start_ns;
+    if (r > 0)
+        r = search_least_limit(&search, &least);
+    if (r == -ECANCELED || r == -EOPNOTSUPP)
+        return r;
+    if (!least)
+        trial_count_failure(trial, metric);
+    if (r < 0)
+        return r;
+    if (!least)
+        return error_set(err, EIO, "the container does not run reliably even under --%s-limit: %s",
+                         cgroup_limit_controller(kind), attempts.failure.message);
+
+    struct series *series = trial_record_with(trial, metric, NULL, (double)least);
+    if (series && attempts.failed_limit)
+        json_set_text(series->extra, LIMITS_FAILURE_BELOW, attempts.failure.message);
+    return 0;
+}
+
+static int find_min_memory(struct trial *trial, const struct limits_options *options,
+                           struct error *err)
+{
+    /* The kernel rounds a limit down to whole pages, and we compare the limit that it shows. */
+    uint64_t ceiling = options->memory_bytes / MEMORY_STEP_BYTES * MEMORY_STEP_BYTES;
+
+    return find_minimum(trial, &limits_metrics[METRIC_MEMORY_MINIMUM], CGROUP_LIMIT_MEMORY,
+                        (struct search){MEMORY_STEP_BYTES, ceiling, options->attempts}, err);
+}
+
+static int find_min_pids(struct trial *trial, const struct limits_options *options,
+                         struct error *err)
+{
+    return find_minimum(trial, &limits_metrics[METRIC_PIDS_MINIMUM], CGROUP_LIMIT_PIDS,
+                        (struct search){1, options->pids, options->attempts}, err);
+}
+
+const struct limit_test min_memory_test = {LIMITS_MIN_MEMORY, METRIC_MEMORY_MINIMUM, 1,
+                                           .search = find_min_memory};
+const struct limit_test min_pids_test = {LIMITS_MIN_PIDS, METRIC_PIDS_MINIMUM, 1,
+                                         .search = find_min_pids};
