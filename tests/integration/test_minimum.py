@@ -27,15 +27,15 @@ def needing(directory: Path, mib: int, pids: int) -> str:
 
 
 def test_known_minimums_are_found(probe: Probe, tmp_path: Path) -> None:
-    probe.run("limits", *ONCE, "--tests", "min-memory,min-pids", "--attempts", 2, "--runtime",
-              needing(tmp_path, 10, 7), "--output", tmp_path / "out")
+    done = probe.run("limits", *ONCE, "--tests", "min-memory,min-pids", "--attempts", 2,
+                     "--runtime", needing(tmp_path, 10, 7), "--output", tmp_path / "out")
     result = json.loads((tmp_path / "out/result.json").read_text())
     memory = series(result, "limits.memory.minimum")
     assert 10 * MIB <= memory["median"] <= 10 * MIB * 33 / 32
     assert "too small for me" in memory["failure_below"]
     assert series(result, "limits.pids.minimum")["samples"] == [7]
     assert not result["errors"]
-    assert "needs10 needs a pids limit of 7" in (tmp_path / "out/index.html").read_text()
+    assert "needs10 needs a pids limit of 7" in " ".join(done.stdout.split())
 
 
 def test_the_kernel_sets_the_minimum_of_a_real_runtime(probe: Probe) -> None:
