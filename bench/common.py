@@ -78,10 +78,10 @@ class Targets:
         sys.exit(1 if self.missed else 0)
 
 
-def main(parts: list[Callable[[Targets], None]]) -> NoReturn:
-    """Runs the parts that the command line names, or else all."""
+def main(parts: list[Callable[[Targets], None]], *options: argparse.ArgumentParser) -> NoReturn:
+    """Runs the parts that the command line names, or else all. `options` are the script's own."""
     by_name = {part.__name__: part for part in parts}
-    parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
+    parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__, parents=options)
     parser.add_argument("--quick", action="store_true", help="only show that the script works")
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(by_name))
     named = parser.parse_args().parts

@@ -1,6 +1,8 @@
 /*
  * delay sleep|spin MILLISECONDS VERB PROGRAM [ARGUMENT]...
- * Becomes the program; but first, if VERB is among the arguments, it loses a known time.
+ * delay call COUNT VERB PROGRAM [ARGUMENT]...
+ * Becomes the program. But first, if VERB is among the arguments, it loses a known time or makes a
+ * known number of system calls.
  */
 #include <stdint.h>
 #include <stdio.h>
@@ -37,16 +39,20 @@ static void spin(int64_t duration_ns)
 int main(int argc, char **argv)
 {
     if (argc < 5) {
-        fputs("usage: delay sleep|spin MILLISECONDS VERB PROGRAM [ARGUMENT]...\n", stderr);
+        fputs("usage: delay sleep|spin|call MILLISECONDS|COUNT VERB PROGRAM [ARGUMENT]...\n",
+              stderr);
         return 2;
     }
 
-    int64_t duration_ns = strtol(argv[2], NULL, 10) * NS_PER_MS;
+    int64_t duration_ns = (int64_t)(strtod(argv[2], NULL) * NS_PER_MS);
     for (int i = 5; i < argc; i++) {
         if (strcmp(argv[i], argv[3]) != 0)
             continue;
         if (strcmp(argv[1], "spin") == 0)
             spin(duration_ns);
+        else if (strcmp(argv[1], "call") == 0)
+            for (long left = strtol(argv[2], NULL, 10); left > 0; left--)
+                getppid();
         else
             nanosleep(&(struct timespec){duration_ns / NS_PER_S, duration_ns % NS_PER_S}, NULL);
         break;
