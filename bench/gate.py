@@ -15,7 +15,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from common import (BUILD, QUICK, RTPROBE, Json, Targets, entry, main, rtprobe, scratch, wrapper)
+from common import BUILD, QUICK, RTPROBE, Json, Targets, entry, main, rtprobe, scratch, wrapper
 
 SIZE = 0.03
 BUDGETS_S = {"idle": 60, "busy": 180}
@@ -103,7 +103,10 @@ runtime="$1 --root /run/{name}"
 $runtime create --bundle {directory} {name}
 $runtime start {name}
 $runtime kill {name} KILL
-$runtime delete {name} || $runtime delete --force {name}
+for _ in 1 2 3 4 5 6 7 8 9 10; do # delete fails until the process has died
+    $runtime delete {name} && exit
+done
+$runtime delete --force {name}
 """)
     script.chmod(0o755)
     # crun refuses hybrid cgroups. As rtprobe does, hide the v2 hierarchy in our mount namespace.

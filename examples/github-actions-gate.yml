@@ -40,14 +40,16 @@ jobs:
           make -C old runc
           make -C new runc
 
+      # Exit 1 is a regression. Exit 3 means that the gate could not tell within its budget, and
+      # fails the job too; the summary then says what size this runner could have detected.
       - name: Measure
         run: |
           sudo rtprobe lifecycle --runtime "old=$PWD/old/runc" --runtime "new=$PWD/new/runc" \
-            --runs 50 --fail-if-worse 5% --output results
+            --detect 3% --budget 300s --output results
 
       - name: Summarise
-        if: ${{ !cancelled() && hashFiles('results/result.json') != '' }}
-        run: rtprobe report results --markdown >> "$GITHUB_STEP_SUMMARY"
+        if: ${{ !cancelled() && hashFiles('results/gate.md') != '' }}
+        run: cat results/gate.md >> "$GITHUB_STEP_SUMMARY"
 
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

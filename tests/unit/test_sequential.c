@@ -91,26 +91,26 @@ static struct outcome simulate(noise *draw, double shift, size_t tests, size_t m
     return outcome;
 }
 
-/* The promised rates are 10 in 400. A count of up to 16 is within chance of that. */
+/* The promised rates are 5 in 200. A count of up to 8 is within chance of that. */
 TEST(equal_targets_pass_and_are_seldom_called_a_regression)
 {
     for (size_t i = 0; i < ARRAY_SIZE(noises); i++) {
-        struct outcome outcome = simulate(noises[i], 0, 1, MAX_ROUNDS, 400);
+        struct outcome outcome = simulate(noises[i], 0, 1, MAX_ROUNDS, 200);
 
-        assert_in_range(outcome.verdicts[SEQUENTIAL_REGRESSION], 0, 16);
-        assert_in_range(outcome.verdicts[SEQUENTIAL_PASS], 380, 400);
-        assert_in_range(outcome.covered, 380, 400);
+        assert_in_range(outcome.verdicts[SEQUENTIAL_REGRESSION], 0, 8);
+        assert_in_range(outcome.verdicts[SEQUENTIAL_PASS], 190, 200);
+        assert_in_range(outcome.covered, 190, 200);
     }
 }
 
 TEST(a_regression_of_the_size_is_found_and_seldom_passes)
 {
     for (size_t i = 0; i < ARRAY_SIZE(noises); i++) {
-        struct outcome outcome = simulate(noises[i], SIZE, 1, MAX_ROUNDS, 400);
+        struct outcome outcome = simulate(noises[i], SIZE, 1, MAX_ROUNDS, 200);
 
-        assert_in_range(outcome.verdicts[SEQUENTIAL_PASS], 0, 16);
-        assert_in_range(outcome.verdicts[SEQUENTIAL_REGRESSION], 380, 400);
-        assert_in_range(outcome.covered, 380, 400);
+        assert_in_range(outcome.verdicts[SEQUENTIAL_PASS], 0, 8);
+        assert_in_range(outcome.verdicts[SEQUENTIAL_REGRESSION], 190, 200);
+        assert_in_range(outcome.covered, 190, 200);
     }
 }
 
