@@ -163,6 +163,18 @@ TEST(a_small_but_certain_difference_passes)
     assert_int_equal(decide_constant(-INFINITY), SEQUENTIAL_PASS);
 }
 
+TEST(a_step_in_fewer_than_half_of_the_rounds_is_found)
+{
+    double differences[100];
+
+    for (size_t i = 0; i < ARRAY_SIZE(differences); i++)
+        differences[i] = i % 5 < 2 ? 0.12 : 0;
+
+    const struct sequential_test test = {differences, ARRAY_SIZE(differences), SIZE, 1};
+    assert_int_equal(sequential_decide(&test), SEQUENTIAL_REGRESSION);
+    assert_true(sequential_estimate(&test).centre >= SIZE / 2);
+}
+
 /* Takes what 100 rounds call detectable when asked for too small a size, and then asks for that. */
 TEST(the_detectable_size_is_detected)
 {
@@ -196,6 +208,7 @@ int main(void)
         cmocka_unit_test(it_needs_at_most_twice_the_rounds_of_the_best_test),
         cmocka_unit_test(too_few_rounds_decide_nothing),
         cmocka_unit_test(a_small_but_certain_difference_passes),
+        cmocka_unit_test(a_step_in_fewer_than_half_of_the_rounds_is_found),
         cmocka_unit_test(the_detectable_size_is_detected),
     };
 

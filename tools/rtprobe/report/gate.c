@@ -70,8 +70,7 @@ static char *outlook(json_object *gate, json_object *entry)
         !isfinite(needed))
         return xstrdup("");
     if (needed <= rounds)
-        return xstrdup(
-            " The change seems to lie near half the size to detect, which takes longest to judge.");
+        return xstrdup(" More rounds should soon decide it.");
 
     double step = pow(10, floor(log10(needed)) - 1);
     return xasprintf(" These rounds could have detected %.1f%%; %g%% needs about %.0f rounds.",

@@ -117,17 +117,23 @@ enum side {
     ABOVE = 1,
 };
 
+/* The share of the wealth that a bet on "above `value`" wins in that round. A loss is negative. */
+static double gain(const struct sequential_test *test, const struct bet *bets, size_t round,
+                   double value)
+{
+    double distance = clip(test->differences[round], LARGEST_DIFFERENCE) - value;
+
+    return bets[round].stake * clip(distance / bets[round].scale, 1);
+}
+
 /* The logarithm of the wealth from betting that the centre is on that side of `value`. */
 static double evidence(const struct sequential_test *test, const struct bet *bets, enum side side,
                        double value)
 {
     double sum = 0;
 
-    for (size_t i = 0; i < test->count; i++) {
-        double distance = clip(test->differences[i], LARGEST_DIFFERENCE) - value;
-
-        sum += log1p(side * bets[i].stake * clip(distance / bets[i].scale, 1));
-    }
+    for (size_t i = 0; i < test->count; i++)
+        sum += log1p(side * gain(test, bets, i, value));
     return sum;
 }
 
@@ -144,13 +150,23 @@ static bool proves(const struct sequential_test *test, const struct bet *bets, e
     return evidence(test, bets, side, value) >= evidence_needed(test, side);
 }
 
+/* Whether the rounds, weighted as the bets weigh them, are centred on `value` or above it. */
+static bool centre_reaches(const struct sequential_test *test, const struct bet *bets, double value)
+{
+    double sum = 0;
+
+    for (size_t i = 0; i < test->count; i++)
+        sum += gain(test, bets, i, value);
+    return sum >= 0;
+}
+
 enum sequential_verdict sequential_decide(const struct sequential_test *test)
 {
     AUTO_FREE struct bet *bets = place_bets(test);
 
     if (proves(test, bets, BELOW, test->size))
         return SEQUENTIAL_PASS;
-    if (proves(test, bets, ABOVE, 0) && median_of(test->differences, test->count) >= test->size / 2)
+    if (proves(test, bets, ABOVE, 0) && centre_reaches(test, bets, test->size / 2))
         return SEQUENTIAL_REGRESSION;
     return SEQUENTIAL_UNDECIDED;
 }
@@ -168,6 +184,24 @@ static double bound(const struct sequential_test *test, const struct bet *bets, 
         *(proves(test, bets, side, middle) ? &proven : &unproven) = middle;
     }
     return proven;
+}
+
+/*
+ * Not the median, which can be far from what the bets measure: if memory is one step larger in 4
+ * rounds of 10 and equal in the others, the median difference is 0.
+ */
+static double centre_of(const struct sequential_test *test, const struct bet *bets, double median)
+{
+    double low = -LARGEST_DIFFERENCE, high = LARGEST_DIFFERENCE;
+
+    if (test->count <= UNBET_ROUNDS)
+        return median;
+    for (int i = 0; i < BISECTIONS; i++) {
+        double middle = (low + high) / 2;
+
+        *(centre_reaches(test, bets, middle) ? &low : &high) = middle;
+    }
+    return low;
 }
 
 /*
@@ -194,7 +228,7 @@ struct sequential_estimate sequential_estimate(const struct sequential_test *tes
     double against_zero = fmax(evidence(test, bets, ABOVE, 0), evidence(test, bets, BELOW, 0));
 
     return (struct sequential_estimate){
-        .centre = fmax(low, fmin(high, median)),
+        .centre = fmax(low, fmin(high, centre_of(test, bets, median))),
         .low = low,
         .high = high,
         .p_value = fmin(1, 2 * (double)test->tests * exp(-against_zero)),

@@ -33,7 +33,7 @@ struct sequential_test {
 enum sequential_verdict sequential_decide(const struct sequential_test *test);
 
 struct sequential_estimate {
-    double centre;     /* the median, moved into the interval if it lies outside */
+    double centre;     /* the value at which betting above and betting below win alike */
     double low, high;  /* a 95% interval that holds at every round at once; may be infinite */
     double p_value;    /* against a difference of 0, two-sided and corrected for `tests` */
     double detectable; /* what this many rounds would find 9 times in 10; infinite if too few */
