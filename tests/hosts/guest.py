@@ -22,6 +22,8 @@ GUESTS = {
 LOGINS = ["root", "user"]
 # Emulation is slow, and much slower on a busy machine. Only a hang should reach this.
 DEADLINE_S = 1800
+# If the guest has gone, ssh must fail, and not look for a host named "guest".
+NO_NEW_CONNECTION = ["-o", "ProxyCommand=false"]
 
 Done = subprocess.CompletedProcess[str]
 
@@ -77,6 +79,7 @@ def booted(name: str, sockets: Path) -> Iterator[None]:
 
 def install(sockets: Path) -> str:
     """Installs this build in the guest, and youki if we have it. Returns the directory for PATH."""
+    ssh = shlex.join([*ssh_command(sockets, "root"), *NO_NEW_CONNECTION])
     with tempfile.TemporaryDirectory() as stage:
         subprocess.run(["meson", "install", "-C", BUILD, "--no-rebuild", "--quiet",
                         "--destdir", stage], check=True)
@@ -85,14 +88,9 @@ def install(sockets: Path) -> str:
         if youki := shutil.which("youki"):
             copies[youki] = "/usr/local/bin/"
         for source, destination in copies.items():
-            subprocess.run(["rsync", "-rlptWK", "--chmod=a+rX", "--mkpath",
-                            "--rsh", shlex.join([*ssh_command(sockets, "root"), *NO_NEW_CONNECTION]),
+            subprocess.run(["rsync", "-rlptWK", "--chmod=a+rX", "--mkpath", "--rsh", ssh,
                             source, f"guest:{destination}"], check=True)
     return f"/opt{BUILD}/bin"
-
-
-# If the guest has gone, ssh must fail, and not look for a host named "guest".
-NO_NEW_CONNECTION = ["-o", "ProxyCommand=false"]
 
 
 class Login:
@@ -147,3 +145,19 @@ class Login:
             tar -c -C /srv/busybox . | {engine} import - localhost/busybox:latest
             touch ~/.{engine}-has-busybox""")
         return "localhost/busybox:latest"
+
+    def provide_sandbox_image(self) -> None:
+        """Gives containerd the image that CRI pods need, as a node has it, until the test ends."""
+        name = self.sh("""[ -e ~/sandbox.name ] || {
+                name=$(containerd config dump | sed -nE "s/^ *sandbox(_image)? = .(.+).$/\\2/p")
+                tar -c -C /srv/busybox . | docker import -c 'CMD ["sleep", "1d"]' - "$name"
+                docker save --output ~/sandbox.tar "$name"
+                docker rmi "$name"
+                echo "$name" >~/sandbox.name
+            } >&2
+            ctr --namespace k8s.io images import ~/sandbox.tar >&2
+            cat ~/sandbox.name""")
+        self.defer(f"""ctr --namespace k8s.io images list 2>&1 |
+            awk '$1 == "{name}" {{ print "target.digest==" $3 }}' |
+            xargs -r ctr --namespace k8s.io images list --quiet |
+            xargs -r ctr --namespace k8s.io images remove""")
