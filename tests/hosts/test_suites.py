@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
+from conftest import Guest
 from guest import Login
 from harness import Json, series
 
@@ -54,8 +55,10 @@ def cases(*in_ci: str, logins: tuple[str, ...] = ("root", "user")) -> pytest.Mar
 
 
 @pytest.fixture
-def case(logins: dict[str, Login], request: pytest.FixtureRequest) -> Case:
+def case(guest: Guest, logins: dict[str, Login], request: pytest.FixtureRequest) -> Case:
     made = Case(logins[request.param[0]], request.param[1])
+    if made.target == "builtin" and guest.name == "linux-5.10":
+        pytest.skip("the built-in runtime needs Linux 5.12")
     if made.target == "youki" and not shutil.which("youki"):
         pytest.skip("youki is not installed")
     if made.engine == "cri":
@@ -69,7 +72,7 @@ def skipped(result: Json) -> dict[str, str]:
 
 @cases("root-runc", "root-docker:runc", "root-containerd:runc", "root-cri:runc", "user-crun",
        "user-podman:crun")
-def test_lifecycle(case: Case) -> None:
+def test_lifecycle(guest: Guest, case: Case) -> None:
     result = case.measure("lifecycle --gap 0", own_cgroup=True)
     assert result["hosts"][0]["cgroup"] == "v2"
     assert result["hosts"][0]["kernel"] == case.login.sh("uname -r")
@@ -82,18 +85,22 @@ def test_lifecycle(case: Case) -> None:
         assert result["targets"][0]["cgroup_driver"] == "systemd"
     if not case.engine:
         assert 0 < case.median(result, "lifecycle.total.cpu") <= 2.2 * total  # two CPUs
-        assert 64 * KIB < case.median(result, "lifecycle.total.memory") < 256 * MIB
+        if guest.name == "linux-5.10":
+            assert "Linux 5.19" in skipped(result)["lifecycle.total.memory"]
+        else:
+            assert 64 * KIB < case.median(result, "lifecycle.total.memory") < 256 * MIB
 
 
 @cases("root-crun")
-def test_workload(case: Case) -> None:
+def test_workload(guest: Guest, case: Case) -> None:
     result = case.measure("workload noploop --nops 1e9 --no-control --containers 2 "
                           "--cpu-limit 0.1 --memory-limit 64M", own_cgroup=True)
     runs = result["workload_runs"]
     assert [(run["worker"], run["status"]) for run in runs] == [(1, "ok"), (2, "ok")]
     for profile in (run["profile"] for run in runs):
         assert profile["cpu_ns"] > 0 and profile["oom_kills"] == 0
-        assert 0 < profile["memory_peak_bytes"] <= 64 * MIB
+        if guest.name != "linux-5.10":
+            assert 0 < profile["memory_peak_bytes"] <= 64 * MIB
 
 
 @cases("root-crun")
@@ -157,3 +164,16 @@ def test_clean(case: Case) -> None:
         wait $! || true""")
     assert login.json("rtprobe clean --json")["removed"] == 1
     assert login.json("rtprobe clean --json")["removed"] == 0
+
+
+@pytest.mark.parametrize("command", ["network", "explain"])
+def test_a_user_is_told_what_needs_root(user: Login, command: str) -> None:
+    assert "root" in user.run(f"rtprobe {command} --runtime crun", code=3).stderr
+
+
+@pytest.mark.parametrize("target", ["docker:crun", "podman:runc", "containerd:crun", "cri:crun"])
+def test_private_daemon(root: Login, target: str) -> None:
+    """It runs beside the packaged daemons, with the runtime that they do not use by default."""
+    case = Case(root, target)
+    result = case.measure("lifecycle --private-daemon --filter lifecycle.total")
+    assert result["targets"][0]["private_daemon"] and case.median(result, "lifecycle.total") > 0
