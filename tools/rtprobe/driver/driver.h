@@ -133,6 +133,10 @@ struct container {
     /* The cgroup that holds the container alone, read back from `pid`. NULL if it has none. */
     char *cgroup;
     struct cgroup_bill bill;
+    /* Under an engine: the cgroup above `cgroup`, or NULL, and its OOM kills before this container.
+     */
+    const char *engine_cgroup;
+    uint64_t earlier_oom_kills;
     enum network_stack stack;
     bool may_run_unpinned; /* nothing could hold the last program started to `spec.limits.cpus` */
     void *data;

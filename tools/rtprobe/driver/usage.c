@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/cgroup_members.h"
+#include "common/path.h"
 #include "driver/container.h"
 #include "host/systemd.h"
 
@@ -21,14 +22,33 @@ static const char *const keys[COUNTER_COUNT] = {
     [COUNTER_OOM_KILLS] = "oom_kills",
 };
 
+/*
+ * systemd or an engine removes a container's cgroup once an OOM kill has emptied it. On v2 the
+ * cgroup above it keeps the count. Under an engine that one counts all our containers together.
+ */
+static uint64_t oom_kills_above(const struct container *container)
+{
+    const struct cgroup_layout *layout = container->layout;
+
+    if (!container->engine_cgroup)
+        return container->uses_systemd
+                   ? cgroup_counter(layout, container->bill.ours, COUNTER_OOM_KILLS)
+                   : COUNTER_UNKNOWN;
+
+    uint64_t kills = cgroup_counter(layout, container->engine_cgroup, COUNTER_OOM_KILLS);
+    if (layout->mode != CGROUP_V2 || container->workspace->live_containers > 1 ||
+        kills == COUNTER_UNKNOWN || kills < container->earlier_oom_kills || !container->cgroup ||
+        !path_below(container->cgroup, container->engine_cgroup))
+        return COUNTER_UNKNOWN;
+    return kills - container->earlier_oom_kills;
+}
+
 uint64_t usage_counter(const struct container *container, enum counter counter)
 {
     uint64_t value = cgroup_counter(container->layout, container->cgroup, counter);
 
-    /* systemd removes a scope once an OOM kill has emptied it. The slice above it has the count. */
-    if (value == COUNTER_UNKNOWN && counter == COUNTER_OOM_KILLS && container->uses_systemd)
-        return cgroup_counter(container->layout, container->bill.ours, counter);
-    return value;
+    return value == COUNTER_UNKNOWN && counter == COUNTER_OOM_KILLS ? oom_kills_above(container)
+                                                                    : value;
 }
 
 int usage_billed(const struct container *container, enum counter counter, uint64_t *sum,

@@ -59,6 +59,9 @@ int engine_prepare(struct target *target, struct container *base, struct error *
     if (relay_open(&container->relay, base, err) < 0 || engine_make_ready(engine, err) < 0)
         return error_code(err);
 
+    base->engine_cgroup = engine->meter.container_cgroup;
+    base->earlier_oom_kills = cgroup_counter(base->layout, base->engine_cgroup, COUNTER_OOM_KILLS);
+
     size_t count = 0;
     if (engine->programs_dir)
         *ARRAY_APPEND(container->mounts, count) =
