@@ -87,6 +87,14 @@ def test_tasks_of_another_containerd(probe: Probe, stage: Stage, run_dir: Path, 
     assert verdicts(probe.json("pidcheck", code=3)) == [(container.id, "clean"), ("vm", "unknown")]
 
 
+def test_a_closed_directory_is_reported_once(stage: Stage, run_dir: Path) -> None:
+    (run_dir / "docker").mkdir(mode=0o700)
+    done = subprocess.run([*NOBODY, shutil.copy(RTPROBE, stage.directory), "pidcheck", "--json"],
+                          capture_output=True, check=False)
+    assert done.returncode == 3
+    assert json.loads(done.stdout)["unreadable"] == ["cannot read /run/docker: Permission denied"]
+
+
 def test_containers_that_end_or_have_not_started(probe: Probe, stage: Stage) -> None:
     """On one CPU the audit takes them in order, and waits a while for the first to start."""
     ending = start(stage, name="b-ending")

@@ -92,6 +92,22 @@ static bool was_searched(const struct discovery *discovery, const struct stat *d
     return false;
 }
 
+/*
+ * If an ancestor of `dir` denies access, `dir` may not even exist. So this names the ancestor, and
+ * only once.
+ */
+static void note_unreadable(struct discovery *discovery, const char *dir, int code)
+{
+    AUTO_FREE char *path = xstrdup(dir);
+    struct stat file;
+
+    while (stat(path, &file) < 0 && errno == EACCES && strrchr(path, '/') > path)
+        *strrchr(path, '/') = '\0';
+    AUTO_FREE char *text = xasprintf("cannot read %s: %s", path, strerror(code));
+    if (!strings_contain(&discovery->unreadable, text))
+        strings_add(&discovery->unreadable, text);
+}
+
 void discovery_list_dir(struct discovery *discovery, const char *dir, struct strings *names)
 {
     struct dirent **entries;
@@ -102,7 +118,7 @@ void discovery_list_dir(struct discovery *discovery, const char *dir, struct str
         return;
     if (count < 0 || (count = scandir(dir, &entries, NULL, alphasort)) < 0) {
         if (errno != ENOENT && errno != ENOTDIR)
-            strings_addf(&discovery->unreadable, "cannot read %s: %s", dir, strerror(errno));
+            note_unreadable(discovery, dir, errno);
         return;
     }
     size_t known = discovery->dirs.count;
@@ -277,7 +293,7 @@ static const struct {
     {"docker", read_docker},
     {"snap.docker", read_docker},
     {"containerd", read_containerd},
-    {"docker/containerd/daemon", read_containerd}, /* one that dockerd started itself */
+    {"docker/containerd/daemon", read_containerd}, /* a containerd started by dockerd */
     {"snap.docker/containerd/daemon", read_containerd},
     {"k3s/containerd", read_containerd}, /* also RKE2 */
     {"k0s/containerd", read_containerd},
@@ -347,7 +363,7 @@ int discovery_read(struct discovery *discovery, const struct strings *roots, str
 bool found_has_ended(const struct found_container *container)
 {
     const struct nsi_container *record = &container->record;
-    /* The main thread may exit before the others, but it is rarely necessary to read them. */
+    /* Init's other threads may outlive its main thread, so they are read if it has exited. */
     const unsigned reads[] = {NSI_READ_STAT, NSI_READ_STAT | NSI_READ_THREADS};
 
     if (!container->running || record->init_pid <= 0)

@@ -18,7 +18,7 @@ struct found_container {
     bool running;
     /* Being created; youki and runsc only, as runc and crun have no state file yet. */
     bool creating;
-    bool is_machine; /* in systemd's sense: it has no OCI config */
+    bool is_machine; /* run by systemd-nspawn or the like, so it has no config.json */
     /* False if outside the --root directories; it is then known but not checked or shown. */
     bool listed;
     struct nsi_container record; /* its pointers are freed with this struct */

@@ -171,7 +171,7 @@ static void guess_by_id(struct discovery *discovery, struct nsi_snapshot *snapsh
         add_guess(discovery, snapshot, id, top);
 }
 
-/* The cgroup of an unregistered systemd-nspawn machine has no id, so its unit's name serves. */
+/* Finds a machine of `systemd-nspawn --register=no`. Its systemd unit's name is used as its id. */
 static void guess_machine(struct discovery *discovery, struct nsi_snapshot *snapshot,
                           const struct nsi_task *task, const char *path)
 {

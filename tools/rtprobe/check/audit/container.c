@@ -43,8 +43,8 @@ static bool awaits_start(const struct found_container *container)
 }
 
 /*
- * How long the task has been free to call exec. Init waits for `start`, which may come long after
- * `create`, and which changes the state directory.
+ * How long the task has been free to call exec. For init, that is the time since the runtime's
+ * `start`, which may come long after `create`. `start` sets the mtime of the state directory.
  */
 static double helper_age_s(const struct container_audit *audit, const struct nsi_task *task)
 {

@@ -1,6 +1,6 @@
 /*
- * The limit.* rules. A limit on an ancestor of the container's cgroup, such as a pod's, counts. One
- * that the host has for everything does not, because nobody chose it for this container.
+ * The limit.* rules. A limit on an ancestor of the container's cgroup, such as a pod's, counts. A
+ * limit for the whole node, or a default of systemd, does not: nobody chose it for this container.
  */
 #include <fnmatch.h>
 #include <string.h>
@@ -47,7 +47,7 @@ static uint64_t host_task_limit(void)
     return pids < threads ? pids : threads;
 }
 
-/* Versions of systemd round differently. */
+/* Whether `value` is that percentage of the host's limit on tasks, allowing for rounding. */
 static bool is_share_of_tasks(uint64_t value, uint64_t percent)
 {
     uint64_t share = host_task_limit() * percent / 100;
@@ -57,7 +57,7 @@ static bool is_share_of_tasks(uint64_t value, uint64_t percent)
 
 /*
  * The DefaultTasksMax of the systemd that manages the cgroup, which the host may have configured.
- * The manager gives it to its own unit too: init.scope, at the top of its part of the tree.
+ * systemd applies it to its own unit too, so it is read from the nearest init.scope above.
  */
 static uint64_t configured_default_tasks(const char *unit_dir)
 {

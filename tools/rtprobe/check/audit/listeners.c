@@ -29,7 +29,7 @@ static bool is_host_process(const struct inspection *inspection, const struct ns
            !task->kernel_thread;
 }
 
-/* Reads the table of the task's network namespace. Returns false if the task is gone. */
+/* Reads net/unix for the task's network namespace. Returns false if the task is gone. */
 static bool read_table(struct listeners *listeners, const struct nsi_task *task)
 {
     AUTO_CLOSE int task_fd = nsi_task_open(listeners->inspection->snapshot, task);
@@ -46,7 +46,7 @@ static bool read_table(struct listeners *listeners, const struct nsi_task *task)
             !(strtoul(flags, NULL, 16) & LISTENING))
             continue;
         const char *path = line + path_at;
-        /* An abstract socket has no file, and /proc/self/fd/N had a meaning only at the time. */
+        /* An abstract socket has no file, and a path in /proc/self/fd cannot be resolved now. */
         if (*path && *path != '@' && !path_below(path, "/proc"))
             *ARRAY_APPEND(listeners->items, listeners->count) =
                 (struct listener){strtoull(inode, NULL, 10), xstrdup(path)};
@@ -101,7 +101,10 @@ static int mark_holder(struct listeners *listeners, const struct nsi_task *task,
     return r;
 }
 
-/* systemd holds the sockets of many daemons too. It comes first, so the daemon replaces it. */
+/*
+ * Sets each `root_daemon`. systemd also holds the sockets of the daemons that it activates. The
+ * holder with the highest PID is kept, so that the daemon is named and not systemd.
+ */
 static void mark_root_daemons(struct listeners *listeners)
 {
     struct inspection *inspection = listeners->inspection;
@@ -167,6 +170,7 @@ const char *listener_root_daemon(struct listeners *listeners, const struct liste
     pthread_mutex_unlock(&listeners->lock);
     if (listener->root_daemon)
         return listener->root_daemon->name;
-    return listeners->incomplete && stat(listener->path, &file) == 0 && file.st_uid == 0 ? ""
-                                                                                         : NULL;
+    if (!listeners->incomplete || stat(listener->path, &file) < 0)
+        return NULL;
+    return S_ISSOCK(file.st_mode) && file.st_uid == 0 ? "" : NULL;
 }

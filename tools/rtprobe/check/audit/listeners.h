@@ -27,7 +27,7 @@ void listeners_free(struct listeners *listeners);
 
 /*
  * If a host process that runs as root listens on the socket, returns its name, and otherwise NULL.
- * Returns "" if that cannot be seen, but root owns the socket's file. Thread-safe. The first call
- * reads the descriptors of all root's processes, which is slow on a large host.
+ * Returns "" if some processes are unreadable and root owns the socket's file. Thread-safe. The
+ * first call reads the descriptors of all root's processes, which is slow on a large host.
  */
 const char *listener_root_daemon(struct listeners *listeners, const struct listener *listener);
