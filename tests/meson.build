@@ -23,6 +23,7 @@ unit_tests = [
   'search',
   'spawn',
   'stored',
+  'surroundings',
   'target_spec',
   'text',
   'workload',

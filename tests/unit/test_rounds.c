@@ -10,17 +10,21 @@
 
 static const char *const labels[] = {"a", "b", "c"};
 static const struct metric metric = {"x.time", "ns", BETTER_LOWER};
-static uint64_t clock_ns;
+static uint64_t clock_ns, suspensions;
 
 /* The inputs of a run of three arms, and what the run did. */
 struct run {
     uint64_t seed, runs, warmup;
     struct rounds defaults;
-    /* How each turn of arm b ends: f fails, t times out, c is cancelled. Any other succeeds. */
+    /*
+     * How each turn of arm b ends: f fails, t times out, c is cancelled, s is suspended and
+     * succeeds, z is suspended and times out. Any other succeeds.
+     */
     const char *faults;
 
     char order[256]; /* the label of each trial's arm */
-    size_t turns[ARRAY_SIZE(labels)], samples[ARRAY_SIZE(labels)], notes;
+    size_t turns[ARRAY_SIZE(labels)], samples[ARRAY_SIZE(labels)], notes, warnings, records,
+        failures, discards;
     bool incomplete;
     int status;
 };
@@ -28,6 +32,16 @@ struct run {
 static uint64_t read_clock(void)
 {
     return clock_ns;
+}
+
+static uint64_t read_suspensions(void)
+{
+    return suspensions;
+}
+
+static void discard(struct arm *arm, __attribute__((unused)) uint32_t round)
+{
+    ((struct run *)arm->data)->discards++;
 }
 
 static int measure(struct trial *trial, void *context, struct error *err)
@@ -39,7 +53,14 @@ static int measure(struct trial *trial, void *context, struct error *err)
     assert_true(strlen(run->order) + 1 < sizeof(run->order));
     run->order[strlen(run->order)] = *labels[arm];
     clock_ns += fault == 't' ? 1000 * TRIAL_NS : TRIAL_NS;
-    if (fault != '.')
+    json_object *records = json_ensure_array(trial->recorder->result->document, "records");
+    json_set_int(json_push(records, json_object_new_object()), RECORD_ROUND, trial->round);
+    suspensions += fault == 's' || fault == 'z';
+    if (fault == 'z') {
+        trial_count_failure(trial, &metric);
+        return error_set(err, ETIMEDOUT, "fault");
+    }
+    if (fault != '.' && fault != 's')
         return error_set(err, fault == 't' ? ETIMEDOUT : fault == 'c' ? ECANCELED : EIO, "fault");
     trial_record(trial, &metric, trial->round);
     return 0;
@@ -49,7 +70,7 @@ static struct run perform(struct run run)
 {
     AUTO_RESULT struct result *result = result_new();
     struct recorder recorder = {result, "node", &(struct strings){0}};
-    struct schedule schedule = {run.runs, run.warmup, {run.seed}, read_clock};
+    struct schedule schedule = {run.runs, run.warmup, {run.seed}, read_clock, read_suspensions};
     struct target targets[ARRAY_SIZE(labels)];
     struct rounds rounds = run.defaults;
     struct error err;
@@ -57,17 +78,21 @@ static struct run perform(struct run run)
     rounds.title = "test";
     rounds.measure = measure;
     rounds.context = &run;
+    rounds.discard = discard;
     for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
         targets[i] = (struct target){.spec.label = (char *)labels[i], .index = i, .named = true};
-        rounds_add_arm(&rounds, &targets[i], NULL, NULL);
+        rounds_add_arm(&rounds, &targets[i], NULL, &run);
     }
     run.status = rounds_run(&rounds, &schedule, &recorder, &err);
     run.incomplete = recorder.incomplete;
     run.notes = json_length(json_get(result->document, "notes", json_type_array));
+    run.warnings = json_length(result_list(result, RESULT_WARNINGS));
+    run.records = json_length(result_list(result, "records"));
     for (size_t i = 0; i < result->series_count; i++) {
         const struct series *series = result->series[i];
 
         run.samples[*series->key.target - 'a'] = series->count;
+        run.failures += series->failures;
         /* Pairing needs each sample to be stored under the round that it was taken in. */
         for (size_t j = 0; j < series->count; j++)
             assert_int_equal(series->rounds[j], series->samples[j]);
@@ -167,6 +192,37 @@ TEST(cancelling_stops_at_once_and_keeps_the_samples)
     assert_false(run.incomplete);
 }
 
+TEST(a_suspended_round_leaves_no_sample_and_no_failure_and_is_run_again)
+{
+    static const struct {
+        const char *faults;
+        size_t repeats, warnings;
+    } cases[] = {{"", 0, 0}, {"s", 1, 1}, {"..z", 1, 1}, {".zs.z", 3, 2}};
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        struct run run = perform((struct run){.runs = 8, .faults = cases[i].faults});
+
+        assert_int_equal(run.status, 0);
+        assert_false(run.incomplete);
+        assert_int_equal(run.turns[1], 8 + cases[i].repeats);
+        for (size_t arm = 0; arm < ARRAY_SIZE(labels); arm++)
+            assert_int_equal(run.samples[arm], 8);
+        assert_int_equal(run.records, 24);
+        assert_int_equal(run.failures, 0);
+        assert_int_equal(run.discards, 3 * cases[i].repeats);
+        assert_int_equal(run.warnings, cases[i].warnings);
+    }
+}
+
+TEST(a_run_that_is_suspended_in_every_round_gives_up)
+{
+    struct run run = perform((struct run){.runs = 8, .faults = "..ssssssssssssssssssssssssssssss"});
+
+    assert_true(run.incomplete);
+    assert_int_equal(run.turns[1], 22);
+    assert_int_equal(run.samples[0], 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -176,6 +232,8 @@ int main(void)
         cmocka_unit_test(a_timeout_or_three_failures_in_a_row_drop_only_that_arm),
         cmocka_unit_test(a_timeout_in_the_warmup_does_not_use_up_the_budget),
         cmocka_unit_test(cancelling_stops_at_once_and_keeps_the_samples),
+        cmocka_unit_test(a_suspended_round_leaves_no_sample_and_no_failure_and_is_run_again),
+        cmocka_unit_test(a_run_that_is_suspended_in_every_round_gives_up),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -56,6 +56,7 @@ struct result *measure_new_result(const struct invocation *invocation)
     json_set_text(result->document, "rtprobe", RTPROBE_VERSION);
     json_set_text(result->document, "started", started);
     json_set_text(result->document, "command", command);
+    json_ensure_array(result->document, RESULT_WARNINGS);
     return result;
 }
 

@@ -8,6 +8,7 @@
 #include "common/process.h"
 #include "host/mounts.h"
 #include "host/restrictions.h"
+#include "util/cpus.h"
 #include "util/message.h"
 #include "util/program.h"
 #include "util/quantity.h"
@@ -151,6 +152,20 @@ void container_free(struct container *container)
     free(container);
 }
 
+void container_note_cpus(const struct container *container, const cpu_set_t *cpus)
+{
+    json_object *info = container->target->info;
+    cpu_set_t own;
+
+    if (container->spec.limits.cpus || json_get_text(info, TARGET_CONTAINER_CPUS))
+        return;
+    if (!cpus && (!container->pid || sched_getaffinity(container->pid, sizeof(own), &own) < 0))
+        return;
+
+    AUTO_FREE char *list = cpus_format(cpus ? cpus : &own);
+    json_set_text(info, TARGET_CONTAINER_CPUS, list);
+}
+
 char *container_last_words(const struct container *container)
 {
     return last_line_of(container->log_fd);
@@ -274,9 +289,10 @@ static int do_if_offered(struct container *container, enum op op, struct error *
 int container_launch(struct container *container, struct error *err)
 {
     if (do_if_offered(container, OP_SANDBOX_CREATE, err) < 0 ||
-        container_do(container, OP_CREATE, err) < 0)
+        container_do(container, OP_CREATE, err) < 0 || container_do(container, OP_START, err) < 0)
         return error_code(err);
-    return container_do(container, OP_START, err);
+    container_note_cpus(container, NULL);
+    return 0;
 }
 
 int container_destroy(struct container *container, struct error *err)

@@ -1,7 +1,12 @@
 /* Containers and their operations, the same for every driver. */
 #pragma once
 
+#include <sched.h>
+
 #include "driver/driver.h"
+
+/* The key in a target's `info` for the CPUs that its containers get if none are asked for. */
+#define TARGET_CONTAINER_CPUS "container_cpus"
 
 static inline bool target_can(const struct target *target, enum ability ability)
 {
@@ -32,6 +37,12 @@ static inline void container_release(struct container **container)
     container_free(*container);
 }
 #define AUTO_CONTAINER __attribute__((cleanup(container_release)))
+
+/*
+ * Records TARGET_CONTAINER_CPUS, once for each target. `cpus` is the affinity that the container
+ * reported, or NULL to read that of its process.
+ */
+void container_note_cpus(const struct container *container, const cpu_set_t *cpus);
 
 /* Returns the last line of the container's log, or "". The caller frees it. */
 char *container_last_words(const struct container *container);

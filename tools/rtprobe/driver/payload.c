@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "driver/container.h"
 #include "driver/helper.h"
 #include "host/rootfs.h"
 #include "util/cpus.h"
@@ -27,16 +28,16 @@ static int check_affinity(const struct container *container, const char *digits,
     const char *asked = container->spec.limits.cpus;
     cpu_set_t wanted, actual;
 
-    if (!asked)
-        return 0;
-    if (cpus_parse(asked, &wanted, err) < 0)
-        return error_code(err);
-
-    /* A guest kernel has its own CPU numbers, so check the sandbox's host process instead. */
+    /* A guest kernel has its own CPU numbers, so use the sandbox's host process instead. */
     if (!container->guest_kernel)
         decode_affinity(digits, &actual);
     else if (!container->pid || sched_getaffinity(container->pid, sizeof(actual), &actual) < 0)
         return 0;
+    container_note_cpus(container, &actual);
+    if (!asked)
+        return 0;
+    if (cpus_parse(asked, &wanted, err) < 0)
+        return error_code(err);
     if (CPU_EQUAL(&wanted, &actual))
         return 0;
     if (container->may_run_unpinned) {

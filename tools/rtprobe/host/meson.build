@@ -4,6 +4,7 @@ rtprobe_sources += files(
   'describe.c',
   'journal.c',
   'journal_kinds.c',
+  'load.c',
   'machine.c',
   'mounts.c',
   'page_cache.c',

@@ -8,6 +8,7 @@ rtprobe_sources += files(
   'merge_runs.c',
   'output_dir.c',
   'result.c',
+  'rollback.c',
   'suite_info.c',
   'to_json.c',
 )

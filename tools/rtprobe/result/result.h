@@ -10,6 +10,8 @@
 
 #define RESULT_FORMAT "rtprobe-result"
 #define RESULT_VERSION 1
+/* An array of records with "code", "message" and "host". Results of release 0.1.0 lack it. */
+#define RESULT_WARNINGS "warnings"
 
 /*
  * Keys that the objects in a suite's own arrays (its "records") may have. Their values are

@@ -1,6 +1,7 @@
 #include "rounds/recorder.h"
 
 #include <fnmatch.h>
+#include <stdarg.h>
 
 #include "util/message.h"
 
@@ -23,4 +24,18 @@ void recorder_report(struct recorder *recorder, const struct target *target, jso
             target || *setting ? ": " : "", err->message);
     result_error(recorder->result, &key, err->message);
     recorder->incomplete = recorder->incomplete || !target || target->named;
+}
+
+void recorder_warn(struct recorder *recorder, const char *code, const char *format, ...)
+{
+    json_object *entry = json_push(json_ensure_array(recorder->result->document, RESULT_WARNINGS),
+                                   json_object_new_object());
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    json_set_text(entry, "code", code);
+    json_set_text(entry, "message", text);
+    json_set_text(entry, RECORD_HOST, recorder->host);
 }

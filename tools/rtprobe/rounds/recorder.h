@@ -20,3 +20,10 @@ bool recorder_wants(const struct recorder *recorder, const char *metric);
  */
 void recorder_report(struct recorder *recorder, const struct target *target, json_object *params,
                      const struct error *err);
+
+/*
+ * Adds to the result's "warnings" a condition that makes its figures doubtful. The summary prints
+ * it. docs/measuring.md lists the codes.
+ */
+__attribute__((format(printf, 3, 4))) void recorder_warn(struct recorder *recorder,
+                                                         const char *code, const char *format, ...);

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "result/rollback.h"
 #include "util/message.h"
 #include "util/quantity.h"
 #include "util/stop.h"
@@ -10,6 +11,7 @@
 #define FAILURES_BEFORE_DROP 3
 /* A large regression is proven within a dozen rounds, too few to say what else has changed. */
 #define ROUNDS_TO_DESCRIBE_REGRESSION 30
+#define SUSPENSIONS_BEFORE_GIVING_UP 20
 
 void rounds_add_arm(struct rounds *rounds, struct target *target, json_object *params, void *data)
 {
@@ -90,9 +92,20 @@ void trial_note(struct trial *trial, const char *format, ...)
     result_note(trial->recorder->result, &key, text);
 }
 
+static uint64_t count_suspensions(const struct schedule *schedule)
+{
+    return schedule && schedule->suspensions ? schedule->suspensions() : 0;
+}
+
+bool trial_was_suspended(const struct trial *trial)
+{
+    return count_suspensions(trial->schedule) != trial->suspensions;
+}
+
 void trial_report(struct trial *trial, const struct error *err)
 {
-    recorder_report(trial->recorder, trial->arm->target, trial->arm->params, err);
+    if (!trial_was_suspended(trial))
+        recorder_report(trial->recorder, trial->arm->target, trial->arm->params, err);
 }
 
 static void handle_failure(struct trial *trial, const struct error *err)
@@ -107,25 +120,29 @@ static void handle_failure(struct trial *trial, const struct error *err)
 }
 
 /*
- * Runs one round. Returns the number of arms that have not been dropped, or -ECANCELED. Sets
- * `*elapsed_ns` to the time that those arms took.
+ * Runs each arm once. Returns the number of arms that have not been dropped, -ECANCELED, or -EAGAIN
+ * if the run was suspended. Sets `*elapsed_ns` to the time that those arms took.
  */
-static int run_round(struct rounds *rounds, struct schedule *schedule, struct recorder *recorder,
+static int try_round(struct rounds *rounds, struct schedule *schedule, struct recorder *recorder,
                      uint32_t round, bool warmup, uint64_t *elapsed_ns)
 {
     AUTO_FREE size_t *order = xcalloc(rounds->arm_count, sizeof(size_t));
+    uint64_t suspensions = count_suspensions(schedule);
     int remaining = 0;
 
     *elapsed_ns = 0;
     random_order(&schedule->random, order, rounds->arm_count);
     for (size_t i = 0; i < rounds->arm_count; i++) {
-        struct trial trial = {recorder, &rounds->arms[order[i]], round, warmup};
+        struct trial trial = {recorder,   &rounds->arms[order[i]], round, warmup, schedule,
+                              suspensions};
         uint64_t begin_ns = schedule->now_ns();
         struct error err;
 
         if (trial.arm->dropped)
             continue;
         int r = rounds->measure(&trial, rounds->context, &err);
+        if (trial_was_suspended(&trial))
+            return -EAGAIN;
         if (r == -ECANCELED || stop_requested())
             return -ECANCELED;
         if (r < 0)
@@ -138,6 +155,40 @@ static int run_round(struct rounds *rounds, struct schedule *schedule, struct re
         }
     }
     return remaining;
+}
+
+/*
+ * Like try_round(), but discards and repeats a round in which the run was suspended. Returns 0 if
+ * that keeps happening.
+ */
+static int run_round(struct rounds *rounds, struct schedule *schedule, struct recorder *recorder,
+                     uint32_t round, bool warmup, uint64_t *elapsed_ns)
+{
+    AUTO_RESULT_MARK struct result_mark mark = result_mark(recorder->result);
+    struct error err;
+
+    if (!warmup && schedule->before_round)
+        schedule->before_round(schedule->watcher);
+    for (unsigned attempt = 0; attempt < SUSPENSIONS_BEFORE_GIVING_UP; attempt++) {
+        int remaining = try_round(rounds, schedule, recorder, round, warmup, elapsed_ns);
+
+        if (remaining != -EAGAIN)
+            return remaining;
+        result_roll_back(recorder->result, &mark);
+        for (size_t i = 0; rounds->discard && !warmup && i < rounds->arm_count; i++)
+            rounds->discard(&rounds->arms[i], round);
+        if (stop_requested())
+            return -ECANCELED;
+        if (!warmup && attempt == 0)
+            recorder_warn(recorder, "suspended",
+                          "rtprobe was suspended during round %u of %s, so that round was "
+                          "discarded and run again",
+                          round + 1, rounds->title);
+    }
+    error_format(&err, EAGAIN, "rtprobe was suspended in %d rounds in a row, and gave up",
+                 SUSPENSIONS_BEFORE_GIVING_UP);
+    recorder_report(recorder, NULL, NULL, &err);
+    return 0;
 }
 
 static uint64_t runs_that_fit(const struct rounds *rounds, uint64_t round_ns)

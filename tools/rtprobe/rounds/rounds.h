@@ -16,6 +16,11 @@ struct schedule {
     uint64_t warmup;          /* WARMUP_AUTOMATIC for the suite's default */
     struct random random;     /* shuffles the arms in each round */
     uint64_t (*now_ns)(void); /* the clock that times a round against the budget */
+    /* Optional. Returns a number that grows whenever the run has been suspended. */
+    uint64_t (*suspensions)(void);
+    /* Optional. Called with `watcher` before each measured round. */
+    void (*before_round)(void *watcher);
+    void *watcher;
     /*
      * With a gate, the rounds end once it has a verdict, or before one that would pass the
      * deadline. `runs` is then only an upper limit.
@@ -38,7 +43,9 @@ struct trial {
     struct recorder *recorder;
     struct arm *arm;
     uint32_t round;
-    bool warmup; /* a warm-up trial, whose samples are discarded */
+    bool warmup;                     /* a warm-up trial, whose samples are discarded */
+    const struct schedule *schedule; /* may be NULL */
+    uint64_t suspensions;            /* the schedule's count when the round began */
 };
 
 struct rounds {
@@ -50,6 +57,11 @@ struct rounds {
      */
     int (*measure)(struct trial *trial, void *context, struct error *err);
     void *context;
+    /*
+     * Optional. A round in which the run was suspended is taken out of the result, and run again.
+     * This drops what the suite itself has kept of that round.
+     */
+    void (*discard)(struct arm *arm, uint32_t round);
     /*
      * The suite's defaults. The time of the last warm-up round sets how many rounds fit the budget.
      */
@@ -83,6 +95,12 @@ void trial_skip(struct trial *trial, const struct metric *metric, const char *re
 
 /* Adds a note for the reader of the result. A repeated note is stored once. */
 __attribute__((format(printf, 2, 3))) void trial_note(struct trial *trial, const char *format, ...);
+
+/*
+ * Whether the run was suspended during this round. A timeout or a verdict then says nothing about
+ * the target, so a suite must not remember it.
+ */
+bool trial_was_suspended(const struct trial *trial);
 
 /* Reports a failure that does not end the trial, such as that of one container among forty. */
 void trial_report(struct trial *trial, const struct error *err);

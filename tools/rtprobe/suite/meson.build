@@ -4,6 +4,7 @@ rtprobe_sources += files(
   'session.c',
   'siblings.c',
   'suite.c',
+  'surroundings.c',
   'worker.c',
 )
 

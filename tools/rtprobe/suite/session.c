@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "suite/surroundings.h"
+#include "util/suspension.h"
+
 static bool same_text(json_object *a, json_object *b, const char *key)
 {
     return strcmp(json_text_or_empty(a, key), json_text_or_empty(b, key)) == 0;
@@ -30,6 +33,22 @@ struct target *session_control(struct session *session)
     return &session->machine;
 }
 
+/* Runs the rounds, and records the conditions that they ran under. */
+static int run_watched(struct session *session, struct rounds *rounds, struct error *err)
+{
+    struct schedule *schedule = &session->schedule;
+    struct surroundings surroundings;
+
+    schedule->suspensions = suspension_count;
+    schedule->before_round = surroundings_sample;
+    schedule->watcher = &surroundings;
+    surroundings_begin(&surroundings, session, rounds);
+    int r = rounds_run(rounds, schedule, &session->recorder, err);
+    surroundings_end(&surroundings);
+    schedule->watcher = NULL;
+    return r;
+}
+
 int session_run_rounds(struct session *session, struct rounds *rounds, struct error *err)
 {
     struct schedule *schedule = &session->schedule;
@@ -39,7 +58,7 @@ int session_run_rounds(struct session *session, struct rounds *rounds, struct er
     /* Each cell gets an equal share of the budget, and leaves what it does not use to the rest. */
     schedule->gate = (struct gate){session->settings.detect, session->cell_count};
     schedule->gate_deadline_ns = begin_ns + *budget_ns / cells_left;
-    int r = rounds_run(rounds, schedule, &session->recorder, err);
+    int r = run_watched(session, rounds, err);
 
     uint64_t used_ns = schedule->now_ns() - begin_ns;
     *budget_ns -= used_ns < *budget_ns ? used_ns : *budget_ns;

@@ -9,6 +9,7 @@ rtprobe_sources += files(
   'quantity.c',
   'stdio_proxy.c',
   'stop.c',
+  'suspension.c',
   'terminal.c',
   'text.c',
   'yaml.c',

@@ -194,6 +194,13 @@ json_object *traced_target_to_json(const struct traced_target *traced, const cha
     return entry;
 }
 
+void traced_target_discard(struct traced_target *traced, uint32_t round)
+{
+    for (struct traced_phase *phase = traced->phases; phase < traced->phases + OP_COUNT; phase++)
+        while (phase->count && phase->rounds[phase->count - 1].round == round)
+            profile_clear(&phase->rounds[--phase->count].profile);
+}
+
 void traced_target_clear(struct traced_target *traced)
 {
     for (enum op op = 0; op < OP_COUNT; op++) {

@@ -26,4 +26,6 @@ struct traced_target {
 /* The caller owns the returned object. */
 json_object *traced_target_to_json(const struct traced_target *traced, const char *label,
                                    const char *host);
+/* Forgets the profiles of `round`, which must be the latest. */
+void traced_target_discard(struct traced_target *traced, uint32_t round);
 void traced_target_clear(struct traced_target *traced);

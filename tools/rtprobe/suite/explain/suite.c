@@ -124,7 +124,7 @@ static int trace_scenario(struct trial *trial, struct tracing *tracing, struct s
         return error_code(err);
     int r = scenario_run(trial_session(trial), trial->arm->target, scenario, err);
     const struct event_log *log = capture_end(tracing->capture);
-    if (r < 0 || trial->warmup)
+    if (r < 0 || trial->warmup || trial_was_suspended(trial))
         return r;
 
     /* Discard an incomplete trace: one missing wake-up would bill time to the wrong process. */
@@ -155,6 +155,11 @@ static int measure(struct trial *trial, void *context, struct error *err)
             return error_code(err);
     }
     return 0;
+}
+
+static void discard(struct arm *arm, uint32_t round)
+{
+    traced_target_discard(arm->data, round);
 }
 
 /*
@@ -210,9 +215,9 @@ static size_t ring_bytes(const struct explain_options *options)
 static int run(struct session *session, const void *options, struct error *err)
 {
     struct tracing tracing = {options};
-    struct rounds rounds = {
-        "explain",     measure,       &tracing, .warmup = 1, .budget_ns = 5 * NS_PER_S,
-        .min_runs = 7, .max_runs = 15};
+    struct rounds rounds = {"explain",     measure,       &tracing,
+                            discard,       .warmup = 1,   .budget_ns = 5 * NS_PER_S,
+                            .min_runs = 7, .max_runs = 15};
 
     if (capture_open(&session->workspace, ring_bytes(options), &tracing.names, &tracing.capture,
                      err) < 0)

@@ -255,7 +255,7 @@ static int measure(struct trial *trial, void *context, struct error *err)
     int r = measure_scenario(trial, run, SCENARIO_BASIC, err);
     for (enum scenario_kind kind = SCENARIO_BASIC + 1; r == 0 && kind < kinds; kind++) {
         r = measure_scenario(trial, run, kind, err);
-        if (r == 0 || r == -ECANCELED)
+        if (r == 0 || r == -ECANCELED || trial_was_suspended(trial))
             continue;
         trial_report(trial, err);
         if (r == -ETIMEDOUT || ++fixture->failures[kind] == 3)

@@ -187,8 +187,11 @@ static bool belongs_to(const struct metric *metric, const struct limit_test *tes
 static int measure(struct trial *trial, void *options, struct error *err)
 {
     struct limit_arm *arm = trial->arm->data;
+    const struct outcome before = arm->outcome;
     int r = try_limit(trial, options, arm, err);
 
+    if (trial_was_suspended(trial))
+        arm->outcome = before;
     if (r != -EOPNOTSUPP)
         return r < 0 ? error_wrap(err, "the %s test", arm->test->name) : 0;
     for (const struct metric *metric = limits_metrics; metric->name; metric++)

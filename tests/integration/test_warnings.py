@@ -1,0 +1,61 @@
+"""Doubtful conditions that a test can bring about, whatever the machine's own load."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import Json, Probe, require, require_root, series, wrap_runtime
+from schemas import faults
+
+QUICK = ["--warmup", 0, "--gap", 0, "--filter", "lifecycle.total"]
+
+
+def messages(result: Json, code: str) -> list[str]:
+    return [warning["message"] for warning in result["warnings"] if warning["code"] == code]
+
+
+def suspending(tmp_path: Path, verb: str, call: int) -> Path:
+    """A runtime that stops rtprobe, its parent, for a moment in one call of `verb`."""
+    calls = tmp_path / "calls"
+    return wrap_runtime(tmp_path / "pauser", "builtin", **{verb: (
+        f'echo >>{calls}; if [ "$(wc -l <{calls})" = {call} ]; '
+        'then kill -STOP $PPID; sleep 0.1; kill -CONT $PPID; fi')})
+
+
+def test_a_suspended_round_is_run_again(probe: Probe, tmp_path: Path) -> None:
+    runtime = suspending(tmp_path, "create", 2)
+    result = probe.json("lifecycle", "--runtime", runtime, "--runs", 3, "--warmup", 0,
+                        "--filter", "lifecycle.total")
+
+    assert len((tmp_path / "calls").read_text()) == 4
+    assert series(result, "lifecycle.total")["rounds"] == [0, 1, 2]
+    message, = messages(result, "suspended")
+    assert "round 2 of lifecycle" in message
+    assert result["machine_load"][0]["cpus"] == len(os.sched_getaffinity(0))
+    assert not faults("result", result)
+
+
+def test_explain_forgets_a_suspended_round(probe: Probe, tmp_path: Path) -> None:
+    require_root()
+    runtime = suspending(tmp_path, "create", 1)
+    result = probe.json("explain", "--runtime", runtime, "--runtime", "builtin", "--runs", 2,
+                        "--warmup", 0, "--phases", "create")
+
+    assert messages(result, "suspended")
+    assert [target["phases"][0]["rounds"] for target in result["explain"]] == [2, 2]
+
+
+def test_containers_on_different_cpus(probe: Probe, tmp_path: Path) -> None:
+    require("taskset")
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("needs two CPUs")
+    plain = wrap_runtime(tmp_path / "plain", "builtin")
+    pinned = wrap_runtime(tmp_path / "pinned", "builtin", start=(
+        f'for id; do :; done; taskset -pc {cpus[0]} "$(cat {probe.work}/*/"$id"/pid)" >/dev/null'))
+    arguments = ["lifecycle", "--runtime", plain, "--runs", 1, *QUICK, "--runtime"]
+
+    message, = messages(probe.json(*arguments, pinned), "unequal-affinity")
+    assert f"pinned: {cpus[0]})" in message
+    assert not messages(probe.json(*arguments, "builtin"), "unequal-affinity")
