@@ -6,7 +6,7 @@ if (!ends_with(image, ".svg") && !ends_with(image, ".png")) {
     exit status 2
 }
 # All kinds have the same columns, so the wrong script would draw a misleading chart.
-do for [other in "bars distribution lines order stack"] {
+do for [other in "bars distribution lines order ratios stack"] {
     if (other ne kind && ends_with(data, ".".other.".csv")) {
         print data." is drawn by ".other.".gp"
         exit status 2
@@ -61,7 +61,7 @@ if (strlen(heading) > 58) {
 }
 if (cut) { heading = heading[1:cut - 1]."\n".heading[cut + 1:] }
 
-width = 600
+width = kind eq "ratios" ? 760 : 600
 height = (row_count ? 125 + 22 * row_count : 340) + (has_key ? 12 + 20 * ((line_count + 1) / 2) : 0)
 height = height + (cut ? 20 : 0)
 if (ends_with(image, ".png")) {

@@ -2,6 +2,7 @@ cmocka = dependency('cmocka', required: get_option('tests'))
 
 unit_tests = [
   'analyse',
+  'answer',
   'audit',
   'cgroup',
   'cost',

@@ -11,7 +11,8 @@ static void report(const struct result *result, FILE *out)
     AUTO_VIEW struct view view = view_of(result);
 
     result_print_json(result, out);
-    result_print_table(result, out);
+    result_print_table(result, false, out);
+    result_print_table(result, true, out);
     report_write(&view, NULL, &(struct document){.format = &document_markdown, .out = out});
     report_write(&view, NULL, &(struct document){.format = &document_html, .out = out});
     history_write(&view, BETTER_LOWER, out);
@@ -25,7 +26,7 @@ static void compare_with_itself(const struct result *result, FILE *out)
 
     if (accepted(changes_find(result, result, &rules, &changes, &err), &err)) {
         EXPECT(changes.regressions == 0);
-        changes_print_table(&changes, false, out);
+        changes_print_table(&changes, CHANGES_BRIEF, out);
     }
 }
 

@@ -124,7 +124,8 @@ def test_terminal_page_and_trace(probe: Probe, tmp_path: Path) -> None:
     wrapper(tmp_path / "slow", "sleep", 200, "kill", delay=odd)
     out = tmp_path / "out"
     text = probe.run("explain", *QUICK, "--runs", 1, "--phases", "create,start,kill,delete",
-                     "--runtime", "crun", "--runtime", tmp_path / "slow", "--output", out).stdout
+                     "--runtime", "crun", "--runtime", tmp_path / "slow", "--output", out,
+                     "--verbose").stdout
 
     assert "slow, kill: " in text and "zzz" in text and "fixed sleeps" in text
     assert "slow minus crun" in text
@@ -218,13 +219,13 @@ def differences(table: str) -> list[tuple[str, str]]:
 def test_targets_are_compared_within_each_cell_of_a_plan(cli: Probe, tmp_path: Path) -> None:
     path = made_traces(1, ({"gap": "0"}, 2), ({"gap": "1s"}, 5)).save(tmp_path / "made.json")
 
-    assert differences(cli.run("report", path).stdout) == [
+    assert differences(cli.run("report", path, "--verbose").stdout) == [
         ("b minus a (gap=0)", "+2.00*"), ("b minus a (gap=1s)", "+5.00*")]
 
 
 def test_merged_runs_are_told_apart(cli: Probe, tmp_path: Path) -> None:
     paths = [made_traces(seed, ({}, 2)).save(tmp_path / f"{seed}.json") for seed in (1, 2)]
-    table = cli.run("merge", *paths).stdout
+    table = cli.run("merge", "--verbose", *paths).stdout
 
     assert differences(table) == [("b minus a", "+2.00*")]
     assert "b, kill: " in table and "b in run 2, kill: " in table

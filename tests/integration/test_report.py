@@ -21,7 +21,7 @@ def flowing(text: str) -> str:
 
 
 def table_of(cli: Probe, made: MadeResult, tmp_path: Path) -> str:
-    return cli.run("report", made.save(tmp_path / "made.json")).stdout
+    return cli.run("report", made.save(tmp_path / "made.json"), "--verbose").stdout
 
 
 def report_of(cli: Probe, made: MadeResult, tmp_path: Path) -> Path:

@@ -35,7 +35,7 @@ static void assert_findings(struct result *result, const char *expected)
 
     result_analyse(result);
     AUTO_VIEW struct view view = view_of(result);
-    findings_collect(&view, &sentences);
+    findings_collect(&view, true, &sentences);
     AUTO_FREE char *text = strings_join(&sentences, "\n");
     assert_string_equal(text, expected);
 }
@@ -87,6 +87,9 @@ TEST(a_finding_claims_only_what_the_samples_show)
          "c looks 3.00 times slower, but that is not proven."},
         {&duration, 10, {{"a", 200}, {"b", 204}},
          "x.time: no clear winner. a has the best median, 200 ns, but is not clearly ahead of b. "
+         "Against a, over 10 rounds, b is slightly worse, by less than 5%."},
+        {&duration, 10, {{"a", 200}, {"b", 201, 4}},
+         "x.time: no clear winner. a has the best median, 200 ns, but is not clearly ahead of b. "
          "Against a, over 10 rounds, b is the same within 5%."},
         {&duration, 10, {{"a", 200}, {"b", 220, 80}},
          "x.time: no clear winner. a has the best median, 200 ns, but is not clearly ahead of b. "
@@ -106,7 +109,7 @@ TEST(a_finding_claims_only_what_the_samples_show)
          "400 ns. Against builtin, over 10 rounds, a is 2.00 times slower (95% interval 2.00 to "
          "2.00); b is 3.00 times slower (95% interval 3.00 to 3.00)."},
         {&duration, 10, {{"a", 200, .failures = 2}},
-         "x.time: the median for a is 200 ns. a failed 2 times."},
+         "x.time: the median for a is 200 ns. a failed 2 times in 12."},
         {&duration, 0, {{"a", .failures = 3}}, "Nothing was measured."},
     };
     /* clang-format on */

@@ -23,7 +23,7 @@ struct cluster_options {
     char *image, *pull_policy, *context, *namespace, *selector;
     struct strings pull_secrets, nodes, tolerations, env;
     uint64_t parallel, start_timeout_ns, node_timeout_ns;
-    bool yes, dry_run, fail_if_odd, json;
+    bool yes, dry_run, fail_if_odd, json, verbose;
     char *output;
 
     /* These are passed to `rtprobe run` on each node. */
@@ -65,6 +65,7 @@ static const struct option_def options[] = {
     {"dry-run", OPTION_FLAG, FIELD(dry_run), NULL, "Print the manifests, and create nothing"},
     {"fail-if-odd", OPTION_FLAG, FIELD(fail_if_odd), NULL,
      "Exit 1 if a node is clearly slower than the others"},
+    {"verbose", OPTION_FLAG, FIELD(verbose), NULL, "Print every table, and the whole summary"},
     {"json", OPTION_FLAG, FIELD(json), NULL, "Print only the merged JSON result on stdout"},
     {"output", OPTION_TEXT, FIELD(output), "DIR", "Save JSON, CSV and charts in this directory",
      .is_path = true},
@@ -142,6 +143,7 @@ static int read_plan(const char *path, const struct cluster_options *chosen, str
         plan->output = xstrdup(chosen->output);
     }
     plan->json |= chosen->json;
+    plan->verbose |= chosen->verbose;
     return plan->output && !chosen->dry_run ? result_check_dir(plan->output, err) : 0;
 }
 

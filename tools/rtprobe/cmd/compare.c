@@ -6,7 +6,7 @@
 
 struct compare_options {
     struct change_rules rules;
-    bool json, markdown;
+    bool json, markdown, verbose;
 };
 
 #define FIELD(name) offsetof(struct compare_options, name)
@@ -20,6 +20,7 @@ static const struct option_def options[] = {
      "An unchanged target in both results, used to correct for a change in the machine's speed"},
     {"filter", OPTION_WORDS, FIELD(rules.filters), "PATTERN",
      "Compare only the metrics that match, such as 'lifecycle.total'. Repeatable"},
+    {"verbose", OPTION_FLAG, FIELD(verbose), NULL, "Print the whole table, and the whole summary"},
     {"json", OPTION_FLAG, FIELD(json), NULL, "Print only the JSON comparison on stdout"},
     {"markdown", OPTION_FLAG, FIELD(markdown), NULL,
      "Print it as Markdown, for a pull request; --json overrides this"},
@@ -64,7 +65,11 @@ static enum exit_code run(struct invocation *invocation)
     if (chosen->json)
         changes_print_json(&changes, stdout);
     else
-        changes_print_table(&changes, chosen->markdown, stdout);
+        changes_print_table(&changes,
+                            chosen->markdown  ? CHANGES_MARKDOWN
+                            : chosen->verbose ? CHANGES_VERBOSE
+                                              : CHANGES_BRIEF,
+                            stdout);
     fflush(stdout);
     return conclude(&changes);
 }

@@ -163,7 +163,7 @@ enum exit_code measure_publish(const struct plan *plan, struct result *result, e
     if (plan->json)
         result_print_json(result, stdout);
     else
-        result_print_table(result, stdout);
+        result_print_table(result, plan->verbose, stdout);
     fflush(stdout);
     if (plan->json)
         log_gate(result);

@@ -8,11 +8,13 @@
 #include "util/stop.h"
 
 struct merge_options {
-    bool json;
+    bool json, verbose;
     char *output;
 };
 
 static const struct option_def options[] = {
+    {"verbose", OPTION_FLAG, offsetof(struct merge_options, verbose), NULL,
+     "Print every table, and the whole summary"},
     {"json", OPTION_FLAG, offsetof(struct merge_options, json), NULL,
      "Print only the merged JSON result on stdout"},
     {"output", OPTION_TEXT, offsetof(struct merge_options, output), "DIR",
@@ -38,7 +40,10 @@ static enum exit_code run(struct invocation *invocation)
         return command_fail(EXIT_USAGE, &err);
 
     AUTO_RESULT struct result *merged = merger_finish(&merger);
-    const struct plan plan = {.json = chosen->json, .output = chosen->output, .fail_if_worse = -1};
+    const struct plan plan = {.json = chosen->json,
+                              .verbose = chosen->verbose,
+                              .output = chosen->output,
+                              .fail_if_worse = -1};
     if (chosen->output)
         stop_catch_signals(); /* Ctrl-C must not leave the half-written files behind */
     enum exit_code code = measure_publish(&plan, merged, EXIT_CLEAN);

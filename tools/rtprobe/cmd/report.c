@@ -7,13 +7,15 @@
 
 struct report_options {
     char *output;
-    bool json, markdown;
+    bool json, markdown, verbose;
 };
 
 static const struct option_def options[] = {
     {"output", OPTION_TEXT, offsetof(struct report_options, output), "DIR",
      "Write the page, Markdown, charts and github-action-benchmark files in this directory",
      .is_path = true},
+    {"verbose", OPTION_FLAG, offsetof(struct report_options, verbose), NULL,
+     "Print every table, and the whole summary"},
     {"json", OPTION_FLAG, offsetof(struct report_options, json), NULL,
      "Print only JSON on stdout, one result a line"},
     {"markdown", OPTION_FLAG, offsetof(struct report_options, markdown), NULL,
@@ -36,7 +38,7 @@ static void print(const struct report_options *chosen, const struct named_result
             struct document terminal = {&document_terminal, stdout, .started = i > 0};
             if (count > 1)
                 document_heading(&terminal, 1, "%s", results[i].name);
-            result_print_table(results[i].result, stdout);
+            result_print_table(results[i].result, chosen->verbose, stdout);
         }
     }
 }

@@ -152,18 +152,23 @@ void container_free(struct container *container)
     free(container);
 }
 
+static void target_note_cpus(const struct target *target, const cpu_set_t *cpus)
+{
+    if (json_get_text(target->info, TARGET_CONTAINER_CPUS))
+        return;
+
+    AUTO_FREE char *list = cpus_format(cpus);
+    json_set_text(target->info, TARGET_CONTAINER_CPUS, list);
+}
+
 void container_note_cpus(const struct container *container, const cpu_set_t *cpus)
 {
-    json_object *info = container->target->info;
     cpu_set_t own;
 
-    if (container->spec.limits.cpus || json_get_text(info, TARGET_CONTAINER_CPUS))
+    if (container->spec.limits.cpus)
         return;
-    if (!cpus && (!container->pid || sched_getaffinity(container->pid, sizeof(own), &own) < 0))
-        return;
-
-    AUTO_FREE char *list = cpus_format(cpus ? cpus : &own);
-    json_set_text(info, TARGET_CONTAINER_CPUS, list);
+    if (cpus || (container->pid && sched_getaffinity(container->pid, sizeof(own), &own) == 0))
+        target_note_cpus(container->target, cpus ? cpus : &own);
 }
 
 char *container_last_words(const struct container *container)

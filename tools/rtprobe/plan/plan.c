@@ -22,6 +22,7 @@ const struct option_def plan_options[] = {
      "30s", .min = 1e6},
     {"filter", OPTION_WORDS, FIELD(filters), "PATTERN",
      "Measure only the metrics that match, such as 'lifecycle.*.cpu'. Repeatable"},
+    {"verbose", OPTION_FLAG, FIELD(verbose), NULL, "Print every table, and the whole summary"},
     {"json", OPTION_FLAG, FIELD(json), NULL, "Print only the JSON result on stdout"},
     {"output", OPTION_TEXT, FIELD(output), "DIR", "Save JSON, CSV and charts in this directory",
      .is_path = true},

@@ -11,7 +11,7 @@ struct plan {
     uint64_t seed; /* PLAN_AUTOMATIC until plan_finish() draws one */
     uint64_t timeout_ns;
     struct strings filters; /* patterns over metric names; empty for all */
-    bool json;
+    bool json, verbose;
     char *output;
     double fail_if_worse; /* a fraction; negative if not given */
     double detect;        /* a fraction; 0 if not given */

@@ -4,7 +4,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "report/answer.h"
 #include "result/conditions.h"
+#include "stats/power.h"
 #include "stats/stats.h"
 #include "stats/unpaired.h"
 #include "util/text.h"
@@ -181,6 +183,9 @@ static void estimate(struct change *change, const struct side *old, const struct
     change->ratio = whole.ratio;
     change->ci_low = whole.low;
     change->ci_high = whole.high;
+    change->rounds_needed = rounds_to_decide(
+        &(struct undecided_ratio){change->rounds, sampled.ratio, sampled.low, sampled.high,
+                                  widening, fmax(SAME_WITHIN, drift), drift});
     if (change->rounds >= STATS_MIN_ROUNDS)
         change->verdict = choose_verdict(change, &sampled, drift);
     change->regression =
@@ -255,7 +260,7 @@ int changes_find(const struct result *old, const struct result *new,
 {
     struct side before = {old}, after = {new};
 
-    *changes = (struct changes){rules, .missing = json_object_new_array(),
+    *changes = (struct changes){rules, old, new, .missing = json_object_new_array(),
                                 .added = json_object_new_array()};
     if (rules->control) {
         if (check_control(&before, "old", rules->control, err) < 0 ||
@@ -286,6 +291,8 @@ int changes_find(const struct result *old, const struct result *new,
     }
     warn_of_differences(&before, &after, changes);
     warn_of_wide_drift(changes);
+    warnings_collect(old, "in the old run, ", &changes->warnings);
+    warnings_collect(new, "in the new run, ", &changes->warnings);
 
     bool lacks_samples = json_length(changes->missing) || changes->judged < changes->count;
     bool failed = json_length(result_list(new, "errors")) || result_was_interrupted(new);

@@ -22,11 +22,13 @@ struct change {
     double ratio, ci_low, ci_high; /* new over old; NAN if there is none */
     enum verdict verdict;
     bool regression;
+    double rounds_needed; /* in each run, if the verdict is unresolved; see rounds_to_decide() */
 };
 
 /* Points into both results, which must outlive it. */
 struct changes {
     const struct change_rules *rules;
+    const struct result *old, *new;
     struct change *items;
     size_t count;
     size_t judged, regressions;
@@ -44,4 +46,10 @@ void changes_clear(struct changes *changes);
 #define AUTO_CHANGES __attribute__((cleanup(changes_clear)))
 
 void changes_print_json(const struct changes *changes, FILE *out);
-void changes_print_table(const struct changes *changes, bool markdown, FILE *out);
+
+enum changes_style {
+    CHANGES_BRIEF, /* the summary, and the table only if it is short */
+    CHANGES_VERBOSE,
+    CHANGES_MARKDOWN,
+};
+void changes_print_table(const struct changes *changes, enum changes_style style, FILE *out);

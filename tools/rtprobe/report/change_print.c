@@ -2,12 +2,15 @@
 #include <math.h>
 #include <string.h>
 
+#include "report/answer.h"
 #include "report/change.h"
 #include "report/document.h"
-#include "stats/stats.h"
+#include "report/section.h"
 #include "util/quantity.h"
 
 #define MAX_LISTED 10
+/* Without --verbose, a longer table is left out. */
+#define BRIEF_ROWS 12
 
 static json_object *change_to_json(const struct change *change)
 {
@@ -61,20 +64,25 @@ static void add_row(struct grid *grid, const struct change *change, bool with_ho
     if (isnan(change->ratio))
         grid_cell(grid, "%s", "");
     else
-        grid_cell(grid, "%.2fx (%.2f-%.2f)%s", change->ratio, change->ci_low, change->ci_high,
+        grid_cell(grid, "%s%s", format_ratio(change->ratio, change->ci_low, change->ci_high).text,
                   change->controlled ? "*" : "");
     grid_cell(grid, "%s%s", verdict_name(change->verdict),
               change->regression ? ": REGRESSION" : "");
 }
 
+static bool spans_hosts(const struct changes *changes)
+{
+    for (size_t i = 0; i < changes->count; i++)
+        if (strcmp(changes->items[i].new->key.host, changes->items[0].new->key.host) != 0)
+            return true;
+    return false;
+}
+
 static void write_rows(const struct changes *changes, struct document *document)
 {
     AUTO_GRID struct grid grid = {0};
-    bool several_hosts = false;
+    bool several_hosts = spans_hosts(changes);
 
-    for (size_t i = 0; i < changes->count; i++)
-        several_hosts |=
-            strcmp(changes->items[i].new->key.host, changes->items[0].new->key.host) != 0;
     grid_column(&grid, "metric", ALIGN_LEFT);
     grid_column(&grid, "target", ALIGN_LEFT);
     grid_column(&grid, "host", ALIGN_LEFT);
@@ -118,35 +126,121 @@ static size_t count_possible_regressions(const struct changes *changes)
     return count;
 }
 
-void changes_print_table(const struct changes *changes, bool markdown, FILE *out)
+static bool spans_suites(const struct changes *changes)
 {
-    struct document document = {.format = markdown ? &document_markdown : &document_terminal,
-                                .out = out};
-    double percent = 100 * changes->rules->threshold;
-    AUTO_STRINGS struct strings lines = {0};
-    size_t possible = count_possible_regressions(changes);
+    for (size_t i = 0; i < changes->count; i++) {
+        const char *first = changes->items[0].new->key.metric;
 
-    write_rows(changes, &document);
-    if (changes->rules->control)
-        strings_addf(&lines, "A ratio marked * is corrected for the change in the control, %s.",
-                     changes->rules->control);
+        if (strncmp(changes->items[i].new->key.metric, first, strcspn(first, ".") + 1) != 0)
+            return true;
+    }
+    return false;
+}
+
+/* Regressions come before other changes, so that a shortened summary still names them. */
+static struct answer answer_of_changes(const struct changes *changes)
+{
+    struct answer answer = {.is_between_results = true,
+                            .names_suites = spans_suites(changes),
+                            .names_hosts = spans_hosts(changes),
+                            .round_word = "round",
+                            .same_within = fmax(SAME_WITHIN, changes->rules->drift)};
+
+    for (const struct change *change = changes->items; change < changes->items + changes->count;
+         change++)
+        answer_add(&answer,
+                   (struct answer_item){
+                       .series = change->new,
+                       .baseline = change->old,
+                       .ratio = change->ratio,
+                       .low = change->ci_low,
+                       .high = change->ci_high,
+                       .verdict = change->verdict,
+                       .rounds = change->rounds,
+                       .rounds_needed = isnan(change->ratio) ? INFINITY : change->rounds_needed,
+                       .is_headline = metric_is_headline(change->new->key.metric),
+                       .is_secondary = changes->regressions && !change->regression,
+                   });
+    answer_add_failures(&answer, changes->new, " in the new run");
+    answer_add_failures(&answer, changes->old, " in the old run");
+    return answer;
+}
+
+struct ending {
+    const struct changes *changes;
+    const struct answer *answer;
+    size_t level;
+};
+
+/* The last line, which says what the exit code says. */
+static void write_conclusion(const struct changes *changes, struct document *document)
+{
+    double percent = 100 * changes->rules->threshold;
+
+    if (changes->regressions)
+        document_paragraph(document, "REGRESSION: %zu of %zu %s worse by more than %g%%.",
+                           changes->regressions, changes->count,
+                           changes->regressions == 1 ? "is" : "are", percent);
+    else if (changes->judged)
+        document_paragraph(document, "Nothing is shown to be worse by more than %g%%%s.", percent,
+                           changes->new_is_incomplete ? ", but the new run is incomplete" : "");
+}
+
+static void write_ending(const void *context, struct document *document)
+{
+    const struct ending *ending = context;
+    const struct changes *changes = ending->changes;
+    size_t possible = count_possible_regressions(changes);
+    AUTO_STRINGS struct strings lines = {0};
+
+    answer_write(ending->answer, ending->level, document);
     describe_unmatched(changes->missing, "old", &lines);
     describe_unmatched(changes->added, "new", &lines);
-    if (changes->judged < changes->count)
-        strings_addf(&lines, "%zu of %zu have fewer than the %d rounds that a verdict needs.",
-                     changes->count - changes->judged, changes->count, STATS_MIN_ROUNDS);
     if (possible)
         strings_addf(
             &lines,
             "%zu may be worse by more than %g%%, or it may be noise; more rounds would tell.",
-            possible, percent);
-    for (size_t i = 0; markdown && i < changes->warnings.count; i++)
-        strings_addf(&lines, "Warning: %s.", changes->warnings.items[i]);
-    document_list(&document, &lines);
-    if (changes->regressions)
-        document_paragraph(&document, "%zu of %zu %s worse by more than %g%%.",
-                           changes->regressions, changes->count,
-                           changes->regressions == 1 ? "is" : "are", percent);
-    else if (changes->judged)
-        document_paragraph(&document, "Nothing is shown to be worse by more than %g%%.", percent);
+            possible, 100 * changes->rules->threshold);
+    document_list(document, &lines);
+    write_conclusion(changes, document);
+}
+
+static void write_table(const void *context, struct document *document)
+{
+    const struct changes *changes = context;
+
+    write_rows(changes, document);
+    if (changes->rules->control)
+        document_paragraph(document,
+                           "A ratio marked * is corrected for the change in the control, %s.",
+                           changes->rules->control);
+}
+
+void changes_print_table(const struct changes *changes, enum changes_style style, FILE *out)
+{
+    struct document document = {style == CHANGES_MARKDOWN ? &document_markdown : &document_terminal,
+                                out};
+    AUTO_ANSWER struct answer answer = answer_of_changes(changes);
+    struct ending ending = {changes, &answer,
+                            style == CHANGES_VERBOSE ? ANSWER_IN_FULL : ANSWER_FOR_PAGE};
+    size_t table_lines = 1;
+
+    /* A comment is read from its top, and a terminal from its end. */
+    if (style == CHANGES_MARKDOWN) {
+        strings_add_all(&answer.warnings, strings_argv(&changes->warnings));
+        write_ending(&ending, &document);
+        write_table(changes, &document);
+        return;
+    }
+    if (style == CHANGES_VERBOSE || changes->count <= BRIEF_ROWS) {
+        write_table(changes, &document);
+        table_lines = terminal_line_count(write_table, changes);
+    } else {
+        document_paragraph(&document, "(--verbose prints the table of all %zu comparisons.)",
+                           changes->count);
+    }
+    while (style == CHANGES_BRIEF && ending.level + 1 < ANSWER_LEVEL_COUNT &&
+           table_lines + terminal_line_count(write_ending, &ending) > SCREEN_LINES)
+        ending.level++;
+    write_ending(&ending, &document);
 }

@@ -12,6 +12,7 @@ enum chart_kind {
     CHART_LINES,        /* a line for each `name`, through x and y, with error bars */
     CHART_DISTRIBUTION, /* a curve for each `name`: x is the percentage at or below y */
     CHART_ORDER,        /* dots for each `name`: y at round x */
+    CHART_RATIOS,       /* a row per point: `name`, and a dot at y on a logarithmic axis */
 };
 
 /* In the chart's unit. A y of NAN leaves a gap. Equal `low` and `high` draw no error bar. */
@@ -20,7 +21,8 @@ struct chart_point {
     const char *part;   /* the piece of a stack, or a heading over bars; may be NULL */
     const char *target; /* selects the colour; if NULL, `name` selects it */
     double x, y, low, high;
-    unsigned colour; /* a stack piece's colour, as 0xRRGGBB; 0 for automatic */
+    unsigned colour;    /* a stack piece's colour, as 0xRRGGBB; 0 for automatic */
+    const char *remark; /* a string literal that follows a ratio; may be NULL */
 };
 
 struct chart {

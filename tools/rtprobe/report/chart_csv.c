@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "report/answer.h"
 #include "report/csv.h"
 #include "report/plots.h"
 #include "util/quantity.h"
@@ -10,11 +11,13 @@
 #define CONTROL_COLOUR 0x777777 /* lines.gp draws a line of this colour dashed */
 #define TITLE_WIDTH 70
 #define HEADING_WIDTH 110 /* common.gp breaks a long heading into two lines */
-#define SHADE_COUNT 4
 
 /* Okabe and Ito's colours, then Paul Tol's: both sets were made for colour-blind readers. */
 static const unsigned palette[] = {0x0072b2, 0xe69f00, 0x009e73, 0xcc79a7, 0x56b4e9, 0xd55e00,
                                    0x332288, 0x999933, 0x882255, 0x44aa99, 0xddcc77, 0x000000};
+
+/* Paul Tol's muted colours, for the parts of a stack. A part must not look like a target. */
+static const unsigned part_palette[] = {0x332288, 0xcc6677, 0xddcc77, 0x117733, 0x88ccee, 0x882255};
 
 struct layout {
     const struct chart *chart;
@@ -49,18 +52,6 @@ void colours_assign(json_object *colours, const struct result *result)
         else
             rank_of(json_ensure_object(colours, "labels"), labels.items[i]);
     }
-}
-
-/* Mixes the colour with white, by `step` parts in SHADE_COUNT. */
-static unsigned shade(unsigned colour, size_t step)
-{
-    unsigned lighter = 0;
-
-    for (unsigned shift = 0; shift < 24; shift += 8) {
-        unsigned channel = colour >> shift & 0xff;
-        lighter |= (channel + (0xff - channel) * (unsigned)step / SHADE_COUNT) << shift;
-    }
-    return lighter;
 }
 
 /*
@@ -141,14 +132,18 @@ static void lay_out_bars(struct layout *layout)
 
     for (size_t i = 0; i < layout->chart->count; i++) {
         const struct chart_point *point = &layout->chart->points[i];
-        struct quantity_text value = value_text(layout, point->y);
+        AUTO_FREE char *text =
+            layout->chart->kind == CHART_RATIOS
+                ? xasprintf("%s %s", format_ratio(point->y, point->low, point->high).text,
+                            point->remark)
+                : xstrdup(value_text(layout, point->y).text);
 
         if (strcmp(point->part, part) != 0)
             write_record(layout,
                          (struct record){.text = point->part, .row = ++row, .x = NAN, .y = NAN});
         part = point->part;
         write_record(layout, (struct record){.name = point->name,
-                                             .text = value.text,
+                                             .text = text,
                                              .row = ++row,
                                              .line = 1,
                                              .colour = colour_of(layout->colours, point->target),
@@ -159,10 +154,6 @@ static void lay_out_bars(struct layout *layout)
     }
 }
 
-/*
- * With up to SHADE_COUNT parts, each part is a shade of the target's colour. With more parts, each
- * gets a different colour.
- */
 static void lay_out_stack(struct layout *layout)
 {
     const struct chart *chart = layout->chart;
@@ -181,8 +172,7 @@ static void lay_out_stack(struct layout *layout)
     for (size_t i = 0; i < chart->count; i++) {
         const struct chart_point *point = &chart->points[i];
         size_t row = rank_of(rows, point->name), part = rank_of(parts, point->part);
-        bool shaded = !point->colour && json_object_object_length(parts) <= SHADE_COUNT;
-        unsigned own = point->colour ? point->colour : palette[part % ARRAY_SIZE(palette)];
+        unsigned colour = point->colour ?: part_palette[part % ARRAY_SIZE(part_palette)];
         double start = ends[row];
 
         (isfinite(point->y) ? measured : missing)[row]++;
@@ -190,19 +180,17 @@ static void lay_out_stack(struct layout *layout)
         AUTO_FREE char *total =
             xasprintf("%s%s", value_text(layout, measured[row] ? ends[row] : NAN).text,
                       measured[row] && missing[row] ? " (part)" : "");
-        write_record(
-            layout,
-            (struct record){
-                .name = point->name,
-                .key = point->part,
-                .text = i == last[row] ? total : NULL,
-                .row = row + 1,
-                .line = part + 1,
-                .colour = shaded ? shade(colour_of(layout->colours, point->target), part) : own,
-                .key_colour = shaded ? shade(0x444444, part) : own,
-                .x = start / layout->scale.divisor,
-                .y = measured[row] ? ends[row] : NAN,
-            });
+        write_record(layout, (struct record){
+                                 .name = point->name,
+                                 .key = point->part,
+                                 .text = i == last[row] ? total : NULL,
+                                 .row = row + 1,
+                                 .line = part + 1,
+                                 .colour = colour,
+                                 .key_colour = colour,
+                                 .x = start / layout->scale.divisor,
+                                 .y = measured[row] ? ends[row] : NAN,
+                             });
     }
 }
 
@@ -235,7 +223,7 @@ void chart_write_csv(const struct chart *chart, json_object *colours, FILE *out)
         largest = fmax(largest, fabs(chart->points[i].y));
     layout.scale = unit_scale_for(largest, chart->unit);
     fputs("name,key,x,y,low,high,text,title,x_title,y_title,row,line,colour,key_colour\n", out);
-    if (chart->kind == CHART_BARS)
+    if (chart->kind == CHART_BARS || chart->kind == CHART_RATIOS)
         lay_out_bars(&layout);
     else if (chart->kind == CHART_STACK)
         lay_out_stack(&layout);

@@ -74,5 +74,9 @@ void document_list(struct document *document, const struct strings *items);
 void document_code(struct document *document, const struct strings *lines);
 void document_grid(struct document *document, const struct grid *grid);
 
+/* The number of lines that `write` would print to a terminal. */
+size_t terminal_line_count(void (*write)(const void *context, struct document *document),
+                           const void *context);
+
 void html_write_text(FILE *out, const char *text);
 void markdown_write_text(FILE *out, const char *text);

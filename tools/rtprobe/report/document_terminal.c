@@ -133,3 +133,19 @@ const struct document_format document_terminal = {
     .code = write_code,
     .grid = write_grid,
 };
+
+size_t terminal_line_count(void (*write)(const void *context, struct document *document),
+                           const void *context)
+{
+    AUTO_FREE char *text = NULL;
+    size_t length = 0, count = 0;
+    FILE *out = open_memstream(&text, &length);
+
+    if (!out)
+        return 0;
+    write(context, &(struct document){&document_terminal, out, .started = true});
+    fclose(out);
+    for (size_t i = 0; i < length; i++)
+        count += text[i] == '\n';
+    return count;
+}

@@ -26,19 +26,27 @@ static bool is_speed(const struct group *group)
     return text_ends_with(group->unit, "/s") || strcmp(group->unit, "Hz") == 0;
 }
 
+static const struct comparison *comparison_with(const struct series *series,
+                                                const struct series *other)
+{
+    for (size_t i = 0; i < series->peer_count; i++)
+        if (series->peers[i].baseline == other)
+            return &series->peers[i];
+    return series->comparison && series->comparison->baseline == other ? series->comparison : NULL;
+}
+
 /*
- * Whether `row` is clearly better than `rival`. If one of them is the other's baseline, the verdict
- * of that comparison decides. Otherwise both need STATS_MIN_ROUNDS rounds, and their confidence
- * intervals must not overlap.
+ * Whether `row` is clearly better than `rival`. If the two were compared, that verdict decides.
+ * Otherwise both need STATS_MIN_ROUNDS rounds, and their confidence intervals must not overlap.
  */
 static bool clearly_beats(const struct row *row, const struct row *rival)
 {
     const struct series *own = row->series, *other = rival->series;
 
-    if (row->comparison && row->comparison->baseline == other)
-        return row->comparison->verdict == VERDICT_BETTER;
-    if (rival->comparison && rival->comparison->baseline == own)
-        return rival->comparison->verdict == VERDICT_WORSE;
+    if (comparison_with(own, other))
+        return comparison_with(own, other)->verdict == VERDICT_BETTER;
+    if (comparison_with(other, own))
+        return comparison_with(other, own)->verdict == VERDICT_WORSE;
     if (series_round_count(own) < STATS_MIN_ROUNDS || series_round_count(other) < STATS_MIN_ROUNDS)
         return false;
     return own->better == BETTER_LOWER ? own->summary.ci_high < other->summary.ci_low
@@ -126,6 +134,9 @@ static void describe_comparison(const struct group *group, const struct comparis
 
     if (comparison->pairs < STATS_MIN_ROUNDS)
         strings_addf(clauses, "%s has too few samples for a verdict", target);
+    else if (comparison_direction(comparison) != comparison->verdict)
+        strings_addf(clauses, "%s is slightly %s, by less than 5%%", target,
+                     better ? "better" : "worse");
     else if (comparison->verdict == VERDICT_SAME)
         strings_addf(clauses, "%s is the same within 5%%", target);
     else if (comparison->verdict != VERDICT_UNRESOLVED)
@@ -193,7 +204,7 @@ static bool describe_too_few(const struct view *view, const struct group *group,
 }
 
 static void describe_group(const struct view *view, const struct table *table,
-                           const struct group *group, struct strings *sentences)
+                           const struct group *group, bool with_ratios, struct strings *sentences)
 {
     const struct row *best = best_median(group, NULL);
     bool in_full = table->section->is_one_task || table->count == 1 || group->count == 2;
@@ -203,19 +214,24 @@ static void describe_group(const struct view *view, const struct table *table,
         return;
     if (!describe_too_few(view, group, best, &parts)) {
         bool has_won = describe_best(group, best, NULL, "", &parts);
+
+        /* The summary has said it of these two, and a tie in time must not have the last word. */
+        if (!with_ratios && !has_won && group->count == 2 && group->rows[1].comparison)
+            return;
         describe_runner_up(view, group, best, has_won, &parts);
     }
     for (const struct row *row = group->rows; row < group->rows + group->count; row++)
-        if (row->is_baseline)
+        if (row->is_baseline && with_ratios)
             describe_against(view, group, row->series, in_full ? NULL : best, &parts);
     for (const struct row *row = group->rows; row < group->rows + group->count; row++)
         if (row->is_control && row->series->count)
             strings_addf(&parts, "With no container the median is %s.",
                          format_quantity(row->series->summary.median, group->unit).text);
     for (const struct row *row = group->rows; row < group->rows + group->count; row++)
-        if (row->series->failures)
-            strings_addf(&parts, "%s failed %zu time%s.", label_of(row), row->series->failures,
-                         row->series->failures == 1 ? "" : "s");
+        if (row->series->failures && with_ratios && !view->pooled)
+            strings_addf(&parts, "%s failed %zu time%s in %zu.", label_of(row),
+                         row->series->failures, row->series->failures == 1 ? "" : "s",
+                         row->series->failures + row->series->count);
 
     AUTO_FREE char *text = strings_join(&parts, " ");
     strings_addf(sentences, "%s%s: %s", group->title, table->where, text);
@@ -297,9 +313,8 @@ static void describe_scale(const struct result *result, struct strings *sentence
                      least);
 }
 
-void findings_collect(const struct view *view, struct strings *sentences)
+void findings_collect(const struct view *view, bool with_ratios, struct strings *sentences)
 {
-    gate_describe(view->result, sentences);
     if (result_was_interrupted(view->result))
         strings_add(sentences,
                     "The run was interrupted: only the samples taken before that are shown.");
@@ -313,7 +328,7 @@ void findings_collect(const struct view *view, struct strings *sentences)
             describe_longest(table, sentences);
         for (size_t j = 0; j < table->count; j++)
             if (!result_has_gate(view->result) && gets_finding(table, &table->groups[j]))
-                describe_group(view, table, &table->groups[j], sentences);
+                describe_group(view, table, &table->groups[j], with_ratios, sentences);
         if (table->section->find_in_table)
             table->section->find_in_table(view, table, sentences);
     }

@@ -1,4 +1,6 @@
 rtprobe_sources += files(
+  'answer.c',
+  'answer_text.c',
   'change.c',
   'change_print.c',
   'chart.c',
@@ -15,6 +17,7 @@ rtprobe_sources += files(
   'page.c',
   'plots_choose.c',
   'plots_draw.c',
+  'plots_ratios.c',
   'pool.c',
   'remarks.c',
   'report.c',
@@ -23,5 +26,6 @@ rtprobe_sources += files(
   'section.c',
   'section_nodes.c',
   'table.c',
+  'terminal.c',
   'view.c',
 )

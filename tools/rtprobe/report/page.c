@@ -31,6 +31,7 @@ static const char style[] =
     ".charts{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(28rem,100%),1fr));"
     "column-gap:1rem}\n"
     "figure{margin:0 0 1rem;break-inside:avoid;max-width:40rem}\n"
+    ".ratios{margin-bottom:1rem;max-width:50rem}\n"
     "svg{display:block;width:100%;height:auto;pointer-events:none}\n";
 
 void page_begin(FILE *out, const char *title)
@@ -54,6 +55,20 @@ void page_link(FILE *out, const char *tag, const char *address, const char *text
     fprintf(out, "</a></%s>\n", tag);
 }
 
+void page_ratios(FILE *out, const struct charts *charts)
+{
+    for (size_t i = 0; i < charts->count; i++) {
+        const struct chart *chart = charts->items[i];
+        const char *svg = chart->svg ? strstr(chart->svg, "<svg") : NULL;
+
+        if (chart->kind != CHART_RATIOS || !svg)
+            continue;
+        fputs("\n<div class=\"ratios\" role=\"img\" aria-label=\"", out);
+        html_write_text(out, chart->title);
+        fprintf(out, "\">%s</div>\n", svg);
+    }
+}
+
 void page_charts(FILE *out, const struct view *view, const struct charts *charts, const char *suite)
 {
     size_t shown = 0, missing = 0;
@@ -62,6 +77,8 @@ void page_charts(FILE *out, const struct view *view, const struct charts *charts
         const struct chart *chart = charts->items[i];
         const char *svg = chart->svg ? strstr(chart->svg, "<svg") : NULL;
 
+        if (chart->kind == CHART_RATIOS)
+            continue;
         if (suite ? strcmp(chart->suite, suite) != 0 : strings_contain(&view->suites, chart->suite))
             continue;
         missing += chart->file && !svg;

@@ -22,7 +22,10 @@ struct chart *drawing_add_chart(const struct drawing *drawing, enum chart_kind k
  */
 struct chart_point median_point(const struct group *group, const char *target);
 
-/* Adds the general charts of every table, and then the sections' own charts. */
+/* Adds a chart of ratios for each suite. Part of plots_choose(). */
+void plots_choose_ratios(const struct view *view, struct charts *charts);
+
+/* Adds the charts of ratios, the general charts of every table, and the sections' own charts. */
 void plots_choose(const struct view *view, struct charts *charts);
 
 /*

@@ -301,6 +301,7 @@ static void draw_table(const struct view *view, const struct table *table, struc
 
 void plots_choose(const struct view *view, struct charts *charts)
 {
+    plots_choose_ratios(view, charts);
     for (size_t i = 0; i < view->table_count; i++)
         draw_table(view, &view->tables[i], charts);
     for (const struct section *const *section = sections; *section; section++)

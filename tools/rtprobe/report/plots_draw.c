@@ -17,7 +17,7 @@
 static const char *const script_names[] = {
     [CHART_BARS] = "bars",   [CHART_STACK] = "stack",
     [CHART_LINES] = "lines", [CHART_DISTRIBUTION] = "distribution",
-    [CHART_ORDER] = "order",
+    [CHART_ORDER] = "order", [CHART_RATIOS] = "ratios",
 };
 
 static bool has_data(const struct chart *chart)
@@ -110,7 +110,8 @@ int plots_draw(const struct result *result, struct charts *charts, json_object *
         if (!has_data(chart))
             continue;
         AUTO_FREE char *name = unique_name(chart, taken);
-        chart->file = xasprintf("%s/%s", subdir, name);
+        chart->file =
+            xasprintf("%s/%s%s", subdir, chart->kind == CHART_RATIOS ? "ratios/" : "", name);
         AUTO_FREE char *csv = xasprintf("%s.csv", chart->file);
         if (output_dir_create(dir, csv, &out, err) < 0)
             return error_code(err);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "report/answer.h"
 #include "report/plots.h"
 #include "util/message.h"
 
@@ -17,6 +18,7 @@ static const char legend[] =
     "A ratio is the target divided by the baseline, paired round by round, with its 95% interval. "
     "It is \"same\" if that interval lies within 5% of 1, \"better\" or \"worse\" if the "
     "difference is significant after correcting for the whole table, and otherwise \"unresolved\". "
+    "A significant difference within 5% is \"slightly\" better or worse. "
     "Whiskers in the charts are 95% intervals of the median.";
 
 /* "rtprobe: lifecycle, workload". The caller frees it. */
@@ -47,13 +49,17 @@ static void write_origin(const struct result *result, struct document *document)
 static void write_findings(const struct view *view, struct document *document)
 {
     AUTO_STRINGS struct strings findings = {0};
+    AUTO_ANSWER struct answer answer = answer_of(view);
     size_t errors = json_length(result_list(view->result, "errors"));
 
-    findings_collect(view, &findings);
+    answer_write(&answer, ANSWER_FOR_PAGE, document);
+    findings_collect(view, true, &findings);
     if (errors)
         strings_addf(&findings, "The run had %zu error%s.", errors, errors == 1 ? "" : "s");
-    if (findings.count == 0)
+    if (findings.count == 0 && answer.count == 0 && answer.gate.count == 0)
         strings_add(&findings, "There are no targets to rank; the tables give each figure.");
+    if (findings.count && answer.count)
+        document_paragraph(document, "In brief:");
     document_list(document, &findings);
 }
 
@@ -64,6 +70,8 @@ void report_write(const struct view *view, const struct charts *charts, struct d
     document_heading(document, 1, "%s", title);
     write_origin(view->result, document);
     document_heading(document, 2, "Findings");
+    if (charts)
+        page_ratios(document->out, charts);
     write_findings(view, document);
     for (size_t i = 0; i < view->suites.count; i++) {
         document_heading(document, 2, "%s", view->suites.items[i]);

@@ -25,8 +25,19 @@ void report_write(const struct view *view, const struct charts *charts, struct d
 
 /*
  * Adds the findings: sentences that say which target is best at each task, and how certain that is.
+ * With `with_ratios`, they also compare the targets with the baseline.
  */
-void findings_collect(const struct view *view, struct strings *sentences);
+void findings_collect(const struct view *view, bool with_ratios, struct strings *sentences);
+
+enum table_detail {
+    TABLES_WHOLE,
+    TABLES_MAIN, /* only the main metric of each task */
+};
+
+/* Writes the standard table of `suite` for each host. If `suite` is NULL, does so for every suite.
+ */
+void general_tables_write(const struct view *view, const char *suite, enum table_detail detail,
+                          struct document *document);
 
 /*
  * Writes the standard table of `suite`, and then the suite's own section (see section.h). If
@@ -42,6 +53,8 @@ void run_details_write(const struct result *result, struct document *document);
 
 void page_begin(FILE *out, const char *title);
 void page_link(FILE *out, const char *tag, const char *address, const char *text);
+/* Writes the charts of ratios, which page_charts() leaves out. */
+void page_ratios(FILE *out, const struct charts *charts);
 /* Writes the charts of `suite`. If that is NULL, writes those of no suite in the view. */
 void page_charts(FILE *out, const struct view *view, const struct charts *charts,
                  const char *suite);

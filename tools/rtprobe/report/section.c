@@ -1,5 +1,9 @@
 #include "report/section.h"
 
+#include <string.h>
+
+#include "util/text.h"
+
 const struct section *section_of(const char *metric)
 {
     static const struct section empty;
@@ -23,4 +27,13 @@ bool section_owns(const struct series *series)
     const struct section *section = section_of(series->key.metric);
 
     return section->owns && section->owns(series);
+}
+
+bool metric_is_headline(const char *metric)
+{
+    const char *const *headlines = section_of(metric)->headlines;
+
+    return headlines && text_starts_with(metric, headlines[0]) &&
+           text_is_among(metric + strlen(headlines[0]),
+                         (const char *const[]){"", ".cpu", ".memory", NULL});
 }

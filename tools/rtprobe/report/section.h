@@ -53,6 +53,11 @@ struct section {
     bool (*owns)(const struct series *series);
     /* Whether a finding should rank the targets of `group`. The default is `is_headline`. */
     bool (*ranks)(const struct table *table, const struct group *group, bool is_headline);
+    /*
+     * Whether `group` only describes the run, as the length of a timed test does. The summary then
+     * names it only if it differs, and a shortened table leaves it out.
+     */
+    bool (*is_incidental)(const struct table *table, const struct group *group);
     /* Adds findings about one of the suite's tables, straight after the general ones. */
     void (*find_in_table)(const struct view *view, const struct table *table,
                           struct strings *sentences);
@@ -65,20 +70,18 @@ struct section {
     void (*find)(const struct view *view, struct strings *sentences);
     /* Writes the section's own tables, for the terminal, the page and Markdown alike. */
     void (*write)(const struct result *result, struct document *document);
+    /* Takes the place of `write` on a terminal without --verbose. */
+    void (*write_brief)(const struct result *result, struct document *document);
     void (*draw)(const struct result *result, struct charts *charts);
     /* Adds files to the --output directory. */
     int (*save)(const struct result *result, struct output_dir *dir, struct error *err);
 };
 
-/* Both are in registry.c, and end with NULL. */
-extern const struct section *const sections[];
-/*
- * Runtimes that are not for production. If one of them wins, the finding also names the best of the
- * other runtimes.
- */
-extern const char *const reference_runtimes[];
+extern const struct section *const sections[]; /* in registry.c; ends with NULL */
 
 /* The section of the metric's suite. A suite that this build lacks gets an empty section. */
 const struct section *section_of(const char *metric);
 bool section_applies(const struct section *section, const struct result *result);
+/* Whether the metric is its suite's first headline, or the CPU time or memory of that. */
+bool metric_is_headline(const char *metric);
 bool section_owns(const struct series *series);

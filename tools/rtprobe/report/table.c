@@ -1,9 +1,10 @@
-/* Writes the general table of each suite, and prints a whole result to the terminal. */
+/* Writes the general table of each suite. */
+#include <math.h>
 #include <string.h>
 
+#include "report/answer.h"
 #include "report/report.h"
 #include "report/section.h"
-#include "report/writers.h"
 #include "result/gate.h"
 #include "stats/stats.h"
 #include "util/quantity.h"
@@ -48,15 +49,15 @@ static void add_ratio(struct grid *grid, const struct row *row)
         return;
     }
 
-    int decimals = comparison->ratio < 0.095 ? 3 : comparison->ratio < 9.995 ? 2 : 1;
-    if (comparison->pairs == 1)
-        grid_cell(grid, "%.*fx", decimals, comparison->ratio);
-    else
-        grid_cell(grid, "%.*fx (%.*f-%.*f)", decimals, comparison->ratio, decimals,
-                  comparison->ci_low, decimals, comparison->ci_high);
+    enum verdict verdict = comparison_direction(comparison);
     grid_cell(grid, "%s",
-              comparison->gate != GATE_NONE ? gate_verdict_name(comparison->gate)
-                                            : verdict_name(comparison->verdict));
+              format_ratio(comparison->ratio, comparison->pairs > 1 ? comparison->ci_low : NAN,
+                           comparison->ci_high)
+                  .text);
+    grid_cell(grid, "%s",
+              comparison->gate != GATE_NONE
+                  ? gate_verdict_name(comparison->gate)
+                  : verdict_words(verdict, verdict != comparison->verdict));
 }
 
 static void add_row(struct grid *grid, const struct row *row, const char *name)
@@ -142,7 +143,18 @@ static bool has_too_few_rounds(const struct table *table)
     return false;
 }
 
-static void write_table(const struct table *table, struct document *document)
+/* One target has nothing to summarise, and takes only a line for each metric. So all are shown. */
+static bool is_main(const struct table *table, const struct group *group, bool has_one_target)
+{
+    const struct group *headline = table_headline(table, group);
+
+    if (group_is_incidental(table, group) && table->count > 1)
+        return false;
+    return has_one_target || strcmp(headline->metric, group->metric) == 0;
+}
+
+static void write_table(const struct table *table, enum table_detail detail,
+                        struct document *document)
 {
     const char *only_target = table_only_target(table);
     AUTO_GRID struct grid grid = {0};
@@ -157,6 +169,8 @@ static void write_table(const struct table *table, struct document *document)
     grid_column(&grid, "memory", ALIGN_RIGHT);
     grid_column(&grid, "failures", ALIGN_RIGHT);
     for (size_t i = 0; i < table->count; i++) {
+        if (detail == TABLES_MAIN && !is_main(table, &table->groups[i], only_target))
+            continue;
         if (only_target)
             add_row(&grid, table->groups[i].rows, table->groups[i].title);
         else
@@ -171,18 +185,27 @@ static void write_table(const struct table *table, struct document *document)
     define_metrics(table, document);
 }
 
-void tables_write(const struct view *view, const char *suite, struct document *document)
+void general_tables_write(const struct view *view, const char *suite, enum table_detail detail,
+                          struct document *document)
 {
-    for (size_t i = 0; suite && i < view->table_count; i++) {
+    for (size_t i = 0; i < view->table_count; i++) {
         const struct table *table = &view->tables[i];
 
-        if (strcmp(table->suite, suite) != 0)
+        if (suite && strcmp(table->suite, suite) != 0)
             continue;
         if (*table->where)
-            document_heading(document, 3, "%s%s", suite, table->where);
+            document_heading(document, 3, "%s%s", table->suite, table->where);
         if (view->pooled)
             document_paragraph(document, "Each host counts as one sample: its median.");
-        write_table(table, document);
+        write_table(table, detail, document);
+    }
+}
+
+void tables_write(const struct view *view, const char *suite, struct document *document)
+{
+    if (suite) {
+        general_tables_write(view, suite, TABLES_WHOLE, document);
+        answer_write_ratios(view, suite, document);
     }
     for (const struct section *const *at = sections; *at; at++) {
         const struct section *section = *at;
@@ -190,24 +213,4 @@ void tables_write(const struct view *view, const char *suite, struct document *d
                                                        : suite == section->suite))
             section->write(view->result, document);
     }
-}
-
-void result_print_table(const struct result *result, FILE *out)
-{
-    AUTO_VIEW struct view view = view_of(result);
-    AUTO_STRINGS struct strings findings = {0};
-    struct document document = {.format = &document_terminal, .out = out};
-
-    for (size_t i = 0; i < view.suites.count; i++) {
-        if (view.suites.count > 1)
-            document_heading(&document, 2, "%s", view.suites.items[i]);
-        tables_write(&view, view.suites.items[i], &document);
-    }
-    tables_write(&view, NULL, &document);
-    remarks_write(result, &document);
-    findings_collect(&view, &findings);
-    if (findings.count == 1)
-        document_paragraph(&document, "%s", findings.items[0]);
-    else
-        document_list(&document, &findings);
 }

@@ -270,6 +270,11 @@ const struct group *table_headline(const struct table *table, const struct group
     return group;
 }
 
+bool group_is_incidental(const struct table *table, const struct group *group)
+{
+    return table->section->is_incidental && table->section->is_incidental(table, group);
+}
+
 const char *table_only_target(const struct table *table)
 {
     const char *label = table->groups[0].rows[0].series->key.target;

@@ -69,6 +69,8 @@ struct result *pool_hosts(const struct result *result);
 const struct group *table_find(const struct table *table, const char *metric);
 /* Returns the main group of the task that `group` belongs to: the one its finding is about. */
 const struct group *table_headline(const struct table *table, const struct group *group);
+/* See section.is_incidental. */
+bool group_is_incidental(const struct table *table, const struct group *group);
 /* The label of the table's only target, or NULL if it has several. */
 const char *table_only_target(const struct table *table);
 /* The target's row, or NULL if the target has no samples. `group` may be NULL. */

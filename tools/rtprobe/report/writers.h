@@ -7,8 +7,11 @@
 
 void result_print_json(const struct result *result, FILE *out);
 
-/* Prints the tables, the remarks and the findings for a terminal. */
-void result_print_table(const struct result *result, FILE *out);
+/*
+ * Prints the tables, the remarks and the summary for a terminal. Without `verbose`, they are
+ * shortened to about one screen.
+ */
+void result_print_table(const struct result *result, bool verbose, FILE *out);
 
 /* Checks that result_save() can use `dir`. Call this before measuring. */
 int result_check_dir(const char *dir, struct error *err);

@@ -5,6 +5,9 @@
 #include "result/gate.h"
 #include "stats/significance.h"
 
+/* A target is compared with at most this many others, since the pairs grow as the square. */
+#define MAX_PEERS 8
+
 /* A comparison that has its ratio, and still needs its p-value and verdict. */
 struct candidate {
     struct comparison *comparison;
@@ -95,17 +98,29 @@ static bool estimate(struct comparison *comparison, struct paired_test *test)
     return isfinite(comparison->ci_high);
 }
 
-enum verdict comparison_verdict(const struct comparison *comparison)
+/* Better or worse if a difference of any size is proven. Otherwise unresolved. */
+static enum verdict proven_direction(const struct comparison *comparison)
 {
-    if (comparison->pairs < STATS_MIN_ROUNDS)
-        return VERDICT_UNRESOLVED;
-    if (comparison->ci_low >= 1 - SAME_WITHIN && comparison->ci_high <= 1 + SAME_WITHIN)
-        return VERDICT_SAME;
-    if (comparison->p_value > SIGNIFICANCE_LEVEL ||
+    if (comparison->pairs < STATS_MIN_ROUNDS || comparison->p_value > SIGNIFICANCE_LEVEL ||
         (comparison->ci_low <= 1 && comparison->ci_high >= 1))
         return VERDICT_UNRESOLVED;
     return (comparison->ratio < 1) == (comparison->series->better == BETTER_LOWER) ? VERDICT_BETTER
                                                                                    : VERDICT_WORSE;
+}
+
+enum verdict comparison_verdict(const struct comparison *comparison)
+{
+    if (comparison->pairs >= STATS_MIN_ROUNDS && comparison->ci_low >= 1 - SAME_WITHIN &&
+        comparison->ci_high <= 1 + SAME_WITHIN)
+        return VERDICT_SAME;
+    return proven_direction(comparison);
+}
+
+enum verdict comparison_direction(const struct comparison *comparison)
+{
+    enum verdict proven = proven_direction(comparison);
+
+    return proven != VERDICT_UNRESOLVED ? proven : comparison->verdict;
 }
 
 static int by_host(const struct candidate *a, const struct candidate *b)
@@ -144,6 +159,75 @@ static void test_table(const struct candidate *table, size_t size)
     }
 }
 
+static void test_each_host(struct candidate *candidates, size_t count)
+{
+    qsort(candidates, count, sizeof(*candidates), by_host_and_pair);
+    for (size_t first = 0, next; first < count; first = next) {
+        for (next = first; next < count && by_host(&candidates[first], &candidates[next]) == 0;)
+            next++;
+        test_table(candidates + first, next - first);
+    }
+}
+
+/* Adds the comparisons of `series` with the same series of each label in `peers` before its own. */
+static void add_peers(struct result *result, const struct strings *peers, struct series *series,
+                      struct candidate *candidates)
+{
+    struct series_key key = series->key;
+
+    for (size_t i = 0; i < peers->count && i < MAX_PEERS; i++) {
+        size_t count = result->peer_comparison_count;
+        struct comparison *comparison = &result->peer_comparisons[count];
+        struct paired_test test = {0};
+
+        key.target = peers->items[i];
+        const struct series *other = result_find(result, &key);
+        if (other == series)
+            break;
+        if (!other || !other->count || strcmp(series_engine(other), series_engine(series)) != 0)
+            continue;
+        *comparison = (struct comparison){series, other};
+        if (estimate(comparison, &test)) {
+            candidates[count] = (struct candidate){comparison, test};
+            result->peer_comparison_count++;
+            series->peer_count++;
+        } else {
+            free(test.differences);
+            free(test.rounds);
+        }
+    }
+}
+
+/*
+ * These comparisons are tested as a table of their own, so that they change no p-value or verdict
+ * against the baseline.
+ */
+static void compare_peers(struct result *result, const struct strings *labels)
+{
+    AUTO_STRINGS struct strings peers = {0};
+
+    for (size_t i = 0; i < labels->count; i++)
+        if (!target_is_reference(result, labels->items[i]))
+            strings_add(&peers, labels->items[i]);
+
+    size_t most =
+        result->comparison_count * (peers.count < MAX_PEERS ? peers.count : MAX_PEERS) + 1;
+    AUTO_FREE struct candidate *candidates = xcalloc(most, sizeof(struct candidate));
+    result->peer_comparisons =
+        xreallocarray(result->peer_comparisons, most, sizeof(struct comparison));
+    result->peer_comparison_count = 0;
+    for (size_t i = 0; i < result->series_count; i++) {
+        struct series *series = result->series[i];
+
+        series->peers = &result->peer_comparisons[result->peer_comparison_count];
+        series->peer_count = 0;
+        if (series->comparison && strings_contain(&peers, series->key.target) &&
+            !strings_contain(&peers, series->comparison->baseline->key.target))
+            add_peers(result, &peers, series, candidates);
+    }
+    test_each_host(candidates, result->peer_comparison_count);
+}
+
 void result_analyse(struct result *result)
 {
     AUTO_STRINGS struct strings labels = result_labels(result);
@@ -173,11 +257,7 @@ void result_analyse(struct result *result)
     }
     result->comparison_count = count;
 
-    qsort(candidates, count, sizeof(*candidates), by_host_and_pair);
-    for (size_t first = 0, next; first < count; first = next) {
-        for (next = first; next < count && by_host(&candidates[first], &candidates[next]) == 0;)
-            next++;
-        test_table(candidates + first, next - first);
-    }
+    test_each_host(candidates, count);
+    compare_peers(result, &labels);
     gate_override_comparisons(result);
 }

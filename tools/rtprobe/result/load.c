@@ -8,7 +8,8 @@
 #include "util/text.h"
 
 /* These keys are read into structs or computed again. Every other key is kept unchanged. */
-static const char *const result_keys[] = {"format", "version", "series", "comparisons", NULL};
+static const char *const result_keys[] = {"format",      "version",          "series",
+                                          "comparisons", "peer_comparisons", NULL};
 static const char *const series_keys[] = {
     "metric", "target",   "host",   "params", "unit", "better", "engine", "samples",
     "rounds", "failures", "median", "ci95",   "p95",  "min",    "max",    NULL,

@@ -4,6 +4,9 @@
 #include <json-c/linkhash.h>
 #include <string.h>
 
+#include "result/suite_info.h"
+#include "util/text.h"
+
 const char *const result_lists[] = {"hosts", "targets", "skipped", "errors", "notes", NULL};
 
 struct result *result_new(void)
@@ -42,6 +45,7 @@ void result_free(struct result *result)
         series_free(result->series[i]);
     free(result->series);
     free(result->comparisons);
+    free(result->peer_comparisons);
     json_object_put(result->document);
     free(result);
 }
@@ -194,6 +198,14 @@ bool target_is_control(const struct result *result, const char *label)
     const char *driver = json_get_text(result_target(result, label), "driver");
 
     return strcmp(driver ? driver : label, "host") == 0;
+}
+
+bool target_is_reference(const struct result *result, const char *label)
+{
+    const char *runtime = json_get_text(result_target(result, label), "runtime");
+
+    return target_is_control(result, label) ||
+           (runtime && text_is_among(runtime, reference_runtimes));
 }
 
 size_t result_host_count(const struct result *result)

@@ -41,7 +41,10 @@ struct series {
     size_t failures;
     struct summary summary;              /* set by result_analyse(), if count > 0 */
     const struct comparison *comparison; /* set by result_analyse(); NULL if there is no ratio */
-    json_object *extra;                  /* an object of further JSON keys of this series */
+    /* Set by result_analyse(): this series' entries in the result's `peer_comparisons`. */
+    const struct comparison *peers;
+    size_t peer_count;
+    json_object *extra; /* an object of further JSON keys of this series */
 };
 
 /* The verdict is "same" if a ratio's confidence interval is this close to 1. */
@@ -84,6 +87,12 @@ struct result {
     size_t series_count;
     struct comparison *comparisons;
     size_t comparison_count;
+    /*
+     * Where the baseline is no runtime that a user could choose (see target_is_reference()), the
+     * other targets are also compared with each other.
+     */
+    struct comparison *peer_comparisons;
+    size_t peer_comparison_count;
     /* A hash table for finding series, and duplicate skips, errors and notes. */
     struct lh_table *index;
 };
@@ -123,6 +132,8 @@ json_object *result_target(const struct result *result, const char *label);
 struct strings result_labels(const struct result *result);
 /* A control target runs the work in no container. */
 bool target_is_control(const struct result *result, const char *label);
+/* Whether the target is the control, or one of reference_runtimes[]. */
+bool target_is_reference(const struct result *result, const char *label);
 size_t result_host_count(const struct result *result);
 bool result_was_interrupted(const struct result *result);
 
@@ -151,6 +162,11 @@ const struct series *result_baseline(const struct result *result, const struct s
                                      const struct series *series);
 /* The verdict that follows from a comparison's ratio, interval and p-value. */
 enum verdict comparison_verdict(const struct comparison *comparison);
+/*
+ * The comparison's verdict, except that a proven difference is better or worse even if it is small
+ * enough to be "same".
+ */
+enum verdict comparison_direction(const struct comparison *comparison);
 const char *verdict_name(enum verdict verdict);
 
 /* An object with "metric", "target", "host" and "params". The caller frees it. */

@@ -16,6 +16,9 @@ struct suite_info {
 
 extern const struct suite_info suite_infos[]; /* in registry.c; ends with a zeroed row */
 
+/* Runtimes that are not for production. In registry.c; ends with NULL. */
+extern const char *const reference_runtimes[];
+
 /* Whether `metric` is named "SUITE" or "SUITE.*". */
 bool metric_in_suite(const char *metric, const char *suite);
 

@@ -87,5 +87,8 @@ json_object *result_to_json(const struct result *result)
     json_object *comparisons = json_set(root, "comparisons", json_object_new_array());
     for (size_t i = 0; i < result->comparison_count; i++)
         json_push(comparisons, comparison_to_json(&result->comparisons[i]));
+    for (size_t i = 0; i < result->peer_comparison_count; i++)
+        json_push(json_ensure_array(root, "peer_comparisons"),
+                  comparison_to_json(&result->peer_comparisons[i]));
     return root;
 }

@@ -76,8 +76,8 @@ json_object *plan_outline(const struct plan_file *file)
      * Settings that the outline omits: they may change when a run is resumed, or are stored
      * elsewhere in the result.
      */
-    static const char *const left_out[] = {"json", "output", "fail-if-worse", "timeout",
-                                           "runs", "warmup", "seed",          "budget"};
+    static const char *const left_out[] = {"json", "verbose", "output", "fail-if-worse", "timeout",
+                                           "runs", "warmup",  "seed",   "budget"};
     const struct plan *plan = file->plan;
     json_object *outline = json_object_new_object();
     struct plan defaults;

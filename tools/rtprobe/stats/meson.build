@@ -1,4 +1,5 @@
 rtprobe_sources += files(
+  'power.c',
   'sequential.c',
   'significance.c',
   'stats.c',

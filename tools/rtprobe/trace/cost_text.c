@@ -79,8 +79,8 @@ char *cost_describe(const struct cost *cost, const char *phase)
         return xasprintf("%s sleeps %s in %s, %s in all%s", key->process, times(cost->count).text,
                          phase, time.text, detail);
     case COST_CPU_WAIT:
-        return xasprintf("%s waits %s for a CPU in %s (%s)", key->process, time.text, phase,
-                         times(cost->count).text);
+        /* The count would mislead: it includes every wake-up, and most wait only microseconds. */
+        return xasprintf("%s waits %s for a CPU in %s", key->process, time.text, phase);
     default:
         return xasprintf("%s of %s is unexplained: %s, in %s", time.text, phase, key->what,
                          key->process);

@@ -196,17 +196,59 @@ static json_object *baseline_of(const struct result *result, json_object *target
     return target;
 }
 
-static void write_all(const struct result *result, struct document *document)
+static void write_differences(const struct result *result, struct document *document)
 {
-    json_array_foreach (targets_of(result), target)
-        json_array_foreach (json_get(target, EXPLAIN_PHASES, json_type_array), phase)
-            write_phase(result, target, phase, document);
     json_array_foreach (targets_of(result), target) {
         json_object *baseline = baseline_of(result, target);
 
         if (baseline != target && run_number(result, target) == 1)
             write_difference(result, target, baseline, document);
     }
+}
+
+static void write_all(const struct result *result, struct document *document)
+{
+    json_array_foreach (targets_of(result), target)
+        json_array_foreach (json_get(target, EXPLAIN_PHASES, json_type_array), phase)
+            write_phase(result, target, phase, document);
+    write_differences(result, document);
+}
+
+static void add_phase_row(struct grid *grid, const char *name, json_object *phase)
+{
+    AUTO_WATERFALL struct waterfall waterfall = waterfall_read(phase);
+    json_object *costs = json_get(phase, EXPLAIN_COSTS, json_type_array);
+    json_object *largest = json_length(costs) ? json_object_array_get_idx(costs, 0) : NULL;
+
+    grid_row(grid);
+    grid_cell(grid, "%s", name);
+    grid_cell(grid, "%s", waterfall.phase);
+    grid_cell(grid, "%s", format_quantity(waterfall.wall_ns, "ns").text);
+    grid_cell(grid, "%.1f%%", floor(1000 * stored_number(phase, EXPLAIN_EXPLAINED)) / 10);
+    if (largest)
+        grid_cell(grid, "%s", json_text_or_empty(largest, EXPLAIN_TEXT));
+}
+
+/* A line for each phase, in place of its waterfall. */
+static void write_brief(const struct result *result, struct document *document)
+{
+    AUTO_GRID struct grid grid = {0};
+
+    grid_column(&grid, "target", ALIGN_LEFT);
+    grid_column(&grid, "phase", ALIGN_LEFT);
+    grid_column(&grid, "median", ALIGN_RIGHT);
+    grid_column(&grid, "explained", ALIGN_RIGHT);
+    grid_column(&grid, "largest cost", ALIGN_LEFT);
+    json_array_foreach (targets_of(result), target) {
+        AUTO_FREE char *suffix = record_suffix(result, target);
+        AUTO_FREE char *name = xasprintf("%s%s", json_text_or_empty(target, RECORD_TARGET), suffix);
+
+        json_array_foreach (json_get(target, EXPLAIN_PHASES, json_type_array), phase)
+            add_phase_row(&grid, phase_index ? "" : name, phase);
+    }
+    document_grid(document, &grid);
+    if (json_length(targets_of(result)) == 2)
+        write_differences(result, document);
 }
 
 static void find_largest(const struct view *view, struct strings *sentences)
@@ -283,6 +325,7 @@ const struct section explain_section = {
     .owns = owns_all,
     .find = find_largest,
     .write = write_all,
+    .write_brief = write_brief,
     .draw = draw_totals,
     .save = save_trace,
 };

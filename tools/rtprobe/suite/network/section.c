@@ -85,15 +85,21 @@ static void find(const struct view *view, struct strings *sentences)
 }
 
 /* Networks are set up before any runtime is called, so that time cannot rank the runtimes. */
-static bool ranks(__attribute__((unused)) const struct table *table, const struct group *group,
-                  bool is_headline)
+static bool is_incidental(__attribute__((unused)) const struct table *table,
+                          const struct group *group)
 {
-    return is_headline && strcmp(group->task, NETWORK_SETUP) != 0;
+    return strcmp(group->task, NETWORK_SETUP) == 0;
+}
+
+static bool ranks(const struct table *table, const struct group *group, bool is_headline)
+{
+    return is_headline && !is_incidental(table, group);
 }
 
 const struct section network_section = {
     .suite = "network",
     .chart_samples_suffix = ".latency",
     .ranks = ranks,
+    .is_incidental = is_incidental,
     .find = find,
 };

@@ -246,15 +246,24 @@ static bool ranks(const struct table *table, const struct group *group, bool is_
     return is_headline;
 }
 
-/* Leaves a workload's elapsed time out of the charts if the workload has figures of its own. */
+/*
+ * The elapsed time is no result if the workload has figures of its own. For a workload that runs
+ * for a set time, it only repeats that setting.
+ */
+static bool is_incidental(const struct table *table, const struct group *group)
+{
+    for (const struct group *other = table->groups;
+         other < group && text_ends_with(group->metric, ".elapsed"); other++)
+        if (*other->unit && strcmp(other->task, group->task) == 0 &&
+            strcmp(other->metric, group->metric) != 0)
+            return true;
+    return false;
+}
+
 static void hide_elapsed(struct drawing *drawing)
 {
-    const struct group *groups = drawing->table->groups;
-
     for (size_t i = 0; i < drawing->table->count; i++)
-        for (size_t j = 0; j < i && text_ends_with(groups[i].metric, ".elapsed"); j++)
-            drawing->drawn[i] |= *groups[j].unit && strcmp(groups[j].task, groups[i].task) == 0 &&
-                                 strcmp(groups[j].metric, groups[i].metric) != 0;
+        drawing->drawn[i] |= is_incidental(drawing->table, &drawing->table->groups[i]);
 }
 
 const struct section workload_section = {
@@ -263,6 +272,7 @@ const struct section workload_section = {
     .x_param = WORKLOAD_PARAM_CONTAINERS,
     .chart_samples_suffix = ".latency",
     .ranks = ranks,
+    .is_incidental = is_incidental,
     .draw_table = hide_elapsed,
     .find = find,
     .write = write_section,
