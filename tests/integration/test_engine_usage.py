@@ -89,7 +89,8 @@ def test_a_users_daemon(probe: Probe, tmp_path: Path, containerd: Containerd) ->
     assert_agrees(result, tmp_path)
     pid = containerd.processes[0].pid
     assert value(result, "total.cpu.daemon") < metered.cpu_ns_of(pid) - before_ns
-    assert value(result, "start.memory.daemon") == pytest.approx(metered.private_bytes(pid), rel=0.5)
+    assert value(result, "start.memory.daemon") == pytest.approx(metered.private_bytes(pid),
+                                                                 rel=0.5)
 
 
 def test_the_phases_of_a_pod_add_up(probe: Probe, containerd: Containerd) -> None:
