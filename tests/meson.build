@@ -5,6 +5,7 @@ unit_tests = [
   'answer',
   'audit',
   'cgroup',
+  'config_edit',
   'cost',
   'cpus',
   'critical_path',

@@ -71,12 +71,14 @@ def busybox_layer() -> bytes:
                   {f"bin/{name}": "busybox" for name in applets if name != "busybox"})
 
 
-def docker_archive(layers: list[bytes], name: str = IMAGE) -> bytes:
+def docker_archive(layers: list[bytes], name: str = IMAGE,
+                   settings: dict[str, object] | None = None) -> bytes:
     """An image as `docker save` writes it."""
     digests = [hashlib.sha256(layer).hexdigest() for layer in layers]
     config = json.dumps({
         "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[os.uname().machine], "os": "linux",
-        "config": {"Cmd": HOLD, "Env": ["PATH=/bin"]}, "history": [{} for _ in layers],
+        "config": settings or {"Cmd": HOLD, "Env": ["PATH=/bin"]},
+        "history": [{} for _ in layers],
         "rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}" for digest in digests]},
     }).encode()
     config_name = hashlib.sha256(config).hexdigest() + ".json"

@@ -78,7 +78,7 @@ def snapshot(directory: Path) -> dict[Path, object]:
 
 @pytest.mark.parametrize(("ending", "skipped"), [
     ("exit 0", {"ready", "exec", "kill", "pause", "resume", "force_delete"}),
-    ("read -r line", {"ready", "exec", "run"}),
+    ("read -r line", {"ready", "run"}),
 ])
 def test_a_users_bundle_is_measured_and_unchanged(probe: Probe, tmp_path: Path, ending: str,
                                                   skipped: set[str]) -> None:

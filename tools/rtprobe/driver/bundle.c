@@ -4,62 +4,83 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/path.h"
 #include "host/rootfs.h"
+#include "plan/config_edit.h"
 
 #define TEXTS(...) json_texts((const char *const[]){__VA_ARGS__, NULL})
 
-void bundle_environment(const struct container_spec *spec, struct strings *environment)
+static const char *const capability_sets[] = {"bounding", "effective", "permitted"};
+
+static json_object *standard_capabilities(void)
 {
-    static const char *const standard[] = {
-        "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:" ROOTFS_BIN,
-        "HOME=/root"};
-
-    for (size_t i = 0; i < ARRAY_SIZE(standard); i++) {
-        bool replaced = false;
-
-        for (const char *const *given = spec->env; given && *given; given++)
-            replaced = replaced || strncmp(*given, standard[i], strcspn(standard[i], "=") + 1) == 0;
-        if (!replaced)
-            strings_add(environment, standard[i]);
-    }
-    strings_add_all(environment, spec->env);
-}
-
-static json_object *capabilities(const struct container_spec *spec)
-{
-    static const char *const standard[] = {
+    static const char *const names[] = {
         "CAP_AUDIT_WRITE", "CAP_CHOWN",   "CAP_DAC_OVERRIDE",     "CAP_FOWNER",     "CAP_FSETID",
         "CAP_KILL",        "CAP_MKNOD",   "CAP_NET_BIND_SERVICE", "CAP_NET_RAW",    "CAP_SETFCAP",
         "CAP_SETGID",      "CAP_SETPCAP", "CAP_SETUID",           "CAP_SYS_CHROOT", NULL};
-    AUTO_STRINGS struct strings names = {0};
     json_object *sets = json_object_new_object();
 
-    strings_add_all(&names, standard);
-    for (const char *const *name = spec->capabilities; name && *name; name++)
-        if (!strings_contain(&names, *name))
-            strings_add(&names, *name);
-    json_set(sets, "bounding", json_texts(strings_argv(&names)));
-    json_set(sets, "effective", json_texts(strings_argv(&names)));
-    json_set(sets, "permitted", json_texts(strings_argv(&names)));
+    for (size_t i = 0; i < ARRAY_SIZE(capability_sets); i++)
+        json_set(sets, capability_sets[i], json_texts(names));
     return sets;
+}
+
+static json_object *standard_process(void)
+{
+    json_object *process = json_object_new_object();
+    json_object *user = json_ensure_object(process, "user");
+
+    json_set_int(user, "uid", 0);
+    json_set_int(user, "gid", 0);
+    json_set(process, "env",
+             TEXTS("PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:" ROOTFS_BIN,
+                   "HOME=/root"));
+    json_set_text(process, "cwd", "/");
+    json_set(process, "capabilities", standard_capabilities());
+    json_set_bool(process, "noNewPrivileges", true);
+    return process;
+}
+
+/* Appends `text`, after removing the items that start with its first `length` bytes. */
+static void replace_item(json_object *list, const char *text, size_t length)
+{
+    for (size_t i = json_length(list); i-- > 0;)
+        if (strncmp(json_object_get_string(json_object_array_get_idx(list, i)), text, length) == 0)
+            json_object_array_del_idx(list, i, 1);
+    json_push(list, json_text(text));
+}
+
+/* Adds what the spec asks for. This comes after the edits, so that they cannot undo it. */
+static void finish_process(json_object *process, const struct container_spec *spec,
+                           const char *const *argv)
+{
+    json_set_bool(process, "terminal", spec->console_socket && argv == spec->argv);
+    if (argv)
+        json_set(process, "args", json_texts(argv));
+    json_set_text(process, "cwd", spec->cwd);
+    for (const char *const *variable = spec->env; variable && *variable; variable++)
+        replace_item(json_ensure_array(process, "env"), *variable, strcspn(*variable, "=") + 1);
+    for (const char *const *name = spec->capabilities; name && *name; name++)
+        for (size_t i = 0; i < ARRAY_SIZE(capability_sets); i++)
+            replace_item(
+                json_ensure_array(json_ensure_object(process, "capabilities"), capability_sets[i]),
+                *name, strlen(*name) + 1);
 }
 
 json_object *bundle_process(const struct container_spec *spec, const char *const *argv)
 {
-    AUTO_STRINGS struct strings environment = {0};
-    json_object *process = json_object_new_object();
-    json_object *user = json_ensure_object(process, "user");
+    json_object *process = standard_process();
 
-    bundle_environment(spec, &environment);
-    json_set_int(user, "uid", 0);
-    json_set_int(user, "gid", 0);
-    json_set_bool(process, "terminal", spec->console_socket && argv == spec->argv);
-    json_set(process, "args", json_texts(argv));
-    json_set(process, "env", json_texts(strings_argv(&environment)));
-    json_set_text(process, "cwd", spec->cwd ? spec->cwd : "/");
-    json_set(process, "capabilities", capabilities(spec));
-    json_set_bool(process, "noNewPrivileges", true);
+    config_edits_apply_below(spec->edits, "process", process);
+    finish_process(process, spec, argv);
     return process;
+}
+
+void bundle_environment(const struct container_spec *spec, struct strings *environment)
+{
+    AUTO_JSON json_object *process = bundle_process(spec, NULL);
+
+    json_get_texts(process, "env", environment);
 }
 
 static json_object *add_mount(json_object *mounts, const char *destination, const char *type,
@@ -86,8 +107,8 @@ static void add_extra_mount(json_object *mounts, const struct mount_spec *spec)
                   TEXTS("nosuid", "nodev", access, size));
 }
 
-static json_object *mounts(const struct container_spec *spec, bool rootless,
-                           bool has_user_namespace)
+static json_object *standard_mounts(const struct container_spec *spec, bool rootless,
+                                    bool has_user_namespace)
 {
     json_object *list = json_object_new_array();
     bool owns_network = !spec->netns_path && !(spec->without & FEATURE_NS_NET);
@@ -109,35 +130,48 @@ static json_object *mounts(const struct container_spec *spec, bool rootless,
     if (!rootless)
         add_mount(list, "/sys/fs/cgroup", "cgroup", "cgroup",
                   TEXTS("nosuid", "noexec", "nodev", "relatime", "ro"));
-    for (size_t i = 0; i < spec->mount_count; i++)
-        add_extra_mount(list, &spec->mounts[i]);
     return list;
 }
 
-static json_object *namespaces(const struct container_spec *spec, bool has_user_namespace)
-{
-    static const struct {
-        const char *type;
-        enum feature feature;
-    } kinds[] = {{"mount", 0},
-                 {"pid", FEATURE_NS_PID},
-                 {"network", FEATURE_NS_NET},
-                 {"ipc", FEATURE_NS_IPC},
-                 {"uts", FEATURE_NS_UTS},
-                 {"cgroup", FEATURE_NS_CGROUP}};
-    json_object *list = json_object_new_array();
+static const struct {
+    const char *type;
+    enum feature feature;
+} namespace_kinds[] = {{"mount", 0},
+                       {"pid", FEATURE_NS_PID},
+                       {"network", FEATURE_NS_NET},
+                       {"ipc", FEATURE_NS_IPC},
+                       {"uts", FEATURE_NS_UTS},
+                       {"cgroup", FEATURE_NS_CGROUP}};
 
-    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-        if (spec->without & kinds[i].feature)
-            continue;
-        json_object *namespace = json_push(list, json_object_new_object());
-        json_set_text(namespace, "type", kinds[i].type);
-        json_set_text(namespace, "path",
-                      kinds[i].feature == FEATURE_NS_NET ? spec->netns_path : NULL);
+json_object *bundle_find_namespace(json_object *config, const char *type)
+{
+    json_object *list = config_at(config, "linux.namespaces");
+
+    json_array_foreach (list, namespace)
+        if (strcmp(json_text_or_empty(namespace, "type"), type) == 0)
+            return namespace;
+    return NULL;
+}
+
+static json_object *ensure_namespace(json_object *config, const char *type)
+{
+    json_object *namespace = bundle_find_namespace(config, type);
+
+    if (!namespace) {
+        namespace = json_push(json_ensure_array(json_ensure_object(config, "linux"), "namespaces"),
+                              json_object_new_object());
+        json_set_text(namespace, "type", type);
     }
-    if (has_user_namespace)
-        json_set_text(json_push(list, json_object_new_object()), "type", "user");
-    return list;
+    return namespace;
+}
+
+static void remove_namespace(json_object *config, const char *type)
+{
+    json_object *list = config_at(config, "linux.namespaces");
+
+    for (size_t i = json_length(list); i-- > 0;)
+        if (strcmp(json_text_or_empty(json_object_array_get_idx(list, i), "type"), type) == 0)
+            json_object_array_del_idx(list, i, 1);
 }
 
 static void add_mapping(json_object *platform, const char *key, unsigned host_id, bool rootless)
@@ -166,6 +200,59 @@ void bundle_set_limits(json_object *resources, const struct limits *limits)
         json_set_text(json_ensure_object(resources, "cpu"), "cpus", limits->cpus);
 }
 
+static const struct {
+    const char *path;
+    size_t offset;
+} limit_fields[] = {
+    {"linux.resources.cpu.quota", offsetof(struct limits, cpu_quota_us)},
+    {"linux.resources.cpu.period", offsetof(struct limits, cpu_period_us)},
+    {"linux.resources.memory.limit", offsetof(struct limits, memory_bytes)},
+    {"linux.resources.memory.swap", offsetof(struct limits, memory_and_swap_bytes)},
+    {"linux.resources.pids.limit", offsetof(struct limits, pids)},
+};
+
+bool bundle_is_limit(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(limit_fields); i++)
+        if (strcmp(path, limit_fields[i].path) == 0)
+            return true;
+    return false;
+}
+
+void bundle_read_limits(json_object *edits, struct limits *limits)
+{
+    AUTO_JSON json_object *config = json_object_new_object();
+
+    config_edits_apply_below(edits, "linux.resources",
+                             json_ensure_object(json_ensure_object(config, "linux"), "resources"));
+    for (size_t i = 0; i < ARRAY_SIZE(limit_fields); i++) {
+        int64_t *field = (int64_t *)((char *)limits + limit_fields[i].offset);
+
+        if (!*field)
+            *field = json_object_get_int64(config_at(config, limit_fields[i].path));
+    }
+}
+
+int bundle_add_mount_points(json_object *edits, const char *rootfs, struct error *err)
+{
+    AUTO_JSON json_object *mounts = config_edits_appended(edits, "mounts");
+    AUTO_JSON json_object *masks = config_edits_appended(edits, "linux.maskedPaths");
+
+    json_array_foreach (mounts, mount) {
+        AUTO_FREE char *as_dir = xasprintf("%s/", json_text_or_empty(mount, "source"));
+
+        if ((strcmp(json_text_or_empty(mount, "type"), "tmpfs") == 0 ||
+             access(as_dir, F_OK) == 0) &&
+            rootfs_add_directory(rootfs, json_text_or_empty(mount, "destination"), err) < 0)
+            return error_code(err);
+    }
+    json_array_foreach (masks, mask)
+        if (path_below(json_object_get_string(mask), ROOTFS_MASKS) &&
+            rootfs_add_directory(rootfs, json_object_get_string(mask), err) < 0)
+            return error_code(err);
+    return 0;
+}
+
 void bundle_set_cgroup(json_object *config, const char *cgroup)
 {
     json_object *platform = json_ensure_object(config, "linux");
@@ -174,7 +261,7 @@ void bundle_set_cgroup(json_object *config, const char *cgroup)
     json_set_text(platform, "cgroupsPath", cgroup);
 }
 
-static void add_confinement(json_object *platform, const struct container_spec *spec, bool rootless)
+static void add_confinement(json_object *platform, bool rootless)
 {
     json_set(platform, "maskedPaths",
              TEXTS("/proc/acpi", "/proc/asound", "/proc/kcore", "/proc/keys", "/proc/latency_stats",
@@ -182,8 +269,7 @@ static void add_confinement(json_object *platform, const struct container_spec *
                    "/sys/firmware"));
     json_set(platform, "readonlyPaths",
              TEXTS("/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"));
-    if (!(spec->without & FEATURE_SECCOMP))
-        json_set(platform, "seccomp", bundle_seccomp());
+    json_set(platform, "seccomp", bundle_seccomp());
     if (rootless)
         return;
 
@@ -193,25 +279,58 @@ static void add_confinement(json_object *platform, const struct container_spec *
     json_set_text(rule, "access", "rwm");
 }
 
-json_object *bundle_config(const struct container_spec *spec, const struct workspace *workspace,
-                           const struct limits *limits)
+static json_object *standard_config(const struct container_spec *spec,
+                                    const struct workspace *workspace)
 {
     bool has_user_namespace = workspace->rootless || spec->user_namespace;
     json_object *config = json_object_new_object();
 
     json_set_text(config, "ociVersion", "1.0.2");
     json_set_text(json_ensure_object(config, "root"), "path", workspace->rootfs);
-    json_set(config, "process", bundle_process(spec, spec->argv));
-    json_set_text(config, "hostname", spec->without & FEATURE_NS_UTS ? NULL : "rtprobe");
-    json_set(config, "mounts", mounts(spec, workspace->rootless, has_user_namespace));
+    json_set(config, "process", standard_process());
+    json_set_text(config, "hostname", "rtprobe");
+    json_set(config, "mounts", standard_mounts(spec, workspace->rootless, has_user_namespace));
+    for (size_t i = 0; i < ARRAY_SIZE(namespace_kinds); i++)
+        ensure_namespace(config, namespace_kinds[i].type);
+    add_confinement(json_ensure_object(config, "linux"), workspace->rootless);
+    return config;
+}
 
+static void finish_isolation(json_object *config, const struct container_spec *spec, bool rootless)
+{
     json_object *platform = json_ensure_object(config, "linux");
-    json_set(platform, "namespaces", namespaces(spec, has_user_namespace));
-    if (has_user_namespace) {
-        add_mapping(platform, "uidMappings", geteuid(), workspace->rootless);
-        add_mapping(platform, "gidMappings", getegid(), workspace->rootless);
-    }
-    add_confinement(platform, spec, workspace->rootless);
+
+    if (spec->netns_path)
+        json_set_text(ensure_namespace(config, "network"), "path", spec->netns_path);
+    for (size_t i = 0; i < ARRAY_SIZE(namespace_kinds); i++)
+        if (spec->without & namespace_kinds[i].feature)
+            remove_namespace(config, namespace_kinds[i].type);
+    if (spec->without & FEATURE_NS_UTS)
+        json_object_object_del(config, "hostname");
+    if (spec->without & FEATURE_SECCOMP)
+        json_object_object_del(platform, "seccomp");
+    if (!rootless && !spec->user_namespace)
+        return;
+    ensure_namespace(config, "user");
+    if (!config_at(platform, "uidMappings"))
+        add_mapping(platform, "uidMappings", geteuid(), rootless);
+    if (!config_at(platform, "gidMappings"))
+        add_mapping(platform, "gidMappings", getegid(), rootless);
+}
+
+json_object *bundle_config(const struct container_spec *spec, const struct workspace *workspace,
+                           const struct limits *limits)
+{
+    json_object *config = standard_config(spec, workspace);
+    json_object *platform = json_ensure_object(config, "linux");
+    struct error ignored; /* config_check_edits() has made the same edits */
+
+    config_edits_apply(spec->edits, config, &ignored);
+    finish_process(json_ensure_object(config, "process"), spec, spec->argv);
+    finish_isolation(config, spec, workspace->rootless);
+    for (size_t i = 0; i < spec->mount_count; i++)
+        add_extra_mount(json_ensure_array(config, "mounts"), &spec->mounts[i]);
+
     json_object *resources = json_ensure_object(platform, "resources");
     if (workspace->cgroup)
         bundle_set_limits(resources, limits);

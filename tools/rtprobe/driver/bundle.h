@@ -3,7 +3,7 @@
 
 #include "driver/driver.h"
 
-/* Appends the spec's variables, and PATH and HOME unless it sets them. */
+/* Appends the variables of the spec's process. */
 void bundle_environment(const struct container_spec *spec, struct strings *environment);
 
 /*
@@ -12,6 +12,7 @@ void bundle_environment(const struct container_spec *spec, struct strings *envir
  */
 json_object *bundle_config(const struct container_spec *spec, const struct workspace *workspace,
                            const struct limits *limits);
+/* If `argv` is NULL, the arguments are those that the spec's edits give, if any. */
 json_object *bundle_process(const struct container_spec *spec, const char *const *argv);
 json_object *bundle_seccomp(void);
 
@@ -20,3 +21,15 @@ void bundle_set_limits(json_object *resources, const struct limits *limits);
 
 /* Sets cgroupsPath, or removes it if `cgroup` is NULL. Never pass a cgroup that is shared. */
 void bundle_set_cgroup(json_object *config, const char *cgroup);
+
+/* The entry of `linux.namespaces` with this type, or NULL. Borrowed. */
+json_object *bundle_find_namespace(json_object *config, const char *type);
+
+/* Whether `struct limits` has a field for this path of config.json, so that any driver can set it.
+ */
+bool bundle_is_limit(const char *path);
+/* Fills the fields of `limits` that are still 0 with the limits that the edits set. */
+void bundle_read_limits(json_object *edits, struct limits *limits);
+
+/* Makes the directories that the edits mount on, and those that they mask in ROOTFS_MASKS. */
+int bundle_add_mount_points(json_object *edits, const char *rootfs, struct error *err);

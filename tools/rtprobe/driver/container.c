@@ -6,8 +6,10 @@
 
 #include "common/file.h"
 #include "common/process.h"
+#include "driver/bundle.h"
 #include "host/mounts.h"
 #include "host/restrictions.h"
+#include "plan/config_edit.h"
 #include "util/cpus.h"
 #include "util/message.h"
 #include "util/program.h"
@@ -38,6 +40,8 @@ const char *target_cannot_run(const struct target *target, const struct containe
         return "this target cannot add mounts";
     if (spec->console_socket && lacks & CAN_TERMINAL)
         return "this target cannot give a terminal";
+    if (spec->image_command && lacks & CAN_CHANGE_ROOT)
+        return "this target has no container to run the image in";
     if ((spec->bundle || spec->without || spec->user_namespace) && lacks & CAN_BUNDLE)
         return "this target does not accept an OCI bundle";
     return NULL;
@@ -72,6 +76,20 @@ static int prepare(struct target *target, struct container *container, struct er
     return target->driver->prepare(target, container, err);
 }
 
+/* Replaces the spec's borrowed edits with a new list of all those that apply. */
+static void gather_edits(const struct driver_settings *settings, struct container_spec *spec)
+{
+    json_object *edits = json_object_new_array();
+
+    config_edits_extend(edits, spec->image_command ? settings->image_edits : NULL);
+    config_edits_extend(edits, settings->edits);
+    config_edits_extend(edits, spec->edits);
+    spec->edits = edits;
+    bundle_read_limits(edits, &spec->limits);
+    if (spec_runs_own_program(spec))
+        spec->argv = NULL;
+}
+
 int container_new(struct target *target, const struct container_spec *spec,
                   struct container **container, struct error *err)
 {
@@ -93,6 +111,7 @@ int container_new(struct target *target, const struct container_spec *spec,
         .pidfd = -1,
         .exit_status = -1,
     };
+    gather_edits(&target->settings, &made->spec);
     if (!spec->limits.cpus)
         made->spec.limits.cpus = target->settings.cpus;
     /* All IDs have the same length, since runsc treats a prefix of an ID as an abbreviation. */
@@ -146,6 +165,7 @@ void container_free(struct container *container)
     fd_close(&container->input_fd);
     fd_close(&container->output_fd);
     fd_close(&container->pidfd);
+    json_object_put(container->spec.edits);
     free(container->dir);
     free(container->cgroup);
     cgroup_bill_clear(&container->bill);

@@ -65,9 +65,25 @@ struct container_spec {
     const char *console_socket;      /* asks for a terminal, whose master is sent to this socket */
     unsigned without;                /* the features to turn off, as bits of enum feature */
     bool user_namespace;
-    /* A bundle of the user's. If set, all fields above except `limits.cpus` are ignored. */
+    /*
+     * Edits to config.json (plan/config_edit.h), or NULL. The fields above win over them. In a
+     * container's own copy of the spec, the edits of the image and of the whole run come first.
+     */
+    json_object *edits;
+    /* Run the image's own command in place of `argv`, with its user and environment. */
+    bool image_command;
+    /* A bundle of the user's. If set, all fields above but `limits` and `edits` are ignored. */
     const char *bundle;
 };
+
+/*
+ * Whether the program is the user's. All its output then goes to the container's log, and
+ * `output_fd` carries only the output of an exec.
+ */
+static inline bool spec_runs_own_program(const struct container_spec *spec)
+{
+    return spec->bundle || spec->image_command;
+}
 
 /* The user's settings that drivers act on. The strings are borrowed. */
 struct driver_settings {
@@ -78,6 +94,8 @@ struct driver_settings {
     const char *cri_endpoint; /* NULL for the default */
     const char *cri_network;  /* "pod" or "node"; NULL to choose by the daemon's CNI */
     bool private_daemon;
+    json_object *edits;       /* from --patch and --set */
+    json_object *image_edits; /* what a spec's `image_command` changes */
 };
 
 struct target {

@@ -36,6 +36,10 @@ static int open_target(struct target *target, struct error *err)
         target->cannot[op] = "host has no container";
     target->cannot[OP_UPDATE] = workspace->no_cgroup_why;
     json_set_text(target->info, "version", "");
+    if (json_length(target->settings.edits))
+        json_set_text(target->info, "differs",
+                      "with no container, it takes only the environment and the CPU, memory and "
+                      "process limits from --set and --patch");
     return 0;
 }
 

@@ -73,12 +73,12 @@ int local_spawn(struct operation *operation, struct local *local, struct nsi_spa
     AUTO_CLOSE int exec_output = streams == STREAMS_EXEC ? reopen_output(container) : -1;
     bool hands_over = streams == STREAMS_CONTAINER;
     /*
-     * The output of a user's bundle goes to the log. A pipe would fill and block the program, since
-     * nobody reads it. /dev/null does not work either, since youki reopens it read-only.
+     * The output of a user's program goes to the log. A pipe would fill and block the program,
+     * since nobody reads it. /dev/null does not work either, since youki reopens it read-only.
      */
-    int output = !hands_over              ? exec_output
-                 : container->spec.bundle ? container->log_fd
-                                          : local->stdout_fd;
+    int output = !hands_over                               ? exec_output
+                 : spec_runs_own_program(&container->spec) ? container->log_fd
+                                                           : local->stdout_fd;
 
     if (!hands_over || !container->spec.inherit_stdio) {
         spawn->stdio[0] = hands_over ? local->stdin_fd : local->null_fd;
@@ -116,7 +116,7 @@ int local_reap(struct operation *operation, struct error *err)
     }
     if (operation->op == OP_RUN)
         container->exit_status = ended.status;
-    if (!container->spec.bundle && log_is_flooded(container->log_fd))
+    if (!spec_runs_own_program(&container->spec) && log_is_flooded(container->log_fd))
         return error_set(err, EFBIG, "it flooded stderr with more than 1 MiB");
     if (ended.status == 0)
         return 0;

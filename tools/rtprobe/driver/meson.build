@@ -1,10 +1,12 @@
 rtprobe_sources += files(
   'bundle.c',
   'bundle_seccomp.c',
+  'config_check.c',
   'container.c',
   'driver.c',
   'helper.c',
   'host.c',
+  'image_command.c',
   'known_runtimes.c',
   'local.c',
   'oci.c',

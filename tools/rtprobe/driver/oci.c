@@ -8,7 +8,9 @@
 #include "common/file.h"
 #include "common/process.h"
 #include "driver/bundle.h"
+#include "driver/config_check.h"
 #include "driver/user_bundle.h"
+#include "host/mounts.h"
 #include "host/rootfs.h"
 #include "host/sweep.h"
 #include "util/program.h"
@@ -16,14 +18,11 @@
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* Frees `value`. Unlinks the file first, since in a user's bundle it may be a symbolic link. */
+/* Unlinks the file first, since in a user's bundle it may be a symbolic link. */
 static int write_json(const char *path, json_object *value, struct error *err)
 {
     unlink(path);
-    int r = file_write(path, json_compact(value), err);
-
-    json_object_put(value);
-    return r;
+    return file_write(path, json_compact(value), err);
 }
 
 /* Containers share the root filesystem, where runtimes would race to make the mount points. */
@@ -37,7 +36,18 @@ static int make_mount_points(const struct container_spec *spec, const char *root
         if (access(as_dir, F_OK) == 0 && rootfs_add_directory(rootfs, mount->destination, err) < 0)
             return error_code(err);
     }
-    return 0;
+    return bundle_add_mount_points(spec->edits, rootfs, err);
+}
+
+/* An image's program may write files, which later containers must not find. */
+static int give_own_root(const struct container *container, json_object *config, struct error *err)
+{
+    AUTO_FREE char *view = xasprintf("%s/rootfs", container->dir);
+
+    json_set_text(json_ensure_object(config, "root"), "path", view);
+    if (workspace_own_mounts(container->workspace, err) < 0)
+        return error_code(err);
+    return mount_overlay(container->workspace->rootfs, view, err);
 }
 
 /* Only the runtime's `delete` removes the pin, and `rtprobe clean` calls no runtime. */
@@ -58,7 +68,7 @@ static int prepare(struct target *target, struct container *container, struct er
     struct workspace *workspace = target->workspace;
     struct oci_container *oci = container->data = xcalloc(1, sizeof(*oci));
     struct limits limits = container->spec.limits;
-    json_object *config;
+    AUTO_JSON json_object *config = NULL;
 
     oci->runtime = target->data;
     oci->events_fd = -1;
@@ -77,6 +87,10 @@ static int prepare(struct target *target, struct container *container, struct er
     } else if (user_bundle_stage(container, workspace, &limits, &config, &oci->bundle, err) < 0) {
         return error_code(err);
     }
+    if ((json_length(container->spec.edits) && config_check_isolation(config, err) < 0) ||
+        (container->spec.image_command && give_own_root(container, config, err) < 0))
+        return error_code(err);
+    oci->process = json_object_get(json_get(config, "process", json_type_object));
     bundle_set_cgroup(config, oci->local.cgroups.container);
     AUTO_FREE char *path = xasprintf("%s/config.json", oci->bundle);
     return write_json(path, config, err);
@@ -89,11 +103,16 @@ static int add_file_argument(const struct operation *operation, struct strings *
     const struct container *container = operation->container;
     bool is_exec = operation->op == OP_EXEC;
     AUTO_FREE char *path = xasprintf("%s/%s.json", container->dir, op_name(operation->op));
-    json_object *value =
-        is_exec ? bundle_process(&container->spec, operation->argv) : json_object_new_object();
+    const struct oci_container *oci = container->data;
+    AUTO_JSON json_object *value =
+        is_exec ? json_object_get(oci->process) : json_object_new_object();
 
-    if (!is_exec)
+    if (is_exec) {
+        json_set(value, "args", json_texts(operation->argv));
+        json_set_bool(value, "terminal", false);
+    } else {
         bundle_set_limits(value, operation->limits);
+    }
     strings_add_all(argv, WORDS(is_exec ? "--process" : "--resources", path));
     return write_json(path, value, err);
 }
@@ -262,6 +281,7 @@ static int release(struct container *container, struct error *err)
     fd_close(&oci->events_fd);
     free(oci->orphans);
     free(oci->bundle);
+    json_object_put(oci->process);
     free(oci);
     return r;
 }

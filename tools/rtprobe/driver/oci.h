@@ -18,6 +18,7 @@ struct oci_container {
     struct oci_target *runtime;
     struct local local;
     char *bundle;
+    json_object *process; /* from its config.json; an exec gets the same, but for the arguments */
     /* The processes that we inherited when `create` exited: init, and helpers such as a gofer. */
     struct member *orphans;
     size_t orphan_count;

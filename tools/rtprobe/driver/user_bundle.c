@@ -3,8 +3,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/file.h"
 #include "driver/bundle.h"
 #include "host/mounts.h"
+#include "host/rootfs.h"
+#include "plan/config_edit.h"
 #include "util/text.h"
 
 #define CONFIG_LIMIT ((size_t)16 << 20)
@@ -78,6 +81,17 @@ static void redirect_source(json_object *mount, const char *bundle, const struct
     json_set_text(mount, "source", real);
 }
 
+/* Puts the payload in the overlay, for exec. A bind mount would add to the work of create. */
+static int add_our_files(const struct container_spec *spec, const char *root_view,
+                         struct error *err)
+{
+    AUTO_FREE char *programs = xasprintf("%s" ROOTFS_BIN, root_view);
+
+    if (tree_remove(programs, err) < 0 || rootfs_add_helper(root_view, "payload", err) < 0)
+        return error_code(err);
+    return bundle_add_mount_points(spec->edits, root_view, err);
+}
+
 int user_bundle_stage(const struct container *container, struct workspace *workspace,
                       const struct limits *limits, json_object **config, char **dir,
                       struct error *err)
@@ -93,7 +107,9 @@ int user_bundle_stage(const struct container *container, struct workspace *works
     /* The root gets an overlay of its own, since it may be a mount or lie outside the bundle. */
     if (user_bundle_read(bundle, &copy, &root, err) < 0 ||
         workspace_own_mounts(workspace, err) < 0 || mount_overlay(bundle, bundle_view, err) < 0 ||
-        mount_overlay(root, root_view, err) < 0)
+        mount_overlay(root, root_view, err) < 0 ||
+        add_our_files(&container->spec, root_view, err) < 0 ||
+        config_edits_apply(container->spec.edits, copy, err) < 0)
         return error_code(err);
 
     const struct overlay overlays[] = {{root, root_view}, {bundle, bundle_view}};
@@ -103,7 +119,7 @@ int user_bundle_stage(const struct container *container, struct workspace *works
 
     json_set_text(json_ensure_object(copy, "root"), "path", root_view);
     json_set_bool(json_ensure_object(copy, "process"), "terminal", false);
-    if (limits->cpus)
+    if (limits->cpus || limits->cpu_quota_us || limits->memory_bytes || limits->pids)
         bundle_set_limits(json_ensure_object(json_ensure_object(copy, "linux"), "resources"),
                           limits);
     *config = json_object_get(copy);

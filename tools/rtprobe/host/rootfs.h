@@ -10,6 +10,7 @@
 
 #define ROOTFS_BIN "/rtprobe"
 #define ROOTFS_PAYLOAD ROOTFS_BIN "/payload"
+#define ROOTFS_MASKS ROOTFS_BIN "/masks" /* empty directories, for containers to mask */
 
 /* Replaces ROOTFS_BIN, and adds the mount points, a few files of /etc, and the payload. */
 int rootfs_populate(const char *rootfs, struct error *err);

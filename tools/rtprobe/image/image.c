@@ -8,7 +8,6 @@
 
 #include "common/file.h"
 #include "image/layer.h"
-#include "util/json.h"
 #include "util/text.h"
 
 #define MAX_MANIFEST_BYTES ((size_t)4 << 20)
@@ -104,8 +103,14 @@ static int choose_manifest(json_object *index, char **name, struct error *err)
     return 0;
 }
 
-static int list_oci_layers(int layout_fd, const char *name, unsigned depth, struct strings *layers,
-                           struct error *err)
+/* The files of one image in an archive or layout. */
+struct parts {
+    struct strings layers;
+    char *config;
+};
+
+static int list_oci_parts(int layout_fd, const char *name, unsigned depth, struct parts *parts,
+                          struct error *err)
 {
     AUTO_JSON json_object *document = NULL;
     AUTO_FREE char *next = NULL;
@@ -119,15 +124,16 @@ static int list_oci_layers(int layout_fd, const char *name, unsigned depth, stru
     if (!list)
         return choose_manifest(document, &next, err) < 0
                    ? error_code(err)
-                   : list_oci_layers(layout_fd, next, depth + 1, layers, err);
+                   : list_oci_parts(layout_fd, next, depth + 1, parts, err);
+    parts->config = blob_name(json_get(document, "config", json_type_object));
     json_array_foreach (list, item) {
         AUTO_FREE char *blob = blob_name(item);
-        strings_add(layers, blob);
+        strings_add(&parts->layers, blob);
     }
     return 0;
 }
 
-static int list_docker_layers(int layout_fd, struct strings *layers, struct error *err)
+static int list_docker_parts(int layout_fd, struct parts *parts, struct error *err)
 {
     AUTO_JSON json_object *manifest = NULL;
 
@@ -140,9 +146,10 @@ static int list_docker_layers(int layout_fd, struct strings *layers, struct erro
     json_object *list = json_get(image, "Layers", json_type_array);
     if (!list)
         return error_set(err, EINVAL, "its manifest.json lists no layers");
+    parts->config = xstrdup(json_get_text(image, "Config") ?: "(no Config)");
     json_array_foreach (list, item) {
         const char *name = json_object_get_string(item);
-        strings_add(layers, name ? name : "null");
+        strings_add(&parts->layers, name ? name : "null");
     }
     return 0;
 }
@@ -164,21 +171,24 @@ bool image_is_layout(int dir_fd)
     return is_docker_archive(dir_fd) || holds(dir_fd, "oci-layout");
 }
 
-static int apply_layers(int layout_fd, const char *rootfs, struct error *err)
+static int apply_layers(int layout_fd, const char *rootfs, json_object **config, struct error *err)
 {
-    AUTO_STRINGS struct strings layers = {0};
+    struct parts parts = {0};
     AUTO_CLOSE int root_fd = open(rootfs, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
     if (root_fd < 0)
         return error_errno(err, "cannot open %s", rootfs);
-    int r = is_docker_archive(layout_fd)
-                ? list_docker_layers(layout_fd, &layers, err)
-                : list_oci_layers(layout_fd, "index.json", 0, &layers, err);
-    for (size_t i = 0; r == 0 && i < layers.count; i++) {
-        AUTO_CLOSE int fd = open_member(layout_fd, layers.items[i], err);
+    int r = is_docker_archive(layout_fd) ? list_docker_parts(layout_fd, &parts, err)
+                                         : list_oci_parts(layout_fd, "index.json", 0, &parts, err);
+    for (size_t i = 0; r == 0 && i < parts.layers.count; i++) {
+        AUTO_CLOSE int fd = open_member(layout_fd, parts.layers.items[i], err);
         if (fd < 0 || layer_apply(fd, root_fd, err) < 0)
             r = error_wrap(err, "layer %zu", i + 1);
     }
+    if (r == 0 && config)
+        r = read_member(layout_fd, parts.config, config, err);
+    strings_clear(&parts.layers);
+    free(parts.config);
     return r;
 }
 
@@ -187,7 +197,7 @@ static int apply_layers(int layout_fd, const char *rootfs, struct error *err)
  * the archive may be a pipe that can be read only once.
  */
 static int unpack_archive(int archive_fd, const char *scratch, const char *rootfs,
-                          struct error *err)
+                          json_object **config, struct error *err)
 {
     if (directory_make(scratch, 0755, err) < 0)
         return error_code(err);
@@ -198,7 +208,7 @@ static int unpack_archive(int archive_fd, const char *scratch, const char *rootf
     if (layer_extract(archive_fd, scratch_fd, err) < 0)
         return error_code(err);
     if (image_is_layout(scratch_fd))
-        return apply_layers(scratch_fd, rootfs, err);
+        return apply_layers(scratch_fd, rootfs, config, err);
     return rename(scratch, rootfs) < 0 ? error_errno(err, "cannot make %s", rootfs) : 0;
 }
 
@@ -207,7 +217,8 @@ static bool is_host_error(int code)
     return code == ECANCELED || code == ENOSPC || code == EDQUOT || code == ELIBACC;
 }
 
-int image_unpack(const char *image, const char *rootfs, struct error *err)
+int image_unpack_with_config(const char *image, const char *rootfs, json_object **config,
+                             struct error *err)
 {
     AUTO_FREE char *scratch = xasprintf("%s.image", rootfs);
     AUTO_CLOSE int fd = open(image, O_RDONLY | O_CLOEXEC);
@@ -218,9 +229,9 @@ int image_unpack(const char *image, const char *rootfs, struct error *err)
     if (fd < 0 || fstat(fd, &status) < 0)
         return error_errno(err, "cannot open the image %s", image);
     if (!S_ISDIR(status.st_mode))
-        r = unpack_archive(fd, scratch, rootfs, err);
+        r = unpack_archive(fd, scratch, rootfs, config, err);
     else if (image_is_layout(fd))
-        r = apply_layers(fd, rootfs, err);
+        r = apply_layers(fd, rootfs, config, err);
     else
         r = error_set(err, EISDIR, "it is a directory but no OCI layout; pack it with tar");
     tree_remove(scratch, &ignored); /* if this fails, the journal removes the parent directory */

@@ -1,4 +1,6 @@
 rtprobe_sources += files(
+  'config_edit.c',
+  'oci_schema.c',
   'plan.c',
   'setting.c',
   'target_spec.c',

@@ -3,6 +3,9 @@
 #include "util/quantity.h"
 
 #define DEFAULT_BUDGET_NS (60 * NS_PER_S)
+#include "plan/config_edit.h"
+
+#define PATCH_LIMIT ((size_t)16 << 20)
 #define FIELD(name) offsetof(struct plan, name)
 
 const struct option_def plan_options[] = {
@@ -39,6 +42,11 @@ const struct option_def plan_options[] = {
      "Run in this image: a docker save, OCI or root filesystem archive. If every target is an "
      "engine, it may also be an image name",
      .is_path = true},
+    {"set", OPTION_TEXTS, FIELD(sets), "PATH=JSON",
+     "Change one setting of the container's config.json, such as process.user.uid=1000. "
+     "PATH+=JSON appends to an array. Repeatable"},
+    {"patch", OPTION_TEXTS, FIELD(patches), "FILE",
+     "Apply this JSON merge patch to config.json, before any --set. Repeatable", .is_path = true},
     {"cri-endpoint", OPTION_TEXT, FIELD(cri_endpoint), "SOCKET",
      "Where cri: targets connect. Default: CONTAINER_RUNTIME_ENDPOINT, or the usual sockets"},
     {"cri-network", OPTION_TEXT, FIELD(cri_network), "KIND",
@@ -52,7 +60,36 @@ const struct option_def plan_options[] = {
 void plan_init(struct plan *plan)
 {
     *plan = (struct plan){.warmup = PLAN_AUTOMATIC, .seed = PLAN_AUTOMATIC, .fail_if_worse = -1};
+    plan->edits = json_object_new_array();
     options_init(plan_options, plan);
+}
+
+static int read_edits(const struct plan *plan, json_object *edits, struct error *err)
+{
+    for (size_t i = 0; i < plan->patches.count; i++) {
+        AUTO_JSON json_object *patch = NULL;
+
+        if (json_read_file(plan->patches.items[i], PATCH_LIMIT, &patch, err) < 0)
+            return error_wrap(err, "--patch");
+        if (config_edits_add_patch(edits, patch, err) < 0)
+            return error_wrap(err, "--patch: %s", plan->patches.items[i]);
+    }
+    for (size_t i = 0; i < plan->sets.count; i++)
+        if (config_edits_parse(edits, plan->sets.items[i], err) < 0)
+            return error_wrap(err, "--set");
+    return 0;
+}
+
+int plan_read_edits(struct plan *plan, struct error *err)
+{
+    AUTO_JSON json_object *edits = json_object_new_array();
+
+    if (json_length(plan->edits))
+        return 0;
+    if (read_edits(plan, edits, err) < 0)
+        return error_code(err);
+    config_edits_extend(plan->edits, edits);
+    return 0;
 }
 
 uint64_t plan_budget_ns(const struct plan *plan)
@@ -73,5 +110,7 @@ void plan_clear(struct plan *plan)
     free(plan->cells);
     plan->cells = NULL;
     plan->cell_count = 0;
+    json_object_put(plan->edits);
+    plan->edits = NULL;
     options_clear(plan_options, plan);
 }

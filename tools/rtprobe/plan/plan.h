@@ -2,6 +2,7 @@
 #pragma once
 
 #include "plan/cell.h"
+#include "util/json.h"
 
 struct plan {
     struct strings runtimes; /* as typed; empty for the default targets */
@@ -17,6 +18,8 @@ struct plan {
     double detect;        /* a fraction; 0 if not given */
     uint64_t budget_ns;   /* 0 if not given; see plan_budget_ns() */
     char *image;
+    struct strings sets, patches;
+    json_object *edits; /* those of `patches` and then `sets`, once plan_read_edits() has run */
     char *cri_endpoint;
     char *cri_network;
     bool private_daemon;
@@ -30,5 +33,7 @@ extern const struct option_def plan_options[];
 void plan_init(struct plan *plan);
 /* The time that --detect may take: --budget, or its default. */
 uint64_t plan_budget_ns(const struct plan *plan);
+/* Fills `edits`, once: a patch may be a pipe, which cannot be read again. */
+int plan_read_edits(struct plan *plan, struct error *err);
 void plan_clear(struct plan *plan);
 void cell_clear(struct cell *cell);

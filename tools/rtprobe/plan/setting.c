@@ -77,7 +77,7 @@ static bool splits_at_commas(const struct option_def *def, const char *text)
         return strcmp(def->name, "runtime") == 0 && !strstr(text, " -");
     if (def->type == OPTION_TEXT)
         return def->choices;
-    return true;
+    return !def->takes_assignments; /* option_set() splits those, and keeps quoted commas */
 }
 
 /* Whether a comma could be a thousands separator or a decimal mark, as in 20,000 or 0,5. */
@@ -149,7 +149,7 @@ int setting_read(const struct option_def *def, const struct yaml_value *value,
 {
     if (read_item(def, value, items, err) < 0)
         return error_code(err);
-    if (items->texts.count == 0 && !option_is_list(def))
+    if (items->texts.count == 0 && !setting_takes_list(def))
         return yaml_fail(value, err, "%s has no value", def->name);
     return 0;
 }

@@ -11,6 +11,12 @@
  * in an extra "s".
  */
 const struct option_def *setting_find(const struct option_def *defs, const char *key);
+/* Whether one cell takes all the values that a plan lists for the option. */
+static inline bool setting_takes_list(const struct option_def *def)
+{
+    return option_is_list(def) && !def->one_per_cell;
+}
+
 /* Returns the option's name with _ for -. The caller frees it. */
 char *setting_underscored(const struct option_def *def);
 /* Adds the options' keys to `names`, as suggestions for a misspelt key. */

@@ -6,6 +6,7 @@
 
 #include "driver/driver.h"
 #include "image/image.h"
+#include "suite/own_program.h"
 #include "util/cpus.h"
 #include "util/random.h"
 #include "util/text.h"
@@ -94,6 +95,7 @@ int plan_run_settings(const struct plan *plan, struct run_settings *settings, st
     cpu_set_t *cpus = &settings->cpus;
 
     *settings = (struct run_settings){.timeout_ns = plan->timeout_ns,
+                                      .edits = plan->edits,
                                       .has_image = plan->image != NULL,
                                       .has_gate = plan->fail_if_worse >= 0 || plan->detect > 0,
                                       .detect = plan->detect,
@@ -139,7 +141,7 @@ int plan_finish(struct plan *plan, struct error *err)
     if (plan->seed == PLAN_AUTOMATIC)
         plan->seed = random_next(&(struct random){nsi_clock_now_ns()}) % 1000000000;
     if (check_image(plan, err) < 0 || check_targets(plan, err) < 0 ||
-        plan_run_settings(plan, &settings, err) < 0)
+        plan_read_edits(plan, err) < 0 || plan_run_settings(plan, &settings, err) < 0)
         return error_code(err);
     for (size_t i = 0; i < plan->filters.count; i++)
         if (check_filter(plan, plan->filters.items[i], err) < 0)
@@ -151,6 +153,8 @@ int plan_finish(struct plan *plan, struct error *err)
         options_finish(cell->suite->options, cell->options);
         if (plan->detect > 0 && cell->suite->adapt_to_gate)
             cell->suite->adapt_to_gate(cell->options);
+        if (program_options_check(program_options_of(cell), &settings, plan->edits, err) < 0)
+            return error_code(err);
         if (cell->suite->check && cell->suite->check(&settings, cell->options, err) < 0)
             return error_code(err);
     }

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "plan/config_edit.h"
 #include "plan/setting.h"
 #include "run/plan_check.h"
 #include "run/plan_matrix.h"
@@ -296,11 +297,21 @@ static int find_failing_part(const struct plan_file *file, int code, struct erro
     struct plan part = *plan;
 
     part.cpus = NULL;
+    part.sets.count = part.patches.count = 0;
     part.filters.count = part.cell_count = 0;
     for (size_t i = 0; i < plan->runtimes.count; i++) {
         part.runtimes.count = i + 1;
         if (fails_with(&part, code, err))
             return locate_error(file, "runtime", plan->runtimes.items[i], err);
+    }
+    part.patches = plan->patches;
+    if (fails_with(&part, code, err))
+        return locate_error(file, "patch", "", err);
+    for (size_t i = 0; i < plan->sets.count; i++) {
+        AUTO_JSON json_object *scratch = json_object_new_array();
+
+        if (config_edits_parse(scratch, plan->sets.items[i], err) < 0)
+            return locate_error(file, "set", plan->sets.items[i], err);
     }
     part.cpus = plan->cpus;
     if (fails_with(&part, code, err))

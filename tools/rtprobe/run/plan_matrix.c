@@ -41,7 +41,7 @@ static void entry_clear(struct entry *entry)
 
 static size_t axis_length(const struct axis *axis)
 {
-    return option_is_list(axis->def) ? 1 : axis->items.texts.count;
+    return setting_takes_list(axis->def) ? 1 : axis->items.texts.count;
 }
 
 static int check_keys(const struct entry *entry, struct error *err)
@@ -119,7 +119,7 @@ static int add_cell(struct plan_file *file, const struct entry *entry, size_t nu
     for (size_t i = entry->axis_count; i-- > 0;) {
         const struct axis *axis = &entry->axes[i];
         size_t first = number % axis_length(axis);
-        size_t end = option_is_list(axis->def) ? axis->items.texts.count : first + 1;
+        size_t end = setting_takes_list(axis->def) ? axis->items.texts.count : first + 1;
 
         number /= axis_length(axis);
         if (setting_store(axis->def, &axis->items, first, end,
@@ -209,11 +209,13 @@ static bool values_differ(const struct option_def *def, const void *a, const voi
 {
     const void *ours = (const char *)a + def->offset, *theirs = (const char *)b + def->offset;
 
-    if (def->type != OPTION_TEXT)
+    if (def->type != OPTION_TEXT && !def->one_per_cell)
         return memcmp(ours, theirs, def->type == OPTION_FLAG ? sizeof(bool) : sizeof(uint64_t));
 
-    const char *x = *(char *const *)ours, *y = *(char *const *)theirs;
-    return x && y ? strcmp(x, y) != 0 : x != y;
+    AUTO_STRINGS struct strings x = {0}, y = {0};
+    option_format(def, a, &x);
+    option_format(def, b, &y);
+    return x.count && y.count ? strcmp(x.items[0], y.items[0]) != 0 : x.count != y.count;
 }
 
 static json_object *value_as_param(const struct option_def *def, const void *values)
@@ -245,7 +247,7 @@ void matrix_name_cells(struct plan_file *file)
         for (const struct option_def *def = cell->suite->options; def && def->name; def++) {
             bool varies = false;
 
-            for (size_t j = 0; j < plan->cell_count && !varies && !option_is_list(def); j++)
+            for (size_t j = 0; j < plan->cell_count && !varies && !setting_takes_list(def); j++)
                 varies = overlaps[j] && values_differ(def, cell->options, plan->cells[j].options);
             if (!varies)
                 continue;

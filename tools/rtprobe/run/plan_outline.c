@@ -40,8 +40,8 @@ static json_object *changed_values(const struct option_def *defs, const void *va
         if (same_texts(&texts, &usual))
             continue;
         json_set(changed, defs->name,
-                 option_is_list(defs) ? json_texts(strings_argv(&texts))
-                                      : json_text(texts.count ? texts.items[0] : "0"));
+                 setting_takes_list(defs) ? json_texts(strings_argv(&texts))
+                                          : json_text(texts.count ? texts.items[0] : "0"));
     }
     return changed;
 }

@@ -24,10 +24,11 @@ static const char skeleton[] =
     "  'suites': {'type': ['string', 'array', 'object'], 'items': {'$ref': '#/$defs/suites'},"
     "             'additionalProperties': false}}}";
 
-static json_object *one_or_more_of(const struct strings *words)
+static json_object *one_or_more_of(const struct strings *words, bool or_assignment)
 {
     AUTO_FREE char *choice = strings_join(words, "|");
-    AUTO_FREE char *pattern = xasprintf("^(%s)([, ]+(%s))*$", choice, choice);
+    AUTO_FREE char *pattern =
+        xasprintf("^(%s)([, ]+(%s))*$%s", choice, choice, or_assignment ? "|=|^[^a-z]" : "");
 
     return json_text(pattern);
 }
@@ -46,8 +47,9 @@ static json_object *describe(const struct option_def *def, bool with_choices)
                                            : "#/$defs/amount");
     strings_add_all(&choices, with_choices ? def->choices : NULL);
     if (choices.count) {
-        json_set(schema, "pattern", one_or_more_of(&choices));
-        json_set(json_ensure_object(schema, "items"), "pattern", one_or_more_of(&choices));
+        json_set(schema, "pattern", one_or_more_of(&choices, def->takes_assignments));
+        json_set(json_ensure_object(schema, "items"), "pattern",
+                 one_or_more_of(&choices, def->takes_assignments));
     }
     return schema;
 }
@@ -109,6 +111,6 @@ json_object *plan_schema(void)
         json_set(json_ensure_object(entry, "properties"), (*suite)->name, describe_suite(*suite));
         strings_add(&names, (*suite)->name);
     }
-    json_set(entry, "pattern", one_or_more_of(&names));
+    json_set(entry, "pattern", one_or_more_of(&names, false));
     return schema;
 }

@@ -1,11 +1,14 @@
 #include "run/session.h"
 
+#include "driver/image_command.h"
 #include "driver/known_runtimes.h"
 #include "host/describe.h"
 #include "host/rootfs.h"
 #include "host/slices.h"
 #include "image/image.h"
+#include "plan/config_edit.h"
 #include "run/plan_check.h"
+#include "suite/own_program.h"
 #include "util/message.h"
 #include "util/stop.h"
 
@@ -27,6 +30,7 @@ static struct driver_settings settings_for_drivers(const struct plan *plan)
         .cri_endpoint = plan->cri_endpoint,
         .cri_network = plan->cri_network,
         .private_daemon = plan->private_daemon,
+        .edits = plan->edits,
     };
 }
 
@@ -38,6 +42,7 @@ static int open_target(struct session *session, const struct plan *plan, struct 
                               .index = index,
                               .named = true,
                               .info = json_object_new_object()};
+    target->settings.image_edits = session->image_edits;
     if (target_spec_parse(text, &target->spec, err) < 0 ||
         driver_for(&target->spec, &target->driver, err) < 0)
         return error_code(err);
@@ -101,12 +106,47 @@ static void enter_slices_if_needed(struct session *session, const struct plan *p
     }
 }
 
+static bool wants_image_command(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->cell_count; i++) {
+        const struct program_options *options = program_options_of(&plan->cells[i]);
+
+        if (options && options->image_command)
+            return true;
+    }
+    return false;
+}
+
+static int read_image_command(struct session *session, const struct plan *plan,
+                              json_object *image_config, struct error *err)
+{
+    if (plan_names_image(plan)) {
+        image_command_leave_to_engine(session->image_edits);
+        return 0;
+    }
+    if (image_command_edits(json_get(image_config, "config", json_type_object),
+                            session->workspace.rootfs, session->image_edits, err) < 0)
+        return error_wrap(err, "image %s", plan->image);
+    if (!config_edits_touch(session->image_edits, "process.args") &&
+        !config_edits_touch(plan->edits, "process.args"))
+        return error_set(
+            err, EBADMSG,
+            "image %s has no command; give one, as in --set 'process.args=[\"nginx\"]'",
+            plan->image);
+    return 0;
+}
+
 static int fill_rootfs(struct session *session, const struct plan *plan, struct error *err)
 {
+    bool runs_command = wants_image_command(plan);
+    AUTO_JSON json_object *image_config = NULL;
+
     if (plan->image && image_is_file(plan->image) &&
-        image_unpack(plan->image, session->workspace.rootfs, err) < 0)
+        image_unpack_with_config(plan->image, session->workspace.rootfs,
+                                 runs_command ? &image_config : NULL, err) < 0)
         return error_code(err);
-    if (rootfs_populate(session->workspace.rootfs, err) < 0)
+    if (rootfs_populate(session->workspace.rootfs, err) < 0 ||
+        (runs_command && read_image_command(session, plan, image_config, err) < 0))
         return error_code(err);
     for (size_t i = 0; i < plan->cell_count; i++) {
         const struct cell *cell = session->cell = &plan->cells[i];
@@ -130,6 +170,7 @@ int session_open(struct session *session, const struct plan *plan, struct result
 {
     *session = (struct session){.cells = plan->cells,
                                 .cell_count = plan->cell_count,
+                                .image_edits = json_object_new_array(),
                                 .schedule = {.random = {plan->seed}, .now_ns = nsi_clock_now_ns},
                                 .recorder = {result, .filters = &plan->filters}};
     stop_catch_signals();
@@ -176,6 +217,9 @@ int session_run_cell(struct session *session, const struct plan *plan, const str
     record_options(settings, suite->options, cell->options);
     json_set_text(settings, "cpus", plan->cpus);
     json_set_text(settings, "image", plan->image);
+    /* A patch is recorded by its content, since a file of the same name may change. */
+    AUTO_FREE char *edits = config_edits_format(plan->edits);
+    json_set_text(settings, "set", *edits && !suite->needs_no_target ? edits : NULL);
     if (suite->needs_no_target)
         session_control(session);
     else if (!session->target_count && !stop_requested())
@@ -201,6 +245,8 @@ void session_close(struct session *session)
     while (session->target_count)
         close_target(&session->targets[--session->target_count]);
     close_target(&session->machine);
+    json_object_put(session->image_edits);
+    session->image_edits = NULL;
     free(session->targets);
     session->targets = NULL;
     if (workspace_close(&session->workspace, &err) < 0)

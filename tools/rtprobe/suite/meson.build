@@ -1,5 +1,6 @@
 rtprobe_sources += files(
   'batch.c',
+  'own_program.c',
   'scenario.c',
   'session.c',
   'siblings.c',

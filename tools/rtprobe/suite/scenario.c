@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include "common/process.h"
 #include "driver/payload.h"
+#include "suite/own_program.h"
 #include "util/stop.h"
 
 /* A scenario in progress. */
@@ -68,7 +70,7 @@ static int wait_for_gap(struct runner *runner, struct error *err)
 
 static bool has_payload(const struct runner *runner)
 {
-    return !runner->scenario->spec.bundle;
+    return !spec_runs_own_program(&runner->scenario->spec);
 }
 
 static int check_not_started(struct container *container, struct error *err)
@@ -100,7 +102,7 @@ static int time_phase(struct runner *runner, enum op op, struct error *err)
     struct scenario *scenario = runner->scenario;
     struct container *container = runner->container;
     struct operation operation = {.op = op, .container = container, .argv = payload_once};
-    bool reports = has_payload(runner) && op_table[op].flags & OP_RUNS_PROGRAM;
+    bool reports = (has_payload(runner) || op == OP_EXEC) && op_table[op].flags & OP_RUNS_PROGRAM;
     uint64_t arrived_ns = 0;
 
     if (!(scenario_ops(scenario->kind, container->target) & OP_BIT(op)))
@@ -111,6 +113,8 @@ static int time_phase(struct runner *runner, enum op op, struct error *err)
     if (reports && payload_await(container, &arrived_ns, err) < 0)
         return err->code == ECANCELED ? -ECANCELED
                                       : error_wrap(err, "%s reported success", op_name(op));
+    if (op == OP_RUN && !has_payload(runner) && own_program_check_exit(container, err) < 0)
+        return error_code(err);
     if (op == OP_CREATE && has_payload(runner) && check_not_started(container, err) < 0)
         return error_code(err);
 
@@ -128,12 +132,27 @@ static int time_phase(struct runner *runner, enum op op, struct error *err)
 /* Takes the place of the kill when the container's program exits by itself. */
 static int await_exit(struct runner *runner, struct error *err)
 {
-    if (container_do(runner->container, OP_WAIT, err) < 0)
+    if (container_do(runner->container, OP_WAIT, err) < 0 ||
+        own_program_check_exit(runner->container, err) < 0)
         return error_code(err);
     /* Discard the program's CPU time, which is not the runtime's. */
     cpu_since_last_reading(runner);
     count_since_last_reading(runner, NULL);
     return 0;
+}
+
+/* A phase that needs a running container must not be timed on one that has stopped. */
+static int time_if_running(struct runner *runner, enum op op, struct error *err)
+{
+    struct container *container = runner->container;
+    bool needs_process = op == OP_KILL || op_table[op].scenario == SCENARIO_RUNNING;
+
+    if (has_payload(runner) || !needs_process || !process_exited(container->pidfd, 0))
+        return time_phase(runner, op, err);
+    if (container_do(container, OP_WAIT, err) < 0 || own_program_check_exit(container, err) < 0)
+        return error_code(err);
+    return error_set(err, ESRCH, "the program exited before %s; --ending exit waits for that",
+                     op_name(op));
 }
 
 /* Waits for the gap, and then runs the scenario's phases that are in `ops`, in table order. */
@@ -145,7 +164,7 @@ static int run_phases(struct runner *runner, unsigned ops, struct error *err)
     for (enum op op = 0; r == 0 && op < OP_COUNT; op++)
         if (op_table[op].scenario == scenario->kind && ops & OP_BIT(op))
             r = op == OP_KILL && scenario->exits_by_itself ? await_exit(runner, err)
-                                                           : time_phase(runner, op, err);
+                                                           : time_if_running(runner, op, err);
     return r;
 }
 

@@ -21,7 +21,7 @@ struct scenario {
     struct container_spec spec; /* scenario_run() sets `argv` */
     uint64_t gap_ns;
     const struct strings *evict; /* files and trees to drop from the page cache first, or NULL */
-    bool exits_by_itself;        /* the program of a user's bundle exits, so it is not killed */
+    bool exits_by_itself;        /* the user's own program exits, so it is not killed */
     /* The OP_BITs to run; only SCENARIO_RUNNING leaves out the other phases. */
     unsigned ops;
     struct event_counters *counters; /* read after each phase; may be NULL */

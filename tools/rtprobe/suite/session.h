@@ -11,6 +11,7 @@
 struct run_settings {
     cpu_set_t cpus;      /* --cpus, or else every CPU that rtprobe may use */
     uint64_t timeout_ns; /* the time limit of one operation */
+    json_object *edits;  /* from --patch and --set; borrowed */
     bool has_image;      /* --image was given */
     bool has_gate;       /* --fail-if-worse or --detect was given */
     double detect;       /* --detect, as a fraction; 0 if not given */
@@ -20,7 +21,8 @@ struct run_settings {
 struct session {
     struct run_settings settings;
     struct workspace workspace;
-    struct target *targets; /* the targets that opened, in the user's order */
+    json_object *image_edits; /* for --image-command; see driver/image_command.h */
+    struct target *targets;   /* the targets that opened, in the user's order */
     size_t target_count;
     struct target machine; /* the `host` target, which is open even if the user did not name it */
     /* Every cell of the run; a cell is one suite with one set of options. */

@@ -185,3 +185,11 @@ const char *json_compact(json_object *value)
     return json_object_to_json_string_ext(value,
                                           JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
 }
+
+void json_get_texts(json_object *object, const char *key, struct strings *texts)
+{
+    json_object *list = json_get(object, key, json_type_array);
+
+    json_array_foreach (list, item)
+        strings_add(texts, json_object_get_string(item) ?: "");
+}

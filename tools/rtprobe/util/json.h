@@ -33,6 +33,8 @@ json_object *json_get(json_object *object, const char *key, json_type type);
 const char *json_get_text(json_object *object, const char *key);
 int64_t json_get_int(json_object *object, const char *key);
 bool json_get_bool(json_object *object, const char *key);
+/* Appends the items of the array under `key` to `texts`. */
+void json_get_texts(json_object *object, const char *key, struct strings *texts);
 /* As json_get_text(), with "" for NULL. */
 const char *json_text_or_empty(json_object *object, const char *key);
 /* An integer or a double; NAN if the key is missing or of another type. */

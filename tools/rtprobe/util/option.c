@@ -135,14 +135,40 @@ static int add_item(const struct option_def *def, const char *text, void *field,
     return 0;
 }
 
+/*
+ * Adds a word that begins an assignment, or is another value of the last one. Returns false for any
+ * other word. YAML splits a plan's list at commas, so the values may come in separate calls.
+ */
+static bool add_to_assignment(const struct option_def *def, const char *word, struct strings *words)
+{
+    char **last = words->count ? &words->items[words->count - 1] : NULL;
+
+    if (word[strcspn(word, "=\"")] == '=') {
+        strings_add(words, word);
+        return true;
+    }
+    if (!last || !strchr(*last, '=') || text_is_among(word, def->choices))
+        return false;
+    AUTO_FREE char *before = *last;
+    *last = xasprintf("%s,%s", before, word);
+    return true;
+}
+
 static int add_items(const struct option_def *def, const char *text, void *field, struct error *err)
 {
-    AUTO_FREE char *copy = xstrdup(text);
+    AUTO_STRINGS struct strings items = {0};
     int r = error_set(err, EINVAL, "the list is empty");
 
-    for (char *rest = copy, *item; (item = strtok_r(rest, ", \t\r\n", &rest));)
-        if ((r = add_item(def, item, field, err)) < 0)
+    text_split_list(text, &items);
+    for (size_t i = 0; i < items.count; i++) {
+        const char *item = items.items[i];
+
+        r = def->takes_assignments && add_to_assignment(def, item, field)
+                ? 0
+                : add_item(def, item, field, err);
+        if (r < 0)
             break;
+    }
     return r;
 }
 

@@ -37,8 +37,12 @@ struct option_def {
     double min, max;      /* for numbers, in the stored unit; 0 means no max */
     const char *const *choices; /* for texts and words; ends with NULL */
     bool is_path;               /* the value names a file or directory */
-    bool scales;                /* an amount of work, which a plan's `scale` multiplies */
-    size_t given_offset;        /* if not 0, of a bool that is set when the user gives the option */
+    /* For a list of texts: a plan gives each item a cell of its own, as it does for one text. */
+    bool one_per_cell;
+    /* For words: an item may also be NAME=VALUE,VALUE, whatever the `choices`. */
+    bool takes_assignments;
+    bool scales;         /* an amount of work, which a plan's `scale` multiplies */
+    size_t given_offset; /* if not 0, of a bool that is set when the user gives the option */
 };
 
 /* A table, and the struct that its offsets point into. */

@@ -216,3 +216,23 @@ bool text_is_among(const char *text, const char *const *texts)
         texts++;
     return *texts;
 }
+
+void text_split_list(const char *text, struct strings *items)
+{
+    static const char separators[] = ", \t\r\n";
+
+    while (*(text += strspn(text, separators))) {
+        size_t length = 0;
+
+        for (bool quoted = false; text[length] && (quoted || !strchr(separators, text[length]));
+             length++) {
+            if (quoted && text[length] == '\\' && text[length + 1])
+                length++;
+            else if (text[length] == '"')
+                quoted = !quoted;
+        }
+        AUTO_FREE char *item = xstrndup(text, length);
+        strings_add(items, item);
+        text += length;
+    }
+}

@@ -25,6 +25,9 @@ int text_decode(const char *bytes, size_t length, char **text, size_t *text_leng
 /* Splits at blanks; quotes and backslashes group as in a shell, and nothing is expanded. */
 int text_split_words(const char *text, struct strings *words, struct error *err);
 
+/* Splits at commas and blanks that are not within double quotes. The quotes stay in the item. */
+void text_split_list(const char *text, struct strings *items);
+
 /* Quotes the word for a shell, if it needs quotes. */
 char *text_shell_quote(const char *word);
 

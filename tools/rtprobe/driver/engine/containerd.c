@@ -8,6 +8,7 @@
 #include "common/file.h"
 #include "ctrd.pb-c.h"
 #include "driver/bundle.h"
+#include "driver/config_check.h"
 #include "driver/engine/containerd_store.h"
 #include "driver/engine/image_pack.h"
 #include "util/program.h"
@@ -88,6 +89,12 @@ static int prepare(struct engine_container *container, struct error *err)
     json_set_text(json_ensure_object(container->request, "root"), "path", "rootfs");
     bundle_set_cgroup(container->request, cgroup);
     container->id = xstrdup(container->name);
+    if (container->spec.image_command && container->engine->settings.image_name)
+        return error_set(err, EOPNOTSUPP,
+                         "containerd's API leaves an image's command to the client; give --image "
+                         "an archive");
+    if (json_length(container->spec.edits) && config_check_isolation(container->request, err) < 0)
+        return error_code(err);
 
     for (int stream = 0; stream < 3; stream++)
         if (fifo_open(container, stream, err) < 0)
@@ -161,7 +168,8 @@ static int create(struct call *call, struct error *err)
         return error_code(err);
 
     AUTO_FREE char *input = task.input = fifo_path(call->container, 0);
-    AUTO_FREE char *output = task.output = fifo_path(call->container, 1);
+    AUTO_FREE char *output = task.output =
+        fifo_path(call->container, call->container->relay.logs_stdout ? 2 : 1);
     AUTO_FREE char *errors = task.errors = fifo_path(call->container, 2);
     task.n_rootfs = mounts->n_items;
     task.rootfs = mounts->items;

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "driver/bundle.h"
 #include "driver/engine/image_pack.h"
 #include "util/libcurl.h"
 #include "util/text.h"
@@ -14,6 +13,10 @@ enum {
     NAMESPACE_POD,
     NAMESPACE_CONTAINER,
     NAMESPACE_NODE
+};
+enum {
+    PROFILE_DEFAULT,
+    PROFILE_UNCONFINED
 };
 #define IDLE_POLL_MS 200
 
@@ -87,9 +90,94 @@ static Cri__Resources resources_of(const struct limits *limits)
     return resources;
 }
 
+/* An empty list would mean the daemon's default list. */
+static bool as_paths(json_object *config, json_object *value, json_object **converted)
+{
+    return json_length(value) && config_as_texts(config, value, converted);
+}
+
+/* CRI takes a profile only as a file on the node, so a filter can only be removed. */
+static bool as_unconfined(json_object *config, json_object *value, json_object **converted)
+{
+    (void)config;
+    *converted = value ? NULL : json_object_new_boolean(true);
+    return !value;
+}
+
+/* CRI's messages are not JSON, so describe_security() copies these keys from the `request`. */
+static const struct config_row config_rows[] = {
+    {"root.readonly", "read_only_root"},
+    {"process.user.additionalGids", "groups"},
+    {"process.noNewPrivileges", "no_new_privileges"},
+    CAPABILITY_ROWS("add", "drop"),
+    {"linux.seccomp", "unconfined", as_unconfined},
+    {"linux.maskedPaths", "masked_paths", as_paths},
+    {"linux.readonlyPaths", "read_only_paths", as_paths},
+    {0},
+};
+
+/* The messages point at each other, so do not copy this after describe_security() has filled it. */
+struct security {
+    Cri__Security message;
+    Cri__Capabilities capabilities;
+    Cri__Profile profile;
+    Cri__Number user, group;
+    struct strings added, dropped, masked, read_only;
+};
+
+static void describe_security(struct security *security, const struct engine_container *container)
+{
+    json_object *request = container->request;
+    json_object *user = json_get(container->process, "user", json_type_object);
+    json_object *groups = json_get(request, "groups", json_type_array);
+    Cri__Security *message = &security->message;
+
+    *security = (struct security){CRI__SECURITY__INIT, CRI__CAPABILITIES__INIT, CRI__PROFILE__INIT,
+                                  CRI__NUMBER__INIT, CRI__NUMBER__INIT};
+    for (const char *const *text = container->spec.capabilities; text && *text; text++)
+        strings_add(&security->added,
+                    *text + (text_starts_with(*text, "CAP_") ? strlen("CAP_") : 0));
+    json_get_texts(request, "add", &security->added);
+    json_get_texts(request, "drop", &security->dropped);
+    json_get_texts(request, "masked_paths", &security->masked);
+    json_get_texts(request, "read_only_paths", &security->read_only);
+
+    security->capabilities.n_add = security->added.count;
+    security->capabilities.add = security->added.items;
+    security->capabilities.n_drop = security->dropped.count;
+    security->capabilities.drop = security->dropped.items;
+    security->profile.type =
+        json_get_bool(request, "unconfined") ? PROFILE_UNCONFINED : PROFILE_DEFAULT;
+    security->user.value = json_get_int(user, "uid");
+    security->group.value = json_get_int(user, "gid");
+
+    message->capabilities = &security->capabilities;
+    message->seccomp = &security->profile;
+    message->run_as_user = user ? &security->user : NULL;
+    message->run_as_group = user ? &security->group : NULL;
+    json_array_foreach (groups, group)
+        *ARRAY_APPEND(message->groups, message->n_groups) = json_object_get_int64(group);
+    message->read_only_root = json_get_bool(request, "read_only_root");
+    message->no_new_privileges = json_get_bool(request, "no_new_privileges");
+    message->n_masked_paths = security->masked.count;
+    message->masked_paths = security->masked.items;
+    message->n_read_only_paths = security->read_only.count;
+    message->read_only_paths = security->read_only.items;
+}
+
+static void security_clear(struct security *security)
+{
+    free(security->message.groups);
+    strings_clear(&security->added);
+    strings_clear(&security->dropped);
+    strings_clear(&security->masked);
+    strings_clear(&security->read_only);
+}
+
 /* The container's log is a FIFO, so we see each line, and the end of output, without polling. */
 static int prepare(struct engine_container *container, struct error *err)
 {
+    container->request = json_object_new_object();
     for (size_t i = 0; i < container->spec.mount_count; i++)
         if (!container->mounts[i].source)
             return error_set(err, EOPNOTSUPP, "CRI cannot mount a tmpfs");
@@ -170,7 +258,7 @@ static int send_create(struct call *call, const Cri__CreateContainer *request, s
     Cri__ContainerConfig *config = request->config;
     AUTO_STRINGS struct strings variables = {0};
 
-    bundle_environment(&container->spec, &variables);
+    json_get_texts(container->process, "env", &variables);
     AUTO_FREE Cri__Pair *pairs = xcalloc(variables.count, sizeof(*pairs));
     for (size_t i = 0; i < variables.count; i++) {
         cri__pair__init(&pairs[i]);
@@ -202,13 +290,10 @@ static int create(struct call *call, struct error *err)
     Cri__ContainerConfig config = CRI__CONTAINER_CONFIG__INIT;
     Cri__ContainerLinux linux_config = CRI__CONTAINER_LINUX__INIT;
     Cri__Resources resources = resources_of(&spec->limits);
-    Cri__Security security = CRI__SECURITY__INIT;
-    Cri__Capabilities capabilities = CRI__CAPABILITIES__INIT;
-    Cri__Profile default_profile = CRI__PROFILE__INIT;
-    Cri__Number root = CRI__NUMBER__INIT;
+    __attribute__((cleanup(security_clear))) struct security security;
     Cri__Named name = CRI__NAMED__INIT, image = CRI__NAMED__INIT;
     AUTO_FREE char *log = fifo_path(call->container, 1);
-    AUTO_STRINGS struct strings command = {0}, added = {0};
+    AUTO_STRINGS struct strings command = {0};
     Cri__Pair uid = CRI__PAIR__INIT, kubelet_name = CRI__PAIR__INIT;
     struct pod pod;
     Cri__Pair *labels[] = {&pod.label, &uid, &kubelet_name};
@@ -219,25 +304,19 @@ static int create(struct call *call, struct error *err)
     /* The name must be unique, since the kubelet removes dead containers that share one. */
     kubelet_name.key = "io.kubernetes.container.name";
     kubelet_name.value = pod.metadata.name;
-    for (const char *const *text = spec->capabilities; text && *text; text++)
-        strings_add(&added, *text + (text_starts_with(*text, "CAP_") ? strlen("CAP_") : 0));
-    capabilities.n_add = added.count;
-    capabilities.add = added.items;
-    security.capabilities = &capabilities;
-    security.namespaces = &pod.namespaces;
-    security.run_as_user = &root;
-    security.seccomp = &default_profile;
+    describe_security(&security, call->container);
+    security.message.namespaces = &pod.namespaces;
     linux_config.resources = &resources;
-    linux_config.security = &security;
+    linux_config.security = &security.message;
 
-    strings_add_all(&command, spec->argv);
+    json_get_texts(call->container->process, "args", &command);
     name.name = "main";
     image.name = call->engine->image;
     config.metadata = &name;
     config.image = &image;
     config.n_command = command.count;
     config.command = command.items;
-    config.working_dir = grpc_text(spec->cwd ? spec->cwd : "/");
+    config.working_dir = grpc_text(json_get_text(call->container->process, "cwd"));
     config.n_labels = borrowed_uid() ? ARRAY_SIZE(labels) : 1;
     config.labels = labels;
     config.log_path = basename(log);
@@ -390,6 +469,7 @@ const struct engine_api cri_api = {
     .list_runtimes = cri_list_handlers,
     .resolve_runtime = cri_resolve_runtime,
     .get_image = cri_get_image,
+    .config_rows = config_rows,
     .prepare = prepare,
     .steps =
         {

@@ -1,7 +1,6 @@
 /* The driver for Docker's Engine API. rest.c has the calls that it shares with Podman. */
 #include <string.h>
 
-#include "driver/bundle.h"
 #include "driver/engine/image_pack.h"
 #include "driver/engine/rest.h"
 
@@ -70,20 +69,70 @@ static void add_mount(json_object *host, const struct mount_spec *mount)
     json_set_bool(bind, "ReadOnly", mount->read_only);
 }
 
+static bool as_ulimits(json_object *config, json_object *rlimits, json_object **converted)
+{
+    (void)config;
+    *converted = json_object_new_array();
+    json_array_foreach (rlimits, rlimit) {
+        json_object *ulimit = json_push(*converted, json_object_new_object());
+        AUTO_FREE char *name = config_rlimit_name(rlimit);
+
+        json_set_text(ulimit, "Name", name);
+        json_set_int(ulimit, "Soft", json_get_int(rlimit, "soft"));
+        json_set_int(ulimit, "Hard", json_get_int(rlimit, "hard"));
+    }
+    return true;
+}
+
+static bool as_privileges_option(json_object *config, json_object *value, json_object **converted)
+{
+    (void)config;
+    *converted = json_text(json_object_get_boolean(value) ? "no-new-privileges=true"
+                                                          : "no-new-privileges=false");
+    return true;
+}
+
+/* Docker's profiles have a format of their own, so a filter can only be removed. */
+static bool as_seccomp_option(json_object *config, json_object *value, json_object **converted)
+{
+    (void)config;
+    *converted = value ? NULL : json_text("seccomp=unconfined");
+    return !value;
+}
+
+static const struct config_row config_rows[] = {
+    {"hostname", "Hostname"},
+    {"domainname", "Domainname"},
+    {"root.readonly", "HostConfig.ReadonlyRootfs"},
+    {"process.user.additionalGids", "HostConfig.GroupAdd", config_as_texts},
+    {"process.rlimits", "HostConfig.Ulimits", as_ulimits},
+    {"process.oomScoreAdj", "HostConfig.OomScoreAdj"},
+    {"process.noNewPrivileges", "HostConfig.SecurityOpt", as_privileges_option,
+     .adds_to_key = true},
+    CAPABILITY_ROWS("HostConfig.CapAdd", "HostConfig.CapDrop"),
+    {"linux.seccomp", "HostConfig.SecurityOpt", as_seccomp_option, .adds_to_key = true},
+    {"linux.sysctl", "HostConfig.Sysctls"},
+    {"linux.maskedPaths", "HostConfig.MaskedPaths", config_as_texts},
+    {"linux.readonlyPaths", "HostConfig.ReadonlyPaths", config_as_texts},
+    {"linux.resources.cpu.shares", "HostConfig.CpuShares"},
+    {"linux.resources.cpu.mems", "HostConfig.CpusetMems"},
+    {"linux.resources.memory.reservation", "HostConfig.MemoryReservation"},
+    {0},
+};
+
 static int prepare(struct engine_container *container, struct error *err)
 {
     const struct container_spec *spec = &container->spec;
     const struct engine *engine = container->engine;
     json_object *request = container->request = json_object_new_object();
-    AUTO_STRINGS struct strings variables = {0};
+    json_object *process = container->process;
 
     (void)err;
-    bundle_environment(&container->spec, &variables);
     json_set_text(request, "Image", engine->image);
-    json_set(request, "Entrypoint", json_texts(spec->argv));
-    json_set(request, "Env", json_texts(strings_argv(&variables)));
-    json_set_text(request, "WorkingDir", spec->cwd ? spec->cwd : "/");
-    json_set_text(request, "User", "0:0");
+    json_set(request, "Entrypoint", json_object_get(json_get(process, "args", json_type_array)));
+    json_set(request, "Env", json_object_get(json_get(process, "env", json_type_array)));
+    json_set_text(request, "WorkingDir", json_get_text(process, "cwd"));
+    config_map_set_user(request, "User", process);
     json_set_bool(request, "OpenStdin", true);
     json_set_bool(request, "StdinOnce", true);
     json_set_text(json_ensure_object(request, "Labels"), IMAGE_LABEL, engine->owner);
@@ -169,6 +218,7 @@ const struct engine_api docker_api = {
     .list_runtimes = list_runtimes,
     .resolve_runtime = resolve_runtime,
     .get_image = rest_get_image,
+    .config_rows = config_rows,
     .prepare = prepare,
     .steps =
         {

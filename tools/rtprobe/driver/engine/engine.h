@@ -6,6 +6,7 @@
 #pragma once
 
 #include "driver/driver.h"
+#include "driver/engine/config_map.h"
 #include "driver/engine/grpc.h"
 #include "driver/engine/http.h"
 #include "driver/engine/meter.h"
@@ -88,6 +89,7 @@ struct engine_container {
     struct relay relay;
     struct container_spec spec; /* a copy of the caller's spec, pointing at `mounts` below */
     struct mount_spec *mounts;  /* the mount of our programs, if any, then the caller's mounts */
+    json_object *process;       /* the `process` of config.json, with the edits made */
     json_object *request;       /* the body of the create request, built by `prepare` */
     char *name;                 /* our ID for it: `base->id` */
     char *id;                   /* the engine's ID for it, once known */
@@ -136,6 +138,8 @@ struct engine_api {
      */
     int (*get_image)(struct call *call, const char *archive, struct error *err);
 
+    /* The settings of config.json that its API can express; NULL if it takes config.json. */
+    const struct config_row *config_rows;
     int (*prepare)(struct engine_container *container, struct error *err);
     engine_step *steps[OP_COUNT]; /* NULL if unsupported; OP_RUN is built from the others */
     const char *cannot_pause;

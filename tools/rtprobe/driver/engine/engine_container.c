@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/file.h"
+#include "driver/bundle.h"
 #include "driver/engine/engine.h"
 #include "host/restrictions.h"
 #include "host/rootfs.h"
@@ -19,8 +20,11 @@ char *fifo_path(const struct engine_container *container, int stream)
 int fifo_open(struct engine_container *container, int stream, struct error *err)
 {
     AUTO_FREE char *path = fifo_path(container, stream);
+    /* A FIFO that only execs write to must not reach end of file after the first of them. */
+    bool is_for_execs =
+        stream == 1 && container->relay.logs_stdout && container->engine->api == &containerd_api;
     /* Opening stdin's FIFO with O_WRONLY would fail, since it has no reader yet. */
-    int mode = stream == 0 ? O_RDWR : O_RDONLY;
+    int mode = stream == 0 || is_for_execs ? O_RDWR : O_RDONLY;
 
     if (mkfifo(path, 0600) < 0 ||
         (container->stream_fds[stream] = open(path, mode | O_NONBLOCK | O_CLOEXEC)) < 0)
@@ -52,11 +56,15 @@ static void label_bind_sources(const struct engine_container *container)
 int engine_prepare(struct target *target, struct container *base, struct error *err)
 {
     struct engine *engine = target->data;
+    const struct config_row *rows = engine->api->config_rows;
     struct engine_container *container = base->data = xcalloc(1, sizeof(*container));
 
     *container = (struct engine_container){base, engine, .spec = base->spec, .name = base->id,
                                            .stream_fds = {-1, -1, -1}};
-    if (relay_open(&container->relay, base, err) < 0 || engine_make_ready(engine, err) < 0)
+    container->process = bundle_process(&base->spec, base->spec.argv);
+    if (relay_open(&container->relay, base, err) < 0 ||
+        (rows && config_map_check(rows, base->spec.edits, err) < 0) ||
+        engine_make_ready(engine, err) < 0)
         return error_code(err);
 
     base->engine_cgroup = engine->meter.container_cgroup;
@@ -66,12 +74,16 @@ int engine_prepare(struct target *target, struct container *base, struct error *
     if (engine->programs_dir)
         *ARRAY_APPEND(container->mounts, count) =
             (struct mount_spec){engine->programs_dir, ROOTFS_BIN, .read_only = true};
+    if (rows && config_map_add_mounts(base->spec.edits, &container->mounts, &count, err) < 0)
+        return error_code(err);
     for (size_t i = 0; i < base->spec.mount_count; i++)
         *ARRAY_APPEND(container->mounts, count) = base->spec.mounts[i];
     container->spec.mounts = container->mounts;
     container->spec.mount_count = count;
     label_bind_sources(container);
-    return engine->api->prepare(container, err);
+    if (engine->api->prepare(container, err) < 0)
+        return error_code(err);
+    return rows ? config_map_apply(rows, base, container->request, err) : 0;
 }
 
 /* If this fails, closing the journal removes the container later, by its label. */
@@ -110,6 +122,7 @@ int engine_release(struct container *base, struct error *err)
         container->engine->api->end_exec_monitors(container->name);
 
     free(container->mounts);
+    json_object_put(container->process);
     json_object_put(container->request);
     free(container->id);
     free(container->pod_id);

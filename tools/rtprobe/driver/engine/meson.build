@@ -1,6 +1,7 @@
 rtprobe_sources += files(
   'cgroups.c',
   'cleanup.c',
+  'config_map.c',
   'containerd.c',
   'containerd_store.c',
   'cri.c',

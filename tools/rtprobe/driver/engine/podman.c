@@ -77,13 +77,50 @@ static void set_environment(json_object *environment, const struct engine_contai
 {
     AUTO_STRINGS struct strings variables = {0};
 
-    bundle_environment(&container->spec, &variables);
+    json_get_texts(container->process, "env", &variables);
     for (size_t i = 0; i < variables.count; i++) {
         char *value = variables.items[i];
         const char *name = strsep(&value, "=");
         json_set_text(environment, name, value);
     }
 }
+
+static bool as_rlimits(json_object *config, json_object *rlimits, json_object **converted)
+{
+    (void)config;
+    json_object_deep_copy(rlimits, converted, NULL);
+    json_array_foreach (*converted, rlimit) {
+        AUTO_FREE char *name = config_rlimit_name(rlimit);
+        json_set_text(rlimit, "type", name);
+    }
+    return true;
+}
+
+/* Podman takes a profile only as a file in its own format, so a filter can only be removed. */
+static bool as_profile_path(json_object *config, json_object *value, json_object **converted)
+{
+    (void)config;
+    *converted = value ? NULL : json_text("unconfined");
+    return !value;
+}
+
+static const struct config_row config_rows[] = {
+    {"hostname", "hostname"},
+    {"annotations", "annotations"},
+    {"root.readonly", "read_only_filesystem"},
+    {"process.user.additionalGids", "groups", config_as_texts},
+    {"process.rlimits", "r_limits", as_rlimits},
+    {"process.oomScoreAdj", "oom_score_adj"},
+    {"process.noNewPrivileges", "no_new_privileges"},
+    CAPABILITY_ROWS("cap_add", "cap_drop"),
+    {"linux.seccomp", "seccomp_profile_path", as_profile_path},
+    {"linux.sysctl", "sysctl"},
+    {"linux.maskedPaths", "mask", .only_appends = true},
+    {"linux.resources.cpu.shares", "resource_limits.cpu.shares"},
+    {"linux.resources.cpu.mems", "resource_limits.cpu.mems"},
+    {"linux.resources.memory.reservation", "resource_limits.memory.reservation"},
+    {0},
+};
 
 static int prepare(struct engine_container *container, struct error *err)
 {
@@ -95,10 +132,11 @@ static int prepare(struct engine_container *container, struct error *err)
     json_set_text(request, "name", container->name);
     json_set_text(request, "image", engine->image);
     json_set_text(request, "oci_runtime", engine->runtime);
-    json_set(request, "entrypoint", json_texts(spec->argv));
+    json_set(request, "entrypoint",
+             json_object_get(json_get(container->process, "args", json_type_array)));
     set_environment(json_ensure_object(request, "env"), container);
-    json_set_text(request, "work_dir", spec->cwd ? spec->cwd : "/");
-    json_set_text(request, "user", "0:0");
+    json_set_text(request, "work_dir", json_get_text(container->process, "cwd"));
+    config_map_set_user(request, "user", container->process);
     json_set_bool(request, "stdin", true);
     /* Otherwise a forced delete waits 10 s after SIGTERM. */
     json_set_int(request, "stop_timeout", 0);
@@ -176,6 +214,7 @@ const struct engine_api podman_api = {
     .list_runtimes = list_runtimes,
     .resolve_runtime = resolve_runtime,
     .get_image = rest_get_image,
+    .config_rows = config_rows,
     .prepare = prepare,
     .steps =
         {

@@ -41,6 +41,7 @@ int relay_open(struct relay *relay, struct container *container, struct error *e
         .output_fd = -1,
         .input_fd = -1,
         .log_fd = container->log_fd,
+        .logs_stdout = spec_runs_own_program(&container->spec),
         .ended_fd = eventfd(0, EFD_CLOEXEC),
         .deadline = {NO_DEADLINE, eventfd(0, EFD_CLOEXEC)},
     };
@@ -110,6 +111,12 @@ static void emit(void *context, bool is_stdout, const char *bytes, size_t length
     relay_write(relay, &relay->deadline, is_stdout, bytes, length);
 }
 
+static void emit_to_log(void *context, bool is_stdout, const char *bytes, size_t length)
+{
+    (void)is_stdout;
+    emit(context, false, bytes, length);
+}
+
 static ssize_t read_when_ready(struct relay *relay, int fd, void *buffer, size_t size)
 {
     struct error ignored;
@@ -134,12 +141,14 @@ static void *follow(void *argument)
 {
     AUTO_FREE struct follower *follower = argument;
     struct relay *relay = follower->relay;
-    struct stream_decoder decoder = {follower->format, emit, relay};
+    /* With `logs_stdout`, a stream that carries stdout alone is an exec's. */
+    bool logs_all = relay->logs_stdout && follower->format != STREAM_STDOUT;
+    struct stream_decoder decoder = {follower->format, logs_all ? emit_to_log : emit, relay};
     char buffer[BUFFER_BYTES];
 
     for (ssize_t length; (length = read_when_ready(relay, follower->fd, buffer, BUFFER_BYTES)) > 0;)
         stream_decode(&decoder, buffer, (size_t)length);
-    if (follower->format != STREAM_STDERR)
+    if (follower->format != STREAM_STDERR || logs_all)
         relay_end_output(relay);
     return NULL;
 }

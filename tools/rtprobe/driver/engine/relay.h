@@ -13,6 +13,7 @@ struct relay {
     int output_fd, input_fd;  /* the other ends of the container's `output_fd` and `input_fd` */
     int log_fd;               /* borrowed */
     bool is_inherited;        /* the three descriptors above are rtprobe's own stdio */
+    bool logs_stdout;         /* the first process writes to the log, and only execs to stdout */
     int ended_fd;             /* readable once the container's stdout has ended */
     struct deadline deadline; /* cancelled by relay_close() */
     pthread_t threads[RELAY_MAX_THREADS];

@@ -5,6 +5,7 @@
 
 #include "suite/explain/keys.h"
 #include "suite/explain/store.h"
+#include "suite/own_program.h"
 #include "suite/scenario.h"
 #include "suite/suite.h"
 #include "trace/capture.h"
@@ -25,6 +26,7 @@ struct explain_options {
     uint64_t gap_ns;
     uint64_t resolution;
     uint64_t buffer_bytes;
+    struct program_options program;
 };
 
 /*
@@ -48,6 +50,7 @@ static const struct option_def explain_option_defs[] = {
      "In the waterfall, merge steps shorter than 1/N of their phase", "500", .min = 1, .max = 1e9},
     {"buffer", OPTION_SIZE, offsetof(struct explain_options, buffer_bytes), "SIZE",
      "The trace buffer of each CPU; raise it if events are lost", .min = 4096, .max = 1 << 30},
+    PROGRAM_OPTION_DEFS(offsetof(struct explain_options, program)),
     {0},
 };
 
@@ -59,6 +62,13 @@ struct tracing {
     const struct explain_options *options;
     struct names names;
     struct capture *capture;
+};
+
+/* One target with one program. An arm's `data` points to this, and so also to `traced`. */
+struct subject {
+    struct traced_target traced;
+    struct target *target;
+    struct own_program *program;
 };
 
 static unsigned wanted_ops(const struct explain_options *options)
@@ -139,21 +149,56 @@ static int trace_scenario(struct trial *trial, struct tracing *tracing, struct s
     return 0;
 }
 
+static void skip_phase(struct recorder *recorder, const struct subject *subject, enum op op,
+                       const char *why)
+{
+    AUTO_JSON json_object *params = own_program_add_params(subject->program, phase_params(op));
+
+    result_skip(
+        recorder->result,
+        &(struct series_key){"explain.*", subject->target->spec.label, recorder->host, params},
+        why);
+}
+
+/* Records a skip for each of `ops` that the program rules out, and returns the others. */
+static unsigned keep_possible(struct trial *trial, unsigned ops)
+{
+    const struct subject *subject = trial->arm->data;
+
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        const char *why = own_program_rules_out(subject->program, op);
+
+        if (why && ops & OP_BIT(op)) {
+            skip_phase(trial->recorder, subject, op, why);
+            ops &= ~OP_BIT(op);
+        }
+    }
+    return ops;
+}
+
 static int measure(struct trial *trial, void *context, struct error *err)
 {
     struct tracing *tracing = context;
-    const struct target *target = trial->arm->target;
+    const struct subject *subject = trial->arm->data;
+    int r = own_program_find_ending(subject->program, subject->target, err);
 
-    for (enum scenario_kind kind = 0; kind < SCENARIO_COUNT; kind++) {
+    for (enum scenario_kind kind = 0; r == 0 && kind < SCENARIO_COUNT; kind++) {
         struct scenario scenario = {
             .kind = kind,
             .gap_ns = tracing->options->gap_ns,
-            .ops = scenario_ops(kind, target) & wanted_ops(tracing->options),
+            .exits_by_itself = subject->program->ending == ENDING_EXIT,
+            .ops = keep_possible(trial, scenario_ops(kind, subject->target) &
+                                            wanted_ops(tracing->options)),
         };
 
-        if (scenario.ops && trace_scenario(trial, tracing, &scenario, err) < 0)
-            return error_code(err);
+        own_program_select(subject->program, &scenario.spec);
+        if (scenario.ops)
+            r = trace_scenario(trial, tracing, &scenario, err);
     }
+    if (r != -EOPNOTSUPP)
+        return r;
+    trial_skip(trial, &(struct metric){"explain.*"}, err->message);
+    trial->arm->dropped = true;
     return 0;
 }
 
@@ -166,9 +211,10 @@ static void discard(struct arm *arm, uint32_t round)
  * Records a skip for each requested phase that the target does not support. Returns whether it
  * supports any requested phase.
  */
-static bool skip_missing_phases(struct session *session, const struct target *target,
+static bool skip_missing_phases(struct session *session, const struct subject *subject,
                                 const struct explain_options *options)
 {
+    const struct target *target = subject->target;
     unsigned wanted = wanted_ops(options), has = 0;
 
     for (enum scenario_kind kind = 0; kind < SCENARIO_COUNT; kind++)
@@ -178,12 +224,8 @@ static bool skip_missing_phases(struct session *session, const struct target *ta
             (op_table[op].flags & OP_IS_RARE && !options->phases.count))
             continue;
 
-        AUTO_JSON json_object *params = phase_params(op);
-        const char *why = target_cannot(target, op);
-        result_skip(
-            session->recorder.result,
-            &(struct series_key){"explain.*", target->spec.label, session->recorder.host, params},
-            why ? why : "this target has no such phase");
+        skip_phase(&session->recorder, subject, op,
+                   target_cannot(target, op) ?: "this target has no such phase");
     }
     return has & wanted;
 }
@@ -212,8 +254,23 @@ static size_t ring_bytes(const struct explain_options *options)
     return options->buffer_bytes ? options->buffer_bytes : bytes;
 }
 
+static void store_subject(struct session *session, struct subject *subject)
+{
+    json_object *params = own_program_add_params(subject->program, NULL);
+    json_object *record =
+        json_push(json_ensure_array(session->recorder.result->document, EXPLAIN_RECORDS),
+                  traced_target_to_json(&subject->traced, subject->target->spec.label,
+                                        session->recorder.host));
+
+    if (params)
+        json_set(record, RECORD_PARAMS, params);
+    traced_target_clear(&subject->traced);
+}
+
 static int run(struct session *session, const void *options, struct error *err)
 {
+    const struct program_options *program = &((const struct explain_options *)options)->program;
+    size_t count = own_program_count(program) * session->target_count;
     struct tracing tracing = {options};
     struct rounds rounds = {"explain",     measure,       &tracing,
                             discard,       .warmup = 1,   .budget_ns = 5 * NS_PER_S,
@@ -224,18 +281,21 @@ static int run(struct session *session, const void *options, struct error *err)
         return error_code(err);
     note_missing_detail(session, tracing.capture);
 
-    AUTO_FREE struct traced_target *traced = xcalloc(session->target_count + 1, sizeof(*traced));
-    for (size_t i = 0; i < session->target_count; i++)
-        if (skip_missing_phases(session, &session->targets[i], options))
-            rounds_add_arm(&rounds, &session->targets[i], NULL, &traced[i]);
+    AUTO_FREE struct own_program *programs = own_programs_new(program);
+    AUTO_FREE struct subject *subjects = xcalloc(count + 1, sizeof(*subjects));
+    for (size_t i = 0; i < count; i++) {
+        struct subject *subject = &subjects[i];
+
+        subject->target = &session->targets[i % session->target_count];
+        subject->program = &programs[i / session->target_count];
+        if (skip_missing_phases(session, subject, options))
+            rounds_add_arm(&rounds, subject->target, own_program_add_params(subject->program, NULL),
+                           subject);
+    }
     int r = session_run_rounds(session, &rounds, err);
 
-    for (size_t i = 0; i < session->target_count; i++) {
-        json_push(json_ensure_array(session->recorder.result->document, EXPLAIN_RECORDS),
-                  traced_target_to_json(&traced[i], session->targets[i].spec.label,
-                                        session->recorder.host));
-        traced_target_clear(&traced[i]);
-    }
+    for (size_t i = 0; i < count; i++)
+        store_subject(session, &subjects[i]);
     capture_close(tracing.capture);
     names_clear(&tracing.names);
     return r;
@@ -245,7 +305,8 @@ static uint64_t round_estimate_ns(const void *options)
 {
     const struct explain_options *settings = options;
 
-    return CONTAINERS_PER_ROUND * (settings->gap_ns + 60 * NS_PER_MS);
+    return own_program_count(&settings->program) * CONTAINERS_PER_ROUND *
+           (settings->gap_ns + 60 * NS_PER_MS);
 }
 
 const struct suite explain_suite = {

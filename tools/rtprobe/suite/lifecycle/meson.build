@@ -2,7 +2,10 @@ rtprobe_sources += files(
   'counts.c',
   'metrics.c',
   'priority.c',
+  'price.c',
   'section.c',
   'suite.c',
+  'sweep.c',
+  'sweep_report.c',
   'vary.c',
 )

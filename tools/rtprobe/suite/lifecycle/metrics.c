@@ -64,6 +64,8 @@ const struct metric lifecycle_metrics[] = {
     PARTS(PART_METRIC)                   /* and the metrics that vary.c derives: */
     {"lifecycle.*.price", "ns", BETTER_LOWER,
      "With --vary: the phase's time with a feature on, minus its time with the feature off"},
+    {"lifecycle.*.per_item", "ns", BETTER_LOWER,
+     "With --vary NAME=COUNT,COUNT: the time that one more item adds to the phase"},
     COUNT_METRICS /* from counts.c */
     {0},
 };
@@ -112,6 +114,14 @@ bool lifecycle_has_price(const struct metric *metric)
     return i < ARRAY_SIZE(sources) && sources[i].quantity == WALL_TIME;
 }
 
+bool lifecycle_has_item_cost(const struct metric *metric)
+{
+    size_t i = (size_t)(metric - lifecycle_metrics);
+
+    return i < ARRAY_SIZE(sources) &&
+           (sources[i].quantity == WALL_TIME || sources[i].quantity == CPU_TIME);
+}
+
 unsigned lifecycle_wanted_ops(const struct recorder *recorder, enum scenario_kind kind)
 {
     unsigned ops = 0;
@@ -156,8 +166,8 @@ static const char *reason_to_skip(const struct target *target, const struct scen
         return target->cannot[op] ? target->cannot[op] : "this target has no such phase";
     if (target_cannot(target, op))
         return target_cannot(target, op);
-    if (source->phases == SUM_READY && scenario->spec.bundle)
-        return "it needs rtprobe's payload, but the bundle runs its own program";
+    if (source->phases == SUM_READY && spec_runs_own_program(&scenario->spec))
+        return "it needs rtprobe's payload, but the container runs your own program";
     if (source->quantity == WALL_TIME)
         return NULL;
     if (!target_can(target, CAN_TRACK_RUNTIME) && source->quantity == PEAK_MEMORY)
@@ -219,7 +229,7 @@ static void record_parts(struct trial *trial, const struct scenario *scenario, s
 }
 
 void lifecycle_record(struct trial *trial, const struct scenario *scenario, bool failed,
-                      const char *const ruled_out[OP_COUNT])
+                      unsigned ops, const char *const ruled_out[OP_COUNT])
 {
     const struct target *target = trial->arm->target;
 
@@ -228,7 +238,7 @@ void lifecycle_record(struct trial *trial, const struct scenario *scenario, bool
         const struct source *source = &sources[i];
         const struct op_info *info = &op_table[source->op];
 
-        if (info->scenario != scenario->kind ||
+        if (info->scenario != scenario->kind || !(ops & OP_BIT(source->op)) ||
             (info->flags & OP_IS_RARE && !target_offers(target, source->op)))
             continue;
 

@@ -9,6 +9,7 @@
 #include "report/section.h"
 #include "stats/stats.h"
 #include "suite/lifecycle/keys.h"
+#include "suite/lifecycle/sweep_report.h"
 #include "util/quantity.h"
 
 /*
@@ -23,18 +24,35 @@ static const char *varied_feature(const struct group *group)
     return json_get_text(group->params, LIFECYCLE_PARAM_VARY);
 }
 
+/* Names what a price is the price of. The caller frees it. */
+static char *priced_change(const struct group *group)
+{
+    json_object *setting = json_object_object_get(group->params, LIFECYCLE_PARAM_SETTING);
+    json_object *against = json_object_object_get(group->params, LIFECYCLE_PARAM_AGAINST);
+    const char *bundle = json_get_text(group->params, "bundle");
+
+    if (!setting || !against)
+        return xstrdup(varied_feature(group));
+    return xasprintf("changing %s from %s to %s%s%s", varied_feature(group),
+                     json_object_get_string(against), json_object_get_string(setting),
+                     bundle ? " in " : "", bundle ?: "");
+}
+
 static void describe_prices(const struct table *table, const struct group *group,
                             struct strings *sentences)
 {
+    AUTO_FREE char *change = priced_change(group);
+    int name_length = (int)(strlen(group->metric) - strlen(".price"));
+
     for (const struct row *row = group->rows; row < group->rows + group->count; row++) {
         const struct summary *price = &row->series->summary;
         bool clear = series_round_count(row->series) >= STATS_MIN_ROUNDS &&
                      (price->ci_low > 0 || price->ci_high < 0);
 
         if (row->series->count)
-            strings_addf(sentences, "%s%s: %s adds %s to lifecycle.total (%s to %s)%s.",
-                         row->series->key.target, table->where, varied_feature(group),
-                         format_quantity(price->median, "ns").text,
+            strings_addf(sentences, "%s%s: %s adds %s to %.*s (%s to %s)%s.",
+                         row->series->key.target, table->where, change,
+                         format_quantity(price->median, "ns").text, name_length, group->metric,
                          format_quantity(price->ci_low, "ns").text,
                          format_quantity(price->ci_high, "ns").text,
                          clear ? "" : ", which is not clearly different from zero");
@@ -115,7 +133,8 @@ static void find_in_table(const struct view *view, const struct table *table,
                           struct strings *sentences)
 {
     for (const struct group *group = table->groups; group < table->groups + table->count; group++)
-        if (varied_feature(group) && strcmp(group->metric, "lifecycle.total.price") == 0)
+        if (varied_feature(group) && (strcmp(group->metric, "lifecycle.total.price") == 0 ||
+                                      strcmp(group->metric, "lifecycle.exec.price") == 0))
             describe_prices(table, group, sentences);
     describe_engines(view, table, sentences);
 }
@@ -165,6 +184,7 @@ static void draw_phases(struct drawing *drawing, size_t first)
 
 static void draw_table(struct drawing *drawing)
 {
+    sweep_draw(drawing);
     for (size_t i = 0; i < drawing->table->count; i++)
         if (!drawing->drawn[i] && phase_of(&drawing->table->groups[i]))
             draw_phases(drawing, i);
@@ -175,7 +195,10 @@ const struct section lifecycle_section = {
     .is_one_task = true,
     .headlines = end_to_end_metrics,
     .costs_are_per_operation = true,
+    .owns = sweep_is_item_cost,
     .ranks = ranks,
     .find_in_table = find_in_table,
     .draw_table = draw_table,
+    .find = sweep_find,
+    .write = sweep_write,
 };

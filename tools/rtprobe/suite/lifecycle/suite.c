@@ -4,8 +4,10 @@
 #include "driver/user_bundle.h"
 #include "suite/lifecycle/counts.h"
 #include "suite/lifecycle/metrics.h"
+#include "suite/lifecycle/price.h"
 #include "suite/lifecycle/priority.h"
 #include "suite/lifecycle/vary.h"
+#include "suite/own_program.h"
 #include "util/program.h"
 #include "util/quantity.h"
 #include "util/stop.h"
@@ -15,7 +17,7 @@ struct lifecycle_options {
     bool gap_given;
     struct strings vary;
     uint64_t mounts;
-    char *bundle;
+    struct program_options program;
     bool cold;
     bool counts;
 };
@@ -27,12 +29,12 @@ static const struct option_def options[] = {
      "Idle time before each container; 0 for back to back, as with --detect", SCENARIO_DEFAULT_GAP,
      .max = 10e9, .given_offset = FIELD(gap_given)},
     {"vary", OPTION_WORDS, FIELD(vary), "FEATURE",
-     "Measure what a setting or namespace costs, by turning it on and off. Repeatable",
-     .choices = vary_features},
+     "Measure what a feature costs, by turning it on and off; or sweep env=, masks=, mounts= or "
+     "host-mounts= through counts, as in env=0,5000; or PATH= through JSON values. Repeatable",
+     .choices = vary_features, .takes_assignments = true},
     {"mounts", OPTION_COUNT, FIELD(mounts), "N",
      "How many mounts --vary mounts and host-mounts add", "100", .min = 1, .max = 10000},
-    {"bundle", OPTION_TEXT, FIELD(bundle), "DIR", "Measure this OCI bundle, which stays unchanged",
-     .is_path = true},
+    PROGRAM_OPTION_DEFS(FIELD(program)),
     {"cold", OPTION_FLAG, FIELD(cold), NULL,
      "Evict the runtime's and the container's files from the page cache before each container"},
     {"counts", OPTION_FLAG, FIELD(counts), NULL,
@@ -43,14 +45,16 @@ static const struct option_def options[] = {
 
 /*
  * The state of one arm of the comparison. An arm is a target or, with --vary, a target with one
- * feature on or off.
+ * feature on or off, or at one value of a sweep.
  */
 struct fixture {
     struct variant variant;
+    struct own_program *program; /* shared by the arms that run it */
+    struct error unsupported;    /* why the target refused this container, if it did */
     struct strings cold_files;
     const char *ruled_out[OP_COUNT]; /* why a phase is skipped, or NULL */
     unsigned failures[SCENARIO_COUNT];
-    bool examined, exits_by_itself;
+    bool examined;
 };
 
 struct run {
@@ -65,34 +69,20 @@ static void rule_out(struct fixture *fixture, unsigned ops, const char *reason)
             fixture->ruled_out[op] = reason;
 }
 
-/*
- * Starts the user's bundle once, to see whether its program exits within a second. If it does,
- * `run` can be timed but `kill` cannot. If not, `kill` can be timed but `run` cannot.
- */
-static int examine_bundle(struct target *target, struct fixture *fixture, struct error *err)
+/* Only a driver knows which edits it can make, so prepare one container without running it. */
+static int try_edits(struct target *target, struct fixture *fixture, struct error *err)
 {
+    const struct container_spec *spec = &fixture->variant.spec;
     AUTO_CONTAINER struct container *container = NULL;
 
-    if (container_new(target, &fixture->variant.spec, &container, err) < 0 ||
-        container_launch(container, err) < 0)
-        return error_code(err);
-    fixture->exits_by_itself = wait_readable(container->pidfd, nsi_clock_now_ns() + NS_PER_S) == 0;
-    if (fixture->exits_by_itself && container_do(container, OP_WAIT, err) < 0)
-        return error_code(err);
-    if (fixture->exits_by_itself && container->exit_status > 0) {
-        AUTO_FREE char *how = status_describe(container->exit_status);
-        AUTO_FREE char *words = container_last_words(container);
-        return error_set(err, EIO, "the bundle's program %s%s%s", how, *words ? ": " : "", words);
-    }
-
-    rule_out(fixture, OP_BIT(OP_EXEC),
-             "it needs rtprobe's payload, but the bundle runs its own program");
-    if (fixture->exits_by_itself)
-        rule_out(fixture, OP_BIT(OP_KILL) | scenario_ops(SCENARIO_RUNNING, target),
-                 "the bundle's program exits by itself");
-    else
-        rule_out(fixture, OP_BIT(OP_RUN), "the bundle's program does not exit within a second");
-    return container_destroy(container, err);
+    if (!spec->edits && !spec->image_command && !json_length(target->settings.edits))
+        return 0;
+    int r = container_new(target, spec, &container, err);
+    if (r != -EOPNOTSUPP)
+        return r;
+    fixture->unsupported = *err;
+    rule_out(fixture, ~0U, fixture->unsupported.message);
+    return 0;
 }
 
 static int list_cold_files(const struct target *target, struct fixture *fixture, struct error *err)
@@ -118,10 +108,14 @@ static int examine(const struct lifecycle_options *settings, struct target *targ
     rule_out(fixture, ~0U, target_cannot_run(target, &fixture->variant.spec));
     if (settings->cold && !target_can(target, CAN_LIST_FILES))
         rule_out(fixture, ~0U, "--cold cannot reach the files that an engine keeps");
+    if (!fixture->ruled_out[OP_START] && try_edits(target, fixture, err) < 0)
+        return error_code(err);
     if (!fixture->ruled_out[OP_START] &&
         ((settings->cold && list_cold_files(target, fixture, err) < 0) ||
-         (settings->bundle && examine_bundle(target, fixture, err) < 0)))
+         own_program_find_ending(fixture->program, target, err) < 0))
         return error_code(err);
+    for (enum op op = 0; op < OP_COUNT; op++)
+        rule_out(fixture, OP_BIT(op), own_program_rules_out(fixture->program, op));
     fixture->examined = true;
     return 0;
 }
@@ -135,7 +129,7 @@ static int run_scenario(struct trial *trial, const struct run *run, struct scena
     scenario->spec = fixture->variant.spec;
     scenario->gap_ns = scenario->counters ? 0 : run->options->gap_ns;
     scenario->evict = &fixture->cold_files;
-    scenario->exits_by_itself = fixture->exits_by_itself;
+    scenario->exits_by_itself = fixture->program->ending == ENDING_EXIT;
     int r = variant_enter(&fixture->variant, workspace, err);
     if (r == 0)
         r = scenario_run(trial_session(trial), trial->arm->target, scenario, err);
@@ -177,7 +171,7 @@ static int warm_up_after_switch(struct trial *trial, struct run *run, struct err
 static unsigned possible_ops(const struct trial *trial, enum scenario_kind kind, unsigned wanted)
 {
     const struct fixture *fixture = trial->arm->data;
-    unsigned ops = wanted & scenario_ops(kind, trial->arm->target);
+    unsigned ops = wanted & scenario_ops(kind, trial->arm->target) & fixture->variant.ops;
 
     for (size_t op = 0; op < OP_COUNT; op++)
         if (fixture->ruled_out[op])
@@ -202,18 +196,17 @@ static int count_scenario(struct trial *trial, struct run *run, enum scenario_ki
 }
 
 /* Counting slows what it counts, so it gets containers of its own, whose times are discarded. */
-static int count_scenarios(struct trial *trial, struct run *run, enum scenario_kind kinds,
-                           struct error *err)
+static int count_scenarios(struct trial *trial, struct run *run, struct error *err)
 {
     bool possible = target_can(trial->arm->target, CAN_TRACK_RUNTIME);
     struct event_counters counters;
     unsigned events = 0;
     int r = 0;
 
-    for (enum scenario_kind kind = 0; possible && kind < kinds; kind++)
+    for (enum scenario_kind kind = 0; possible && kind < SCENARIO_COUNT; kind++)
         events |= counts_wanted(trial->recorder, kind).events;
     event_counters_open(&counters, events);
-    for (enum scenario_kind kind = 0; r == 0 && kind < kinds; kind++) {
+    for (enum scenario_kind kind = 0; r == 0 && kind < SCENARIO_COUNT; kind++) {
         r = count_scenario(trial, run, kind, possible ? &counters : NULL, err);
         if (r < 0 && r != -ECANCELED && r != -ETIMEDOUT && kind != SCENARIO_BASIC) {
             trial_report(trial, err);
@@ -238,22 +231,41 @@ static int measure_scenario(struct trial *trial, struct run *run, enum scenario_
     if (scenario.ops && (r = warm_up_after_switch(trial, run, err)) == 0)
         r = run_scenario(trial, run, &scenario, err);
     if (r != -ECANCELED)
-        lifecycle_record(trial, &scenario, r < 0, fixture->ruled_out);
+        lifecycle_record(trial, &scenario, r < 0, fixture->variant.ops, fixture->ruled_out);
     return r;
+}
+
+/* The note is the same for every arm that runs the program, so it names no target. */
+static void note_what_total_covers(const struct trial *trial)
+{
+    const struct own_program *program = ((const struct fixture *)trial->arm->data)->program;
+    const struct recorder *recorder = trial->recorder;
+    AUTO_JSON json_object *params = own_program_add_params(program, NULL);
+
+    if ((!program->bundle && !program->image_command) || program->ending == ENDING_UNKNOWN ||
+        !recorder_wants(recorder, "lifecycle.total"))
+        return;
+    result_note(recorder->result, &(struct series_key){.host = recorder->host, .params = params},
+                program->ending == ENDING_EXIT
+                    ? "lifecycle.total is create + start + delete: your program exits by itself, "
+                      "and the wait for that is left out (--ending exit)"
+                    : "lifecycle.total is create + start + kill + delete: your program is killed "
+                      "as soon as start returns (--ending kill)");
 }
 
 static int measure(struct trial *trial, void *context, struct error *err)
 {
     struct run *run = context;
     struct fixture *fixture = trial->arm->data;
-    enum scenario_kind kinds = run->options->vary.count ? SCENARIO_BASIC + 1 : SCENARIO_COUNT;
 
     if (!fixture->examined && examine(run->options, trial->arm->target, fixture, err) < 0)
         return error_code(err);
 
+    note_what_total_covers(trial);
+
     /* Only the basic scenario can fail the trial. A failure of any other is just reported. */
     int r = measure_scenario(trial, run, SCENARIO_BASIC, err);
-    for (enum scenario_kind kind = SCENARIO_BASIC + 1; r == 0 && kind < kinds; kind++) {
+    for (enum scenario_kind kind = SCENARIO_BASIC + 1; r == 0 && kind < SCENARIO_COUNT; kind++) {
         r = measure_scenario(trial, run, kind, err);
         if (r == 0 || r == -ECANCELED || trial_was_suspended(trial))
             continue;
@@ -263,22 +275,21 @@ static int measure(struct trial *trial, void *context, struct error *err)
                      "not tried again after a timeout or three failures");
         r = 0;
     }
-    return r == 0 && run->options->counts ? count_scenarios(trial, run, kinds, err) : r;
+    return r == 0 && run->options->counts ? count_scenarios(trial, run, err) : r;
 }
 
 static void add_arms(struct rounds *rounds, struct target *target,
-                     const struct lifecycle_options *settings, struct fixture *fixtures)
+                     const struct lifecycle_options *settings, struct own_program *program,
+                     struct fixture *fixtures)
 {
-    if (!settings->vary.count) {
-        fixtures[rounds->arm_count].variant.spec.bundle = settings->bundle;
-        rounds_add_arm(rounds, target, NULL, &fixtures[rounds->arm_count]);
-    }
-    for (size_t i = 0; i < 2 * settings->vary.count; i++) {
+    for (size_t i = 0; i < variant_count(&settings->vary); i++) {
         struct fixture *fixture = &fixtures[rounds->arm_count];
-        const char *feature = settings->vary.items[i / 2];
+        json_object *params =
+            variant_init(&fixture->variant, target, &settings->vary, i, settings->mounts);
 
-        variant_init(&fixture->variant, target, feature, i % 2 == 0, settings->mounts);
-        rounds_add_arm(rounds, target, vary_params(feature, i % 2 == 0), fixture);
+        fixture->program = program;
+        own_program_select(program, &fixture->variant.spec);
+        rounds_add_arm(rounds, target, own_program_add_params(program, params), fixture);
     }
 }
 
@@ -292,8 +303,10 @@ static bool can_raise_priority(const struct session *session)
     return !session->workspace.systemd;
 }
 
-/* A gate goes ahead of other work. Without --filter, it spends its budget on the totals alone. */
-static int run_gated(struct session *session, struct rounds *rounds, struct error *err)
+/* A gate goes ahead of other work. Without --filter, it spends its budget on the totals, and a
+ * sweep's exec. */
+static int run_gated(struct session *session, struct rounds *rounds, const struct strings *vary,
+                     struct error *err)
 {
     static const char *const names[] = {"lifecycle.total",
                                         "lifecycle.total.cpu",
@@ -311,6 +324,9 @@ static int run_gated(struct session *session, struct rounds *rounds, struct erro
         result_note(recorder->result, &(struct series_key){.host = recorder->host}, err->message);
     }
     strings_add_all(&totals, names);
+    if (vary_covers_exec(vary))
+        strings_add_all(&totals,
+                        (const char *const[]){"lifecycle.exec", "lifecycle.exec.cpu", NULL});
     recorder->filters = filters->count ? filters : &totals;
     int r = session_run_rounds(session, rounds, err);
     recorder->filters = filters;
@@ -338,7 +354,9 @@ static int check_filters_fit_counts(const struct session *session, bool counts, 
 static int run(struct session *session, const void *values, struct error *err)
 {
     const struct lifecycle_options *settings = values;
-    size_t count = session->target_count * (settings->vary.count ? 2 * settings->vary.count : 1);
+    size_t program_count = own_program_count(&settings->program);
+    AUTO_FREE struct own_program *programs = own_programs_new(&settings->program);
+    size_t count = program_count * session->target_count * variant_count(&settings->vary);
     AUTO_FREE struct fixture *fixtures = xcalloc(count, sizeof(struct fixture));
     struct rounds rounds = {"lifecycle",
                             measure,
@@ -351,18 +369,19 @@ static int run(struct session *session, const void *values, struct error *err)
     if (check_filters_fit_counts(session, settings->counts, err) < 0)
         return error_code(err);
     if (settings->vary.count && session->cell_count == 1 &&
-        !lifecycle_wanted_ops(&session->recorder, SCENARIO_BASIC))
+        !vary_is_wanted(&settings->vary, &session->recorder))
         return error_set(err, EINVAL,
                          "--vary needs --filter to keep a phase from create to delete, such as "
                          "lifecycle.total; its .price metric is then kept too");
-    for (size_t i = 0; i < session->target_count; i++)
-        add_arms(&rounds, &session->targets[i], settings, fixtures);
-    int r = session->settings.detect > 0 ? run_gated(session, &rounds, err)
+    for (size_t i = 0; i < program_count; i++)
+        for (size_t j = 0; j < session->target_count; j++)
+            add_arms(&rounds, &session->targets[j], settings, &programs[i], fixtures);
+    int r = session->settings.detect > 0 ? run_gated(session, &rounds, &settings->vary, err)
                                          : session_run_rounds(session, &rounds, err);
 
-    for (size_t i = 0; i < session->target_count; i++)
+    for (size_t i = 0; i < program_count; i++)
         for (size_t j = 0; j < settings->vary.count; j++)
-            vary_add_prices(session, &session->targets[i], settings->vary.items[j]);
+            prices_add(session, &programs[i], settings->vary.items[j]);
     for (size_t i = 0; i < count; i++) {
         variant_clear(&fixtures[i].variant);
         strings_clear(&fixtures[i].cold_files);
@@ -370,20 +389,18 @@ static int run(struct session *session, const void *values, struct error *err)
     return r;
 }
 
+static int prepare(struct session *session, const void *values, struct error *err)
+{
+    const struct lifecycle_options *settings = values;
+
+    return vary_prepare(&settings->vary, session->workspace.rootfs, err);
+}
+
 static int check(const struct run_settings *run, const void *values, struct error *err)
 {
     const struct lifecycle_options *settings = values;
-    AUTO_JSON json_object *config = NULL;
-    AUTO_FREE char *root = NULL;
 
-    (void)run;
-    if (!settings->bundle)
-        return 0;
-    if (settings->vary.count)
-        return error_set(err, EINVAL,
-                         "--vary changes rtprobe's own bundle, so it cannot be used with --bundle");
-    return user_bundle_read(settings->bundle, &config, &root, err) < 0 ? error_wrap(err, "--bundle")
-                                                                       : 0;
+    return vary_check(&settings->vary, &settings->program, run, err);
 }
 
 /* Back to back, several times as many rounds fit the budget. */
@@ -398,7 +415,8 @@ static void adapt_to_gate(void *values)
 static uint64_t round_estimate_ns(const void *values)
 {
     const struct lifecycle_options *settings = values;
-    uint64_t containers = settings->vary.count ? 2 * settings->vary.count : 3;
+    uint64_t containers = own_program_count(&settings->program) *
+                          (settings->vary.count ? vary_containers(&settings->vary) : 3);
 
     return containers * (settings->gap_ns + (settings->counts ? 240 : 80) * NS_PER_MS);
 }
@@ -410,6 +428,7 @@ const struct suite lifecycle_suite = {
     .options_size = sizeof(struct lifecycle_options),
     .metrics = lifecycle_metrics,
     .check = check,
+    .prepare = prepare,
     .adapt_to_gate = adapt_to_gate,
     .round_estimate_ns = round_estimate_ns,
     .run = run,

@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "host/mounts.h"
+#include "plan/config_edit.h"
 #include "suite/lifecycle/keys.h"
 #include "suite/lifecycle/metrics.h"
+#include "suite/lifecycle/sweep.h"
 
 const char *const vary_features[] = {"seccomp", "pid",    "net",    "ipc",         "uts", "cgroup",
                                      "user",    "limits", "mounts", "host-mounts", NULL};
@@ -40,10 +42,19 @@ static const char *why_impossible(const struct target *target, const char *featu
     return NULL;
 }
 
-void variant_init(struct variant *variant, const struct target *target, const char *feature,
-                  bool on, uint64_t mount_count)
+static unsigned basic_ops(void)
 {
-    *variant = (struct variant){.impossible = why_impossible(target, feature)};
+    unsigned ops = 0;
+
+    for (enum op op = 0; op < OP_COUNT; op++)
+        ops |= op_table[op].scenario == SCENARIO_BASIC ? OP_BIT(op) : 0;
+    return ops;
+}
+
+static void switch_feature(struct variant *variant, const struct target *target,
+                           const char *feature, bool on, uint64_t mount_count)
+{
+    *variant = (struct variant){.ops = basic_ops(), .impossible = why_impossible(target, feature)};
     for (size_t i = 0; i < ARRAY_SIZE(removable); i++)
         if (!on && strcmp(feature, vary_features[i]) == 0)
             variant->spec.without = removable[i];
@@ -62,8 +73,130 @@ void variant_init(struct variant *variant, const struct target *target, const ch
                                                .pids = 4096};
 }
 
+static size_t variants_of(const char *item)
+{
+    AUTO_SWEEP struct sweep sweep = {0};
+    struct error ignored;
+
+    return is_sweep(item) && sweep_parse(item, &sweep, &ignored) == 0 ? json_length(sweep.values)
+                                                                      : 2;
+}
+
+size_t variant_count(const struct strings *vary)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < vary->count; i++)
+        count += variants_of(vary->items[i]);
+    return count ?: 1;
+}
+
+size_t vary_containers(const struct strings *vary)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < vary->count; i++)
+        count += variants_of(vary->items[i]) * (is_sweep(vary->items[i]) ? 2 : 1);
+    return count;
+}
+
+json_object *variant_init(struct variant *variant, const struct target *target,
+                          const struct strings *vary, size_t index, uint64_t mount_count)
+{
+    const char *const *item = strings_argv(vary);
+    AUTO_SWEEP struct sweep sweep = {0};
+    struct error ignored;
+
+    if (!vary->count) {
+        *variant = (struct variant){.ops = ~0U};
+        return NULL;
+    }
+    for (; index >= variants_of(*item); item++)
+        index -= variants_of(*item);
+    if (!is_sweep(*item)) {
+        switch_feature(variant, target, *item, index == 0, mount_count);
+        return vary_params(*item, index == 0);
+    }
+    sweep_parse(*item, &sweep, &ignored);
+    *variant = (struct variant){.spec.edits = json_object_new_array(),
+                                .ops = basic_ops() | OP_BIT(OP_EXEC),
+                                .host_mounts = sweep_host_mounts(&sweep, index),
+                                .impossible = sweep_why_impossible(&sweep, target)};
+    sweep_add_edits(&sweep, index, variant->spec.edits);
+    return sweep_params(&sweep, index);
+}
+
+static int check_sweep(const char *text, const struct program_options *program,
+                       const struct run_settings *run, struct error *err)
+{
+    AUTO_SWEEP struct sweep sweep = {0};
+
+    if (sweep_parse(text, &sweep, err) < 0)
+        return error_code(err);
+    for (size_t i = 0; !sweep.kind && i < json_length(sweep.values); i++) {
+        AUTO_JSON json_object *edits = json_object_new_array();
+
+        config_edits_extend(edits, run->edits);
+        sweep_add_edits(&sweep, i, edits);
+        if (program_options_check(program, run, edits, err) < 0)
+            return error_code(err);
+    }
+    return 0;
+}
+
+int vary_check(const struct strings *vary, const struct program_options *program,
+               const struct run_settings *run, struct error *err)
+{
+    AUTO_STRINGS struct strings names = {0};
+
+    for (size_t i = 0; i < vary->count; i++) {
+        const char *item = vary->items[i];
+        AUTO_FREE char *name = xstrndup(item, strcspn(item, "="));
+
+        if (strings_contain(&names, name))
+            return error_set(err, EINVAL, "--vary has %.100s twice", name);
+        strings_add(&names, name);
+        if (is_sweep(item) && check_sweep(item, program, run, err) < 0)
+            return error_wrap(err, "--vary %.100s", item);
+        if (!is_sweep(item) && program->bundles.count)
+            return error_set(err, EINVAL,
+                             "--vary %s changes rtprobe's own bundle, so it cannot be used with "
+                             "--bundle; a sweep such as env=0,100 can",
+                             item);
+    }
+    return 0;
+}
+
+int vary_prepare(const struct strings *vary, const char *rootfs, struct error *err)
+{
+    for (size_t i = 0; i < vary->count; i++) {
+        AUTO_SWEEP struct sweep sweep = {0};
+
+        if (is_sweep(vary->items[i]) && (sweep_parse(vary->items[i], &sweep, err) < 0 ||
+                                         sweep_prepare(&sweep, rootfs, err) < 0))
+            return error_code(err);
+    }
+    return 0;
+}
+
+bool vary_covers_exec(const struct strings *vary)
+{
+    for (size_t i = 0; i < vary->count; i++)
+        if (is_sweep(vary->items[i]))
+            return true;
+    return false;
+}
+
+bool vary_is_wanted(const struct strings *vary, const struct recorder *recorder)
+{
+    return lifecycle_wanted_ops(recorder, SCENARIO_BASIC) ||
+           (vary_covers_exec(vary) &&
+            lifecycle_wanted_ops(recorder, SCENARIO_RUNNING) & OP_BIT(OP_EXEC));
+}
+
 void variant_clear(struct variant *variant)
 {
+    json_object_put(variant->spec.edits);
     free(variant->mounts);
     strings_clear(&variant->destinations);
 }
@@ -100,41 +233,6 @@ json_object *vary_params(const char *feature, bool on)
     json_object *params = json_object_new_object();
 
     json_set_text(params, LIFECYCLE_PARAM_VARY, feature);
-    json_set_text(params, "setting", on ? "on" : "off");
+    json_set_text(params, LIFECYCLE_PARAM_SETTING, on ? "on" : "off");
     return params;
-}
-
-static void subtract_rounds(const struct series *on, const struct series *off, struct series *price)
-{
-    for (size_t i = 0, j = 0; i < on->count; i++) {
-        while (j < off->count && off->rounds[j] < on->rounds[i])
-            j++;
-        if (j < off->count && off->rounds[j] == on->rounds[i])
-            series_add(price, on->rounds[i], on->samples[i] - off->samples[j]);
-    }
-}
-
-void vary_add_prices(struct session *session, const struct target *target, const char *feature)
-{
-    AUTO_JSON json_object *on_params = vary_params(feature, true);
-    AUTO_JSON json_object *off_params = vary_params(feature, false);
-    AUTO_JSON json_object *params = json_object_new_object();
-
-    json_set_text(params, LIFECYCLE_PARAM_VARY, feature);
-    for (const struct metric *metric = lifecycle_metrics; metric->name; metric++) {
-        struct series_key key = {metric->name, target->spec.label, session->recorder.host,
-                                 on_params};
-        const struct series *on = result_find(session->recorder.result, &key);
-        key.params = off_params;
-        const struct series *off = result_find(session->recorder.result, &key);
-
-        if (!on || !off || !on->count || !off->count || !lifecycle_has_price(metric))
-            continue;
-        AUTO_FREE char *name = xasprintf("%s.price", metric->name);
-        key = (struct series_key){name, target->spec.label, session->recorder.host, params};
-        struct series *price = result_series(session->recorder.result, &key, "ns", BETTER_LOWER);
-        subtract_rounds(on, off, price);
-        if (on->engine && !price->engine)
-            price->engine = xstrdup(on->engine);
-    }
 }

@@ -71,8 +71,11 @@ static int start_peer(struct testbed *testbed, enum side side, struct error *err
                             topology_is_gateway(&testbed->topology, side);
     }
 
-    if (container_new(testbed->trial->arm->target, &spec, &peer->helper.container, err) < 0)
+    if (container_new(testbed->trial->arm->target, &spec, &peer->helper.container, err) < 0) {
+        if (err->code == EOPNOTSUPP)
+            err->code = TESTBED_UNSUPPORTED;
         return error_wrap(err, "%s", side_names[side]);
+    }
     testbed->client_launch_ns = nsi_clock_now_ns();
     if (container_launch(peer->helper.container, err) < 0)
         return error_wrap(err, "%s", side_names[side]);

@@ -10,6 +10,7 @@
 #include "host/machine.h"
 #include "stats/stats.h"
 #include "suite/batch.h"
+#include "suite/own_program.h"
 #include "suite/scale/keys.h"
 #include "suite/siblings.h"
 #include "util/quantity.h"
@@ -23,6 +24,7 @@
 struct options {
     struct counts containers, parallel;
     uint64_t hold_ns;
+    struct program_options program;
 };
 
 #define FIELD(name) offsetof(struct options, name)
@@ -34,6 +36,7 @@ static const struct option_def option_defs[] = {
      "How many containers are started or destroyed at a time", "1,5", .min = 1, .max = 1e5},
     {"hold", OPTION_DURATION, FIELD(hold_ns), "TIME",
      "How long the containers stay idle before their memory is read", "100ms", .max = 86400e9},
+    PROGRAM_OPTION_DEFS(FIELD(program)),
     {0},
 };
 
@@ -64,9 +67,10 @@ static const struct metric metrics[] = {
     {0},
 };
 
-/* One combination of --containers and --parallel. */
+/* One combination of --containers, --parallel and --bundle. */
 struct load {
     size_t count, parallel;
+    struct own_program *program;
 };
 
 static int check_memory(uint64_t count, double bytes_each, struct error *err)
@@ -95,7 +99,7 @@ static uint64_t round_estimate_ns(const void *settings)
 
     for (size_t i = 0; i < options->containers.count; i++)
         total_ns += options->containers.items[i] * ESTIMATED_CONTAINER_NS + options->hold_ns;
-    return total_ns * options->parallel.count;
+    return total_ns * options->parallel.count * own_program_count(&options->program);
 }
 
 /*
@@ -227,19 +231,33 @@ static int start_hold_destroy(struct trial *trial, struct batch *batch, uint64_t
     return 0;
 }
 
+static int check_stays(struct trial *trial, struct own_program *program, struct error *err)
+{
+    if (own_program_find_ending(program, trial->arm->target, err) < 0)
+        return error_code(err);
+    if (program->ending == ENDING_EXIT)
+        return error_set(err, EOPNOTSUPP,
+                         "your program exits by itself, so it cannot be held idle");
+    if (program->bundle || program->image_command)
+        trial_note(trial, "with your own program, a start ends when the start call returns");
+    return 0;
+}
+
 static int measure(struct trial *trial, void *context, struct error *err)
 {
     const struct options *options = context;
     const struct load *load = trial->arm->data;
     const struct session *session = trial_session(trial);
-    const struct container_spec spec = {.argv = payload_hold};
+    struct container_spec spec = {.argv = payload_hold};
     AUTO_FREE struct batch_item *items = xcalloc(load->count, sizeof(*items));
     AUTO_FREE struct batch_item **pointers = xcalloc(load->count, sizeof(struct batch_item *));
     uint64_t starts_per_cpu = 1 + (load->parallel - 1) / (size_t)CPU_COUNT(&session->settings.cpus);
     struct batch batch = {pointers, load->count, load->parallel,
-                          session->settings.timeout_ns * starts_per_cpu, .await_payload = true};
-    int r = 0;
+                          session->settings.timeout_ns * starts_per_cpu};
+    int r = check_stays(trial, load->program, err);
 
+    own_program_select(load->program, &spec);
+    batch.await_payload = !spec_runs_own_program(&spec);
     for (size_t i = 0; i < load->count && r == 0; i++) {
         pointers[i] = &items[i];
         r = container_new(trial->arm->target, &spec, &items[i].container, err);
@@ -267,6 +285,7 @@ static void add_arms(struct session *session, struct rounds *rounds, struct load
 
         json_set_int(params, SCALE_PARAM_CONTAINERS, (int64_t)load->count);
         json_set_int(params, "parallel", (int64_t)load->parallel);
+        own_program_add_params(load->program, params);
         siblings_tell_apart(session, in_params, NULL, NULL, params);
         if (target->guest_kernel && check_memory(load->count, MIN_SANDBOX_BYTES, &err) < 0)
             recorder_report(&session->recorder, target, params, &err);
@@ -278,8 +297,10 @@ static void add_arms(struct session *session, struct rounds *rounds, struct load
 static int run(struct session *session, const void *settings, struct error *err)
 {
     const struct options *options = settings;
-    AUTO_FREE struct load *loads =
-        xcalloc(options->containers.count * options->parallel.count, sizeof(*loads));
+    size_t program_count = own_program_count(&options->program);
+    AUTO_FREE struct own_program *programs = own_programs_new(&options->program);
+    AUTO_FREE struct load *loads = xcalloc(
+        program_count * options->containers.count * options->parallel.count, sizeof(*loads));
     struct load *load = loads;
     struct rounds rounds = {.title = "scale",
                             .measure = measure,
@@ -290,9 +311,12 @@ static int run(struct session *session, const void *settings, struct error *err)
                             .max_runs = 20};
 
     for (size_t i = 0; i < options->parallel.count; i++) {
-        for (size_t k = 0; k < options->containers.count; k++, load++) {
-            *load = (struct load){options->containers.items[k], options->parallel.items[i]};
-            add_arms(session, &rounds, load);
+        for (size_t k = 0; k < options->containers.count; k++) {
+            for (size_t j = 0; j < program_count; j++, load++) {
+                *load = (struct load){options->containers.items[k], options->parallel.items[i],
+                                      &programs[j]};
+                add_arms(session, &rounds, load);
+            }
         }
     }
     return session_run_rounds(session, &rounds, err);

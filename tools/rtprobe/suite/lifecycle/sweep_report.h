@@ -1,0 +1,9 @@
+/* The report of a sweep: the cost of each item, whether it grows, and the curves. */
+#pragma once
+
+#include "report/section.h"
+
+bool sweep_is_item_cost(const struct series *series);
+void sweep_find(const struct view *view, struct strings *sentences);
+void sweep_write(const struct result *result, struct document *document);
+void sweep_draw(struct drawing *drawing);
