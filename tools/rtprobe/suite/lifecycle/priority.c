@@ -26,7 +26,7 @@ int priority_raise(struct workspace *workspace, struct error *err)
     workspace->has_weight = r == 0;
     /* We read the clock when a call has ended, so our own wait for a CPU would count as its time.
      */
-    if (sched_getscheduler(0) != SCHED_OTHER)
+    if ((sched_getscheduler(0) & ~SCHED_RESET_ON_FORK) != SCHED_OTHER)
         return r;
     workspace->is_real_time =
         sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &(struct sched_param){1}) == 0;
@@ -40,7 +40,8 @@ void priority_restore(struct workspace *workspace)
 
     if (workspace->has_weight)
         set_weight(workspace, false, &ignored);
-    if (workspace->is_real_time)
-        sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+    /* A user who may be real-time through RLIMIT_RTPRIO alone may not clear SCHED_RESET_ON_FORK. */
+    if (workspace->is_real_time && sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}) < 0)
+        sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){0});
     workspace->has_weight = workspace->is_real_time = false;
 }
