@@ -217,9 +217,13 @@ static void override(struct comparison *comparison, json_object *entry)
     comparison->gate = gate_verdict_of(entry);
     comparison->ratio = ratio;
     comparison->p_value = p_value;
-    /* A comparison always has a finite interval. Until the test has one, the usual one stays. */
-    comparison->ci_low = low > 0 ? low : fmin(comparison->ci_low, ratio);
-    comparison->ci_high = isfinite(high) ? high : fmax(comparison->ci_high, ratio);
+    /* A comparison's interval is always finite. Until the test has a bound, use the extremes. */
+    const struct summary *own = &comparison->series->summary,
+                         *base = &comparison->baseline->summary;
+    double least = base->max > 0 ? own->min / base->max : comparison->ci_low;
+    double most = base->min > 0 ? own->max / base->min : comparison->ci_high;
+    comparison->ci_low = low > 0 ? low : fmin(least, ratio);
+    comparison->ci_high = isfinite(high) ? high : fmax(most, ratio);
     comparison->verdict = comparison->gate == GATE_REGRESSION ? VERDICT_WORSE
                           : low > 0 && isfinite(high)         ? comparison_verdict(comparison)
                                                               : VERDICT_UNRESOLVED;
