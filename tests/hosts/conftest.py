@@ -54,7 +54,7 @@ def logins(guest: Guest, request: pytest.FixtureRequest) -> Iterator[dict[str, L
 
     before = present()
     yield made
-    for login in made.values():
+    for login in (each for each in made.values() if each.undo):
         login.sh("\n".join(["set +e", *reversed(login.undo)]), code=None)
     # systemd and the engines remove some things a moment after they have answered.
     attached = request.config.getoption("attach")

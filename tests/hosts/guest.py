@@ -117,7 +117,7 @@ class Login:
             finally:
                 process.kill()
         assert code in (None, process.returncode), \
-            f"{self.name}: {script}\nexit {process.returncode}\n{stderr}{stdout[-6000:]}"
+            f"{self.name}: {script}\nexit {process.returncode}\n{stdout[-3000:]}\n{stderr}"
         return Done(script, process.returncode, stdout, stderr)
 
     def sh(self, script: str, code: int | None = 0) -> str:
@@ -150,7 +150,7 @@ class Login:
         """Gives containerd the image that CRI pods need, as a node has it, until the test ends."""
         name = self.sh("""[ -e ~/sandbox.name ] || {
                 name=$(containerd config dump | sed -nE "s/^ *sandbox(_image)? = .(.+).$/\\2/p")
-                tar -c -C /srv/busybox . | docker import -c 'CMD ["sleep", "1d"]' - "$name"
+                tar -c -C /srv/busybox . | docker import -c 'CMD ["/bin/sleep", "1d"]' - "$name"
                 docker save --output ~/sandbox.tar "$name"
                 docker rmi "$name"
                 echo "$name" >~/sandbox.name

@@ -37,7 +37,9 @@ def container(logins: dict[str, Login], request: pytest.FixtureRequest) -> Conta
     login = logins[who]
     if engine == "containerd":
         return Container(login, engine, *start_task(login, login.image("docker")))
-    name = login.container(engine, "--memory 64M --pids-limit 50")
+    # Rootless Podman copies the host's routes for its network, and the guest has none.
+    network = "--network none" if who == "user" else ""
+    name = login.container(engine, f"--memory 64M --pids-limit 50 {network}")
     pid = login.sh(f"{engine} inspect --format '{{{{.State.Pid}}}}' {name}")
     return Container(login, engine, name, int(pid))
 
@@ -63,6 +65,8 @@ def test_audit(container: Container) -> None:
         expected |= {"limit.memory", "limit.pids", "lsm.apparmor", "seccomp.off"}
     else:
         expected |= {"user.new-privileges"}
+    if container.engine == "podman":  # its profile allows mount, unshare and keyctl
+        expected |= {"seccomp.weak"}
     # AppArmor's profiles can only be loaded by root.
     expected |= {"user.root"} if container.login.name == "root" else {"lsm.apparmor"}
     assert rules == expected

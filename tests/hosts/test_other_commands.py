@@ -1,6 +1,7 @@
 """Runs the commands that take no one target, as root and as a logged-in user."""
 
 import csv
+import json
 
 import pytest
 
@@ -12,8 +13,12 @@ pytestmark = pytest.mark.ci
 
 
 def test_doctor(guest: Guest, anyone: Login) -> None:
-    report = anyone.json("rtprobe doctor --timeout 600 --json")
-    status = {check["subject"]: check["status"] for check in report["checks"]}
+    done = anyone.run("rtprobe doctor --timeout 600 --json", code=None)
+    status = {check["subject"]: check["status"] for check in json.loads(done.stdout)["checks"]}
+    failed = [subject for subject in status if status[subject] == "failed"]
+    assert done.returncode == (3 if failed else 0)
+    # youki calls mount_setattr(), which came with Linux 5.12.
+    assert all(guest.name == "linux-5.10" and "youki" in subject for subject in failed), done.stdout
     assert status["runc"] == status["crun"] == "ok"
     assert status["builtin"] == ("limited" if guest.name == "linux-5.10" else "ok")
     if anyone.name == "root":

@@ -57,8 +57,8 @@ def cases(*in_ci: str, logins: tuple[str, ...] = ("root", "user")) -> pytest.Mar
 @pytest.fixture
 def case(guest: Guest, logins: dict[str, Login], request: pytest.FixtureRequest) -> Case:
     made = Case(logins[request.param[0]], request.param[1])
-    if made.target == "builtin" and guest.name == "linux-5.10":
-        pytest.skip("the built-in runtime needs Linux 5.12")
+    if made.target in ("builtin", "youki") and guest.name == "linux-5.10":
+        pytest.skip("needs Linux 5.12")
     if made.target == "youki" and not shutil.which("youki"):
         pytest.skip("youki is not installed")
     if made.engine == "cri":
