@@ -261,7 +261,7 @@ def test_bad_command_lines(oci: Oci) -> None:
     assert "usage: rtmini start ID" in oci.call("start", "--force", "c", code=1)
     assert "usage: rtmini exec" in oci.call("exec", "c", code=1)
     assert "not a signal" in oci.call("kill", "c", "LOUD", code=1)
-    assert "an ID has only" in oci.call("create", "../c", code=1)
+    assert "an ID may contain only" in oci.call("create", "../c", code=1)
     oci.call("delete", "--force", "c")
 
 

@@ -90,7 +90,8 @@ struct usage_parts usage_parts_between(const struct usage_parts *before,
     used.total_cpu_ns = difference(after->total_cpu_ns, before->total_cpu_ns);
     for (enum usage_part part = 0; part < PART_COUNT; part++)
         cpu_ns[part] = difference(after->cpu_ns[part], before->cpu_ns[part]);
-    /* The shim and the runtime's calls come and go within a phase, so they get what remains. */
+    /* Shim and runtime processes can start and exit within a phase. So their CPU time is the
+     * total, minus that of the daemons and of the container. */
     cpu_ns[PART_SHIM] =
         difference(difference(used.total_cpu_ns, cpu_ns[PART_DAEMON]), cpu_ns[PART_CONTAINER]);
     return used;

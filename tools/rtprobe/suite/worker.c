@@ -10,13 +10,13 @@
 #define CLOCK_TOLERANCE 0.01
 #define CLOCK_SLACK_NS (2 * NS_PER_MS)
 
-int worker_install(const char *rootfs, const char *program, struct error *err)
+int worker_check_built(struct error *err)
 {
     if (!WITH_WORKLOADS)
         return error_set(err, ENOTSUP,
                          "this rtprobe was built without the programs that the workload and limits "
                          "suites run; build it with -Dworkloads=enabled");
-    return rootfs_add_helper(rootfs, program, err);
+    return 0;
 }
 
 void worker_open(struct worker *worker, struct target *target, const struct container_spec *spec,

@@ -28,8 +28,8 @@ struct worker {
     struct mount_spec mount;
 };
 
-/* Copies a workload program into the root filesystem. Fails if the build left the programs out. */
-int worker_install(const char *rootfs, const char *program, struct error *err);
+/* Fails if the build left out the workload programs. */
+int worker_check_built(struct error *err);
 
 /* Prepares the container. `spec` must have no `argv`, and at most one mount. */
 void worker_open(struct worker *worker, struct target *target, const struct container_spec *spec,

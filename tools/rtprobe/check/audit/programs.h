@@ -11,7 +11,10 @@ enum rule_id program_rule(const struct policy *policy, const char *name);
 /* Whether a shell reads commands from stdin, given the arguments after its name. */
 bool shell_is_interactive(const char *const *arguments);
 
-/* Reports the programs that are installed in a root filesystem. */
+/*
+ * Adds a finding for each shell, other risky tool, or program that the policy lists, that is in one
+ * of the root filesystem's usual bin directories.
+ */
 void programs_report_present(struct inspected *inspected, const struct policy *policy, int root_fd);
 
 /* Lists the process.breakout programs on the host's PATH. */

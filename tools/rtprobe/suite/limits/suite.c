@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "host/machine.h"
+#include "host/rootfs.h"
 #include "stats/stats.h"
 #include "suite/limits/keys.h"
 #include "suite/limits/limits.h"
@@ -123,7 +124,7 @@ static int check(const struct run_settings *run, const void *settings, struct er
     const struct limits_options *options = settings;
     double memory_bytes = (double)options->memory_bytes;
 
-    if (check_cpu(run, options, err) < 0 ||
+    if (worker_check_built(err) < 0 || check_cpu(run, options, err) < 0 ||
         (strings_contain(&options->tests, "memory") &&
          machine_check_memory("testing --memory-limit", 2 * memory_bytes, err) < 0))
         return error_code(err);
@@ -144,7 +145,7 @@ static uint64_t round_estimate_ns(const void *settings)
 static int prepare(struct session *session, const void *options, struct error *err)
 {
     (void)options;
-    return worker_install(session->workspace.rootfs, "strain", err);
+    return rootfs_add_helper(session->workspace.rootfs, "strain", err);
 }
 
 static int launch(struct worker *worker, uint64_t timeout_ns, struct error *err)

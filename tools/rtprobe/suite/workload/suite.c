@@ -72,7 +72,7 @@ static int check(const struct run_settings *run, const void *settings, struct er
     const struct workload_options *options = settings;
     AUTO_GROUP_SPECS struct group_specs specs = {0};
 
-    if (check_jobs(run, options, err) < 0)
+    if (worker_check_built(err) < 0 || check_jobs(run, options, err) < 0)
         return error_code(err);
     if (options->scratch_dir && !strings_contain(&options->storages, "bind"))
         return error_set(err, EINVAL, "--scratch-dir needs --storage bind");
@@ -123,7 +123,7 @@ static int prepare(struct session *session, const void *options, struct error *e
         if (job_for(&session->settings, options, names.items[i], &job, err) < 0)
             return error_code(err);
         const struct workload *workload = job.workload;
-        if (worker_install(rootfs, workload->program, err) < 0 ||
+        if (rootfs_add_helper(rootfs, workload->program, err) < 0 ||
             (workload->tool &&
              rootfs_add_program(rootfs, workload->tool, workload->package, err) < 0) ||
             (workload->prepare && workload->prepare(&job, rootfs, err) < 0))
