@@ -26,6 +26,12 @@ def test_doctor_passes_offline_and_pulls_nothing(root: Login) -> None:
     assert root.sh(pulls) == before
 
 
+def test_doctor_tries_cri_once_it_has_the_sandbox_image(root: Login) -> None:
+    root.provide_sandbox_image()
+    check = checks_of(root.json("rtprobe doctor --runtime cri:runc --timeout 600 --json"))
+    assert check["cri:runc"]["status"] == "ok"
+
+
 @pytest.mark.ci
 def test_doctor_names_what_is_not_delegated(user: Login) -> None:
     doctor = "rtprobe doctor --runtime host --json"
