@@ -1,6 +1,7 @@
 """CPU time and memory through engines, against a reading that uses no cgroup: see metered.py."""
 
 import json
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -102,6 +103,14 @@ def test_the_phases_of_a_pod_add_up(probe: Probe, containerd: Containerd) -> Non
     for part in "cpu", "cpu.daemon", "cpu.runtime", "cpu.container":
         assert value(result, f"total.{part}") == sum(value(result, f"{phase}.{part}")
                                                      for phase in phases) > 0
+
+
+def test_the_terminal_shows_who_used_what(probe: Probe, containerd: Containerd) -> None:
+    probe.env |= containerd.env
+    text = probe.run("lifecycle", "--runtime", "containerd:runc", *ONCE, *BASIC).stdout
+    assert re.search(r"daemon +shim and runtime +container\nlifecycle.total\n"
+                     r" +containerd:runc( +[\d.]+ [mu]?s){3}\n", text), text
+    assert re.search(r"lifecycle.start\n +containerd:runc( +[\d.]+ [KM]iB){3}\n", text), text
 
 
 def test_run_alone_does_not_show_the_cgroups(probe: Probe, containerd: Containerd) -> None:

@@ -3,6 +3,7 @@ rtprobe_sources += files(
   'metrics.c',
   'priority.c',
   'price.c',
+  'parts_table.c',
   'section.c',
   'suite.c',
   'sweep.c',

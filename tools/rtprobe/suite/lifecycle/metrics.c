@@ -22,19 +22,19 @@ struct source {
 /* A phase that has a CPU time also has these. Memory is given only for `start`. */
 /* clang-format off */
 #define PARTS(PART) \
-    PART("cpu.daemon", "ns", CPU_TIME, PART_DAEMON, \
+    PART("*", "cpu.daemon", "ns", CPU_TIME, PART_DAEMON, \
          "The part of a phase's CPU time that an engine's daemons used") \
-    PART("cpu.runtime", "ns", CPU_TIME, PART_SHIM, \
+    PART("*", "cpu.runtime", "ns", CPU_TIME, PART_SHIM, \
          "The part that an engine's shim and the runtime's calls used") \
-    PART("cpu.container", "ns", CPU_TIME, PART_CONTAINER, \
+    PART("*", "cpu.container", "ns", CPU_TIME, PART_CONTAINER, \
          "The part that was used in the cgroup of an engine's container") \
-    PART("systemd_cpu", "ns", CPU_TIME, PART_SYSTEMD, \
+    PART("*", "systemd_cpu", "ns", CPU_TIME, PART_SYSTEMD, \
          "With systemd's cgroup driver: systemd's own CPU time, which .cpu leaves out") \
-    PART("memory.daemon", "B", PEAK_MEMORY, PART_DAEMON, \
+    PART("start", "memory.daemon", "B", PEAK_MEMORY, PART_DAEMON, \
          "Private memory of an engine's daemons after start") \
-    PART("memory.shim", "B", PEAK_MEMORY, PART_SHIM, \
+    PART("start", "memory.shim", "B", PEAK_MEMORY, PART_SHIM, \
          "Private memory of an engine's shim after start") \
-    PART("memory.container", "B", PEAK_MEMORY, PART_CONTAINER, \
+    PART("start", "memory.container", "B", PEAK_MEMORY, PART_CONTAINER, \
          "Peak memory of the cgroup of an engine's container, up to the end of start")
 /* clang-format on */
 
@@ -57,8 +57,8 @@ struct source {
 
 #define METRIC(name, unit, summary, per_engine, ...)                                               \
     {"lifecycle." name, unit, BETTER_LOWER, summary, per_engine},
-#define PART_METRIC(suffix, unit, quantity, part, summary)                                         \
-    {"lifecycle.*." suffix, unit, BETTER_LOWER, summary, true},
+#define PART_METRIC(phase, suffix, unit, quantity, part, summary)                                  \
+    {"lifecycle." phase "." suffix, unit, BETTER_LOWER, summary, true},
 const struct metric lifecycle_metrics[] = {
     OP_TABLE(PHASE_METRICS, SUM_METRICS) /* the parts of these: */
     PARTS(PART_METRIC)                   /* and the metrics that vary.c derives: */
@@ -76,7 +76,7 @@ const struct metric lifecycle_metrics[] = {
 static const struct source sources[] = {OP_TABLE(PHASE_METRICS, SUM_METRICS)};
 
 /* parts[i] belongs to part_metrics[i]. */
-#define PART_ROW(suffix, unit, quantity, part, summary) {suffix, quantity, part},
+#define PART_ROW(phase, suffix, unit, quantity, part, summary) {suffix, quantity, part},
 static const struct part {
     const char *suffix;
     enum quantity quantity;
@@ -214,17 +214,16 @@ static void record_parts(struct trial *trial, const struct scenario *scenario, s
         if (!(metric.name = name))
             continue;
         uint64_t value = part_value(scenario, &sources[i], part);
-        if (reason) {
-            /* The skip of the whole covers its parts, unless --filter hides it. */
-            if (!recorder_wants(trial->recorder, lifecycle_metrics[i].name))
-                trial_skip(trial, &metric, reason);
-        } else if (mixed && part->quantity == CPU_TIME &&
-                   (part->part == PART_SHIM || part->part == PART_CONTAINER)) {
+        bool is_mixed = mixed && part->quantity == CPU_TIME &&
+                        (part->part == PART_SHIM || part->part == PART_CONTAINER);
+        /* A part that is missing needs no entry if PHASE.cpu has samples or is skipped itself. */
+        if (!reason && is_mixed)
             trial_skip(trial, &metric,
                        "this engine puts its shim and the container below one parent cgroup");
-        } else if (value != COUNTER_UNKNOWN) {
+        else if (!reason && value != COUNTER_UNKNOWN)
             trial_record(trial, &metric, (double)value);
-        }
+        else if (!recorder_wants(trial->recorder, lifecycle_metrics[i].name))
+            trial_skip(trial, &metric, reason ? reason : "this target has no such part");
     }
 }
 

@@ -9,6 +9,7 @@
 #include "report/section.h"
 #include "stats/stats.h"
 #include "suite/lifecycle/keys.h"
+#include "suite/lifecycle/parts_table.h"
 #include "suite/lifecycle/sweep_report.h"
 #include "util/quantity.h"
 
@@ -190,15 +191,33 @@ static void draw_table(struct drawing *drawing)
             draw_phases(drawing, i);
 }
 
+static bool owns(const struct series *series)
+{
+    return sweep_is_item_cost(series) || lifecycle_is_part(series);
+}
+
+static void write_section(const struct result *result, struct document *document)
+{
+    lifecycle_write_parts(result, false, document);
+    sweep_write(result, document);
+}
+
+static void write_brief(const struct result *result, struct document *document)
+{
+    lifecycle_write_parts(result, true, document);
+    sweep_write(result, document);
+}
+
 const struct section lifecycle_section = {
     .suite = "lifecycle",
     .is_one_task = true,
     .headlines = end_to_end_metrics,
     .costs_are_per_operation = true,
-    .owns = sweep_is_item_cost,
+    .owns = owns,
     .ranks = ranks,
     .find_in_table = find_in_table,
     .draw_table = draw_table,
     .find = sweep_find,
-    .write = sweep_write,
+    .write = write_section,
+    .write_brief = write_brief,
 };
