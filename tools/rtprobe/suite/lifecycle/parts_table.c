@@ -101,8 +101,10 @@ static void write_table(const struct result *result, const struct column *column
     document_grid(document, &grid);
 }
 
-void lifecycle_write_parts(const struct result *result, bool brief, struct document *document)
+void lifecycle_write_parts(const struct result *result, struct document *document)
 {
+    bool brief = document->format == &document_terminal;
+
     if (result_host_count(result) > VIEW_MAX_HOSTS)
         return;
     write_table(result, cpu_columns, brief, "Who used the CPU time (medians)", document);

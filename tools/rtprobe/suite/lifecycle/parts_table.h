@@ -7,5 +7,5 @@
 /* Whether the series is shown in these tables, and so not in the general one. */
 bool lifecycle_is_part(const struct series *series);
 
-/* With `brief`, the CPU table has only lifecycle.total, if that was measured. */
-void lifecycle_write_parts(const struct result *result, bool brief, struct document *document);
+/* On a terminal, the CPU table has only lifecycle.total, if that was measured. */
+void lifecycle_write_parts(const struct result *result, struct document *document);

@@ -198,13 +198,7 @@ static bool owns(const struct series *series)
 
 static void write_section(const struct result *result, struct document *document)
 {
-    lifecycle_write_parts(result, false, document);
-    sweep_write(result, document);
-}
-
-static void write_brief(const struct result *result, struct document *document)
-{
-    lifecycle_write_parts(result, true, document);
+    lifecycle_write_parts(result, document);
     sweep_write(result, document);
 }
 
@@ -219,5 +213,4 @@ const struct section lifecycle_section = {
     .draw_table = draw_table,
     .find = sweep_find,
     .write = write_section,
-    .write_brief = write_brief,
 };
