@@ -196,7 +196,7 @@ char *container_last_words(const struct container *container)
     return last_line_of(container->log_fd);
 }
 
-/* Whether the operation has a runtime that we started make a user namespace. */
+/* Whether the runtime must create a user namespace for this operation. */
 static bool makes_user_namespace(const struct operation *operation)
 {
     const struct container *container = operation->container;
@@ -206,7 +206,7 @@ static bool makes_user_namespace(const struct operation *operation)
            (container->workspace->rootless || container->spec.user_namespace);
 }
 
-/* A rootless engine fails in this way, because systemd does not delegate cpuset by default. */
+/* Whether `err` says that cpuset is missing. By default systemd does not delegate it to users. */
 static bool lacks_cpuset(const struct container *container, const struct error *err)
 {
     return container->workspace->rootless && container->spec.limits.cpus &&

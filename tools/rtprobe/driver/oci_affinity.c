@@ -27,7 +27,7 @@ void oci_keep_affinity(struct container *container, enum op op)
 
     if (!local->pinned || local->has_cpuset)
         return;
-    /* These two start their program at once, so there is no moment at which to pin it. */
+    /* exec and run start their program at once, so we cannot pin it before it runs. */
     container->may_run_unpinned = op == OP_EXEC || op == OP_RUN;
     if (op != OP_CREATE || sched_getaffinity(container->pid, sizeof(actual), &actual) < 0 ||
         CPU_EQUAL(&actual, &local->cpus))

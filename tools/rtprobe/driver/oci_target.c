@@ -124,7 +124,7 @@ static bool has_subcommand(const struct target *target, const char *subcommand)
     return program_run(&call, NULL, &ignored) == 0;
 }
 
-/* It is the newest system call that the built-in runtime uses. */
+/* mount_setattr(), from Linux 5.12, is the newest system call that the built-in runtime uses. */
 static bool kernel_has_mount_setattr(void)
 {
     return syscall(SYS_mount_setattr, -1, "", 0, NULL, 0) == 0 || errno != ENOSYS;

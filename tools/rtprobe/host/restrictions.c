@@ -10,7 +10,7 @@
 #include "util/text.h"
 
 #define LABEL_ATTRIBUTE "security.selinux"
-/* It has no categories, so every container may use the files. */
+/* This label has no categories, so every container may use the files. */
 #define SHARED_LABEL "system_u:object_r:container_file_t:s0"
 #define OPEN_DIRECTORIES 16
 

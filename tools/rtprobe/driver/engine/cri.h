@@ -18,8 +18,9 @@ json_object *cri_info(Cri__Pair *const *info, size_t count, const char *key);
 int cri_call_on_image(struct call *call, const char *method, const char *name, bool must_exist,
                       struct error *err);
 
-/* cri_sandbox.c: sets `pod_network`; sets `missing_image` and `sandbox_image`; pulls that image. */
+/* cri_sandbox.c: sets the engine's `pod_network`. */
 int cri_choose_network(struct engine *engine, const Cri__Status *status, struct error *err);
+/* Sets `missing_image` and `sandbox_image` if the daemon lacks its sandbox image. */
 int cri_check_sandbox_image(struct call *call, const Cri__Status *status, struct error *err);
 engine_step cri_pull_sandbox_image;
 

@@ -82,7 +82,7 @@ int cri_check_sandbox_image(struct call *call, const Cri__Status *status, struct
     return 0;
 }
 
-/* Otherwise the daemon would pull it during the first timed sandbox_create. */
+/* Pulls the sandbox image in advance, or the daemon would pull it in a timed sandbox_create. */
 int cri_pull_sandbox_image(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
