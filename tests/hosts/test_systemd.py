@@ -151,7 +151,8 @@ def test_workload_scale_and_shell(anyone: Login, runtime: str) -> None:
 def test_network_explain_and_pinning(anyone: Login, runtime: str) -> None:
     flag = target(anyone, runtime)
     result = measure(anyone, f"network {flag} --pair bridge --filter 'network.bandwidth*'")
-    assert value(result, "network.bandwidth.cpu") > 0
+    assert min(entry["median"] for entry in result["series"]
+               if entry["metric"] == "network.bandwidth.cpu") > 0
 
     result = measure(anyone, f"explain {flag} --gap 0 --phases create")
     waterfall = result["explain"][0]["phases"][0]["waterfall"]
