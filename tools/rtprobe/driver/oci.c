@@ -2,6 +2,7 @@
 #include "driver/oci.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -96,6 +97,15 @@ static int prepare(struct target *target, struct container *container, struct er
     return write_json(path, config, err);
 }
 
+static bool file_holds(const char *path, const char *text)
+{
+    AUTO_FREE char *content = NULL;
+    struct error ignored;
+
+    return file_read(path, strlen(text) + 1, &content, NULL, &ignored) == 0 &&
+           strcmp(content, text) == 0;
+}
+
 /* Passes the arguments of exec or update in a JSON file, the only form that all runtimes obey. */
 static int add_file_argument(const struct operation *operation, struct strings *argv,
                              struct error *err)
@@ -114,7 +124,11 @@ static int add_file_argument(const struct operation *operation, struct strings *
         bundle_set_limits(value, operation->limits);
     }
     strings_add_all(argv, WORDS(is_exec ? "--process" : "--resources", path));
-    return write_json(path, value, err);
+    if (!file_holds(path, json_compact(value)))
+        return write_json(path, value, err);
+    /* Leave the file alone, since an earlier exec may be about to read it. */
+    json_object_put(value);
+    return 0;
 }
 
 static int compose_call(const struct operation *operation, struct strings *argv, struct error *err)

@@ -1,7 +1,12 @@
 #include "host/machine.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <string.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <nsinspect.h>
 
 #include "common/alloc.h"
 #include "common/counter.h"
@@ -53,6 +58,28 @@ int machine_reserve_descriptors(uint64_t containers, struct error *err)
                      "%" PRIu64 " containers would need %" PRIu64
                      " open files, and the hard limit (ulimit -Hn) is %" PRIu64,
                      containers, wanted, allowed);
+}
+
+/*
+ * Subtracts the time without work from the elapsed time. The kernel measures idle time exactly, but
+ * only samples user and system time at timer ticks, which periodic work can fall in step with.
+ */
+double machine_busy_ns(void)
+{
+    /* The columns of /proc/stat for idle, iowait and steal time. */
+    static const bool is_without_work[] = {[3] = true, [4] = true, [7] = true};
+    double tick_ns = (double)NS_PER_S / (double)sysconf(_SC_CLK_TCK);
+    double busy_ns = (double)nsi_clock_now_ns() * (double)sysconf(_SC_NPROCESSORS_ONLN);
+    AUTO_FREE char *text = NULL;
+    struct error ignored;
+
+    if (file_read("/proc/stat", 4 << 20, &text, NULL, &ignored) < 0 ||
+        strncmp(text, "cpu ", 4) != 0)
+        return NAN;
+    char *column = text + 4;
+    for (size_t i = 0; i < ARRAY_SIZE(is_without_work); i++)
+        busy_ns -= is_without_work[i] * tick_ns * (double)strtoull(column, &column, 10);
+    return busy_ns;
 }
 
 static char *read_attribute(const char *dir, const char *name)

@@ -17,6 +17,12 @@ int machine_check_disk(const char *what, const char *dir, double bytes, struct e
 /* Raises our soft limit on open files, if `containers` containers need more descriptors. */
 int machine_reserve_descriptors(uint64_t containers, struct error *err);
 
+/*
+ * The time that all the CPUs together have spent working, from an arbitrary moment. NAN if
+ * /proc/stat cannot be read.
+ */
+double machine_busy_ns(void);
+
 /* The total size of the last-level caches of `cpus`, or 0 if sysfs does not report it. */
 uint64_t machine_cache_bytes(const char *cpu_dir, const cpu_set_t *cpus);
 

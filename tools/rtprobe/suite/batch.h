@@ -7,6 +7,7 @@ struct batch_item {
     struct container *container;
     uint64_t begin_ns, end_ns; /* of its most recent start or destruction */
     struct error failure;      /* once `code` is set, later batches skip this item */
+    bool dropped;              /* batch_run_paced() had no room for it when it was due */
 };
 
 struct batch {
@@ -23,3 +24,22 @@ struct batch {
  */
 int batch_start(const struct batch *batch, struct error *err);
 int batch_destroy(const struct batch *batch, struct error *err);
+
+/* A schedule of operations at a fixed rate. */
+struct pace {
+    /*
+     * OP_START starts each item's container and then destroys it; the item's `end_ns` is the end of
+     * the start. OP_EXEC runs the payload in a running container, which all the items must share.
+     */
+    enum op op;
+    uint64_t per_second;
+    uint64_t first_due_ns;
+};
+
+uint64_t pace_due_ns(const struct pace *pace, size_t index);
+
+/*
+ * Begins each item when it is due, whether or not the earlier ones have ended. An item is dropped
+ * if `parallel` items are still in progress then. Errors are handled as by batch_start().
+ */
+int batch_run_paced(const struct batch *batch, const struct pace *pace, struct error *err);

@@ -1,4 +1,5 @@
 rtprobe_sources += files(
+  'rate.c',
   'section.c',
   'suite.c',
 )

@@ -1,7 +1,6 @@
 /* The scale suite: starts many containers, leaves them idle, and destroys them. */
 #include "suite/suite.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "common/process.h"
@@ -12,16 +11,17 @@
 #include "suite/batch.h"
 #include "suite/own_program.h"
 #include "suite/scale/keys.h"
+#include "suite/scale/memory.h"
+#include "suite/scale/rate.h"
 #include "suite/siblings.h"
 #include "util/quantity.h"
 #include "util/stop.h"
 
-#define MIN_IDLE_BYTES (2 << 20)
-#define MIN_SANDBOX_BYTES (32 << 20)
 #define GROWTH_MIN_CONTAINERS 4
 #define ESTIMATED_CONTAINER_NS (40 * NS_PER_MS)
 
 struct options {
+    struct rate_options paced; /* must be first: rate.c reads it from other cells */
     struct counts containers, parallel;
     uint64_t hold_ns;
     struct program_options program;
@@ -37,6 +37,16 @@ static const struct option_def option_defs[] = {
     {"hold", OPTION_DURATION, FIELD(hold_ns), "TIME",
      "How long the containers stay idle before their memory is read", "100ms", .max = 86400e9},
     PROGRAM_OPTION_DEFS(FIELD(program)),
+    {"rate", OPTION_COUNTS, FIELD(paced.rates), "N,...",
+     "Begin this many operations a second, in place of --containers and --parallel", .min = 1,
+     .max = 1e5},
+    {"op", OPTION_TEXT, FIELD(paced.op), "OP", "The operation for --rate. Default: start",
+     .choices = (const char *const[]){"start", "exec", NULL}},
+    {"duration", OPTION_DURATION, FIELD(paced.duration_ns), "TIME",
+     "How long each rate lasts in a round", "3s", .min = 1e8, .max = 86400e9, .scales = true},
+    {"backlog", OPTION_COUNT, FIELD(paced.backlog), "N",
+     "With --rate: the most operations in progress; any that fall due beyond that are dropped",
+     "64", .min = 1, .max = 1e4},
     {0},
 };
 
@@ -64,6 +74,7 @@ static const struct metric metrics[] = {
     {"scale.start.growth", "", BETTER_LOWER,
      "Median start latency of the last quarter of containers, divided by that of the first"},
     {"scale.memory", "B", BETTER_LOWER, "One idle container, with its helpers and sandbox"},
+    RATE_METRICS,
     {0},
 };
 
@@ -73,20 +84,17 @@ struct load {
     struct own_program *program;
 };
 
-static int check_memory(uint64_t count, double bytes_each, struct error *err)
-{
-    AUTO_FREE char *what = xasprintf("%" PRIu64 " containers", count);
-
-    return machine_check_memory(what, (double)count * bytes_each, err);
-}
-
 static int check(const struct run_settings *run, const void *settings, struct error *err)
 {
     const struct options *options = settings;
 
     (void)run;
+    if (options->paced.rates.count)
+        return rate_check(&options->paced, err);
+    if (options->paced.op)
+        return error_set(err, EINVAL, "--op needs --rate");
     for (size_t i = 0; i < options->containers.count; i++)
-        if (check_memory(options->containers.items[i], MIN_IDLE_BYTES, err) < 0 ||
+        if (scale_check_memory(options->containers.items[i], false, err) < 0 ||
             machine_reserve_descriptors(options->containers.items[i], err) < 0)
             return error_code(err);
     return 0;
@@ -97,6 +105,8 @@ static uint64_t round_estimate_ns(const void *settings)
     const struct options *options = settings;
     uint64_t total_ns = 0;
 
+    if (options->paced.rates.count)
+        return rate_round_estimate_ns(&options->paced) * own_program_count(&options->program);
     for (size_t i = 0; i < options->containers.count; i++)
         total_ns += options->containers.items[i] * ESTIMATED_CONTAINER_NS + options->hold_ns;
     return total_ns * options->parallel.count * own_program_count(&options->program);
@@ -268,10 +278,17 @@ static int measure(struct trial *trial, void *context, struct error *err)
         container_free(items[i].container);
     if (r != -EOPNOTSUPP)
         return r;
-    for (const struct metric *metric = metrics; metric->name; metric++)
+    for (const struct metric *metric = metrics; metric <= &metrics[MEMORY]; metric++)
         trial_skip(trial, metric, err->message);
     trial->arm->dropped = true;
     return 0;
+}
+
+static bool has_no_rate(const void *settings, __attribute__((unused)) const void *context)
+{
+    const struct options *options = settings;
+
+    return !options->paced.rates.count;
 }
 
 static void add_arms(struct session *session, struct rounds *rounds, struct load *load)
@@ -286,8 +303,8 @@ static void add_arms(struct session *session, struct rounds *rounds, struct load
         json_set_int(params, SCALE_PARAM_CONTAINERS, (int64_t)load->count);
         json_set_int(params, "parallel", (int64_t)load->parallel);
         own_program_add_params(load->program, params);
-        siblings_tell_apart(session, in_params, NULL, NULL, params);
-        if (target->guest_kernel && check_memory(load->count, MIN_SANDBOX_BYTES, &err) < 0)
+        siblings_tell_apart(session, in_params, has_no_rate, NULL, params);
+        if (target->guest_kernel && scale_check_memory(load->count, true, &err) < 0)
             recorder_report(&session->recorder, target, params, &err);
         else
             rounds_add_arm(rounds, target, json_object_get(params), load);
@@ -310,6 +327,8 @@ static int run(struct session *session, const void *settings, struct error *err)
                             .min_runs = 1,
                             .max_runs = 20};
 
+    if (options->paced.rates.count)
+        return rate_run(session, &options->paced, programs, program_count, err);
     for (size_t i = 0; i < options->parallel.count; i++) {
         for (size_t k = 0; k < options->containers.count; k++) {
             for (size_t j = 0; j < program_count; j++, load++) {
@@ -324,7 +343,7 @@ static int run(struct session *session, const void *settings, struct error *err)
 
 const struct suite scale_suite = {
     .name = "scale",
-    .summary = "Starting, holding and destroying many containers",
+    .summary = "Starting, holding and destroying many containers, or load at a set rate",
     .options = option_defs,
     .options_size = sizeof(struct options),
     .metrics = metrics,
