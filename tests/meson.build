@@ -20,6 +20,7 @@ unit_tests = [
   'option',
   'procfs',
   'quantity',
+  'ready_check',
   'recheck',
   'rounds',
   'search',
@@ -38,6 +39,7 @@ unit_tests = [
 test_programs = [
   'actor',
   'blocked_calls',
+  'server',
 ]
 
 foreach name : cmocka.found() ? test_programs : []

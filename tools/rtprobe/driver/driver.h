@@ -140,10 +140,11 @@ struct container {
 
     struct container_spec spec;
     char id[48];
-    char *dir;     /* for the driver's files; removed on release */
-    int log_fd;    /* a file for the runtime's and the container's stderr */
-    int input_fd;  /* writes to its stdin; -1 if there is none */
-    int output_fd; /* reads its stdout, and does not block */
+    const char *engine_id; /* the engine's ID for it, once it is created; NULL without an engine */
+    char *dir;             /* for the driver's files; removed on release */
+    int log_fd;            /* a file for the runtime's and the container's stderr */
+    int input_fd;          /* writes to its stdin; -1 if there is none */
+    int output_fd;         /* reads its stdout, and does not block */
     /* The host PID, or 0 if not yet known. With a guest kernel, it is the sandbox's PID. */
     pid_t pid;
     int pidfd;

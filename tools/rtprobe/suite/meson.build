@@ -1,6 +1,9 @@
 rtprobe_sources += files(
   'batch.c',
+  'first_process.c',
   'own_program.c',
+  'ready_check.c',
+  'ready_watch.c',
   'scenario.c',
   'session.c',
   'siblings.c',

@@ -13,6 +13,7 @@ struct runner {
     struct scenario *scenario;
     struct container *container;
     struct usage_parts so_far;
+    struct ready_watch *watch;
     uint64_t counts_so_far[COUNTED_EVENTS];
 };
 
@@ -97,6 +98,23 @@ static uint64_t time_to_ready(const struct scenario *scenario, const struct oper
            start->begin_ns;
 }
 
+static int await_response(struct runner *runner, const struct operation *start, struct error *err)
+{
+    struct scenario *scenario = runner->scenario;
+    int r = ready_watch_finish(runner->watch, &scenario->readiness, err);
+
+    if (r == -EOPNOTSUPP)
+        scenario->no_response_why = *err;
+    else if (r < 0)
+        return r;
+    else
+        scenario->response_ns = time_to_ready(scenario, start, scenario->readiness.answered_ns);
+    /* Discard the program's CPU time, which is not the runtime's. */
+    cpu_since_last_reading(runner);
+    count_since_last_reading(runner, NULL);
+    return 0;
+}
+
 static int time_phase(struct runner *runner, enum op op, struct error *err)
 {
     struct scenario *scenario = runner->scenario;
@@ -108,8 +126,14 @@ static int time_phase(struct runner *runner, enum op op, struct error *err)
     if (!(scenario_ops(scenario->kind, container->target) & OP_BIT(op)))
         return target_offers(container->target, op) ? container_do(container, op, err) : 0;
 
+    if (op == OP_START && scenario->ready &&
+        ready_watch_begin(scenario->ready, container, &runner->watch, err) < 0)
+        return error_code(err);
     if (operation_run(&operation, reports && op == OP_START ? &arrived_ns : NULL, err) < 0)
         return error_code(err);
+    /* The probe's connection stays open until the kill, since a reset might crash the server. */
+    if (op == OP_KILL)
+        ready_watch_release(&runner->watch);
     if (reports && payload_await(container, &arrived_ns, err) < 0)
         return err->code == ECANCELED ? -ECANCELED
                                       : error_wrap(err, "%s reported success", op_name(op));
@@ -126,7 +150,7 @@ static int time_phase(struct runner *runner, enum op op, struct error *err)
                  &scenario->no_memory_why);
     if (reports && op == OP_START)
         scenario->ready_ns = time_to_ready(scenario, &operation, arrived_ns);
-    return 0;
+    return op == OP_START && runner->watch ? await_response(runner, &operation, err) : 0;
 }
 
 /* Takes the place of the kill when the container's program exits by itself. */
@@ -181,7 +205,10 @@ static int run_on_started_container(struct runner *runner, struct error *err)
 
     if (ops & pause_and_resume)
         ops |= pause_and_resume;
-    if (container_launch(container, err) < 0 ||
+
+    const struct ready_check *ready = runner->scenario->ready;
+    int r = ready ? launch_until_ready(container, ready, err) : container_launch(container, err);
+    if ((r < 0 && r != -EOPNOTSUPP) ||
         (has_payload(runner) && payload_await(container, &arrived_ns, err) < 0) ||
         run_phases(runner, ops, err) < 0)
         return error_code(err);
@@ -199,6 +226,8 @@ int scenario_run(struct session *session, struct target *target, struct scenario
         return error_code(err);
 
     struct runner runner = {session, scenario, container};
-    return scenario->kind == SCENARIO_RUNNING ? run_on_started_container(&runner, err)
-                                              : run_phases(&runner, ~0U, err);
+    int r = scenario->kind == SCENARIO_RUNNING ? run_on_started_container(&runner, err)
+                                               : run_phases(&runner, ~0U, err);
+    ready_watch_release(&runner.watch);
+    return r;
 }

@@ -4,6 +4,7 @@
 #include "driver/container.h"
 #include "driver/usage.h"
 #include "host/page_cache.h"
+#include "suite/ready_watch.h"
 #include "suite/session.h"
 #include "trace/event_counters.h"
 
@@ -22,6 +23,7 @@ struct scenario {
     uint64_t gap_ns;
     const struct strings *evict; /* files and trees to drop from the page cache first, or NULL */
     bool exits_by_itself;        /* the user's own program exits, so it is not killed */
+    const struct ready_check *ready; /* what to wait for after start, or NULL */
     /* The OP_BITs to run; only SCENARIO_RUNNING leaves out the other phases. */
     unsigned ops;
     struct event_counters *counters; /* read after each phase; may be NULL */
@@ -29,6 +31,9 @@ struct scenario {
     /* Set by scenario_run(). After a failure, the phases that finished are still valid. */
     struct phase phases[OP_COUNT];
     struct eviction eviction;
+    uint64_t response_ns; /* from create until `ready` passed; 0 if not measured */
+    struct readiness readiness;
+    struct error no_response_why;           /* `code` is 0 if the container could be probed */
     uint64_t ready_ns;                      /* 0 if not measured */
     struct error no_cpu_why, no_memory_why; /* `code` is 0 if it could be measured */
 };

@@ -12,5 +12,6 @@ rtprobe_sources += files(
   'suspension.c',
   'terminal.c',
   'text.c',
+  'thread.c',
   'yaml.c',
 )

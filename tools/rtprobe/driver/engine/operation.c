@@ -218,6 +218,7 @@ static void take_results(const struct job *job, struct operation *operation)
     struct engine *engine = container->engine;
 
     engine->hung = false;
+    container->base->engine_id = container->id;
     operation->begin_ns = job->begin_ns;
     operation->end_ns = job->begin_ns + job->elapsed_ns;
     if (job->op == OP_WAIT || job->op == OP_RUN)

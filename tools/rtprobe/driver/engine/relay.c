@@ -1,7 +1,6 @@
 #include "driver/engine/relay.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -11,27 +10,12 @@
 #include "util/stop.h"
 
 #define BUFFER_BYTES (1 << 14)
-#define STACK_BYTES (1 << 20)
 
 struct follower {
     struct relay *relay;
     int fd;
     enum stream_format format;
 };
-
-int thread_start(pthread_t *thread, void *(*body)(void *), void *argument, struct error *err)
-{
-    pthread_attr_t attributes;
-    sigset_t all;
-
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    int code = pthread_create(thread, &attributes, body, argument);
-    pthread_attr_destroy(&attributes);
-    return code ? error_set(err, code, "cannot start a thread: %s", strerror(code)) : 0;
-}
 
 int relay_open(struct relay *relay, struct container *container, struct error *err)
 {

@@ -1,11 +1,10 @@
 /* Threads that copy a container's stdio between an engine and the descriptors that suites use. */
 #pragma once
 
-#include <pthread.h>
-
 #include "driver/driver.h"
 #include "driver/engine/endpoint.h"
 #include "driver/engine/streams.h"
+#include "util/thread.h"
 
 #define RELAY_MAX_THREADS 3
 
@@ -44,6 +43,3 @@ ssize_t relay_read_input(struct relay *relay, void *buffer, size_t size);
 
 /* Copies the input to `fd`. Returns whether it reached the end of the input. */
 bool relay_copy_input(struct relay *relay, int fd);
-
-/* Starts a thread with all signals blocked, so that Ctrl-C wakes the main thread. */
-int thread_start(pthread_t *thread, void *(*body)(void *), void *argument, struct error *err);

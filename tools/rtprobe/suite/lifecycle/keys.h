@@ -7,3 +7,10 @@
 #define LIFECYCLE_PARAM_RANGE "range"     /* the part of a sweep that a cost per item is from */
 #define LIFECYCLE_RANGE_LOWER "lower"
 #define LIFECYCLE_RANGE_UPPER "upper"
+
+/* The metrics of --ready. */
+#define LIFECYCLE_RESPONSE "lifecycle.first_response"
+#define LIFECYCLE_RESPONSE_LAUNCH LIFECYCLE_RESPONSE ".launch"
+#define LIFECYCLE_RESPONSE_PROGRAM LIFECYCLE_RESPONSE ".program"
+/* A key of the first of those series: for each sample, the most by which it may be late. */
+#define LIFECYCLE_RESPONSE_LAG "lag_ns"

@@ -4,6 +4,7 @@ rtprobe_sources += files(
   'priority.c',
   'price.c',
   'parts_table.c',
+  'response.c',
   'section.c',
   'suite.c',
   'sweep.c',

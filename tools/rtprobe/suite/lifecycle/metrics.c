@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "suite/lifecycle/response.h"
+
 #include "suite/lifecycle/counts.h"
 
 /* How the samples of a metric are computed from a scenario. */
@@ -67,6 +69,7 @@ const struct metric lifecycle_metrics[] = {
     {"lifecycle.*.per_item", "ns", BETTER_LOWER,
      "With --vary NAME=COUNT,COUNT: the time that one more item adds to the phase"},
     COUNT_METRICS /* from counts.c */
+        RESPONSE_METRICS,
     {0},
 };
 #undef METRIC

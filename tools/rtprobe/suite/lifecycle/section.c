@@ -17,8 +17,8 @@
  * Engines divide the work into phases differently, but these metrics are comparable across all
  * targets. The findings use the first one that was measured.
  */
-static const char *const end_to_end_metrics[] = {"lifecycle.total", "lifecycle.run",
-                                                 "lifecycle.ready", NULL};
+static const char *const end_to_end_metrics[] = {LIFECYCLE_RESPONSE, "lifecycle.total",
+                                                 "lifecycle.run", "lifecycle.ready", NULL};
 
 static const char *varied_feature(const struct group *group)
 {
@@ -130,6 +130,88 @@ static void describe_engines(const struct view *view, const struct table *table,
     }
 }
 
+/* The target's median of one part of `whole`, or NAN. */
+static double part_median(const struct table *table, const struct group *whole, const char *metric,
+                          const char *target)
+{
+    for (const struct group *group = table->groups; group < table->groups + table->count; group++) {
+        const struct row *row = group_find(group, target);
+
+        if (row && strcmp(group->metric, metric) == 0 &&
+            strcmp(group->params_text, whole->params_text) == 0)
+            return row->series->summary.median;
+    }
+    return NAN;
+}
+
+/* The time that the row's runtime takes to launch the program without an engine, or NAN. */
+static double bare_launch_ns(const struct view *view, const struct table *table,
+                             const struct group *group, const char *runtime)
+{
+    for (const struct row *row = group->rows; row < group->rows + group->count; row++) {
+        const char *bare = runtime_of(view, row, false);
+
+        if (bare && strcmp(bare, runtime) == 0)
+            return part_median(table, group, LIFECYCLE_RESPONSE_LAUNCH, row->series->key.target);
+    }
+    return NAN;
+}
+
+/* Splits the row's time into the engine's, the runtime's and the program's. The caller frees it. */
+static char *response_shares(const struct view *view, const struct table *table,
+                             const struct group *group, const struct row *row)
+{
+    const char *target = row->series->key.target, *runtime = runtime_of(view, row, true);
+    double launch_ns = part_median(table, group, LIFECYCLE_RESPONSE_LAUNCH, target);
+    double program_ns = part_median(table, group, LIFECYCLE_RESPONSE_PROGRAM, target);
+    double bare_ns = runtime ? bare_launch_ns(view, table, group, runtime) : NAN;
+
+    if (isnan(launch_ns) || isnan(program_ns))
+        return xstrdup("");
+    struct quantity_text launch = format_quantity(launch_ns, "ns");
+    struct quantity_text program = format_quantity(program_ns, "ns");
+    if (!runtime)
+        return xasprintf(": %s in the runtime and %s in the program", launch.text, program.text);
+    if (isnan(bare_ns))
+        return xasprintf(": %s in the engine and the runtime (add --runtime %s to separate them), "
+                         "and %s in the program",
+                         launch.text, runtime, program.text);
+    bare_ns = fmin(bare_ns, launch_ns);
+    return xasprintf(": %s in the engine, %s in the runtime and %s in the program",
+                     format_quantity(launch_ns - bare_ns, "ns").text,
+                     format_quantity(bare_ns, "ns").text, program.text);
+}
+
+static double median_lag_ns(const struct series *series)
+{
+    json_object *lags = json_get(series->extra, LIFECYCLE_RESPONSE_LAG, json_type_array);
+    AUTO_FREE double *values = NULL;
+    size_t count = 0;
+
+    json_array_foreach (lags, lag)
+        *ARRAY_APPEND(values, count) = json_object_get_double(lag);
+    return count ? stats_median(values, count) : 0;
+}
+
+static void describe_responses(const struct view *view, const struct table *table,
+                               const struct group *group, struct strings *sentences)
+{
+    for (const struct row *row = group->rows; row < group->rows + group->count; row++) {
+        if (!row->series->count)
+            continue;
+        double lag_ns = median_lag_ns(row->series);
+        AUTO_FREE char *title = title_with_params(row->series->key.target, group->params);
+        AUTO_FREE char *shares = response_shares(view, table, group, row);
+        AUTO_FREE char *caveat =
+            xasprintf(" The probe had to wait for a CPU, so this may be %s too long.",
+                      format_quantity(lag_ns, "ns").text);
+
+        strings_addf(sentences, "%s%s first responds after %s%s.%s", title, table->where,
+                     format_quantity(row->series->summary.median, "ns").text, shares,
+                     lag_ns > NS_PER_MS ? caveat : "");
+    }
+}
+
 static void find_in_table(const struct view *view, const struct table *table,
                           struct strings *sentences)
 {
@@ -137,7 +219,11 @@ static void find_in_table(const struct view *view, const struct table *table,
         if (varied_feature(group) && (strcmp(group->metric, "lifecycle.total.price") == 0 ||
                                       strcmp(group->metric, "lifecycle.exec.price") == 0))
             describe_prices(table, group, sentences);
-    describe_engines(view, table, sentences);
+    for (const struct group *group = table->groups; group < table->groups + table->count; group++)
+        if (strcmp(group->metric, LIFECYCLE_RESPONSE) == 0)
+            describe_responses(view, table, group, sentences);
+    if (!table_find(table, LIFECYCLE_RESPONSE))
+        describe_engines(view, table, sentences);
 }
 
 /*

@@ -6,6 +6,7 @@
 #include "suite/lifecycle/metrics.h"
 #include "suite/lifecycle/price.h"
 #include "suite/lifecycle/priority.h"
+#include "suite/lifecycle/response.h"
 #include "suite/lifecycle/vary.h"
 #include "suite/own_program.h"
 #include "util/program.h"
@@ -18,6 +19,7 @@ struct lifecycle_options {
     struct strings vary;
     uint64_t mounts;
     struct program_options program;
+    char *ready;
     bool cold;
     bool counts;
 };
@@ -35,6 +37,8 @@ static const struct option_def options[] = {
     {"mounts", OPTION_COUNT, FIELD(mounts), "N",
      "How many mounts --vary mounts and host-mounts add", "100", .min = 1, .max = 10000},
     PROGRAM_OPTION_DEFS(FIELD(program)),
+    {"ready", OPTION_TEXT, FIELD(ready), "CHECK",
+     "Time your program until it passes a check: log:TEXT, tcp:PORT or http:PORT/PATH"},
     {"cold", OPTION_FLAG, FIELD(cold), NULL,
      "Evict the runtime's and the container's files from the page cache before each container"},
     {"counts", OPTION_FLAG, FIELD(counts), NULL,
@@ -60,6 +64,7 @@ struct fixture {
 struct run {
     const struct lifecycle_options *options;
     const struct arm *last_arm;
+    struct ready_check ready; /* its kind is READY_NONE without --ready */
 };
 
 static void rule_out(struct fixture *fixture, unsigned ops, const char *reason)
@@ -130,6 +135,8 @@ static int run_scenario(struct trial *trial, const struct run *run, struct scena
     scenario->gap_ns = scenario->counters ? 0 : run->options->gap_ns;
     scenario->evict = &fixture->cold_files;
     scenario->exits_by_itself = fixture->program->ending == ENDING_EXIT;
+    if (run->ready.kind != READY_NONE && !ready_check_ruled_out(&run->ready, trial->arm->target))
+        scenario->ready = &run->ready;
     int r = variant_enter(&fixture->variant, workspace, err);
     if (r == 0)
         r = scenario_run(trial_session(trial), trial->arm->target, scenario, err);
@@ -223,7 +230,10 @@ static int measure_scenario(struct trial *trial, struct run *run, enum scenario_
                             struct error *err)
 {
     const struct fixture *fixture = trial->arm->data;
-    unsigned wanted = lifecycle_wanted_ops(trial->recorder, kind);
+    bool times_response = kind == SCENARIO_BASIC && run->ready.kind != READY_NONE;
+    unsigned wanted =
+        lifecycle_wanted_ops(trial->recorder, kind) |
+        (times_response && response_is_wanted(trial->recorder) ? OP_BIT(OP_START) : 0);
     struct scenario scenario = {
         .kind = kind, .spec = fixture->variant.spec, .ops = possible_ops(trial, kind, wanted)};
     int r = 0;
@@ -232,11 +242,15 @@ static int measure_scenario(struct trial *trial, struct run *run, enum scenario_
         r = run_scenario(trial, run, &scenario, err);
     if (r != -ECANCELED)
         lifecycle_record(trial, &scenario, r < 0, fixture->variant.ops, fixture->ruled_out);
+    if (r != -ECANCELED && times_response)
+        response_record(trial, &scenario, r < 0,
+                        fixture->ruled_out[OP_START]
+                            ?: ready_check_ruled_out(&run->ready, trial->arm->target));
     return r;
 }
 
 /* The note is the same for every arm that runs the program, so it names no target. */
-static void note_what_total_covers(const struct trial *trial)
+static void note_what_total_covers(const struct trial *trial, const struct run *run)
 {
     const struct own_program *program = ((const struct fixture *)trial->arm->data)->program;
     const struct recorder *recorder = trial->recorder;
@@ -249,6 +263,9 @@ static void note_what_total_covers(const struct trial *trial)
                 program->ending == ENDING_EXIT
                     ? "lifecycle.total is create + start + delete: your program exits by itself, "
                       "and the wait for that is left out (--ending exit)"
+                : run->ready.kind != READY_NONE
+                    ? "lifecycle.total is create + start + kill + delete: your program is killed "
+                      "once it is ready, and the wait for that is left out"
                     : "lifecycle.total is create + start + kill + delete: your program is killed "
                       "as soon as start returns (--ending kill)");
 }
@@ -261,7 +278,7 @@ static int measure(struct trial *trial, void *context, struct error *err)
     if (!fixture->examined && examine(run->options, trial->arm->target, fixture, err) < 0)
         return error_code(err);
 
-    note_what_total_covers(trial);
+    note_what_total_covers(trial, run);
 
     /* Only the basic scenario can fail the trial. A failure of any other is just reported. */
     int r = measure_scenario(trial, run, SCENARIO_BASIC, err);
@@ -308,13 +325,10 @@ static bool can_raise_priority(const struct session *session)
 static int run_gated(struct session *session, struct rounds *rounds, const struct strings *vary,
                      struct error *err)
 {
-    static const char *const names[] = {"lifecycle.total",
-                                        "lifecycle.total.cpu",
-                                        "lifecycle.total.memory",
-                                        "lifecycle.total.syscalls",
-                                        "lifecycle.total.faults",
-                                        "lifecycle.total.instructions",
-                                        NULL};
+    static const char *const names[] = {"lifecycle.total",        "lifecycle.total.cpu",
+                                        "lifecycle.total.memory", "lifecycle.total.syscalls",
+                                        "lifecycle.total.faults", "lifecycle.total.instructions",
+                                        LIFECYCLE_RESPONSE,       NULL};
     struct recorder *recorder = &session->recorder;
     const struct strings *filters = recorder->filters;
     AUTO_STRINGS struct strings totals = {0};
@@ -351,6 +365,14 @@ static int check_filters_fit_counts(const struct session *session, bool counts, 
     return 0;
 }
 
+static bool keeps_only_responses(const struct recorder *recorder)
+{
+    for (enum scenario_kind kind = 0; kind < SCENARIO_COUNT; kind++)
+        if (lifecycle_wanted_ops(recorder, kind) || counts_wanted(recorder, kind).ops)
+            return false;
+    return response_is_wanted(recorder);
+}
+
 static int run(struct session *session, const void *values, struct error *err)
 {
     const struct lifecycle_options *settings = values;
@@ -358,18 +380,23 @@ static int run(struct session *session, const void *values, struct error *err)
     AUTO_FREE struct own_program *programs = own_programs_new(&settings->program);
     size_t count = program_count * session->target_count * variant_count(&settings->vary);
     AUTO_FREE struct fixture *fixtures = xcalloc(count, sizeof(struct fixture));
-    struct rounds rounds = {"lifecycle",
-                            measure,
-                            &(struct run){settings},
-                            .warmup = 2,
-                            .budget_ns = 30 * NS_PER_S,
-                            .min_runs = 10,
-                            .max_runs = 1000};
+    struct run state = {settings};
+    struct rounds rounds = {
+        "lifecycle",    measure,         &state, .warmup = 2, .budget_ns = 30 * NS_PER_S,
+        .min_runs = 10, .max_runs = 1000};
 
+    if (settings->ready && ready_check_parse(settings->ready, &state.ready, err) < 0)
+        return error_code(err);
+    if (!settings->ready && session->cell_count == 1 && keeps_only_responses(&session->recorder))
+        return error_set(err, EINVAL,
+                         "--filter keeps only " LIFECYCLE_RESPONSE ", which needs --ready");
+    for (size_t i = 0; settings->ready && i < program_count; i++)
+        programs[i].ending = ENDING_KILL;
     if (check_filters_fit_counts(session, settings->counts, err) < 0)
         return error_code(err);
     if (settings->vary.count && session->cell_count == 1 &&
-        !vary_is_wanted(&settings->vary, &session->recorder))
+        !vary_is_wanted(&settings->vary, &session->recorder) &&
+        !response_is_wanted(&session->recorder))
         return error_set(err, EINVAL,
                          "--vary needs --filter to keep a phase from create to delete, such as "
                          "lifecycle.total; its .price metric is then kept too");
@@ -400,6 +427,8 @@ static int check(const struct run_settings *run, const void *values, struct erro
 {
     const struct lifecycle_options *settings = values;
 
+    if (response_check_options(settings->ready, &settings->program, err) < 0)
+        return error_code(err);
     return vary_check(&settings->vary, &settings->program, run, err);
 }
 
