@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from engines import busybox_layer
 from harness import Probe, require, series, wrap_runtime
+from serving import make_bundle
 
 ONCE = ["--runs", 1, "--warmup", 0]
 MIB = 1 << 20
@@ -45,6 +47,16 @@ def test_the_kernel_sets_the_minimum_of_a_real_runtime(probe: Probe) -> None:
                         "--runtime", "runc")
     assert MIB / 8 < series(result, "limits.memory.minimum")["median"] < 64 * MIB
     assert 1 <= series(result, "limits.pids.minimum")["median"] < 32
+
+
+@pytest.mark.parametrize(("rest", "flags"), [
+    ("true", ["--ending", "exit"]), ("echo filled; exec sleep 600", ["--ready", "log:filled"])])
+def test_your_program_counts(probe: Probe, tmp_path: Path, rest: str, flags: list[str]) -> None:
+    script = f"dd if=/dev/zero of=/dev/null bs=20M count=1 || exit; {rest}"
+    result = probe.json("limits", *ONCE, "--tests", "min-memory", "--attempts", 1, "--runtime",
+                        "builtin", *flags, "--bundle",
+                        make_bundle(tmp_path, busybox_layer(), "sh", "-c", script))
+    assert 20 * MIB < series(result, "limits.memory.minimum")["median"] < 26 * MIB
 
 
 @pytest.mark.parametrize(("program", "message"), [

@@ -157,6 +157,7 @@ struct container {
     const char *engine_cgroup;
     uint64_t earlier_oom_kills;
     enum network_stack stack;
+    bool has_new_netns;    /* a bare runtime makes a network namespace for this container alone */
     bool may_run_unpinned; /* nothing could hold the last program started to `spec.limits.cpus` */
     void *data;
 };

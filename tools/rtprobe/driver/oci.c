@@ -92,6 +92,8 @@ static int prepare(struct target *target, struct container *container, struct er
         (container->spec.image_command && give_own_root(container, config, err) < 0))
         return error_code(err);
     oci->process = json_object_get(json_get(config, "process", json_type_object));
+    json_object *netns = bundle_find_namespace(config, "network");
+    container->has_new_netns = netns && !json_get_text(netns, "path");
     bundle_set_cgroup(config, oci->local.cgroups.container);
     AUTO_FREE char *path = xasprintf("%s/config.json", oci->bundle);
     return write_json(path, config, err);

@@ -1,10 +1,12 @@
 #include "suite/ready_check.h"
 
 #include <fcntl.h>
+#include <net/if.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -56,6 +58,21 @@ int ready_check_parse(const char *text, struct ready_check *check, struct error 
     return *rest ? 0 : error_set(err, EINVAL, "log: needs the text to wait for");
 }
 
+int ready_option_check(const char *ready, const struct program_options *program, struct error *err)
+{
+    struct ready_check check;
+
+    if (!ready)
+        return 0;
+    if (ready_check_parse(ready, &check, err) < 0)
+        return error_wrap(err, "--ready");
+    if (!program->bundles.count && !program->image_command)
+        return error_set(err, EINVAL, "--ready needs --bundle or --image-command");
+    if (program->ending && strcmp(program->ending, ending_names[ENDING_EXIT]) == 0)
+        return error_set(err, EINVAL, "--ready kills the program, so it excludes --ending exit");
+    return 0;
+}
+
 static bool uses_network(const struct ready_check *check)
 {
     return check->kind == READY_TCP || check->kind == READY_HTTP;
@@ -69,9 +86,12 @@ const char *ready_check_ruled_out(const struct ready_check *check, const struct 
     return NULL;
 }
 
-void ready_probe_init(struct ready_probe *probe, const struct ready_check *check, int log_fd)
+void ready_probe_init(struct ready_probe *probe, const struct ready_check *check,
+                      const struct container *container)
 {
-    *probe = (struct ready_probe){check, log_fd, .sockets = {{-1}, {-1}}};
+    *probe =
+        (struct ready_probe){check, container->log_fd, .raises_loopback = container->has_new_netns,
+                             .sockets = {{-1}, {-1}}};
 }
 
 void ready_probe_clear(struct ready_probe *probe)
@@ -81,6 +101,17 @@ void ready_probe_clear(struct ready_probe *probe)
         probe->sockets[i].state = SOCKET_IDLE;
     }
     probe->netns = 0;
+}
+
+/* youki leaves that to an engine or to CNI. If this fails, connect() will report it. */
+static void raise_loopback(int fd)
+{
+    struct ifreq request = {.ifr_name = "lo"};
+
+    if (ioctl(fd, SIOCGIFFLAGS, &request) < 0 || request.ifr_flags & IFF_UP)
+        return;
+    request.ifr_flags |= IFF_UP;
+    ioctl(fd, SIOCSIFFLAGS, &request);
 }
 
 /*
@@ -99,6 +130,8 @@ static int replace_sockets(const struct ready_probe *probe, int pidfd)
             return errno;
         close(fd);
     }
+    if (probe->raises_loopback)
+        raise_loopback(probe->sockets[0].fd);
     return 0;
 }
 

@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "driver/container.h"
+#include "suite/own_program.h"
 
 struct ready_check {
     enum {
@@ -18,6 +19,9 @@ struct ready_check {
 
 /* Parses log:TEXT, tcp:PORT or http:PORT[/PATH]. `*check` points into `text`. */
 int ready_check_parse(const char *text, struct ready_check *check, struct error *err);
+
+/* Checks the value of --ready, which may be NULL, against the options that choose the program. */
+int ready_option_check(const char *ready, const struct program_options *program, struct error *err);
 
 /* Why the check cannot be made on this target, or NULL. */
 const char *ready_check_ruled_out(const struct ready_check *check, const struct target *target);
@@ -39,13 +43,15 @@ struct ready_probe {
     const struct ready_check *check;
     int log_fd; /* borrowed */
     off_t log_offset;
+    bool raises_loopback; /* the network namespace is new, so its loopback is ours to bring up */
     struct probe_socket sockets[PROBE_SOCKETS];
     ino_t netns;     /* the network namespace that the sockets are in; 0 before they are made */
     int last_errno;  /* why the last connection failed, or 0 */
     int last_status; /* the last HTTP status, -1 for a reply that is not HTTP, or 0 */
 };
 
-void ready_probe_init(struct ready_probe *probe, const struct ready_check *check, int log_fd);
+void ready_probe_init(struct ready_probe *probe, const struct ready_check *check,
+                      const struct container *container);
 void ready_probe_clear(struct ready_probe *probe);
 
 /*

@@ -122,7 +122,7 @@ int ready_watch_begin(const struct ready_check *check, const struct container *c
     made->container = container;
     made->cancel_fd = eventfd(0, EFD_CLOEXEC);
     made->done_fd = eventfd(0, EFD_CLOEXEC);
-    ready_probe_init(&made->probe, check, container->log_fd);
+    ready_probe_init(&made->probe, check, container);
     first_process_init(&made->process, container->guest_kernel ? NULL : container->engine_id);
     if (made->cancel_fd < 0 || made->done_fd < 0)
         return error_errno(err, "cannot make an eventfd");

@@ -1,7 +1,5 @@
 #include "suite/lifecycle/response.h"
 
-#include <string.h>
-
 enum {
     WHOLE,
     LAUNCH,
@@ -9,22 +7,6 @@ enum {
     METRIC_COUNT
 };
 static const struct metric metrics[METRIC_COUNT] = {RESPONSE_METRICS};
-
-int response_check_options(const char *ready, const struct program_options *program,
-                           struct error *err)
-{
-    struct ready_check check;
-
-    if (!ready)
-        return 0;
-    if (ready_check_parse(ready, &check, err) < 0)
-        return error_wrap(err, "--ready");
-    if (!program->bundles.count && !program->image_command)
-        return error_set(err, EINVAL, "--ready needs --bundle or --image-command");
-    if (program->ending && strcmp(program->ending, ending_names[ENDING_EXIT]) == 0)
-        return error_set(err, EINVAL, "--ready kills the program, so it excludes --ending exit");
-    return 0;
-}
 
 bool response_is_wanted(const struct recorder *recorder)
 {

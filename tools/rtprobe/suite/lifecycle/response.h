@@ -2,7 +2,6 @@
 #pragma once
 
 #include "suite/lifecycle/keys.h"
-#include "suite/own_program.h"
 #include "suite/scenario.h"
 
 /* The rows of the suite's table of metrics. */
@@ -15,10 +14,6 @@
     {LIFECYCLE_RESPONSE_PROGRAM, "ns", BETTER_LOWER, \
      "The part of first_response after the container's program is executed"}
 /* clang-format on */
-
-/* Checks the value of --ready, which may be NULL, against the options that choose the program. */
-int response_check_options(const char *ready, const struct program_options *program,
-                           struct error *err);
 
 /* Whether --filter keeps any of these metrics. */
 bool response_is_wanted(const struct recorder *recorder);

@@ -427,7 +427,7 @@ static int check(const struct run_settings *run, const void *values, struct erro
 {
     const struct lifecycle_options *settings = values;
 
-    if (response_check_options(settings->ready, &settings->program, err) < 0)
+    if (ready_option_check(settings->ready, &settings->program, err) < 0)
         return error_code(err);
     return vary_check(&settings->vary, &settings->program, run, err);
 }

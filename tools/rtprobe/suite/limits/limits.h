@@ -1,7 +1,7 @@
 /* The tests of the limits suite. Each puts one kind of limit on a container. */
 #pragma once
 
-#include "suite/session.h"
+#include "suite/own_program.h"
 #include "suite/worker.h"
 
 struct limits_options {
@@ -10,6 +10,8 @@ struct limits_options {
     double raise_from, raise_to;
     uint64_t memory_bytes, pids;
     uint64_t attempts;
+    struct program_options program;
+    char *ready;
 };
 
 enum {
@@ -70,7 +72,8 @@ struct limit_test {
     int (*measure)(struct trial *trial, const struct limits_options *options, struct worker *worker,
                    struct outcome *outcome, struct error *err);
     /* For a test that starts its own containers, in place of `describe` and `measure`. */
-    int (*search)(struct trial *trial, const struct limits_options *options, struct error *err);
+    int (*search)(struct trial *trial, const struct limits_options *options,
+                  struct own_program *program, struct error *err);
 };
 
 extern const struct limit_test cpu_limit_test, update_limit_test, memory_limit_test,

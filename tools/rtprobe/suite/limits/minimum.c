@@ -8,7 +8,9 @@
 #include "driver/usage.h"
 #include "suite/limits/keys.h"
 #include "suite/limits/search.h"
+#include "suite/ready_watch.h"
 #include "util/quantity.h"
+#include "util/stop.h"
 
 #define MEMORY_STEP_BYTES (64 << 10)
 /*
@@ -20,6 +22,9 @@
 
 /* One search on one target. */
 struct attempts {
+    const struct limits_options *options;
+    struct own_program *program;
+    struct ready_check ready; /* its kind is READY_NONE without --ready */
     struct target *target;
     enum cgroup_limit kind;
     uint64_t timeout_ns;   /* of each call */
@@ -36,15 +41,31 @@ static bool had_oom_kill(const struct container *container)
     return kills != COUNTER_UNKNOWN && kills > 0;
 }
 
-static int start_and_check(struct container *container, struct error *err)
+static int start_program(const struct attempts *attempts, struct container *container,
+                         struct error *err)
 {
     uint64_t arrived_ns = 0;
-    int r = 0;
 
-    if (container_launch(container, err) < 0 || payload_await(container, &arrived_ns, err) < 0)
-        r = error_code(err);
-    else if (process_exited(container->pidfd, 0))
-        r = error_set(err, ESRCH, "the container died right after it started");
+    if (attempts->ready.kind != READY_NONE)
+        return launch_until_ready(container, &attempts->ready, err);
+    if (container_launch(container, err) < 0)
+        return error_code(err);
+    if (!spec_runs_own_program(&container->spec))
+        return payload_await(container, &arrived_ns, err);
+    if (attempts->program->ending == ENDING_EXIT)
+        return container_do(container, OP_WAIT, err) < 0 ? error_code(err)
+                                                         : own_program_check_exit(container, err);
+    return sleep_for(attempts->options->window_ns) < 0 ? error_set(err, ECANCELED, "interrupted")
+                                                       : 0;
+}
+
+static int start_and_check(const struct attempts *attempts, struct container *container,
+                           struct error *err)
+{
+    int r = start_program(attempts, container, err);
+
+    if (r == 0 && attempts->program->ending == ENDING_KILL && process_exited(container->pidfd, 0))
+        r = error_set(err, ESRCH, "the container died soon after it started");
     /* An OOM kill is the cause of whatever error the runtime then gives. */
     if (r != -ECANCELED && had_oom_kill(container))
         return error_set(err, ENOMEM, "the container is OOM-killed");
@@ -58,6 +79,7 @@ static int attempt(uint64_t limit, void *context)
     AUTO_CONTAINER struct container *container = NULL;
     struct error *err = attempts->err;
 
+    own_program_select(attempts->program, &spec);
     if (attempts->kind == CGROUP_LIMIT_MEMORY)
         spec.limits.memory_bytes = spec.limits.memory_and_swap_bytes = (int64_t)limit;
     else
@@ -68,9 +90,9 @@ static int attempt(uint64_t limit, void *context)
     uint64_t usual_timeout_ns = container->timeout_ns, begin_ns = nsi_clock_now_ns();
     if (attempts->timeout_ns < usual_timeout_ns)
         container->timeout_ns = attempts->timeout_ns;
-    int r = start_and_check(container, err);
+    int r = start_and_check(attempts, container, err);
     container->timeout_ns = usual_timeout_ns;
-    if (r == -ECANCELED)
+    if (r == -ECANCELED || r == -EOPNOTSUPP)
         return r;
     if (r < 0) {
         if (limit >= attempts->failed_limit) {
@@ -82,25 +104,57 @@ static int attempt(uint64_t limit, void *context)
     attempts->start_ns = nsi_clock_now_ns() - begin_ns;
 
     /* Without this check, a target that ignores limits would seem to need the least. */
-    if (!cgroup_has_limit(container->layout, container->cgroup, attempts->kind, (int64_t)limit))
+    if (attempts->program->ending == ENDING_KILL &&
+        !cgroup_has_limit(container->layout, container->cgroup, attempts->kind, (int64_t)limit))
         return error_set(err, EIO,
                          "the container ran, but its cgroup does not show the limit of %" PRIu64,
                          limit);
     return container_destroy(container, err) < 0 ? error_code(err) : 1;
 }
 
-static int find_minimum(struct trial *trial, const struct metric *metric, enum cgroup_limit kind,
+static int choose_ending(struct attempts *attempts, struct error *err)
+{
+    const char *ready = attempts->options->ready;
+
+    if (!ready)
+        return own_program_find_ending(attempts->program, attempts->target, err);
+    if (ready_check_parse(ready, &attempts->ready, err) < 0)
+        return error_code(err);
+    attempts->program->ending = ENDING_KILL;
+
+    const char *reason = ready_check_ruled_out(&attempts->ready, attempts->target);
+    return reason ? error_set(err, EOPNOTSUPP, "%s", reason) : 0;
+}
+
+/*
+ * The cgroup of a program that exits may be gone before its limit can be read. So this checks once
+ * that the target applies the limit, with the payload in place of the program.
+ */
+static int attempt_with_payload(struct attempts attempts, uint64_t limit)
+{
+    attempts.program = &(struct own_program){.ending = ENDING_KILL};
+    return attempt(limit, &attempts);
+}
+
+static int find_minimum(struct trial *trial, const struct metric *metric, struct attempts attempts,
                         struct search search, struct error *err)
 {
-    struct attempts attempts = {trial->arm->target, kind, UINT64_MAX, .err = err};
     uint64_t least = 0;
 
-    if (!target_can(attempts.target, CAN_CHANGE_ROOT))
-        return error_set(err, EOPNOTSUPP, "this target starts no container");
+    attempts.target = trial->arm->target;
+    attempts.timeout_ns = UINT64_MAX;
+    attempts.err = err;
+    search.attempts = attempts.options->attempts;
     search.attempt = attempt;
     search.context = &attempts;
+    if (!target_can(attempts.target, CAN_CHANGE_ROOT))
+        return error_set(err, EOPNOTSUPP, "this target starts no container");
 
-    int r = attempt(search.ceiling, &attempts);
+    int r = choose_ending(&attempts, err);
+    if (r == 0 && attempts.program->ending == ENDING_EXIT)
+        r = attempt_with_payload(attempts, search.ceiling);
+    if (r >= 0)
+        r = attempt(search.ceiling, &attempts);
     attempts.timeout_ns = TIMEOUT_ALLOWANCE_NS + TIMEOUT_FACTOR * attempts.start_ns;
     if (r > 0)
         r = search_least_limit(&search, &least);
@@ -112,7 +166,7 @@ static int find_minimum(struct trial *trial, const struct metric *metric, enum c
         return r;
     if (!least)
         return error_set(err, EIO, "the container does not run reliably even under --%s-limit: %s",
-                         cgroup_limit_controller(kind), attempts.failure.message);
+                         cgroup_limit_controller(attempts.kind), attempts.failure.message);
 
     struct series *series = trial_record_with(trial, metric, NULL, (double)least);
     if (series && attempts.failed_limit)
@@ -121,20 +175,22 @@ static int find_minimum(struct trial *trial, const struct metric *metric, enum c
 }
 
 static int find_min_memory(struct trial *trial, const struct limits_options *options,
-                           struct error *err)
+                           struct own_program *program, struct error *err)
 {
     /* The kernel rounds a limit down to whole pages, and we compare the limit that it shows. */
     uint64_t ceiling = options->memory_bytes / MEMORY_STEP_BYTES * MEMORY_STEP_BYTES;
 
-    return find_minimum(trial, &limits_metrics[METRIC_MEMORY_MINIMUM], CGROUP_LIMIT_MEMORY,
-                        (struct search){MEMORY_STEP_BYTES, ceiling, options->attempts}, err);
+    return find_minimum(trial, &limits_metrics[METRIC_MEMORY_MINIMUM],
+                        (struct attempts){options, program, .kind = CGROUP_LIMIT_MEMORY},
+                        (struct search){MEMORY_STEP_BYTES, ceiling}, err);
 }
 
 static int find_min_pids(struct trial *trial, const struct limits_options *options,
-                         struct error *err)
+                         struct own_program *program, struct error *err)
 {
-    return find_minimum(trial, &limits_metrics[METRIC_PIDS_MINIMUM], CGROUP_LIMIT_PIDS,
-                        (struct search){1, options->pids, options->attempts}, err);
+    return find_minimum(trial, &limits_metrics[METRIC_PIDS_MINIMUM],
+                        (struct attempts){options, program, .kind = CGROUP_LIMIT_PIDS},
+                        (struct search){1, options->pids}, err);
 }
 
 const struct limit_test min_memory_test = {LIMITS_MIN_MEMORY, METRIC_MEMORY_MINIMUM, 1,

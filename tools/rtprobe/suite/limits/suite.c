@@ -9,6 +9,7 @@
 #include "stats/stats.h"
 #include "suite/limits/keys.h"
 #include "suite/limits/limits.h"
+#include "suite/ready_check.h"
 #include "suite/siblings.h"
 #include "util/quantity.h"
 
@@ -42,6 +43,10 @@ static const struct option_def option_defs[] = {
     {"attempts", OPTION_COUNT, FIELD(attempts), "N",
      "How many starts in a row must succeed under a limit, for min-memory and min-pids", "10",
      .min = 1, .max = 1e4},
+    PROGRAM_OPTION_DEFS(FIELD(program)),
+    {"ready", OPTION_TEXT, FIELD(ready), "CHECK",
+     "For min-memory and min-pids, a check that your program must pass: log:TEXT, tcp:PORT or "
+     "http:PORT/PATH"},
     {0},
 };
 
@@ -69,6 +74,7 @@ static const struct limit_test *const tests[] = {&cpu_limit_test,    &update_lim
 struct limit_arm {
     const struct limit_test *test;
     struct target *target;
+    struct own_program *program;
     struct outcome outcome;
 };
 
@@ -115,6 +121,19 @@ static int check_cpu(const struct run_settings *run, const struct limits_options
     return 0;
 }
 
+static int check_program(const struct limits_options *options, struct error *err)
+{
+    bool is_own = options->program.bundles.count || options->program.image_command;
+
+    for (size_t i = 0; is_own && i < ARRAY_SIZE(tests); i++)
+        if (!tests[i]->search && strings_contain(&options->tests, tests[i]->name))
+            return error_set(
+                err, EINVAL,
+                "the %s test cannot run your program; give --tests min-memory,min-pids",
+                tests[i]->name);
+    return ready_option_check(options->ready, &options->program, err);
+}
+
 /*
  * If a target ignores a limit, the container takes twice the limit, so the machine must have that
  * much to spare.
@@ -124,7 +143,8 @@ static int check(const struct run_settings *run, const void *settings, struct er
     const struct limits_options *options = settings;
     double memory_bytes = (double)options->memory_bytes;
 
-    if (worker_check_built(err) < 0 || check_cpu(run, options, err) < 0 ||
+    if (worker_check_built(err) < 0 || check_program(options, err) < 0 ||
+        check_cpu(run, options, err) < 0 ||
         (strings_contain(&options->tests, "memory") &&
          machine_check_memory("testing --memory-limit", 2 * memory_bytes, err) < 0))
         return error_code(err);
@@ -164,7 +184,7 @@ static int try_limit(struct trial *trial, const struct limits_options *options,
     struct worker worker;
 
     if (arm->test->search)
-        return arm->test->search(trial, options, err);
+        return arm->test->search(trial, options, arm->program, err);
     if (arm->test->needs_update && target_cannot(arm->target, OP_UPDATE))
         return error_set(err, EOPNOTSUPP, "%s", target_cannot(arm->target, OP_UPDATE));
     arm->test->describe(options, &spec.limits, &arguments);
@@ -207,7 +227,10 @@ static void add_arm(struct session *session, struct rounds *rounds, struct limit
 {
     for (const struct metric *metric = limits_metrics; metric->name; metric++) {
         if (belongs_to(metric, arm->test) && recorder_wants(&session->recorder, metric->name)) {
-            rounds_add_arm(rounds, arm->target, json_object_get(params), arm);
+            json_object *own = NULL;
+
+            json_object_deep_copy(params, &own, NULL);
+            rounds_add_arm(rounds, arm->target, own_program_add_params(arm->program, own), arm);
             return;
         }
     }
@@ -239,7 +262,9 @@ static void record_verdict(struct session *session, const struct limit_arm *arm,
 static int run(struct session *session, const void *settings, struct error *err)
 {
     const struct limits_options *options = settings;
-    size_t count = ARRAY_SIZE(tests) * session->target_count;
+    AUTO_FREE struct own_program *programs = own_programs_new(&options->program);
+    size_t per_program = ARRAY_SIZE(tests) * session->target_count;
+    size_t count = own_program_count(&options->program) * per_program;
     AUTO_FREE struct limit_arm *arms = xcalloc(count, sizeof(*arms));
     AUTO_JSON json_object *params = json_object_new_object();
     struct rounds rounds = {.title = "limits",
@@ -250,7 +275,8 @@ static int run(struct session *session, const void *settings, struct error *err)
 
     siblings_tell_apart(session, (const char *const[]){"tests", NULL}, NULL, NULL, params);
     for (size_t i = 0; i < count; i++) {
-        arms[i].test = tests[i / session->target_count];
+        arms[i].program = &programs[i / per_program];
+        arms[i].test = tests[i % per_program / session->target_count];
         arms[i].target = &session->targets[i % session->target_count];
         if (strings_contain(&options->tests, arms[i].test->name))
             add_arm(session, &rounds, &arms[i], params);
