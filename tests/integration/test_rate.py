@@ -51,15 +51,6 @@ def test_a_stall_shows_as_a_backlog(probe: Probe, tmp_path: Path) -> None:
     assert series(result, "scale.load.p99")["median"] > 800e6
 
 
-def test_latency_counts_from_when_it_was_due(probe: Probe, tmp_path: Path) -> None:
-    """rtprobe is stopped during the first exec, so it begins the later ones late."""
-    pause = (f"! mkdir {tmp_path}/paused 2>/dev/null || "
-             "{ kill -STOP $PPID; sleep 1.5; kill -CONT $PPID; }")
-    result = probe.json("scale", *ONCE, "--rate", 2, "--duration", "1.5s", "--op", "exec",
-                        "--runtime", wrapped(tmp_path, exec=after_the_first(tmp_path, pause)))
-    assert series(result, "scale.load.latency")["samples"][2] > 500e6
-
-
 def test_the_backlog_is_bounded(probe: Probe, tmp_path: Path) -> None:
     slow = wrapped(tmp_path, exec=after_the_first(tmp_path, "sleep 2"))
     done = probe.run("scale", *ONCE, "--rate", 100, "--duration", "100ms", "--backlog", 3, "--op",

@@ -126,11 +126,8 @@ static int add_file_argument(const struct operation *operation, struct strings *
         bundle_set_limits(value, operation->limits);
     }
     strings_add_all(argv, WORDS(is_exec ? "--process" : "--resources", path));
-    if (!file_holds(path, json_compact(value)))
-        return write_json(path, value, err);
-    /* Leave the file alone, since an earlier exec may be about to read it. */
-    json_object_put(value);
-    return 0;
+    /* Do not replace the file needlessly, since an earlier exec may be about to read it. */
+    return file_holds(path, json_compact(value)) ? 0 : write_json(path, value, err);
 }
 
 static int compose_call(const struct operation *operation, struct strings *argv, struct error *err)

@@ -7,6 +7,7 @@
 #include "result/metric.h"
 #include "suite/limits/keys.h"
 #include "util/quantity.h"
+#include "util/text.h"
 
 #define FAILURE_WIDTH 160
 
@@ -113,7 +114,7 @@ static void find(const struct view *view, struct strings *sentences)
 /* Keeps shares and amounts out of the ranking, which a target that ignores limits would win. */
 static bool owns(const struct series *series)
 {
-    return strcmp(series->unit, "ns") != 0 && series->better == BETTER_HIGHER;
+    return strcmp(series->unit, "ns") != 0 && !text_ends_with(series->key.metric, ".minimum");
 }
 
 static void add_amount(struct grid *grid, const struct series *series)
