@@ -3,6 +3,7 @@
 
 import argparse
 import contextlib
+import itertools
 import json
 import math
 import os
@@ -233,7 +234,9 @@ def releases(targets: Targets) -> None:
                "--runtime", f"1.1.15={new}"]
     for name, flags in ("the summary", ["--runs=10"] * QUICK), ("the gate", ["--detect=3%"]):
         output = subprocess.run(command + flags, stdout=subprocess.PIPE, text=True, check=False)
-        first = output.stdout.splitlines()[:6]
+        # The table before the summary has columns named CPU and memory, so skip it.
+        first = list(itertools.dropwhile(lambda line: not line.startswith(("Proven", "Gate:")),
+                                         output.stdout.splitlines()))[:6]
         words = " ".join(first).lower()
         targets.check(f"the first 6 lines of {name}", "".join(f"\n    {line}" for line in first),
                       "memory and CPU", "memory" in words and "cpu" in words)

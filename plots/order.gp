@@ -23,6 +23,6 @@ set ylabel y_title
 set grid ytics linestyle 100
 
 plot for [i = 1:line_count] data using (number("x")):(of_line(i, "y")) \
-         with points pointtype marker(i) pointsize 0.6 * marker_size \
+         with points pointtype marker(i) pointsize (x_most - x_least <= 50 ? 1 : 0.6) * marker_size \
          linecolor rgb KeyColour[i + 1] title Key[i + 1]
 unset output

@@ -39,7 +39,7 @@ def memory_regression(factor: float = 2.6) -> MadeResult:
 
 @pytest.mark.parametrize("labels", [("runc", "crun", "youki", "runsc"),
                                     ("builtin", "runc", "crun", "youki", "runsc"),
-                                    tuple(f"containerd:runtime-{n} --a-long-flag" for n in range(4))])
+                                    tuple(f"containerd:runtime-{n} --long-flag" for n in range(4))])
 @pytest.mark.parametrize("spread, rounds", [(1, 20), (0.1, 20), (0, 20), (1, 3)])
 def test_four_runtimes_fit_a_screen(cli: Probe, tmp_path: Path, labels: tuple[str, ...],
                                     spread: float, rounds: int) -> None:
@@ -49,11 +49,13 @@ def test_four_runtimes_fit_a_screen(cli: Probe, tmp_path: Path, labels: tuple[st
     for number, code in enumerate(["busy", "steal", "suspended"]):
         made.json.setdefault("warnings", []).append({"code": code, "message": "word " * 25})
         made.skip("lifecycle.pause", labels[number], f"reason {number} " * 20)
+    made.json["errors"] += [{"target": label, "message": "it crashed " * 30} for label in labels]
     path = made.save(tmp_path / "made.json")
     brief, verbose = cli.run("report", path).stdout, cli.run("report", path, "--verbose").stdout
 
     assert len(brief.splitlines()) <= 40, brief
     assert "--verbose prints" in brief and brief.count("Warning:") == 3
+    assert "it crashed" in brief
     assert f"{labels[2]} failed 3 of {rounds + 3} attempts" in flowing(brief)
     assert all(f"\nlifecycle.{phase}\n" in verbose for phase in PHASES)
     assert "reason 2" in verbose and not re.search(r"--verbose|[Aa]nd \d+ more[.,]", verbose)
@@ -69,7 +71,7 @@ def test_a_memory_regression_leads_everywhere(cli: Probe, tmp_path: Path) -> Non
         assert re.search(r"Proven differences.*?new uses more memory than old: total 2.60x.*?"
                          r"new uses more CPU time than old: total 1.[12].x.*?"
                          r"Undecided.*?total time .* needs about \d+ rounds", flowing(text))
-    assert "no clear winner" not in cli.run("report", path).stdout
+    assert "no clear winner" not in cli.run("report", path).stdout + page
     assert page.index("ratios and their 95% intervals") < page.index("Proven differences")
     chart = tmp_path / "page/plots/ratios/lifecycle.ratios.svg"
     assert {"total memory, against old", "2.60x (2.60-2.60) worse"} <= svg_texts(chart)
@@ -115,8 +117,8 @@ def test_real_runtimes_are_compared_with_each_other(cli: Probe, tmp_path: Path) 
 def test_compare_leads_with_its_regressions(cli: Probe, tmp_path: Path) -> None:
     old, new = (whole_lifecycle("runc", "crun", "youki", "runsc") for _ in range(2))
     for entry in new.json["series"]:
-        factor = {("lifecycle.create.memory", "runc"): 1.6}.get((entry["metric"], entry["target"]), 1)
-        entry["samples"] = [(1e7 if factor > 1 else value) * factor for value in entry["samples"]]
+        if (entry["metric"], entry["target"]) == ("lifecycle.create.memory", "runc"):
+            entry["samples"] = [1.6e7] * 20
         entry["failures"] = 2 * (entry["metric"] == "lifecycle.exec" and entry["target"] == "crun")
     for entry in old.json["series"]:
         if (entry["metric"], entry["target"]) == ("lifecycle.create.memory", "runc"):

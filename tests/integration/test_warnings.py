@@ -1,14 +1,18 @@
 """Doubtful conditions that a test can bring about, whatever the machine's own load."""
 
 import os
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import Json, Probe, require, require_root, series, wrap_runtime
+from harness import Json, Probe, make_cgroup_dir, require, require_root, series, wrap_runtime
 from schemas import faults
 
 QUICK = ["--warmup", 0, "--gap", 0, "--filter", "lifecycle.total"]
+# The gaps make the run long enough for its load to be judged.
+SPACED = ["--runs", 3, "--warmup", 0, "--gap", "250ms", "--filter", "lifecycle.total"]
 
 
 def messages(result: Json, code: str) -> list[str]:
@@ -59,3 +63,37 @@ def test_containers_on_different_cpus(probe: Probe, tmp_path: Path) -> None:
     message, = messages(probe.json(*arguments, pinned), "unequal-affinity")
     assert f"pinned: {cpus[0]})" in message
     assert not messages(probe.json(*arguments, "builtin"), "unequal-affinity")
+
+
+def test_a_busy_loop_on_the_measured_cpu(probe: Probe) -> None:
+    require("taskset")
+    cpu = str(min(os.sched_getaffinity(0)))
+    with subprocess.Popen(["taskset", "-c", cpu, "sh", "-c", "while :; do :; done"]) as loop:
+        try:
+            result = probe.json("lifecycle", "--runtime", "builtin", "--cpus", cpu, *SPACED)
+        finally:
+            loop.kill()
+    assert messages(result, "busy"), result["machine_load"]
+
+
+def test_a_quota_above_the_run(probe: Probe, tmp_path: Path) -> None:
+    require_root()
+    for directory in probe.cgroups():
+        make_cgroup_dir(directory)
+    quotas = [(directory / name, text) for directory in probe.cgroups()
+              for name, text in (("cpu.max", "1000 50000"), ("cpu.cfs_quota_us", "2000"))
+              if (directory / name).exists()]
+    if not quotas:
+        pytest.skip("the cpu controller is not enabled")
+    path, quota = quotas[0]
+    path.write_text(quota)
+    # On v1, rtprobe does not move a runtime in the cpu hierarchy, so this one moves itself.
+    join = ":" if path.name == "cpu.max" else f"echo $$ >{path.parent}/cgroup.procs"
+    computing = wrap_runtime(tmp_path / "computing", "builtin",
+                             create=f"{join}; i=0; while [ $i -lt 5000 ]; do i=$((i + 1)); done")
+
+    result = probe.json("lifecycle", "--runtime", computing, *SPACED)
+    counted = re.search(r"nr_throttled (\d+)", (path.parent / "cpu.stat").read_text())
+    if not counted or int(counted[1]) < 4:
+        pytest.skip("other work left the run less than its quota")
+    assert messages(result, "throttled"), result["machine_load"]

@@ -93,7 +93,7 @@ TEST(a_finding_claims_only_what_the_samples_show)
          "Against a, over 10 rounds, b is the same within 5%."},
         {&duration, 10, {{"a", 200}, {"b", 220, 80}},
          "x.time: no clear winner. a has the best median, 200 ns, but is not clearly ahead of b. "
-         "Against a, over 10 rounds, b cannot be told apart (ratio 0.70 to 1.50)."},
+         "Against a, over 10 rounds, b is undecided (ratio 0.70 to 1.50)."},
         /* Both beat the baseline, but their own intervals overlap. */
         {&duration, 10, {{"a", 600}, {"b", 250, 50}, {"c", 300}},
          "x.time: no clear winner. b has the best median, 250 ns, but is not clearly ahead of c. "

@@ -54,14 +54,14 @@ TEST(the_runs_own_work_is_not_other_work)
         .children_ns = 4 * NS_PER_S,
         .cgroup_ns = 9 * NS_PER_S,
         .stalled_us = {5000000, 0, COUNTER_UNKNOWN},
-        .throttled_ns = NS_PER_S,
+        .quota_throttles = 7,
     };
     struct load load = load_between(&before, &after, 2);
 
     assert_float_equal(load.other_work, 0.25, 1e-6);
     assert_float_equal(load.steal, 0.25, 1e-6);
     assert_float_equal(load.pressure[PRESSURE_CPU], 0.5, 1e-6);
-    assert_float_equal(load.throttled, 0.1, 1e-6);
+    assert_float_equal(load.quota_throttles, 7, 1e-6);
     assert_true(isnan(load.pressure[PRESSURE_IO]));
 
     after.cgroup_ns = COUNTER_UNKNOWN;
@@ -97,7 +97,8 @@ TEST(each_condition_has_its_threshold)
         {{30, 0.05}, 64, ""},
         {{30, 0.9, 0.3}, 4, "busy steal"},
         {{30, .pressure[PRESSURE_MEMORY] = 0.2}, 2, "memory-pressure"},
-        {{30, .throttled = 0.1, .thermal_throttles = 1}, 2, "throttled overheated"},
+        {{30, .quota_throttles = 2}, 2, ""},
+        {{30, .quota_throttles = 4, .thermal_throttles = 1}, 2, "throttled overheated"},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

@@ -89,7 +89,7 @@ static void list_ancestors(const char *cgroup, struct strings *cgroups)
 }
 
 /* Leaves out the containers' own cgroups, whose quotas a suite may have set on purpose. */
-static uint64_t read_throttled_ns(const struct workspace *workspace)
+static uint64_t read_quota_throttles(const struct workspace *workspace)
 {
     const struct cgroup_layout *layout = &workspace->layout;
     AUTO_PROCESS_CGROUPS struct process_cgroups own = {0};
@@ -102,7 +102,7 @@ static uint64_t read_throttled_ns(const struct workspace *workspace)
         list_ancestors(process_cgroups_path(&own, layout->mode == CGROUP_V2 ? "" : "cpu"),
                        &cgroups);
     for (size_t i = 0; i < cgroups.count; i++)
-        add_counter(&sum, cgroup_counter(layout, cgroups.items[i], COUNTER_THROTTLED));
+        add_counter(&sum, cgroup_counter(layout, cgroups.items[i], COUNTER_THROTTLES));
     return sum;
 }
 
@@ -138,7 +138,7 @@ static uint64_t read_stalled_us(const char *resource)
 struct load_counters load_counters_read(const struct workspace *workspace, const cpu_set_t *cpus)
 {
     struct load_counters counters = {
-        .throttled_ns = read_throttled_ns(workspace),
+        .quota_throttles = read_quota_throttles(workspace),
         .thermal_throttles = read_thermal_throttles(cpus),
         .cpus = {COUNTER_UNKNOWN, COUNTER_UNKNOWN},
     };
@@ -180,7 +180,7 @@ struct load load_between(const struct load_counters *before, const struct load_c
         /* /proc/stat counts whole ticks, so the share can fall slightly outside its range. */
         .other_work = isnan(other_work) ? NAN : fmin(1, fmax(0, other_work)),
         .steal = steal_ns == 0 ? 0 : steal_ns / (work_ns + steal_ns),
-        .throttled = growth(before->throttled_ns, after->throttled_ns) / elapsed_ns,
+        .quota_throttles = growth(before->quota_throttles, after->quota_throttles),
         .thermal_throttles = growth(before->thermal_throttles, after->thermal_throttles),
     };
 

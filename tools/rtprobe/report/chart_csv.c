@@ -108,7 +108,8 @@ static void write_record(struct layout *layout, struct record record)
     csv_write_number(out, record.y / divisor, ',');
     csv_write_number(out, has_interval ? record.low / divisor : NAN, ',');
     csv_write_number(out, has_interval ? record.high / divisor : NAN, ',');
-    write_label(out, record.text, TITLE_WIDTH, ',');
+    write_label(out, record.text, layout->chart->kind == CHART_RATIOS ? HEADING_WIDTH : TITLE_WIDTH,
+                ',');
 
     if (layout->titled)
         fputs(",,,", out);

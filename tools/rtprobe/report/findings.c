@@ -144,7 +144,7 @@ static void describe_comparison(const struct group *group, const struct comparis
                      format_digits(inverted ? 1 / high : low).text,
                      format_digits(inverted ? 1 / low : high).text);
     else if (low <= 1 && high >= 1)
-        strings_addf(clauses, "%s cannot be told apart (ratio %.2f to %.2f)", target, low, high);
+        strings_addf(clauses, "%s is undecided (ratio %.2f to %.2f)", target, low, high);
     else
         strings_addf(clauses, "%s looks %s, but that is not proven", target, size);
 }

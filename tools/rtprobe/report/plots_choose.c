@@ -9,7 +9,7 @@
 #include "report/section.h"
 #include "util/text.h"
 
-#define MAX_BAR_ROWS 36
+#define MAX_BAR_ROWS 42
 /* A higher limit, since splitting one metric over two scales would mislead. */
 #define MAX_METRIC_ROWS 100
 /* Longest over shortest bar; above this, short bars would be invisible. */

@@ -53,13 +53,13 @@ static void write_findings(const struct view *view, struct document *document)
     size_t errors = json_length(result_list(view->result, "errors"));
 
     answer_write(&answer, ANSWER_FOR_PAGE, document);
-    findings_collect(view, true, &findings);
+    findings_collect(view, false, &findings);
     if (errors)
         strings_addf(&findings, "The run had %zu error%s.", errors, errors == 1 ? "" : "s");
     if (findings.count == 0 && answer.count == 0 && answer.gate.count == 0)
         strings_add(&findings, "There are no targets to rank; the tables give each figure.");
     if (findings.count && answer.count)
-        document_paragraph(document, "In brief:");
+        document_paragraph(document, "Other findings:");
     document_list(document, &findings);
 }
 

@@ -10,6 +10,7 @@
 #define TABLE_LINES 14
 /* A result with several tasks has a table and a finding for each, so it needs more room. */
 #define LINES_FOR_EACH_FURTHER_TASK 8
+#define ERROR_BYTES 120
 
 /* The part of the output that can be shortened: everything after the tables. */
 struct ending {
@@ -54,6 +55,26 @@ static void write_hint(const struct ending *ending, struct document *document)
                        parts.items[parts.count - 1]);
 }
 
+/* An error outside the measured rounds counts as no failure, but still sets the exit code. */
+static void write_first_error(const struct result *result, struct document *document)
+{
+    json_object *errors = result_list(result, "errors");
+
+    if (json_length(errors) == 0)
+        return;
+
+    json_object *first = json_object_array_get_idx(errors, 0);
+    const char *target = json_text_or_empty(first, RECORD_TARGET);
+    const char *text = json_text_or_empty(first, "message");
+    AUTO_FREE char *which = json_length(errors) > 1
+                                ? xasprintf("First of %zu errors", json_length(errors))
+                                : xstrdup("Error");
+
+    document->started = false;
+    document_paragraph(document, "%s: %s%s%.*s%s", which, target, *target ? ": " : "", ERROR_BYTES,
+                       text, strlen(text) > ERROR_BYTES ? "..." : "");
+}
+
 static void write_ending(const void *context, struct document *document)
 {
     const struct ending *ending = context;
@@ -61,6 +82,8 @@ static void write_ending(const void *context, struct document *document)
     write_hint(ending, document);
     if (ending->with_remarks)
         remarks_write(ending->view->result, document);
+    else
+        write_first_error(ending->view->result, document);
     answer_write(ending->answer, ending->level, document);
     write_findings(ending->view, ending->is_verbose, document);
 }

@@ -14,7 +14,8 @@
 #define BUSY_LEAST_CPUS 0.4
 #define STEAL_SHARE 0.2
 #define MEMORY_PRESSURE_SHARE 0.1
-#define THROTTLED_SHARE 0.01
+/* With the usual period of 100 ms, this is one period in a hundred. */
+#define QUOTA_THROTTLES_PER_S 0.1
 
 #define PAUSE_NS (100 * NS_PER_MS)
 #define BETWEEN_PAUSES_NS (2 * NS_PER_S)
@@ -40,10 +41,11 @@ void warn_of_load(struct recorder *recorder, const struct load *load, int cpu_co
                       "processes waited for memory during %.0f%% of the run, which lengthens the "
                       "times",
                       100 * load->pressure[PRESSURE_MEMORY]);
-    if (load->throttled >= THROTTLED_SHARE)
+    if (load->quota_throttles >= QUOTA_THROTTLES_PER_S * load->seconds)
         recorder_warn(recorder, "throttled",
-                      "rtprobe runs under a CPU quota, which held it or the runtimes back for %s",
-                      format_quantity(load->throttled * load->seconds * NS_PER_S, "ns").text);
+                      "rtprobe runs under a CPU quota, which was used up in %.0f period%s; that "
+                      "lengthens the times",
+                      load->quota_throttles, load->quota_throttles == 1 ? "" : "s");
     if (load->thermal_throttles > 0)
         recorder_warn(recorder, "overheated",
                       "a CPU slowed down during the run because it was too hot");
@@ -131,7 +133,7 @@ static void store_load(struct recorder *recorder, const struct load *load, int c
     set_figure(entry, "steal", load->steal);
     for (size_t i = 0; i < PRESSURE_COUNT; i++)
         set_figure(json_ensure_object(entry, "pressure"), pressure_names[i], load->pressure[i]);
-    set_figure(entry, "throttled", load->throttled);
+    set_figure(entry, "quota_throttles", load->quota_throttles);
     set_figure(entry, "thermal_throttles", load->thermal_throttles);
 }
 

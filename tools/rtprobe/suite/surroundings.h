@@ -23,8 +23,8 @@ struct surroundings {
 
 void surroundings_begin(struct surroundings *surroundings, struct session *session,
                         const struct rounds *rounds);
-/* Call between rounds. The argument is a `struct surroundings`. */
-void surroundings_sample(void *surroundings);
+/* Call between rounds. `context` is a `struct surroundings`. */
+void surroundings_sample(void *context);
 /* Stores the load and the warnings in the result, and frees what `surroundings` holds. */
 void surroundings_end(struct surroundings *surroundings);
 
