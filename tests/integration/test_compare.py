@@ -79,6 +79,16 @@ def test_warns_of_other_hosts_and_settings(cli: Probe, tmp_path: Path) -> None:
     assert cli.run("compare", paths[0], paths[2]).stderr == ""
 
 
+def test_warns_when_the_standard_container_has_changed(cli: Probe, tmp_path: Path) -> None:
+    newer = made(2, runc=1)
+    newer.json["targets"][0]["bundle_revision"] = 2
+    old, new = save(tmp_path, made(1, runc=1), newer)
+    assert "bundle_revision: none -> 2" in cli.run("compare", old, new).stderr
+    assert cli.run("compare", new, new).stderr == ""
+    assert [target["label"] for target in cli.json("merge", old, new)["targets"]] == [
+        "runc", "runc#2"]
+
+
 def test_a_gate_without_enough_samples_does_not_pass(cli: Probe, tmp_path: Path) -> None:
     failed = made(3, runc=1)
     failed.json["errors"].append({"target": "crun", "message": "not found"})

@@ -16,6 +16,12 @@ json_object *bundle_config(const struct container_spec *spec, const struct works
 json_object *bundle_process(const struct container_spec *spec, const char *const *argv);
 json_object *bundle_seccomp(void);
 
+/*
+ * Results record this number, so that `compare` and `merge` do not take a change of ours for a
+ * change of the runtime. Raise it when the standard config.json changes what a runtime must do.
+ */
+#define BUNDLE_REVISION 2
+
 /* Sets the given limits in a `linux.resources` object. */
 void bundle_set_limits(json_object *resources, const struct limits *limits);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "driver/bundle.h"
 #include "driver/oci.h"
 #include "host/net/netns.h"
 #include "host/slices.h"
@@ -85,6 +86,7 @@ static int identify(struct target *target, struct error *err)
     json_set_text(target->info, "version", r < 0 ? "unknown" : version_in(banner));
     json_set_text(target->info, "product", product);
     json_set_text(target->info, "path", oci->path);
+    json_set_int(target->info, "bundle_revision", BUNDLE_REVISION);
     if (strcmp(target->spec.runtime, BUILTIN) == 0)
         json_set_text(target->info, "linking", RTMINI_LINKING);
     return 0;

@@ -200,6 +200,16 @@ static json_object *describe_host(const struct side *side, const char *name)
     return host;
 }
 
+/* Returns the revision of the config.json that rtprobe gave the target, or none for an engine. */
+static json_object *describe_bundle(const struct side *side, const char *label)
+{
+    json_object *target = result_target(side->result, label), *bundle = json_object_new_object();
+
+    json_set(bundle, "bundle_revision",
+             json_object_get(json_get(target, "bundle_revision", json_type_int)));
+    return bundle;
+}
+
 static void warn_of_differences(const struct side *old, const struct side *new,
                                 struct changes *changes)
 {
@@ -210,6 +220,7 @@ static void warn_of_differences(const struct side *old, const struct side *new,
         const struct series_key *after = &changes->items[i].new->key;
         json_object *hosts = json_ensure_object(seen, "hosts");
         json_object *metrics = json_ensure_object(seen, "metrics");
+        json_object *targets = json_ensure_object(seen, "targets");
 
         if (!json_object_object_get(hosts, before->host))
             add_warning(changes, "the hosts differ, so the machine may be the cause of a change",
@@ -218,6 +229,10 @@ static void warn_of_differences(const struct side *old, const struct side *new,
             add_warning(changes, "the settings differ",
                         conditions_of_metric(old->result, before->metric),
                         conditions_of_metric(new->result, after->metric));
+        if (!json_object_object_get(targets, before->target))
+            add_warning(changes, "rtprobe's standard container differs, so measure both again",
+                        describe_bundle(old, before->target), describe_bundle(new, after->target));
+        json_set_bool(targets, before->target, true);
         json_set_bool(hosts, before->host, true);
         json_set_bool(metrics, before->metric, true);
     }

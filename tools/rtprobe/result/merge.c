@@ -104,6 +104,15 @@ static struct series_key renamed(const struct merge_input *input, struct series_
     return key;
 }
 
+static json_object *conditions_with_bundle(json_object *target)
+{
+    json_object *conditions = conditions_of_target(target);
+
+    json_set(conditions, "bundle_revision",
+             json_object_get(json_get(target, "bundle_revision", json_type_int)));
+    return conditions;
+}
+
 /* Targets are listed per host, because each host may have a different version of the runtime. */
 static void add_target(struct merge_input *input, json_object *target)
 {
@@ -112,7 +121,7 @@ static void add_target(struct merge_input *input, json_object *target)
     const char *host = renamed(input, series_key_from_json(target)).host;
     AUTO_FREE char *group = xasprintf("target\n%s", host ? host : "");
     AUTO_FREE char *label =
-        host ? distinct_name(merger, group, own, conditions_of_target(target)) : xstrdup(own);
+        host ? distinct_name(merger, group, own, conditions_with_bundle(target)) : xstrdup(own);
     AUTO_FREE char *id = xasprintf("%s\n%s", group, label);
     AUTO_JSON json_object *names = json_object_new_object();
 
