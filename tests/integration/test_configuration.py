@@ -164,9 +164,11 @@ def runtimes(*names: str) -> list[str]:
 def test_every_kind_of_target_runs_the_images_command_with_the_changes(probe: Probe,
                                                                        tmp_path: Path) -> None:
     require("runc", "dockerd", "podman", "containerd")
-    image = make_image(tmp_path / "image.tar", """echo $(id -u):$(id -G) $PWD $HOME $MODE $MORE \
+    image = make_image(tmp_path / "image.tar", """
+        echo $(id -u):$(id -G) $PWD $HOME $MODE $MORE \
         $(grep -E 'CapBnd|NoNewPrivs|Seccomp:' /proc/self/status | cut -f2) \
-        $(grep -cE ' /(tmp|data) ' /proc/mounts) $(grep ' / ' /proc/mounts | grep -c ' ro'); exit 5""")
+        $(grep -cE ' /(tmp|data) ' /proc/mounts) $(grep ' / ' /proc/mounts | grep -c ' ro')
+        exit 5""")
     kill_only = {name: ["CAP_KILL"] for name in ("bounding", "effective", "permitted")}
     (tmp_path / "data").mkdir()
     mount = {"destination": "/data", "source": str(tmp_path / "data"), "options": ["rbind"]}

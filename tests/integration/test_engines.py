@@ -159,6 +159,20 @@ def test_a_named_image_with_stdin_and_an_exit_code(probe: Probe, users: Users, e
     users.assert_untouched(engine)
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_named_image_runs_its_own_command(probe: Probe, users: Users, engine: str) -> None:
+    result = users.point(probe).json(
+        "lifecycle", *targets(users.target(engine)), "--image", IMAGE, "--image-command",
+        "--ending", "kill", "--filter", "lifecycle.exec", *ONCE,
+        code=3 if engine == "containerd" else 0)
+
+    if engine == "containerd":
+        assert "give --image an archive" in result["skipped"][0]["reason"]
+    else:
+        assert series(result, "lifecycle.exec")["samples"]
+    users.assert_untouched(engine)
+
+
 def test_containerd_pulls_a_name_that_it_lacks(probe: Probe, users: Users) -> None:
     users.point(probe).env["CONTAINERD_SNAPSHOTTER"] = "native"
     with Registry() as registry:

@@ -6,12 +6,14 @@
     const struct command id##_command = {#id, .suite = &id##_suite, .run = measure_command,        \
                                          __VA_ARGS__}
 
-SUITE_COMMAND(lifecycle,
-              .summary = "Time each phase of the container lifecycle, with its CPU and memory cost",
-              .examples =
-                  "rtprobe lifecycle --runtime youki --runtime crun --runtime runc\n"
-                  "rtprobe lifecycle --runtime old=/opt/runc-1.1 --runtime new=./runc --detect 3%\n"
-                  "rtprobe lifecycle --runtime crun --vary seccomp --output results\n");
+SUITE_COMMAND(
+    lifecycle,
+    .summary = "Time each phase of the container lifecycle, with its CPU and memory cost",
+    .examples =
+        "rtprobe lifecycle --runtime youki --runtime crun --runtime runc\n"
+        "rtprobe lifecycle --runtime old=/opt/runc-1.1 --runtime new=./runc --detect 3%\n"
+        "rtprobe lifecycle --runtime crun --vary seccomp --output results\n"
+        "rtprobe lifecycle --runtime runc --vary env=0,1000,5000 --set process.user.uid=1000\n");
 
 SUITE_COMMAND(kernel,
               .summary = "Time clone, exec, setns and other system calls, without a runtime",

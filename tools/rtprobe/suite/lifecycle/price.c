@@ -54,16 +54,19 @@ static void add_slopes(const struct family *family, const char *suffix, json_obj
     AUTO_JSON json_object *all = own_program_add_params(family->program, params);
     const struct series_key key = {name, family->key.target, family->key.host, all};
     AUTO_FREE struct round_medians *times = xcalloc(count, sizeof(*times));
+    const char *engine = NULL;
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         if (!points[i].series)
             return;
+        engine = points[i].series->engine;
+    }
     for (size_t i = 0; i < count; i++)
         times[i] = round_medians_of(series_samples(points[i].series));
 
     struct series *slopes = result_series(family->result, &key, "ns", BETTER_LOWER);
-    if (points[0].series->engine && !slopes->engine)
-        slopes->engine = xstrdup(points[0].series->engine);
+    if (engine && !slopes->engine)
+        slopes->engine = xstrdup(engine);
     for (size_t i = 0; i < times[0].count; i++) {
         double slope = slope_in_round(points, times, count, times[0].rounds[i]);
 

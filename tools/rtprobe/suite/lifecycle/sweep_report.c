@@ -107,6 +107,13 @@ static const char *item_of(const struct series *cost)
     return "item";
 }
 
+static const char *doubt_about(const struct series *cost)
+{
+    if (series_round_count(cost) < STATS_MIN_ROUNDS)
+        return ", from too few rounds to be sure";
+    return is_clearly_positive(cost) ? "" : ", which is not clearly more than zero";
+}
+
 static void describe_cost(const struct result *result, const struct series *cost,
                           struct strings *sentences)
 {
@@ -121,8 +128,12 @@ static void describe_cost(const struct result *result, const struct series *cost
     strings_addf(&parts, "%s: each %s adds %s to %s (%s to %s)%s.", subject, item_of(cost),
                  format_quantity(cost->summary.median, "ns").text, phase,
                  format_quantity(cost->summary.ci_low, "ns").text,
-                 format_quantity(cost->summary.ci_high, "ns").text,
-                 is_clearly_positive(cost) ? "" : ", which is not clearly more than zero");
+                 format_quantity(cost->summary.ci_high, "ns").text, doubt_about(cost));
+    if (cpu && is_clearly_positive(cpu))
+        strings_addf(&parts, "It takes %s of CPU time (%s to %s).",
+                     format_quantity(cpu->summary.median, "ns").text,
+                     format_quantity(cpu->summary.ci_low, "ns").text,
+                     format_quantity(cpu->summary.ci_high, "ns").text);
     /* CPU time is less noisy, so it may show a bend that wall time does not. */
     if (in_cpu_time)
         halves = compare_halves(result, cpu);
@@ -137,13 +148,23 @@ static void describe_cost(const struct result *result, const struct series *cost
     strings_add(sentences, sentence);
 }
 
-/* total and exec sum a sweep up. The other phases get a sentence only if --filter left both out. */
-static bool deserves_sentence(const struct result *result, const struct series *cost)
+/* Whether the phase is total or exec. Any phase counts if --filter has left out both of those. */
+static bool is_main_phase(const struct result *result, const struct series *cost)
 {
     const struct series *total = find_related(result, cost, "total", NULL);
     const struct series *exec = find_related(result, cost, "exec", NULL);
 
     return cost == total || cost == exec || (!total && !exec);
+}
+
+/* Most items are handled once, in create, so exec is named only if they slow it too. */
+static bool deserves_sentence(const struct result *result, const struct series *cost)
+{
+    const struct series *total = find_related(result, cost, "total", NULL);
+    const struct series *exec_cpu = find_related(result, cost, "exec.cpu", NULL);
+
+    return is_main_phase(result, cost) && (!total || cost == total || is_clearly_positive(cost) ||
+                                           (exec_cpu && is_clearly_positive(exec_cpu)));
 }
 
 void sweep_find(const struct view *view, struct strings *sentences)
@@ -179,6 +200,7 @@ void sweep_write(const struct result *result, struct document *document)
 {
     static const char *const titles[] = {"item",   "target",     "phase",      "each",
                                          "95% CI", "lower half", "upper half", "growth"};
+    bool is_brief = document->format == &document_terminal;
     AUTO_RESULT struct result *pooled = pool_hosts(result);
     AUTO_GRID struct grid grid = {0};
 
@@ -186,7 +208,8 @@ void sweep_write(const struct result *result, struct document *document)
     for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
         grid_column(&grid, titles[i], i >= 3 && i < 7 ? ALIGN_RIGHT : ALIGN_LEFT);
     for (size_t i = 0; i < result->series_count; i++)
-        if (spans_whole_sweep(result->series[i]))
+        if (spans_whole_sweep(result->series[i]) &&
+            (!is_brief || is_main_phase(result, result->series[i])))
             add_row(result, result->series[i], &grid);
     if (!grid.row_count)
         return;
