@@ -104,12 +104,14 @@ def test_workload(guest: Guest, case: Case) -> None:
 
 
 @cases("root-crun")
-def test_scale(case: Case) -> None:
+def test_scale(guest: Guest, case: Case) -> None:
     result = case.measure("scale --containers 2 --parallel 2", own_cgroup=True)
     latency = series(result, "scale.start.latency")
     assert len(latency["samples"]) == len(series(result, "scale.destroy.latency")["samples"]) == 2
     assert 0 < case.median(result, "scale.start.rate") <= 2.001e9 / latency["max"]
-    if not case.engine:
+    if guest.name == "linux-5.10":
+        assert "Linux 5.18" in skipped(result)["scale.memory"]
+    else:
         assert 32 * KIB < case.median(result, "scale.memory") < 64 * MIB
 
 

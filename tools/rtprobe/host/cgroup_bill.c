@@ -3,7 +3,7 @@
 static const char *const missing_why[COUNTER_COUNT] = {
     [COUNTER_CPU] = "this host's cgroups do not count CPU time",
     [COUNTER_MEMORY_PEAK] = "peak memory needs the memory controller, and on v2 Linux 5.19",
-    [COUNTER_KERNEL_MEMORY] = "the cgroups do not account for kernel memory",
+    [COUNTER_KERNEL_MEMORY] = "kernel memory needs the memory controller, and on v2 Linux 5.18",
 };
 
 int cgroup_bill_read(const struct cgroup_bill *bill, const struct cgroup_layout *layout,
