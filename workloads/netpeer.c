@@ -16,12 +16,14 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "helper.h"
 
 #define MAX_SERVERS 4
+#define MAX_OPEN_FILES 1024
 #define CALL_TIMEOUT_MS 250
 /* rtprobe reads our CPU time at each REPLY_CLOCK. This pause lets it do so while we are idle. */
 #define CLOCK_PAUSE_US 30000
@@ -195,8 +197,23 @@ static int call(const char *address, int port, char **commands)
     return 0;
 }
 
+/*
+ * sockperf allocates a table entry for every descriptor that RLIMIT_NOFILE allows. Under Debian
+ * 13's containerd, containers inherit a limit of a billion, and that allocation fails.
+ */
+static void lower_open_file_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur > MAX_OPEN_FILES) {
+        limit.rlim_cur = MAX_OPEN_FILES;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 int main(int argc, char **argv)
 {
+    lower_open_file_limit();
     if (argc >= 4 && strcmp(argv[1], "serve") == 0)
         return serve(number(argv[2]), number(argv[3]), argv + 4);
     if (argc >= 4 && strcmp(argv[1], "call") == 0)
