@@ -132,7 +132,7 @@ class Login:
         self.undo.append(script)
 
     def container(self, engine: str, options: str = "", command: str = "sleep 1d") -> str:
-        """Starts busybox with `docker run` or `podman run` until the test ends. Returns its name."""
+        """Runs busybox under Docker or Podman until the test ends. Returns its name."""
         name = f"test-{secrets.token_hex(4)}"
         self.defer(f"{engine} rm --force {name}")
         self.sh(f"{engine} run --detach --name {name} --stop-timeout 0 {options} "

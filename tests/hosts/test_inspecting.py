@@ -25,13 +25,14 @@ def start_task(root: Login, image: str) -> tuple[str, int]:
     name = f"test-{secrets.token_hex(4)}"
     root.defer(f"ctr tasks delete --force {name}; ctr containers delete {name}")
     return name, int(root.sh(f"""
-        [ "$(ctr images list --quiet name=={image})" ] || docker save {image} | ctr images import - >&2
+        [ "$(ctr images list --quiet name=={image})" ] ||
+            docker save {image} | ctr images import - >&2
         ctr run --detach --null-io {image} {name} sleep 1d
         ctr tasks list | awk '$1 == "{name}" {{ print $2 }}'"""))
 
 
 @pytest.fixture(params=[pytest.param("root-docker", marks=pytest.mark.ci), "root-podman",
-                        "root-containerd", pytest.param("user-podman", marks=pytest.mark.ci)])
+                        "root-containerd", "user-podman"])
 def container(logins: dict[str, Login], request: pytest.FixtureRequest) -> Container:
     who, engine = request.param.split("-")
     login = logins[who]
