@@ -6,6 +6,7 @@ from collections import defaultdict
 from xml.etree import ElementTree
 
 COLUMNS = {"testing": "Debian testing", "debian-13": "Debian 13", "linux-5.10": "Linux 5.10"}
+MODULES = ("test_suites", "test_inspecting", "test_other_commands")
 ROWS = {
     **{f"test_{name}": f"`{name}`" for name in (
         "lifecycle", "workload", "scale", "limits", "network", "explain", "shell", "kernel")},
@@ -38,6 +39,8 @@ def main(paths: list[str]) -> None:
     results: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for path in paths:
         for case in ElementTree.parse(path).iter("testcase"):
+            if not case.get("classname", "").endswith(MODULES):
+                continue
             test, _, parameters = case.get("name", "").rstrip("]").partition("[")
             for guest in (name for name in COLUMNS if name in parameters):
                 results[test, guest][parameters.replace(guest, "").strip("-")] = outcome(case)
