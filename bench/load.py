@@ -18,7 +18,7 @@ sys.path.insert(0, str(SOURCE / "tests" / "integration"))
 from engines import tar_of  # noqa: E402
 from serving import make_bundle, make_image, server_layer  # noqa: E402
 
-RUNS = ["--runs", 2, "--warmup", 0] if QUICK else ["--runs", 60]
+RUNS = ["--runs", 2, "--warmup", 0] if QUICK else ["--runs", 30]
 RESPONSE = "lifecycle.first_response"
 ONLY_RESPONSE = ["--filter", f"{RESPONSE}*"]
 NGINX_CONF = b"""daemon off; user root; pid /dev/pid;
@@ -84,7 +84,7 @@ def wait(targets: Targets) -> None:
                     for wait_ms in (0, 50))
     for ready in "tcp:80", "http:80/health", "log:now listening":
         result = rtprobe("lifecycle", "--runtime", "crun", "--bundle", prompt, "--bundle", late,
-                         "--ready", ready, *ONLY_RESPONSE, *RUNS)
+                         "--ready", ready, *ONLY_RESPONSE, *(RUNS if QUICK else ["--runs", 150]))
         for metric in RESPONSE, f"{RESPONSE}.program":
             more_ms = (median_ms(result, metric, "crun", bundle=str(late))
                        - median_ms(result, metric, "crun", bundle=str(prompt)))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from engines import busybox_layer
-from harness import Json, Probe, require, series
+from harness import Json, Probe, require, series, wrap_runtime
 from serving import make_bundle, make_image, server_layer
 
 ONCE = ["--runs", 1, "--warmup", 0, "--gap", 0, "--filter", "lifecycle.first_response*"]
@@ -106,6 +106,17 @@ def test_a_port_of_the_host_is_never_probed(probe: Probe, tmp_path: Path,
         with pytest.raises(BlockingIOError):
             listener.accept()
     assert ("not ready in time" if own_network else "shares the host's network") in str(result)
+
+
+def test_in_a_plan_and_in_the_gate(probe: Probe, tmp_path: Path) -> None:
+    slow = wrap_runtime(tmp_path / "slow", "builtin", start="sleep 1")
+    (tmp_path / "plan.yaml").write_text(json.dumps({
+        "runtimes": ["builtin", str(slow)], "filter": ["lifecycle.first_response"], "runs": 6,
+        "warmup": 0, "fail-if-worse": "10%",
+        "suites": [{"lifecycle": {"bundle": str(server(tmp_path / "b")), "ready": "tcp:8080"}}]}))
+    result = probe.json("run", tmp_path / "plan.yaml", code=1)
+    assert [(entry["metric"], entry["verdict"]) for entry in result["comparisons"]] == [
+        ("lifecycle.first_response", "worse")]
 
 
 @pytest.mark.parametrize(("words", "message"), [

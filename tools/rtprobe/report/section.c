@@ -31,9 +31,12 @@ bool section_owns(const struct series *series)
 
 bool metric_is_headline(const char *metric)
 {
-    const char *const *headlines = section_of(metric)->headlines;
+    const struct section *section = section_of(metric);
 
-    return headlines && text_starts_with(metric, headlines[0]) &&
-           text_is_among(metric + strlen(headlines[0]),
-                         (const char *const[]){"", ".cpu", ".memory", NULL});
+    for (size_t i = 0; section->headlines && i <= section->optional_headlines; i++)
+        if (text_starts_with(metric, section->headlines[i]) &&
+            text_is_among(metric + strlen(section->headlines[i]),
+                          (const char *const[]){"", ".cpu", ".memory", NULL}))
+            return true;
+    return false;
 }

@@ -31,6 +31,8 @@ struct section {
      * first metric that has a unit.
      */
     const char *const *headlines;
+    /* How many of the first headlines are measured only if the user gives an option. */
+    size_t optional_headlines;
     /*
      * Set if METRIC.cpu and METRIC.memory are simply the cost of one operation. They then get
      * charts, and no definition below the table.
@@ -82,6 +84,9 @@ extern const struct section *const sections[]; /* in registry.c; ends with NULL 
 /* The section of the metric's suite. A suite that this build lacks gets an empty section. */
 const struct section *section_of(const char *metric);
 bool section_applies(const struct section *section, const struct result *result);
-/* Whether the metric is its suite's first headline, or the CPU time or memory of that. */
+/*
+ * Whether the metric is one of its suite's optional headlines or the first of the others, or the
+ * CPU time or memory of such a headline.
+ */
 bool metric_is_headline(const char *metric);
 bool section_owns(const struct series *series);

@@ -7,8 +7,8 @@
 #include "common/alloc.h"
 #include "common/file.h"
 
-#define PF_FORKNOEXEC 0x40 /* the kernel sets this task flag in fork(), and clears it in execve()  \
-                            */
+/* The kernel sets this task flag in fork(), and clears it in execve(). */
+#define PF_FORKNOEXEC 0x40
 #define FIELDS_BEFORE_FLAGS 6 /* in /proc/PID/stat, after the name */
 #define LONGEST_SCAN 4096
 

@@ -208,7 +208,7 @@ static int run_on_started_container(struct runner *runner, struct error *err)
 
     const struct ready_check *ready = runner->scenario->ready;
     int r = ready ? launch_until_ready(container, ready, err) : container_launch(container, err);
-    if ((r < 0 && r != -EOPNOTSUPP) ||
+    if ((r < 0 && !(ready && r == -EOPNOTSUPP)) ||
         (has_payload(runner) && payload_await(container, &arrived_ns, err) < 0) ||
         run_phases(runner, ops, err) < 0)
         return error_code(err);

@@ -17,8 +17,8 @@
  * Engines divide the work into phases differently, but these metrics are comparable across all
  * targets. The findings use the first one that was measured.
  */
-static const char *const end_to_end_metrics[] = {"lifecycle.total", "lifecycle.run",
-                                                 "lifecycle.ready", LIFECYCLE_RESPONSE, NULL};
+static const char *const end_to_end_metrics[] = {LIFECYCLE_RESPONSE, "lifecycle.total",
+                                                 "lifecycle.run", "lifecycle.ready", NULL};
 
 static const char *varied_feature(const struct group *group)
 {
@@ -64,8 +64,7 @@ static void describe_prices(const struct table *table, const struct group *group
 static bool ranks(__attribute__((unused)) const struct table *table, const struct group *group,
                   bool is_headline)
 {
-    return (is_headline || strcmp(group->metric, LIFECYCLE_RESPONSE) == 0) &&
-           !varied_feature(group);
+    return is_headline && !varied_feature(group);
 }
 
 /*
@@ -293,6 +292,7 @@ const struct section lifecycle_section = {
     .suite = "lifecycle",
     .is_one_task = true,
     .headlines = end_to_end_metrics,
+    .optional_headlines = 1,
     .costs_are_per_operation = true,
     .owns = owns,
     .ranks = ranks,
