@@ -21,7 +21,8 @@ struct source {
     } quantity;
 };
 
-/* A phase that has a CPU time also has these. Memory is given only for `start`. */
+/* Further metrics, named PHASE.SUFFIX, of each phase that has a .cpu metric. The memory.* rows
+ * apply only to `start`. */
 /* clang-format off */
 #define PARTS(PART) \
     PART("*", "cpu.daemon", "ns", CPU_TIME, PART_DAEMON, \
@@ -62,8 +63,8 @@ struct source {
 #define PART_METRIC(phase, suffix, unit, quantity, part, summary)                                  \
     {"lifecycle." phase "." suffix, unit, BETTER_LOWER, summary, true},
 const struct metric lifecycle_metrics[] = {
-    OP_TABLE(PHASE_METRICS, SUM_METRICS) /* the parts of these: */
-    PARTS(PART_METRIC)                   /* and the metrics that vary.c derives: */
+    OP_TABLE(PHASE_METRICS, SUM_METRICS) /* each phase's time, CPU and memory */
+    PARTS(PART_METRIC)                   /* CPU and memory by component */
     {"lifecycle.*.price", "ns", BETTER_LOWER,
      "With --vary: the phase's time with a feature on, minus its time with the feature off"},
     {"lifecycle.*.per_item", "ns", BETTER_LOWER,
