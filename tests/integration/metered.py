@@ -84,9 +84,11 @@ def main(log: str, *command: str) -> None:
         init = int(read(command[command.index("--pid-file") + 1]))
         reading["container_ns"] = cpu_ns_of(init)
         with open(f"{log}.pid", "w") as file:
-            file.write(str(init))
+            file.write(f"{init} {reading['container_ns']}")
     if verb == "start" and code == 0:
-        reading = load(int(read(f"{log}.pid")))
+        init, earlier_ns = map(int, read(f"{log}.pid").split())
+        reading = load(init)
+        reading["container_ns"] += cpu_ns_of(init) - earlier_ns
     with open(log, "a") as file:
         # Without the json module, which takes seconds to import under emulation.
         reading["runtime_ns"] = calls_ns + cpu_ns(resource.RUSAGE_SELF)
