@@ -157,7 +157,7 @@ void found_record_cgroups(const struct discovery *discovery, struct found_contai
  */
 struct state {
     struct found_container *container;
-    char *problem; /* why the state file cannot be read */
+    char *problem; /* why the state file cannot be read or understood */
 };
 struct state state_read(const struct discovery *discovery, const char *dir, const char *name);
 #define MAX_STATE_MIB 16

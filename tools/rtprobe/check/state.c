@@ -238,16 +238,38 @@ static void read_runsc(const struct discovery *discovery, struct found_container
         found_set_init(container, json_get_int(get_object(state, "sandbox"), "pid"), 0, file);
 }
 
+static bool runc_is_complete(json_object *state)
+{
+    return json_get(state, "init_process_pid", json_type_int);
+}
+
+static bool crun_is_complete(json_object *state)
+{
+    return json_get(state, "pid", json_type_int);
+}
+
+static bool youki_is_complete(json_object *state)
+{
+    return json_get_text(state, "status") && (!has_init(state) || json_get_int(state, "pid"));
+}
+
+static bool runsc_is_complete(json_object *state)
+{
+    return json_get_text(state, "status") &&
+           (!has_init(state) || json_get(get_object(state, "sandbox"), "pid", json_type_int));
+}
+
 static const struct format {
     const char *file; /* in the container's directory; NULL for a file NAME.state in the root */
     const char *key;  /* a key that only this runtime writes in that file */
     void (*read)(const struct discovery *, struct found_container *, json_object *,
                  const struct stat *);
+    bool (*is_complete)(json_object *); /* whether it tells if the container is running */
 } formats[] = {
-    [STATE_FORMAT_RUNC] = {"state.json", "init_process_pid", read_runc},
-    [STATE_FORMAT_YOUKI] = {"state.json", "ociVersion", read_youki},
-    [STATE_FORMAT_CRUN] = {"status", "cgroup-path", read_crun},
-    [STATE_FORMAT_RUNSC] = {NULL, "bundleDir", read_runsc},
+    [STATE_FORMAT_RUNC] = {"state.json", "init_process_pid", read_runc, runc_is_complete},
+    [STATE_FORMAT_YOUKI] = {"state.json", "ociVersion", read_youki, youki_is_complete},
+    [STATE_FORMAT_CRUN] = {"status", "cgroup-path", read_crun, crun_is_complete},
+    [STATE_FORMAT_RUNSC] = {NULL, "bundleDir", read_runsc, runsc_is_complete},
 };
 
 /* youki and runsc rewrite their files in place, so retry if a recent file does not parse. */
@@ -268,6 +290,7 @@ static int read_with_retry(const char *path, json_object **state, struct error *
 struct state state_read(const struct discovery *discovery, const char *dir, const char *name)
 {
     bool flat = text_ends_with(name, ".state");
+    AUTO_FREE char *unrecognised = NULL;
 
     for (const struct known_runtime *known = known_runtimes; known->name; known++) {
         if (!known->state_format)
@@ -284,8 +307,11 @@ struct state state_read(const struct discovery *discovery, const char *dir, cons
             continue;
         if (r < 0)
             return (struct state){.problem = xstrdup(err.message)};
-        if (!json_object_object_get_ex(state, format->key, NULL))
+        if (!json_object_object_get_ex(state, format->key, NULL)) {
+            if (!unrecognised)
+                unrecognised = xstrdup(path);
             continue;
+        }
         const char *id = format->file ? name : json_get_text(state, "id");
         struct found_container *container = found_new(id ? id : name);
         container->runtime = known->name;
@@ -294,8 +320,14 @@ struct state state_read(const struct discovery *discovery, const char *dir, cons
         container->creating = json_get_text(state, "status") &&
                               strcmp(json_get_text(state, "status"), "creating") == 0;
         format->read(discovery, container, state, &file);
+        if (!format->is_complete(state))
+            return (struct state){container,
+                                  xasprintf("%s lacks the container's PID or status", path)};
         return (struct state){container};
     }
+    if (unrecognised)
+        return (struct state){
+            .problem = xasprintf("%s is not the state of any known runtime", unrecognised)};
     return (struct state){0};
 }
 

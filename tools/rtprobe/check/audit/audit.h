@@ -73,6 +73,8 @@ void audit_add_views(struct container_audit *audit, const struct nsi_task *task)
 
 bool host_has_namespace(const struct audit_host *host, const struct nsi_task *task,
                         enum nsi_kind kind);
+/* Whether any of the task's four user ids is 0 on the host. */
+bool task_is_hosts_root(const struct nsi_task *task);
 /* The union of the task's five capability sets. */
 uint64_t task_capabilities(const struct nsi_task *task);
 

@@ -18,6 +18,7 @@ rtprobe_sources += files(
   'scan.c',
   'seccomp.c',
   'sensitive_paths.c',
+  'trusted_paths.c',
   'user.c',
   'view.c',
   'write_advice.c',

@@ -21,7 +21,19 @@ static const struct {
     {"sysfs", "/firmware"},
 };
 
+/* Files that name a program for the kernel to run on the host. Root needs no capability to write
+ * them. */
+static const struct {
+    const char *type, *path;
+    enum rule_id rule;
+} program_settings[] = {
+    {"proc", "/sys/kernel/core_pattern", RULE_MOUNT_PROC_SYS},
+    {"proc", "/sys/kernel/modprobe", RULE_MOUNT_PROC_SYS},
+    {"sysfs", "/kernel/uevent_helper", RULE_MOUNT_SYSFS},
+};
+
 struct exposure {
+    struct strings settings[ARRAY_SIZE(program_settings)]; /* where each is writable */
     struct strings shared, proc_sys, sysfs, cgroups, unmasked;
 };
 
@@ -62,6 +74,9 @@ static void check_mount(struct container_audit *audit, const struct view *view,
             add_if_open(audit, view, mount, guarded[i].path, &found->unmasked);
     if (mount->read_only)
         return;
+    for (size_t i = 0; i < ARRAY_SIZE(program_settings); i++)
+        if (strcmp(mount->type, program_settings[i].type) == 0)
+            add_if_open(audit, view, mount, program_settings[i].path, &found->settings[i]);
     if (strcmp(mount->type, "proc") == 0)
         add_if_open(audit, view, mount, "/sys/kernel", &found->proc_sys);
     else if (strcmp(mount->type, "sysfs") == 0)
@@ -80,6 +95,31 @@ static void report(struct container_audit *audit, enum rule_id rule, const char 
     strings_clear(paths);
 }
 
+static bool has_hosts_root(const struct container_audit *audit)
+{
+    for (size_t i = 0; i < audit->thread_count; i++)
+        if (task_is_hosts_root(audit->threads[i]))
+            return true;
+    return false;
+}
+
+/* Turns the rule's warning into a violation, because root can write the setting at `path`. */
+static void report_program_setting(struct container_audit *audit, enum rule_id rule,
+                                   const char *path)
+{
+    struct finding *finding = finding_find(audit->inspected, rule, "");
+
+    if (!finding)
+        finding = finding_add(audit->inspected, rule, NULL, "mounted writable: %s", path);
+    if (finding->severity == SEVERITY_VIOLATION)
+        return;
+    AUTO_FREE char *before = finding->message;
+    finding->message = xasprintf("%s; the container runs as the host's root, so it can name a "
+                                 "program in %s for the host to run",
+                                 before, path);
+    finding->severity = SEVERITY_VIOLATION;
+}
+
 void audit_kernel_mounts(struct container_audit *audit)
 {
     struct exposure found = {0};
@@ -93,4 +133,9 @@ void audit_kernel_mounts(struct container_audit *audit)
     report(audit, RULE_MOUNT_SYSFS, "mounted writable", &found.sysfs);
     report(audit, RULE_MOUNT_CGROUP, "mounted writable", &found.cgroups);
     report(audit, RULE_MOUNT_UNMASKED, "not masked or not read-only", &found.unmasked);
+    for (size_t i = 0; i < ARRAY_SIZE(program_settings); i++) {
+        if (found.settings[i].count && has_hosts_root(audit))
+            report_program_setting(audit, program_settings[i].rule, found.settings[i].items[0]);
+        strings_clear(&found.settings[i]);
+    }
 }

@@ -32,6 +32,7 @@ static const struct {
     {ENGINE_ID "resolv.conf"},
     {ENGINE_ID ".containerenv"},
     {ENGINE_ID "shm"},
+    {"*/.empty-directory", true}, /* crun masks directories with this one, from its state root */
     {"/dev/shm"},
     {"/dev/shm/*"},
     {"/dev/mqueue"},
@@ -173,7 +174,8 @@ static char *describe(const struct mount_check *check, const char *path,
     return daemon ? xasprintf("root's socket %s", path) : NULL;
 }
 
-static bool is_reported(const struct mount_check *check, const char *path)
+/* Whether this mount has a finding for `path`. With `or_above`, one for a parent counts too. */
+static bool is_reported(const struct mount_check *check, const char *path, bool or_above)
 {
     const struct inspected *inspected = check->audit->inspected;
     AUTO_FREE char *subject = text_valid_utf8(path);
@@ -183,7 +185,8 @@ static bool is_reported(const struct mount_check *check, const char *path)
         json_object *details = inspected->findings[i].details;
 
         if (inspected->findings[i].rule == &rules[RULE_MOUNT_SENSITIVE] &&
-            strcmp(json_get_text(details, "subject"), subject) == 0 &&
+            (or_above ? path_below(subject, json_get_text(details, "subject")) != NULL
+                      : strcmp(json_get_text(details, "subject"), subject) == 0) &&
             strcmp(json_get_text(details, "destination"), destination) == 0 &&
             json_object_get_boolean(json_get(details, "read_only", json_type_boolean)) ==
                 check->mount->read_only)
@@ -192,14 +195,26 @@ static bool is_reported(const struct mount_check *check, const char *path)
     return false;
 }
 
+static struct finding *add_finding(const struct mount_check *check, const char *path,
+                                   const char *text)
+{
+    struct finding *finding =
+        finding_add(check->audit->inspected, RULE_MOUNT_SENSITIVE, path, "%s", text);
+
+    finding_add_process(finding, check->view->task,
+                        audit_container_pid(check->audit, check->view->task));
+    json_set_text(finding->details, "destination", check->mount->path);
+    json_set_bool(finding->details, "read_only", check->mount->read_only);
+    return finding;
+}
+
 /* Reports `path`, which is all or part of `entry`. Returns false if it is not sensitive. */
 static bool report(const struct mount_check *check, const char *path,
                    const struct sensitive_path *entry)
 {
     const struct nsi_mount *mount = check->mount;
-    struct inspected *inspected = check->audit->inspected;
 
-    if (is_reported(check, path))
+    if (is_reported(check, path, false))
         return true;
     AUTO_FREE char *what = describe(check, path, entry);
     if (!what)
@@ -209,13 +224,26 @@ static bool report(const struct mount_check *check, const char *path,
                   !mount->read_only             ? "writable"
                   : is_socket_kind(entry->kind) ? "read-only, which does not stop a connection"
                                                 : "read-only");
-    struct finding *finding = finding_add(inspected, RULE_MOUNT_SENSITIVE, path, "%s", text);
-    finding_add_process(finding, check->view->task,
-                        audit_container_pid(check->audit, check->view->task));
-    json_set_text(finding->details, "destination", mount->path);
-    json_set_bool(finding->details, "read_only", mount->read_only);
+    struct finding *finding = add_finding(check, path, text);
     json_set_text(finding->details, "cis", entry->kind == SENSITIVE_ENGINE_SOCKET ? "5.32" : NULL);
     return true;
+}
+
+/* Reports what a mount of the host's `path` exposes of `entry`, which is SENSITIVE_TRUSTED. */
+static void check_trusted(const struct mount_check *check, const struct sensitive_path *entry,
+                          const char *path, bool writable)
+{
+    const char *part = exposed(check, entry, path);
+    struct trusted_use use = {0};
+
+    if (part)
+        use = trusted_path_use(entry->trusted, part, part + strlen(entry->path));
+    if (!use.text || (!writable && !use.secret) || is_reported(check, part, true))
+        return;
+    AUTO_FREE char *text =
+        xasprintf("the host's %s, which holds %s, is in the mount at %s, %s", part, use.text,
+                  check->mount->path, writable ? "writable" : "readable");
+    add_finding(check, part, text)->severity = writable ? SEVERITY_VIOLATION : SEVERITY_WARNING;
 }
 
 /*
@@ -244,9 +272,13 @@ static void check_mount(const struct mount_check *check)
     AUTO_STRINGS struct strings paths = {0};
     bool any = false;
 
-    mount_find_host_paths(sensitive, check->mount, &paths);
+    size_t writable_count = mount_find_host_paths(sensitive, check->mount, &paths);
     for (size_t i = 0; i < sensitive->count; i++) {
         for (size_t j = 0; j < paths.count; j++) {
+            if (sensitive->items[i].kind == SENSITIVE_TRUSTED) {
+                check_trusted(check, &sensitive->items[i], paths.items[j], j < writable_count);
+                continue;
+            }
             const char *path = exposed(check, &sensitive->items[i], paths.items[j]);
 
             if (!path || !report(check, path, &sensitive->items[i]))

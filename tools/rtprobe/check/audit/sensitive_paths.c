@@ -96,6 +96,38 @@ static void add_listeners(struct sensitive_paths *sensitive)
     }
 }
 
+static void add_trusted(struct sensitive_paths *sensitive, const char *path,
+                        const struct trusted_path *trusted)
+{
+    size_t known = sensitive->count;
+
+    /* A user may not look into every directory. Without a device, an entry would match too much. */
+    if (access(path, F_OK) == 0)
+        add(sensitive, path, SENSITIVE_TRUSTED);
+    if (sensitive->count > known)
+        sensitive->items[known].trusted = trusted;
+}
+
+/* Adds the directories in which runtimes keep state, wherever they were found. */
+static void add_state_roots(struct sensitive_paths *sensitive, const struct discovery *discovery)
+{
+    AUTO_STRINGS struct strings roots = {0};
+
+    for (size_t i = 0; i < discovery->count; i++) {
+        const struct found_container *container = discovery->items[i];
+
+        if (!container->state_dir || container->record.untrusted)
+            continue;
+        AUTO_FREE char *root = xstrdup(container->state_dir);
+        if (strcmp(basename(root), container->id) == 0) /* runsc has no directory per container */
+            *strrchr(root, '/') = '\0';
+        if (strings_contain(&roots, root))
+            continue;
+        strings_add(&roots, root);
+        add_trusted(sensitive, root, &trusted_state_root);
+    }
+}
+
 void sensitive_paths_read(struct sensitive_paths *sensitive, struct inspection *inspection,
                           const struct strings *listed, bool init_differs)
 {
@@ -115,6 +147,9 @@ void sensitive_paths_read(struct sensitive_paths *sensitive, struct inspection *
         add_matches(sensitive, system_sockets[i], SENSITIVE_SYSTEM_SOCKET);
     sensitive->listeners = listeners_read(inspection);
     add_listeners(sensitive);
+    for (const struct trusted_path *trusted = trusted_paths; trusted->path; trusted++)
+        add_trusted(sensitive, trusted->path, trusted);
+    add_state_roots(sensitive, &inspection->discovery);
 }
 
 void sensitive_paths_clear(struct sensitive_paths *sensitive)
@@ -148,14 +183,15 @@ static void add_host_paths(const struct nsi_mounts *table, const struct nsi_moun
 }
 
 /* An overlay exposes its layers, as with Podman's `--volume /etc:/data:O`. */
-static void add_overlay_layers(const struct nsi_mount *mount, struct strings *paths)
+static void add_overlay_layers(const struct nsi_mount *mount, const char *option_prefix,
+                               struct strings *paths)
 {
     AUTO_FREE char *options = xstrdup(mount->super_options);
 
     for (char *rest = options, *option; (option = strsep(&rest, ","));) {
         const char *key = strsep(&option, "=");
 
-        if (!text_starts_with(key, "lowerdir") && strcmp(key, "upperdir") != 0)
+        if (!text_starts_with(key, option_prefix))
             continue;
         for (const char *layer; (layer = strsep(&option, ":"));) {
             AUTO_FREE char *resolved = *layer == '/' ? realpath(layer, NULL) : NULL;
@@ -165,15 +201,21 @@ static void add_overlay_layers(const struct nsi_mount *mount, struct strings *pa
     }
 }
 
-void mount_find_host_paths(const struct sensitive_paths *sensitive, const struct nsi_mount *mount,
-                           struct strings *paths)
+size_t mount_find_host_paths(const struct sensitive_paths *sensitive, const struct nsi_mount *mount,
+                             struct strings *paths)
 {
+    bool is_overlay = strcmp(mount->type, "overlay") == 0 && strcmp(mount->root, "/") == 0;
+
     add_host_paths(sensitive->ours, mount, paths);
     add_host_paths(sensitive->inits, mount, paths);
-    if (strcmp(mount->type, "overlay") == 0 && strcmp(mount->root, "/") == 0)
-        add_overlay_layers(mount, paths);
+    if (is_overlay)
+        add_overlay_layers(mount, "upperdir", paths);
+    size_t writable_count = mount->read_only ? 0 : paths->count;
+    if (is_overlay)
+        add_overlay_layers(mount, "lowerdir", paths);
     /* The kernel appends "//deleted" if the host has replaced the file, as with resolv.conf. */
     for (size_t i = 0; i < paths->count; i++)
         if (text_ends_with(paths->items[i], "//deleted"))
             paths->items[i][strlen(paths->items[i]) - strlen("//deleted")] = '\0';
+    return writable_count;
 }
