@@ -136,8 +136,10 @@ static void check_cgroups(struct check_scan *scan, const struct container_state 
                     "is in the container's PID namespace, and seems to belong to a container "
                     "with no trusted record of its cgroup");
     else if (other_owner == OTHER_OWNER_NONE)
-        nsip_report(scan, container, NSI_RULE_PID_INTRUDER, task, -1,
-                    "is in the container's PID namespace, but outside its cgroups: in %s%s%s",
+        nsip_report(scan, container, NSI_RULE_PID_INTRUDER, task, -1, "%s: in %s%s%s",
+                    task->pid == container->init->pid
+                        ? "is the container's init, but has left its cgroups"
+                        : "is in the container's PID namespace, but outside its cgroups",
                     outside->controllers, *outside->controllers ? ":" : "", outside->path);
 }
 

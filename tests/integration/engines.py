@@ -443,7 +443,9 @@ class Containerd(Daemon):
         sandbox = self.cri("RuntimeService/RunPodSandbox", {1: config})[1][0]
         started = {pod: describe("PodSandboxStatus", sandbox)}
         for name in names:
-            container = {1: {1: name}, 2: {1: IMAGE}, 3: command, 15: {2: {3: namespaces}}}
+            # containerd makes /proc/sys read-only only if its client asks, as the kubelet does.
+            security = {3: namespaces, 14: ["/proc/sys"]}
+            container = {1: {1: name}, 2: {1: IMAGE}, 3: command, 15: {2: security}}
             created = self.cri("RuntimeService/CreateContainer",
                                {1: sandbox, 2: container, 3: config})[1][0]
             self.cri("RuntimeService/StartContainer", {1: created})

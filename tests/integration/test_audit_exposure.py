@@ -3,6 +3,7 @@
 Nothing is written through a mount. Apart from /usr, the host's directories are empty stand-ins.
 """
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -10,8 +11,8 @@ import pytest
 
 from auditing import audit, bind, broken, of_rule, start
 from engines import Docker, Podman
-from harness import Json, Probe
-from staging import Stage
+from harness import Json, Probe, require
+from staging import Stage, find_process, marked_sleep, move
 
 
 def as_root(config: Json) -> None:
@@ -80,7 +81,7 @@ def test_volumes_of_engines_pass(probe: Probe, engine: type[Docker | Podman]) ->
                    "--read-only")
         (found,) = probe.json("audit", "db")["containers"]
         assert not [each for each in found["findings"]
-                    if each["rule"].startswith(("mount.", "descriptor."))]
+                    if each["rule"].startswith(("mount.", "descriptor.", "seccomp.miss", "port."))]
 
 
 def test_cruns_empty_directory(probe: Probe, stage: Stage) -> None:
@@ -97,3 +98,91 @@ def test_root_with_writable_proc_sys(probe: Probe, stage: Stage) -> None:
     (finding,) = of_rule(audit(probe, container, code=1), "mount.proc-sys")
     assert finding["severity"] == "violation" and "core_pattern" in finding["message"]
     assert broken(audit(probe, start(stage, as_root))) == {"user.root"}
+
+
+def test_writable_mount_below_a_read_only_volume(probe: Probe, stage: Stage) -> None:
+    volume = stage.directory / "volume"
+    for name in "disk", "asked":
+        (volume / name).mkdir(parents=True)
+    cover(stage, volume / "disk")
+    container = start(stage, bind(volume, "/data", "rbind", "ro"),
+                      bind(volume / "asked", "/data/asked", "rw"))
+    assert severities(audit(probe, container), "mount.writable-below") == {"/data/disk": "warning"}
+    assert not broken(audit(probe, start(stage, bind(volume, "/data", "rbind", "rw"))))
+
+
+def test_writable_root(probe: Probe, stage: Stage) -> None:
+    found = audit(probe, start(stage), "--fail-on", "warning", code=None)
+    (finding,) = of_rule(found, "mount.writable-root")
+    assert (finding["severity"], finding["cis"]) == ("info", "5.13")
+    locked = start(stage, lambda config: config["root"].update(readonly=True))
+    assert not of_rule(audit(probe, locked), "mount.writable-root")
+
+
+def test_open_host_file(probe: Probe, stage: Stage) -> None:
+    """The container's stdout is a host file too."""
+    container, sleep, secret = start(stage), marked_sleep(), stage.directory / "secret"
+    container.exec_sleep("sh", "-c", 'exec "$@" 5</bin/busybox 6</proc/self/ns/net 7>&1', "sh")
+    assert not broken(audit(probe, container))
+    secret.touch()
+    stage.spawn("sh", "-c", 'exec "$@" 3<"$0"', secret, *container.runtime, "exec", "--detach",
+                "--preserve-fds=1", container.id, *sleep)
+    pid = find_process(*sleep)
+    (finding,) = of_rule(audit(probe, container), "descriptor.host-file")
+    assert (finding["pids"], finding["subject"]) == ([pid], str(secret))
+
+
+def denied_calls(config: Json) -> list[str]:
+    return config["linux"]["seccomp"]["syscalls"][0]["names"]
+
+
+@pytest.mark.parametrize("runtime", ["runc", "crun", "youki"])
+def test_profile_edited_after_the_start(probe: Probe, stage: Stage, runtime: str) -> None:
+    require(runtime)
+    container = start(stage, lambda config: denied_calls(config).remove("bpf"), runtime=runtime)
+    path = container.bundle / "config.json"
+    config = json.loads(path.read_text())
+    denied_calls(config).append("bpf")
+    path.write_text(json.dumps(config))
+    (finding,) = of_rule(audit(probe, container), "seccomp.weak")
+    assert ("has changed" if runtime == "youki" else "allows bpf") in finding["message"]
+
+
+@pytest.mark.parametrize("runtime", ["runc", "crun"])
+def test_misspelt_system_call(probe: Probe, stage: Stage, runtime: str) -> None:
+    """Only 32-bit architectures have chown32."""
+    container = start(stage, lambda config: denied_calls(config).extend(["ptarce", "chown32"]),
+                      runtime=runtime)
+    assert severities(audit(probe, container), "seccomp.misspelt") == {"ptarce": "warning"}
+
+
+def test_short_scripts_are_not_interactive_shells(probe: Probe, stage: Stage) -> None:
+    loop = "while :; do sh -c true; sh -c 'exec /bin/true'; done"
+    container = start(stage, args=["sh", "-c", loop])
+    for _ in range(30):
+        assert not broken(audit(probe, container))
+
+
+def test_init_moved_out_of_its_cgroup(probe: Probe, stage: Stage) -> None:
+    container = start(stage)
+    move(container.pid, stage.make_cgroup("away"))
+    found = audit(probe, container, code=1)
+    assert "init, but has left" in of_rule(found, "pid.intruder")[0]["message"]
+    assert "init has left" in of_rule(found, "limit.cpu")[0]["message"]
+
+
+def test_published_ports(probe: Probe) -> None:
+    """A bridge would load kernel modules, so the test writes the ports into Docker's record."""
+    with Docker() as docker:
+        docker.run("web")
+        (path,) = Path("/var/lib/docker/containers").glob("*/config.v2.json")
+        record = json.loads(path.read_text())
+        record["NetworkSettings"]["Ports"] = {
+            "80/tcp": [{"HostIp": address, "HostPort": "80"} for address in ("0.0.0.0", "::")],
+            "53/udp": [{"HostIp": "127.0.0.1", "HostPort": "5353"}], "9000/tcp": None}
+        path.write_text(json.dumps(record))
+        (found,) = probe.json("audit", "web")["containers"]
+    assert sorted((each["rule"], each["subject"]) for each in found["findings"]
+                  if each["rule"].startswith("port.")) == [
+        ("port.any-address", "80"), ("port.privileged", "80"), ("port.published", "5353"),
+        ("port.published", "80")]

@@ -417,6 +417,8 @@ static void found_free(struct found_container *container)
     free((char *)container->record.rootfs);
     json_object_put(container->config);
     json_object_put(container->excerpt);
+    json_object_put(container->runc_config);
+    json_object_put(container->ports);
     free(container->id);
     free(container->state_dir);
     free(container->bundle);

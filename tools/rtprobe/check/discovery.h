@@ -27,12 +27,14 @@ struct found_container {
     const char *engine; /* "docker", "podman", "containerd", "cri-o" */
     char *name;
     char *image;
+    json_object *ports; /* Docker's NetworkSettings.Ports */
 
     char *pod_id, *pod_name; /* set by discovery_find_pods() for a member of a Podman pod */
 
     bool named, config_read;
     json_object *config;
-    json_object *excerpt; /* the config's annotations and mounts, if the state file has them */
+    json_object *excerpt;     /* the config's annotations and mounts, if the state file has them */
+    json_object *runc_config; /* runc's own record of the settings that it applied, or NULL */
 };
 
 struct discovery {

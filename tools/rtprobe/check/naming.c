@@ -57,6 +57,8 @@ static void name_from_docker(struct found_container *container)
         return;
     const char *name = json_get_text(stored, "Name");
     container->engine = "docker";
+    container->ports = json_object_get(
+        json_get(json_get(stored, "NetworkSettings", json_type_object), "Ports", json_type_object));
     keep(&container->name, name ? name + (*name == '/') : NULL);
     keep(&container->image, json_get_text(json_get(stored, "Config", json_type_object), "Image"));
 }

@@ -59,10 +59,19 @@ RULE(SECCOMP_OFF, "seccomp.off", WARNING, "5.22",
 RULE(SECCOMP_WEAK, "seccomp.weak", WARNING, "5.22",
      "The container may make system calls that escapes commonly start with.",
      "Deny these calls in the seccomp profile.")
+RULE(SECCOMP_MISSPELT, "seccomp.misspelt", WARNING, "5.22",
+     "A runtime skips a name that it does not know, so the intended call stays allowed.",
+     "Correct the name. If the call is a new one, update libseccomp.")
 RULE(MOUNT_SENSITIVE, "mount.sensitive", VIOLATION, "5.6",
      "The container can read the host's secrets. With write access or a daemon's socket, "
      "it can take over the host.",
      "Remove the mount, or mount a copy of only the files that are needed.")
+RULE(MOUNT_WRITABLE_BELOW, "mount.writable-below", WARNING, NULL,
+     "The ro option does not apply to filesystems that are mounted below a volume.",
+     "Make the volume read-only recursively (rro), or bind it without the mounts below it.")
+RULE(MOUNT_WRITABLE_ROOT, "mount.writable-root", INFO, "5.13",
+     "An intruder can replace the container's programs.",
+     "Add --read-only, and a volume or --tmpfs for each directory that is written.")
 RULE(MOUNT_SHARED, "mount.shared", WARNING, "5.20",
      "Filesystems that the container mounts there also appear outside the container.",
      "Use private or slave propagation.")
@@ -84,6 +93,18 @@ RULE(DEVICE_BLOCK, "device.block", VIOLATION, "5.18",
 RULE(DESCRIPTOR_OUTSIDE, "descriptor.outside", VIOLATION, NULL,
      "A path relative to the open directory can reach files outside the container's root.",
      "Close the descriptor before the container starts, and update the runtime.")
+RULE(DESCRIPTOR_HOST_FILE, "descriptor.host-file", WARNING, NULL,
+     "The container can use a host file that no mount gives it, and may reopen it for writing.",
+     "Close the descriptor before the container starts, or pass a pipe instead.")
+RULE(PORT_PUBLISHED, "port.published", INFO, "5.9",
+     "Whoever can reach that address of the host can reach the container.",
+     "Publish only the ports that are needed.")
+RULE(PORT_PRIVILEGED, "port.privileged", INFO, "5.8",
+     "Clients trust a port below 1024 to belong to the host's administrator.",
+     "Publish the port as 1024 or higher, unless clients need this one.")
+RULE(PORT_ANY_ADDRESS, "port.any-address", INFO, "5.14",
+     "The port is open on every network that the host is connected to.",
+     "Name an address, as in --publish 127.0.0.1:8080:80.")
 RULE(NAMESPACE_NETWORK, "namespace.network", WARNING, "5.10",
      "The container can reach the host's loopback services and abstract sockets.",
      "Remove --network host.")

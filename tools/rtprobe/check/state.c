@@ -186,6 +186,7 @@ static void read_runc(const struct discovery *discovery, struct found_container 
     json_set(container->excerpt, "annotations", annotations);
     json_set(container->excerpt, "mounts",
              json_object_get(json_get(config, "mounts", json_type_array)));
+    container->runc_config = json_object_get(config);
     container->record.rootfs = copy_text(config, "rootfs");
     found_record_cgroups(discovery, container, NULL, get_object(state, "cgroup_paths"));
     found_set_init(container, json_get_int(state, "init_process_pid"),

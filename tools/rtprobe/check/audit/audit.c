@@ -10,12 +10,13 @@
 #define DESCRIPTORS_PER_THREAD (MAX_VIEWS + 64)
 
 static void (*const rule_groups[])(struct container_audit *) = {
-    audit_capabilities, audit_sensitive_mounts,
-    audit_devices,      audit_descriptors,
-    audit_users,        audit_lsm,
-    audit_seccomp,      audit_kernel_mounts,
-    audit_namespaces,   audit_limits,
-    audit_processes,    audit_installed,
+    audit_capabilities,    audit_sensitive_mounts,
+    audit_devices,         audit_descriptors,
+    audit_users,           audit_lsm,
+    audit_seccomp,         audit_kernel_mounts,
+    audit_writable_mounts, audit_ports,
+    audit_namespaces,      audit_limits,
+    audit_processes,       audit_installed,
 };
 
 static void read_host(struct audit_host *host, struct inspection *inspection,

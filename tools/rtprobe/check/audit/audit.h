@@ -52,6 +52,8 @@ void audit_lsm(struct container_audit *audit);
 void audit_seccomp(struct container_audit *audit);
 void audit_sensitive_mounts(struct container_audit *audit);
 void audit_kernel_mounts(struct container_audit *audit);
+void audit_writable_mounts(struct container_audit *audit);
+void audit_ports(struct container_audit *audit);
 void audit_devices(struct container_audit *audit);
 void audit_descriptors(struct container_audit *audit);
 void audit_namespaces(struct container_audit *audit);

@@ -139,6 +139,29 @@ static int find_limit(struct container_audit *audit, char *dir, enum cgroup_limi
     return 0;
 }
 
+/*
+ * The directory of init's cgroup if init has left the container's cgroup `own_dir`, else NULL. The
+ * caller frees it.
+ */
+static char *dir_of_moved_init(const struct container_audit *audit, const char *controller,
+                               const char *own_dir)
+{
+    const struct nsi_task *init = nsi_snapshot_find_process(
+        audit->inspection->snapshot, audit->inspected->container->record.init_pid);
+
+    /* On cgroup v1, the kernel shows an exiting task in the root cgroup. */
+    if (!init || init->exiting || !own_dir ||
+        !finding_find(audit->inspected, RULE_PID_INTRUDER, ""))
+        return NULL;
+    const struct found_container moved = {
+        .record = {.cgroups = init->cgroups, .cgroup_count = init->cgroup_count}};
+    char *dir = found_cgroup_dir(&audit->inspection->discovery, &moved, controller);
+    if (dir && !path_below(dir, own_dir))
+        return dir;
+    free(dir);
+    return NULL;
+}
+
 void audit_limits(struct container_audit *audit)
 {
     const struct found_container *container = audit->inspected->container;
@@ -147,9 +170,14 @@ void audit_limits(struct container_audit *audit)
     for (size_t i = 0; container->record.cgroup_count && i < ARRAY_SIZE(limits); i++) {
         AUTO_FREE char *dir = found_cgroup_dir(&audit->inspection->discovery, container,
                                                cgroup_limit_controller(limits[i].kind));
+        AUTO_FREE char *moved =
+            dir_of_moved_init(audit, cgroup_limit_controller(limits[i].kind), dir);
         AUTO_FREE char *ignored = NULL;
         int r = find_limit(audit, dir, limits[i].kind, &ignored);
 
+        if (r > 0 && moved && find_limit(audit, moved, limits[i].kind, &ignored) == 0)
+            finding_add(audit->inspected, limits[i].rule, NULL,
+                        "init has left the container's cgroup for one with no %s", limits[i].what);
         audit_note_error(audit, r, "its limits");
         if (r == 0 && ignored)
             finding_add(audit->inspected, limits[i].rule, NULL,

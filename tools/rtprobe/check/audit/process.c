@@ -14,6 +14,8 @@ struct command_line {
     char bytes[4096];
     const char *words[MAX_WORDS + 2];
     char executable[PATH_MAX];
+    char name[64];
+    bool changing; /* the process is in exec or exit, so the words may not be this program's */
 };
 
 static int read_command(int task_fd, struct command_line *line)
@@ -31,6 +33,13 @@ static int read_command(int task_fd, struct command_line *line)
     if (readlinkat(task_fd, "exe", line->executable, sizeof(line->executable) - 1) > 0 &&
         text_ends_with(line->executable, " (deleted)"))
         *strrchr(line->executable, ' ') = '\0';
+    kernel_file_read(task_fd, "comm", line->name, sizeof(line->name));
+    line->name[strcspn(line->name, "\n")] = '\0';
+
+    char again[sizeof(line->bytes)];
+    line->changing = !length ||
+                     kernel_file_read(task_fd, "cmdline", again, sizeof(again)) != length ||
+                     memcmp(again, line->bytes, (size_t)length) != 0;
     return 0;
 }
 
@@ -48,13 +57,13 @@ static void check_process(struct container_audit *audit, const struct nsi_task *
         words++;
     const char *called = basename(words[0]);
     /* A login shell's name starts with a dash. */
-    const char *names[] = {basename(line->executable), called + (*called == '-'), task->name};
+    const char *names[] = {basename(line->executable), called + (*called == '-'), line->name};
     enum rule_id reported = NO_RULE;
 
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         enum rule_id rule = program_rule(audit->policy, names[i]);
 
-        if (rule == NO_RULE || rule == reported)
+        if (rule == NO_RULE || rule == reported || (rule == RULE_PROCESS_SHELL && line->changing))
             continue;
         reported = rule;
         const char *manner = "";

@@ -1,7 +1,8 @@
 /*
  * The seccomp.* rules. The kernel shows only whether a thread has a filter, so the allowed calls
- * are read from the configured profile.
+ * are read from the runtime's record of the profile.
  */
+#include <seccomp.h>
 #include <string.h>
 
 #include "check/audit/audit.h"
@@ -13,50 +14,115 @@ static const char *const dangerous_calls[] = {
     "pivot_root",  "setns",  "swapon",        "unshare",           "userfaultfd",
 };
 
-static bool lets_through(const char *action)
+/* runc stores an action as a number. */
+#define RUNC_ACTION_ALLOW 4
+#define RUNC_ACTION_LOG 6
+
+/* What a profile says about the dangerous calls, with one bit for each. */
+struct profile {
+    bool exists, allows_by_default;
+    uint32_t allowed, denied;
+    struct strings misspelt; /* denied names that are not system calls */
+};
+
+static bool oci_action_allows(const char *action)
 {
     return !action || strcmp(action, "SCMP_ACT_ALLOW") == 0 || strcmp(action, "SCMP_ACT_LOG") == 0;
 }
 
-static uint32_t dangerous_among(json_object *names)
+static bool runc_action_allows(int64_t action)
 {
-    uint32_t found = 0;
-
-    json_array_foreach (names, item) {
-        const char *name = json_object_get_string(item);
-
-        for (size_t j = 0; name && j < ARRAY_SIZE(dangerous_calls); j++)
-            if (*name == *dangerous_calls[j] && strcmp(name, dangerous_calls[j]) == 0)
-                found |= 1U << j;
-    }
-    return found;
+    return action == RUNC_ACTION_ALLOW || action == RUNC_ACTION_LOG;
 }
 
-/* Lists the dangerous calls that an OCI seccomp profile allows. */
-static void seccomp_list_allowed(json_object *profile, struct strings *calls)
+static void add_call(struct profile *profile, json_object *entry, const char *name, bool allows)
 {
-    json_object *entries = json_get(profile, "syscalls", json_type_array);
-    uint32_t allowed = 0, denied = 0;
+    uint32_t bit = 0;
 
+    if (!name)
+        return;
+    for (size_t i = 0; i < ARRAY_SIZE(dangerous_calls); i++)
+        if (*name == *dangerous_calls[i] && strcmp(name, dangerous_calls[i]) == 0)
+            bit = 1U << i;
+    if (allows)
+        profile->allowed |= bit;
+    else if (!json_length(json_get(entry, "args", json_type_array)))
+        profile->denied |= bit;
+    /* Another architecture's call resolves to a negative number, but not to this one. */
+    if (!allows && profile->allows_by_default &&
+        seccomp_syscall_resolve_name(name) == __NR_SCMP_ERROR &&
+        !strings_contain(&profile->misspelt, name))
+        strings_add(&profile->misspelt, name);
+}
+
+static void read_oci_profile(json_object *seccomp, struct profile *profile)
+{
+    json_object *entries = json_get(seccomp, "syscalls", json_type_array);
+
+    profile->exists = seccomp;
+    profile->allows_by_default = oci_action_allows(json_get_text(seccomp, "defaultAction"));
     json_array_foreach (entries, entry) {
-        uint32_t named = dangerous_among(json_get(entry, "names", json_type_array));
+        json_object *names = json_get(entry, "names", json_type_array);
+        bool allows = oci_action_allows(json_get_text(entry, "action"));
 
-        if (lets_through(json_get_text(entry, "action")))
-            allowed |= named;
-        else if (!json_length(json_get(entry, "args", json_type_array)))
-            denied |= named;
+        json_array_foreach (names, name)
+            add_call(profile, entry, json_object_get_string(name), allows);
     }
-    if (lets_through(json_get_text(profile, "defaultAction")))
-        allowed = ~denied;
+}
+
+static void read_runc_profile(json_object *seccomp, struct profile *profile)
+{
+    json_object *entries = json_get(seccomp, "syscalls", json_type_array);
+
+    profile->exists = seccomp;
+    profile->allows_by_default = runc_action_allows(json_get_int(seccomp, "default_action"));
+    json_array_foreach (entries, entry)
+        add_call(profile, entry, json_get_text(entry, "name"),
+                 runc_action_allows(json_get_int(entry, "action")));
+}
+
+/* youki keeps no copy of the profile. It writes youki_config.json once, during `create`. */
+static bool youkis_bundle_has_changed(const struct found_container *container)
+{
+    struct stat bundle, own;
+
+    if (!container->state_dir || !container->bundle)
+        return false;
+    AUTO_FREE char *own_path = xasprintf("%s/youki_config.json", container->state_dir);
+    AUTO_FREE char *bundle_path = xasprintf("%s/config.json", container->bundle);
+    if (stat(own_path, &own) < 0 || stat(bundle_path, &bundle) < 0)
+        return false;
+    return bundle.st_mtim.tv_sec != own.st_mtim.tv_sec
+               ? bundle.st_mtim.tv_sec > own.st_mtim.tv_sec
+               : bundle.st_mtim.tv_nsec > own.st_mtim.tv_nsec;
+}
+
+static void report_profile(struct inspected *inspected, const struct profile *profile)
+{
+    uint32_t allowed = profile->allows_by_default ? ~profile->denied : profile->allowed;
+    AUTO_STRINGS struct strings calls = {0};
+
     for (size_t i = 0; i < ARRAY_SIZE(dangerous_calls); i++)
         if (allowed & 1U << i)
-            strings_add(calls, dangerous_calls[i]);
+            strings_add(&calls, dangerous_calls[i]);
+    AUTO_FREE char *list = strings_join(&calls, ", ");
+
+    if (!profile->exists)
+        finding_add(inspected, RULE_SECCOMP_WEAK, NULL,
+                    "the container has no seccomp profile; it inherited or installed its filter");
+    else if (calls.count)
+        finding_add(inspected, RULE_SECCOMP_WEAK, NULL, "the seccomp profile allows %s", list);
+    for (size_t i = 0; i < profile->misspelt.count; i++)
+        finding_add(inspected, RULE_SECCOMP_MISSPELT, profile->misspelt.items[i],
+                    "the seccomp profile denies \"%.100s\", which libseccomp does not know as a "
+                    "system call",
+                    profile->misspelt.items[i]);
 }
 
 void audit_seccomp(struct container_audit *audit)
 {
-    json_object *profile = json_get(audit_linux_config(audit), "seccomp", json_type_object);
-    AUTO_STRINGS struct strings calls = {0};
+    const struct found_container *container = audit->inspected->container;
+    struct profile profile = {0};
     bool filtered = false;
 
     for (size_t i = 0; i < audit->thread_count; i++) {
@@ -67,15 +133,22 @@ void audit_seccomp(struct container_audit *audit)
     }
     if (!filtered)
         return;
-    seccomp_list_allowed(profile, &calls);
-    AUTO_FREE char *list = strings_join(&calls, ", ");
-
-    if (!audit_linux_config(audit))
+    if (!audit_linux_config(audit)) {
         audit_note_error(audit, -ENODATA, "its seccomp profile");
-    else if (!profile)
+        return;
+    }
+    if (youkis_bundle_has_changed(container)) {
         finding_add(audit->inspected, RULE_SECCOMP_WEAK, NULL,
-                    "the container has no seccomp profile; it inherited or installed its filter");
-    else if (calls.count)
-        finding_add(audit->inspected, RULE_SECCOMP_WEAK, NULL, "the seccomp profile allows %s",
-                    list);
+                    "config.json has changed since the container was created, so the loaded "
+                    "profile is not known");
+        return;
+    }
+    /* The bundle may have been edited since. For crun, found_config() gives crun's own copy. */
+    if (container->runc_config)
+        read_runc_profile(json_get(container->runc_config, "seccomp", json_type_object), &profile);
+    else
+        read_oci_profile(json_get(audit_linux_config(audit), "seccomp", json_type_object),
+                         &profile);
+    report_profile(audit->inspected, &profile);
+    strings_clear(&profile.misspelt);
 }
