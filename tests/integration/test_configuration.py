@@ -141,10 +141,11 @@ def test_the_output_says_what_total_covers(probe: Probe, tmp_path: Path, script:
     assert f"lifecycle.total is {covers}:" in " ".join(done.stdout.split())
 
 
-def test_an_ending_that_could_go_either_way_is_refused(probe: Probe, tmp_path: Path) -> None:
+def test_an_ending_that_could_go_either_way_gets_a_warning(probe: Probe, tmp_path: Path) -> None:
     bundle = make_bundle(tmp_path / "bundle", "sleep 2.25")
-    done = probe.run("lifecycle", "--bundle", bundle, "--runtime", "runc", *ONCE, code=3)
+    done = probe.run("lifecycle", "--bundle", bundle, "--runtime", "runc", *ONCE, "--json")
     assert "add --ending exit" in done.stderr
+    assert len(series(json.loads(done.stdout), "lifecycle.kill", "runc")["samples"]) == 1
 
 
 def make_image(path: Path, script: str) -> Path:

@@ -5,12 +5,13 @@
 #include "driver/config_check.h"
 #include "driver/container.h"
 #include "driver/user_bundle.h"
+#include "util/message.h"
 #include "util/program.h"
 #include "util/quantity.h"
 
 /*
- * A program that exits between these two times is refused. With a single limit, a program near it
- * would be killed in one run and left to exit in the next, and the totals could not be compared.
+ * A program that exits between these two times is killed, with a warning. A little faster, it would
+ * be left to exit, and the totals of the two runs could not be compared.
  */
 #define SURELY_EXITS_NS (1500 * NS_PER_MS)
 #define SURELY_STAYS_NS (3 * NS_PER_S)
@@ -127,12 +128,12 @@ int own_program_find_ending(struct own_program *program, struct target *target, 
     int r = operation_run(&wait, NULL, err);
     if ((r < 0 && r != -ETIMEDOUT) || own_program_check_exit(container, err) < 0)
         return error_code(err);
-    if (r == 0 && operation_elapsed_ns(&wait) > SURELY_EXITS_NS)
-        return error_set(err, EDOM,
-                         "the program exited after %s, which is too late to tell whether it is "
-                         "meant to; add --ending exit to wait for it, or --ending kill to kill it",
-                         format_quantity((double)operation_elapsed_ns(&wait), "ns").text);
-    program->ending = r == 0 ? ENDING_EXIT : ENDING_KILL;
+    bool exited_late = r == 0 && operation_elapsed_ns(&wait) > SURELY_EXITS_NS;
+    if (exited_late)
+        message("the program exited after %s, so it will be killed, though a faster run would be "
+                "left to exit; add --ending exit or --ending kill to keep runs comparable",
+                format_quantity((double)operation_elapsed_ns(&wait), "ns").text);
+    program->ending = r == 0 && !exited_late ? ENDING_EXIT : ENDING_KILL;
     return container_destroy(container, err);
 }
 
