@@ -12,14 +12,14 @@ from harness import SOURCE, Probe
 from results import MadeResult
 
 
-def fleet(path: Path, factors: list[float], spread: float = 0.02, **options: float) -> Path:
+def save_nodes(path: Path, factors: list[float], spread: float = 0.02, **options: float) -> Path:
     made = MadeResult("runc", "crun", hosts=tuple(f"node{i}" for i in range(len(factors))))
     noise = random.Random(2)
     for i, factor in enumerate(factors):
         for target, cost in ("runc", 1.0), ("crun", 0.5):
             made.add_lifecycle(target, cost * factor * noise.lognormvariate(0, spread),
                                host=f"node{i}", **options)
-    return made.save(path / "fleet.json")
+    return made.save(path / "nodes.json")
 
 
 def odd_nodes(cli: Probe, result: Path) -> tuple[dict[str, str], str]:
@@ -31,7 +31,7 @@ def odd_nodes(cli: Probe, result: Path) -> tuple[dict[str, str], str]:
 
 @pytest.mark.parametrize("count", [3, 60])
 def test_a_slow_node_is_named(cli: Probe, tmp_path: Path, count: int) -> None:
-    odd, text = odd_nodes(cli, fleet(tmp_path, [1, 1.5] + [1] * (count - 2)))
+    odd, text = odd_nodes(cli, save_nodes(tmp_path, [1, 1.5] + [1] * (count - 2)))
     assert odd == {"node1": "slow"}
     assert "Node node1 is oddly slow, in 12 of 12 figures" in text
     cli.run("report", tmp_path / "out", "--output", tmp_path / "page")
@@ -46,7 +46,7 @@ def test_a_slow_node_is_named(cli: Probe, tmp_path: Path, count: int) -> None:
 ])
 def test_none_is_named_without_cause(cli: Probe, tmp_path: Path, factors: list[float],
                                      options: dict[str, float]) -> None:
-    odd, text = odd_nodes(cli, fleet(tmp_path, factors, **options))
+    odd, text = odd_nodes(cli, save_nodes(tmp_path, factors, **options))
     assert not odd and "oddly" not in text
     assert ("nodes is odd" in text) != ("to call one odd" in text)
 
@@ -61,7 +61,7 @@ def test_one_handler_one_direction_and_one_unsteady_node(cli: Probe, tmp_path: P
                  unit="B/s", host=host)
         if host == "node7":
             usual["samples"] = [10**7] * 9 + [3 * 10**7] * 11
-    odd, text = odd_nodes(cli, made.save(tmp_path / "fleet.json"))
+    odd, text = odd_nodes(cli, made.save(tmp_path / "nodes.json"))
     assert odd == {"node2": "slow", "node4": "slow", "node5": "fast"}
     assert "in 1 of 3 figures. At the extreme, lifecycle.start of cri:kata" in text
 

@@ -65,7 +65,7 @@ struct tracing {
 };
 
 /* One target with one program. An arm's `data` points to this, and so also to `traced`. */
-struct subject {
+struct fixture {
     struct traced_target traced;
     struct target *target;
     struct own_program *program;
@@ -149,27 +149,27 @@ static int trace_scenario(struct trial *trial, struct tracing *tracing, struct s
     return 0;
 }
 
-static void skip_phase(struct recorder *recorder, const struct subject *subject, enum op op,
+static void skip_phase(struct recorder *recorder, const struct fixture *fixture, enum op op,
                        const char *why)
 {
-    AUTO_JSON json_object *params = own_program_add_params(subject->program, phase_params(op));
+    AUTO_JSON json_object *params = own_program_add_params(fixture->program, phase_params(op));
 
     result_skip(
         recorder->result,
-        &(struct series_key){"explain.*", subject->target->spec.label, recorder->host, params},
+        &(struct series_key){"explain.*", fixture->target->spec.label, recorder->host, params},
         why);
 }
 
 /* Records a skip for each of `ops` that the program rules out, and returns the others. */
 static unsigned keep_possible(struct trial *trial, unsigned ops)
 {
-    const struct subject *subject = trial->arm->data;
+    const struct fixture *fixture = trial->arm->data;
 
     for (enum op op = 0; op < OP_COUNT; op++) {
-        const char *why = own_program_rules_out(subject->program, op);
+        const char *why = own_program_rules_out(fixture->program, op);
 
         if (why && ops & OP_BIT(op)) {
-            skip_phase(trial->recorder, subject, op, why);
+            skip_phase(trial->recorder, fixture, op, why);
             ops &= ~OP_BIT(op);
         }
     }
@@ -179,19 +179,19 @@ static unsigned keep_possible(struct trial *trial, unsigned ops)
 static int measure(struct trial *trial, void *context, struct error *err)
 {
     struct tracing *tracing = context;
-    const struct subject *subject = trial->arm->data;
-    int r = own_program_find_ending(subject->program, subject->target, err);
+    const struct fixture *fixture = trial->arm->data;
+    int r = own_program_find_ending(fixture->program, fixture->target, err);
 
     for (enum scenario_kind kind = 0; r == 0 && kind < SCENARIO_COUNT; kind++) {
         struct scenario scenario = {
             .kind = kind,
             .gap_ns = tracing->options->gap_ns,
-            .exits_by_itself = subject->program->ending == ENDING_EXIT,
-            .ops = keep_possible(trial, scenario_ops(kind, subject->target) &
+            .exits_by_itself = fixture->program->ending == ENDING_EXIT,
+            .ops = keep_possible(trial, scenario_ops(kind, fixture->target) &
                                             wanted_ops(tracing->options)),
         };
 
-        own_program_select(subject->program, &scenario.spec);
+        own_program_select(fixture->program, &scenario.spec);
         if (scenario.ops)
             r = trace_scenario(trial, tracing, &scenario, err);
     }
@@ -211,10 +211,10 @@ static void discard(struct arm *arm, uint32_t round)
  * Records a skip for each requested phase that the target does not support. Returns whether it
  * supports any requested phase.
  */
-static bool skip_missing_phases(struct session *session, const struct subject *subject,
+static bool skip_missing_phases(struct session *session, const struct fixture *fixture,
                                 const struct explain_options *options)
 {
-    const struct target *target = subject->target;
+    const struct target *target = fixture->target;
     unsigned wanted = wanted_ops(options), has = 0;
 
     for (enum scenario_kind kind = 0; kind < SCENARIO_COUNT; kind++)
@@ -224,7 +224,7 @@ static bool skip_missing_phases(struct session *session, const struct subject *s
             (op_table[op].flags & OP_IS_RARE && !options->phases.count))
             continue;
 
-        skip_phase(&session->recorder, subject, op,
+        skip_phase(&session->recorder, fixture, op,
                    target_cannot(target, op) ?: "this target has no such phase");
     }
     return has & wanted;
@@ -254,17 +254,17 @@ static size_t ring_bytes(const struct explain_options *options)
     return options->buffer_bytes ? options->buffer_bytes : bytes;
 }
 
-static void store_subject(struct session *session, struct subject *subject)
+static void store_fixture(struct session *session, struct fixture *fixture)
 {
-    json_object *params = own_program_add_params(subject->program, NULL);
+    json_object *params = own_program_add_params(fixture->program, NULL);
     json_object *record =
         json_push(json_ensure_array(session->recorder.result->document, EXPLAIN_RECORDS),
-                  traced_target_to_json(&subject->traced, subject->target->spec.label,
+                  traced_target_to_json(&fixture->traced, fixture->target->spec.label,
                                         session->recorder.host));
 
     if (params)
         json_set(record, RECORD_PARAMS, params);
-    traced_target_clear(&subject->traced);
+    traced_target_clear(&fixture->traced);
 }
 
 static int run(struct session *session, const void *options, struct error *err)
@@ -282,20 +282,20 @@ static int run(struct session *session, const void *options, struct error *err)
     note_missing_detail(session, tracing.capture);
 
     AUTO_FREE struct own_program *programs = own_programs_new(program);
-    AUTO_FREE struct subject *subjects = xcalloc(count + 1, sizeof(*subjects));
+    AUTO_FREE struct fixture *fixtures = xcalloc(count + 1, sizeof(*fixtures));
     for (size_t i = 0; i < count; i++) {
-        struct subject *subject = &subjects[i];
+        struct fixture *fixture = &fixtures[i];
 
-        subject->target = &session->targets[i % session->target_count];
-        subject->program = &programs[i / session->target_count];
-        if (skip_missing_phases(session, subject, options))
-            rounds_add_arm(&rounds, subject->target, own_program_add_params(subject->program, NULL),
-                           subject);
+        fixture->target = &session->targets[i % session->target_count];
+        fixture->program = &programs[i / session->target_count];
+        if (skip_missing_phases(session, fixture, options))
+            rounds_add_arm(&rounds, fixture->target, own_program_add_params(fixture->program, NULL),
+                           fixture);
     }
     int r = session_run_rounds(session, &rounds, err);
 
     for (size_t i = 0; i < count; i++)
-        store_subject(session, &subjects[i]);
+        store_fixture(session, &fixtures[i]);
     capture_close(tracing.capture);
     names_clear(&tracing.names);
     return r;
