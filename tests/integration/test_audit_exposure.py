@@ -4,6 +4,8 @@ Nothing is written through a mount. Apart from /usr, the host's directories are 
 """
 
 import json
+import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -11,7 +13,7 @@ import pytest
 
 from auditing import audit, bind, broken, of_rule, start
 from engines import Docker, Podman
-from harness import Json, Probe, require
+from harness import Json, Probe, require, wait_for
 from staging import Stage, find_process, marked_sleep, move
 
 
@@ -186,3 +188,36 @@ def test_published_ports(probe: Probe) -> None:
                   if each["rule"].startswith("port.")) == [
         ("port.any-address", "80"), ("port.privileged", "80"), ("port.published", "5353"),
         ("port.published", "80")]
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+def test_violation_of_a_container_that_ends(probe: Probe, stage: Stage, allowed: bool) -> None:
+    """On one CPU the audit takes them in order, and waits a while for the first to start."""
+    ending = start(stage, name="b-ending", without=["pid"])
+    start(stage, name="a-created", start=False)
+    policy = stage.directory / "policy.yml"
+    name = ending.id if allowed else "other"
+    policy.write_text(f"allow: {{rule: pid.host-namespace, container: {name}, reason: test}}")
+    one_cpu = {min(os.sched_getaffinity(0))}
+    with probe.start("audit", *stage.roots, "--policy", policy, "--allow-empty",
+                     preexec_fn=lambda: os.sched_setaffinity(0, one_cpu)) as process:
+        wait_for(lambda: process.poll() is not None
+                 or "nanosleep" in Path(f"/proc/{process.pid}/wchan").read_text())
+        os.kill(ending.pid, signal.SIGKILL)
+        output = process.communicate()[0]
+    assert process.returncode == int(not allowed), output
+
+
+def test_container_that_ends_before_its_scan(probe: Probe, stage: Stage, tmp_path: Path) -> None:
+    """The first container's scan ends the second, whose only fault is a warning."""
+    start(stage, name="a-first")
+    pid = start(stage, lambda config: config["linux"]["resources"].pop("cpu"), name="b-ending").pid
+    (tmp_path / "grype").write_text(f"""#!/bin/sh
+        kill -KILL {pid}
+        while [ -e /proc/{pid}/root ]; do sleep 0.01; done
+        echo '{{"matches": []}}'
+        """)
+    (tmp_path / "grype").chmod(0o755)
+    done = probe.run("audit", *stage.roots, "--scan", "--fail-on", "warning", code=1,
+                     env=probe.env | {"PATH": f"{tmp_path}:{probe.env['PATH']}"})
+    assert "limit.cpu" in done.stdout and "b-ending was not scanned" in done.stderr

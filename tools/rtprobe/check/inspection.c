@@ -94,8 +94,14 @@ static void note_missing_record(struct inspected *inspected)
 
 void inspected_note_end(struct inspected *inspected)
 {
-    if (!finding_find(inspected, RULE_UNKNOWN_STOPPED, "") && found_has_ended(inspected->container))
+    if (finding_find(inspected, RULE_UNKNOWN_STOPPED, ""))
+        return;
+    if (found_has_ended(inspected->container)) {
         finding_add(inspected, RULE_UNKNOWN_STOPPED, NULL, "the container ended during the check");
+        return;
+    }
+    for (size_t i = 0; i < inspected->finding_count; i++)
+        inspected->findings[i].while_running = !inspected->findings[i].rule->unknown;
 }
 
 static void take_results(struct inspection *inspection)
@@ -233,13 +239,41 @@ static void inspected_clear(struct inspected *inspected)
     free(inspected->members);
 }
 
+/* A container that is ending loses its mounts and cgroups, which can break these rules. */
+static bool may_come_from_teardown(const struct rule *rule)
+{
+    static const enum rule_id affected[] = {
+        RULE_LIMIT_MEMORY,   RULE_LIMIT_CPU,          RULE_LIMIT_PIDS,
+        RULE_DEVICE_BLOCK,   RULE_DESCRIPTOR_OUTSIDE, RULE_DESCRIPTOR_HOST_FILE,
+        RULE_MOUNT_PROC_SYS, RULE_MOUNT_UNMASKED,     RULE_MOUNT_WRITABLE_BELOW,
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(affected); i++)
+        if (rule == &rules[affected[i]])
+            return true;
+    return rule->unknown;
+}
+
+static bool failed_while_running(const struct inspected *inspected, enum severity fail_on)
+{
+    for (size_t i = 0; i < inspected->finding_count; i++) {
+        const struct finding *finding = &inspected->findings[i];
+
+        if (!finding->allowed && finding->severity >= fail_on &&
+            (finding->while_running || !may_come_from_teardown(finding->rule)))
+            return true;
+    }
+    return false;
+}
+
 void inspection_drop_stopped(struct inspection *inspection)
 {
     size_t kept = 0;
 
     for (size_t i = 0; i < inspection->count; i++) {
         if (inspection->running_only &&
-            finding_find(&inspection->items[i], RULE_UNKNOWN_STOPPED, ""))
+            finding_find(&inspection->items[i], RULE_UNKNOWN_STOPPED, "") &&
+            !failed_while_running(&inspection->items[i], inspection->fail_on))
             inspected_clear(&inspection->items[i]);
         else
             inspection->items[kept++] = inspection->items[i];

@@ -35,6 +35,7 @@ struct finding {
     size_t process_count;
     char *allowed;        /* the policy's reason if it allows this finding, else NULL */
     json_object *details; /* extra keys for the JSON output */
+    bool while_running;   /* the container was seen running after this was found */
 };
 
 /* One container and its findings. */
@@ -70,9 +71,13 @@ struct inspection_request {
  */
 int inspection_run(struct inspection *inspection, const struct inspection_request *request,
                    struct error *err);
-/* Adds unknown.stopped if the container has ended since it was found. */
+/* Adds unknown.stopped if the container has ended since it was found. If not, sets each finding's
+ * `while_running`. */
 void inspected_note_end(struct inspected *inspected);
-/* With `running_only`, removes the containers that have unknown.stopped. */
+/*
+ * With `running_only`, removes the containers that have unknown.stopped. Keeps those with a finding
+ * of at least `fail_on` that the container's teardown cannot have caused.
+ */
 void inspection_drop_stopped(struct inspection *inspection);
 void inspection_clear(struct inspection *inspection);
 #define AUTO_INSPECTION __attribute__((cleanup(inspection_clear)))

@@ -172,6 +172,9 @@ static enum exit_code run(struct invocation *invocation)
         return command_fail(EXIT_USAGE, &err);
     if (!image_only && inspection_run(&inspection, &request, &err) < 0)
         return command_fail(inspection_failure_code(&err), &err);
+    for (enum severity severity = SEVERITY_INFO; severity <= SEVERITY_VIOLATION; severity++)
+        if (strcmp(given->fail_on, severity_name(severity)) == 0)
+            inspection.fail_on = severity;
     audit_run(&inspection, &policy);
     if (!image_only && !inspection.count && !given->allow_empty && !inspection.incomplete) {
         strings_add(&inspection.discovery.unreadable,
@@ -182,11 +185,10 @@ static enum exit_code run(struct invocation *invocation)
     if (scan(&inspection, given, &policy, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
 
-    for (enum severity severity = SEVERITY_INFO; severity <= SEVERITY_VIOLATION; severity++)
-        if (strcmp(given->fail_on, severity_name(severity)) == 0)
-            inspection.fail_on = severity;
     inspection_add_advice(&inspection);
     policy_apply(&policy, &inspection);
+    inspection_drop_stopped(
+        &inspection); /* the policy may allow the finding that kept one listed */
     enum exit_code written = write_all(&inspection, given);
     enum exit_code verdict = inspection_conclude(&inspection, given->allow_empty);
     return written == EXIT_CLEAN ? verdict : written;

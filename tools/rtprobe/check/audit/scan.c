@@ -15,6 +15,7 @@
 #include "image/image.h"
 #include "util/message.h"
 #include "util/program.h"
+#include "util/text.h"
 
 /* A temporary directory. It is in the journal, so it is removed even after a crash. */
 struct scratch {
@@ -126,9 +127,12 @@ void scan_container(struct inspection *inspection, struct inspected *inspected,
     if (root_fd < 0 || scratch_open(&scratch, &err) < 0 ||
         scan_root(inspected, root_fd, &scratch, settings, &err) < 0) {
         report_failure(inspected, &err);
-        /* Scans are slow. A violation that was found while the container ran is still reported. */
-        if (inspected_verdict(inspected, SEVERITY_VIOLATION) != CONFINEMENT_VIOLATION)
-            inspected_note_end(inspected);
+        inspected_note_end(inspected);
+        if (finding_find(inspected, RULE_UNKNOWN_STOPPED, "")) {
+            AUTO_FREE char *label = found_label(inspected->container);
+            AUTO_FREE char *printable = text_printable(label);
+            message("%s was not scanned, because it is no longer running", printable);
+        }
     }
 }
 
