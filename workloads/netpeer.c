@@ -198,15 +198,15 @@ static int call(const char *address, int port, char **commands)
 }
 
 /*
- * sockperf allocates a table entry for every descriptor that RLIMIT_NOFILE allows. Under Debian
- * 13's containerd, containers inherit a limit of a billion, and that allocation fails.
+ * sockperf allocates a table entry for every descriptor that the hard RLIMIT_NOFILE allows.
+ * Under Debian 13's containerd, containers inherit a limit of a billion, and that allocation fails.
  */
 static void lower_open_file_limit(void)
 {
     struct rlimit limit;
 
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur > MAX_OPEN_FILES) {
-        limit.rlim_cur = MAX_OPEN_FILES;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_max > MAX_OPEN_FILES) {
+        limit.rlim_cur = limit.rlim_max = MAX_OPEN_FILES;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
 }
