@@ -29,7 +29,14 @@ AS_ROOT = [f"root-{runtime}" for runtime in FLAGS]
 AS_ANYONE = AS_ROOT + [f"user-{runtime}" for runtime in FLAGS]
 
 
+def on_linux_5_10(login: Login) -> bool:
+    """That kernel cannot run youki, and its cgroups report neither peak nor kernel memory."""
+    return login.sh("uname -r").startswith("5.10.")
+
+
 def target(login: Login, runtime: str) -> str:
+    if runtime == "youki" and on_linux_5_10(login):
+        pytest.skip("needs Linux 5.12")
     if runtime == "youki" and not login.sh("youki features | grep '\"systemd\": true'", code=None):
         pytest.skip("needs a youki that was built with the feature `systemd`")
     return f"--runtime '{runtime} {FLAGS[runtime]}'"
@@ -58,11 +65,13 @@ def test_lifecycle(anyone: Login, runtime: str) -> None:
     filters = ",".join(f"lifecycle.{phase}*" for phase in phases)
     result = measure(anyone, f"lifecycle {target(anyone, runtime)} --gap 0 --filter '{filters}'")
 
-    assert result["targets"][0]["cgroup_driver"] == "systemd" and result["skipped"] == []
+    assert result["targets"][0]["cgroup_driver"] == "systemd"
     assert all(value(result, f"lifecycle.{phase}.cpu") > 0 for phase in phases)
     assert 0 < value(result, "lifecycle.create.systemd_cpu") < value(
         result, "lifecycle.total.systemd_cpu")
-    assert MIB // 2 < value(result, "lifecycle.total.memory") < 256 * MIB
+    if not on_linux_5_10(anyone):
+        assert result["skipped"] == []
+        assert MIB // 2 < value(result, "lifecycle.total.memory") < 256 * MIB
 
 
 def test_a_users_targets_all_get_cgroups(user: Login) -> None:
@@ -95,7 +104,9 @@ def test_cpu_and_memory_agree_with_process_accounts(anyone: Login, runtime: str,
     cpu_ns = {verb: call["runtime_ns"] + call["container_ns"] for verb, call in calls.items()}
     readings = {f"{verb}.cpu": cpu_ns[verb] for verb in ("create", "start", "run")}
     readings["total.cpu"] = sum(cpu_ns[verb] for verb in ("create", "start", "kill", "delete"))
-    readings["total.memory"] = calls["start"]["runtime_bytes"] + calls["start"]["container_bytes"]
+    if not on_linux_5_10(anyone):
+        start = calls["start"]
+        readings["total.memory"] = start["runtime_bytes"] + start["container_bytes"]
     ratios = {name: value(result, f"lifecycle.{name}") / readings[name] for name in readings}
     print(ratios)
     assert ratios == pytest.approx(dict.fromkeys(ratios, 1), rel=0.05)
@@ -143,7 +154,7 @@ def test_workload_scale_and_shell(anyone: Login, runtime: str) -> None:
         assert profile["cpu_ns"] > 0 and 0 < profile.get("memory_peak_bytes", 1) <= 64 * MIB
 
     result = measure(anyone, f"scale {flag} --containers 2 --parallel 2")
-    assert MIB // 32 < value(result, "scale.memory") < 64 * MIB
+    assert on_linux_5_10(anyone) or MIB // 32 < value(result, "scale.memory") < 64 * MIB
     anyone.sh(f"rtprobe shell {flag} --timeout 600 -- sh -c 'exit 7'", code=7)
 
 
