@@ -2,6 +2,7 @@
 
 import pytest
 
+from conftest import Guest
 from guest import Login
 from harness import Json, series
 
@@ -46,11 +47,12 @@ def test_doctor_names_what_is_not_delegated(user: Login) -> None:
 
 
 @pytest.mark.parametrize("prefix", ["", "systemd-run --user --scope --quiet"])
-def test_rootless_containers_are_pinned(user: Login, prefix: str) -> None:
+def test_rootless_containers_are_pinned(guest: Guest, user: Login, prefix: str) -> None:
     result = user.json(f"{prefix} rtprobe lifecycle --runtime runc --runtime crun --cpus 1 {ONCE} "
                        "--filter lifecycle.ready,lifecycle.exec,lifecycle.run")
     assert result["errors"] == [] and all(entry["samples"] for entry in result["series"])
-    assert result["targets"][1]["affinity_reset"]
+    if guest.name == "testing":  # Debian 13's crun keeps the affinity that it inherits
+        assert result["targets"][1]["affinity_reset"]
 
     inside = user.sh(f"{prefix} rtprobe shell --runtime crun --cpus 1 --timeout 600 -- "
                      "grep Cpus_allowed_list /proc/self/status")
