@@ -147,7 +147,7 @@ def test_stress_shows_the_loss(probe: Probe, host: Machine) -> None:
     result = measure(probe, host, "--runtime", "builtin", "--pair", "bridge", "--stress",
                      *BANDWIDTH)
     unstressed, stressed = (series(result, "network.bandwidth", "builtin", stress=stress)["median"]
-                      for stress in (False, True))
+                            for stress in (False, True))
     assert series(result, "network.bandwidth.slowdown", "builtin")["median"] == pytest.approx(
         unstressed / stressed, rel=1e-3)
     assert "under stress, bandwidth" in json.dumps(result["notes"])

@@ -69,6 +69,7 @@ static void read_state(struct discovery *discovery, const char *root, const char
     discovery->self = snapshot_of_process(getpid(), NSI_READ_CGROUPS, 0);
 
     struct state state = state_read(discovery, root, name);
+    free(state.problem);
     assert_non_null(state.container);
     *ARRAY_APPEND(discovery->items, discovery->count) = state.container;
 }
