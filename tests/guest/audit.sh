@@ -11,7 +11,7 @@ cat >"$directory/config.json" <<'END'
             {"destination": "/dev", "type": "tmpfs", "source": "tmpfs"},
             {"destination": "/sys/fs/cgroup", "type": "cgroup", "source": "cgroup", "options": ["ro"]},
             {"destination": "/data", "type": "bind", "source": "/proc", "options": ["bind", "ro"]}],
- "linux": {"cgroupsPath": "/audit-guest",
+ "linux": {"cgroupsPath": "/audit-guest", "readonlyPaths": ["/proc/sys"],
            "resources": {"pids": {"limit": 50}, "devices": [{"allow": false, "access": "rwm"}]},
            "namespaces": [{"type": "pid"}, {"type": "mount"}, {"type": "network"}]}}
 END

@@ -190,19 +190,31 @@ def test_published_ports(probe: Probe) -> None:
         ("port.published", "80")]
 
 
+def waits_for_exec_of(audit: int, pid: int) -> bool:
+    """The audit also sleeps earlier, between PID checks, but has no /proc/PID open then."""
+    def has_it_open() -> bool:
+        return any(Path(os.readlink(fd)).name == str(pid)
+                   for fd in Path(f"/proc/{audit}/fd").iterdir())
+
+    try:
+        return (has_it_open() and "nanosleep" in Path(f"/proc/{audit}/wchan").read_text()
+                and has_it_open())
+    except OSError:
+        return False
+
+
 @pytest.mark.parametrize("allowed", [False, True])
 def test_violation_of_a_container_that_ends(probe: Probe, stage: Stage, allowed: bool) -> None:
     """On one CPU the audit takes them in order, and waits a while for the first to start."""
     ending = start(stage, name="b-ending", without=["pid"])
-    start(stage, name="a-created", start=False)
+    created = start(stage, name="a-created", start=False)
     policy = stage.directory / "policy.yml"
     name = ending.id if allowed else "other"
     policy.write_text(f"allow: {{rule: pid.host-namespace, container: {name}, reason: test}}")
     one_cpu = {min(os.sched_getaffinity(0))}
     with probe.start("audit", *stage.roots, "--policy", policy, "--allow-empty",
                      preexec_fn=lambda: os.sched_setaffinity(0, one_cpu)) as process:
-        wait_for(lambda: process.poll() is not None
-                 or "nanosleep" in Path(f"/proc/{process.pid}/wchan").read_text())
+        wait_for(lambda: process.poll() is not None or waits_for_exec_of(process.pid, created.pid))
         os.kill(ending.pid, signal.SIGKILL)
         output = process.communicate()[0]
     assert process.returncode == int(not allowed), output
