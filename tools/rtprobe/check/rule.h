@@ -17,7 +17,7 @@ enum rule_id {
 
 struct rule {
     const char *id;
-    enum severity severity; /* the default; an individual finding may have a lower severity */
+    enum severity severity; /* the default; a finding may have a lower or a higher severity */
     const char *cis;        /* its number in the CIS Docker Benchmark (1.6 and later), or NULL */
     const char *why, *fix;
     bool unknown;        /* something could not be checked, so the verdict cannot be `clean` */

@@ -72,7 +72,10 @@ struct container_spec {
     json_object *edits;
     /* Run the image's own command in place of `argv`, with its user and environment. */
     bool image_command;
-    /* A bundle of the user's. If set, all fields above but `limits` and `edits` are ignored. */
+    /*
+     * The directory of the user's own OCI bundle, or NULL. If set, its config.json is used, and of
+     * the fields above only `limits` and `edits` change that file.
+     */
     const char *bundle;
 };
 

@@ -16,8 +16,9 @@ struct result *pool_hosts(const struct result *result)
         return NULL;
 
     /*
-     * Each host becomes a round, and samples must be added in ascending order of round. So link the
-     * series into one list per host. The links are indexes plus 1, and 0 ends a list.
+     * Each host's median becomes one sample, with the host's index as its round number. Samples
+     * must be added in ascending order of round, so link the series into one list per host. The
+     * links are indexes plus 1, and 0 ends a list.
      */
     AUTO_FREE size_t *first = xcalloc(host_count, sizeof(size_t));
     AUTO_FREE size_t *next = xcalloc(result->series_count + 1, sizeof(size_t));

@@ -74,8 +74,9 @@ static int read_earlier(struct runner *runner, const char *path, struct error *e
 }
 
 /*
- * The checkpoint goes in the output directory, or else in the current one. If the current one is
- * not writable, the run continues without a checkpoint.
+ * The checkpoint goes in the output directory, or else in the current one. Unless it is resuming,
+ * a run with no output directory goes without a checkpoint if its plan has only one step or the
+ * current directory is not writable.
  */
 static int open_checkpoint(struct runner *runner, struct error *err)
 {

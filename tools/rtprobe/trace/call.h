@@ -54,8 +54,9 @@ bool call_continues_start_up(const struct call *call);
 const char *call_detail(const struct call *call, struct names *names);
 
 /*
- * Sets the call's `path` and `target`. Call it when the call begins, and again if the trace then
- * shows the call's `path` argument.
+ * Sets call->path and call->target. `path` is the system call's path argument, or NULL if the
+ * trace has not shown it yet. Call this when the system call begins, and again if the trace shows
+ * that argument later.
  */
 void call_resolve(struct call *call, const char *path, const struct descriptors *open,
                   struct names *names);

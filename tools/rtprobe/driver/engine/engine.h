@@ -169,7 +169,10 @@ int engine_connect(struct call *call, struct error *err);
  * before it serves.
  */
 int engine_connect_when_ready(struct call *call, struct error *err);
-/* Adds the journal entry and loads the image, unless that has been done. */
+/*
+ * Loads the image, unless that has been done. If the daemon is not ours, it first records the
+ * engine in the run's journal (host/journal.h), so that a killed run can be cleaned up.
+ */
 int engine_make_ready(struct engine *engine, struct error *err);
 /* The name of the image that we make. The caller frees it. */
 char *engine_image_name(const struct engine *engine);

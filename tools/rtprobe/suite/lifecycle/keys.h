@@ -3,7 +3,7 @@
 
 #define LIFECYCLE_PARAM_VARY "vary"       /* the feature or sweep of --vary */
 #define LIFECYCLE_PARAM_SETTING "setting" /* "on", "off" or one of a sweep's values */
-#define LIFECYCLE_PARAM_AGAINST "against" /* the value whose time a price is counted from */
+#define LIFECYCLE_PARAM_AGAINST "against" /* METRIC.price subtracts the time at this value */
 #define LIFECYCLE_PARAM_RANGE "range"     /* the part of a sweep that a cost per item is from */
 #define LIFECYCLE_RANGE_LOWER "lower"
 #define LIFECYCLE_RANGE_UPPER "upper"
