@@ -15,10 +15,13 @@ fi
 good=$(realpath "$1") build=$2 built=$(realpath -m "$3")
 shift 3
 [ "$(id -u)" = 0 ] && sudo= || sudo=sudo
+rtprobe=$(command -v rtprobe) || { echo "$0: rtprobe is not on PATH" >&2; exit $ABORT; }
 
 sh -c "$build" || exit $SKIP
+# sudo exits with 1 if it fails, which below would mean a regression.
+$sudo "$rtprobe" version >/dev/null || exit $ABORT
 # Of two --detect flags, the later one counts.
-$sudo rtprobe lifecycle --runtime "good=$good" --runtime "this=$built" --detect 10% "$@"
+$sudo "$rtprobe" lifecycle --runtime "good=$good" --runtime "this=$built" --detect 10% "$@"
 case $? in
 0) exit 0 ;;
 1) exit 1 ;;

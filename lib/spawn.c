@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -14,6 +15,7 @@
 
 #define NS_PER_S UINT64_C(1000000000)
 #define CHILD_STACK_BYTES (32 * 1024)
+#define KERNEL_TIMER_SLACK_NS 50000
 
 /* The child shares the parent's memory but has another stack, which confuses AddressSanitizer. */
 #define IN_CHILD __attribute__((no_sanitize("address")))
@@ -43,6 +45,9 @@ IN_CHILD static int set_up_child(const struct nsi_spawn *spawn)
             return -1;
     if (spawn->cpu_set && sched_setaffinity(0, spawn->cpu_set_bytes, spawn->cpu_set) < 0)
         return -1;
+    /* A real-time parent's timer slack of 0 is inherited, even under SCHED_RESET_ON_FORK. */
+    if (syscall(SYS_prctl, PR_GET_TIMERSLACK, 0, 0, 0, 0) == 0)
+        syscall(SYS_prctl, PR_SET_TIMERSLACK, KERNEL_TIMER_SLACK_NS, 0, 0, 0);
     if (spawn->new_session && setsid() < 0)
         return -1;
     if (spawn->directory && chdir(spawn->directory) < 0)

@@ -82,6 +82,7 @@ def test_the_budget_ends_the_run_and_a_given_gap_is_kept(probe: Probe) -> None:
 def test_the_runtime_shares_the_weight_but_is_not_real_time(probe: Probe, tmp_path: Path) -> None:
     weights = " ".join(f"{top}/*/cpu.shares {top}/*/cpu.weight" for top in probe.cgroups())
     spy = wrap_runtime(tmp_path / "spy", "builtin", create=(
+        f"cat /proc/self/timerslack_ns > {tmp_path}/slack; "
         f"(chrt -p $$; cat /proc/self/cgroup {weights}) > {tmp_path}/seen 2>/dev/null"))
     probe.run("lifecycle", "--runtime", "builtin", "--runtime", spy, *GATE, "--runs", 1, code=3)
 
@@ -90,6 +91,7 @@ def test_the_runtime_shares_the_weight_but_is_not_real_time(probe: Probe, tmp_pa
               and "cpu" in line.split(":")[1].split(",")] or [seen[-2]]
     assert "SCHED_OTHER" in seen[0] and in_cpu[0].endswith("/runtime")
     assert seen[-1] in ("102400", "10000")
+    assert int((tmp_path / "slack").read_text()) == 50000
 
 
 def test_a_failure_prevents_a_pass(probe: Probe, slow: Path, tmp_path: Path) -> None:
@@ -103,14 +105,27 @@ def test_a_failure_prevents_a_pass(probe: Probe, slow: Path, tmp_path: Path) -> 
     assert "a measurement failed" in done.stderr
 
 
-@pytest.mark.parametrize("arguments", [
-    ["--runtime", "builtin", "--runtime", "/bin/false"],
-    [*HOSTS, "--filter", "lifecycle.pause"],
+@pytest.mark.parametrize(("arguments", "said"), [
+    (["--runtime", "builtin", "--runtime", "/bin/false"], "a measurement failed"),
+    ([*HOSTS, "--filter", "lifecycle.pause"], "nothing to compare"),
 ], ids=["a broken target", "a skipped metric"])
-def test_nothing_to_compare_ends_at_once(probe: Probe, arguments: list[str]) -> None:
+def test_nothing_to_compare_ends_at_once(probe: Probe, arguments: list[str], said: str) -> None:
     done = probe.run("lifecycle", *arguments, *GATE, "--json", code=3, timeout=120)
     assert json.loads(done.stdout)["gate"]["verdict"] == "undecided"
-    assert "nothing to compare" in done.stderr
+    assert said in done.stderr
+
+
+def test_each_workload_is_gated_once_and_gets_a_share_of_the_budget(probe: Probe) -> None:
+    result = probe.json("workload", *HOSTS, "--workloads", "noploop,syscall,stream",
+                        "--filter", "workload.noploop.*,workload.syscall.*", "--syscall-time",
+                        "20ms", "--nops", "1e7", "--detect", "0.01%",
+                        "--budget", "6s", "--warmup", 0, code=None)
+    entries = result["gate"]["metrics"]
+
+    assert result["gate"]["complete"] and not result["errors"]
+    assert len(entries) == len(result["comparisons"])
+    assert {entry["metric"].split(".")[1] for entry in entries} == {"noploop", "syscall"}
+    assert min(entry["pairs"] for entry in entries) > 1
 
 
 def test_an_interrupted_gate_is_undecided(probe: Probe, tmp_path: Path) -> None:

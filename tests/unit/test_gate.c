@@ -83,6 +83,19 @@ TEST(a_small_regression_is_worse_in_the_table_and_first_in_the_words)
     assert_contains(sentences.items[2], "x.faster of new against old: -50.0% (");
 }
 
+TEST(a_target_that_was_compared_with_none_prevents_a_pass)
+{
+    AUTO_RESULT struct result *result = two_targets();
+    AUTO_STRINGS struct strings sentences = {0};
+
+    json_set_text(json_push(result_list(result, "targets"), json_object_new_object()), "label",
+                  "skipped");
+    add(result, "x.metric", BETTER_LOWER, 100, 100);
+    assert_int_equal(conclude(result), GATE_UNDECIDED);
+    gate_describe(result, &sentences);
+    assert_contains(sentences.items[0], "nothing to compare skipped with");
+}
+
 /* A stored result may have been edited. */
 TEST(a_damaged_gate_is_described_without_a_crash)
 {
@@ -121,6 +134,7 @@ int main(void)
         cmocka_unit_test(worse_means_lower_where_higher_is_better),
         cmocka_unit_test(zero_is_gated_and_a_negative_value_is_not),
         cmocka_unit_test(a_small_regression_is_worse_in_the_table_and_first_in_the_words),
+        cmocka_unit_test(a_target_that_was_compared_with_none_prevents_a_pass),
         cmocka_unit_test(a_damaged_gate_is_described_without_a_crash),
     };
 

@@ -175,6 +175,20 @@ TEST(a_step_in_fewer_than_half_of_the_rounds_is_found)
     assert_true(sequential_estimate(&test).centre >= SIZE / 2);
 }
 
+TEST(a_large_regression_in_one_round_of_five_or_ten_never_passes)
+{
+    for (size_t period = 5; period <= 10; period += 5) {
+        double differences[200];
+        struct sequential_test test = {differences, 0, SIZE, 1};
+
+        for (size_t i = 0; i < ARRAY_SIZE(differences); i++)
+            differences[i] = i % period == 4 ? log(3) : 0;
+        for (test.count = 1; test.count < ARRAY_SIZE(differences); test.count++)
+            assert_int_not_equal(sequential_decide(&test), SEQUENTIAL_PASS);
+        assert_int_equal(sequential_decide(&test), SEQUENTIAL_REGRESSION);
+    }
+}
+
 /* Takes what 100 rounds call detectable when asked for too small a size, and then asks for that. */
 TEST(the_detectable_size_is_detected)
 {
@@ -209,6 +223,7 @@ int main(void)
         cmocka_unit_test(too_few_rounds_decide_nothing),
         cmocka_unit_test(a_small_but_certain_difference_passes),
         cmocka_unit_test(a_step_in_fewer_than_half_of_the_rounds_is_found),
+        cmocka_unit_test(a_large_regression_in_one_round_of_five_or_ten_never_passes),
         cmocka_unit_test(the_detectable_size_is_detected),
     };
 

@@ -14,12 +14,6 @@
 #include "util/message.h"
 #include "util/text.h"
 
-/*
- * With fewer rounds than this, even a real difference may not reach statistical significance when
- * several targets are compared.
- */
-#define GATE_MIN_ROUNDS 10
-
 /* Returns a command that repeats this run. It omits --output, as that directory is now in use. */
 static char *command_line(const struct invocation *invocation)
 {
@@ -138,6 +132,8 @@ static enum exit_code conclude_detect(const struct plan *plan, struct result *re
     enum gate_verdict verdict =
         gate_conclude(result, plan->detect, plan_budget_ns(plan), code != EXIT_UNKNOWN);
 
+    if (code == EXIT_FINDING)
+        json_set_bool(json_ensure_object(result->document, GATE_KEY), "other_finding", true);
     return verdict == GATE_PASS ? code : verdict == GATE_REGRESSION ? EXIT_FINDING : EXIT_UNKNOWN;
 }
 
@@ -159,7 +155,7 @@ enum exit_code measure_publish(const struct plan *plan, struct result *result, e
         code = conclude_detect(plan, result, code);
     result_analyse(result);
     if (plan->output && result_save(result, plan->output, &err) < 0)
-        code = command_fail(EXIT_UNKNOWN, &err);
+        code = command_fail(plan->detect > 0 && code == EXIT_FINDING ? code : EXIT_UNKNOWN, &err);
     if (plan->json)
         result_print_json(result, stdout);
     else

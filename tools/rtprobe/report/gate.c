@@ -70,18 +70,33 @@ static char *outlook(json_object *gate, json_object *entry)
         !isfinite(needed))
         return xstrdup("");
     if (needed <= rounds)
-        return xstrdup(" More rounds should soon decide it.");
+        return xasprintf(" These rounds could have detected %.1f%%; a few more should decide it.",
+                         100 * detectable);
 
     double step = pow(10, floor(log10(needed)) - 1);
     return xasprintf(" These rounds could have detected %.1f%%; %g%% needs about %.0f rounds.",
                      100 * detectable, 100 * detect, ceil(needed / step) * step);
 }
 
+/* Explains a verdict that is graver than the ratio and its interval suggest. */
+static bool has_far_worse_rounds(json_object *gate, json_object *entry)
+{
+    double size = log1p(json_get_number(gate, "detect"));
+    double mean = fabs(log(json_get_number(entry, "mean_ratio")));
+
+    return gate_verdict_of(entry) != GATE_PASS && mean >= size &&
+           fabs(log(json_get_number(entry, "ratio"))) < size / 2;
+}
+
 static void describe_metric(json_object *gate, json_object *entry, struct strings *sentences)
 {
     AUTO_FREE char *title = metric_title(entry);
     AUTO_FREE char *interval = interval_text(entry);
-    AUTO_FREE char *more = outlook(gate, entry);
+    AUTO_FREE char *more =
+        has_far_worse_rounds(gate, entry)
+            ? xasprintf(" Some rounds differ by far more, so the mean is %+.1f%%.",
+                        100 * (json_get_number(entry, "mean_ratio") - 1))
+            : outlook(gate, entry);
 
     strings_addf(sentences, "%s of %s against %s: %s (%s), %s.%s", title,
                  json_text_or_empty(entry, RECORD_TARGET), json_text_or_empty(entry, "baseline"),
@@ -131,11 +146,20 @@ static char *headline(const struct result *result)
     if (gate_verdict_of(gate) == GATE_REGRESSION)
         return xasprintf("Gate: regression, found %s.", after);
     if (gate_verdict_of(gate) == GATE_PASS)
-        return xasprintf("Gate: pass. A regression of %g%% is ruled out %s.", percent, after);
+        return xasprintf("Gate: pass. A regression of %g%% is ruled out %s.%s", percent, after,
+                         json_get_bool(gate, "other_finding")
+                             ? " The exit code is 1 all the same, since a target failed a check."
+                             : "");
+    if (result_was_interrupted(result))
+        return xstrdup("Gate: undecided, because the run was interrupted.");
+
+    json_object *untested = json_get(gate, "untested", json_type_array);
+    if (json_length(untested) && !json_length(result_list(result, "errors")))
+        return xasprintf("Gate: undecided, because there is nothing to compare %s with: it has no "
+                         "samples of a metric that another target has.",
+                         json_object_get_string(json_object_array_get_idx(untested, 0)) ?: "");
     if (!json_get_bool(gate, "complete"))
-        return xasprintf("Gate: undecided, because %s.", result_was_interrupted(result)
-                                                             ? "the run was interrupted"
-                                                             : "a measurement failed");
+        return xstrdup("Gate: undecided, because a measurement failed.");
     return xasprintf("Gate: undecided. A regression of %g%% is neither found nor ruled out %s; "
                      "allow more with --budget or --runs.",
                      percent, after);

@@ -50,10 +50,8 @@ static void add_ratio(struct grid *grid, const struct row *row)
     }
 
     enum verdict verdict = comparison_direction(comparison);
-    grid_cell(grid, "%s",
-              format_ratio(comparison->ratio, comparison->pairs > 1 ? comparison->ci_low : NAN,
-                           comparison->ci_high)
-                  .text);
+    double low = comparison->pairs > 1 && !comparison->lacks_interval ? comparison->ci_low : NAN;
+    grid_cell(grid, "%s", format_ratio(comparison->ratio, low, comparison->ci_high).text);
     grid_cell(grid, "%s",
               comparison->gate != GATE_NONE
                   ? gate_verdict_name(comparison->gate)

@@ -79,12 +79,12 @@ static void add_pair(struct pairs *pairs, const struct series *series,
     own.values = NULL;
 }
 
-static struct pairs pairs_of(const struct result *result)
+static struct pairs pairs_of(const struct result *result, const struct gate *gate)
 {
     AUTO_STRINGS struct strings labels = result_labels(result);
     struct pairs pairs = {0};
 
-    for (size_t i = 0; i < result->series_count; i++) {
+    for (size_t i = gate->first_series; i < result->series_count; i++) {
         const struct series *baseline = result_baseline(result, &labels, result->series[i]);
 
         if (baseline)
@@ -97,7 +97,7 @@ static struct sequential_test test_of(const struct pairs *pairs, size_t index,
                                       const struct gate *gate)
 {
     return (struct sequential_test){pairs->items[index].differences, pairs->items[index].count,
-                                    log1p(gate->detect), pairs->count * gate->cells};
+                                    log1p(gate->detect), pairs->count * gate->parts};
 }
 
 static enum gate_verdict decide(const struct sequential_test *test)
@@ -113,7 +113,7 @@ static enum gate_verdict decide(const struct sequential_test *test)
 
 enum gate_verdict gate_decide(const struct result *result, const struct gate *gate)
 {
-    AUTO_PAIRS struct pairs pairs = pairs_of(result);
+    AUTO_PAIRS struct pairs pairs = pairs_of(result, gate);
     enum gate_verdict worst = GATE_NONE;
 
     for (size_t i = 0; i < pairs.count; i++) {
@@ -147,6 +147,7 @@ static json_object *entry_of(const struct pair *pair, const struct sequential_te
     json_set_text(entry, "baseline", pair->baseline->key.target);
     json_set_text(entry, "verdict", gate_verdict_name(verdict));
     json_set_number(entry, "ratio", exp(sign * estimate.centre));
+    json_set_number(entry, "mean_ratio", exp(sign * estimate.mean));
     json_set(entry, "ci95", interval_to_json(fmin(best, worst), fmax(best, worst)));
     json_set_number(entry, "p", estimate.p_value);
     json_set_int(entry, "pairs", (int64_t)pair->count);
@@ -156,16 +157,15 @@ static json_object *entry_of(const struct pair *pair, const struct sequential_te
     return entry;
 }
 
-size_t gate_record(struct result *result, const struct gate *gate)
+void gate_record(struct result *result, const struct gate *gate)
 {
-    AUTO_PAIRS struct pairs pairs = pairs_of(result);
+    AUTO_PAIRS struct pairs pairs = pairs_of(result, gate);
 
     for (size_t i = 0; i < pairs.count; i++) {
         const struct sequential_test test = test_of(&pairs, i, gate);
 
         json_push(ensure_metrics(result), entry_of(&pairs.items[i], &test, gate->detect));
     }
-    return pairs.count;
 }
 
 void gate_copy(struct result *to, const struct result *from,
@@ -176,12 +176,34 @@ void gate_copy(struct result *to, const struct result *from,
                context);
 }
 
+/* Returns the labels of the targets that are in none of the gate's comparisons. */
+static json_object *untested_targets(const struct result *result)
+{
+    AUTO_STRINGS struct strings labels = result_labels(result);
+    json_object *untested = json_object_new_array();
+
+    for (size_t i = 0; i < labels.count; i++) {
+        bool tested = false;
+
+        json_array_foreach (metrics_of(result), entry)
+            tested |= strcmp(json_text_or_empty(entry, RECORD_TARGET), labels.items[i]) == 0 ||
+                      strcmp(json_text_or_empty(entry, "baseline"), labels.items[i]) == 0;
+        /* A suite may have added the control target by itself. */
+        if (!tested &&
+            (!target_is_control(result, labels.items[i]) || !json_length(metrics_of(result))))
+            json_push(untested, json_object_new_string(labels.items[i]));
+    }
+    return untested;
+}
+
 enum gate_verdict gate_conclude(struct result *result, double detect, uint64_t budget_ns,
                                 bool complete)
 {
     json_object *gate = json_ensure_object(result->document, GATE_KEY);
     json_object *metrics = ensure_metrics(result);
-    enum gate_verdict verdict = complete && json_length(metrics) ? GATE_PASS : GATE_UNDECIDED;
+    json_object *untested = untested_targets(result);
+    enum gate_verdict verdict =
+        complete && json_length(metrics) && !json_length(untested) ? GATE_PASS : GATE_UNDECIDED;
     double detectable = json_length(metrics) ? 0 : INFINITY;
 
     json_array_foreach (metrics, entry) {
@@ -195,6 +217,7 @@ enum gate_verdict gate_conclude(struct result *result, double detect, uint64_t b
     json_set_number(gate, "detectable", detectable);
     json_set_int(gate, "budget_ns", (int64_t)budget_ns);
     json_set_bool(gate, "complete", complete);
+    json_set(gate, "untested", untested);
     return verdict;
 }
 
@@ -222,6 +245,7 @@ static void override(struct comparison *comparison, json_object *entry)
                          *base = &comparison->baseline->summary;
     double least = base->max > 0 ? own->min / base->max : comparison->ci_low;
     double most = base->min > 0 ? own->max / base->min : comparison->ci_high;
+    comparison->lacks_interval = low == 0 || isinf(high);
     comparison->ci_low = low > 0 ? low : fmin(least, ratio);
     comparison->ci_high = isfinite(high) ? high : fmax(most, ratio);
     comparison->verdict = comparison->gate == GATE_REGRESSION ? VERDICT_WORSE

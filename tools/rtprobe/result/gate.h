@@ -4,11 +4,17 @@
 #include "result/result.h"
 
 #define GATE_KEY "gate"
+/*
+ * For --fail-if-worse. With fewer rounds than this, even a real difference may not reach
+ * statistical significance when several targets are compared.
+ */
+#define GATE_MIN_ROUNDS 10
 
 /* The question that --detect asks. */
 struct gate {
-    double detect; /* a fraction; 0 if the run has no gate */
-    size_t cells;  /* how many cells of a plan share the chance of a false alarm */
+    double detect;       /* a fraction; 0 if the run has no gate */
+    size_t parts;        /* how many calls of rounds_run() share the chance of a false alarm */
+    size_t first_series; /* the result's series before this index are from an earlier part */
 };
 
 const char *gate_verdict_name(enum gate_verdict verdict);
@@ -18,14 +24,17 @@ enum gate_verdict gate_verdict_of(json_object *entry);
 /* The worst verdict on any target's metric so far, or GATE_NONE if nothing can be compared. */
 enum gate_verdict gate_decide(const struct result *result, const struct gate *gate);
 
-/* Adds each comparison to the gate's "metrics", once the rounds are over. Returns their number. */
-size_t gate_record(struct result *result, const struct gate *gate);
+/* Adds each comparison to the gate's "metrics", once the rounds are over. */
+void gate_record(struct result *result, const struct gate *gate);
 
 /* Appends the "metrics" of one result's gate to another's, and calls `adjust` on each copy. */
 void gate_copy(struct result *to, const struct result *from,
                void (*adjust)(json_object *entry, void *context), void *context);
 
-/* Sets and returns the verdict of the whole run. A run that is not `complete` cannot pass. */
+/*
+ * Sets and returns the verdict of the whole run. It cannot pass if the run is not `complete`, or if
+ * one of its targets was compared with no other.
+ */
 enum gate_verdict gate_conclude(struct result *result, double detect, uint64_t budget_ns,
                                 bool complete);
 

@@ -73,6 +73,7 @@ struct comparison {
     size_t pairs;   /* the number of rounds that both series have */
     enum verdict verdict;
     enum gate_verdict gate;
+    bool lacks_interval; /* the gate has no bound yet, so `ci_low` or `ci_high` is an extreme */
 };
 
 struct result {

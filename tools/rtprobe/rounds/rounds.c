@@ -200,8 +200,7 @@ static uint64_t runs_that_fit(const struct rounds *rounds, uint64_t round_ns)
     return runs ? runs : 1;
 }
 
-/* The number of rounds follows from their duration only. Stopping on the samples would bias them.
- */
+/* The number of rounds follows from their duration, since stopping on the samples biases them. */
 static int run_fixed(struct rounds *rounds, struct schedule *schedule, struct recorder *recorder,
                      int remaining, uint64_t round_ns)
 {
@@ -240,14 +239,7 @@ static int run_until_decided(struct rounds *rounds, struct schedule *schedule,
             break;
         next_look = done + 1 + done / 64;
     }
-    if (gate_record(recorder->result, &schedule->gate) == 0 && remaining >= 0) {
-        struct error err;
-
-        error_format(
-            &err, ENODATA,
-            "--detect has nothing to compare: no two targets gave samples of the same metric");
-        recorder_report(recorder, NULL, NULL, &err);
-    }
+    gate_record(recorder->result, &schedule->gate);
     return remaining;
 }
 
@@ -259,7 +251,10 @@ int rounds_run(struct rounds *rounds, struct schedule *schedule, struct recorder
     uint64_t round_ns = 0;
     int remaining = (int)rounds->arm_count;
 
+    schedule->gate.first_series = recorder->result->series_count;
     for (uint32_t round = 0; round < warmup && remaining > 0; round++) {
+        if (schedule->gate.detect > 0 && schedule->now_ns() > schedule->gate_deadline_ns)
+            break;
         progress_show(warming, round, warmup);
         remaining = run_round(rounds, schedule, recorder, round, true, &round_ns);
     }

@@ -68,6 +68,8 @@ struct rounds {
     unsigned warmup;
     uint64_t budget_ns;
     unsigned min_runs, max_runs;
+    /* For a suite that runs several sets of rounds: how many come before and after this one. */
+    size_t parts_before, parts_after;
     struct arm *arms;
     size_t arm_count;
 };

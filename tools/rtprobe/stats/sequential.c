@@ -18,14 +18,14 @@
 #define LARGEST_DIFFERENCE 50.0
 /* The first rounds only show the noise; nothing is bet on them. */
 #define UNBET_ROUNDS 3
-/* One round can take at most this share of the wealth, so a wrong guess of the noise is survived.
- */
+/* The share of the wealth that one round can take, so a wrong guess of the noise is survived. */
 #define MAX_STAKE 0.75
+/* The mean leaves out one round in this many at each end, since a stall can hit either target. */
+#define ROUNDS_PER_OUTLIER 20
 #define BISECTIONS 40
 #define NORMAL_QUANTILE_90 1.2816
 
-/* The wealth changes by the share `stake` for a difference that is `scale` or more from the value.
- */
+/* A difference that is `scale` or more from the value changes the wealth by the share `stake`. */
 struct bet {
     double scale, stake;
     double information; /* what one round tells: (shift / noise)^2, were the noise normal */
@@ -52,8 +52,19 @@ static double median_of(const double *values, size_t count)
     return stats_median(copy, count);
 }
 
-/* Kelly's stake at this scale, if the centre is `shift` from the value and the noise stays as it
- * is. */
+static double trimmed_mean(const struct sequential_test *test)
+{
+    AUTO_FREE double *sorted = finite_copy(test->differences, test->count);
+    size_t outliers = test->count / ROUNDS_PER_OUTLIER;
+    double sum = 0;
+
+    stats_sort(sorted, test->count);
+    for (size_t i = outliers; i < test->count - outliers; i++)
+        sum += sorted[i];
+    return sum / (double)(test->count - 2 * outliers);
+}
+
+/* Kelly's stake at this scale, for a centre that is `shift` from the value, and the same noise. */
 static struct bet kelly_bet(const double *deviations, size_t count, double shift, double scale)
 {
     double sum = 0, squares = 0;
@@ -163,10 +174,13 @@ static bool centre_reaches(const struct sequential_test *test, const struct bet 
 enum sequential_verdict sequential_decide(const struct sequential_test *test)
 {
     AUTO_FREE struct bet *bets = place_bets(test);
+    /* The bets cap each round, so they alone would pass a large regression in one round of five. */
+    bool has_large_mean = trimmed_mean(test) >= test->size;
 
-    if (proves(test, bets, BELOW, test->size))
+    if (!has_large_mean && proves(test, bets, BELOW, test->size))
         return SEQUENTIAL_PASS;
-    if (proves(test, bets, ABOVE, 0) && centre_reaches(test, bets, test->size / 2))
+    if (proves(test, bets, ABOVE, 0) &&
+        (has_large_mean || centre_reaches(test, bets, test->size / 2)))
         return SEQUENTIAL_REGRESSION;
     return SEQUENTIAL_UNDECIDED;
 }
@@ -229,6 +243,7 @@ struct sequential_estimate sequential_estimate(const struct sequential_test *tes
 
     return (struct sequential_estimate){
         .centre = fmax(low, fmin(high, centre_of(test, bets, median))),
+        .mean = trimmed_mean(test),
         .low = low,
         .high = high,
         .p_value = fmin(1, 2 * (double)test->tests * exp(-against_zero)),

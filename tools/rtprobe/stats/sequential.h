@@ -27,17 +27,19 @@ struct sequential_test {
 };
 
 /*
- * A regression is a difference that is proven to be above 0, and is estimated at half the size or
- * more. A pass is one that is proven to be below the size. If both hold, it is a pass.
+ * A regression is a difference that is proven to be above 0, and has a centre of half the size or a
+ * mean of the whole size, or more. A pass is one that is proven to be below the size, and whose
+ * mean is below it too. If both hold, it is a pass.
  */
 enum sequential_verdict sequential_decide(const struct sequential_test *test);
 
 struct sequential_estimate {
     double centre;     /* the value at which betting above and betting below win alike */
+    double mean;       /* without the highest and the lowest 5% of the rounds */
     double low, high;  /* a 95% interval that holds at every round at once; may be infinite */
     double p_value;    /* against a difference of 0, two-sided and corrected for `tests` */
     double detectable; /* what this many rounds would find 9 times in 10; infinite if too few */
 };
 
-/* Needs at least one difference. Slower than sequential_decide(), with which it always agrees. */
+/* Needs at least one difference. Slower than sequential_decide(). */
 struct sequential_estimate sequential_estimate(const struct sequential_test *test);

@@ -54,10 +54,14 @@ int session_run_rounds(struct session *session, struct rounds *rounds, struct er
     struct schedule *schedule = &session->schedule;
     uint64_t *budget_ns = &session->settings.budget_ns, begin_ns = schedule->now_ns();
     size_t cells_left = session->cell_count - (size_t)(session->cell - session->cells);
+    size_t parts = rounds->parts_before + 1 + rounds->parts_after;
+    size_t parts_left = (cells_left - 1) * parts + 1 + rounds->parts_after;
 
-    /* Each cell gets an equal share of the budget, and leaves what it does not use to the rest. */
-    schedule->gate = (struct gate){session->settings.detect, session->cell_count};
-    schedule->gate_deadline_ns = begin_ns + *budget_ns / cells_left;
+    /* Each part gets an equal share of the budget, and leaves what it does not use to the rest. */
+    schedule->gate = (struct gate){session->settings.detect, session->cell_count * parts};
+    schedule->gate_deadline_ns = begin_ns + *budget_ns / parts_left;
+    if (session->settings.has_gate && rounds->min_runs < GATE_MIN_ROUNDS)
+        rounds->min_runs = GATE_MIN_ROUNDS;
     int r = run_watched(session, rounds, err);
 
     uint64_t used_ns = schedule->now_ns() - begin_ns;

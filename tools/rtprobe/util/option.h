@@ -41,6 +41,8 @@ struct option_def {
     bool one_per_cell;
     /* For words: an item may also be NAME=VALUE,VALUE, whatever the `choices`. */
     bool takes_assignments;
+    /* Results leave its default out, so that they match those from before the option existed. */
+    bool omits_default;
     bool scales;         /* an amount of work, which a plan's `scale` multiplies */
     size_t given_offset; /* if not 0, of a bool that is set when the user gives the option */
 };

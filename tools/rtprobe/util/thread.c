@@ -1,5 +1,6 @@
 #include "util/thread.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 
@@ -16,5 +17,12 @@ int thread_start(pthread_t *thread, void *(*body)(void *), void *argument, struc
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
     int code = pthread_create(thread, &attributes, body, argument);
     pthread_attr_destroy(&attributes);
-    return code ? error_set(err, code, "cannot start a thread: %s", strerror(code)) : 0;
+    if (code)
+        return error_set(err, code, "cannot start a thread: %s", strerror(code));
+
+    /* SCHED_RESET_ON_FORK is meant for our children, but it also resets a new thread. */
+    struct sched_param priority;
+    if (sched_getparam(0, &priority) == 0 && priority.sched_priority > 0)
+        pthread_setschedparam(*thread, sched_getscheduler(0), &priority);
+    return 0;
 }

@@ -5,5 +5,8 @@
 
 #include "common/error.h"
 
-/* Starts a thread with all signals blocked, so that Ctrl-C wakes the main thread. */
+/*
+ * Starts a thread with all signals blocked, so that Ctrl-C wakes the main thread. If the caller is
+ * real-time, so is the thread.
+ */
 int thread_start(pthread_t *thread, void *(*body)(void *), void *argument, struct error *err);

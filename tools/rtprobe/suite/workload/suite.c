@@ -163,22 +163,28 @@ static bool runs_workload(const void *options, const void *name)
     return text_is_among(name, names_of(options));
 }
 
+static bool filters_keep(const struct recorder *recorder, const struct group_spec *spec)
+{
+    AUTO_METRICS struct metrics metrics = {0};
+
+    job_metrics(&spec->job, &metrics);
+    if (spec->count > 1)
+        metrics_add(&metrics, &spec->job, "fairness", "", BETTER_HIGHER);
+    for (size_t i = 0; i < metrics.count; i++)
+        if (recorder_wants(recorder, metrics.items[i].name))
+            return true;
+    return false;
+}
+
 static void add_arm(struct session *session, struct rounds *rounds, struct group_spec *spec,
                     struct target *target)
 {
     static const char *const in_params[] = {"workloads", "containers", "threads",      "placement",
                                             "neighbour", "storage",    "fileio-modes", NULL};
-    AUTO_METRICS struct metrics metrics = {0};
     AUTO_JSON json_object *params = group_spec_params(spec);
-    bool wanted = false;
 
     siblings_tell_apart(session, in_params, runs_workload, spec->job.name, params);
-    job_metrics(&spec->job, &metrics);
-    if (spec->count > 1)
-        metrics_add(&metrics, &spec->job, "fairness", "", BETTER_HIGHER);
-    for (size_t i = 0; i < metrics.count; i++)
-        wanted |= recorder_wants(&session->recorder, metrics.items[i].name);
-    if (wanted)
+    if (filters_keep(&session->recorder, spec))
         rounds_add_arm(rounds, target, json_object_get(params), spec);
 }
 
@@ -206,9 +212,29 @@ static void add_arms(struct session *session, struct rounds *rounds, struct grou
         add_arm(session, rounds, spec, &session->machine);
 }
 
-static int run_workload(struct session *session, const struct workload_options *options,
-                        const char *name, const char *scratch_dir, struct error *err)
+/* Lists the workloads of which the filters keep some metric. */
+static int list_wanted(const struct session *session, const struct workload_options *options,
+                       struct strings *names, struct error *err)
 {
+    for (const char *const *name = names_of(options); *name; name++) {
+        AUTO_GROUP_SPECS struct group_specs specs = {0};
+        bool wanted = false;
+
+        if (group_specs_for(&session->settings, options, *name, &specs, err) < 0)
+            return error_code(err);
+        for (size_t i = 0; i < specs.count; i++)
+            wanted |= filters_keep(&session->recorder, &specs.items[i]);
+        if (wanted)
+            strings_add(names, *name);
+    }
+    return 0;
+}
+
+static int run_workload(struct session *session, const struct workload_options *options,
+                        const struct strings *wanted, size_t index, const char *scratch_dir,
+                        struct error *err)
+{
+    const char *name = wanted->items[index];
     AUTO_GROUP_SPECS struct group_specs specs = {0};
     size_t name_count = 0;
 
@@ -223,7 +249,9 @@ static int run_workload(struct session *session, const struct workload_options *
                             .warmup = 1,
                             .budget_ns = BUDGET_NS / name_count,
                             .min_runs = is_long ? LONG_MIN_RUNS : STATS_MIN_ROUNDS,
-                            .max_runs = MAX_RUNS};
+                            .max_runs = MAX_RUNS,
+                            .parts_before = index,
+                            .parts_after = wanted->count - index - 1};
     for (size_t i = 0; i < specs.count; i++) {
         const struct job *job = &specs.items[i].job;
         AUTO_FREE char *caveat = job->workload->caveat ? job->workload->caveat(job) : NULL;
@@ -254,10 +282,14 @@ static int run(struct session *session, const void *settings, struct error *err)
 {
     const struct workload_options *options = settings;
     AUTO_FREE char *scratch_dir = NULL;
-    int r = make_scratch_dir(&session->workspace, options->scratch_dir, &scratch_dir, err);
+    AUTO_STRINGS struct strings wanted = {0};
 
-    for (const char *const *name = names_of(options); r == 0 && *name; name++)
-        r = run_workload(session, options, *name, scratch_dir, err);
+    if (list_wanted(session, options, &wanted, err) < 0)
+        return error_code(err);
+
+    int r = make_scratch_dir(&session->workspace, options->scratch_dir, &scratch_dir, err);
+    for (size_t i = 0; r == 0 && i < wanted.count; i++)
+        r = run_workload(session, options, &wanted, i, scratch_dir, err);
     return r;
 }
 
