@@ -148,6 +148,17 @@ def test_an_ending_that_could_go_either_way_gets_a_warning(probe: Probe, tmp_pat
     assert len(series(json.loads(done.stdout), "lifecycle.kill", "runc")["samples"]) == 1
 
 
+def test_compare_notices_totals_that_cover_different_phases(probe: Probe, tmp_path: Path) -> None:
+    bundle = make_bundle(tmp_path / "bundle", "[ ! -e /stay ] || sleep 60")
+    for name in "exits", "stays":
+        done = probe.run("lifecycle", "--bundle", bundle, "--runtime", "runc", *ONCE, "--json",
+                         "--filter", "lifecycle.total")
+        (tmp_path / name).write_text(done.stdout)
+        (bundle / "rootfs/stay").touch()
+    done = probe.run("compare", tmp_path / "exits", tmp_path / "stays", code=None)
+    assert "ending: exit -> kill" in " ".join((done.stdout + done.stderr).split())
+
+
 def make_image(path: Path, script: str) -> Path:
     require("busybox")
     accounts = tar_of({"etc/passwd": b"app:x:70:71::/home/app:/bin/sh\n",
@@ -199,3 +210,44 @@ def test_engines_keep_exec_and_skip_what_they_cannot_express(probe: Probe, tmp_p
     assert {(entry["target"], entry["reason"]) for entry in result["skipped"]} == {
         (name, "this engine's API cannot express process.user.umask")
         for name in ("docker:runc", "podman:runc", "cri:runc")}
+
+
+def test_a_program_that_fails_at_once_is_no_sample_through_an_engine(probe: Probe,
+                                                                     tmp_path: Path) -> None:
+    require("runc", "dockerd")
+    result = probe.json("lifecycle", "--runtime", "docker:runc", "--private-daemon", "--image",
+                        make_image(tmp_path / "image.tar", "exit 7"), "--image-command", "--ending",
+                        "kill", "--filter", "lifecycle.total", "--runs", 3, "--warmup", 0, code=3)
+    assert "the image's program exited with 7" in result["errors"][0]["message"]
+
+
+def test_containers_that_wait_for_their_turn_add_no_mounts(probe: Probe, tmp_path: Path) -> None:
+    spy = wrap_runtime(tmp_path / "spy", "builtin",
+                       create=f"grep -c {probe.work} /proc/self/mountinfo >>{tmp_path}/counts")
+    probe.run("scale", "--runtime", spy, "--bundle", make_bundle(tmp_path / "bundle", "sleep 60"),
+              "--ending", "kill", "--containers", 4, "--parallel", 1, "--hold", 0, *ONCE)
+    counts = [int(count) for count in (tmp_path / "counts").read_text().split()]
+    assert [count - counts[0] for count in counts] == [0, 2, 4, 6]
+
+
+def test_a_feature_that_a_change_removed_is_skipped(probe: Probe) -> None:
+    result = probe.json("lifecycle", "--runtime", "builtin", "--set", "linux.seccomp=null",
+                        "--vary", "seccomp,ipc", "--filter", "lifecycle.total", *ONCE)
+    assert {entry["params"]["vary"] for entry in result["series"]} == {"ipc"}
+    assert "the same with and without it" in result["skipped"][0]["reason"]
+
+
+def test_a_sweep_of_mounts_leaves_a_users_directory_alone(probe: Probe, tmp_path: Path) -> None:
+    (tmp_path / "data").mkdir()
+    mount = {"destination": "/mnt", "source": str(tmp_path / "data"), "options": ["rbind", "rw"]}
+    probe.run("lifecycle", "--runtime", "builtin", "--set", f"mounts+={json.dumps([mount])}",
+              "--vary", "mounts=0,3", "--filter", "lifecycle.total", *ONCE)
+    assert list((tmp_path / "data").iterdir()) == []
+
+
+def test_defaults_of_newer_options_stay_out_of_the_settings(probe: Probe) -> None:
+    """`compare` would otherwise say that a stored result had other settings."""
+    scale = probe.json("scale", "--runtime", "builtin", "--containers", 1, "--hold", 0, *ONCE)
+    limits = probe.json("limits", "--runtime", "builtin", "--tests", "pids", *ONCE)
+    assert not {"duration", "backlog"} & set(scale["settings"]["scale"])
+    assert "attempts" not in limits["settings"]["limits"]

@@ -52,6 +52,23 @@ def test_text_is_found_across_writes_and_after_zeros(probe: Probe, tmp_path: Pat
     assert times_ms(result)[0] > 300
 
 
+@pytest.mark.parametrize("target", ["runc", "builtin"])
+def test_a_program_may_reopen_its_output(probe: Probe, tmp_path: Path, target: str) -> None:
+    require(*{target} - {"builtin"})
+    script = "echo first >/dev/stderr; echo all set >>/dev/stdout; sleep 600"
+    result = probe.json("lifecycle", *ONCE, "--runtime", target, "--ready", "log:all set",
+                        "--bundle", make_bundle(tmp_path, busybox_layer(), "sh", "-c", script))
+    assert len(series(result, "lifecycle.first_response")["samples"]) == 1
+
+
+def test_what_create_printed_is_not_the_programs_text(probe: Probe, tmp_path: Path) -> None:
+    chatty = wrap_runtime(tmp_path / "chatty", "builtin", create="echo all set >&2")
+    script = "sleep 0.3; echo all set; sleep 600"
+    result = probe.json("lifecycle", *ONCE, "--runtime", chatty, "--ready", "log:all set",
+                        "--bundle", make_bundle(tmp_path, busybox_layer(), "sh", "-c", script))
+    assert times_ms(result)[0] > 300
+
+
 def test_a_sandbox_is_timed_by_its_log(probe: Probe, tmp_path: Path) -> None:
     require("runsc")
     flags = [*ONCE, "--runtime", "runsc", "--bundle", server(tmp_path, listen_ms=200), "--ready"]

@@ -191,6 +191,12 @@ void container_note_cpus(const struct container *container, const cpu_set_t *cpu
         target_note_cpus(container->target, cpus ? cpus : &own);
 }
 
+bool container_has_exited(const struct container *container)
+{
+    return container->exit_status >= 0 || container->seen_stopped ||
+           process_exited(container->pidfd, 0);
+}
+
 char *container_last_words(const struct container *container)
 {
     return last_line_of(container->log_fd);
@@ -322,10 +328,8 @@ int container_launch(struct container *container, struct error *err)
 
 int container_destroy(struct container *container, struct error *err)
 {
-    bool stopped = container->exit_status >= 0 || process_exited(container->pidfd, 0);
-
     /* The kill fails if the process has just exited. The delete will show any real problem. */
-    int r = stopped ? 0 : container_do(container, OP_KILL, err);
+    int r = container_has_exited(container) ? 0 : container_do(container, OP_KILL, err);
     if (r == -ECANCELED || r == -ETIMEDOUT)
         return r;
     if (container_do(container, OP_DELETE, err) < 0)

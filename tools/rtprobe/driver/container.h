@@ -44,6 +44,9 @@ static inline void container_release(struct container **container)
  */
 void container_note_cpus(const struct container *container, const cpu_set_t *cpus);
 
+/* Whether the container's main process is known to have exited. */
+bool container_has_exited(const struct container *container);
+
 /* Returns the last line of the container's log, or "". The caller frees it. */
 char *container_last_words(const struct container *container);
 

@@ -151,7 +151,8 @@ struct container {
     /* The host PID, or 0 if not yet known. With a guest kernel, it is the sandbox's PID. */
     pid_t pid;
     int pidfd;
-    int exit_status; /* as from waitpid(), after OP_WAIT or OP_RUN; -1 if unknown */
+    bool seen_stopped; /* an engine has said that it stopped, perhaps before we had its PID */
+    int exit_status;   /* as from waitpid(), after OP_WAIT or OP_RUN; -1 if unknown */
     /* The cgroup that holds the container alone, read back from `pid`. NULL if it has none. */
     char *cgroup;
     struct cgroup_bill bill;

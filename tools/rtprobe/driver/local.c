@@ -55,6 +55,8 @@ int local_clear(struct local *local, struct error *err)
     fd_close(&local->stdin_fd);
     fd_close(&local->stdout_fd);
     fd_close(&local->null_fd);
+    log_pipe_close(local->log_pipe);
+    local->log_pipe = NULL;
     return container_cgroups_close(&local->cgroups, err);
 }
 
@@ -72,18 +74,17 @@ int local_spawn(struct operation *operation, struct local *local, struct nsi_spa
     struct container *container = operation->container;
     AUTO_CLOSE int exec_output = streams == STREAMS_EXEC ? reopen_output(container) : -1;
     bool hands_over = streams == STREAMS_CONTAINER;
-    /*
-     * The output of a user's program goes to the log. A pipe would fill and block the program,
-     * since nobody reads it. /dev/null does not work either, since youki reopens it read-only.
-     */
-    int output = !hands_over                               ? exec_output
-                 : spec_runs_own_program(&container->spec) ? container->log_fd
-                                                           : local->stdout_fd;
+    AUTO_CLOSE int to_log = -1;
 
+    if (hands_over && spec_runs_own_program(&container->spec) && !local->log_pipe &&
+        log_pipe_open(container->log_fd, &local->log_pipe, &to_log, err) < 0)
+        return error_code(err);
+
+    int output = !hands_over ? exec_output : to_log >= 0 ? to_log : local->stdout_fd;
     if (!hands_over || !container->spec.inherit_stdio) {
         spawn->stdio[0] = hands_over ? local->stdin_fd : local->null_fd;
         spawn->stdio[1] = output >= 0 ? output : local->null_fd;
-        spawn->stdio[2] = container->log_fd;
+        spawn->stdio[2] = to_log >= 0 ? to_log : container->log_fd;
     }
     spawn->new_session = true;
     spawn->cpu_set = local->pinned ? &local->cpus : NULL;

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "driver/driver.h"
+#include "driver/log_pipe.h"
 #include "host/container_cgroups.h"
 
 /* The abilities that come with spawning the processes ourselves. */
@@ -13,7 +14,8 @@ struct local {
     struct container_cgroups cgroups;
     int stdin_fd, stdout_fd; /* the container's ends of its pipes, until they are handed over */
     int null_fd;
-    struct journal *journal; /* records the process if it is in none of our cgroups */
+    struct log_pipe *log_pipe; /* NULL unless a user's program has been given one */
+    struct journal *journal;   /* records the process if it is in none of our cgroups */
     bool pinned, has_cpuset;
     cpu_set_t cpus;
 };

@@ -9,6 +9,7 @@ rtprobe_sources += files(
   'image_command.c',
   'known_runtimes.c',
   'local.c',
+  'log_pipe.c',
   'oci.c',
   'oci_affinity.c',
   'oci_cgroup.c',

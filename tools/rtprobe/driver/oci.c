@@ -51,6 +51,20 @@ static int give_own_root(const struct container *container, json_object *config,
     return mount_overlay(container->workspace->rootfs, view, err);
 }
 
+/*
+ * A runtime copies the mount table, so each mount slows it. `scale` prepares thousands of
+ * containers, so their overlays are in the table only from `create` to `delete`.
+ */
+static int hold_overlays(const struct container *container, struct error *err)
+{
+    struct oci_container *oci = container->data;
+    AUTO_FREE char *root = xasprintf("%s/rootfs", container->dir);
+
+    if (spec_runs_own_program(&container->spec) && mount_hold(root, &oci->root_view, err) < 0)
+        return error_code(err);
+    return container->spec.bundle ? mount_hold(oci->bundle, &oci->bundle_view, err) : 0;
+}
+
 /* Only the runtime's `delete` removes the pin, and `rtprobe clean` calls no runtime. */
 static int journal_bpf_pin(const struct container *container, struct error *err)
 {
@@ -96,7 +110,7 @@ static int prepare(struct target *target, struct container *container, struct er
     container->has_new_netns = netns && !json_get_text(netns, "path");
     bundle_set_cgroup(config, oci->local.cgroups.container);
     AUTO_FREE char *path = xasprintf("%s/config.json", oci->bundle);
-    return write_json(path, config, err);
+    return write_json(path, config, err) < 0 ? error_code(err) : hold_overlays(container, err);
 }
 
 static bool file_holds(const char *path, const char *text)
@@ -192,7 +206,9 @@ static int begin(struct operation *operation, struct error *err)
         operation->fd = container->pidfd;
         return container->pidfd < 0 ? 0 : OPERATION_PENDING;
     }
-    if (compose_call(operation, &argv, err) < 0)
+    if (compose_call(operation, &argv, err) < 0 ||
+        (creates && (held_mount_attach(&oci->root_view, err) < 0 ||
+                     held_mount_attach(&oci->bundle_view, err) < 0)))
         return error_code(err);
 
     spawn.path = argv.items[0];
@@ -229,7 +245,11 @@ static int verify(const struct operation *operation, struct error *err)
         if (operation->op == OP_RUN)
             oci_locate_after_run(container);
         oci->may_exist = oci_verify_deleted(container, err) < 0;
-        return oci->may_exist ? error_code(err) : 0;
+        if (oci->may_exist)
+            return error_code(err);
+        held_mount_detach(&oci->root_view);
+        held_mount_detach(&oci->bundle_view);
+        return 0;
     default: /* advance() has already waited for a stopped container's process to exit */
         return 0;
     }
@@ -238,8 +258,10 @@ static int verify(const struct operation *operation, struct error *err)
 static int advance(struct operation *operation, uint64_t now_ns, struct error *err)
 {
     struct container *container = operation->container;
+    struct oci_container *oci = container->data;
     bool ends = ends_processes(operation->op);
 
+    log_pipe_flush(oci->local.log_pipe);
     if (ends)
         reap_orphans(container);
     int r = operation->child.pidfd >= 0 ? local_reap(operation, err) : 0;
@@ -291,6 +313,8 @@ static int release(struct container *container, struct error *err)
     if (oci->may_exist)
         ask_to_delete(container);
 
+    held_mount_clear(&oci->root_view);
+    held_mount_clear(&oci->bundle_view);
     fd_close(&oci->events_fd);
     free(oci->orphans);
     free(oci->bundle);

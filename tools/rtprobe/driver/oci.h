@@ -4,6 +4,7 @@
 #include "common/cgroup_members.h"
 #include "driver/known_runtimes.h"
 #include "driver/local.h"
+#include "host/mounts.h"
 
 struct oci_target {
     char *path;
@@ -18,6 +19,7 @@ struct oci_container {
     struct oci_target *runtime;
     struct local local;
     char *bundle;
+    struct held_mount root_view, bundle_view; /* the overlays of a user's program */
     json_object *process; /* from its config.json; an exec gets the same, but for the arguments */
     /* The processes that we inherited when `create` exited: init, and helpers such as a gofer. */
     struct member *orphans;

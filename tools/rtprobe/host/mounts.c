@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <nsinspect.h>
@@ -57,6 +58,40 @@ int mount_overlay(const char *lower, const char *path, struct error *err)
     if ((geteuid() == 0 && chown(path, top.st_uid, top.st_gid) < 0) || chmod(path, top.st_mode) < 0)
         return error_errno(err, "cannot set the owner and mode of %s", path);
     return 0;
+}
+
+int mount_hold(const char *path, struct held_mount *held, struct error *err)
+{
+    int fd = (int)syscall(SYS_open_tree, AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+
+    if (fd < 0)
+        return error_errno(err, "cannot copy the mount at %s", path);
+    *held = (struct held_mount){xstrdup(path), fd};
+    held_mount_detach(held);
+    return 0;
+}
+
+int held_mount_attach(const struct held_mount *held, struct error *err)
+{
+    if (held->path &&
+        syscall(SYS_move_mount, held->fd, "", AT_FDCWD, held->path, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return error_errno(err, "cannot mount %s", held->path);
+    return 0;
+}
+
+void held_mount_detach(const struct held_mount *held)
+{
+    while (held->path && umount2(held->path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+        continue;
+}
+
+void held_mount_clear(struct held_mount *held)
+{
+    held_mount_detach(held);
+    if (held->path)
+        close(held->fd);
+    free(held->path);
+    held->path = NULL;
 }
 
 void mounts_detach_below(const char *dir)

@@ -10,6 +10,8 @@
 
 #define ROOTFS_BIN "/rtprobe"
 #define ROOTFS_PAYLOAD ROOTFS_BIN "/payload"
+/* Mount points for --vary. Elsewhere they could be made in a directory that a user has mounted. */
+#define ROOTFS_MOUNTS ROOTFS_BIN "/mounts"
 #define ROOTFS_MASKS ROOTFS_BIN "/masks" /* empty directories, for containers to mask */
 
 /* Replaces ROOTFS_BIN, and adds the mount points, a few files of /etc, and the payload. */

@@ -1,5 +1,7 @@
 #include "run/session.h"
 
+#include <string.h>
+
 #include "driver/image_command.h"
 #include "driver/known_runtimes.h"
 #include "host/describe.h"
@@ -199,7 +201,9 @@ static void record_options(json_object *settings, const struct option_def *defs,
 
         option_format(defs, values, &texts);
         AUTO_FREE char *joined = strings_join(&texts, ",");
-        json_set_text(settings, defs->name, texts.count ? joined : NULL);
+        bool is_omitted =
+            !texts.count || (defs->omits_default && strcmp(joined, defs->fallback) == 0);
+        json_set_text(settings, defs->name, is_omitted ? NULL : joined);
     }
 }
 

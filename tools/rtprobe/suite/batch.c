@@ -40,6 +40,10 @@ static int begin_step(const struct sequence *sequence, struct slot *slot)
         operation->deadline_ns = nsi_clock_now_ns() + operation->timeout_ns;
         return OPERATION_PENDING;
     }
+    /* Some engines report success when they kill a container that has stopped. */
+    if (operation->op == OP_KILL && spec_runs_own_program(&container->spec) &&
+        container_has_exited(container))
+        return error_set(&slot->item->failure, ESRCH, "the program exited before kill");
     int r = operation_begin(operation, &slot->item->failure);
     if (!slot->item->begin_ns)
         slot->item->begin_ns = operation->begin_ns;

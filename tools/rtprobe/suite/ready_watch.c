@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "common/file.h"
 #include "suite/first_process.h"
@@ -115,7 +116,7 @@ static void *work(void *argument)
 }
 
 int ready_watch_begin(const struct ready_check *check, const struct container *container,
-                      struct ready_watch **watch, struct error *err)
+                      bool is_started, struct ready_watch **watch, struct error *err)
 {
     struct ready_watch *made = *watch = xcalloc(1, sizeof(*made));
 
@@ -123,6 +124,7 @@ int ready_watch_begin(const struct ready_check *check, const struct container *c
     made->cancel_fd = eventfd(0, EFD_CLOEXEC);
     made->done_fd = eventfd(0, EFD_CLOEXEC);
     ready_probe_init(&made->probe, check, container);
+    made->probe.log_offset = is_started ? 0 : lseek(container->log_fd, 0, SEEK_CUR);
     first_process_init(&made->process, container->guest_kernel ? NULL : container->engine_id);
     if (made->cancel_fd < 0 || made->done_fd < 0)
         return error_errno(err, "cannot make an eventfd");
@@ -185,7 +187,7 @@ int launch_until_ready(struct container *container, const struct ready_check *ch
     struct readiness unused;
 
     if (container_launch(container, err) < 0 ||
-        ready_watch_begin(check, container, &watch, err) < 0)
+        ready_watch_begin(check, container, true, &watch, err) < 0)
         return error_code(err);
     return ready_watch_finish(watch, &unused, err);
 }

@@ -17,10 +17,11 @@ struct ready_watch;
 
 /*
  * To time the start, call this between `create` and `start`. `check` and `container` must outlive
- * the watch, which must be released even if this fails.
+ * the watch, which must be released even if this fails. `is_started` says that the log may already
+ * hold output of the program; otherwise what it holds is the runtime's, and is not searched.
  */
 int ready_watch_begin(const struct ready_check *check, const struct container *container,
-                      struct ready_watch **watch, struct error *err);
+                      bool is_started, struct ready_watch **watch, struct error *err);
 
 /*
  * Call it once, after `start`. Waits until the check passes. Fails if the program exits or the

@@ -127,7 +127,7 @@ static int time_phase(struct runner *runner, enum op op, struct error *err)
         return target_offers(container->target, op) ? container_do(container, op, err) : 0;
 
     if (op == OP_START && scenario->ready &&
-        ready_watch_begin(scenario->ready, container, &runner->watch, err) < 0)
+        ready_watch_begin(scenario->ready, container, false, &runner->watch, err) < 0)
         return error_code(err);
     if (operation_run(&operation, reports && op == OP_START ? &arrived_ns : NULL, err) < 0)
         return error_code(err);
@@ -171,7 +171,7 @@ static int time_if_running(struct runner *runner, enum op op, struct error *err)
     struct container *container = runner->container;
     bool needs_process = op == OP_KILL || op_table[op].scenario == SCENARIO_RUNNING;
 
-    if (has_payload(runner) || !needs_process || !process_exited(container->pidfd, 0))
+    if (has_payload(runner) || !needs_process || !container_has_exited(container))
         return time_phase(runner, op, err);
     if (container_do(container, OP_WAIT, err) < 0 || own_program_check_exit(container, err) < 0)
         return error_code(err);

@@ -399,8 +399,9 @@ static int read_status(struct call *call, bool verbose, struct container_status 
     size_t state = (size_t)reply->status->state;
     status->state = state < ARRAY_SIZE(states) ? states[state] : CONTAINER_UNKNOWN;
     status->pid = json_object_get_int(json_get(info, "pid", json_type_int));
-    if (status->state == CONTAINER_STOPPED)
-        call->exit_code = reply->status->exit_code;
+    status->has_exit_code = status->state == CONTAINER_STOPPED;
+    if (status->has_exit_code)
+        call->exit_code = status->exit_code = reply->status->exit_code;
     return 0;
 }
 

@@ -114,6 +114,8 @@ struct call {
 struct container_status {
     enum container_state state;
     pid_t pid;
+    bool has_exit_code; /* it has stopped, and the engine says how */
+    int exit_code;
     char runtime[256];
 };
 

@@ -77,6 +77,18 @@ static int inspect(struct job *job)
     return 0;
 }
 
+/* An engine may report that a container runs, and then kill it, though it had exited already. */
+static int check_was_killed(struct job *job)
+{
+    const struct container *container = job->call.container->base;
+    int code = job->status.exit_code;
+
+    if (!spec_runs_own_program(&container->spec) || container->pid || container->guest_kernel ||
+        !job->status.has_exit_code || code == 128 + SIGKILL)
+        return 0;
+    return error_set(&job->err, ESRCH, "the image's program exited with %d before the kill", code);
+}
+
 static int verify(struct job *job, enum op op)
 {
     static const char *const names[] = {
@@ -99,7 +111,7 @@ static int verify(struct job *job, enum op op)
                          names[state]);
     if (state == CONTAINER_GONE)
         job->call.container->exists = false;
-    return 0;
+    return op == OP_KILL ? check_was_killed(job) : 0;
 }
 
 static int run_in_steps(struct job *job)
@@ -228,6 +240,7 @@ static void take_results(const struct job *job, struct operation *operation)
         track_process(container, job->status.pid);
     if (job->op == OP_START && container->base->pid)
         meter_confirm(&engine->meter, container->base->pid);
+    container->base->seen_stopped |= job->status.state == CONTAINER_STOPPED;
     container->was_deleted |= op_table[job->op].state_after == CONTAINER_GONE;
     if (*job->status.runtime && !engine->confirmed) {
         json_set_text(engine->info, "confirmed_runtime", job->status.runtime);

@@ -344,6 +344,8 @@ void rest_read_status(json_object *inspected, const char *runtime, struct contai
         if (strcmp(name, states[i].name) == 0)
             status->state = states[i].state;
     status->pid = json_object_get_int(json_get(state, "Pid", json_type_int));
+    status->exit_code = (int)json_get_int(state, "ExitCode");
+    status->has_exit_code = name && strcmp(name, "exited") == 0;
 }
 
 /* `kind` is "containers" or "images". */

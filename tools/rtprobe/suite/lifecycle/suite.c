@@ -373,6 +373,26 @@ static bool keeps_only_responses(const struct recorder *recorder)
     return response_is_wanted(recorder);
 }
 
+/*
+ * The ending decides what the total covers. Recording one that was found as if it had been given
+ * lets `compare` and `merge` notice two runs that differ in it.
+ */
+static void record_endings(struct session *session, const struct own_program *programs,
+                           size_t count)
+{
+    json_object *all = json_ensure_object(session->recorder.result->document, "settings");
+    AUTO_STRINGS struct strings names = {0};
+
+    for (size_t i = 0; i < count; i++)
+        if ((programs[i].bundle || programs[i].image_command) &&
+            programs[i].ending != ENDING_UNKNOWN)
+            strings_add(&names, ending_names[programs[i].ending]);
+
+    AUTO_FREE char *joined = strings_join(&names, ",");
+    if (names.count)
+        json_set_text(json_ensure_object(all, "lifecycle"), "ending", joined);
+}
+
 static int run(struct session *session, const void *values, struct error *err)
 {
     const struct lifecycle_options *settings = values;
@@ -406,6 +426,7 @@ static int run(struct session *session, const void *values, struct error *err)
     int r = session->settings.detect > 0 ? run_gated(session, &rounds, &settings->vary, err)
                                          : session_run_rounds(session, &rounds, err);
 
+    record_endings(session, programs, program_count);
     for (size_t i = 0; i < program_count; i++)
         for (size_t j = 0; j < settings->vary.count; j++)
             prices_add(session, &programs[i], settings->vary.items[j]);

@@ -36,7 +36,7 @@ static json_object *make_mask(uint64_t number)
 
 static json_object *make_mount(uint64_t number)
 {
-    AUTO_FREE char *path = xasprintf("/mnt/%" PRIu64, number);
+    AUTO_FREE char *path = xasprintf(ROOTFS_MOUNTS "/%" PRIu64, number);
     json_object *mount = json_object_new_object();
 
     json_set_text(mount, "destination", path);

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "driver/bundle.h"
 #include "host/mounts.h"
+#include "host/rootfs.h"
 #include "plan/config_edit.h"
 #include "suite/lifecycle/keys.h"
 #include "suite/lifecycle/metrics.h"
@@ -21,7 +23,7 @@ static void add_mounts(struct variant *variant, uint64_t count)
     variant->spec.mounts = variant->mounts = xcalloc(count, sizeof(*variant->mounts));
     variant->spec.mount_count = count;
     for (uint64_t i = 0; i < count; i++) {
-        strings_addf(&variant->destinations, "/mnt/%" PRIu64, i);
+        strings_addf(&variant->destinations, ROOTFS_MOUNTS "/%" PRIu64, i);
         variant->mounts[i].destination = variant->destinations.items[i];
     }
 }
@@ -51,17 +53,35 @@ static unsigned basic_ops(void)
     return ops;
 }
 
+/* Whether --set or --patch has made the two configurations equal. */
+static bool is_without_effect(const struct target *target, struct container_spec changed)
+{
+    const struct container_spec plain = {.edits = target->settings.edits};
+
+    changed.edits = plain.edits;
+    AUTO_JSON json_object *one = bundle_config(&plain, target->workspace, &plain.limits);
+    AUTO_JSON json_object *other = bundle_config(&changed, target->workspace, &plain.limits);
+    return json_object_equal(one, other);
+}
+
 static void switch_feature(struct variant *variant, const struct target *target,
                            const char *feature, bool on, uint64_t mount_count)
 {
+    struct container_spec changed = {.user_namespace = strcmp(feature, "user") == 0};
+
     *variant = (struct variant){.ops = basic_ops(), .impossible = why_impossible(target, feature)};
     for (size_t i = 0; i < ARRAY_SIZE(removable); i++)
-        if (!on && strcmp(feature, vary_features[i]) == 0)
-            variant->spec.without = removable[i];
-    if (!on)
+        if (strcmp(feature, vary_features[i]) == 0)
+            changed.without = removable[i];
+    if (!variant->impossible && (changed.without || changed.user_namespace) &&
+        is_without_effect(target, changed))
+        variant->impossible = "--set or --patch makes the container the same with and without it";
+    if (!on) {
+        variant->spec.without = changed.without;
         return;
+    }
 
-    variant->spec.user_namespace = strcmp(feature, "user") == 0;
+    variant->spec.user_namespace = changed.user_namespace;
     variant->host_mounts = strcmp(feature, "host-mounts") == 0 ? mount_count : 0;
     if (strcmp(feature, "mounts") == 0)
         add_mounts(variant, mount_count);

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "common/process.h"
 #include "driver/payload.h"
 #include "driver/usage.h"
 #include "suite/limits/keys.h"
@@ -64,7 +63,7 @@ static int start_and_check(const struct attempts *attempts, struct container *co
 {
     int r = start_program(attempts, container, err);
 
-    if (r == 0 && attempts->program->ending == ENDING_KILL && process_exited(container->pidfd, 0))
+    if (r == 0 && attempts->program->ending == ENDING_KILL && container_has_exited(container))
         r = error_set(err, ESRCH, "the container died soon after it started");
     /* An OOM kill is the cause of whatever error the runtime then gives. */
     if (r != -ECANCELED && had_oom_kill(container))
@@ -180,6 +179,9 @@ static int find_min_memory(struct trial *trial, const struct limits_options *opt
     /* The kernel rounds a limit down to whole pages, and we compare the limit that it shows. */
     uint64_t ceiling = options->memory_bytes / MEMORY_STEP_BYTES * MEMORY_STEP_BYTES;
 
+    if ((program->bundle || program->image_command) && target_can(trial->arm->target, CAN_BUNDLE))
+        trial_note(trial, "files that your program writes to its root filesystem are kept in "
+                          "memory here, and count towards the minimum");
     return find_minimum(trial, &limits_metrics[METRIC_MEMORY_MINIMUM],
                         (struct attempts){options, program, .kind = CGROUP_LIMIT_MEMORY},
                         (struct search){MEMORY_STEP_BYTES, ceiling}, err);

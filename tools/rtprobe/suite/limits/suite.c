@@ -42,7 +42,7 @@ static const struct option_def option_defs[] = {
      .max = 1e4},
     {"attempts", OPTION_COUNT, FIELD(attempts), "N",
      "How many starts in a row must succeed under a limit, for min-memory and min-pids", "10",
-     .min = 1, .max = 1e4},
+     .min = 1, .max = 1e4, .omits_default = true},
     PROGRAM_OPTION_DEFS(FIELD(program)),
     {"ready", OPTION_TEXT, FIELD(ready), "CHECK",
      "For min-memory and min-pids, a check that your program must pass: log:TEXT, tcp:PORT or "

@@ -43,10 +43,11 @@ static const struct option_def option_defs[] = {
     {"op", OPTION_TEXT, FIELD(paced.op), "OP", "The operation for --rate. Default: start",
      .choices = (const char *const[]){"start", "exec", NULL}},
     {"duration", OPTION_DURATION, FIELD(paced.duration_ns), "TIME",
-     "How long each rate lasts in a round", "3s", .min = 1e8, .max = 86400e9, .scales = true},
+     "How long each rate lasts in a round", "3s", .min = 1e8, .max = 86400e9, .scales = true,
+     .omits_default = true},
     {"backlog", OPTION_COUNT, FIELD(paced.backlog), "N",
      "With --rate: the most operations in progress; any that fall due beyond that are dropped",
-     "64", .min = 1, .max = 1e4},
+     "64", .min = 1, .max = 1e4, .omits_default = true},
     {0},
 };
 
@@ -206,7 +207,7 @@ static int hold(const struct batch *batch, uint64_t hold_ns, struct error *err)
     for (size_t i = 0; i < batch->count; i++) {
         struct batch_item *item = batch->items[i];
 
-        if (process_exited(item->container->pidfd, 0))
+        if (container_has_exited(item->container))
             error_format(&item->failure, ESRCH, "an idle container died");
     }
     return 0;
