@@ -62,9 +62,11 @@ def booted(name: str, sockets: Path) -> Iterator[None]:
                  "-device", f"virtserialport,chardev={login},name={login}"]
     with contextlib.ExitStack() as stack:
         processes = [stack.enter_context(running(qemu))]
+        # The serial port sometimes stalls until more data arrives, so keep sending some.
         for login in LOGINS:
             processes.append(stack.enter_context(running([
                 *ssh_command(sockets, login), "-M", "-N", "-o", "StrictHostKeyChecking=no",
+                "-o", "ServerAliveInterval=3", "-o", f"ServerAliveCountMax={DEADLINE_S // 3}",
                 "-o", "UserKnownHostsFile=/dev/null", "-o", "KexAlgorithms=curve25519-sha256",
                 "-o", f"ProxyCommand=socat - UNIX-CONNECT:{sockets}/{login}.port,retry=600",
                 "guest"])))

@@ -16,6 +16,8 @@ const struct known_runtime known_runtimes[] = {
         .is_default = true,
         .state_format = STATE_FORMAT_YOUKI,
         .systemd_flag = "-s",
+        /* youki 0.7 sends AllowedCPUs with the wrong D-Bus type, and systemd rejects it. */
+        .systemd_cpus_fail = true,
         .needs_cgroup_why =
             "without root, youki needs a cgroup that the user owns (RTPROBE_CGROUP_PARENT)",
         /* youki blocks SIGCHLD only after the start, and hangs if the payload exits earlier. */

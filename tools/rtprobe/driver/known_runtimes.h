@@ -50,6 +50,7 @@ struct known_runtime {
     /* Under systemd's cgroup driver. */
     const char *systemd_flag; /* selects that driver, as SYSTEMD_FLAG does for every runtime */
     const char *bpf_pin_dir;  /* where it pins a scope's device filter until `delete` */
+    bool systemd_cpus_fail;   /* it cannot create a container whose config.json names CPUs */
 
     bool run_needs_sigchld_blocked;
 };

@@ -95,7 +95,10 @@ static int prepare(struct target *target, struct container *container, struct er
     if ((oci->events_fd = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return error_errno(err, "cannot make an epoll set");
 
-    limits.cpus = oci->local.has_cpuset ? limits.cpus : NULL;
+    /* In the second case, the cpuset of the container's slice pins it all the same. */
+    if (!oci->local.has_cpuset ||
+        (container->uses_systemd && oci->runtime->known->systemd_cpus_fail))
+        limits.cpus = NULL;
     if (!container->spec.bundle) {
         oci->bundle = xstrdup(container->dir);
         config = bundle_config(&container->spec, workspace, &limits);

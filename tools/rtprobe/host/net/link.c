@@ -14,6 +14,7 @@
 #define VXLAN_ID 4096
 #define VXLAN_PORT 4789
 #define CARRIER_TIMEOUT_NS (10 * NS_PER_S)
+#define FIRST_NAME "rtprobe-new"
 #define CREATE (NLM_F_CREATE | NLM_F_EXCL)
 
 static void put_link(struct rtnl_link **object)
@@ -132,10 +133,26 @@ int link_add_veth(const struct link *link, const struct link *peer, struct error
     return await_carrier(peer, err);
 }
 
+static int rename_and_raise(const struct netns *netns, const char *old, const char *name,
+                            struct error *err)
+{
+    AUTO_LINK struct rtnl_link *object = NULL;
+    AUTO_LINK struct rtnl_link *changes = new_object(name, NULL, true);
+
+    if (netlink_check(libnl.rtnl_link_get_kernel(netns->netlink, 0, old, &object), err) < 0 ||
+        netlink_check(libnl.rtnl_link_change(netns->netlink, object, changes, 0), err) < 0)
+        return error_wrap(err, "cannot rename the link %s to %s", old, name);
+    return 0;
+}
+
+/*
+ * Linux 6.12 and older refuse a name that is taken in the parent's namespace, though the link goes
+ * to another. So the link gets its real name afterwards.
+ */
 int link_add_macvlan(const struct link *link, const struct netns *parent_netns, const char *parent,
                      struct error *err)
 {
-    AUTO_LINK struct rtnl_link *object = new_object(link->name, "macvlan", true);
+    AUTO_LINK struct rtnl_link *object = new_object(FIRST_NAME, "macvlan", false);
     struct link_state lower = {0};
 
     if (link_read(parent_netns, parent, &lower, err) < 0 || configure(object, link, err) < 0)
@@ -144,8 +161,10 @@ int link_add_macvlan(const struct link *link, const struct netns *parent_netns, 
         return error_set(err, ENETDOWN, "the link %s is down", parent);
     libnl.rtnl_link_set_link(object, lower.index);
     libnl.rtnl_link_macvlan_set_mode(object, MACVLAN_MODE_BRIDGE);
-    return check_created(libnl.rtnl_link_add(parent_netns->netlink, object, CREATE), "macvlan",
-                         link, err);
+    int result = libnl.rtnl_link_add(parent_netns->netlink, object, CREATE);
+    if (check_created(result, "macvlan", link, err) < 0)
+        return error_code(err);
+    return rename_and_raise(link->netns, FIRST_NAME, link->name, err);
 }
 
 struct link_option {
