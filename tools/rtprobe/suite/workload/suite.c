@@ -236,18 +236,15 @@ static int run_workload(struct session *session, const struct workload_options *
 {
     const char *name = wanted->items[index];
     AUTO_GROUP_SPECS struct group_specs specs = {0};
-    size_t name_count = 0;
 
     if (group_specs_for(&session->settings, options, name, &specs, err) < 0)
         return error_code(err);
-    while (names_of(options)[name_count])
-        name_count++;
 
     bool is_long = group_specs_estimate_ns(&specs) * (double)session->target_count > LONG_ROUND_NS;
     struct rounds rounds = {.title = name,
                             .measure = measure,
                             .warmup = 1,
-                            .budget_ns = BUDGET_NS / name_count,
+                            .budget_ns = BUDGET_NS / wanted->count,
                             .min_runs = is_long ? LONG_MIN_RUNS : STATS_MIN_ROUNDS,
                             .max_runs = MAX_RUNS,
                             .parts_before = index,
