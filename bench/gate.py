@@ -30,7 +30,8 @@ PARSER.add_argument("--condition", action="append", choices=BUDGETS_S,
                     help="busy means a busy loop on each CPU; repeatable (both)")
 PARSER.add_argument("--runtime", action="append", help="repeatable (runc and crun)")
 PARSER.add_argument("--plant", action="append", choices=PLANTS, help="repeatable (all)")
-PARSER.add_argument("--no-hyperfine", action="store_true", help="halves the time of `verdicts`")
+PARSER.add_argument("--hyperfine-runs", type=int, default=1 if QUICK else 20,
+                    help="how often to run hyperfine in each case; 0 halves the time (20)")
 PARSER.add_argument("--releases", nargs=2, metavar=("RUNC_1_1_14", "RUNC_1_1_15"),
                     help="the two binaries, for the part `releases`")
 OPTIONS = PARSER.parse_known_args()[0]
@@ -145,7 +146,7 @@ def against_hyperfine(runtime: str, old: str, new: str, seconds: float) -> int:
     with lifecycle_script(runtime) as script:
         commands = f"{script} {old}", f"{script} {new}"
         runs = max(5, round(seconds / 2 / statistics.mean(hyperfine(5, commands[0])[0])))
-        return sum(is_slower(*hyperfine(runs, *commands)) for _ in range(OPTIONS.runs))
+        return sum(is_slower(*hyperfine(runs, *commands)) for _ in range(OPTIONS.hyperfine_runs))
 
 
 def one_case(targets: Targets, runtime: str, condition: str, plant: str, plant_ms: float) -> None:
@@ -171,9 +172,10 @@ def one_case(targets: Targets, runtime: str, condition: str, plant: str, plant_m
     else:
         targets.check(name, figure, f"18 regressions of 20, within {BUDGETS_S[condition]} s",
                       found["regression"] >= 0.9 * runs)
-    if not OPTIONS.no_hyperfine:
+    if OPTIONS.hyperfine_runs:
         slower = against_hyperfine(runtime, old, new, statistics.mean(seconds))
-        targets.show("hyperfine and a t-test, given that mean time", f"{slower} slower of {runs}")
+        targets.show("hyperfine and a t-test, given that mean time",
+                     f"{slower} slower of {OPTIONS.hyperfine_runs}")
 
 
 def verdicts(targets: Targets) -> None:

@@ -79,6 +79,16 @@ def test_the_budget_ends_the_run_and_a_given_gap_is_kept(probe: Probe) -> None:
     assert result["settings"]["lifecycle"]["gap"] == "100ms"
 
 
+@pytest.mark.parametrize(("flags", "threads"), [([], 2), (["--gap", 0], 1)])
+def test_a_thread_removes_the_cgroup_wait_unless_a_gap_is_given(
+        probe: Probe, tmp_path: Path, flags: list[object], threads: int) -> None:
+    spy = wrap_runtime(tmp_path / "spy", "builtin", create=f"ls /proc/$PPID/task >{tmp_path}/seen")
+    result = probe.json("lifecycle", "--runtime", "builtin", "--runtime", spy, *GATE, "--runs", 1,
+                        *flags, code=3)
+    assert len((tmp_path / "seen").read_text().split()) == threads
+    assert ("times leave out the kernel's random wait" in str(result["notes"])) == (threads == 2)
+
+
 def test_the_runtime_shares_the_weight_but_is_not_real_time(probe: Probe, tmp_path: Path) -> None:
     weights = " ".join(f"{top}/*/cpu.shares {top}/*/cpu.weight" for top in probe.cgroups())
     spy = wrap_runtime(tmp_path / "spy", "builtin", create=(

@@ -4,11 +4,13 @@
  */
 #include "check/inspection.h"
 
+#include <malloc.h>
 #include <string.h>
 
 #include "util/quantity.h"
 
 #define MAX_ATTEMPTS 5
+#define HEAP_STEP_BYTES (32 << 20)
 #define CREATION_WAIT_NS (20 * NS_PER_S)
 
 static void choose(struct inspection *inspection, struct found_container *container)
@@ -286,6 +288,8 @@ int inspection_run(struct inspection *inspection, const struct inspection_reques
 {
     uint64_t give_up_ns = nsi_clock_now_ns() + CREATION_WAIT_NS;
 
+    /* Parsed state files fill megabytes. By default a thread's heap grows one page per call. */
+    mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
     for (int attempt = 1;; inspection_clear(inspection)) {
         *inspection = (struct inspection){.fail_on = SEVERITY_VIOLATION};
         if (choose_all(inspection, request, attempt > 1, err) < 0 ||

@@ -1,6 +1,7 @@
 rtprobe_sources += files(
   'counts.c',
   'metrics.c',
+  'migration_lock.c',
   'priority.c',
   'price.c',
   'parts_table.c',

@@ -4,6 +4,7 @@
 #include "driver/user_bundle.h"
 #include "suite/lifecycle/counts.h"
 #include "suite/lifecycle/metrics.h"
+#include "suite/lifecycle/migration_lock.h"
 #include "suite/lifecycle/price.h"
 #include "suite/lifecycle/priority.h"
 #include "suite/lifecycle/response.h"
@@ -310,8 +311,7 @@ static void add_arms(struct rounds *rounds, struct target *target,
     }
 }
 
-/* An engine's or systemd's cgroups would not share the priority, and the comparison would be
- * unfair. */
+/* An engine's or systemd's cgroups would not share the priority, which would be unfair. */
 static bool can_raise_priority(const struct session *session)
 {
     for (size_t i = 0; i < session->target_count; i++)
@@ -320,10 +320,28 @@ static bool can_raise_priority(const struct session *session)
     return !session->workspace.systemd;
 }
 
-/* A gate goes ahead of other work. Without --filter, it spends its budget on the totals, and a
- * sweep's exec. */
-static int run_gated(struct session *session, struct rounds *rounds, const struct strings *vary,
-                     struct error *err)
+/* Returns whether the lock must be released. The note tells the reader what the times leave out. */
+static bool remove_migration_wait(struct session *session, struct migration_lock *lock)
+{
+    const struct recorder *recorder = &session->recorder;
+    struct error err;
+
+    int r = migration_lock_keep_ready(lock, &session->workspace.layout, &err);
+    if (r < 0)
+        error_wrap(&err, "the kernel's wait on a move into a cgroup may slow the gate");
+    result_note(recorder->result, &(struct series_key){.host = recorder->host},
+                r < 0 ? err.message
+                      : "the times leave out the kernel's random wait on a move into a cgroup; "
+                        "--gap 100ms includes it");
+    return r == 0;
+}
+
+/*
+ * A gate goes ahead of other work. Without --filter, it spends its budget on the totals, and a
+ * sweep's exec.
+ */
+static int run_gated(struct session *session, struct rounds *rounds,
+                     const struct lifecycle_options *settings, struct error *err)
 {
     static const char *const names[] = {"lifecycle.total",        "lifecycle.total.cpu",
                                         "lifecycle.total.memory", "lifecycle.total.syscalls",
@@ -338,11 +356,16 @@ static int run_gated(struct session *session, struct rounds *rounds, const struc
         result_note(recorder->result, &(struct series_key){.host = recorder->host}, err->message);
     }
     strings_add_all(&totals, names);
-    if (vary_covers_exec(vary))
+    if (vary_covers_exec(&settings->vary))
         strings_add_all(&totals,
                         (const char *const[]){"lifecycle.exec", "lifecycle.exec.cpu", NULL});
     recorder->filters = filters->count ? filters : &totals;
+
+    struct migration_lock lock;
+    bool has_lock = !settings->gap_given && remove_migration_wait(session, &lock);
     int r = session_run_rounds(session, rounds, err);
+    if (has_lock)
+        migration_lock_release(&lock);
     recorder->filters = filters;
     priority_restore(&session->workspace);
     return r;
@@ -423,7 +446,7 @@ static int run(struct session *session, const void *values, struct error *err)
     for (size_t i = 0; i < program_count; i++)
         for (size_t j = 0; j < session->target_count; j++)
             add_arms(&rounds, &session->targets[j], settings, &programs[i], fixtures);
-    int r = session->settings.detect > 0 ? run_gated(session, &rounds, &settings->vary, err)
+    int r = session->settings.detect > 0 ? run_gated(session, &rounds, settings, err)
                                          : session_run_rounds(session, &rounds, err);
 
     record_endings(session, programs, program_count);

@@ -1,0 +1,20 @@
+/*
+ * Moving a process into a cgroup takes a kernel lock, which first waits for an RCU grace period
+ * unless it was taken a moment ago. That wait is a random 0 to 15 ms, and is most of the noise in a
+ * create. A thread here takes the lock every millisecond, so that no runtime waits.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "common/cgroup.h"
+
+struct migration_lock {
+    int procs_fd, cancel_fd; /* the first is the cgroup.procs of rtprobe's own cgroup */
+    pthread_t thread;
+};
+
+/* If it succeeds, call migration_lock_release() before `lock` goes out of scope. */
+int migration_lock_keep_ready(struct migration_lock *lock, const struct cgroup_layout *layout,
+                              struct error *err);
+void migration_lock_release(struct migration_lock *lock);
