@@ -33,8 +33,9 @@ struct found_container {
 
     bool named, config_read;
     json_object *config;
-    json_object *excerpt;     /* the config's annotations and mounts, if the state file has them */
-    json_object *runc_config; /* runc's own record of the settings that it applied, or NULL */
+    json_object *excerpt; /* the config's annotations and mounts, if the state file has them */
+    /* NULL but for runc. Its "seccomp" is the profile that runc applied, in config.json's form. */
+    json_object *runc_config;
 };
 
 struct discovery {

@@ -175,6 +175,40 @@ static json_object *annotations_from(json_object *labels)
     return annotations;
 }
 
+/* runc stores an action as a number. Only 4 (allow) and 6 (log) let the call through. */
+static const char *oci_action(int64_t runc_action)
+{
+    return runc_action == 4 || runc_action == 6 ? "SCMP_ACT_ALLOW" : "SCMP_ACT_ERRNO";
+}
+
+/*
+ * Converts runc's record of a profile to config.json's form. runc has an object for each call,
+ * which would take half a megabyte per container, so neighbours with the same action share one.
+ */
+static json_object *oci_seccomp_from(json_object *seccomp)
+{
+    json_object *rules = json_get(seccomp, "syscalls", json_type_array);
+    json_object *converted = json_object_new_object(), *shared = NULL;
+
+    json_set_text(converted, "defaultAction", oci_action(json_get_int(seccomp, "default_action")));
+    json_array_foreach (rules, rule) {
+        json_object *args = json_get(rule, "args", json_type_array), *entry = shared;
+        json_object *name = json_get(rule, "name", json_type_string);
+        const char *action = oci_action(json_get_int(rule, "action"));
+
+        if (!entry || json_length(args) ||
+            strcmp(json_text_or_empty(entry, "action"), action) != 0) {
+            entry = json_push(json_ensure_array(converted, "syscalls"), json_object_new_object());
+            json_set_text(entry, "action", action);
+            json_set(entry, "args", json_object_get(args));
+            shared = json_length(args) ? NULL : entry;
+        }
+        if (name)
+            json_push(json_ensure_array(entry, "names"), json_object_get(name));
+    }
+    return converted;
+}
+
 static void read_runc(const struct discovery *discovery, struct found_container *container,
                       json_object *state, const struct stat *file)
 {
@@ -186,7 +220,10 @@ static void read_runc(const struct discovery *discovery, struct found_container 
     json_set(container->excerpt, "annotations", annotations);
     json_set(container->excerpt, "mounts",
              json_object_get(json_get(config, "mounts", json_type_array)));
-    container->runc_config = json_object_get(config);
+    container->runc_config = config ? json_object_new_object() : NULL;
+    if (get_object(config, "seccomp"))
+        json_set(container->runc_config, "seccomp",
+                 oci_seccomp_from(get_object(config, "seccomp")));
     container->record.rootfs = copy_text(config, "rootfs");
     found_record_cgroups(discovery, container, NULL, get_object(state, "cgroup_paths"));
     found_set_init(container, json_get_int(state, "init_process_pid"),

@@ -14,10 +14,6 @@ static const char *const dangerous_calls[] = {
     "pivot_root",  "setns",  "swapon",        "unshare",           "userfaultfd",
 };
 
-/* runc stores an action as a number. */
-#define RUNC_ACTION_ALLOW 4
-#define RUNC_ACTION_LOG 6
-
 /* What a profile says about the dangerous calls, with one bit for each. */
 struct profile {
     bool exists, allows_by_default;
@@ -28,11 +24,6 @@ struct profile {
 static bool oci_action_allows(const char *action)
 {
     return !action || strcmp(action, "SCMP_ACT_ALLOW") == 0 || strcmp(action, "SCMP_ACT_LOG") == 0;
-}
-
-static bool runc_action_allows(int64_t action)
-{
-    return action == RUNC_ACTION_ALLOW || action == RUNC_ACTION_LOG;
 }
 
 static void add_call(struct profile *profile, json_object *entry, const char *name, bool allows)
@@ -68,17 +59,6 @@ static void read_oci_profile(json_object *seccomp, struct profile *profile)
         json_array_foreach (names, name)
             add_call(profile, entry, json_object_get_string(name), allows);
     }
-}
-
-static void read_runc_profile(json_object *seccomp, struct profile *profile)
-{
-    json_object *entries = json_get(seccomp, "syscalls", json_type_array);
-
-    profile->exists = seccomp;
-    profile->allows_by_default = runc_action_allows(json_get_int(seccomp, "default_action"));
-    json_array_foreach (entries, entry)
-        add_call(profile, entry, json_get_text(entry, "name"),
-                 runc_action_allows(json_get_int(entry, "action")));
 }
 
 /* youki keeps no copy of the profile. It writes youki_config.json once, during `create`. */
@@ -144,11 +124,8 @@ void audit_seccomp(struct container_audit *audit)
         return;
     }
     /* The bundle may have been edited since. For crun, found_config() gives crun's own copy. */
-    if (container->runc_config)
-        read_runc_profile(json_get(container->runc_config, "seccomp", json_type_object), &profile);
-    else
-        read_oci_profile(json_get(audit_linux_config(audit), "seccomp", json_type_object),
-                         &profile);
+    json_object *settings = container->runc_config ?: audit_linux_config(audit);
+    read_oci_profile(json_get(settings, "seccomp", json_type_object), &profile);
     report_profile(audit->inspected, &profile);
     strings_clear(&profile.misspelt);
 }
