@@ -400,6 +400,15 @@ json_object *found_config(struct found_container *container)
     return container->config;
 }
 
+void found_drop_config(struct found_container *container)
+{
+    if (!container->runc_config)
+        return;
+    json_object_put(container->config);
+    container->config = NULL;
+    container->config_read = false;
+}
+
 char *found_label(const struct found_container *container)
 {
     if (container->name)

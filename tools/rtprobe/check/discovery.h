@@ -106,6 +106,8 @@ bool found_has_ended(const struct found_container *container);
 
 /* The container's OCI config.json, or NULL. The container owns it. */
 json_object *found_config(struct found_container *container);
+/* Frees the config if found_config() can read it again. */
+void found_drop_config(struct found_container *container);
 
 /*
  * The container's name, or else its id. A 64-digit id is cut to 12 digits. The caller frees the

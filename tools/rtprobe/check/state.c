@@ -178,7 +178,9 @@ static json_object *annotations_from(json_object *labels)
 /* runc stores an action as a number. Only 4 (allow) and 6 (log) let the call through. */
 static const char *oci_action(int64_t runc_action)
 {
-    return runc_action == 4 || runc_action == 6 ? "SCMP_ACT_ALLOW" : "SCMP_ACT_ERRNO";
+    static const char allow[] = "SCMP_ACT_ALLOW", deny[] = "SCMP_ACT_ERRNO";
+
+    return runc_action == 4 || runc_action == 6 ? allow : deny;
 }
 
 /*
@@ -188,23 +190,25 @@ static const char *oci_action(int64_t runc_action)
 static json_object *oci_seccomp_from(json_object *seccomp)
 {
     json_object *rules = json_get(seccomp, "syscalls", json_type_array);
-    json_object *converted = json_object_new_object(), *shared = NULL;
+    json_object *converted = json_object_new_object(), *names = NULL;
+    const char *open_action = NULL; /* that of `names`, if more calls may be added to it */
 
     json_set_text(converted, "defaultAction", oci_action(json_get_int(seccomp, "default_action")));
     json_array_foreach (rules, rule) {
-        json_object *args = json_get(rule, "args", json_type_array), *entry = shared;
-        json_object *name = json_get(rule, "name", json_type_string);
+        json_object *args = json_get(rule, "args", json_type_array);
+        const char *name = json_get_text(rule, "name");
         const char *action = oci_action(json_get_int(rule, "action"));
 
-        if (!entry || json_length(args) ||
-            strcmp(json_text_or_empty(entry, "action"), action) != 0) {
-            entry = json_push(json_ensure_array(converted, "syscalls"), json_object_new_object());
+        if (action != open_action || json_length(args)) {
+            json_object *entry =
+                json_push(json_ensure_array(converted, "syscalls"), json_object_new_object());
             json_set_text(entry, "action", action);
             json_set(entry, "args", json_object_get(args));
-            shared = json_length(args) ? NULL : entry;
+            names = json_ensure_array(entry, "names");
+            open_action = json_length(args) ? NULL : action;
         }
         if (name)
-            json_push(json_ensure_array(entry, "names"), json_object_get(name));
+            json_push(names, json_object_new_string(name));
     }
     return converted;
 }

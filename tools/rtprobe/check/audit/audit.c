@@ -54,6 +54,7 @@ static int audit_one(size_t index, void *common)
         for (size_t i = 0; i < ARRAY_SIZE(rule_groups); i++)
             rule_groups[i](&audit);
     audit_clear(&audit);
+    found_drop_config(audit.inspected->container); /* the next one reuses its memory */
     /* A container that is ending loses its mounts and cgroups, so its findings may be wrong. */
     inspected_note_end(audit.inspected);
     return 0;
