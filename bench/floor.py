@@ -9,8 +9,9 @@ from common import BUILD, QUICK, Targets, entry, main, rtprobe
 
 
 def lifecycle(targets: Targets) -> None:
-    gaps: dict[str, list[str]] = {"default gap": [], "--gap 0": ["--gap", "0"]}
-    for name, gap in gaps.items():
+    gaps: list[tuple[str, list[str], float]] = [("default gap", [], 0.4),
+                                                ("--gap 0", ["--gap", "0"], 0.5)]
+    for name, gap, most in gaps:
         result = rtprobe("lifecycle", "--runtime", "crun", "--runtime", "builtin", *gap,
                          "--filter", "lifecycle.total", "--runs", 6 if QUICK else 100,
                          "--warmup", 1 if QUICK else 5)
@@ -21,7 +22,7 @@ def lifecycle(targets: Targets) -> None:
         targets.check(f"lifecycle.total, builtin over crun, {name}",
                       f"{comparison['ratio']:.2f} [{low:.2f}, {high:.2f}], "
                       f"{builtin_ms:.2f} against {crun_ms:.2f} ms",
-                      "at most 0.5", comparison["ratio"] <= 0.5)
+                      f"at most {most}", comparison["ratio"] <= most)
 
 
 def spawn(targets: Targets) -> None:
