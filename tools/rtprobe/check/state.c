@@ -175,12 +175,15 @@ static json_object *annotations_from(json_object *labels)
     return annotations;
 }
 
-/* runc stores an action as a number. Only 4 (allow) and 6 (log) let the call through. */
+/* runc stores an action as a number. Only these two let the call through. */
+#define RUNC_ACTION_ALLOW 4
+#define RUNC_ACTION_LOG 6
+
 static const char *oci_action(int64_t runc_action)
 {
-    static const char allow[] = "SCMP_ACT_ALLOW", deny[] = "SCMP_ACT_ERRNO";
+    bool allows = runc_action == RUNC_ACTION_ALLOW || runc_action == RUNC_ACTION_LOG;
 
-    return runc_action == 4 || runc_action == 6 ? allow : deny;
+    return allows ? "SCMP_ACT_ALLOW" : "SCMP_ACT_ERRNO";
 }
 
 /*
@@ -199,7 +202,7 @@ static json_object *oci_seccomp_from(json_object *seccomp)
         const char *name = json_get_text(rule, "name");
         const char *action = oci_action(json_get_int(rule, "action"));
 
-        if (action != open_action || json_length(args)) {
+        if (!open_action || json_length(args) || strcmp(action, open_action) != 0) {
             json_object *entry =
                 json_push(json_ensure_array(converted, "syscalls"), json_object_new_object());
             json_set_text(entry, "action", action);

@@ -142,8 +142,7 @@ const char *own_program_rules_out(const struct own_program *program, enum op op)
     if (program->ending == ENDING_EXIT &&
         (op == OP_KILL || op_table[op].scenario == SCENARIO_RUNNING))
         return "your program exits by itself";
-    if (program->ending == ENDING_KILL && op == OP_RUN &&
-        (program->bundle || program->image_command))
+    if (program->ending == ENDING_KILL && op == OP_RUN && !own_program_is_payload(program))
         return "your program runs until it is killed";
     return NULL;
 }

@@ -41,6 +41,11 @@ struct own_program {
     bool is_one_of_several;
 };
 
+static inline bool own_program_is_payload(const struct own_program *program)
+{
+    return !program->bundle && !program->image_command;
+}
+
 /* Returns the cell's program options, or NULL if its suite has none. */
 const struct program_options *program_options_of(const struct cell *cell);
 

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "common/process.h"
 #include "driver/payload.h"
 #include "suite/own_program.h"
 #include "util/stop.h"

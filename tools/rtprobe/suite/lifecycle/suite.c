@@ -257,7 +257,7 @@ static void note_what_total_covers(const struct trial *trial, const struct run *
     const struct recorder *recorder = trial->recorder;
     AUTO_JSON json_object *params = own_program_add_params(program, NULL);
 
-    if ((!program->bundle && !program->image_command) || program->ending == ENDING_UNKNOWN ||
+    if (own_program_is_payload(program) || program->ending == ENDING_UNKNOWN ||
         !recorder_wants(recorder, "lifecycle.total"))
         return;
     result_note(recorder->result, &(struct series_key){.host = recorder->host, .params = params},
@@ -407,8 +407,7 @@ static void record_endings(struct session *session, const struct own_program *pr
     AUTO_STRINGS struct strings names = {0};
 
     for (size_t i = 0; i < count; i++)
-        if ((programs[i].bundle || programs[i].image_command) &&
-            programs[i].ending != ENDING_UNKNOWN)
+        if (!own_program_is_payload(&programs[i]) && programs[i].ending != ENDING_UNKNOWN)
             strings_add(&names, ending_names[programs[i].ending]);
 
     AUTO_FREE char *joined = strings_join(&names, ",");

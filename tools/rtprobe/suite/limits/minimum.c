@@ -179,7 +179,7 @@ static int find_min_memory(struct trial *trial, const struct limits_options *opt
     /* The kernel rounds a limit down to whole pages, and we compare the limit that it shows. */
     uint64_t ceiling = options->memory_bytes / MEMORY_STEP_BYTES * MEMORY_STEP_BYTES;
 
-    if ((program->bundle || program->image_command) && target_can(trial->arm->target, CAN_BUNDLE))
+    if (!own_program_is_payload(program) && target_can(trial->arm->target, CAN_BUNDLE))
         trial_note(trial, "files that your program writes to its root filesystem are kept in "
                           "memory here, and count towards the minimum");
     return find_minimum(trial, &limits_metrics[METRIC_MEMORY_MINIMUM],

@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "common/process.h"
 #include "driver/payload.h"
 #include "driver/usage.h"
 #include "host/machine.h"
@@ -249,7 +248,7 @@ static int check_stays(struct trial *trial, struct own_program *program, struct 
     if (program->ending == ENDING_EXIT)
         return error_set(err, EOPNOTSUPP,
                          "your program exits by itself, so it cannot be held idle");
-    if (program->bundle || program->image_command)
+    if (!own_program_is_payload(program))
         trial_note(trial, "with your own program, a start ends when the start call returns");
     return 0;
 }
