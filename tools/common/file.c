@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <poll.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -32,6 +34,56 @@ uint64_t fd_allow(uint64_t wanted)
     return setrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur : before;
 }
 
+static int wait_forever(int fd, short events, uint64_t waited_ns)
+{
+    (void)waited_ns;
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, events}, 1, fd < 0 ? FD_PAUSE_MS : -1));
+    return 0;
+}
+
+static int (*installed_wait)(int fd, short events, uint64_t waited_ns) = wait_forever;
+
+void fd_wait_install(int (*wait)(int fd, short events, uint64_t waited_ns))
+{
+    installed_wait = wait;
+}
+
+int fd_wait(int fd, short events, uint64_t waited_ns)
+{
+    return installed_wait(fd, events, waited_ns);
+}
+
+const char *fd_strerror(int code)
+{
+    return code == -ECANCELED   ? "interrupted"
+           : code == -ETIMEDOUT ? "the other end was idle for longer than --timeout"
+                                : strerror(-code);
+}
+
+/* A FIFO that no writer has opened yet reads as empty, but it does not poll as hung up. */
+static bool awaits_writer(int fd)
+{
+    struct stat status;
+
+    return poll(&(struct pollfd){fd, POLLIN}, 1, 0) == 0 && fstat(fd, &status) == 0 &&
+           S_ISFIFO(status.st_mode);
+}
+
+ssize_t fd_read(int fd, void *bytes, size_t length)
+{
+    for (;;) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, bytes, length));
+
+        if (got < 0 && errno != EAGAIN)
+            return -errno;
+        if (got > 0 || (got == 0 && !awaits_writer(fd)))
+            return got;
+        int r = fd_wait(fd, POLLIN, 0);
+        if (r < 0)
+            return r;
+    }
+}
+
 int fd_write_all(int fd, const void *bytes, size_t length)
 {
     for (size_t done = 0; done < length;) {
@@ -43,19 +95,27 @@ int fd_write_all(int fd, const void *bytes, size_t length)
     return 0;
 }
 
-int fd_read_all(int fd, size_t limit, char **text, size_t *length)
+static ssize_t read_plainly(int fd, void *bytes, size_t length)
+{
+    ssize_t got = TEMP_FAILURE_RETRY(read(fd, bytes, length));
+
+    return got < 0 ? -errno : got;
+}
+
+static int read_all(int fd, ssize_t (*reader)(int, void *, size_t), size_t limit, char **text,
+                    size_t *length)
 {
     size_t capacity = 4096, used = 0;
     char *buffer = xcalloc(capacity, 1);
 
     for (;;) {
-        ssize_t got = TEMP_FAILURE_RETRY(read(fd, buffer + used, capacity - used - 1));
+        ssize_t got = reader(fd, buffer + used, capacity - used - 1);
         if (got == 0)
             break;
         if (got < 0 || (used += (size_t)got) > limit) {
-            int code = got < 0 ? errno : EFBIG;
+            int code = got < 0 ? (int)got : -EFBIG;
             free(buffer);
-            return code > 0 ? -code : -EIO;
+            return code < 0 ? code : -EIO;
         }
         if (used + 1 == capacity)
             buffer = xreallocarray(buffer, capacity *= 2, 1);
@@ -67,16 +127,21 @@ int fd_read_all(int fd, size_t limit, char **text, size_t *length)
     return 0;
 }
 
+int fd_read_all(int fd, size_t limit, char **text, size_t *length)
+{
+    return read_all(fd, read_plainly, limit, text, length);
+}
+
 int file_read(const char *path, size_t limit, char **text, size_t *length, struct error *err)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return error_errno(err, "cannot open %s", path);
 
-    int r = fd_read_all(fd, limit, text, length);
+    int r = read_all(fd, fd_read, limit, text, length);
     if (r == -EFBIG)
         return error_set(err, EFBIG, "%s is larger than the limit of %zu bytes", path, limit);
-    return r < 0 ? error_set(err, -r, "cannot read %s: %s", path, strerror(-r)) : 0;
+    return r < 0 ? error_set(err, -r, "cannot read %s: %s", path, fd_strerror(r)) : 0;
 }
 
 int open_in_root(int root_fd, const char *path, int flags, mode_t mode, uint64_t resolve)

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "common/error.h"
@@ -23,6 +24,24 @@ static inline int fd_take(int *fd)
 /* Raises the soft limit on open files. Returns `wanted`, or the limit reached if that is less. */
 uint64_t fd_allow(uint64_t wanted);
 
+/*
+ * Waits for poll() events on a pipe or terminal; `fd` may be -1, to pause briefly. The reads and
+ * writes below wait only through this. By default it waits forever. A program that catches signals
+ * or has a time limit installs a function that gives up with -ECANCELED or -ETIMEDOUT.
+ */
+int fd_wait(int fd, short events, uint64_t waited_ns);
+void fd_wait_install(int (*wait)(int fd, short events, uint64_t waited_ns));
+#define FD_PAUSE_MS 20
+
+/* Describes a negative errno from a read or write, including the two from fd_wait(). */
+const char *fd_strerror(int code);
+
+/*
+ * read() for a descriptor opened with O_NONBLOCK, which keeps the opening of a FIFO from blocking.
+ * Returns the count, 0 at the end, or a negative errno.
+ */
+ssize_t fd_read(int fd, void *bytes, size_t length);
+
 int fd_write_all(int fd, const void *bytes, size_t length);
 
 /* Reads into a string that the caller frees; -EFBIG past `limit`. `length` may be NULL. */
@@ -35,8 +54,40 @@ int file_read(const char *path, size_t limit, char **text, size_t *length, struc
  */
 int open_in_root(int root_fd, const char *path, int flags, mode_t mode, uint64_t resolve);
 
-/* Creates or truncates. */
+/* Creates or truncates. Only for kernel settings and scratch files; see file_save(). */
 int file_write(const char *path, const char *text, struct error *err);
+
+/*
+ * Every file that we write for the user goes through this. Afterwards the file holds all the bytes,
+ * or, on an error, is as it was. An existing file keeps its mode and owner, and a symlink keeps
+ * pointing to it. /dev/stdout, a FIFO or a device is written to, and never replaced.
+ */
+int file_save(const char *path, const void *bytes, size_t length, struct error *err);
+
+/* As file_save(), but the new file is under flock() from the moment that it has the name. */
+int file_save_locked(const char *path, const void *bytes, size_t length, int *locked_fd,
+                     struct error *err);
+
+/* Fails now if file_save() is bound to fail later. Leaves nothing behind, and opens no FIFO. */
+int file_check_savable(const char *path, struct error *err);
+
+/*
+ * Collects text in memory, for code that prints to a stream:
+ *
+ *     AUTO_DRAFT struct draft draft = {0};
+ *     write_report(report, draft_open(&draft));
+ *     return draft_save(&draft, path, err);
+ */
+struct draft {
+    FILE *out;
+    char *bytes;
+    size_t length;
+};
+
+FILE *draft_open(struct draft *draft);
+int draft_save(struct draft *draft, const char *path, struct error *err);
+void draft_clear(struct draft *draft);
+#define AUTO_DRAFT __attribute__((cleanup(draft_clear)))
 
 /* Creates `path` and its missing parents. */
 int directory_make(const char *path, mode_t mode, struct error *err);

@@ -8,6 +8,7 @@ common_sources = files(
   'counter.c',
   'error.c',
   'file.c',
+  'file_save.c',
   'path.c',
   'process.c',
 )
