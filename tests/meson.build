@@ -15,6 +15,8 @@ unit_tests = [
   'helper',
   'journal',
   'known_runtimes',
+  'loaded_filter',
+  'loaded_filter_read',
   'machine',
   'network',
   'option',

@@ -16,18 +16,28 @@
 #define MAX_ERRNO 4095
 #define BINARY_SEARCH 2 /* a level of SCMP_FLTATR_CTL_OPTIMIZE */
 
-static int read_action(const char *name, json_object *errno_value, unsigned *action,
-                       struct error *err)
+static int read_action(const char *name, json_object *errno_value, bool may_delegate,
+                       unsigned *action, struct error *err)
 {
+    enum {
+        DELEGATING_ACTIONS = 2
+    }; /* the first rows */
     static const struct word actions[] = {
-        WORD(SCMP_ACT_ALLOW),        WORD(SCMP_ACT_LOG),
-        WORD(SCMP_ACT_TRAP),         WORD(SCMP_ACT_KILL),
-        WORD(SCMP_ACT_KILL_THREAD),  {"SCMP_ACT_ERRNO", SCMP_ACT_ERRNO(0)},
-        WORD(SCMP_ACT_KILL_PROCESS), {0},
+        {"SCMP_ACT_TRACE", SCMP_ACT_TRACE(0)},
+        WORD(SCMP_ACT_NOTIFY),
+        WORD(SCMP_ACT_ALLOW),
+        WORD(SCMP_ACT_LOG),
+        WORD(SCMP_ACT_TRAP),
+        WORD(SCMP_ACT_KILL),
+        WORD(SCMP_ACT_KILL_THREAD),
+        {"SCMP_ACT_ERRNO", SCMP_ACT_ERRNO(0)},
+        WORD(SCMP_ACT_KILL_PROCESS),
+        {0},
     };
     int64_t code = errno_value ? json_object_get_int64(errno_value) : EPERM;
 
-    if (word_find(actions, name, "seccomp action", action, err) < 0)
+    if (word_find(may_delegate ? actions : actions + DELEGATING_ACTIONS, name, "seccomp action",
+                  action, err) < 0)
         return error_code(err);
     if (code > MAX_ERRNO)
         return error_set(err, EINVAL, "an errnoRet is at most %d", MAX_ERRNO);
@@ -71,7 +81,7 @@ static int read_condition(json_object *entry, struct scmp_arg_cmp *condition, st
 }
 
 static int add_rule(scmp_filter_ctx context, json_object *rule, unsigned default_action,
-                    struct error *err)
+                    bool may_delegate, struct error *err)
 {
     json_object *names = get(rule, "names"), *arguments = get(rule, "args");
     unsigned count = (unsigned)json_length(arguments), action, seen = 0;
@@ -79,7 +89,8 @@ static int add_rule(scmp_filter_ctx context, json_object *rule, unsigned default
     /* As in runc and crun, conditions are ORed if two of them test the same argument. */
     bool alternatives = false;
 
-    if (read_action(get_text(rule, "action"), get(rule, "errnoRet"), &action, err) < 0)
+    if (read_action(get_text(rule, "action"), get(rule, "errnoRet"), may_delegate, &action, err) <
+        0)
         return error_code(err);
     for (unsigned i = 0; i < count; i++) {
         if (read_condition(item_at(arguments, i), &conditions[i], err) < 0)
@@ -123,7 +134,7 @@ int filter_compile(json_object *profile, struct filter *filter, struct error *er
     unsigned action;
 
     int r = read_action(get_text(profile, "defaultAction"), get(profile, "defaultErrnoRet"),
-                        &action, err);
+                        filter->may_delegate, &action, err);
     if (r < 0)
         return r;
     scmp_filter_ctx context = seccomp_init(action);
@@ -137,7 +148,7 @@ int filter_compile(json_object *profile, struct filter *filter, struct error *er
     for (size_t i = 0; r == 0 && i < json_length(architectures); i++)
         r = add_architecture(context, text_at(architectures, i), err);
     for (size_t i = 0; r == 0 && i < json_length(rules); i++)
-        r = add_rule(context, item_at(rules, i), action, err);
+        r = add_rule(context, item_at(rules, i), action, filter->may_delegate, err);
     if (r == 0)
         r = export_program(context, filter, err);
     seccomp_release(context);

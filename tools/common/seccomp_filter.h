@@ -3,6 +3,7 @@
 
 #include <json-c/json.h>
 #include <linux/filter.h>
+#include <stdbool.h>
 
 #include "common/error.h"
 
@@ -11,6 +12,7 @@ struct filter {
     struct sock_filter *program;
     size_t bytes;
     unsigned flags;
+    bool may_delegate; /* set by the caller, to accept SCMP_ACT_TRACE and SCMP_ACT_NOTIFY */
 };
 
 /* `profile` is linux.seccomp of a config.json. The caller has checked its JSON types. */

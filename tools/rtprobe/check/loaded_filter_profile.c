@@ -1,0 +1,94 @@
+/*
+ * Compares loaded filters with an OCI profile. The profile is compiled with libseccomp, as runtimes
+ * do, because that settles rules that conflict and the calls that i386 makes through socketcall().
+ */
+#include <pthread.h>
+#include <seccomp.h>
+
+#include "check/loaded_filter.h"
+#include "common/seccomp_filter.h"
+
+static bool is_list_of(json_object *object, const char *key, json_type type)
+{
+    json_object *list = json_object_object_get(object, key);
+
+    json_array_foreach (list, item)
+        if (!json_object_is_type(item, type))
+            return false;
+    return !list || json_object_is_type(list, json_type_array);
+}
+
+static bool has_valid_types(json_object *profile)
+{
+    json_object *entries = json_get(profile, "syscalls", json_type_array);
+
+    json_array_foreach (entries, entry) {
+        json_object *conditions = json_get(entry, "args", json_type_array);
+
+        if (!json_get_text(entry, "action") || !is_list_of(entry, "names", json_type_string) ||
+            !is_list_of(entry, "args", json_type_object))
+            return false;
+        json_array_foreach (conditions, condition)
+            if (!json_get_text(condition, "op") ||
+                json_object_get_int64(json_object_object_get(condition, "index")) < 0)
+                return false;
+    }
+    return json_get_text(profile, "defaultAction") &&
+           is_list_of(profile, "syscalls", json_type_object) &&
+           is_list_of(profile, "architectures", json_type_string);
+}
+
+int loaded_filters_compile(json_object *profile, struct loaded_filters *filters, struct error *err)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* libseccomp has global state */
+    struct filter compiled = {.may_delegate = true};
+
+    *filters = (struct loaded_filters){0};
+    if (!profile)
+        return 0;
+    if (!has_valid_types(profile))
+        return error_set(err, EINVAL, "the seccomp profile is malformed");
+    pthread_mutex_lock(&lock);
+    int r = filter_compile(profile, &compiled, err);
+    pthread_mutex_unlock(&lock);
+    if (r == 0)
+        loaded_filters_add(filters, compiled.program, compiled.bytes / sizeof(*compiled.program));
+    free(compiled.program);
+    return r;
+}
+
+static bool names_unknown_calls(json_object *profile)
+{
+    json_object *entries = json_get(profile, "syscalls", json_type_array);
+
+    json_array_foreach (entries, entry) {
+        json_object *names = json_get(entry, "names", json_type_array);
+
+        json_array_foreach (names, name)
+            if (seccomp_syscall_resolve_name(json_object_get_string(name)) == __NR_SCMP_ERROR)
+                return true;
+    }
+    return false;
+}
+
+int loaded_filters_compare(const struct loaded_filters *loaded, json_object *profile,
+                           struct filter_excesses *excesses, struct error *err)
+{
+    AUTO_LOADED_FILTERS struct loaded_filters asked = {0};
+    size_t count;
+    const struct filter_call *calls = filter_calls(&count);
+
+    *excesses = (struct filter_excesses){0};
+    if (loaded_filters_compile(profile, &asked, err) < 0)
+        return error_code(err);
+    /* The runtime's libseccomp may be newer than ours, and know such a name's number. */
+    bool skip_unnamed = names_unknown_calls(profile);
+    for (size_t i = 0; i < count; i++) {
+        struct filter_excess excess;
+
+        if (!(skip_unnamed && *calls[i].name == '#') &&
+            loaded_filters_exceed(loaded, &asked, &calls[i], &excess))
+            *ARRAY_APPEND(excesses->items, excesses->count) = excess;
+    }
+    return 0;
+}
