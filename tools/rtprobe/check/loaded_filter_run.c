@@ -56,30 +56,31 @@ struct search {
  * Looks for a value of `word` that meets every condition. The bits in `fixed` are already chosen,
  * as in `bits`. It chooses another bit only when a condition depends on it.
  */
-static bool solve(struct search *search, const struct condition *condition, uint32_t word,
+static bool solve(struct search *search, const struct condition *conditions, uint32_t word,
                   uint32_t fixed, uint32_t bits, uint32_t *solution)
 {
-    for (; condition; condition = condition->earlier) {
-        uint32_t open = condition->mask & ~fixed, least = bits & condition->mask;
-        uint32_t operand = condition->operand;
+    uint32_t needed = 0;
 
-        if (--search->steps_left < 0)
-            return false;
-        if (condition->word != word)
+    for (const struct condition *test = conditions; test; test = test->earlier) {
+        uint32_t open = test->mask & ~fixed, least = bits & test->mask, operand = test->operand;
+
+        if (test->word != word)
             continue;
-        bool may_hold = condition->greater ? (least | open) > operand : (operand & ~open) == least;
-        bool may_fail = condition->greater ? least <= operand : open || least != operand;
-        if (!(condition->holds ? may_hold : may_fail))
+        bool may_hold = test->greater ? (least | open) > operand : (operand & ~open) == least;
+        bool may_fail = test->greater ? least <= operand : open || least != operand;
+        if (--search->steps_left < 0 || !(test->holds ? may_hold : may_fail))
             return false;
-        if (may_hold && may_fail) {
-            uint32_t top = 0x80000000U >> __builtin_clz(open);
-
-            return solve(search, condition, word, fixed | top, bits, solution) ||
-                   solve(search, condition, word, fixed | top, bits | top, solution);
-        }
+        if (test->holds && !test->greater && open)
+            return solve(search, conditions, word, fixed | open, bits | operand, solution);
+        if (may_hold && may_fail)
+            needed |= open;
     }
     *solution = bits;
-    return true;
+    if (!needed)
+        return true;
+    uint32_t top = 0x80000000U >> __builtin_clz(needed);
+    return solve(search, conditions, word, fixed | top, bits, solution) ||
+           solve(search, conditions, word, fixed | top, bits | top, solution);
 }
 
 /* The kernel obeys the filter whose action is lowest as a signed number. */
