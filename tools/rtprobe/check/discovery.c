@@ -394,7 +394,7 @@ json_object *found_config(struct found_container *container)
             continue;
         AUTO_FREE char *path = xasprintf("%s/config.json", dirs[i]);
         struct error ignored;
-        state_read_json(path, &container->config, &ignored);
+        state_read_config(path, &container->config, &ignored);
     }
     container->config_read = true;
     return container->config;
@@ -404,8 +404,7 @@ void found_drop_config(struct found_container *container)
 {
     if (!container->runc_config)
         return;
-    json_object_put(container->config);
-    container->config = NULL;
+    state_json_release(&container->config);
     container->config_read = false;
 }
 

@@ -4,7 +4,7 @@
 #include <nsinspect.h>
 #include <sys/stat.h>
 
-#include "util/json.h"
+#include "check/state_json.h"
 
 #define ID_LENGTH 64 /* of the hexadecimal ids that engines give */
 #define NSPAWN "systemd-nspawn"
@@ -104,7 +104,7 @@ void discovery_name_all(struct discovery *discovery);
 /* Whether the container was running when it was found, and its init has exited since. */
 bool found_has_ended(const struct found_container *container);
 
-/* The container's OCI config.json, or NULL. The container owns it. */
+/* The container's OCI config.json, or NULL. The container owns it, but see state_json.h. */
 json_object *found_config(struct found_container *container);
 /* Frees the config if found_config() can read it again. */
 void found_drop_config(struct found_container *container);
@@ -165,12 +165,6 @@ struct state {
     char *problem; /* why the state file cannot be read or understood */
 };
 struct state state_read(const struct discovery *discovery, const char *dir, const char *name);
-#define MAX_STATE_MIB 16
-/* Like file_read(), but accepts only a regular file, because any user may have made it. */
-int state_read_file(const char *path, size_t limit_mib, char **text, size_t *length,
-                    struct error *err);
-/* Parses such a file of at most MAX_STATE_MIB. */
-int state_read_json(const char *path, json_object **value, struct error *err);
 /* Adds a containerd task that has no OCI runtime's state file, such as a Kata container. */
 void state_read_shim(struct discovery *discovery, const char *bundle);
 

@@ -1,7 +1,6 @@
 /*
  * Parses the state files of runc, crun, youki and runsc, and the bundles of other containerd shims.
  */
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -26,29 +25,6 @@ static const struct {
     [NSI_PID] = {"pid", "NEWPID"},          [NSI_TIME] = {"time", "NEWTIME"},
     [NSI_USER] = {"user", "NEWUSER"},       [NSI_UTS] = {"uts", "NEWUTS"},
 };
-
-int state_read_file(const char *path, size_t limit_mib, char **text, size_t *length,
-                    struct error *err)
-{
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    struct stat file;
-
-    if (fd < 0 || fstat(fd, &file) < 0)
-        return error_errno(err, "cannot read %s", path);
-    if (!S_ISREG(file.st_mode) || fd_read_all(fd, limit_mib << 20, text, length) < 0)
-        return error_set(err, EFBIG, "%s is not a file of at most %zu MiB", path, limit_mib);
-    return 0;
-}
-
-int state_read_json(const char *path, json_object **value, struct error *err)
-{
-    AUTO_FREE char *text = NULL;
-    size_t length;
-
-    if (state_read_file(path, MAX_STATE_MIB, &text, &length, err) < 0)
-        return error_code(err);
-    return json_parse(text, length, value, err) < 0 ? error_wrap(err, "%s", path) : 0;
-}
 
 static json_object *get_object(json_object *object, const char *key)
 {
@@ -175,47 +151,6 @@ static json_object *annotations_from(json_object *labels)
     return annotations;
 }
 
-/* runc stores an action as a number. Only these two let the call through. */
-#define RUNC_ACTION_ALLOW 4
-#define RUNC_ACTION_LOG 6
-
-static const char *oci_action(int64_t runc_action)
-{
-    bool allows = runc_action == RUNC_ACTION_ALLOW || runc_action == RUNC_ACTION_LOG;
-
-    return allows ? "SCMP_ACT_ALLOW" : "SCMP_ACT_ERRNO";
-}
-
-/*
- * Converts runc's record of a profile to config.json's form. runc has an object for each call,
- * which would take half a megabyte per container, so neighbours with the same action share one.
- */
-static json_object *oci_seccomp_from(json_object *seccomp)
-{
-    json_object *rules = json_get(seccomp, "syscalls", json_type_array);
-    json_object *converted = json_object_new_object(), *names = NULL;
-    const char *open_action = NULL; /* that of `names`, if more calls may be added to it */
-
-    json_set_text(converted, "defaultAction", oci_action(json_get_int(seccomp, "default_action")));
-    json_array_foreach (rules, rule) {
-        json_object *args = json_get(rule, "args", json_type_array);
-        const char *name = json_get_text(rule, "name");
-        const char *action = oci_action(json_get_int(rule, "action"));
-
-        if (!open_action || json_length(args) || strcmp(action, open_action) != 0) {
-            json_object *entry =
-                json_push(json_ensure_array(converted, "syscalls"), json_object_new_object());
-            json_set_text(entry, "action", action);
-            json_set(entry, "args", json_object_get(args));
-            names = json_ensure_array(entry, "names");
-            open_action = json_length(args) ? NULL : action;
-        }
-        if (name)
-            json_push(names, json_object_new_string(name));
-    }
-    return converted;
-}
-
 static void read_runc(const struct discovery *discovery, struct found_container *container,
                       json_object *state, const struct stat *file)
 {
@@ -229,8 +164,7 @@ static void read_runc(const struct discovery *discovery, struct found_container 
              json_object_get(json_get(config, "mounts", json_type_array)));
     container->runc_config = config ? json_object_new_object() : NULL;
     if (get_object(config, "seccomp"))
-        json_set(container->runc_config, "seccomp",
-                 oci_seccomp_from(get_object(config, "seccomp")));
+        json_set(container->runc_config, "seccomp", state_json_get(get_object(config, "seccomp")));
     container->record.rootfs = copy_text(config, "rootfs");
     found_record_cgroups(discovery, container, NULL, get_object(state, "cgroup_paths"));
     found_set_init(container, json_get_int(state, "init_process_pid"),
@@ -320,14 +254,14 @@ static const struct format {
 /* youki and runsc rewrite their files in place, so retry if a recent file does not parse. */
 static int read_with_retry(const char *path, json_object **state, struct error *err)
 {
-    int r = state_read_json(path, state, err);
+    int r = state_read_record(path, state, err);
     struct stat file;
 
     for (int pause_ms = 1; r == -EINVAL && pause_ms <= 1024; pause_ms *= 2) {
         if (pause_ms > 1 && stat(path, &file) == 0 && time(NULL) - file.st_mtime > 10)
             break;
         usleep(1000U * (unsigned)pause_ms);
-        r = state_read_json(path, state, err);
+        r = state_read_record(path, state, err);
     }
     return r;
 }
@@ -343,7 +277,7 @@ struct state state_read(const struct discovery *discovery, const char *dir, cons
         const struct format *format = &formats[known->state_format];
         AUTO_FREE char *path = format->file ? xasprintf("%s/%s/%s", dir, name, format->file)
                                             : xasprintf("%s/%s", dir, name);
-        AUTO_JSON json_object *state = NULL;
+        AUTO_STATE_JSON json_object *state = NULL;
         struct error err;
         struct stat file;
 
