@@ -42,6 +42,8 @@ def cgroup_hierarchies() -> list[Path]:
 
 def make_cgroup_dir(directory: Path) -> None:
     """Also copies the parent's cpuset, since on v1 no process can join an empty one."""
+    if directory.is_dir():
+        return
     directory.mkdir()
     for name in "cpuset.cpus", "cpuset.mems":
         if (directory / name).exists() and not (directory / "cgroup.controllers").exists():
@@ -68,6 +70,10 @@ def series(result: Json, metric: str, target: str | None = None, **params: objec
     ]
     assert len(found) == 1, f"{len(found)} series of {metric} for {target} with {params}"
     return found[0]
+
+
+def warnings(result: Json, code: str) -> list[str]:
+    return [warning["message"] for warning in result["warnings"] if warning["code"] == code]
 
 
 def wait_for(probe: Callable[[], T | None], what: str = "the condition", timeout: float = 60) -> T:

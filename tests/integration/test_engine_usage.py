@@ -11,7 +11,7 @@ import pytest
 
 import metered
 from engines import Containerd
-from harness import Json, Probe, cgroup_hierarchies, make_cgroup_dir, require, series
+from harness import BUILD, Json, Probe, cgroup_hierarchies, make_cgroup_dir, require, series
 
 ONCE = ("--runs", 1, "--warmup", 0, "--timeout", 120)
 BASIC = ("--filter", "lifecycle.total*,lifecycle.start*")
@@ -19,11 +19,12 @@ PROGRAMS = {"docker": "dockerd", "podman": "podman", "containerd": "containerd",
             "cri": "containerd"}
 
 
-def metered_runtime(directory: Path) -> Path:
-    require("crun")
+def metered_runtime(directory: Path, runtime: str = "crun") -> Path:
+    require(*{runtime} - {"builtin"})
+    real = BUILD / "tools/rtmini/rtmini" if runtime == "builtin" else shutil.which(runtime)
     path = directory / "metered"
     path.write_text(f'#!/bin/sh\nexec {sys.executable} -IS {metered.__file__} {directory}/log '
-                    f'{shutil.which("crun")} "$@"\n')
+                    f'{real} "$@"\n')
     path.chmod(0o755)
     return path
 
@@ -69,9 +70,15 @@ def test_a_private_daemon(probe: Probe, tmp_path: Path, engine: str) -> None:
 
 
 @pytest.fixture(scope="module")
-def containerd() -> Iterator[Containerd]:
+def handler_dir(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """Where the CRI handler `metered` has its script and its log."""
+    return tmp_path_factory.mktemp("handler")
+
+
+@pytest.fixture(scope="module")
+def containerd(handler_dir: Path) -> Iterator[Containerd]:
     """A containerd in a cgroup of its own, as under its systemd unit."""
-    with Containerd() as daemon:
+    with Containerd({"metered": str(metered_runtime(handler_dir))}) as daemon:
         for hierarchy in cgroup_hierarchies():
             if (hierarchy / "cgroup.procs").exists():
                 unit = hierarchy / daemon.cgroup[1:] / "containerd.service"
@@ -92,6 +99,19 @@ def test_a_users_daemon(probe: Probe, tmp_path: Path, containerd: Containerd) ->
     assert value(result, "total.cpu.daemon") < metered.cpu_ns_of(pid) - before_ns
     assert value(result, "start.memory.daemon") == pytest.approx(metered.private_bytes(pid),
                                                                  rel=0.5)
+
+
+@pytest.mark.once
+def test_a_pod(probe: Probe, containerd: Containerd, handler_dir: Path) -> None:
+    """The pause container and the pod's own container each get the wrapper's load."""
+    probe.env |= containerd.env
+    result = probe.json("lifecycle", "--runtime", "cri:metered", *ONCE, *BASIC)
+    runtime_ns, container_ns = (reading(handler_dir, key) for key in ("runtime_ns", "container_ns"))
+
+    assert value(result, "total.cpu.runtime") == pytest.approx(runtime_ns, rel=0.2)
+    assert value(result, "total.cpu.container") == pytest.approx(container_ns, rel=0.05)
+    assert value(result, "start.memory.container") == pytest.approx(
+        reading(handler_dir, "container_bytes", "start") / 2, rel=0.05)
 
 
 def test_the_phases_of_a_pod_add_up(probe: Probe, containerd: Containerd) -> None:

@@ -7,16 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import Json, Probe, make_cgroup_dir, require, require_root, series, wrap_runtime
+from harness import Probe, make_cgroup_dir, require, require_root, series, warnings, wrap_runtime
 from schemas import faults
 
 QUICK = ["--warmup", 0, "--gap", 0, "--filter", "lifecycle.total"]
 # The gaps make the run long enough for its load to be judged.
 SPACED = ["--runs", 3, "--warmup", 0, "--gap", "250ms", "--filter", "lifecycle.total"]
-
-
-def messages(result: Json, code: str) -> list[str]:
-    return [warning["message"] for warning in result["warnings"] if warning["code"] == code]
 
 
 def suspending(tmp_path: Path, verb: str, call: int) -> Path:
@@ -34,7 +30,7 @@ def test_a_suspended_round_is_run_again(probe: Probe, tmp_path: Path) -> None:
 
     assert len((tmp_path / "calls").read_text()) == 4
     assert series(result, "lifecycle.total")["rounds"] == [0, 1, 2]
-    message, = messages(result, "suspended")
+    message, = warnings(result, "suspended")
     assert "round 2 of lifecycle" in message
     assert result["machine_load"][0]["cpus"] == len(os.sched_getaffinity(0))
     assert not faults("result", result)
@@ -46,7 +42,7 @@ def test_explain_forgets_a_suspended_round(probe: Probe, tmp_path: Path) -> None
     result = probe.json("explain", "--runtime", runtime, "--runtime", "builtin", "--runs", 2,
                         "--warmup", 0, "--phases", "create")
 
-    assert messages(result, "suspended")
+    assert warnings(result, "suspended")
     assert [target["phases"][0]["rounds"] for target in result["explain"]] == [2, 2]
 
 
@@ -60,9 +56,9 @@ def test_containers_on_different_cpus(probe: Probe, tmp_path: Path) -> None:
         f'for id; do :; done; taskset -pc {cpus[0]} "$(cat {probe.work}/*/"$id"/pid)" >/dev/null'))
     arguments = ["lifecycle", "--runtime", plain, "--runs", 1, *QUICK, "--runtime"]
 
-    message, = messages(probe.json(*arguments, pinned), "unequal-affinity")
+    message, = warnings(probe.json(*arguments, pinned), "unequal-affinity")
     assert f"pinned: {cpus[0]})" in message
-    assert not messages(probe.json(*arguments, "builtin"), "unequal-affinity")
+    assert not warnings(probe.json(*arguments, "builtin"), "unequal-affinity")
 
 
 def test_a_busy_loop_on_the_measured_cpu(probe: Probe) -> None:
@@ -73,7 +69,7 @@ def test_a_busy_loop_on_the_measured_cpu(probe: Probe) -> None:
             result = probe.json("lifecycle", "--runtime", "builtin", "--cpus", cpu, *SPACED)
         finally:
             loop.kill()
-    assert messages(result, "busy"), result["machine_load"]
+    assert warnings(result, "busy"), result["machine_load"]
 
 
 def test_a_quota_above_the_run(probe: Probe, tmp_path: Path) -> None:
@@ -96,4 +92,4 @@ def test_a_quota_above_the_run(probe: Probe, tmp_path: Path) -> None:
     counted = re.search(r"nr_throttled (\d+)", (path.parent / "cpu.stat").read_text())
     if not counted or int(counted[1]) < 4:
         pytest.skip("other work left the run less than its quota")
-    assert messages(result, "throttled"), result["machine_load"]
+    assert warnings(result, "throttled"), result["machine_load"]

@@ -16,6 +16,7 @@ rtprobe_sources += files(
   'oci_target.c',
   'oci_verify.c',
   'payload.c',
+  'readback.c',
   'usage.c',
   'user_bundle.c',
 )

@@ -5,8 +5,8 @@
 
 #include "driver/container.h"
 #include "driver/helper.h"
+#include "driver/readback.h"
 #include "host/rootfs.h"
-#include "util/cpus.h"
 
 const char *const payload_once[] = {ROOTFS_PAYLOAD, NULL};
 const char *const payload_hold[] = {ROOTFS_PAYLOAD, "hold", NULL};
@@ -21,33 +21,6 @@ static void decode_affinity(const char *digits, cpu_set_t *set)
             if (bits >> bit & 1)
                 CPU_SET(4 * i + bit, set);
     }
-}
-
-static int check_affinity(const struct container *container, const char *digits, struct error *err)
-{
-    const char *asked = container->spec.limits.cpus;
-    cpu_set_t wanted, actual;
-
-    /* A guest kernel has its own CPU numbers, so use the sandbox's host process instead. */
-    if (!container->guest_kernel)
-        decode_affinity(digits, &actual);
-    else if (!container->pid || sched_getaffinity(container->pid, sizeof(actual), &actual) < 0)
-        return 0;
-    container_note_cpus(container, &actual);
-    if (!asked)
-        return 0;
-    if (cpus_parse(asked, &wanted, err) < 0)
-        return error_code(err);
-    if (CPU_EQUAL(&wanted, &actual))
-        return 0;
-    if (container->may_run_unpinned) {
-        target_note_affinity_reset(container->target);
-        return 0;
-    }
-
-    AUTO_FREE char *list = cpus_format(&actual);
-    return error_set(err, EIO, "the container was to be pinned to CPUs %s, but runs on %s", asked,
-                     list);
 }
 
 int payload_await(struct container *container, uint64_t *arrived_ns, struct error *err)
@@ -66,5 +39,8 @@ int payload_await(struct container *container, uint64_t *arrived_ns, struct erro
         *arrived_ns = reply.arrived_ns;
     if (strchr(reply.text, '!') && target_can(container->target, CAN_CHANGE_ROOT))
         return error_set(err, EIO, "the payload ran outside the container's root filesystem");
-    return check_affinity(container, reply.text, err);
+
+    cpu_set_t cpus;
+    decode_affinity(reply.text, &cpus);
+    return readback_check(container, &cpus, err);
 }

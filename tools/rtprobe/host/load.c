@@ -88,8 +88,35 @@ static void list_ancestors(const char *cgroup, struct strings *cgroups)
     }
 }
 
-/* Leaves out the containers' own cgroups, whose quotas a suite may have set on purpose. */
-static uint64_t read_quota_throttles(const struct workspace *workspace)
+static uint64_t read_quota_throttles(const struct cgroup_layout *layout, const char *cgroup)
+{
+    return cgroup_counter(layout, cgroup, COUNTER_THROTTLES);
+}
+
+/* Each file counts the hits of this cgroup's own limit, and not of those below it. */
+static uint64_t read_memory_limit_hits(const struct cgroup_layout *layout, const char *cgroup)
+{
+    static const struct {
+        const char *file, *label;
+    } sources[] = {{"memory.events.local", "max "},
+                   {"memory.events.local", "high "},
+                   {"memory.failcnt", ""},
+                   {"memory.memsw.failcnt", ""}};
+    uint64_t sum = COUNTER_UNKNOWN;
+
+    for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
+        AUTO_FREE char *path = cgroup_file_path(layout, "memory", cgroup, sources[i].file);
+        add_counter(&sum, counter_read(path, sources[i].label));
+    }
+    return sum;
+}
+
+/*
+ * Adds up a counter over the cgroups above the run and above rtprobe. Leaves out the containers'
+ * own cgroups, whose limits a suite may have set on purpose.
+ */
+static uint64_t sum_above(const struct workspace *workspace, const char *controller,
+                          uint64_t (*read_one)(const struct cgroup_layout *, const char *))
 {
     const struct cgroup_layout *layout = &workspace->layout;
     AUTO_PROCESS_CGROUPS struct process_cgroups own = {0};
@@ -99,10 +126,10 @@ static uint64_t read_quota_throttles(const struct workspace *workspace)
 
     list_ancestors(workspace->cgroup, &cgroups);
     if (process_cgroups_read(0, &own, &ignored) == 0)
-        list_ancestors(process_cgroups_path(&own, layout->mode == CGROUP_V2 ? "" : "cpu"),
+        list_ancestors(process_cgroups_path(&own, layout->mode == CGROUP_V2 ? "" : controller),
                        &cgroups);
     for (size_t i = 0; i < cgroups.count; i++)
-        add_counter(&sum, cgroup_counter(layout, cgroups.items[i], COUNTER_THROTTLES));
+        add_counter(&sum, read_one(layout, cgroups.items[i]));
     return sum;
 }
 
@@ -138,7 +165,8 @@ static uint64_t read_stalled_us(const char *resource)
 struct load_counters load_counters_read(const struct workspace *workspace, const cpu_set_t *cpus)
 {
     struct load_counters counters = {
-        .quota_throttles = read_quota_throttles(workspace),
+        .quota_throttles = sum_above(workspace, "cpu", read_quota_throttles),
+        .memory_limit_hits = sum_above(workspace, "memory", read_memory_limit_hits),
         .thermal_throttles = read_thermal_throttles(cpus),
         .cpus = {COUNTER_UNKNOWN, COUNTER_UNKNOWN},
     };
@@ -181,6 +209,7 @@ struct load load_between(const struct load_counters *before, const struct load_c
         .other_work = isnan(other_work) ? NAN : fmin(1, fmax(0, other_work)),
         .steal = steal_ns == 0 ? 0 : steal_ns / (work_ns + steal_ns),
         .quota_throttles = growth(before->quota_throttles, after->quota_throttles),
+        .memory_limit_hits = growth(before->memory_limit_hits, after->memory_limit_hits),
         .thermal_throttles = growth(before->thermal_throttles, after->thermal_throttles),
     };
 

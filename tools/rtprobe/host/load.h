@@ -31,6 +31,7 @@ struct load_counters {
     uint64_t cgroup_ns;   /* the CPU time of the run's cgroup */
     uint64_t stalled_us[PRESSURE_COUNT];
     uint64_t quota_throttles;   /* the periods in which a CPU quota above the run was used up */
+    uint64_t memory_limit_hits; /* how often a memory limit above the run was reached */
     uint64_t thermal_throttles; /* how often a CPU slowed down because of its temperature */
 };
 
@@ -42,7 +43,7 @@ struct load {
     double other_work; /* the share of the CPUs' time that went to processes outside the run */
     double steal;      /* the share of the CPU time asked for that the hypervisor withheld */
     double pressure[PRESSURE_COUNT]; /* the share of the time in which some task was stalled */
-    double quota_throttles, thermal_throttles;
+    double quota_throttles, thermal_throttles, memory_limit_hits;
 };
 
 struct load load_between(const struct load_counters *before, const struct load_counters *after,

@@ -7,6 +7,7 @@ rtprobe_sources += files(
   'load.c',
   'machine.c',
   'mounts.c',
+  'outer_limit.c',
   'page_cache.c',
   'restrictions.c',
   'rootfs.c',

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "driver/container.h"
+#include "driver/readback.h"
+#include "util/cpus.h"
 #include "util/quantity.h"
 #include "util/stop.h"
 
@@ -23,6 +25,10 @@
 
 void warn_of_load(struct recorder *recorder, const struct load *load, int cpu_count)
 {
+    if (load->memory_limit_hits > 0)
+        recorder_warn(recorder, "memory-limit",
+                      "a cgroup above the run reached its memory limit, which lengthens the times "
+                      "and can lower the memory figures");
     if (load->seconds < SHORTEST_RUN_S)
         return;
     if (load->other_work >= BUSY_SHARE && load->other_work * cpu_count >= BUSY_LEAST_CPUS)
@@ -71,6 +77,43 @@ void warn_of_unequal_cpus(struct recorder *recorder, json_object *targets)
     if (unequal)
         recorder_warn(recorder, "unequal-affinity",
                       "the containers got different CPUs (%s); --cpus gives all the same", text);
+}
+
+/* A cpuset above the run's cgroup holds back every target alike, so no comparison shows it. */
+static void warn_of_fewer_cpus(struct recorder *recorder, json_object *targets, int cpu_count)
+{
+    struct error ignored;
+    cpu_set_t cpus;
+    int most = 0;
+
+    json_member_foreach (targets, target) {
+        const char *list = json_get_text(target.val, TARGET_CONTAINER_CPUS);
+
+        if (list && cpus_parse(list, &cpus, &ignored) == 0 && CPU_COUNT(&cpus) > most)
+            most = CPU_COUNT(&cpus);
+    }
+    if (most && most < cpu_count)
+        recorder_warn(recorder, "fewer-cpus",
+                      "the containers got only %d of rtprobe's %d CPUs, as under a cpuset", most,
+                      cpu_count);
+}
+
+static void warn_of_what_lacked(struct recorder *recorder, json_object *targets)
+{
+    json_member_foreach (targets, target) {
+        json_object *lacked = json_get(target.val, TARGET_LACKED, json_type_array);
+        AUTO_STRINGS struct strings names = {0};
+
+        json_array_foreach (lacked, name)
+            strings_add(&names, json_object_get_string(name));
+
+        AUTO_FREE char *text = strings_join(&names, ", ");
+        if (names.count)
+            recorder_warn(recorder, "less-work",
+                          "%s left out part of the configuration (%s), so its figures do not "
+                          "compare with those of other targets",
+                          target.key, text);
+    }
 }
 
 static struct load_counters read_counters(const struct session *session)
@@ -134,6 +177,7 @@ static void store_load(struct recorder *recorder, const struct load *load, int c
     for (size_t i = 0; i < PRESSURE_COUNT; i++)
         set_figure(json_ensure_object(entry, "pressure"), pressure_names[i], load->pressure[i]);
     set_figure(entry, "quota_throttles", load->quota_throttles);
+    set_figure(entry, "memory_limit_hits", load->memory_limit_hits);
     set_figure(entry, "thermal_throttles", load->thermal_throttles);
 }
 
@@ -151,6 +195,8 @@ void surroundings_end(struct surroundings *surroundings)
     store_load(&session->recorder, &load, cpu_count);
     warn_of_load(&session->recorder, &load, cpu_count);
     warn_of_unequal_cpus(&session->recorder, surroundings->targets);
+    warn_of_fewer_cpus(&session->recorder, surroundings->targets, cpu_count);
+    warn_of_what_lacked(&session->recorder, surroundings->targets);
     free(surroundings->pauses);
     json_object_put(surroundings->targets);
 }

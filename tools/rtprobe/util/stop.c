@@ -6,6 +6,7 @@
 #include <nsinspect.h>
 
 #include "util/quantity.h"
+#include "util/suspension.h"
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP, 0};
 static volatile sig_atomic_t requested;
@@ -50,11 +51,15 @@ static int poll_fds(struct pollfd *fds, size_t count, uint64_t deadline_ns, bool
     while (ready == -EINTR && !(heeds_stop && requested)) {
         uint64_t now_ns = nsi_clock_now_ns();
         uint64_t left_ns = deadline_ns > now_ns ? deadline_ns - now_ns : 0;
-        struct timespec left = {(time_t)(left_ns / NS_PER_S), (long)(left_ns % NS_PER_S)};
+        bool is_slice = heeds_stop && left_ns > SUSPENSION_SLICE_NS;
 
-        ready = ppoll(fds, count, deadline_ns == NO_DEADLINE ? NULL : &left,
+        left_ns = is_slice ? SUSPENSION_SLICE_NS : left_ns;
+        struct timespec left = {(time_t)(left_ns / NS_PER_S), (long)(left_ns % NS_PER_S)};
+        ready = ppoll(fds, count, deadline_ns == NO_DEADLINE && !is_slice ? NULL : &left,
                       heeds_stop ? &usual : NULL);
-        ready = ready < 0 ? -errno : ready == 0 ? -ETIMEDOUT : ready;
+        ready = ready < 0 ? -errno : ready > 0 ? ready : is_slice ? -EINTR : -ETIMEDOUT;
+        if (heeds_stop)
+            suspension_note_wait(nsi_clock_now_ns() - now_ns);
     }
     if (heeds_stop)
         sigprocmask(SIG_SETMASK, &usual, NULL);

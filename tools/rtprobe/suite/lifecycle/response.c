@@ -22,9 +22,10 @@ static void record_sample(struct trial *trial, const struct scenario *scenario)
     struct series *series =
         trial_record_with(trial, &metrics[WHOLE], NULL, (double)scenario->response_ns);
 
+    /* By index, so that it replaces the lag of a sample that was discarded. */
     if (series)
-        json_push(json_ensure_array(series->extra, LIFECYCLE_RESPONSE_LAG),
-                  json_number((double)readiness->lag_ns));
+        json_object_array_put_idx(json_ensure_array(series->extra, LIFECYCLE_RESPONSE_LAG),
+                                  series->count - 1, json_number((double)readiness->lag_ns));
     if (!readiness->executed_ns) {
         const char *why = trial->arm->target->guest_kernel
                               ? "the program is executed in a kernel of the runtime's own"

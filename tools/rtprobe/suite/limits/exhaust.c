@@ -4,7 +4,11 @@
 #include <inttypes.h>
 
 #include "driver/usage.h"
+#include "host/outer_limit.h"
 #include "util/quantity.h"
+
+/* The kernel charges memory in batches, and a huge page at once. */
+#define PEAK_SLACK_BYTES (2 << 20)
 
 static int run_to_limit(struct trial *trial, struct worker *worker, uint64_t *reached,
                         struct error *err)
@@ -27,21 +31,50 @@ static void describe_memory(const struct limits_options *options, struct limits 
     strings_addf(arguments, "bytes=%" PRIu64, 2 * options->memory_bytes);
 }
 
+/*
+ * The kernel counts an OOM kill in the victim's cgroup, whichever limit caused it. So it proves the
+ * container's own limit only if the container got that far. Where the peak cannot be read, it must
+ * at least have had the room to.
+ */
+static bool reached_own_memory_limit(const struct container *container,
+                                     const struct outer_limit *outer, uint64_t limit_bytes)
+{
+    uint64_t peak_bytes = usage_counter(container, COUNTER_MEMORY_PEAK);
+
+    return peak_bytes == COUNTER_UNKNOWN ? outer->room > (double)limit_bytes
+                                         : peak_bytes + PEAK_SLACK_BYTES >= limit_bytes;
+}
+
 static int measure_memory(struct trial *trial, const struct limits_options *options,
                           struct worker *worker, struct outcome *outcome, struct error *err)
 {
+    const struct container *container = worker->item.container;
+    struct quantity_text limit = format_quantity((double)options->memory_bytes, "B");
+    struct outer_limit outer =
+        outer_limit_find(container->layout, container->cgroup, CGROUP_LIMIT_MEMORY);
     uint64_t reached;
 
+    /* Do not even try, since an OOM kill up there could hit someone else's process. */
+    if (outer.limit <= (double)options->memory_bytes)
+        return outcome_unprovable(outcome, err, "%s would stop it before its own limit of %s",
+                                  outer.text, limit.text);
     if (run_to_limit(trial, worker, &reached, err) < 0)
         return error_code(err);
     struct quantity_text got = format_quantity((double)reached, "B");
-    struct quantity_text limit = format_quantity((double)options->memory_bytes, "B");
-    uint64_t oom_kills = usage_counter(worker->item.container, COUNTER_OOM_KILLS);
+    uint64_t oom_kills = usage_counter(container, COUNTER_OOM_KILLS);
+    bool oom_killed = oom_kills != COUNTER_UNKNOWN && oom_kills > 0;
 
     if (reached > options->memory_bytes)
         outcome_set(outcome, LIMIT_IGNORED, "it filled %s under a limit of %s", got.text,
                     limit.text);
-    else if (oom_kills != COUNTER_UNKNOWN && oom_kills > 0)
+    else if (oom_killed && !reached_own_memory_limit(container, &outer, options->memory_bytes))
+        return outcome_unprovable(
+            outcome, err, "it was OOM-killed after filling %s, before its own limit of %s, by %s",
+            got.text, limit.text,
+            outer.room < (double)options->memory_bytes + PEAK_SLACK_BYTES
+                ? outer.text
+                : "another limit or for lack of memory");
+    else if (oom_killed)
         outcome_set(outcome, LIMIT_ENFORCED, "it was OOM-killed after filling %s of %s", got.text,
                     limit.text);
     else if (worker->helper.killed && reached > 0)
@@ -67,12 +100,28 @@ static void describe_pids(const struct limits_options *options, struct limits *l
     strings_addf(arguments, "processes=%" PRIu64, 2 * options->pids);
 }
 
+/* The most processes and threads that the container has had; COUNTER_UNKNOWN before Linux 6.1. */
+static uint64_t read_pids_peak(const struct container *container)
+{
+    if (!container->cgroup)
+        return COUNTER_UNKNOWN;
+
+    AUTO_FREE char *path =
+        cgroup_file_path(container->layout, "pids", container->cgroup, "pids.peak");
+    return counter_read(path, "");
+}
+
 static int measure_pids(struct trial *trial, const struct limits_options *options,
                         struct worker *worker, struct outcome *outcome, struct error *err)
 {
     const struct container *container = worker->item.container;
+    struct outer_limit outer =
+        outer_limit_find(container->layout, container->cgroup, CGROUP_LIMIT_PIDS);
     uint64_t reached;
 
+    if (outer.room <= (double)options->pids)
+        return outcome_unprovable(outcome, err, "%s would stop it before its own limit of %" PRIu64,
+                                  outer.text, options->pids);
     if (run_to_limit(trial, worker, &reached, err) < 0)
         return error_code(err);
     if (reached == 0 && worker_failed(worker))
@@ -83,6 +132,11 @@ static int measure_pids(struct trial *trial, const struct limits_options *option
         outcome_set(outcome, LIMIT_IGNORED,
                     "it ran %" PRIu64 " processes under a limit of %" PRIu64, reached,
                     options->pids);
+    else if (read_pids_peak(container) < options->pids)
+        return outcome_unprovable(outcome, err,
+                                  "%s at %" PRIu64 " processes, before its own limit of %" PRIu64
+                                  ", so something else stopped it",
+                                  ending, reached, options->pids);
     else if (cgroup_has_limit(container->layout, container->cgroup, CGROUP_LIMIT_PIDS,
                               (int64_t)options->pids))
         outcome_set(outcome, LIMIT_ENFORCED, "%s at %" PRIu64 " processes of %" PRIu64, ending,

@@ -40,7 +40,7 @@ enum limit_verdict {
 
 struct outcome {
     enum limit_verdict verdict;
-    char detail[256];
+    char detail[512];
 };
 
 /* Sets the verdict, unless the outcome already has one that overrides it. */
@@ -53,6 +53,13 @@ outcome_set(struct outcome *outcome, enum limit_verdict verdict, const char *for
  */
 void record_unless_ignored(struct trial *trial, const struct outcome *outcome,
                            const struct metric *metric, double value);
+
+/*
+ * For a test whose result is not due to the container's own limit. Makes the verdict unknown, and
+ * returns -EOPNOTSUPP, which skips the test's metrics for the same reason.
+ */
+__attribute__((format(printf, 3, 4))) int
+outcome_unprovable(struct outcome *outcome, struct error *err, const char *format, ...);
 
 /* Returns 0, or the worker's failure. */
 static inline int worker_result(const struct worker *worker, struct error *err)

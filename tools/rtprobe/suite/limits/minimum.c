@@ -5,6 +5,7 @@
 
 #include "driver/payload.h"
 #include "driver/usage.h"
+#include "host/outer_limit.h"
 #include "suite/limits/keys.h"
 #include "suite/limits/search.h"
 #include "suite/ready_watch.h"
@@ -71,6 +72,19 @@ static int start_and_check(const struct attempts *attempts, struct container *co
     return r;
 }
 
+/* Under a smaller limit from above, a failure says nothing about the limit that was tried. */
+static int check_failure_is_its_own(const struct container *container, enum cgroup_limit kind,
+                                    uint64_t limit, struct error *err)
+{
+    const char *cgroup = container->cgroup ? container->cgroup : container->bill.ours;
+    struct outer_limit outer = outer_limit_find(container->layout, cgroup, kind);
+
+    /* The memory that others hold may be page cache, which would have made way. */
+    if ((kind == CGROUP_LIMIT_MEMORY ? outer.limit : outer.room) >= (double)limit)
+        return 0;
+    return error_set(err, EOPNOTSUPP, "the container failed, but %s may be the cause", outer.text);
+}
+
 static int attempt(uint64_t limit, void *context)
 {
     struct attempts *attempts = context;
@@ -94,6 +108,8 @@ static int attempt(uint64_t limit, void *context)
     if (r == -ECANCELED || r == -EOPNOTSUPP)
         return r;
     if (r < 0) {
+        if (check_failure_is_its_own(container, attempts->kind, limit, err) < 0)
+            return error_code(err);
         if (limit >= attempts->failed_limit) {
             attempts->failed_limit = limit;
             attempts->failure = *err;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "host/machine.h"
+#include "host/outer_limit.h"
 #include "host/rootfs.h"
 #include "stats/stats.h"
 #include "suite/limits/keys.h"
@@ -88,6 +89,17 @@ void outcome_set(struct outcome *outcome, enum limit_verdict verdict, const char
     va_start(arguments, format);
     vsnprintf(outcome->detail, sizeof(outcome->detail), format, arguments);
     va_end(arguments);
+}
+
+int outcome_unprovable(struct outcome *outcome, struct error *err, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    AUTO_FREE char *reason = xvasprintf(format, arguments);
+    va_end(arguments);
+    outcome_set(outcome, LIMIT_UNKNOWN, "%s", reason);
+    return error_set(err, EOPNOTSUPP, "%s", reason);
 }
 
 void record_unless_ignored(struct trial *trial, const struct outcome *outcome,
@@ -176,6 +188,28 @@ static int launch(struct worker *worker, uint64_t timeout_ns, struct error *err)
     return worker_result(worker, err);
 }
 
+/* A container that cannot have the CPU time anyway stays within any quota. */
+static int check_cpu_is_available(const struct limits_options *options, struct limit_arm *arm,
+                                  const struct container *container, struct error *err)
+{
+    double needed = arm->test->needs_update
+                        ? options->raise_to
+                        : (double)options->quota_ns / (double)options->period_ns;
+    struct outer_limit outer =
+        outer_limit_find(container->layout, container->cgroup, CGROUP_LIMIT_CPU);
+    cpu_set_t cpus;
+
+    if (outer.limit <= needed)
+        return outcome_unprovable(&arm->outcome, err, "%s is not above the quota of %.4g%%",
+                                  outer.text, 100 * needed);
+    if (container->pid && sched_getaffinity(container->pid, sizeof(cpus), &cpus) == 0 &&
+        CPU_COUNT(&cpus) < needed)
+        return outcome_unprovable(&arm->outcome, err,
+                                  "the container has %d CPU%s, too few for the quota of %.4g%%",
+                                  CPU_COUNT(&cpus), CPU_COUNT(&cpus) == 1 ? "" : "s", 100 * needed);
+    return 0;
+}
+
 static int try_limit(struct trial *trial, const struct limits_options *options,
                      struct limit_arm *arm, struct error *err)
 {
@@ -190,6 +224,8 @@ static int try_limit(struct trial *trial, const struct limits_options *options,
     arm->test->describe(options, &spec.limits, &arguments);
     worker_open(&worker, arm->target, &spec, "strain", &arguments);
     int r = launch(&worker, trial_session(trial)->settings.timeout_ns, err);
+    if (r == 0 && spec.limits.cpu_quota_us)
+        r = check_cpu_is_available(options, arm, worker.item.container, err);
     if (r == 0)
         r = arm->test->measure(trial, options, &worker, &arm->outcome, err);
     if (r == 0 && !worker_failed(&worker))
@@ -211,8 +247,10 @@ static int measure(struct trial *trial, void *options, struct error *err)
     const struct outcome before = arm->outcome;
     int r = try_limit(trial, options, arm, err);
 
-    if (trial_was_suspended(trial))
+    if (trial_was_suspended(trial)) {
         arm->outcome = before;
+        return r;
+    }
     if (r != -EOPNOTSUPP)
         return r < 0 ? error_wrap(err, "the %s test", arm->test->name) : 0;
     for (const struct metric *metric = limits_metrics; metric->name; metric++)

@@ -69,6 +69,9 @@ const char *testbed_skip_reason(const struct target *target);
 int testbed_open(struct testbed *testbed, struct error *err);
 void testbed_close(struct testbed *testbed);
 
+/* Checks the CPUs and the cgroup of a container whose program has sent REPLY_READY. */
+int testbed_read_back(const struct testbed *testbed, enum side side, struct error *err);
+
 /* Fails if the server has reported an error or died, or if either happens within `wait_ns`. */
 int testbed_check_server(struct testbed *testbed, uint64_t wait_ns, struct error *err);
 

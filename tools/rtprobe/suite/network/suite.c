@@ -262,6 +262,14 @@ static int measure(struct trial *trial, void *data, struct error *err)
     return 0;
 }
 
+/* Otherwise the repeated round would compute its slowdown from a discarded trial. */
+static void discard_round(struct arm *arm, __attribute__((unused)) uint32_t round)
+{
+    struct combination *combination = arm->data;
+
+    combination->latest[false].valid = combination->latest[true].valid = false;
+}
+
 /* Adds a note that gives the slowdown as the percentage of bandwidth lost. */
 static void note_loss(struct session *session, const struct combination *combination)
 {
@@ -289,6 +297,7 @@ static int run_rounds(struct session *session, struct measure_context *context, 
     struct rounds rounds = {"network",
                             measure,
                             context,
+                            .discard = discard_round,
                             .warmup = 0,
                             .budget_ns = 60 * NS_PER_S,
                             .min_runs = STATS_MIN_ROUNDS,

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "driver/readback.h"
 #include "driver/usage.h"
 #include "host/machine.h"
 #include "host/net/route.h"
@@ -46,6 +47,13 @@ static void cpus_of(const struct testbed *testbed, enum side side, cpu_set_t *cp
         *cpus = halves[side];
 }
 
+int testbed_read_back(const struct testbed *testbed, enum side side, struct error *err)
+{
+    if (readback_check(testbed->peers[side].helper.container, NULL, err) < 0)
+        return error_wrap(err, "%s", side_names[side]);
+    return 0;
+}
+
 static int start_peer(struct testbed *testbed, enum side side, struct error *err)
 {
     uint64_t timeout_ns = trial_session(testbed->trial)->settings.timeout_ns;
@@ -81,7 +89,9 @@ static int start_peer(struct testbed *testbed, enum side side, struct error *err
         return error_wrap(err, "%s", side_names[side]);
     if (side == SIDE_CLIENT)
         return 0;
-    return helper_await(&peer->helper, REPLY_READY, NULL, timeout_ns, &(struct reply){0}, err);
+    if (helper_await(&peer->helper, REPLY_READY, NULL, timeout_ns, &(struct reply){0}, err) < 0)
+        return error_code(err);
+    return testbed_read_back(testbed, side, err);
 }
 
 static int start_peers(struct testbed *testbed, struct error *err)

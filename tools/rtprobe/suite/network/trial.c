@@ -41,7 +41,7 @@ static int await_first_packet(struct run *run, struct error *err)
         return error_set(err, EPROTO,
                          "the traffic took another path: the server saw the client as %s, not %s",
                          reply.text, expected.text);
-    return 0;
+    return testbed_read_back(testbed, SIDE_CLIENT, err);
 }
 
 static uint64_t cpu_so_far_ns(struct run *run)

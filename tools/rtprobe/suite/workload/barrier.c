@@ -7,6 +7,7 @@
 #include <math.h>
 #include <sys/resource.h>
 
+#include "driver/readback.h"
 #include "util/quantity.h"
 #include "util/stop.h"
 
@@ -119,6 +120,16 @@ static int await_all(struct worker_group *group, struct error *err)
     }
 }
 
+/* A container with more CPUs or looser limits than were asked for would seem to be faster. */
+static void read_back(struct worker *worker)
+{
+    struct error wrong;
+
+    if (!worker_failed(worker) && (readback_check(worker->item.container, NULL, &wrong) < 0 ||
+                                   readback_require_limits(worker->item.container, &wrong) < 0))
+        worker->item.failure = wrong;
+}
+
 static int work(struct worker_group *group, struct error *err)
 {
     struct group_member *members = group->members;
@@ -129,6 +140,8 @@ static int work(struct worker_group *group, struct error *err)
         members[i].deadline_ns = nsi_clock_now_ns() + group->timeout_ns;
     if (await_all(group, err) < 0)
         return error_code(err);
+    for (size_t i = 0; i < group->count; i++)
+        read_back(&members[i].worker);
     for (size_t i = measured; i < group->count; i++)
         send_request(group, &members[i], REQUEST_LOAD);
     if (await_all(group, err) < 0)

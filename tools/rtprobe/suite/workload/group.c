@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/file.h"
+#include "host/outer_limit.h"
 #include "util/cpus.h"
 #include "util/quantity.h"
 
@@ -117,21 +118,31 @@ static uint64_t work_timeout_ns(const struct group_spec *spec)
                                       demand.sandbox_ns);
 }
 
-/* Stores the member's failure, and whether it was an OOM kill. The cgroup must still exist. */
+/*
+ * Stores the member's failure, and whether it was an OOM kill. The cgroup must still exist. An OOM
+ * kill is a failure even if the command went on, since the victim did not do its part of the work.
+ */
 static void explain_failure(struct group_member *member)
 {
     const struct container *container = member->worker.item.container;
-    uint64_t limit = member->job->options->memory_limit;
+    double limit = (double)member->job->options->memory_limit;
 
     member->failure = member->worker.item.failure;
-    if (!member->failure.code || !container)
-        return;
-    uint64_t kills = usage_counter(container, COUNTER_OOM_KILLS);
+    uint64_t kills = container ? usage_counter(container, COUNTER_OOM_KILLS) : 0;
     member->oom_killed = kills != COUNTER_UNKNOWN && kills > 0;
-    if (member->oom_killed && limit)
+    if (!container || !member->oom_killed)
+        return;
+    if (!member->failure.code)
+        error_format(&member->failure, ENOMEM, "the command went on without one of its processes");
+
+    struct outer_limit outer =
+        outer_limit_find(container->layout, container->cgroup, CGROUP_LIMIT_MEMORY);
+    if (outer.limit < (limit > 0 ? limit : INFINITY))
+        error_prefix(&member->failure, "OOM-killed under %s", outer.text);
+    else if (limit > 0)
         error_prefix(&member->failure, "OOM-killed under its limit of %s",
-                     format_quantity((double)limit, "B").text);
-    else if (member->oom_killed)
+                     format_quantity(limit, "B").text);
+    else
         error_prefix(&member->failure, "OOM-killed");
 }
 

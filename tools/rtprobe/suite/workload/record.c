@@ -4,6 +4,7 @@
 #include <linux/magic.h>
 #include <math.h>
 #include <string.h>
+#include <sys/vfs.h>
 
 #include "suite/workload/keys.h"
 
@@ -144,6 +145,35 @@ static void note_sandbox_overlay(const struct worker_group *group, struct trial 
                                                 : "use --storage bind");
 }
 
+static void note_storage_in_memory(const struct worker_group *group, struct trial *trial)
+{
+    const struct group_spec *spec = group->spec;
+    const char *storage = spec->job.storage;
+    struct statfs filesystem;
+
+    if (!storage || strcmp(storage, "tmpfs") == 0 ||
+        !(spec->job.workload->demand(&spec->job).disk_bytes > 0))
+        return;
+
+    bool is_bind = strcmp(storage, "bind") == 0;
+    const struct target *target = trial->arm->target;
+    if ((is_bind || target_can(target, CAN_LIST_FILES)) &&
+        statfs(is_bind ? spec->scratch_dir : target->workspace->rootfs, &filesystem) == 0 &&
+        filesystem.f_type == TMPFS_MAGIC)
+        trial_note(trial, "the files are on a tmpfs, so the figures are not those of a disk; %s",
+                   is_bind ? "choose another --scratch-dir" : "set RTPROBE_WORK_DIR");
+}
+
+/* Without a cgroup of the container's own, nothing shows whether it got its limits. */
+static void note_unconfirmed_limits(const struct worker_group *group, struct trial *trial)
+{
+    const struct container *container = group->members[0].worker.item.container;
+
+    if (container && !container->cgroup &&
+        (container->spec.limits.cpu_quota_us > 0 || container->spec.limits.memory_bytes > 0))
+        trial_note(trial, "the container's cgroup was not found, so its limits are not confirmed");
+}
+
 int group_record(const struct worker_group *group, struct trial *trial, uint64_t sequence,
                  struct error *err)
 {
@@ -174,6 +204,8 @@ int group_record(const struct worker_group *group, struct trial *trial, uint64_t
         if (group->unresolved[i])
             trial_skip(trial, &group->metrics->items[i], group->unresolved[i]);
     note_sandbox_overlay(group, trial);
+    note_storage_in_memory(group, trial);
+    note_unconfirmed_limits(group, trial);
     if (failed)
         trial_note(trial,
                    "%s: some containers failed, so the others ran under less load than planned",
