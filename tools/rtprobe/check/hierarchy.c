@@ -3,6 +3,7 @@
  * directory in the cgroup filesystem.
  */
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "check/discovery.h"
@@ -11,11 +12,13 @@
 
 static bool mounts_hierarchy(const struct nsi_mount *mount, const char *controllers)
 {
-    AUTO_FREE char *first = xstrndup(controllers, strcspn(controllers, ","));
-
     if (!*controllers)
         return strcmp(mount->type, "cgroup2") == 0;
-    return strcmp(mount->type, "cgroup") == 0 && cgroup_list_has(mount->super_options, first);
+    if (strcmp(mount->type, "cgroup") != 0)
+        return false;
+    char first[128] = "";
+    strncat(first, controllers, MIN(strcspn(controllers, ","), sizeof(first) - 1));
+    return cgroup_list_has(mount->super_options, first);
 }
 
 /*

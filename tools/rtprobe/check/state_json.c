@@ -13,7 +13,7 @@
 
 /* A member that many files have, and the values that it has had. They are never freed. */
 struct repeated {
-    const char *key; /* with its quotes and colon */
+    const char *key; /* with its quotes and colon; for an item of a list, the item's start */
     json_object *(*convert)(json_object *);
     struct known_value {
         char *text;
@@ -31,10 +31,14 @@ struct file_kind {
 
 static struct repeated oci_profile = {"\"seccomp\":"};
 static struct repeated runc_profile = {"\"seccomp\":", runc_profile_to_oci};
-/* "devices" is there twice: for the nodes, and for the cgroup's rules. */
+/* "devices" is there twice: for the nodes, and for the cgroup's rules. Only bind mounts are read.
+ */
 static struct repeated runc_unread[] = {
-    {"\"devices\":"}, {"\"capabilities\":"}, {"\"networks\":"},
-    {"\"devices\":"}, {"\"mask_paths\":"},   {"\"readonly_paths\":"},
+    {"\"devices\":"},          {"\"devices\":"},           {"\"capabilities\":"},
+    {"\"networks\":"},         {"\"mask_paths\":"},        {"\"readonly_paths\":"},
+    {"{\"source\":\"proc\""},  {"{\"source\":\"tmpfs\""},  {"{\"source\":\"devpts\""},
+    {"{\"source\":\"sysfs\""}, {"{\"source\":\"cgroup\""}, {"{\"source\":\"mqueue\""},
+    {"{\"source\":\"shm\""},
 };
 
 /* Guards each struct repeated, and the reference counts of the shared values. */
@@ -98,7 +102,7 @@ static json_object *cut_out(struct repeated *member, const char *replacement, ch
     char *end = text + *length, *at = text;
 
     while ((at = memmem(at, (size_t)(end - at), member->key, strlen(member->key)))) {
-        at += strlen(member->key);
+        at += *member->key == '{' ? 0 : strlen(member->key);
         at += strspn(at, " ");
         if (*at == '{' || *at == '[')
             break;

@@ -21,7 +21,7 @@ int state_read_json(const char *path, json_object **value, struct error *err);
 int state_read_config(const char *path, json_object **value, struct error *err);
 /*
  * Like state_read_json(), for a state file. In runc's, config.seccomp is shared and has the form of
- * config.json, and lists that nothing reads, such as config.devices, may be null.
+ * config.json, and parts that nothing reads, such as config.devices, may be null.
  */
 int state_read_record(const char *path, json_object **value, struct error *err);
 

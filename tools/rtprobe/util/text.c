@@ -43,8 +43,12 @@ static char *escape(const char *text, bool controls)
 
     for (const unsigned char *at = (const unsigned char *)text; *at;) {
         uint32_t code = 0;
-        size_t length = decode_character(at, &code);
 
+        if (*at >= ' ' && *at <= '~') { /* nearly all are */
+            *out++ = (char)*at++;
+            continue;
+        }
+        size_t length = decode_character(at, &code);
         if (length == 0 || (controls && is_control(code))) {
             out += snprintf(out, 5, "\\x%02x", *at++);
         } else {

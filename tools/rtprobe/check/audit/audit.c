@@ -71,7 +71,8 @@ static size_t reserve_threads(void)
 
 void audit_run(struct inspection *inspection, const struct policy *policy)
 {
-    struct audit_host host = {0};
+    struct ancestor_limits ancestor_limits = {PTHREAD_MUTEX_INITIALIZER};
+    struct audit_host host = {.ancestor_limits = &ancestor_limits};
 
     if (!inspection->count)
         return;
@@ -79,6 +80,7 @@ void audit_run(struct inspection *inspection, const struct policy *policy)
     nsi_for_each(inspection->count, CONTAINERS_PER_THREAD, reserve_threads(), audit_one,
                  &(struct container_audit){&host, policy, inspection});
     sensitive_paths_clear(&host.sensitive);
+    ancestor_limits_clear(&ancestor_limits);
     strings_clear(&host.tools);
     inspection_drop_stopped(inspection);
 }

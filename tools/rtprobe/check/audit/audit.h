@@ -12,12 +12,22 @@
 
 #define MAX_VIEWS 256 /* per container; each struct view holds a descriptor */
 
+/* The limits that have been read so far from cgroups above the containers' own. */
+struct ancestor_limits {
+    pthread_mutex_t lock;
+    struct limit_reading *items;
+    size_t count;
+};
+
+void ancestor_limits_clear(struct ancestor_limits *known);
+
 /* Facts about the host, read once for all containers. */
 struct audit_host {
     uint64_t namespaces[2][NSI_KIND_SLOTS]; /* of PID 1 and of rtprobe */
     uint64_t capabilities;                  /* PID 1's bounding set */
     struct lsm_host lsm;
     struct sensitive_paths sensitive;
+    struct ancestor_limits *ancestor_limits;
     struct strings tools; /* the programs of rule process.breakout that are on the PATH */
 };
 

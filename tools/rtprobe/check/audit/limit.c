@@ -33,7 +33,7 @@ static bool holds_all_pods(const char *dir)
         "*kubepods.slice", "*kubepods-burstable.slice", "*kubepods-besteffort.slice",
     };
 
-    for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+    for (size_t i = 0; strstr(dir, "kubepods") && i < ARRAY_SIZE(patterns); i++)
         if (fnmatch(patterns[i], dir, 0) == 0)
             return true;
     return false;
@@ -108,6 +108,42 @@ static const char *why_ignored(struct container_audit *audit, const char *dir,
     return NULL;
 }
 
+struct limit_reading {
+    char *dir;
+    enum cgroup_limit kind;
+    int result;
+    uint64_t value;
+};
+
+/* Containers have most ancestors in common, so each of those is read once. */
+static int read_ancestor(struct ancestor_limits *known, const char *dir, enum cgroup_limit kind,
+                         uint64_t *value)
+{
+    struct limit_reading *reading = NULL;
+    struct error ignored;
+
+    pthread_mutex_lock(&known->lock);
+    for (size_t i = 0; i < known->count && !reading; i++)
+        if (known->items[i].kind == kind && strcmp(known->items[i].dir, dir) == 0)
+            reading = &known->items[i];
+    if (!reading) {
+        reading = ARRAY_APPEND(known->items, known->count);
+        *reading = (struct limit_reading){xstrdup(dir), kind};
+        reading->result = cgroup_read_limit(dir, kind, &reading->value, &ignored);
+    }
+    int r = reading->result;
+    *value = reading->value;
+    pthread_mutex_unlock(&known->lock);
+    return r;
+}
+
+void ancestor_limits_clear(struct ancestor_limits *known)
+{
+    for (size_t i = 0; i < known->count; i++)
+        free(known->items[i].dir);
+    free(known->items);
+}
+
 /*
  * Searches `dir` and its ancestors. Returns 1 if one has a limit that counts, 0 if none has, or a
  * negative errno. Sets `*ignored` to a description of the nearest limit that does not count.
@@ -115,12 +151,13 @@ static const char *why_ignored(struct container_audit *audit, const char *dir,
 static int find_limit(struct container_audit *audit, char *dir, enum cgroup_limit kind,
                       char **ignored)
 {
-    bool above_pods = false;
+    bool above_pods = false, own = true;
 
-    for (char *slash; dir && (slash = strrchr(dir, '/')); *slash = '\0') {
+    for (char *slash; dir && (slash = strrchr(dir, '/')); *slash = '\0', own = false) {
         struct error err;
         uint64_t value;
-        int r = cgroup_read_limit(dir, kind, &value, &err);
+        int r = own ? cgroup_read_limit(dir, kind, &value, &err)
+                    : read_ancestor(audit->host->ancestor_limits, dir, kind, &value);
 
         above_pods |= holds_all_pods(dir);
         if (r < 0 && r != -ENOENT) /* -ENOENT: the cgroup lacks that controller */

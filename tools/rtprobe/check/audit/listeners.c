@@ -62,13 +62,13 @@ static void read_tables(struct listeners *listeners)
     const struct nsi_task *task;
 
     for (size_t i = 0; (task = nsi_snapshot_task(inspection->snapshot, i)); i++) {
-        if (!is_host_process(inspection, task) ||
+        if (task->pid != task->tid ||
             nsi_snapshot_load(inspection->snapshot, task, 0, NSI_KIND_BIT(NSI_NET)) < 0)
             continue;
         size_t at = 0;
         while (at < seen_count && seen[at] != task->namespaces[NSI_NET])
             at++;
-        if (at == seen_count && read_table(listeners, task))
+        if (at == seen_count && is_host_process(inspection, task) && read_table(listeners, task))
             *ARRAY_APPEND(seen, seen_count) = task->namespaces[NSI_NET];
     }
     if (listeners->count)
@@ -101,6 +101,19 @@ static int mark_holder(struct listeners *listeners, const struct nsi_task *task,
     return r;
 }
 
+static void mark_engines(struct listeners *listeners)
+{
+    struct inspection *inspection = listeners->inspection;
+    const struct nsi_task *task;
+
+    if (listeners->engines_read)
+        return;
+    listeners->engines_read = true;
+    for (size_t i = 0; (task = nsi_snapshot_task(inspection->snapshot, i)); i++)
+        if (is_host_process(inspection, task) && text_is_among(task->name, engines))
+            mark_holder(listeners, task, true);
+}
+
 /*
  * Sets each `root_daemon`. systemd also holds the sockets of the daemons that it activates. The
  * holder with the highest PID is kept, so that the daemon is named and not systemd.
@@ -127,6 +140,7 @@ static void mark_root_daemons(struct listeners *listeners)
 /* Some daemons, such as Postfix, bind to paths that are relative to their working directory. */
 static void resolve_relative(struct listeners *listeners, struct listener *listener)
 {
+    mark_engines(listeners);
     if (!listener->engine)
         mark_root_daemons(listeners);
     const struct nsi_task *holder = listener->engine ? listener->engine : listener->root_daemon;
@@ -139,13 +153,9 @@ static void resolve_relative(struct listeners *listeners, struct listener *liste
 struct listeners *listeners_read(struct inspection *inspection)
 {
     struct listeners *listeners = xcalloc(1, sizeof(*listeners));
-    const struct nsi_task *task;
 
     *listeners = (struct listeners){inspection, .lock = PTHREAD_MUTEX_INITIALIZER};
     read_tables(listeners);
-    for (size_t i = 0; listeners->count && (task = nsi_snapshot_task(inspection->snapshot, i)); i++)
-        if (is_host_process(inspection, task) && text_is_among(task->name, engines))
-            mark_holder(listeners, task, true);
     for (size_t i = 0; i < listeners->count; i++)
         if (*listeners->items[i].path != '/')
             resolve_relative(listeners, &listeners->items[i]);
@@ -159,6 +169,14 @@ void listeners_free(struct listeners *listeners)
     if (listeners)
         free(listeners->items);
     free(listeners);
+}
+
+bool listener_is_engine(struct listeners *listeners, const struct listener *listener)
+{
+    pthread_mutex_lock(&listeners->lock);
+    mark_engines(listeners);
+    pthread_mutex_unlock(&listeners->lock);
+    return listener->engine;
 }
 
 const char *listener_root_daemon(struct listeners *listeners, const struct listener *listener)

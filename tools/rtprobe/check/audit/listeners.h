@@ -16,14 +16,16 @@ struct listeners {
     struct listener *items; /* sorted by inode */
     size_t count;
 
-    pthread_mutex_t lock; /* guards the next two, and each `root_daemon` */
-    bool daemons_read;
+    pthread_mutex_t lock; /* guards the next three, and each `engine` and `root_daemon` */
+    bool engines_read, daemons_read;
     bool incomplete; /* the descriptors of some process could not be read */
 };
 
-/* Lists the sockets, and sets each `engine`. */
 struct listeners *listeners_read(struct inspection *inspection);
 void listeners_free(struct listeners *listeners);
+
+/* Whether an engine listens on the socket. Thread-safe. */
+bool listener_is_engine(struct listeners *listeners, const struct listener *listener);
 
 /*
  * If a host process that runs as root listens on the socket, returns its name, and otherwise NULL.

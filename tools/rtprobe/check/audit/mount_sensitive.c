@@ -41,6 +41,8 @@ static const struct {
     {"*/kubelet/plugins/*/globalmount/*"},
 };
 
+static const struct sensitive_path engine_socket = {.kind = SENSITIVE_ENGINE_SOCKET};
+
 struct mount_check {
     struct container_audit *audit;
     const struct view *view;
@@ -216,6 +218,9 @@ static bool report(const struct mount_check *check, const char *path,
 
     if (is_reported(check, path, false))
         return true;
+    if (entry->listener &&
+        listener_is_engine(check->audit->host->sensitive.listeners, entry->listener))
+        entry = &engine_socket;
     AUTO_FREE char *what = describe(check, path, entry);
     if (!what)
         return false;
@@ -264,17 +269,26 @@ static bool is_hosts_procfs(const struct mount_check *check)
            readlinkat(fd, "self", link, sizeof(link)) > 0;
 }
 
+/* A quick first test, since a host with many containers has hundreds of sockets. */
+static bool one_starts_with_other(const char *a, const char *b)
+{
+    while (*a && *a == *b)
+        a++, b++;
+    return !*a || !*b;
+}
+
 static void check_mount(const struct mount_check *check)
 {
     static const struct sensitive_path tree = {.kind = SENSITIVE_TREE};
-    static const struct sensitive_path engine_socket = {.kind = SENSITIVE_ENGINE_SOCKET};
     const struct sensitive_paths *sensitive = &check->audit->host->sensitive;
     AUTO_STRINGS struct strings paths = {0};
     bool any = false;
 
     size_t writable_count = mount_find_host_paths(sensitive, check->mount, &paths);
-    for (size_t i = 0; i < sensitive->count; i++) {
+    for (size_t i = 0; paths.count && i < sensitive->count; i++) {
         for (size_t j = 0; j < paths.count; j++) {
+            if (!one_starts_with_other(paths.items[j], sensitive->items[i].path))
+                continue;
             if (sensitive->items[i].kind == SENSITIVE_TRUSTED) {
                 check_trusted(check, &sensitive->items[i], paths.items[j], j < writable_count);
                 continue;

@@ -57,13 +57,14 @@ bool shell_is_interactive(const char *const *arguments)
 }
 
 /* Does not cross into another mount, because a network or FUSE filesystem there could hang. */
-static bool is_installed(int root_fd, int dir_fd, const char *path)
+static bool is_installed(int root_fd, int dir_fd, const char *dir, const char *name)
 {
     struct statx file;
 
-    if (file_identify(dir_fd, basename(path), AT_SYMLINK_NOFOLLOW, &file) < 0)
+    if (file_identify(dir_fd, basename(name), AT_SYMLINK_NOFOLLOW, &file) < 0)
         return false;
     if (S_ISLNK(file.stx_mode)) {
+        AUTO_FREE char *path = xasprintf("%s/%s", dir, name);
         AUTO_CLOSE int fd = root_open(root_fd, path, RESOLVE_NO_XDEV);
         if (fd < 0 || file_identify(fd, "", 0, &file) < 0)
             return false;
@@ -81,11 +82,9 @@ static void find_present(int root_fd, const struct strings *names, struct string
 
         for (size_t j = 0; j < i; j++)
             skip |= file_is_same(&seen[i], &seen[j]);
-        for (size_t j = 0; !skip && j < names->count; j++) {
-            AUTO_FREE char *path = xasprintf("%s/%s", dirs[i], names->items[j]);
-            if (is_installed(root_fd, fd, path))
-                strings_add(paths, path);
-        }
+        for (size_t j = 0; !skip && j < names->count; j++)
+            if (is_installed(root_fd, fd, dirs[i], names->items[j]))
+                strings_addf(paths, "%s/%s", dirs[i], names->items[j]);
     }
 }
 

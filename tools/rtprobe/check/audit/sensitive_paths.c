@@ -47,7 +47,7 @@ static const char *const log_sockets[] = {"/run/systemd/journal/stdout", "/dev/l
 
 bool is_engine_socket_name(const char *path)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(sockets); i++) {
+    for (size_t i = 0; strstr(path, ".sock") && i < ARRAY_SIZE(sockets); i++) {
         const char *name = strrchr(sockets[i], '/'), *at = strstr(path, name);
 
         if (at && (!at[strlen(name)] || strcmp(at + strlen(name), "//deleted") == 0))
@@ -89,8 +89,7 @@ static void add_listeners(struct sensitive_paths *sensitive)
 
         if (!listener->path || text_is_among(listener->path, log_sockets))
             continue;
-        add(sensitive, listener->path,
-            listener->engine ? SENSITIVE_ENGINE_SOCKET : SENSITIVE_OTHER_SOCKET);
+        add(sensitive, listener->path, SENSITIVE_OTHER_SOCKET);
         if (sensitive->count > known)
             sensitive->items[known].listener = listener;
     }

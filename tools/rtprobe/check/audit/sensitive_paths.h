@@ -13,7 +13,7 @@ enum sensitive_kind {
     SENSITIVE_TRUSTED, /* a row of trusted_paths.c; it matters whether the mount is writable */
     SENSITIVE_ENGINE_SOCKET,
     SENSITIVE_SYSTEM_SOCKET, /* of systemd or D-Bus, which start programs on request */
-    SENSITIVE_OTHER_SOCKET,  /* sensitive only if listener_root_daemon() says so */
+    SENSITIVE_OTHER_SOCKET,  /* sensitive only if an engine or a process of root listens on it */
 };
 
 static inline bool is_socket_kind(enum sensitive_kind kind)
