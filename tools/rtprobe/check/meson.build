@@ -12,6 +12,7 @@ rtprobe_sources += files(
   'naming.c',
   'ns_list.c',
   'ns_list_write.c',
+  'podman_database.c',
   'podman_pods.c',
   'policy.c',
   'rule.c',

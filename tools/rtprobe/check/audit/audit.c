@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "check/audit/port_records.h"
 #include "check/audit/programs.h"
 #include "common/file.h"
 
@@ -77,6 +78,7 @@ void audit_run(struct inspection *inspection, const struct policy *policy)
     if (!inspection->count)
         return;
     read_host(&host, inspection, policy);
+    port_records_read(inspection);
     nsi_for_each(inspection->count, CONTAINERS_PER_THREAD, reserve_threads(), audit_one,
                  &(struct container_audit){&host, policy, inspection});
     sensitive_paths_clear(&host.sensitive);

@@ -14,6 +14,7 @@ rtprobe_sources += files(
   'mount_writable.c',
   'namespace.c',
   'port.c',
+  'port_records.c',
   'process.c',
   'programs.c',
   'rootfs_copy.c',

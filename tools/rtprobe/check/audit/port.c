@@ -1,4 +1,4 @@
-/* The port.* rules, from Docker's record of the ports that it has published. */
+/* The port.* rules, from the engine's record of the ports that it has published. */
 #include <string.h>
 
 #include "check/audit/audit.h"
