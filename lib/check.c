@@ -163,8 +163,11 @@ static enum wait_reason find_wait_reason(struct check_scan *scan)
 static int scan_and_sort(struct check_scan *scan, const struct nsi_container *const *containers,
                          size_t count, const struct nsi_check_options *options)
 {
+    if (options->is_cancelled && options->is_cancelled(options->context)) {
+        *scan = (struct check_scan){0};
+        return -ECANCELED;
+    }
     int r = nsip_check_scan_take(scan, containers, count, options);
-
     if (r == 0 && scan->finding_count)
         qsort(scan->findings, scan->finding_count, sizeof(*scan->findings), by_identity);
     return r;
@@ -205,6 +208,7 @@ int nsi_check_run(const struct nsi_container *const *containers, size_t count,
 
     if (r < 0)
         return r;
+    nsip_clear_failure(ours.failure);
     struct nsi_check *made = calloc(1, sizeof(*made));
     if (!made)
         return -ENOMEM;

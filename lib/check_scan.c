@@ -1,28 +1,7 @@
 /* One scan of a check: takes a snapshot, finds each container's members and applies the rules. */
 #include "check_scan.h"
 
-#include <stdio.h>
-#include <string.h>
-
 #include "scan.h"
-
-/*
- * Sets `init_pid` from the pidfd, or to -1 if the process is gone. Call this after taking the
- * snapshot: if init is still alive now, its PID cannot have been reused during the snapshot.
- */
-static int resolve_pidfd(const struct check_scan *scan, struct nsi_container *record)
-{
-    SCOPED_MEMORY char *text = NULL;
-    char path[48];
-
-    snprintf(path, sizeof(path), "thread-self/fdinfo/%d", record->init_pidfd);
-    int r = nsip_read_file(scan->snapshot->proc_fd, path, &text);
-    const char *line = r == 0 ? strstr(text, "\nPid:") : NULL;
-    if (!line)
-        return nsip_is_fatal(r) ? r : -EBADF;
-    record->init_pid = (pid_t)strtol(line + 5, NULL, 10);
-    return 0;
-}
 
 static void check_container(struct check_scan *scan, const struct container_state *container)
 {
@@ -87,6 +66,7 @@ static int take_snapshot(struct check_scan *scan)
     unsigned created_kinds = 0; /* ns.mismatch needs these namespaces of every process */
 
     query.proc_root = scan->options.proc_root;
+    query.failure = scan->options.failure;
     query.max_threads = scan->options.max_threads;
     query.fields = NSI_READ_THREADS | NSI_READ_CGROUPS | NSI_READ_RELATIONS;
     query.kinds = NSI_KIND_BIT(NSI_PID);
@@ -108,9 +88,13 @@ int nsip_check_scan_take(struct check_scan *scan, const struct nsi_container *co
 
     if (r == 0)
         r = take_snapshot(scan);
-    for (size_t i = 0; r == 0 && i < count; i++)
-        if (scan->containers[i].record.init_pidfd >= 0)
-            r = resolve_pidfd(scan, &scan->containers[i].record);
+    /* After the snapshot: if init is still alive now, its PID was not reused during the scan. */
+    for (size_t i = 0; r == 0 && i < count; i++) {
+        struct nsi_container *record = &scan->containers[i].record;
+
+        if (record->init_pidfd >= 0)
+            r = nsip_pid_of_pidfd(scan->snapshot->proc_fd, record->init_pidfd, &record->init_pid);
+    }
     if (r < 0)
         return r;
 

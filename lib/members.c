@@ -48,24 +48,12 @@ int nsip_levels_below(const struct check_scan *scan, uint64_t inner, uint64_t ou
     return -1;
 }
 
-static bool path_is_within(const char *path, const char *top)
-{
-    size_t length = strlen(top);
-
-    return strncmp(path, top, length) == 0 && (path[length] == '/' || !path[length]);
-}
-
 const struct nsi_cgroup *nsip_cgroup_of(const struct nsi_task *task, const char *controllers)
 {
     for (size_t i = 0; i < task->cgroup_count; i++)
         if (strcmp(task->cgroups[i].controllers, controllers) == 0)
             return &task->cgroups[i];
     return NULL;
-}
-
-static bool names_controller(const char *controllers)
-{
-    return *controllers && strncmp(controllers, "name=", 5) != 0;
 }
 
 const struct nsi_cgroup *nsip_outside_cgroup(const struct container_state *container,
@@ -79,8 +67,8 @@ const struct nsi_cgroup *nsip_outside_cgroup(const struct container_state *conta
          * If the container has a cgroup in a v1 hierarchy with a controller, ignore the hierarchies
          * without one, such as name=systemd. Not every runtime moves its processes in those.
          */
-        if (line && (names_controller(own->controllers) || !container->has_controllers) &&
-            !path_is_within(line->path, own->path))
+        if (line && (nsip_names_controller(own->controllers) || !container->has_controllers) &&
+            !nsip_path_is_within(line->path, own->path))
             return line;
     }
     return NULL;
@@ -102,7 +90,7 @@ static size_t cgroup_match(const struct container_state *container, const struct
                 ? &task->cgroups[i]
                 : nsip_cgroup_of(task, own->controllers);
 
-        if (line && path_is_within(line->path, own->path) && strlen(own->path) > longest)
+        if (line && nsip_path_is_within(line->path, own->path) && strlen(own->path) > longest)
             longest = strlen(own->path);
     }
     return longest;
@@ -116,7 +104,7 @@ static void add_cgroup(struct check_scan *scan, struct container_state *containe
                         nsip_grow(&container->cgroups, container->cgroup_count, sizeof(cgroup))))
         return;
     container->cgroups[container->cgroup_count++] = cgroup;
-    container->has_controllers |= names_controller(cgroup.controllers);
+    container->has_controllers |= nsip_names_controller(cgroup.controllers);
 }
 
 static void find_cgroups(struct check_scan *scan, struct container_state *container)
@@ -131,7 +119,7 @@ static void find_cgroups(struct check_scan *scan, struct container_state *contai
             continue;
         }
         for (size_t j = 0; j < init->cgroup_count; j++)
-            if (path_is_within(init->cgroups[j].path, recorded.path))
+            if (nsip_path_is_within(init->cgroups[j].path, recorded.path))
                 add_cgroup(scan, container,
                            (struct nsi_cgroup){init->cgroups[j].controllers, recorded.path});
     }
@@ -198,12 +186,7 @@ static ssize_t owner_by_cgroup(const struct check_scan *scan, const struct nsi_t
  */
 static bool has_same_cgroups_and_pid_namespace(const struct nsi_task *a, const struct nsi_task *b)
 {
-    if (a->cgroup_count != b->cgroup_count || a->namespaces[NSI_PID] != b->namespaces[NSI_PID])
-        return false;
-    for (size_t i = 0; i < a->cgroup_count; i++)
-        if (strcmp(a->cgroups[i].path, b->cgroups[i].path) != 0)
-            return false;
-    return true;
+    return a->namespaces[NSI_PID] == b->namespaces[NSI_PID] && nsip_same_cgroups(a, b);
 }
 
 /*

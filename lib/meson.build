@@ -1,15 +1,21 @@
 nsinspect_sources = files(
+  'cgroup_name.c',
   'check.c',
   'check_scan.c',
+  'containers.c',
   'cost.c',
   'enter.c',
   'finding.c',
+  'hierarchy.c',
   'holder.c',
+  'identify.c',
   'members.c',
   'mount.c',
   'namespace.c',
+  'open.c',
   'parallel.c',
   'procfs.c',
+  'resolver.c',
   'rule_namespaces.c',
   'rule_pids.c',
   'rule_roots.c',
@@ -17,6 +23,7 @@ nsinspect_sources = files(
   'snapshot.c',
   'spawn.c',
   'task.c',
+  'task_files.c',
   'translate.c',
 )
 
@@ -25,7 +32,7 @@ nsinspect = both_libraries('nsinspect', nsinspect_sources,
   gnu_symbol_visibility: 'hidden',
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'nsinspect.map',
   link_depends: 'nsinspect.map',
-  version: '1.1.0',
+  version: '1.2.0',
   install: true)
 
 nsinspect_dep = declare_dependency(link_with: nsinspect, include_directories: public_include)
@@ -34,4 +41,4 @@ nsinspect_static_dep = declare_dependency(link_with: nsinspect.get_static_lib(),
 meson.override_dependency('nsinspect', nsinspect_dep)
 
 import('pkgconfig').generate(nsinspect,
-  description: 'Inspect Linux processes, namespaces and container confinement')
+  description: 'Identify containers, and inspect Linux processes, namespaces and confinement')

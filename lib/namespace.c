@@ -1,7 +1,5 @@
 /* Builds a snapshot's table of namespaces, with each one's holders, parent and owner. */
-#include <fcntl.h>
 #include <linux/nsfs.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
@@ -101,24 +99,6 @@ static bool wants_relations(const struct nsi_snapshot *snapshot, const struct na
     return (snapshot->query.fields & NSI_READ_RELATIONS) && !node->related;
 }
 
-/* Opens the namespace through a task. Returns -ESRCH if the task has exited or left it. */
-static int open_through_task(const struct nsi_snapshot *snapshot, const struct namespace_node *node,
-                             const struct nsi_task *task)
-{
-    char path[64];
-    struct stat file;
-
-    snprintf(path, sizeof(path), task->pid == task->tid ? "%1$d/ns/%2$s" : "%1$d/task/%3$d/ns/%2$s",
-             task->pid, nsi_kind_name(node->view.kind), task->tid);
-    int fd = openat(snapshot->proc_fd, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return nsip_errno();
-    if (fstat(fd, &file) == 0 && file.st_ino == node->view.inode)
-        return fd;
-    nsip_close(&fd);
-    return -ESRCH;
-}
-
 /*
  * Reads the parent and owner of each namespace of the first `count` tasks. If a task has exited, a
  * later task in the same namespace is used.
@@ -132,7 +112,7 @@ static int relate_through_tasks(struct nsi_snapshot *snapshot, size_t count)
             struct namespace_node *node = find(snapshot, task->namespaces[kind]);
             if (!node || node->related)
                 continue;
-            SCOPED_FD int fd = open_through_task(snapshot, node, task);
+            SCOPED_FD int fd = nsip_open_through_task(snapshot, &node->view, task);
             int r = fd < 0 ? fd : relate(snapshot, node, fd);
             if (nsip_is_fatal(r))
                 return r;
@@ -172,7 +152,7 @@ static int relate_to_known(const struct nsi_snapshot *snapshot, size_t index, bo
 
     if (node->related || is_user != users)
         return 0;
-    SCOPED_FD int fd = open_through_task(snapshot, node, node->first_task);
+    SCOPED_FD int fd = nsip_open_through_task(snapshot, &node->view, node->first_task);
     const struct nsi_namespace *parent =
         nests ? known_relative(snapshot, fd, NS_GET_PARENT, view->kind) : NULL;
     const struct nsi_namespace *owner =
@@ -276,7 +256,8 @@ static int search_mounts(size_t index, void *context)
 
     if (!task)
         return 0;
-    int r = nsip_find_bind_mounts(snapshot, task);
+    int r = nsip_note_failure(snapshot, &task->view, "mountinfo",
+                              nsip_find_bind_mounts(snapshot, task));
     task->mounts_read = r == 0;
     return r;
 }
@@ -293,7 +274,8 @@ static int find_bind_mounts(struct nsi_snapshot *snapshot)
         if (!node || !node->searcher || node->searcher == task || node->searcher->mounts_read)
             continue;
         node->searcher = task;
-        r = nsip_find_bind_mounts(snapshot, task);
+        r = nsip_note_failure(snapshot, &task->view, "mountinfo",
+                              nsip_find_bind_mounts(snapshot, task));
         task->mounts_read = r == 0;
     }
     return nsip_is_fatal(r) ? r : 0;

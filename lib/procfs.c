@@ -3,14 +3,17 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/sched.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/vfs.h>
 #include <time.h>
 
 static const struct {
     const char *name;
     int clone_flag;
-} kinds[NSI_KIND_COUNT] = {
+} kind_table[NSI_KIND_COUNT] = {
     [NSI_CGROUP] = {"cgroup", CLONE_NEWCGROUP}, [NSI_IPC] = {"ipc", CLONE_NEWIPC},
     [NSI_MNT] = {"mnt", CLONE_NEWNS},           [NSI_NET] = {"net", CLONE_NEWNET},
     [NSI_PID] = {"pid", CLONE_NEWPID},          [NSI_TIME] = {"time", CLONE_NEWTIME},
@@ -19,12 +22,35 @@ static const struct {
 
 const char *nsi_kind_name(enum nsi_kind kind)
 {
-    return (unsigned)kind < NSI_KIND_COUNT ? kinds[kind].name : NULL;
+    return (unsigned)kind < NSI_KIND_COUNT ? kind_table[kind].name : NULL;
 }
 
 int nsip_kind_clone_flag(enum nsi_kind kind)
 {
-    return kinds[kind].clone_flag;
+    return kind_table[kind].clone_flag;
+}
+
+unsigned nsi_kinds_to_clone_flags(unsigned kinds)
+{
+    unsigned flags = 0;
+
+    for (int kind = 0; kind < NSI_KIND_COUNT; kind++)
+        if (kinds & NSI_KIND_BIT(kind))
+            flags |= (unsigned)nsip_kind_clone_flag(kind);
+    return flags;
+}
+
+unsigned nsi_version(void)
+{
+    return NSI_VERSION;
+}
+
+char *nsip_put_number(char *to, unsigned number)
+{
+    if (number >= 10)
+        to = nsip_put_number(to, number / 10);
+    *to = (char)('0' + number % 10);
+    return to + 1;
 }
 
 int nsip_grow(void *array, size_t count, size_t size)
@@ -56,7 +82,7 @@ int nsip_copy_sized(void *ours, size_t our_size, const void *theirs)
     return 0;
 }
 
-static int read_text(int dir_fd, const char *name, bool one_record, char **text)
+static int read_text(int dir_fd, const char *name, bool one_record, char **text, size_t *length)
 {
     SCOPED_FD int fd = openat(dir_fd, name, O_RDONLY | O_CLOEXEC);
     SCOPED_MEMORY char *buffer = NULL;
@@ -79,18 +105,45 @@ static int read_text(int dir_fd, const char *name, bool one_record, char **text)
     }
     buffer[used] = '\0';
     *text = buffer;
+    *length = used;
     buffer = NULL;
     return 0;
 }
 
 int nsip_read_file(int dir_fd, const char *name, char **text)
 {
-    return read_text(dir_fd, name, false, text);
+    return read_text(dir_fd, name, false, text, &(size_t){0});
+}
+
+int nsip_read_bytes(int dir_fd, const char *name, char **bytes, size_t *length)
+{
+    return read_text(dir_fd, name, false, bytes, length);
 }
 
 int nsip_read_record(int dir_fd, const char *name, char **text)
 {
-    return read_text(dir_fd, name, true, text);
+    return read_text(dir_fd, name, true, text, &(size_t){0});
+}
+
+bool nsip_is_procfs(int fd)
+{
+    struct statfs filesystem;
+
+    return fstatfs(fd, &filesystem) < 0 || filesystem.f_type == PROC_SUPER_MAGIC;
+}
+
+int nsip_pid_of_pidfd(int proc_fd, int pidfd, pid_t *pid)
+{
+    SCOPED_MEMORY char *text = NULL;
+    char path[48];
+
+    snprintf(path, sizeof(path), "thread-self/fdinfo/%d", pidfd);
+    int r = nsip_read_record(proc_fd, path, &text);
+    const char *line = r == 0 ? strstr(text, "\nPid:") : NULL;
+    if (!line)
+        return nsip_is_fatal(r) ? r : -EBADF;
+    *pid = (pid_t)strtol(line + strlen("\nPid:"), NULL, 10);
+    return 0;
 }
 
 int nsip_list_some_numbers(int dir_fd, size_t enough, int **numbers, size_t *count)
@@ -130,7 +183,7 @@ int nsip_parse_namespace(const char *text, enum nsi_kind *kind, uint64_t *inode)
     size_t length = strcspn(text, ":");
 
     for (int i = 0; i < NSI_KIND_COUNT && strncmp(text + length, ":[", 2) == 0; i++) {
-        if (strncmp(text, kinds[i].name, length) == 0 && !kinds[i].name[length]) {
+        if (strncmp(text, kind_table[i].name, length) == 0 && !kind_table[i].name[length]) {
             *kind = i;
             *inode = strtoull(text + length + 2, NULL, 10);
             return 0;

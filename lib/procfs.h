@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <nsinspect.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static inline void nsip_close(const int *fd)
@@ -57,8 +58,33 @@ int nsip_grow(void *array, size_t count, size_t size);
 /* Copies a caller's struct, which starts with its size, over the defaults in `ours`. */
 int nsip_copy_sized(void *ours, size_t our_size, const void *theirs);
 
+static inline void nsip_clear_failure(struct nsi_failure *failure)
+{
+    if (failure)
+        *failure->path = '\0';
+}
+
+/* Whether `path` is `top` or is below it. */
+static inline bool nsip_path_is_within(const char *path, const char *top)
+{
+    size_t length = strlen(top);
+
+    return strncmp(path, top, length) == 0 && (path[length] == '/' || !path[length]);
+}
+
+/* Whether a line of /proc/PID/cgroup is for a v1 hierarchy that has a controller. */
+static inline bool nsip_names_controller(const char *controllers)
+{
+    return *controllers && strncmp(controllers, "name=", 5) != 0;
+}
+
+/* Writes a number in decimal, without a NUL, and returns its end. Much faster than snprintf(). */
+char *nsip_put_number(char *to, unsigned number);
+
 /* Reads a whole file. The caller frees `*text`. */
 int nsip_read_file(int dir_fd, const char *name, char **text);
+/* Like nsip_read_file(), for a file that may contain NULs. One more follows its `*length` bytes. */
+int nsip_read_bytes(int dir_fd, const char *name, char **bytes, size_t *length);
 
 /*
  * Like nsip_read_file(), for a file that the kernel formats in one piece, such as /proc/PID/stat. A
@@ -71,6 +97,13 @@ int nsip_read_record(int dir_fd, const char *name, char **text);
  * accept its PIDs.
  */
 bool nsip_procfs_is_ours(int proc_fd);
+/* False for an ordinary directory that stands in for procfs, such as a tree of test fixtures. */
+bool nsip_is_procfs(int fd);
+/*
+ * Gives the PID that a pidfd's process has in this procfs, or -1 if the process is gone. Fails with
+ * -EBADF if `pidfd` is not a pidfd.
+ */
+int nsip_pid_of_pidfd(int proc_fd, int pidfd, pid_t *pid);
 /*
  * Asks the kernel whether `pid` is in the PID namespace of `viewer` or below it. That needs no
  * access to `pid`. Returns 1, 0 or a negative errno, which is -ENOTTY before Linux 6.11.
@@ -94,6 +127,9 @@ int nsip_kind_clone_flag(enum nsi_kind kind);
 int nsip_parse_stat(const char *text, struct nsi_task *task);
 int nsip_parse_status(const char *text, struct nsi_task *task);
 int nsip_parse_cgroups(const char *text, struct nsi_task *task);
+/* Stores up to `room` of the numbers on the line, and counts them all. */
+size_t nsip_parse_ids(const char *line, uint32_t *ids, size_t room);
+bool nsip_same_cgroups(const struct nsi_task *a, const struct nsi_task *b);
 
 /*
  * A task's directory in procfs, or its `ns` subdirectory. The kernel revalidates every component of
@@ -102,6 +138,10 @@ int nsip_parse_cgroups(const char *text, struct nsi_task *task);
 struct task_dir {
     int fd;
     bool is_ns;
+    bool is_fixture; /* not in a real procfs, so a missing file does not mean that the task is gone
+                      */
+    const char *
+        *failed_file; /* if not NULL, nsip_task_read() names the file that it fails on here */
 };
 
 /* Converts a path relative to /proc/PID/ns, such as "../stat", to one relative to `dir`. */
@@ -117,12 +157,6 @@ static inline void nsip_dir_close(const struct task_dir *dir)
 #define SCOPED_DIR __attribute__((cleanup(nsip_dir_close)))
 
 /*
- * Opens /proc/PID or /proc/PID/ns, whichever is cheaper for reading the namespace types in `kinds`.
- * On failure, the result's `fd` is a negative errno.
- */
-struct task_dir nsip_dir_open(int proc_fd, pid_t pid, pid_t tid, unsigned kinds);
-
-/*
  * Reads the requested /proc fields and namespace types (`kinds`) that are not yet loaded into
  * `*task`. On -EACCES, those that could be read are still filled in.
  */
@@ -130,6 +164,9 @@ int nsip_task_read(struct task_dir dir, struct nsi_task *task, unsigned fields, 
 void nsip_task_clear(struct nsi_task *task);
 /* Opens the task's /proc directory, never its `ns`. Returns a descriptor or a negative errno. */
 int nsip_task_dir_open(int proc_fd, pid_t pid, pid_t tid);
+
+/* The same for its `ns` subdirectory. */
+int nsip_ns_dir_open(int proc_fd, pid_t pid, pid_t tid);
 
 /* The time since boot, in the unit of `start_ticks`. */
 uint64_t nsip_ticks_now(void);

@@ -13,6 +13,7 @@ static bool take_holders(struct check_scan *scan)
     struct nsi_query query = NSI_QUERY_INIT;
 
     query.proc_root = scan->options.proc_root;
+    query.failure = scan->options.failure;
     query.max_threads = scan->options.max_threads;
     query.fields = NSI_READ_THREADS | NSI_READ_DESCRIPTORS | NSI_READ_BIND_MOUNTS;
     query.kinds = NSI_ALL_KINDS;

@@ -3,6 +3,8 @@
  * directory, so a reused PID cannot mix two processes.
  */
 #include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -30,12 +32,35 @@ struct scan {
 /* All threads of a process share these namespaces. */
 static const enum nsi_kind process_wide[] = {NSI_PID, NSI_TIME, NSI_USER};
 
+struct task_dir nsip_dir_open(const struct nsi_snapshot *snapshot, int dir_fd, pid_t pid, pid_t tid,
+                              unsigned kinds)
+{
+    int fd = __builtin_popcount(kinds) > 2 ? nsip_ns_dir_open(dir_fd, pid, tid) : -1;
+
+    /* With hidepid, opening `ns` fails even though the task's directory can be opened. */
+    return (struct task_dir){fd >= 0 ? fd : nsip_task_dir_open(dir_fd, pid, tid), fd >= 0,
+                             snapshot->is_fixture};
+}
+
+int nsip_note_failure(const struct nsi_snapshot *snapshot, const struct nsi_task *task,
+                      const char *file, int r)
+{
+    struct failure *failure = snapshot->failure;
+
+    if (nsip_is_fatal(r) && r != -ENOMEM && failure && !atomic_exchange(&failure->noted, true))
+        snprintf(failure->callers->path, sizeof(failure->callers->path),
+                 task->pid == task->tid ? "%1$d/%2$s" : "%1$d/task/%3$d/%2$s", task->pid, file,
+                 task->tid);
+    return r;
+}
+
 /* `process` is NULL for a main thread. `*slot` stays NULL if the task is gone. */
 static int scan_task(const struct nsi_snapshot *snapshot, struct task_dir dir,
                      const struct nsi_task *process, pid_t tid, struct task **slot)
 {
     const struct nsi_query *query = &snapshot->query;
     struct task *task = calloc(1, sizeof(*task));
+    const char *failed_file = "";
 
     if (!task)
         return -ENOMEM;
@@ -43,9 +68,11 @@ static int scan_task(const struct nsi_snapshot *snapshot, struct task_dir dir,
     task->view.tid = tid;
     for (size_t i = 0; process && i < sizeof(process_wide) / sizeof(*process_wide); i++)
         task->view.namespaces[process_wide[i]] = process->namespaces[process_wide[i]];
+    dir.failed_file = &failed_file;
     int r = nsip_task_read(dir, &task->view, query->fields,
                            query->kinds | (process ? 0 : snapshot->unlisted_kinds));
     if (r < 0 && r != -EACCES) {
+        nsip_note_failure(snapshot, &task->view, failed_file, r);
         nsip_task_clear(&task->view);
         free(task);
         return r;
@@ -78,7 +105,7 @@ static int scan_threads(const struct nsi_snapshot *snapshot, struct task_dir dir
         if (tids[i] == pid)
             continue;
         SCOPED_DIR struct task_dir own =
-            nsip_dir_open(list_fd, tids[i], tids[i], snapshot->query.kinds);
+            nsip_dir_open(snapshot, list_fd, tids[i], tids[i], snapshot->query.kinds);
         r = own.fd < 0 ? own.fd
                        : scan_task(snapshot, own, &process->view, tids[i], &last->next_thread);
         if (last->next_thread)
@@ -113,16 +140,17 @@ static int scan_process(size_t index, void *context)
     struct task **slot = &scan->slots[index];
     unsigned fields = snapshot->query.fields;
     SCOPED_DIR struct task_dir dir = nsip_dir_open(
-        snapshot->proc_fd, pid, pid, snapshot->query.kinds | snapshot->unlisted_kinds);
+        snapshot, snapshot->proc_fd, pid, pid, snapshot->query.kinds | snapshot->unlisted_kinds);
     int r = dir.fd < 0 ? dir.fd : scan_task(snapshot, dir, NULL, pid, slot);
 
     if (!*slot)
-        return r;
+        return nsip_note_failure(snapshot, &(struct nsi_task){pid, pid}, "", r);
     if (r == 0 && (fields & NSI_READ_THREADS))
-        r = scan_threads(snapshot, dir, *slot);
+        r = nsip_note_failure(snapshot, &(*slot)->view, "task", scan_threads(snapshot, dir, *slot));
     if (!nsip_is_fatal(r) && !(*slot)->view.denied &&
         (fields & (NSI_READ_DESCRIPTORS | NSI_READ_SOCKETS)))
-        r = scan_descriptors(snapshot, scan, dir, *slot);
+        r = nsip_note_failure(snapshot, &(*slot)->view, "fd",
+                              scan_descriptors(snapshot, scan, dir, *slot));
     (*slot)->view.denied |= r == -EACCES;
     return r;
 }

@@ -28,6 +28,12 @@ struct namespace_node {
     struct task *searcher; /* for a mount namespace, the task to read its mounts through */
 };
 
+/* The first file that a scan failed on. */
+struct failure {
+    _Atomic bool noted;
+    struct nsi_failure *callers;
+};
+
 struct nsi_snapshot {
     struct nsi_query query; /* a copy, without the caller's pointers */
     /* More namespace types to read for main threads; not put in `namespaces`. */
@@ -36,7 +42,9 @@ struct nsi_snapshot {
     dev_t nsfs_device;
     uint64_t end_ticks; /* a process that started later is not in the snapshot */
     bool partial;
-    bool pids_are_ours; /* see nsip_procfs_is_ours(); set only if descriptors are read */
+    bool is_fixture;         /* see struct task_dir */
+    struct failure *failure; /* may be NULL; set only while the snapshot is being taken */
+    bool pids_are_ours;      /* see nsip_procfs_is_ours(); set only if descriptors are read */
 
     struct task **processes; /* an entry is NULL if that process had exited */
     size_t process_count;
@@ -52,6 +60,15 @@ struct nsi_snapshot {
 /* Like nsi_snapshot_take(), but also sets the snapshot's `unlisted_kinds`. */
 int nsip_snapshot_take(const struct nsi_query *query, unsigned unlisted_kinds,
                        struct nsi_snapshot **snapshot);
+/*
+ * Opens PID or PID/ns below `dir_fd`, whichever is cheaper for reading the namespace types in
+ * `kinds`. On failure, the result's `fd` is a negative errno.
+ */
+struct task_dir nsip_dir_open(const struct nsi_snapshot *snapshot, int dir_fd, pid_t pid, pid_t tid,
+                              unsigned kinds);
+/* If `r` must stop the scan, notes that the task's `file` was the cause. Returns `r`. */
+int nsip_note_failure(const struct nsi_snapshot *snapshot, const struct nsi_task *task,
+                      const char *file, int r);
 /* Fills `processes` with the processes in `pids`, or with every process if `pids` is NULL. */
 int nsip_scan_processes(struct nsi_snapshot *snapshot, const pid_t *pids, size_t count);
 /* Fills `namespaces` from `tasks`. */
@@ -69,3 +86,6 @@ int nsip_find_bind_mounts(const struct nsi_snapshot *snapshot, struct task *task
 
 /* Returns a descriptor of the namespace, or -ESRCH if the holder no longer holds it. */
 int nsip_holder_open(const struct nsi_snapshot *snapshot, const struct holder *holder);
+/* Returns a descriptor of the namespace, or -ESRCH if the task has exited or left it. */
+int nsip_open_through_task(const struct nsi_snapshot *snapshot, const struct nsi_namespace *ns,
+                           const struct nsi_task *task);

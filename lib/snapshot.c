@@ -90,6 +90,7 @@ int nsip_snapshot_take(const struct nsi_query *query, unsigned unlisted_kinds,
 
     if (r < 0)
         return r;
+    nsip_clear_failure(ours.failure);
     if (ours.fields & NSI_READ_BIND_MOUNTS)
         ours.kinds |= NSI_KIND_BIT(NSI_MNT);
     if (ours.fields & (NSI_READ_DESCRIPTORS | NSI_READ_SOCKETS))
@@ -102,11 +103,18 @@ int nsip_snapshot_take(const struct nsi_query *query, unsigned unlisted_kinds,
     taken->unlisted_kinds = unlisted_kinds;
     taken->query.proc_root = NULL;
     taken->query.pids = NULL;
+    taken->query.failure = NULL;
     taken->proc_fd =
         open(ours.proc_root ? ours.proc_root : "/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (taken->proc_fd < 0)
         return errno == ENOENT ? -ENOENT : nsip_errno();
-    if ((r = fill(taken, &ours)) < 0)
+    taken->is_fixture = ours.proc_root && !nsip_is_procfs(taken->proc_fd);
+
+    struct failure failure = {false, ours.failure};
+    taken->failure = ours.failure ? &failure : NULL;
+    r = fill(taken, &ours);
+    taken->failure = NULL;
+    if (r < 0)
         return r;
     *snapshot = taken;
     taken = NULL;
@@ -190,7 +198,8 @@ int nsi_task_open(const struct nsi_snapshot *snapshot, const struct nsi_task *ta
 
     if (fd < 0)
         return fd;
-    int r = nsip_task_read((struct task_dir){fd}, &now, NSI_READ_STAT, 0);
+    int r = nsip_task_read((struct task_dir){fd, .is_fixture = snapshot->is_fixture}, &now,
+                           NSI_READ_STAT, 0);
     if (r == 0 && is_same_task(snapshot, task, &now))
         return fd;
     close(fd);
@@ -220,14 +229,16 @@ int nsi_snapshot_load(struct nsi_snapshot *snapshot, const struct nsi_task *task
         lacking |= (kinds & NSI_KIND_BIT(kind)) && !task->namespaces[kind];
     if (!lacking)
         return 0;
-    SCOPED_DIR struct task_dir dir = nsip_dir_open(snapshot->proc_fd, task->pid, task->tid, kinds);
+    SCOPED_DIR struct task_dir dir =
+        nsip_dir_open(snapshot, snapshot->proc_fd, task->pid, task->tid, kinds);
     if (dir.fd < 0)
         return dir.fd;
 
     struct nsi_task updated = *task;
     updated.fields &= ~(unsigned)NSI_READ_STAT;
     int r = nsip_task_read(dir, &updated, fields | NSI_READ_STAT, kinds);
-    if ((updated.fields & NSI_READ_STAT) && is_same_task(snapshot, task, &updated)) {
+    bool has_start = (updated.fields & NSI_READ_STAT) || (snapshot->is_fixture && r == 0);
+    if (has_start && is_same_task(snapshot, task, &updated)) {
         /* Do not write the members before `fields`: another thread's search may be reading them. */
         const size_t fixed = offsetof(struct nsi_task, fields);
 

@@ -61,8 +61,7 @@ static const char *status_value(const char *text, const char *key)
     return line ? line + strlen(key) : "";
 }
 
-/* Stores up to `room` of the numbers on the line, and counts them all. */
-static size_t parse_ids(const char *line, uint32_t *ids, size_t room)
+size_t nsip_parse_ids(const char *line, uint32_t *ids, size_t room)
 {
     for (size_t count = 0;; count++) {
         char *end;
@@ -79,17 +78,17 @@ static size_t parse_ids(const char *line, uint32_t *ids, size_t room)
 
 static uint32_t *parse_id_list(const char *line, size_t *count)
 {
-    size_t room = parse_ids(line, NULL, 0);
+    size_t room = nsip_parse_ids(line, NULL, 0);
     uint32_t *ids = calloc(room + 1, sizeof(*ids));
 
-    *count = ids ? parse_ids(line, ids, room) : 0;
+    *count = ids ? nsip_parse_ids(line, ids, room) : 0;
     return ids;
 }
 
 int nsip_parse_status(const char *text, struct nsi_task *task)
 {
-    if (parse_ids(status_value(text, "\nUid:"), task->uids, 4) != 4 ||
-        parse_ids(status_value(text, "\nGid:"), task->gids, 4) != 4)
+    if (nsip_parse_ids(status_value(text, "\nUid:"), task->uids, 4) != 4 ||
+        nsip_parse_ids(status_value(text, "\nGid:"), task->gids, 4) != 4)
         return -EBADMSG;
     task->cap_inheritable = strtoull(status_value(text, "\nCapInh:"), NULL, 16);
     task->cap_permitted = strtoull(status_value(text, "\nCapPrm:"), NULL, 16);
@@ -128,6 +127,16 @@ int nsip_parse_cgroups(const char *text, struct nsi_task *task)
     return 0;
 }
 
+bool nsip_same_cgroups(const struct nsi_task *a, const struct nsi_task *b)
+{
+    if (a->cgroup_count != b->cgroup_count)
+        return false;
+    for (size_t i = 0; i < a->cgroup_count; i++)
+        if (strcmp(a->cgroups[i].path, b->cgroups[i].path) != 0)
+            return false;
+    return true;
+}
+
 static int read_namespaces(struct task_dir dir, struct nsi_task *task, unsigned kinds)
 {
     for (int kind = 0; kind < NSI_KIND_COUNT; kind++) {
@@ -161,19 +170,30 @@ int nsip_task_read(struct task_dir dir, struct nsi_task *task, unsigned fields, 
     };
     int r = read_namespaces(dir, task, kinds);
     bool denied = r == -EACCES;
+    const char *file = "../ns";
 
     for (size_t i = 0; i < sizeof(parts) / sizeof(*parts) && (r == 0 || r == -EACCES); i++) {
         SCOPED_MEMORY char *text = NULL;
 
         if (!(fields & ~task->fields & parts[i].field))
             continue;
-        r = nsip_read_record(dir.fd, nsip_path(dir, parts[i].file), &text);
+        file = parts[i].file;
+        r = nsip_read_record(dir.fd, nsip_path(dir, file), &text);
+        if (r == -ESRCH && dir.is_fixture) {
+            r = 0;
+            continue;
+        }
+        /* Any process may move to a cgroup whose path is too long to show. Do not stop the scan. */
+        if (r == -ENAMETOOLONG)
+            r = -EACCES;
         if (r == 0)
             r = parts[i].parse(text, task);
         if (r == 0)
             task->fields |= parts[i].field;
         denied |= r == -EACCES;
     }
+    if (r < 0 && dir.failed_file)
+        *dir.failed_file = file + strlen("../");
     task->denied |= denied;
     return r == 0 && denied ? -EACCES : r;
 }
@@ -187,12 +207,11 @@ void nsip_task_clear(struct nsi_task *task)
 
 static int open_below(int proc_fd, pid_t pid, pid_t tid, const char *below)
 {
-    char path[48];
+    char path[48], *end = nsip_put_number(path, (unsigned)pid);
 
-    if (pid == tid)
-        snprintf(path, sizeof(path), "%d%s", pid, below);
-    else
-        snprintf(path, sizeof(path), "%d/task/%d%s", pid, tid, below);
+    if (pid != tid)
+        end = nsip_put_number(stpcpy(end, "/task/"), (unsigned)tid);
+    stpcpy(end, below);
     int fd = openat(proc_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     return fd < 0 ? nsip_errno() : fd;
 }
@@ -202,13 +221,9 @@ int nsip_task_dir_open(int proc_fd, pid_t pid, pid_t tid)
     return open_below(proc_fd, pid, tid, "");
 }
 
-struct task_dir nsip_dir_open(int proc_fd, pid_t pid, pid_t tid, unsigned kinds)
+int nsip_ns_dir_open(int proc_fd, pid_t pid, pid_t tid)
 {
-    int fd = __builtin_popcount(kinds) > 2 ? open_below(proc_fd, pid, tid, "/ns") : -1;
-
-    /* With hidepid, opening `ns` fails even though the task's directory can be opened. */
-    return fd >= 0 ? (struct task_dir){fd, true}
-                   : (struct task_dir){open_below(proc_fd, pid, tid, "")};
+    return open_below(proc_fd, pid, tid, "/ns");
 }
 
 bool nsip_procfs_is_ours(int proc_fd)

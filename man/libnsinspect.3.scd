@@ -2,7 +2,7 @@ libnsinspect(3)
 
 # NAME
 
-libnsinspect - inspect Linux processes, namespaces and container confinement
+libnsinspect - identify containers, and inspect Linux processes, namespaces and confinement
 
 # SYNOPSIS
 
@@ -20,15 +20,48 @@ each function's prototype, ownership rules and errors.
 
 Initialise each struct that you pass in with its macro, such as
 *NSI_QUERY_INIT*. A struct that the library returns is valid until you free the
-snapshot, mount table or check that it came from. Several threads may share one
-snapshot. The exception is *nsi_snapshot_load*(): it writes to one task's
+snapshot, list, mount table or check that it came from. Several threads may share
+one resolver or snapshot. The exception is *nsi_snapshot_load*(): it writes to one task's
 struct, and no other thread may use that struct until the call returns.
+
+*NSI_VERSION* is the version of the headers, to compare with
+*NSI_MAKE_VERSION*(_major_, _minor_, _patch_). *nsi_version*() returns that of the
+running library.
+
+## Containers
+
+*nsi_resolver_new*(), *nsi_resolver_free*()
+	Prepare for look-ups. The options can name another procfs, and more parent
+	cgroups to trust.
+
+*nsi_container_identify*(), *nsi_container_identify_pidfd*(), *nsi_container_identify_cgroup*(), *nsi_container_identify_cgroup_id*(), *nsi_identity_free*()
+	Get the innermost container of a PID, a pidfd, a cgroup's path or a cgroup's
+	id: its engine, id, pod, QoS class, owner and enclosing container. The answer
+	is read from the names of cgroups, so see *CAVEATS*.
+
+*nsi_engine_name*(), *nsi_qos_name*(), *nsi_certainty_name*()
+	Get a value of an identity as text.
+
+*nsi_containers_list*(), *nsi_containers_free*()
+	List the running containers.
+
+*nsi_containers_get*(), *nsi_containers_count*(), *nsi_containers_find*(), *nsi_containers_pod*()
+	Get a container with its init and members, by position or by a member's PID,
+	or get a pod with its containers.
+
+*nsi_containers_records*(), *nsi_containers_snapshot*()
+	Get the containers as *nsi_check_run*() takes them, and the snapshot that
+	their members are from.
+
+*nsi_cgroup_open*()
+	Open a cgroup's directory, wherever its hierarchy is mounted.
 
 ## Snapshots
 
 *nsi_snapshot_take*(), *nsi_snapshot_free*()
 	Read the processes, fields and kinds of namespace that a query selects. A
-	process that exits during the scan is left out.
+	process that exits during the scan is left out. If the scan fails, the query's
+	_failure_ names the file.
 
 *nsi_snapshot_task*(), *nsi_snapshot_task_count*(), *nsi_snapshot_find_process*()
 	Get a thread, with its parent, start time, PID in each namespace, user and
@@ -41,9 +74,16 @@ struct, and no other thread may use that struct until the call returns.
 *nsi_snapshot_is_partial*()
 	Tell whether procfs hides processes from the caller.
 
-*nsi_snapshot_load*(), *nsi_task_open*()
-	Read more of one task, or open its directory in procfs. Both fail if its PID
-	has been reused.
+*nsi_snapshot_load*(), *nsi_task_open*(), *nsi_task_open_pidfd*()
+	Read more of one task, open its directory in procfs, or open a pidfd of it.
+	All fail if its PID has been reused.
+
+*nsi_task_read_command_line*(), *nsi_task_read_uid_map*(), *nsi_task_read_gid_map*()
+	Read a task's arguments, and the ID maps of its user namespace.
+
+*nsi_namespace_open*(), *nsi_kinds_to_clone_flags*()
+	Get a descriptor of a namespace, even one that no process is in, and the flags
+	that *setns*(2) takes.
 
 *nsi_for_each*()
 	Run a loop on several threads, for example to load many tasks.
@@ -68,9 +108,10 @@ struct, and no other thread may use that struct until the call returns.
 ## Confinement
 
 *nsi_check_run*(), *nsi_check_free*()
-	Check containers against the rules of *rtprobe-pidcheck*(1). You describe each
-	container by its init process and its cgroup. The check confirms each finding
-	by scanning again, which can take about 10 seconds with the default options.
+	Check containers against the rules of *rtprobe-pidcheck*(1). Take them from
+	*nsi_containers_list*(), or describe each by its init process and its cgroup.
+	The check confirms each finding by scanning again, which can take about 10
+	seconds with the default options. The option _is_cancelled_ can end it sooner.
 
 *nsi_check_verdict*(), *nsi_check_finding*(), *nsi_rule_name*()
 	Get the results. A container that could not be fully checked is never
@@ -102,6 +143,15 @@ on success.
 *-EACCES*
 	The caller may not read the task.
 
+*-ENOENT*
+	The process or cgroup is in no container that the library can recognise.
+
+*-ENODATA*
+	It is in the caller's own container, whose name a cgroup namespace hides.
+
+*-ECANCELED*
+	The check was cancelled.
+
 *-EBADMSG*
 	A file is not in the format of procfs.
 
@@ -109,6 +159,10 @@ on success.
 	The caller has set a struct field that only a later release supports.
 
 # CAVEATS
+
+Whoever may create a cgroup may name it after another container. Base a security
+decision only on an identity whose _certainty_ is *NSI_CERTAIN*. A nested
+container is *NSI_CLAIMED*, so follow _enclosing_ to the one that is certain.
 
 *NSI_READ_SOCKETS* duplicates each socket with *pidfd_getfd*(2). With the
 net_cls or net_prio controllers of cgroup v1, the kernel then gives the socket

@@ -15,7 +15,9 @@ STORED = SOURCE / "lib/nsinspect.abi"
 # Structs that may gain fields at the end. For each, either the caller passes the struct's size, or
 # the library owns the struct and returns pointers to single ones.
 GROWABLE = {"nsi_check_options", "nsi_clone", "nsi_clone_stamps", "nsi_container", "nsi_finding",
-            "nsi_holder", "nsi_mount", "nsi_namespace", "nsi_query", "nsi_spawn", "nsi_task"}
+            "nsi_holder", "nsi_identity", "nsi_list_options", "nsi_listed_container", "nsi_mount",
+            "nsi_namespace", "nsi_pod", "nsi_query", "nsi_resolver_options", "nsi_spawn",
+            "nsi_task"}
 
 
 def describe(directory: Path) -> Path:

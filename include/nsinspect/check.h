@@ -32,6 +32,10 @@ struct nsi_container {
      */
     bool untrusted;
     bool context_only; /* not checked; listed because it may share namespaces with others */
+    /*
+     * The padding here is counted in `size`, and programs may leave anything in it. So the next
+     * field to be added must be aligned as a pointer is.
+     */
 };
 
 #define NSI_CONTAINER_INIT                                                                         \
@@ -53,11 +57,19 @@ struct nsi_check_options {
      */
     uint64_t settle_ns;
     uint64_t patience_ns;
+
+    struct nsi_failure *failure; /* as in struct nsi_query */
+    /*
+     * If not NULL, is called from the checking thread before each scan, and so at most 24 ms and
+     * one scan apart. If it returns true, the check fails with -ECANCELED.
+     */
+    bool (*is_cancelled)(void *context);
+    void *context;
 };
 
 #define NSI_CHECK_OPTIONS_INIT                                                                     \
     {                                                                                              \
-        sizeof(struct nsi_check_options), NULL, 1, 50000000, 10000000000                           \
+        sizeof(struct nsi_check_options), NULL, 1, 50000000, 10000000000, NULL, NULL, NULL         \
     }
 
 /* docs/pidcheck.md defines each rule. */
@@ -112,8 +124,8 @@ struct nsi_check;
  * for up to about `patience_ns`. The caller frees `*check` with nsi_check_free(), and may free the
  * arguments as soon as the call returns.
  *
- * Fails as nsi_snapshot_take() does, or with -EBADF if an `init_pidfd` is not a pidfd. A stopped or
- * unreadable container is not an error: its verdict is NSI_UNKNOWN.
+ * Fails as nsi_snapshot_take() does, with -EBADF if an `init_pidfd` is not a pidfd, or with
+ * -ECANCELED. A stopped or unreadable container is not an error: its verdict is NSI_UNKNOWN.
  */
 NSI_API int nsi_check_run(const struct nsi_container *const *containers, size_t count,
                           const struct nsi_check_options *options, struct nsi_check **check);

@@ -5,6 +5,7 @@
  * All except nsi_time_clock() fork, so the caller must not ignore SIGCHLD. They fail with -ECHILD
  * if a child is killed, and otherwise with the error of the timed call, such as -EPERM.
  * `namespaces` is a mask of CLONE_NEW* flags from <sched.h>; any other flag gives -EINVAL.
+ * nsi_kinds_to_clone_flags() makes one from a mask of NSI_KIND_BIT()s.
  */
 #ifndef NSINSPECT_COST_H
 #define NSINSPECT_COST_H

@@ -29,6 +29,8 @@ enum nsi_kind {
 
 /* Returns the kind's name under /proc/PID/ns as a static string; NULL for an invalid kind. */
 NSI_API const char *nsi_kind_name(enum nsi_kind kind);
+/* Converts a mask of NSI_KIND_BIT()s to the CLONE_NEW* flags that setns() and cost.h take. */
+NSI_API unsigned nsi_kinds_to_clone_flags(unsigned kinds);
 
 /*
  * What a snapshot reads. Each flag costs system calls for every task, so ask only for what you
@@ -46,6 +48,11 @@ enum nsi_field {
     NSI_READ_FOR_CHILDREN = 1 << 8, /* namespaces held for a task's future children */
 };
 
+/* Tells which file made a scan fail. */
+struct nsi_failure {
+    char path[128]; /* below the root of procfs, such as "12/status"; "" if no file was the cause */
+};
+
 /* Selects what a snapshot reads. Initialise it with NSI_QUERY_INIT, which sets `size`. */
 struct nsi_query {
     size_t size;
@@ -55,11 +62,12 @@ struct nsi_query {
     const pid_t *pids;     /* NULL for every process */
     size_t pid_count;
     size_t max_threads; /* a large scan may use this many threads, including the caller's */
+    struct nsi_failure *failure; /* if not NULL, is filled when the scan fails */
 };
 
 #define NSI_QUERY_INIT                                                                             \
     {                                                                                              \
-        sizeof(struct nsi_query), NULL, 0, 0, NULL, 0, 1                                           \
+        sizeof(struct nsi_query), NULL, 0, 0, NULL, 0, 1, NULL                                     \
     }
 
 /* One line of /proc/PID/cgroup. */
@@ -150,6 +158,7 @@ struct nsi_snapshot;
 /*
  * Reads the processes that `query` selects. The caller frees `*snapshot` with nsi_snapshot_free().
  * A process that exits during the scan is left out. One that may not be read is marked `denied`.
+ * If `proc_root` is an ordinary directory, a missing file only leaves its flag out of `fields`.
  *
  * Fails with -ENOENT if `proc_root` does not exist, -EBADMSG if a file is not in the format of
  * procfs, -EINVAL if `size` is not set, and -E2BIG if the query sets a field of a later release.
@@ -198,6 +207,18 @@ NSI_API int nsi_snapshot_load(struct nsi_snapshot *snapshot, const struct nsi_ta
  * task is gone or its PID has already been reused.
  */
 NSI_API int nsi_task_open(const struct nsi_snapshot *snapshot, const struct nsi_task *task);
+/*
+ * Returns a pidfd of the task, which the caller closes. Fails as nsi_task_open() does. Also fails
+ * with -EXDEV if the procfs is not that of the caller's PID namespace, and before Linux 6.9 with
+ * -EOPNOTSUPP for a thread other than the main one.
+ */
+NSI_API int nsi_task_open_pidfd(const struct nsi_snapshot *snapshot, const struct nsi_task *task);
+/*
+ * Returns a descriptor of the namespace, for setns() or ioctl(). The caller closes it. Fails with
+ * -ESRCH if nothing in the snapshot holds the namespace any longer, -EACCES if permission is
+ * denied, and -EINVAL if the namespace is from another snapshot.
+ */
+NSI_API int nsi_namespace_open(const struct nsi_snapshot *snapshot, const struct nsi_namespace *ns);
 
 /*
  * Calls `step` for each index below `count`, in parallel, and waits for the calls to finish. It

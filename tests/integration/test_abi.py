@@ -55,7 +55,8 @@ def test_breaks_fail(tmp_path: Path) -> None:
         tmp_path, APPENDED,
         ("include/nsinspect/mount.h", "id, parent_id;", "parent_id, id;"),
         ("include/nsinspect/spawn.h", r"(struct nsi_exit {[^}]*)", r"\1    uint64_t unsized;\n"),
+        ("include/nsinspect/check.h", r"bool context_only;", "bool context_only, in_padding;"),
         ("lib/nsinspect.map", r"^ +nsi_mounts_count;", ""))
     assert done.returncode == 1
-    for name in ("parent_id", "unsized", "nsi_mounts_count"):
+    for name in ("parent_id", "unsized", "in_padding", "nsi_mounts_count"):
         assert name in done.stdout, done.stdout + done.stderr

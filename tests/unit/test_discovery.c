@@ -10,50 +10,6 @@
 
 static struct error err;
 
-TEST(tells_containers_cgroups_from_others)
-{
-    static const char *const containers[] = {
-        "/docker/" ID,
-        "/system.slice/docker-" ID ".scope",
-        "/kubepods.slice/crio-" ID ".scope",
-        "/machine.slice/libpod-" ID ".scope",
-        "/kubepods/burstable/pod1/" ID,
-        "/system.slice/a.slice:cri-containerd:" ID,
-    };
-    static const char *const others[] = {
-        "/",
-        "/docker",
-        "/libpod-conmon-" ID ".scope",
-        "/crio-conmon-" ID ".scope",
-        "/" ID "0",
-        "/docker-" ID ".mount",
-    };
-    size_t length;
-
-    for (size_t i = 0; i < ARRAY_SIZE(containers); i++) {
-        AUTO_FREE char *below = xasprintf("%s/init.scope", containers[i]);
-        AUTO_FREE char *id = cgroup_container_id(below, 0, &length);
-
-        assert_string_equal(id, ID);
-        assert_int_equal(length, strlen(containers[i]));
-    }
-    for (size_t i = 0; i < ARRAY_SIZE(others); i++)
-        assert_null(cgroup_container_id(others[i], 0, &length));
-}
-
-TEST(an_id_is_always_part_of_its_path)
-{
-    struct random random = {5};
-
-    for (size_t i = 0; i < 2000; i++) {
-        AUTO_FREE char *path = random_mutation(&random, "/a.slice:b:c/docker-" ID ".scope/x");
-        size_t length = 0;
-        AUTO_FREE char *id = cgroup_container_id(path, 0, &length);
-
-        assert_true(!id || (length <= strlen(path) && memmem(path, length, id, 64)));
-    }
-}
-
 static void put(const char *root, const char *name, const char *text)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", root, name);
@@ -248,8 +204,6 @@ TEST(finds_a_pod_in_either_of_podmans_databases)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(tells_containers_cgroups_from_others),
-        cmocka_unit_test(an_id_is_always_part_of_its_path),
         cmocka_unit_test(expands_systemd_units_below_the_mounts_root),
         cmocka_unit_test(names_a_container_of_cri_o),
         cmocka_unit_test(names_from_runcs_labels_and_takes_the_last_bundle),

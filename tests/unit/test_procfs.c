@@ -2,10 +2,13 @@
 #include "testing.h"
 
 #include <fcntl.h>
+#include <linux/nsfs.h>
 #include <nsinspect.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -127,14 +130,164 @@ TEST(lists_each_of_many_processes_once_and_in_order)
     nsi_snapshot_free(snapshot);
 }
 
-TEST(skips_a_process_that_vanishes)
+TEST(skips_a_process_that_is_gone)
+{
+    const pid_t pids[] = {getpid(), INT32_MAX};
+    struct nsi_query query = {sizeof(query), NULL, NSI_READ_STAT, 0, pids, ARRAY_SIZE(pids)};
+    struct nsi_snapshot *snapshot;
+
+    assert_int_equal(nsi_snapshot_take(&query, &snapshot), 0);
+    assert_int_equal(nsi_snapshot_task_count(snapshot), 1);
+    nsi_snapshot_free(snapshot);
+}
+
+TEST(a_fixture_with_missing_files_gives_what_it_has)
 {
     put("8/cgroup", CGROUPS);
-    struct nsi_snapshot *snapshot = take(NSI_READ_STAT | NSI_READ_CGROUPS);
+    struct nsi_snapshot *all = take(~0U), *bare = take(0);
+    const struct nsi_task *task = nsi_snapshot_find_process(all, 8);
 
-    assert_int_equal(nsi_snapshot_task_count(snapshot), 1);
-    assert_null(nsi_snapshot_find_process(snapshot, 8));
+    assert_int_equal(task->fields, NSI_READ_CGROUPS);
+    assert_int_equal(task->cgroup_count, 2);
+    task = nsi_snapshot_find_process(bare, 8);
+    assert_int_equal(nsi_snapshot_load(bare, task, NSI_READ_CGROUPS | NSI_READ_STATUS, 0), 0);
+    assert_int_equal(task->fields, NSI_READ_CGROUPS);
+    AUTO_CLOSE int fd = nsi_task_open(bare, task);
+    assert_true(fd >= 0);
+    nsi_snapshot_free(all);
+    nsi_snapshot_free(bare);
+}
+
+TEST(says_which_file_failed)
+{
+    struct nsi_failure failure;
+    struct nsi_query query = {sizeof(query), root, ~0U, .failure = &failure};
+    struct nsi_check_options options = {sizeof(options), root, .failure = &failure};
+    struct nsi_snapshot *snapshot;
+    struct nsi_check *check;
+
+    put("7/task/7/cgroup", CGROUPS);
+    put("7/task/9/cgroup", "nonsense\n");
+    assert_int_equal(nsi_snapshot_take(&query, &snapshot), -EBADMSG);
+    assert_string_equal(failure.path, "7/task/9/cgroup");
+    put("7/status", "nonsense\n");
+    assert_int_equal(nsi_snapshot_take(&query, &snapshot), -EBADMSG);
+    assert_string_equal(failure.path, "7/status");
+    assert_int_equal(nsi_check_run(NULL, 0, &options, &check), -EBADMSG);
+    assert_string_equal(failure.path, "7/task/9/cgroup");
+    query.proc_root = "/nonexistent";
+    assert_int_equal(nsi_snapshot_take(&query, &snapshot), -ENOENT);
+    assert_string_equal(failure.path, "");
+}
+
+static int open_fixture_task(void)
+{
+    AUTO_FREE char *dir = xasprintf("%s/7", root);
+
+    return open(dir, O_PATH | O_CLOEXEC);
+}
+
+TEST(reads_any_command_line)
+{
+    AUTO_FREE char *path = xasprintf("%s/7/cmdline", root);
+    AUTO_CLOSE int task_fd = open_fixture_task();
+    struct random random = {9};
+
+    for (size_t i = 0; i < 100; i++) {
+        AUTO_FREE char *text = random_text(&random, "a \n||", i % 10 ? 8 : 9000);
+        AUTO_FREE char *bytes = xstrdup(text);
+        AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+        AUTO_FREE char **argv = NULL;
+        size_t length = strlen(text), count = 0;
+
+        for (char *bar = bytes; (bar = strchr(bar, '|'));)
+            *bar++ = '\0';
+        assert_int_equal(write(fd, bytes, length), length);
+        assert_int_equal(nsi_task_read_command_line(task_fd, &argv), 0);
+        for (char *rest = text; rest && *rest;)
+            assert_string_equal(argv[count++], strsep(&rest, "|"));
+        assert_null(argv[count]);
+    }
+}
+
+TEST(reads_id_maps)
+{
+    const char *map = "         0       1000          1\n         1 4294901760      65535\n";
+    AUTO_CLOSE int task_fd = open_fixture_task();
+    AUTO_FREE struct nsi_id_range *users = NULL, *groups = NULL;
+    struct random random = {10};
+    size_t count;
+
+    put("7/uid_map", map);
+    put("7/gid_map", "");
+    assert_int_equal(nsi_task_read_uid_map(task_fd, &users, &count), 0);
+    assert_int_equal(count, 2);
+    assert_memory_equal(&users[1], &((struct nsi_id_range){1, 4294901760U, 65535}), sizeof(*users));
+    assert_int_equal(nsi_task_read_gid_map(task_fd, &groups, &count), 0);
+    assert_int_equal(count, 0);
+    for (size_t i = 0; i < 100; i++) {
+        AUTO_FREE char *text = random_mutation(&random, map);
+        AUTO_FREE struct nsi_id_range *ranges = NULL;
+
+        put("7/uid_map", text);
+        int r = nsi_task_read_uid_map(task_fd, &ranges, &count);
+        assert_true(r == 0 ? count <= 2 : r == -EBADMSG && !ranges);
+    }
+}
+
+TEST(opens_a_pidfd_and_namespaces)
+{
+    int gate[2];
+
+    assert_int_equal(pipe2(gate, O_CLOEXEC), 0);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(close(gate[1]) || read(gate[0], gate, 1));
+    struct nsi_query query = {sizeof(query), NULL, NSI_READ_STAT, NSI_ALL_KINDS, &child, 1};
+    struct nsi_snapshot *snapshot;
+    struct stat file;
+    siginfo_t exited;
+
+    assert_int_equal(nsi_snapshot_take(&query, &snapshot), 0);
+    const struct nsi_task *task = nsi_snapshot_task(snapshot, 0);
+    const struct nsi_namespace *ns =
+        nsi_snapshot_find_namespace(snapshot, task->namespaces[NSI_UTS]);
+    AUTO_CLOSE int pidfd = nsi_task_open_pidfd(snapshot, task);
+    AUTO_CLOSE int fd = nsi_namespace_open(snapshot, ns);
+    assert_int_equal(fstat(fd, &file), 0);
+    assert_int_equal(file.st_ino, ns->inode);
+    assert_int_equal(ioctl(fd, NS_GET_NSTYPE), nsi_kinds_to_clone_flags(NSI_KIND_BIT(NSI_UTS)));
+
+    close(gate[0]);
+    close(gate[1]);
+    assert_int_equal(waitid(P_PIDFD, (id_t)pidfd, &exited, WEXITED), 0);
+    assert_int_equal(exited.si_pid, child);
+    assert_int_equal(nsi_task_open_pidfd(snapshot, task), -ESRCH);
+    assert_int_equal(nsi_namespace_open(snapshot, ns), -ESRCH);
     nsi_snapshot_free(snapshot);
+}
+
+static bool cancel_at_zero(void *scans_left)
+{
+    return (*(int *)scans_left)-- == 0;
+}
+
+/* The container is not running, and that finding makes the check scan again. */
+TEST(a_check_can_be_cancelled_before_each_scan)
+{
+    struct nsi_container container = NSI_CONTAINER_INIT;
+    const struct nsi_container *list = &container;
+    struct nsi_check_options options = NSI_CHECK_OPTIONS_INIT;
+
+    options.proc_root = root;
+    options.is_cancelled = cancel_at_zero;
+    for (int scans = 0; scans < 3; scans++) {
+        struct nsi_check *check = NULL;
+
+        options.context = &(int){scans};
+        assert_int_equal(nsi_check_run(&list, 1, &options, &check), scans < 2 ? -ECANCELED : 0);
+        nsi_check_free(check);
+    }
 }
 
 TEST(reads_only_what_is_asked_and_notices_pid_reuse)
@@ -348,7 +501,13 @@ int main(void)
         ON_FIXTURE(reads_awkward_fields),
         ON_FIXTURE(reads_thousands_of_groups),
         ON_FIXTURE(lists_each_of_many_processes_once_and_in_order),
-        ON_FIXTURE(skips_a_process_that_vanishes),
+        cmocka_unit_test(skips_a_process_that_is_gone),
+        ON_FIXTURE(a_fixture_with_missing_files_gives_what_it_has),
+        ON_FIXTURE(says_which_file_failed),
+        ON_FIXTURE(reads_any_command_line),
+        ON_FIXTURE(reads_id_maps),
+        cmocka_unit_test(opens_a_pidfd_and_namespaces),
+        ON_FIXTURE(a_check_can_be_cancelled_before_each_scan),
         ON_FIXTURE(reads_only_what_is_asked_and_notices_pid_reuse),
         ON_FIXTURE(reads_awkward_mounts),
         ON_FIXTURE(damaged_files_are_read_or_refused),

@@ -449,6 +449,7 @@ void discovery_clear(struct discovery *discovery)
     strings_clear(&discovery->unfinished);
     nsi_mounts_free(discovery->mounts);
     nsi_snapshot_free(discovery->self);
+    nsi_resolver_free(discovery->resolver);
     json_object_put(discovery->stores);
     *discovery = (struct discovery){0};
 }

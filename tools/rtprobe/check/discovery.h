@@ -8,7 +8,6 @@
 
 #define ID_LENGTH 64 /* of the hexadecimal ids that engines give */
 #define NSPAWN "systemd-nspawn"
-#define NSPAWN_PAYLOAD "payload" /* the container's cgroup, below that of its unit */
 
 struct found_container {
     char *id;
@@ -18,13 +17,14 @@ struct found_container {
     bool running;
     /* Being created; youki and runsc only, as runc and crun have no state file yet. */
     bool creating;
-    bool is_machine; /* run by systemd-nspawn or the like, so it has no config.json */
+    bool is_machine;               /* run by systemd-nspawn or the like, so it has no config.json */
+    enum nsi_engine cgroup_engine; /* what its cgroup's name tells, if it has no state file */
     /* False if outside the --root directories; it is then known but not checked or shown. */
     bool listed;
     struct nsi_container record; /* its pointers are freed with this struct */
 
     /* Set by discovery_name(); each may be NULL. */
-    const char *engine; /* "docker", "podman", "containerd", "cri-o" */
+    const char *engine; /* as from nsi_engine_name() */
     char *name;
     char *image;
     json_object *ports; /* Docker's NetworkSettings.Ports */
@@ -54,7 +54,8 @@ struct discovery {
     struct nsi_mounts *mounts; /* rtprobe's own mount table */
     /* rtprobe's own process, whose cgroups tell which hierarchies exist */
     struct nsi_snapshot *self;
-    json_object *stores; /* a cache of Podman's and CRI-O's containers.json, by path */
+    struct nsi_resolver *resolver; /* set by discovery_guess() */
+    json_object *stores;           /* a cache of Podman's and CRI-O's containers.json, by path */
 };
 
 /* Reads the state directories in `roots`, and then the default ones. Fails if a root is invalid. */
@@ -68,13 +69,6 @@ void discovery_clear(struct discovery *discovery);
 int discovery_guess(struct discovery *discovery, struct error *err);
 /* Like discovery_guess(), but uses an existing snapshot, taken with NSI_READ_CGROUPS. */
 void discovery_guess_from(struct discovery *discovery, struct nsi_snapshot *snapshot);
-
-/*
- * Returns the container id in a cgroup path such as /docker/ID, searching from offset `from`, or
- * NULL. Sets `*length` to the length of the path up to the end of the component that holds the id.
- * The caller frees the id.
- */
-char *cgroup_container_id(const char *path, size_t from, size_t *length);
 
 /*
  * Finds a container by id, unique id prefix, name or host PID. The messages for -ENOENT and
@@ -146,8 +140,6 @@ char *found_store(const struct found_container *container);
  */
 void found_set_init(struct found_container *container, int64_t pid, int64_t start_ticks,
                     const struct stat *file);
-/* The length of `path` up to the end of the first `components` ("a" or "a/b") in it, or 0. */
-size_t cgroup_length_to(const char *path, const char *components);
 void found_add_cgroup(struct found_container *container, const char *controllers, const char *path);
 /*
  * Records the container's cgroup in each hierarchy. The runtime gives one of two forms. `cgroup` is

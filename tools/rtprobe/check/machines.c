@@ -31,7 +31,8 @@ static long number_of(json_object *values, const char *key)
     return text ? strtol(text, NULL, 10) : 0;
 }
 
-size_t cgroup_length_to(const char *path, const char *components)
+/* The length of `path` up to the end of the first `components` ("a" or "a/b") in it, or 0. */
+static size_t cgroup_length_to(const char *path, const char *components)
 {
     size_t length = strlen(components);
 
@@ -46,7 +47,7 @@ static void record_cgroups(struct found_container *container, const struct nsi_t
                            const char *unit)
 {
     /* systemd-nspawn itself may be in the unit too, beside the container's cgroup. */
-    AUTO_FREE char *payload = xasprintf("%s/" NSPAWN_PAYLOAD, unit);
+    AUTO_FREE char *payload = xasprintf("%s/payload", unit);
     const char *choices[] = {payload, unit};
 
     for (size_t i = 0; i < ARRAY_SIZE(choices) && !container->record.cgroup_count; i++) {

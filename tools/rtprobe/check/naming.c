@@ -156,6 +156,8 @@ void discovery_name(struct discovery *discovery, struct found_container *contain
         name_from_docker(container);
     if (!container->engine && container->bundle && strstr(container->bundle, "/io.containerd."))
         container->engine = "containerd";
+    if (!container->engine && container->cgroup_engine != NSI_ENGINE_UNKNOWN)
+        container->engine = nsi_engine_name(container->cgroup_engine);
 }
 
 /*

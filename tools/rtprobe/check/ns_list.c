@@ -58,6 +58,7 @@ static int take_snapshot(struct ns_list *ns_list, const struct ns_list_request *
 {
     struct nsi_query query = NSI_QUERY_INIT;
     const struct nsi_task *task;
+    struct nsi_failure failure;
 
     query.fields = NSI_READ_THREADS | NSI_READ_RELATIONS;
     if (!request->members_only)
@@ -67,10 +68,11 @@ static int take_snapshot(struct ns_list *ns_list, const struct ns_list_request *
         query.fields |= NSI_READ_FOR_CHILDREN;
     /* A user namespace with no processes is found only as the owner of another namespace. */
     query.kinds = request->kinds & NSI_KIND_BIT(NSI_USER) ? NSI_ALL_KINDS : request->kinds;
+    query.failure = &failure;
     query.max_threads = scan_thread_count();
     int r = nsi_snapshot_take(&query, &ns_list->snapshot);
     if (r < 0)
-        return error_set(err, EIO, "cannot read /proc: %s", strerror(-r));
+        return error_set(err, EIO, "cannot read /proc/%s: %s", failure.path, strerror(-r));
 
     for (size_t i = 0; (task = nsi_snapshot_task(ns_list->snapshot, i)); i++)
         ns_list->denied += task->denied && task->pid == task->tid;
@@ -87,10 +89,15 @@ static void add_container(struct ns_list *ns_list, struct ns_list_entry *entry,
 {
     discovery_name(&ns_list->discovery, container);
     *ARRAY_APPEND(entry->containers, entry->container_count) = container;
+    if (!entry->container ||
+        container->record.init_start_ticks < entry->container->record.init_start_ticks ||
+        (container->record.init_start_ticks == entry->container->record.init_start_ticks &&
+         container->record.init_pid < entry->container->record.init_pid))
+        entry->container = container;
 }
 
-static const struct nsi_task *init_of(const struct ns_list *ns_list,
-                                      const struct found_container *container)
+const struct nsi_task *ns_list_init_of(const struct ns_list *ns_list,
+                                       const struct found_container *container)
 {
     return container->running
                ? nsi_snapshot_find_process(ns_list->snapshot, container->record.init_pid)
@@ -108,7 +115,7 @@ static void assign_containers(struct ns_list *ns_list)
     if (!host || host->denied)
         host = nsi_snapshot_find_process(ns_list->snapshot, getpid());
     for (size_t i = 0; i < ns_list->discovery.count; i++) {
-        const struct nsi_task *init = init_of(ns_list, ns_list->discovery.items[i]);
+        const struct nsi_task *init = ns_list_init_of(ns_list, ns_list->discovery.items[i]);
 
         for (int kind = 0; init && kind < NSI_KIND_COUNT; kind++) {
             struct ns_list_entry *entry = ns_list_find(ns_list, init->namespaces[kind]);
@@ -132,7 +139,7 @@ static void assign_containers(struct ns_list *ns_list)
 
 static void show_container(struct ns_list *ns_list, const struct found_container *container)
 {
-    const struct nsi_task *init = init_of(ns_list, container);
+    const struct nsi_task *init = ns_list_init_of(ns_list, container);
 
     for (struct ns_list_entry *entry = ns_list->entries; entry < ns_list->entries + ns_list->count;
          entry++) {

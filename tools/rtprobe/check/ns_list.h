@@ -10,6 +10,8 @@ struct ns_list_entry {
     bool shown;
     struct found_container **containers; /* empty for a namespace of the host */
     size_t container_count;
+    /* Of `containers`, the one with the oldest init, which is the one that others joined. */
+    struct found_container *container;
 };
 
 struct ns_list {
@@ -35,6 +37,9 @@ int ns_list_build(struct ns_list *ns_list, const struct ns_list_request *request
 void ns_list_clear(struct ns_list *ns_list);
 #define AUTO_NS_LIST __attribute__((cleanup(ns_list_clear)))
 
+/* The container's init process, or NULL if the snapshot does not have it. */
+const struct nsi_task *ns_list_init_of(const struct ns_list *ns_list,
+                                       const struct found_container *container);
 struct ns_list_entry *ns_list_find(const struct ns_list *ns_list, uint64_t inode);
 
 /* With `tree`, each namespace is drawn below its parent, or else below its owner. */

@@ -1,4 +1,6 @@
 /* Writes the output of `rtprobe ns`, as a table or as JSON. */
+#include <string.h>
+
 #include "check/inspection.h"
 #include "check/listing.h"
 #include "check/ns_list.h"
@@ -112,7 +114,55 @@ static json_object *inode_or_null(const struct nsi_namespace *ns)
     return ns ? json_object_new_uint64(ns->inode) : NULL;
 }
 
-static json_object *entry_to_json(const struct ns_list_entry *entry)
+static void add_pod(json_object *object, const struct nsi_identity *identity)
+{
+    json_set_text(object, "pod_uid", identity->pod_uid);
+    json_set_text(object, "qos", identity->qos ? nsi_qos_name(identity->qos) : NULL);
+}
+
+static json_object *nested_to_json(const struct nsi_identity *identity)
+{
+    json_object *object = json_object_new_object();
+
+    json_set_text(object, "id", identity->id);
+    json_set_text(object, "engine", identity->engine ? nsi_engine_name(identity->engine) : NULL);
+    add_pod(object, identity);
+    return object;
+}
+
+/* Adds what the cgroups of the namespace's first process say to what is known of its container. */
+static json_object *container_to_json(const struct ns_list *ns_list,
+                                      const struct ns_list_entry *entry)
+{
+    const struct found_container *container = entry->container;
+    const struct nsi_task *process = entry->ns->first_process;
+    json_object *object = found_to_json(container);
+    struct nsi_identity *innermost = NULL;
+
+    if (!process || entry->container_count > 1)
+        process = ns_list_init_of(ns_list, container);
+    if (process && ns_list->discovery.resolver)
+        nsi_container_identify(ns_list->discovery.resolver, process->pid, &innermost);
+    const struct nsi_identity *own = innermost;
+    while (own && strcmp(own->id, container->id) != 0)
+        own = own->enclosing;
+
+    /* A state file that only root can write is as good as a cgroup that only root can name. */
+    enum nsi_certainty certainty = !container->record.untrusted && container->runtime ? NSI_CERTAIN
+                                   : own ? own->certainty
+                                         : NSI_CLAIMED;
+    json_set_text(object, "certainty", nsi_certainty_name(certainty));
+    if (own) {
+        add_pod(object, own);
+        json_set_bool(object, "rootless", own->rootless);
+    }
+    if (own && own != innermost)
+        json_set(object, "nested", nested_to_json(innermost));
+    nsi_identity_free(innermost);
+    return object;
+}
+
+static json_object *entry_to_json(const struct ns_list *ns_list, const struct ns_list_entry *entry)
 {
     const struct nsi_namespace *ns = entry->ns;
     const struct nsi_task *first = ns->first_process;
@@ -128,6 +178,7 @@ static json_object *entry_to_json(const struct ns_list_entry *entry)
     json_set(object, "pid", first ? json_object_new_int(first->pid) : NULL);
     json_set(object, "command", first ? json_text(first->name) : NULL);
 
+    json_set(object, "container", entry->container ? container_to_json(ns_list, entry) : NULL);
     json_object *containers = json_ensure_array(object, "containers");
     for (size_t i = 0; i < entry->container_count; i++)
         json_push(containers, found_to_json(entry->containers[i]));
@@ -152,7 +203,7 @@ void ns_list_write_json(const struct ns_list *ns_list, FILE *out)
     for (size_t i = 0; i < ns_list->count; i++) {
         if (!ns_list->entries[i].shown)
             continue;
-        AUTO_JSON json_object *entry = entry_to_json(&ns_list->entries[i]);
+        AUTO_JSON json_object *entry = entry_to_json(ns_list, &ns_list->entries[i]);
         fprintf(out, "%s\n%s", separator, json_compact(entry));
         separator = ",";
     }
