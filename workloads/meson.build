@@ -19,6 +19,7 @@ threads = dependency('threads')
 work = static_library('work', 'helper.c', 'work.c', override_options: in_container['override_options'])
 
 executable('netpeer', 'netpeer.c', link_with: work, kwargs: in_container)
+executable('witness', 'witness.c', kwargs: in_container)
 
 if not with_workloads
   subdir_done()

@@ -2,6 +2,7 @@ rtprobe_sources = files('registry.c') + seccomp_filter_source
 subdir('check')
 subdir('cluster')
 subdir('cmd')
+subdir('conform')
 subdir('driver')
 subdir('host')
 subdir('image')

@@ -4,6 +4,7 @@ rtprobe_sources += files(
   'guess.c',
   'hierarchy.c',
   'inspection.c',
+  'junit.c',
   'loaded_filter_calls.c',
   'loaded_filter_profile.c',
   'loaded_filter_read.c',
@@ -27,3 +28,4 @@ rtprobe_sources += files(
 )
 
 subdir('audit')
+subdir('granted')

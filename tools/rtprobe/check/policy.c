@@ -9,22 +9,6 @@
 
 #define SHORT_ID_LENGTH 12
 
-static int check_keys(const struct yaml_value *map, const char *const *known, struct error *err)
-{
-    AUTO_STRINGS struct strings keys = {0};
-
-    if (yaml_expect(map, YAML_MAP, err) < 0)
-        return error_code(err);
-    strings_add_all(&keys, known);
-    for (size_t i = 0; i < map->count; i++) {
-        if (strings_contain(&keys, map->keys[i]->text))
-            continue;
-        text_describe_unknown("key", map->keys[i]->text, &keys, err);
-        return yaml_wrap(map->keys[i], err);
-    }
-    return 0;
-}
-
 static int check_rule(const char *pattern, struct error *err)
 {
     AUTO_STRINGS struct strings ids = {0};
@@ -74,7 +58,7 @@ static int read_allowance(const struct yaml_value *map, struct allowance *allowa
     static const char *const keys[] = {"rule", "container", "image", "subject", "reason", NULL};
     AUTO_STRINGS struct strings reasons = {0};
 
-    if (check_keys(map, keys, err) < 0 ||
+    if (yaml_expect_keys(map, keys, err) < 0 ||
         read_list(map, "rule", check_rule, &allowance->rules, err) < 0 ||
         read_list(map, "container", NULL, &allowance->containers, err) < 0 ||
         read_list(map, "image", NULL, &allowance->images, err) < 0 ||
@@ -104,7 +88,7 @@ static int read_tree(const struct yaml_value *root, struct policy *policy, struc
 
     if (root->kind == YAML_NOTHING)
         return 0;
-    if (check_keys(root, keys, err) < 0 ||
+    if (yaml_expect_keys(root, keys, err) < 0 ||
         read_list(root, "paths", check_path, &policy->paths, err) < 0 ||
         read_list(root, "programs", check_program, &policy->programs, err) < 0)
         return error_code(err);

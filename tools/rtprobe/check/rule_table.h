@@ -5,6 +5,7 @@
  *
  * RULE(NAME, id, severity, CIS recommendation, why it matters, how to fix it)
  * CAPABILITY(NAME as in CAP_NAME, the id after "capability.", severity, why it matters)
+ * GRANTED(NAME, the id after "granted.", what the container lacks)
  * UNKNOWN(NAME, the id after "unknown.", how to fix it)
  */
 #define CAPABILITY(NAME, id, severity, why)                                                        \
@@ -15,6 +16,11 @@
     RULE(UNKNOWN_##NAME, "unknown." id, INFO, NULL,                                                \
          "Part of the container could not be checked, so a violation may be hidden.", fix,         \
          .unknown = true)
+#define GRANTED(NAME, id, what)                                                                    \
+    RULE(GRANTED_##NAME, "granted." id, WARNING, NULL,                                             \
+         "The container lacks " what " that its configuration asks for.",                          \
+         "Run `rtprobe conform` on the runtime. Upgrade or replace a runtime that ignores "        \
+         "settings.")
 #define INVESTIGATE "Find out what started the process, and replace the container."
 
 /* clang-format off */
@@ -123,6 +129,22 @@ RULE(LIMIT_CPU, "limit.cpu", WARNING, "5.12",
 RULE(LIMIT_PIDS, "limit.pids", WARNING, "5.29",
      "The container can use up the host's PIDs.",
      "Set --pids-limit.")
+GRANTED(USER, "user", "the user and groups")
+GRANTED(CAPABILITIES, "capabilities", "the limit on capabilities")
+GRANTED(NEW_PRIVILEGES, "new-privileges", "the ban on new privileges")
+GRANTED(RLIMITS, "rlimits", "an rlimit")
+GRANTED(OOM_SCORE, "oom-score", "the OOM score")
+GRANTED(LSM, "lsm", "the AppArmor profile or SELinux label")
+GRANTED(SECCOMP, "seccomp", "the seccomp filter")
+GRANTED(MOUNTS, "mounts", "a mount option")
+GRANTED(PATHS, "paths", "a masked or read-only path")
+GRANTED(NAMESPACES, "namespaces", "a namespace or id mapping")
+GRANTED(CGROUP, "cgroup", "the cgroup")
+GRANTED(LIMITS, "limits", "a limit")
+GRANTED(DEVICES, "devices", "the device rules")
+RULE(GRANTED_EDITED, "granted.edited", INFO, NULL,
+     "The configuration that the container was created from is no longer known.",
+     "Leave the bundle unchanged while its container runs.")
 RULE(PROCESS_SHELL, "process.shell", WARNING, NULL,
      "Someone may be typing commands in the container.",
      INVESTIGATE)
@@ -189,6 +211,7 @@ UNKNOWN(AUDIT, "audit", "Run as root, and fix the cause that the message names."
 /* clang-format on */
 
 #undef CAPABILITY
+#undef GRANTED
 #undef UNKNOWN
 #undef INVESTIGATE
 #undef RULE

@@ -4,6 +4,7 @@ rtprobe_sources += files(
   'cluster.c',
   'command.c',
   'compare.c',
+  'conform.c',
   'doctor.c',
   'help.c',
   'list.c',

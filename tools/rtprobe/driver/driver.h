@@ -172,6 +172,8 @@ struct operation {
     const char *const *argv;     /* the command for OP_EXEC, whose stdout goes to the container's */
     const struct limits *limits; /* the new limits for OP_UPDATE */
     uint64_t timeout_ns;         /* 0 to use the container's timeout */
+    /* For OP_EXEC on a bare runtime: call `exec ID COMMAND`, and pass no process.json. */
+    bool is_plain_exec;
 
     int fd; /* readable when operation_advance() is due; may change with each call */
     uint64_t begin_ns, end_ns, deadline_ns;

@@ -68,21 +68,40 @@ static int reopen_output(const struct container *container)
     return open(path, O_WRONLY | O_CLOEXEC);
 }
 
+/*
+ * Reads as empty. crun gives the streams of an exec to the container's user, and so would change
+ * the owner of the host's /dev/null.
+ */
+static int open_empty_input(void)
+{
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    close(ends[1]);
+    return ends[0];
+}
+
 int local_spawn(struct operation *operation, struct local *local, struct nsi_spawn *spawn,
                 enum streams streams, struct error *err)
 {
     struct container *container = operation->container;
     AUTO_CLOSE int exec_output = streams == STREAMS_EXEC ? reopen_output(container) : -1;
+    AUTO_CLOSE int exec_input = streams == STREAMS_EXEC ? open_empty_input() : -1;
     bool hands_over = streams == STREAMS_CONTAINER;
     AUTO_CLOSE int to_log = -1;
 
+    if (streams == STREAMS_EXEC && exec_input < 0)
+        return error_errno(err, "cannot make a pipe");
     if (hands_over && spec_runs_own_program(&container->spec) && !local->log_pipe &&
         log_pipe_open(container->log_fd, &local->log_pipe, &to_log, err) < 0)
         return error_code(err);
 
     int output = !hands_over ? exec_output : to_log >= 0 ? to_log : local->stdout_fd;
     if (!hands_over || !container->spec.inherit_stdio) {
-        spawn->stdio[0] = hands_over ? local->stdin_fd : local->null_fd;
+        spawn->stdio[0] = hands_over        ? local->stdin_fd
+                          : exec_input >= 0 ? exec_input
+                                            : local->null_fd;
         spawn->stdio[1] = output >= 0 ? output : local->null_fd;
         spawn->stdio[2] = to_log >= 0 ? to_log : container->log_fd;
     }

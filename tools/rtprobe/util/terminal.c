@@ -67,19 +67,27 @@ static void copy_size(const struct terminal *terminal)
         ioctl(terminal->master, TIOCSWINSZ, &size);
 }
 
-int terminal_attach(struct terminal *terminal, uint64_t deadline_ns, struct error *err)
+int terminal_receive(struct terminal *terminal, uint64_t deadline_ns, struct error *err)
 {
     int master = receive_master(terminal->listener, deadline_ns);
-    sigset_t resize;
 
     if (master < 0)
         return error_set(err, -master, "the runtime sent no terminal: %s", strerror(-master));
     terminal->master = master;
+    return 0;
+}
+
+int terminal_attach(struct terminal *terminal, uint64_t deadline_ns, struct error *err)
+{
+    sigset_t resize;
+
+    if (terminal_receive(terminal, deadline_ns, err) < 0)
+        return error_code(err);
     sigemptyset(&resize);
     sigaddset(&resize, SIGWINCH);
     sigprocmask(SIG_BLOCK, &resize, NULL);
     terminal->resize_fd = signalfd(-1, &resize, SFD_CLOEXEC | SFD_NONBLOCK);
-    if (terminal->resize_fd < 0 || fcntl(master, F_SETFL, O_NONBLOCK) < 0 ||
+    if (terminal->resize_fd < 0 || fcntl(terminal->master, F_SETFL, O_NONBLOCK) < 0 ||
         tcgetattr(STDIN_FILENO, &terminal->usual) < 0)
         return error_errno(err, "cannot set up the terminal");
     copy_size(terminal);

@@ -26,9 +26,10 @@ struct terminal {
 /* Makes the socket for a runtime's --console-socket. */
 int terminal_listen(struct terminal *terminal, const char *path, struct error *err);
 
-/*
- * Receives the pty master from the runtime, sets it to our window size, and makes our terminal raw.
- */
+/* Receives the pty master from the runtime. */
+int terminal_receive(struct terminal *terminal, uint64_t deadline_ns, struct error *err);
+
+/* Calls terminal_receive(), sets the master to our window size, and makes our terminal raw. */
 int terminal_attach(struct terminal *terminal, uint64_t deadline_ns, struct error *err);
 
 /* Relays input, output and size changes until `fd` is readable. Returns 0 or -ECANCELED. */

@@ -349,3 +349,19 @@ int yaml_expect(const struct yaml_value *value, enum yaml_kind kind, struct erro
         return 0;
     return yaml_fail(value, err, "expected %s, but found %s", names[kind], names[value->kind]);
 }
+
+int yaml_expect_keys(const struct yaml_value *map, const char *const *known, struct error *err)
+{
+    AUTO_STRINGS struct strings keys = {0};
+
+    if (yaml_expect(map, YAML_MAP, err) < 0)
+        return error_code(err);
+    strings_add_all(&keys, known);
+    for (size_t i = 0; i < map->count; i++) {
+        if (strings_contain(&keys, map->keys[i]->text))
+            continue;
+        text_describe_unknown("key", map->keys[i]->text, &keys, err);
+        return yaml_wrap(map->keys[i], err);
+    }
+    return 0;
+}

@@ -63,6 +63,8 @@ const struct yaml_value *yaml_item(const struct yaml_value *value, size_t index)
  * kind.
  */
 int yaml_expect(const struct yaml_value *value, enum yaml_kind kind, struct error *err);
+/* Fails unless the value is a map whose keys are all among `known`, which ends with NULL. */
+int yaml_expect_keys(const struct yaml_value *map, const char *const *known, struct error *err);
 
 /* error_wrap() and error_set() with the value's "FILE:LINE". */
 #define yaml_wrap(value, err) error_wrap((err), "%s:%zu", (value)->file, (value)->line)

@@ -6,6 +6,7 @@
 
 #include "check/audit/port_records.h"
 #include "check/audit/programs.h"
+#include "check/granted/observed.h"
 #include "common/file.h"
 
 #define DESCRIPTORS_PER_THREAD (MAX_VIEWS + 64)
@@ -17,7 +18,8 @@ static void (*const rule_groups[])(struct container_audit *) = {
     audit_seccomp,         audit_kernel_mounts,
     audit_writable_mounts, audit_ports,
     audit_namespaces,      audit_limits,
-    audit_processes,       audit_installed,
+    audit_granted,         audit_processes,
+    audit_installed,
 };
 
 static void read_host(struct audit_host *host, struct inspection *inspection,
@@ -90,12 +92,5 @@ void audit_run(struct inspection *inspection, const struct policy *policy)
 bool host_has_namespace(const struct audit_host *host, const struct nsi_task *task,
                         enum nsi_kind kind)
 {
-    /*
-     * The kernel's initial namespaces have inode numbers below this, and all others at or above it.
-     */
-    const uint64_t first_dynamic_inode = 0xF0000000U;
-    uint64_t inode = task->namespaces[kind];
-
-    return inode && (inode < first_dynamic_inode || inode == host->namespaces[0][kind] ||
-                     inode == host->namespaces[1][kind]);
+    return namespace_is_hosts(host->namespaces, kind, task->namespaces[kind]);
 }

@@ -68,6 +68,7 @@ void audit_devices(struct container_audit *audit);
 void audit_descriptors(struct container_audit *audit);
 void audit_namespaces(struct container_audit *audit);
 void audit_limits(struct container_audit *audit);
+void audit_granted(struct container_audit *audit);
 void audit_processes(struct container_audit *audit);
 void audit_installed(struct container_audit *audit);
 

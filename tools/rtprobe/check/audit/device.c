@@ -1,13 +1,12 @@
 /* The rule device.block: the container has a block device node, or may create and open one. */
 #include <fcntl.h>
-#include <linux/bpf.h>
 #include <linux/capability.h>
 #include <linux/openat2.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "check/audit/audit.h"
+#include "check/granted/grant.h"
 #include "common/file.h"
 #include "util/text.h"
 
@@ -111,21 +110,6 @@ bool device_rules_allow_disks(json_object *list)
     return read || write;
 }
 
-/* The number of cgroup v2 device filters in effect for a cgroup, or a negative errno. */
-static int count_filters(const char *dir)
-{
-    AUTO_CLOSE int fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    union bpf_attr attributes;
-
-    memset(&attributes, 0, sizeof(attributes));
-    attributes.query.target_fd = (uint32_t)fd;
-    attributes.query.attach_type = BPF_CGROUP_DEVICE;
-    attributes.query.query_flags = BPF_F_QUERY_EFFECTIVE;
-    if (fd < 0 || syscall(SYS_bpf, BPF_PROG_QUERY, &attributes, sizeof(attributes)) < 0)
-        return -errno;
-    return (int)attributes.query.prog_cnt;
-}
-
 /*
  * A cgroup v2 device filter is a BPF program, so read the device rules in config.json instead. A
  * cgroup without any filter allows every device.
@@ -133,7 +117,7 @@ static int count_filters(const char *dir)
 static bool filter_allows_disks(struct container_audit *audit, const char *dir)
 {
     json_object *resources = json_get(audit_linux_config(audit), "resources", json_type_object);
-    int count = dir ? count_filters(dir) : -ENODATA;
+    int count = dir ? cgroup_count_device_filters(dir) : -ENODATA;
 
     if (count == 0 || device_rules_allow_disks(json_get(resources, "devices", json_type_array)))
         return true;

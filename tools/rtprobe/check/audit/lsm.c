@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "check/audit/audit.h"
+#include "check/granted/grant.h"
 #include "common/file.h"
 #include "util/text.h"
 
@@ -15,20 +16,6 @@ void lsm_read_host(const char *sys, struct lsm_host *host)
     host->apparmor = *text == 'Y';
     host->selinux = kernel_file_read(fd, "fs/selinux/enforce", text, sizeof(text)) > 0;
     host->selinux_enforces = *text == '1';
-}
-
-static bool selinux_confines(const char *label)
-{
-    static const char *const unconfined_types[] = {
-        ":spc_t", ":unconfined_", ":container_runtime_t", ":kernel_t", ":init_t", ":initrc_t"};
-
-    for (size_t i = 0; i < ARRAY_SIZE(unconfined_types); i++) {
-        const char *role = strchr(label, ':'), *type = role ? strchr(role + 1, ':') : NULL;
-
-        if (!type || text_starts_with(type, unconfined_types[i]))
-            return false;
-    }
-    return true;
 }
 
 int lsm_check_task(const struct lsm_host *host, int task_fd, char **weakness)
@@ -46,7 +33,7 @@ int lsm_check_task(const struct lsm_host *host, int task_fd, char **weakness)
     label[strcspn(label, "\n")] = '\0';
 
     if (host->apparmor ? !text_ends_with(label, " (enforce)") && !text_ends_with(label, " (kill)")
-                       : !selinux_confines(label))
+                       : !selinux_label_confines(label))
         *weakness = xasprintf("has the label \"%s\", which does not confine it", label);
     else if (!host->apparmor && !host->selinux_enforces)
         *weakness = xstrdup("is not confined, because SELinux is permissive");

@@ -5,6 +5,7 @@ rtprobe_sources += files(
   'descriptor.c',
   'device.c',
   'files.c',
+  'granted.c',
   'grype.c',
   'limit.c',
   'listeners.c',
