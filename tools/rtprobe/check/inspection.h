@@ -56,7 +56,8 @@ struct inspection {
     enum severity fail_on; /* the lowest severity that makes the verdict `violation` */
     /* All containers were requested, but some may have been missed as unreadable. */
     bool incomplete;
-    bool running_only; /* a container that has stopped is left out, rather than reported */
+    bool running_only;   /* a container that has stopped is left out, rather than reported */
+    bool loaded_filters; /* the audit may stop threads, to read their seccomp filters */
 };
 
 struct inspection_request {

@@ -21,6 +21,7 @@ rtprobe_sources += files(
   'rootfs_copy.c',
   'scan.c',
   'seccomp.c',
+  'seccomp_loaded.c',
   'sensitive_paths.c',
   'trusted_paths.c',
   'user.c',

@@ -1,17 +1,18 @@
 /*
- * The seccomp.* rules. The kernel shows only whether a thread has a filter, so the allowed calls
- * are read from the runtime's record of the profile.
+ * The seccomp.* rules. Reading a thread's filters stops it for a moment. So unless the user asks
+ * for that, the allowed calls are read from the runtime's record of the profile.
  */
+#include "check/audit/seccomp.h"
+
 #include <seccomp.h>
 #include <string.h>
 
-#include "check/audit/audit.h"
-
-static const char *const dangerous_calls[] = {
+const char *const dangerous_calls[] = {
     "add_key",     "bpf",    "delete_module", "finit_module",      "fsopen",
     "init_module", "ioperm", "iopl",          "kexec_file_load",   "kexec_load",
     "keyctl",      "mount",  "move_mount",    "open_by_handle_at", "perf_event_open",
     "pivot_root",  "setns",  "swapon",        "unshare",           "userfaultfd",
+    NULL,
 };
 
 /* What a profile says about the dangerous calls, with one bit for each. */
@@ -32,7 +33,7 @@ static void add_call(struct profile *profile, json_object *entry, const char *na
 
     if (!name)
         return;
-    for (size_t i = 0; i < ARRAY_SIZE(dangerous_calls); i++)
+    for (size_t i = 0; dangerous_calls[i]; i++)
         if (*name == *dangerous_calls[i] && strcmp(name, dangerous_calls[i]) == 0)
             bit = 1U << i;
     if (allows)
@@ -77,12 +78,12 @@ static bool youkis_bundle_has_changed(const struct found_container *container)
                : bundle.st_mtim.tv_nsec > own.st_mtim.tv_nsec;
 }
 
-static void report_profile(struct inspected *inspected, const struct profile *profile)
+static void report_weakness(struct inspected *inspected, const struct profile *profile)
 {
     uint32_t allowed = profile->allows_by_default ? ~profile->denied : profile->allowed;
     AUTO_STRINGS struct strings calls = {0};
 
-    for (size_t i = 0; i < ARRAY_SIZE(dangerous_calls); i++)
+    for (size_t i = 0; dangerous_calls[i]; i++)
         if (allowed & 1U << i)
             strings_add(&calls, dangerous_calls[i]);
     AUTO_FREE char *list = strings_join(&calls, ", ");
@@ -92,6 +93,10 @@ static void report_profile(struct inspected *inspected, const struct profile *pr
                     "the container has no seccomp profile; it inherited or installed its filter");
     else if (calls.count)
         finding_add(inspected, RULE_SECCOMP_WEAK, NULL, "the seccomp profile allows %s", list);
+}
+
+static void report_misspelt(struct inspected *inspected, const struct profile *profile)
+{
     for (size_t i = 0; i < profile->misspelt.count; i++)
         finding_add(inspected, RULE_SECCOMP_MISSPELT, profile->misspelt.items[i],
                     "the seccomp profile denies \"%.100s\", which libseccomp does not know as a "
@@ -113,19 +118,23 @@ void audit_seccomp(struct container_audit *audit)
     }
     if (!filtered)
         return;
-    if (!audit_linux_config(audit)) {
-        audit_note_error(audit, -ENODATA, "its seccomp profile");
-        return;
-    }
-    if (youkis_bundle_has_changed(container)) {
-        finding_add(audit->inspected, RULE_SECCOMP_WEAK, NULL,
-                    "config.json has changed since the container was created, so the loaded "
-                    "profile is not known");
-        return;
-    }
+
     /* The bundle may have been edited since. For crun, found_config() gives crun's own copy. */
     json_object *settings = container->runc_config ?: audit_linux_config(audit);
-    read_oci_profile(json_get(settings, "seccomp", json_type_object), &profile);
-    report_profile(audit->inspected, &profile);
+    bool changed = !container->runc_config && youkis_bundle_has_changed(container);
+    json_object *stored = changed ? NULL : json_get(settings, "seccomp", json_type_object);
+
+    read_oci_profile(stored, &profile);
+    if (audit->inspection->loaded_filters)
+        audit_loaded_filters(audit, stored);
+    else if (!audit_linux_config(audit))
+        audit_note_error(audit, -ENODATA, "its seccomp profile");
+    else if (changed)
+        finding_add(audit->inspected, RULE_SECCOMP_WEAK, NULL,
+                    "config.json has changed since the container was created, so the loaded "
+                    "profile is not known; read it with --loaded-filters");
+    else
+        report_weakness(audit->inspected, &profile);
+    report_misspelt(audit->inspected, &profile);
     strings_clear(&profile.misspelt);
 }
