@@ -21,6 +21,7 @@ enum {
 static struct event_log trace;
 static struct names names;
 static struct profile profile;
+static bool has_quota;
 
 static void add(uint64_t time, unsigned cpu, pid_t tid, struct event event)
 {
@@ -87,7 +88,8 @@ static void analyse(uint64_t end, uint64_t resolution)
     uint64_t by_category_ns = 0, by_cost_ns = 0, drawn_ns = 0;
 
     timeline_build(&timeline, &trace, &names);
-    profile_make(&profile, &timeline, BEGIN * US, end * US, resolution);
+    profile_make(&profile, &timeline, &(struct phase_bounds){BEGIN * US, end * US, has_quota}, NULL,
+                 resolution);
     timeline_clear(&timeline);
 
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
@@ -117,6 +119,7 @@ static int clear_trace(__attribute__((unused)) void **state)
     names_clear(&names);
     free(trace.events);
     trace = (struct event_log){0};
+    has_quota = false;
     return 0;
 }
 
@@ -132,6 +135,16 @@ static void assert_sentence(const char *sentence)
     }
     AUTO_FREE char *all = strings_join(&told, "\n");
     assert_contains(all, sentence);
+}
+
+static const struct cost *cost_of(enum cost_kind kind)
+{
+    size_t i = 0;
+
+    while (i + 1 < profile.cost_count && profile.costs[i].key.kind != kind)
+        i++;
+    assert_int_equal(profile.costs[i].key.kind, kind);
+    return &profile.costs[i];
 }
 
 TEST(calls_are_categorised_by_name_and_file)
@@ -240,6 +253,51 @@ TEST(a_monitor_thread_does_not_turn_sleep_into_work)
     assert_us(SLEEP, 5000);
 }
 
+static void work_beside_the_main_thread(uint64_t until)
+{
+    start_main();
+    spawn(20, RUNTIME, THREAD, CLONE_THREAD);
+    call(20, until, THREAD, "mount", 0, NULL, 0);
+    AT(until, THREAD, EVENT_SWITCH, .value = LEAVE_DEAD);
+}
+
+TEST(work_that_nobody_waits_for_is_not_billed)
+{
+    work_beside_the_main_thread(4000);
+    wait_in(20, 5020, RUNTIME, "nanosleep", IDLE);
+    finish(5020);
+    assert_us(SLEEP, 5000);
+    assert_us(MOUNT, 0);
+}
+
+TEST(work_that_a_thread_polls_for_is_billed)
+{
+    work_beside_the_main_thread(4500);
+    for (uint64_t time = 20; time < 5000; time += 1000)
+        wait_in(time, time + 1000, RUNTIME, "nanosleep", IDLE);
+    finish(5020);
+    assert_us(MOUNT, 4480);
+    assert_us(SLEEP, 520);
+}
+
+TEST(a_lock_is_named_by_the_function_that_takes_it)
+{
+    static const char *const cases[][2] = {
+        {"schedule __mutex_lock mutex_lock cgroup_kn_lock_live cgroup_mkdir ", "cgroup_mutex"},
+        {"schedule __mutex_lock rtnl_lock_killable register_netdev ", "rtnl_lock"},
+        {"schedule rwsem_down_write_slowpath down_write copy_mnt_ns ",
+         "namespace_sem (the mount table)"},
+        {"schedule percpu_rwsem_wait __percpu_down_read cgroup_can_fork ",
+         "cgroup_threadgroup_rwsem"},
+        {"schedule __mutex_lock pipe_write ", NULL},
+        {"schedule synchronize_rcu rcu_sync_enter percpu_down_write cgroup_attach_lock ", NULL},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+        assert_string_equal(kernel_wait_from_stack(cases[i][0], &names).lock ?: "",
+                            cases[i][1] ?: "");
+}
+
 TEST(a_kernel_wait_is_billed_to_its_call)
 {
     start_main();
@@ -308,10 +366,59 @@ static void lose_cpu_to(pid_t rival)
     finish(70);
 }
 
-TEST(preemption_by_an_unrelated_process_is_cpu_wait)
+TEST(preemption_by_an_unrelated_process_is_other_work)
 {
     lose_cpu_to(DAEMON);
+    assert_us(OTHER_WORK, 40);
+    assert_us(CPU_WAIT, 0);
+}
+
+TEST(preemption_by_a_kernel_thread_is_one_wait_for_a_cpu)
+{
+    AT(30, RUNTIME, EVENT_SWITCH, .other = KTHREAD, .value = LEAVE_PREEMPTED);
+    add(50, RUNTIME, KTHREAD, (struct event){.kind = EVENT_SWITCH, .other = KTHREAD + 1});
+    add(70, RUNTIME, KTHREAD + 1, (struct event){.kind = EVENT_SWITCH, .other = RUNTIME});
+    finish(70);
     assert_us(CPU_WAIT, 40);
+    assert_int_equal(cost_of(COST_CPU_WAIT)->count, 1);
+}
+
+/* The runtime is ready from 30 to 9000, while its CPU runs `rival`. A quota is refilled at 8000. */
+static void wait_through_a_refill(pid_t rival)
+{
+    AT(30, RUNTIME, EVENT_SWITCH, .other = rival, .value = LEAVE_PREEMPTED);
+    add(8000, KTHREAD, IDLE, (struct event){.kind = EVENT_QUOTA_REFILL});
+    add(9000, RUNTIME, rival, (struct event){.kind = EVENT_SWITCH, .other = RUNTIME});
+    finish(9000);
+}
+
+TEST(waiting_beside_an_idle_cpu_until_a_refill_is_throttling)
+{
+    wait_through_a_refill(IDLE);
+    assert_us(THROTTLED, 7970);
+    assert_us(CPU_WAIT, 1000);
+}
+
+TEST(on_a_busy_cpu_a_refill_may_be_another_cgroups)
+{
+    wait_through_a_refill(KTHREAD + 1);
+    assert_us(THROTTLED, 0);
+}
+
+TEST(on_a_busy_cpu_the_cgroups_counter_shows_throttling)
+{
+    has_quota = true;
+    wait_through_a_refill(KTHREAD + 1);
+    assert_us(THROTTLED, 7970);
+}
+
+TEST(a_late_cpu_without_a_refill_is_no_throttling)
+{
+    has_quota = true;
+    AT(30, RUNTIME, EVENT_SWITCH, .value = LEAVE_PREEMPTED);
+    add(9000, RUNTIME, IDLE, (struct event){.kind = EVENT_SWITCH, .other = RUNTIME});
+    finish(9000);
+    assert_us(CPU_WAIT, 8970);
 }
 
 TEST(preemption_by_a_child_is_billed_as_the_childs_work)
@@ -363,10 +470,11 @@ TEST(the_parts_add_up_whatever_the_events)
     for (int round = 0; round < 300; round++) {
         begin(NULL);
         for (uint64_t time = 20; time < 400; time += random_below(&random, 3)) {
-            struct event event = {.kind = (enum event_kind)random_below(&random, EVENT_KILLED + 1),
-                                  .other = OBSERVER + (pid_t)random_below(&random, 5),
-                                  .value = (int64_t)random_below(&random, 4),
-                                  .text = texts[random_below(&random, ARRAY_SIZE(texts))]};
+            struct event event = {
+                .kind = (enum event_kind)random_below(&random, EVENT_QUOTA_REFILL + 1),
+                .other = OBSERVER + (pid_t)random_below(&random, 5),
+                .value = (int64_t)random_below(&random, 4),
+                .text = texts[random_below(&random, ARRAY_SIZE(texts))]};
 
             if (event.kind == EVENT_CALL)
                 event.args[0] = event.args[1] = random_below(&random, 4);
@@ -397,7 +505,15 @@ int main(void)
         CASE(a_daemons_threads_are_known_as_one_process_by_their_pid),
         CASE(a_phase_may_end_before_the_observer_is_woken),
         CASE(a_repeated_poll_is_one_wait_and_not_a_sleep),
-        CASE(preemption_by_an_unrelated_process_is_cpu_wait),
+        CASE(work_that_nobody_waits_for_is_not_billed),
+        CASE(work_that_a_thread_polls_for_is_billed),
+        CASE(a_lock_is_named_by_the_function_that_takes_it),
+        CASE(preemption_by_an_unrelated_process_is_other_work),
+        CASE(preemption_by_a_kernel_thread_is_one_wait_for_a_cpu),
+        CASE(waiting_beside_an_idle_cpu_until_a_refill_is_throttling),
+        CASE(on_a_busy_cpu_a_refill_may_be_another_cgroups),
+        CASE(on_a_busy_cpu_the_cgroups_counter_shows_throttling),
+        CASE(a_late_cpu_without_a_refill_is_no_throttling),
         CASE(preemption_by_a_child_is_billed_as_the_childs_work),
         CASE(a_wake_up_may_come_before_the_thread_has_left_its_cpu),
         CASE(time_without_a_known_cause_is_unexplained),

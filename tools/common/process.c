@@ -1,5 +1,6 @@
 #include "common/process.h"
 
+#include <glob.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -153,6 +154,17 @@ int pids_add_from_file(struct pids *pids, const char *path)
     for (char *rest = text, *word; (word = strtok_r(rest, " \n", &rest));)
         pids_add(pids, (pid_t)strtol(word, NULL, 10));
     return 0;
+}
+
+void pids_add_children(struct pids *pids, pid_t parent)
+{
+    AUTO_FREE char *pattern = xasprintf("/proc/%d/task/*/children", (int)parent);
+    glob_t found;
+
+    if (glob(pattern, 0, NULL, &found) == 0)
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            pids_add_from_file(pids, found.gl_pathv[i]);
+    globfree(&found);
 }
 
 void pids_clear(struct pids *pids)

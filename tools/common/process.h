@@ -54,5 +54,7 @@ struct pids {
 void pids_add(struct pids *pids, pid_t pid);
 /* Adds the PIDs in a file such as cgroup.procs. Returns 0 or a negative errno. */
 int pids_add_from_file(struct pids *pids, const char *path);
+/* Adds the children of all the threads of `parent`. */
+void pids_add_children(struct pids *pids, pid_t parent);
 void pids_clear(struct pids *pids);
 #define AUTO_PIDS __attribute__((cleanup(pids_clear)))

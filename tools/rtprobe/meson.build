@@ -13,12 +13,14 @@ subdir('rounds')
 subdir('run')
 subdir('stats')
 subdir('suite')
+subdir('symbols')
 subdir('trace')
 subdir('util')
 
 rtprobe_libraries = [
   common_dep,
   nsinspect_static_dep,
+  cc.find_library('iberty', has_headers: 'libiberty/ansidecl.h'),
   cc.find_library('m'),
   dependency('json-c', static: static_runtime),
   dependency('libcap', static: static_runtime),
@@ -28,7 +30,7 @@ rtprobe_libraries = [
 ]
 # util/library.c loads these on demand, so the build uses only their headers.
 on_demand = []
-foreach name : ['libarchive', 'libnl-route-3.0', 'libsystemd', 'libtraceevent', 'yaml-0.1']
+foreach name : ['libarchive', 'libdw', 'libnl-route-3.0', 'libsystemd', 'libtraceevent', 'yaml-0.1']
   on_demand += dependency(name, include_type: 'system')
 endforeach
 if with_engines

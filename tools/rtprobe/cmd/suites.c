@@ -21,11 +21,35 @@ SUITE_COMMAND(kernel,
                           "rtprobe kernel --filter 'kernel.cgroup.*' --gap 500ms\n"
                           "rtprobe kernel --filter kernel.exec --cpus 0 --runs 1000 --json\n");
 
-SUITE_COMMAND(
-    explain, .summary = "Trace lifecycles, and show where each runtime's time goes",
+/* A command of the user's runs in no container, so no runtime is looked for. */
+static enum exit_code run_explain(struct invocation *invocation)
+{
+    struct strings *runtimes = &invocation->plan.runtimes;
+    struct error err;
+
+    if (invocation->operands.count && runtimes->count) {
+        error_format(&err, EINVAL,
+                     "give either --runtime or a command, and \"%.100s\" is a command",
+                     invocation->operands.items[0]);
+        return command_usage_error(invocation->command, &err);
+    }
+    if (invocation->operands.count)
+        strings_add(runtimes, "host");
+    return measure_command(invocation);
+}
+
+extern const struct suite explain_suite;
+const struct command explain_command = {
+    "explain",
+    "Trace lifecycles or any command, and show which functions and waits take the time",
+    "[-- COMMAND...]",
     .examples = "rtprobe explain --runtime runc\n"
-                "rtprobe explain --runtime crun --runtime runc --phases create,start,kill,delete\n"
-                "rtprobe explain --runtime youki --phases kill --resolution 1e6 --output why\n");
+                "rtprobe explain --runtime old=/opt/runc-1.1 --runtime new=./runc --output why\n"
+                "rtprobe explain --runtime crun --parallel 8 --alive 100\n"
+                "rtprobe explain -- docker run --rm alpine true\n",
+    .suite = &explain_suite,
+    .run = run_explain,
+};
 
 SUITE_COMMAND(workload, .summary = "Measure work inside containers, alone and many at once",
               .operands = "[NAME]...",

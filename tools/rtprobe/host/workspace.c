@@ -1,5 +1,6 @@
 #include "host/workspace.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -83,11 +84,14 @@ int workspace_own_mounts(struct workspace *workspace, struct error *err)
         return 0;
     if (workspace->rootless && enter_user_namespace(err) < 0)
         return userns_explain_failure(err);
+
+    AUTO_CLOSE int outer_fd = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0) {
         error_format_errno(err, "cannot make a mount namespace (it needs CAP_SYS_ADMIN)");
         return workspace->rootless ? userns_explain_failure(err) : error_code(err);
     }
     workspace->private_mounts = true;
+    workspace->outer_mounts_fd = fd_take(&outer_fd);
     return 0;
 }
 
@@ -137,6 +141,7 @@ int workspace_close(struct workspace *workspace, struct error *err)
     if (workspace->private_mounts) {
         mounts_detach_below(workspace->work_dir);
         mounts_detach_below(workspace->state_dir);
+        fd_close(&workspace->outer_mounts_fd);
     }
     int r = journal_close(&workspace->journal, err);
 

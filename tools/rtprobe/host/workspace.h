@@ -15,6 +15,7 @@ struct workspace {
      * root.
      */
     bool private_mounts;
+    int outer_mounts_fd; /* with `private_mounts`, the mount namespace that we left */
     struct cgroup_layout layout;
     char *cgroup; /* NULL if we are not allowed to create one */
     char *no_cgroup_why;

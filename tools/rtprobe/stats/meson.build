@@ -1,4 +1,5 @@
 rtprobe_sources += files(
+  'mean.c',
   'power.c',
   'sequential.c',
   'significance.c',

@@ -52,8 +52,13 @@ static int begin_step(const struct sequence *sequence, struct slot *slot)
 
 static void note_step_end(const struct sequence *sequence, struct slot *slot)
 {
+    const struct operation *operation = &slot->operation;
+
+    if (operation->op != STEP_PAYLOAD)
+        slot->item->times[operation->op] =
+            (struct op_times){operation->begin_ns, operation->end_ns};
     if (slot->step < sequence->step_count - sequence->untimed_steps)
-        slot->item->end_ns = slot->operation.end_ns;
+        slot->item->end_ns = operation->end_ns;
 }
 
 /* Runs steps until one has to wait. Frees the slot after the last step, or after a failure. */

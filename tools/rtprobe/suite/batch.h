@@ -3,11 +3,16 @@
 
 #include "driver/container.h"
 
+struct op_times {
+    uint64_t begin_ns, end_ns;
+};
+
 struct batch_item {
     struct container *container;
-    uint64_t begin_ns, end_ns; /* of its most recent start or destruction */
-    struct error failure;      /* once `code` is set, later batches skip this item */
-    bool dropped;              /* batch_run_paced() had no room for it when it was due */
+    uint64_t begin_ns, end_ns;       /* of its most recent start or destruction */
+    struct op_times times[OP_COUNT]; /* of each operation that has ended; otherwise 0 */
+    struct error failure;            /* once `code` is set, later batches skip this item */
+    bool dropped;                    /* batch_run_paced() had no room for it when it was due */
 };
 
 struct batch {

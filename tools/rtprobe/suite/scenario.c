@@ -147,6 +147,8 @@ static int time_phase(struct runner *runner, enum op op, struct error *err)
     count_since_last_reading(runner, phase->counts);
     usage_billed(container, COUNTER_MEMORY_PEAK, &phase->peak_memory_bytes,
                  &scenario->no_memory_why);
+    if (scenario->after_phase)
+        scenario->after_phase(scenario->observer, container);
     if (reports && op == OP_START)
         scenario->ready_ns = time_to_ready(scenario, &operation, arrived_ns);
     return op == OP_START && runner->watch ? await_response(runner, &operation, err) : 0;

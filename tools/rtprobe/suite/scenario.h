@@ -27,6 +27,9 @@ struct scenario {
     /* The OP_BITs to run; only SCENARIO_RUNNING leaves out the other phases. */
     unsigned ops;
     struct event_counters *counters; /* read after each phase; may be NULL */
+    /* Optional. Called with `observer` after each timed phase. */
+    void (*after_phase)(void *observer, const struct container *container);
+    void *observer;
 
     /* Set by scenario_run(). After a failure, the phases that finished are still valid. */
     struct phase phases[OP_COUNT];

@@ -31,7 +31,8 @@ struct session {
     const struct cell *cell;  /* the cell that is running */
     struct schedule schedule; /* the schedule of the running cell */
     struct recorder recorder;
-    bool finding; /* a suite found something wrong with a target: exit 1 */
+    bool finding;    /* a suite found something wrong with a target: exit 1 */
+    int exit_status; /* of a command of the user's; if not 0, rtprobe exits with it */
 };
 
 /* Returns the `host` target, to serve as a baseline, and lists it in the result. */

@@ -129,8 +129,8 @@ const char *call_detail(const struct call *call, struct names *names)
 {
     bool has_path = call->path && *call->path;
 
-    if (has_path && call->target && *call->target)
-        return names_internf(names, "%s to %s", call->path, call->target);
+    if (call->target && *call->target)
+        return names_internf(names, "%s to %s", has_path ? call->path : "a file", call->target);
     if (call->joins)
         return names_internf(names, "joining the cgroup %s", call->cgroup);
     if (call_category(call) == CATEGORY_SECCOMP && call->rule.category != CATEGORY_SECCOMP)

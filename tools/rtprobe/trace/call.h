@@ -32,8 +32,9 @@ struct call {
     const char *path;   /* the file that it acts on; "" if the name is unknown; NULL if none */
     const char *target; /* the destination of a copy such as sendfile(), in the same form */
     const char *cgroup;
-    bool joins;    /* the call moves a process into `cgroup` */
-    bool starting; /* the call is part of its program's start-up */
+    bool joins;        /* the call moves a process into `cgroup` */
+    bool starting;     /* the call is part of its program's start-up */
+    bool is_inherited; /* a child's return from its parent's clone, and so no call of its own */
     struct program_image *program;
 };
 
@@ -68,6 +69,7 @@ struct descriptors descriptors_copy(const struct descriptors *open);
 struct kernel_wait {
     const char *cause;      /* "an RCU grace period"; NULL if the stack does not tell */
     const char *site;       /* the innermost function that is not a wait primitive, or NULL */
+    const char *lock;       /* the name of the lock in the kernel's source, or NULL */
     enum category category; /* CATEGORY_UNEXPLAINED if the stack does not tell */
 };
 

@@ -4,10 +4,9 @@
  */
 #include "trace/capture.h"
 
+#include <inttypes.h>
 #include <poll.h>
-#include <pthread.h>
 #include <seccomp.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -16,12 +15,13 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "trace/instance.h"
-#include "util/libtraceevent.h"
+#include "trace/sampler.h"
+#include "util/thread.h"
 
 #define MAX_EVENTS ((size_t)8 << 20)
 #define READER_PAUSE_MS 5
 #define MAX_CALL_NUMBER 1024
-#define KALLSYMS_LIMIT ((size_t)256 << 20)
+#define MAX_STACK_BYTES ((size_t)1 << 30)
 
 /* Bits of sched_switch's prev_state. */
 #define STATE_UNINTERRUPTIBLE 0x02
@@ -82,15 +82,19 @@ static const struct tracepoint perf_tracepoints[] = {
     {"task/task_newtask", {"pid", "clone_flags"}, .tag = EVENT_SPAWN},
     {"sched/sched_process_exec", {"filename", "old_pid"}, .tag = EVENT_EXEC},
     {"signal/signal_deliver", .filter = "sig == 9", .tag = EVENT_KILLED},
-    /* Must be the last row. It is used only if the instance lacks page_fault_user. */
-    {TRACEPOINT_FAULT_BEGIN, .tag = EVENT_FAULT},
 };
 
 struct capture {
     struct trace_instance *instance;
     struct tracer *tracer;
+    struct tracer *sampler; /* NULL if no stacks are sampled */
+    /* `perf_tracepoints`, and those that depend on the kernel and the settings. */
+    struct tracepoint *chosen;
+    size_t chosen_count;
+    char *refill_filter;
     struct names *names;
-    struct tep_handle *symbols; /* kernel functions by address; NULL if the addresses are hidden */
+    struct kernel_symbols *symbols; /* NULL if the addresses are hidden */
+    size_t stack_bytes;             /* the size of the stacks in `log` */
     const char *call_names[MAX_CALL_NUMBER];
     struct event_log log;
     pid_t observer_tid; /* in our PID namespace */
@@ -118,12 +122,14 @@ static const char *stack_text(struct capture *capture, const struct trace_record
     char text[1024];
     size_t length = 0;
 
-    for (size_t i = 0; capture->symbols && i < record->stack_depth && length < sizeof(text); i++) {
-        const char *name = libtraceevent.tep_find_function(capture->symbols, record->stack[i] - 1);
+    for (size_t i = 0; i < record->stack.kernel_count && length < sizeof(text); i++) {
+        int name_length;
+        const char *name =
+            kernel_function_at(capture->symbols, record->stack.kernel_chain[i] - 1, &name_length);
 
         if (name)
-            length += (size_t)snprintf(text + length, sizeof(text) - length, "%.*s ",
-                                       (int)strcspn(name, "."), name);
+            length +=
+                (size_t)snprintf(text + length, sizeof(text) - length, "%.*s ", name_length, name);
     }
     return length ? names_intern(capture->names, text) : NULL;
 }
@@ -135,6 +141,40 @@ static enum leave leave_of(int64_t state)
     if (state & STATE_DEAD)
         return LEAVE_DEAD;
     return state & STATE_UNINTERRUPTIBLE ? LEAVE_UNINTERRUPTIBLE : LEAVE_WAITING;
+}
+
+static struct mapping *keep_mapping(struct capture *capture, const struct trace_record *record)
+{
+    struct mapping *mapping = xcalloc(1, sizeof(*mapping));
+    char build_id[2 * UINT8_MAX + 1];
+
+    *mapping = record->mapping;
+    mapping->path = names_intern(capture->names, mapping->path);
+    for (size_t i = 0; i < record->build_id_size; i++)
+        snprintf(build_id + 2 * i, 3, "%02x", record->build_id[i]);
+    if (record->build_id_size)
+        mapping->build_id = names_intern(capture->names, build_id);
+    return mapping;
+}
+
+static bool has_stack_copy(enum event_kind kind)
+{
+    return kind == EVENT_SAMPLE || kind == EVENT_WAIT_STACK;
+}
+
+static void clear_log(struct capture *capture)
+{
+    struct event_log *log = &capture->log;
+
+    for (size_t i = 0; i < log->count; i++) {
+        if (log->events[i].kind == EVENT_MAPPING)
+            free(log->events[i].mapping);
+        else if (has_stack_copy(log->events[i].kind))
+            free(log->events[i].copy);
+    }
+    free(log->events);
+    *log = (struct event_log){0};
+    capture->stack_bytes = 0;
 }
 
 static void read_fields(struct capture *capture, const struct trace_record *record,
@@ -174,6 +214,13 @@ static void read_fields(struct capture *capture, const struct trace_record *reco
     case EVENT_RENAME:
         event->text = names_intern(capture->names, trace_text(record, 0));
         break;
+    case EVENT_MAPPING:
+        event->mapping = keep_mapping(capture, record);
+        break;
+    case EVENT_SAMPLE:
+    case EVENT_WAIT_STACK:
+        event->copy = sampler_keep(record, &capture->stack_bytes);
+        break;
     default:
         break;
     }
@@ -184,6 +231,10 @@ static void add_event(const struct trace_record *record, void *context)
     struct capture *capture = context;
     struct event_log *log = &capture->log;
 
+    if (has_stack_copy((enum event_kind)record->tag) && capture->stack_bytes > MAX_STACK_BYTES) {
+        log->lost_stacks++;
+        return;
+    }
     if (log->count == MAX_EVENTS) {
         log->lost++;
         return;
@@ -207,6 +258,8 @@ static void drain(struct capture *capture)
 
     lost += tracer_drain(capture->tracer, add_event, capture);
     capture->log.lost += lost;
+    lost = capture->sampler ? tracer_drain(capture->sampler, add_event, capture) : 0;
+    capture->log.lost_stacks += lost;
 }
 
 /*
@@ -218,7 +271,8 @@ static void *run_reader(void *context)
     struct capture *capture = context;
     struct pollfd fds[] = {{capture->stop_fd, POLLIN},
                            {instance_fd(capture->instance), POLLIN},
-                           {tracer_fd(capture->tracer), POLLIN}};
+                           {tracer_fd(capture->tracer), POLLIN},
+                           {capture->sampler ? tracer_fd(capture->sampler) : -1, POLLIN}};
     eventfd_t count;
 
     while (eventfd_read(capture->stop_fd, &count) < 0) {
@@ -231,39 +285,68 @@ static void *run_reader(void *context)
     return NULL;
 }
 
-static int open_sources(struct capture *capture, struct workspace *workspace, size_t ring_bytes,
-                        struct error *err)
+static void choose(struct capture *capture, struct tracepoint tracepoint)
 {
-    const struct tracer_settings for_instance = {instance_tracepoints,
-                                                 ARRAY_SIZE(instance_tracepoints), ring_bytes};
-    struct tracer_settings for_perf = {perf_tracepoints, ARRAY_SIZE(perf_tracepoints), ring_bytes};
+    *ARRAY_APPEND(capture->chosen, capture->chosen_count) = tracepoint;
+}
+
+static void choose_perf_tracepoints(struct capture *capture, bool with_stacks)
+{
+    uint64_t period_timer = kernel_function_address(capture->symbols, "sched_cfs_period_timer");
+
+    for (size_t i = 0; i < ARRAY_SIZE(perf_tracepoints); i++)
+        choose(capture, perf_tracepoints[i]);
+    if (!instance_has(capture->instance, 0))
+        choose(capture, (struct tracepoint){TRACEPOINT_FAULT_BEGIN, .tag = EVENT_FAULT});
+    if (with_stacks)
+        choose(capture, (struct tracepoint){TRACEPOINT_MAPPING, .tag = EVENT_MAPPING});
+    if (!period_timer)
+        return;
+
+    /* The second timer hands out what other CPUs have left unused of the quota. */
+    capture->refill_filter =
+        xasprintf("function == %#" PRIx64 " || function == %#" PRIx64, period_timer,
+                  kernel_function_address(capture->symbols, "sched_cfs_slack_timer"));
+    choose(capture, (struct tracepoint){"timer/hrtimer_expire_entry",
+                                        {"function"},
+                                        capture->refill_filter,
+                                        .optional = true,
+                                        .tag = EVENT_QUOTA_REFILL});
+}
+
+static int open_sources(struct capture *capture, struct workspace *workspace,
+                        const struct capture_settings *settings, struct error *err)
+{
+    const struct tracer_settings for_instance = {
+        instance_tracepoints, ARRAY_SIZE(instance_tracepoints), settings->ring_bytes};
 
     if (capture->stop_fd < 0)
         return error_errno(err, "cannot start tracing");
     if (instance_open(workspace, &for_instance, &capture->instance, err) < 0)
         return error_code(err);
-    if (instance_has(capture->instance, 0))
-        for_perf.count--;
-    return tracer_open(&for_perf, &capture->tracer, err);
+    capture->symbols = kernel_symbols_read();
+    choose_perf_tracepoints(capture, settings->frequency_hz > 0);
+
+    const struct tracer_settings for_perf = {capture->chosen, capture->chosen_count,
+                                             settings->ring_bytes};
+    if (tracer_open(&for_perf, &capture->tracer, err) < 0)
+        return error_code(err);
+    return settings->frequency_hz ? sampler_open(settings->frequency_hz, 2 * settings->ring_bytes,
+                                                 &capture->sampler, err)
+                                  : 0;
 }
 
-int capture_open(struct workspace *workspace, size_t ring_bytes, struct names *names,
-                 struct capture **capture, struct error *err)
+int capture_open(struct workspace *workspace, const struct capture_settings *settings,
+                 struct names *names, struct capture **capture, struct error *err)
 {
     struct capture *opened = xcalloc(1, sizeof(*opened));
-    struct error ignored;
-    AUTO_FREE char *text = NULL;
 
     opened->names = names;
     opened->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (open_sources(opened, workspace, ring_bytes, err) < 0) {
+    if (open_sources(opened, workspace, settings, err) < 0) {
         capture_close(opened);
         return error_code(err);
     }
-    /* With kernel.kptr_restrict, every address reads as 0. */
-    if (file_read("/proc/kallsyms", KALLSYMS_LIMIT, &text, NULL, &ignored) == 0 &&
-        !strstr(text, "00000000 T _stext") && (opened->symbols = libtraceevent.tep_alloc()))
-        libtraceevent.tep_parse_kallsyms(opened->symbols, text);
     *capture = opened;
     return 0;
 }
@@ -273,11 +356,13 @@ void capture_close(struct capture *capture)
     if (!capture)
         return;
     instance_close(capture->instance);
+    tracer_close(capture->sampler);
     tracer_close(capture->tracer);
-    if (capture->symbols)
-        libtraceevent.tep_free(capture->symbols);
+    kernel_symbols_free(capture->symbols);
     fd_close(&capture->stop_fd);
-    free(capture->log.events);
+    clear_log(capture);
+    free(capture->chosen);
+    free(capture->refill_filter);
     free(capture);
 }
 
@@ -289,28 +374,29 @@ bool capture_sees_paths(const struct capture *capture)
     return false;
 }
 
-bool capture_sees_stacks(const struct capture *capture)
+const struct kernel_symbols *capture_kernel_symbols(const struct capture *capture)
 {
-    return capture->symbols != NULL;
+    return capture->symbols;
+}
+
+static void enable(struct capture *capture, bool enabled)
+{
+    if (!enabled)
+        instance_enable(capture->instance, false);
+    if (capture->sampler)
+        tracer_enable(capture->sampler, enabled);
+    tracer_enable(capture->tracer, enabled);
+    if (enabled)
+        instance_enable(capture->instance, true);
 }
 
 int capture_begin(struct capture *capture, struct error *err)
 {
-    sigset_t all, before;
-
-    free(capture->log.events);
-    capture->log = (struct event_log){0};
+    clear_log(capture);
     capture->observer_tid = gettid();
-
-    /* Block all signals in the reader thread, so that Ctrl-C interrupts the calling thread. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int r = pthread_create(&capture->reader, NULL, run_reader, capture);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (r)
-        return error_set(err, r, "cannot start the trace reader: %s", strerror(r));
-    tracer_enable(capture->tracer, true);
-    instance_enable(capture->instance, true);
+    if (thread_start(&capture->reader, run_reader, capture, err) < 0)
+        return error_code(err);
+    enable(capture, true);
     return 0;
 }
 
@@ -327,8 +413,7 @@ const struct event_log *capture_end(struct capture *capture)
 {
     struct event_log *log = &capture->log;
 
-    instance_enable(capture->instance, false);
-    tracer_enable(capture->tracer, false);
+    enable(capture, false);
     eventfd_write(capture->stop_fd, 1);
     pthread_join(capture->reader, NULL);
     drain(capture);

@@ -15,6 +15,8 @@
     ROW(SYSCALL, "syscall", 'o', 0x8c613c, "other system calls")                                   \
     ROW(SLEEP, "sleep", 'z', 0xe5d335, "fixed sleeps")                                             \
     ROW(CPU_WAIT, "cpu_wait", 'w', 0xb0b0b0, "waiting for a CPU")                                  \
+    ROW(THROTTLED, "throttled", 'T', 0xb2182b, "held back by a CPU quota")                         \
+    ROW(OTHER_WORK, "other_work", 'x', 0xdcdcdc, "lost to unrelated processes")                    \
     ROW(UNEXPLAINED, "unexplained", '?', 0x666666, "unexplained")
 
 #define CATEGORY_CONSTANT(constant, name, letter, colour, summary) CATEGORY_##constant,

@@ -38,10 +38,10 @@ void call_resolve(struct call *call, const char *path, const struct descriptors 
     } else if (named(call, "copy_file_range") || named(call, "splice")) {
         call->path = first;
         call->target = path_of(open, call->args[2]);
+    } else if (named(call, "memfd_create")) {
+        call->path = names_internf(names, "memfd%s%s", path ? ":" : "", path ? path : "");
     } else if (!path || !*path) {
         call->path = call->rule.traits & CALL_OPENS ? "" : first;
-    } else if (named(call, "memfd_create")) {
-        call->path = names_internf(names, "memfd:%s", path);
     } else if (first && *first && (*path != '/' || named(call, "openat2"))) {
         /* Runtimes pass RESOLVE_IN_ROOT to openat2, so even an absolute path is below `first`. */
         call->path = names_internf(names, "%s%s%s", strcmp(first, "/") == 0 ? "" : first,

@@ -22,6 +22,10 @@ enum event_kind {
     EVENT_RENAME, /* a task's name (comm) becomes `text` */
     EVENT_EXEC,   /* the thread executes the file `text`; `other` is its old TID */
     EVENT_KILLED,
+    EVENT_QUOTA_REFILL, /* some cgroup's CPU quota is refilled */
+    EVENT_MAPPING,      /* the thread on `cpu` maps code; `tid` is 0 */
+    EVENT_SAMPLE,       /* the stack of the thread on `cpu`, taken by a timer; `tid` is 0 */
+    EVENT_WAIT_STACK,   /* the stack with which `tid` leaves its CPU */
 };
 
 /* Why a thread left its CPU. */
@@ -56,6 +60,8 @@ struct event {
          * NULL.
          */
         const char *stack;
+        struct mapping *mapping; /* for EVENT_MAPPING */
+        struct stack_copy *copy; /* for EVENT_SAMPLE and EVENT_WAIT_STACK */
     };
 };
 
@@ -63,5 +69,6 @@ struct event_log {
     struct event *events; /* sorted by time */
     size_t count;
     pid_t observer; /* rtprobe's thread that times the phases */
-    uint64_t lost;  /* how many events were dropped */
+    uint64_t lost;  /* how many events were dropped, apart from stacks */
+    uint64_t lost_stacks;
 };

@@ -4,7 +4,9 @@
 #include "common/alloc.h"
 #include "trace/call.h"
 
-/* In both tables, the first row whose `part` occurs anywhere in the stack wins. */
+static const char a_kernel_lock[] = "a kernel lock";
+
+/* In the next two tables, the first row whose `part` occurs anywhere in the stack wins. */
 static const struct {
     const char *part, *cause;
 } causes[] = {
@@ -15,8 +17,9 @@ static const struct {
     {"rcu_barrier", "RCU callbacks"},
     {"io_schedule", "the disk"},
     {"jbd2_", "the file system's journal"},
-    {"mutex_lock", "a kernel lock"},
-    {"rwsem_", "a kernel lock"},
+    {"mutex_lock", a_kernel_lock},
+    {"rwsem_", a_kernel_lock},
+    {" percpu_down_write", a_kernel_lock},
     {"flush_work", "a kernel worker"},
     {"msleep", "a timer in the kernel"},
 };
@@ -33,6 +36,44 @@ static const struct {
     {" cleanup_mnt", CATEGORY_MOUNT},
     {" free_nsproxy", CATEGORY_NAMESPACE},
 };
+
+/*
+ * A stack does not show which lock it waits for, but the function that takes the lock does. The
+ * first row wins whose `primitive` occurs in the stack, and one of whose `sites` is the beginning
+ * of that function's name.
+ */
+static const struct {
+    const char *lock, *primitive, *sites;
+} locks[] = {
+    {"cgroup_threadgroup_rwsem", " percpu_", "cgroup"},
+    {"cpuset_mutex", "mutex_lock", "cpuset_"},
+    {"cgroup_mutex", "mutex_lock",
+     "cgroup_kn_lock_live cgroup_lock cgroup_can_fork cgroup_css_set_fork cgroup_do_get_tree "
+     "cgroup1_get_tree cgroup_bpf_ __cgroup_bpf_ proc_cgroup"},
+    {"rtnl_lock", "mutex_lock",
+     "rtnl_ rtnetlink_rcv_msg register_netdev unregister_netdev devinet_ioctl dev_ioctl "
+     "ip_tunnel_init_net"},
+    {"namespace_sem (the mount table)", "rwsem_",
+     "do_lock_mount lock_mount copy_mnt_ns m_start put_mnt_ns drop_collected_mounts path_umount "
+     "do_umount do_change_type dissolve_on_fput __detach_mounts"},
+    {"kernfs_rwsem", "rwsem_", "kernfs_"},
+    {"pernet_ops_rwsem", "rwsem_", "copy_net_ns register_pernet"},
+    {"pcpu_alloc_mutex", "mutex_lock", "pcpu_alloc"},
+};
+
+static const char *lock_taken_at(const char *site, const char *stack)
+{
+    for (size_t i = 0; site && i < ARRAY_SIZE(locks); i++) {
+        for (const char *word = locks[i].sites; *word && strstr(stack, locks[i].primitive);) {
+            size_t length = strcspn(word, " ");
+
+            if (strncmp(site, word, length) == 0)
+                return locks[i].lock;
+            word += length + (word[length] == ' ');
+        }
+    }
+    return NULL;
+}
 
 /*
  * Functions with these words in their names implement waiting or tracing. The function that called
@@ -70,5 +111,7 @@ struct kernel_wait kernel_wait_from_stack(const char *stack, struct names *names
          !kernel_wait.site && (function = strtok_r(rest, " ", &rest));)
         if (!is_wait_primitive(function))
             kernel_wait.site = names_intern(names, function);
+    if (kernel_wait.cause == a_kernel_lock)
+        kernel_wait.lock = lock_taken_at(kernel_wait.site, stack);
     return kernel_wait;
 }

@@ -11,12 +11,19 @@ static struct label unexplained(const char *what)
 static struct label label_call(const struct span *span, struct names *names)
 {
     const struct call *call = span->call;
-    bool copies = call->rule.traits & CALL_COPIES && call->result > 0 && !span->resumed;
+    bool copies = call->rule.traits & CALL_COPIES && call->result > 0;
 
     return (struct label){{COST_CALL, call_category(call), .what = call->name},
                           call_detail(call, names),
-                          !span->resumed,
+                          call->is_inherited ? NULL : call,
                           copies ? (uint64_t)call->result : 0};
+}
+
+static const struct span *first_span_of_fault(const struct span *span)
+{
+    while (span->resumed && span > span->thread->spans && span[-1].mode == MODE_FAULT)
+        span--;
+    return span;
 }
 
 static struct label label_running(const struct span *span, struct names *names)
@@ -29,7 +36,7 @@ static struct label label_running(const struct span *span, struct names *names)
     case MODE_FAULT:
         return (struct label){
             {COST_FAULT, span->starting ? CATEGORY_EXEC : CATEGORY_MEMORY, .what = "page fault"},
-            .counts = !span->resumed};
+            .counted = first_span_of_fault(span)};
     case MODE_SOFTIRQ:
         return unexplained("interrupts");
     default:
@@ -66,21 +73,37 @@ static struct label label_wait(const struct span *span, struct names *names)
     label.key.kind = COST_KERNEL_WAIT;
     label.key.cause = kernel_wait.cause;
     label.key.site = kernel_wait.site;
+    label.key.lock = kernel_wait.lock;
     if (kernel_wait.category != CATEGORY_UNEXPLAINED)
         label.key.category = kernel_wait.category;
-    label.counts = true;
+    label.counted = span;
     label.bytes = 0;
     return label;
 }
 
-static struct label label_span(const struct span *span, struct names *names)
+static struct label label_cpu_wait(const struct step *step)
 {
+    struct label label = {{COST_CPU_WAIT, CATEGORY_CPU_WAIT, .what = ""}, .counted = step->span};
+
+    if (step->is_throttled) {
+        label.key = (struct cost_key){COST_THROTTLED, CATEGORY_THROTTLED, .what = ""};
+    } else if (step->is_other_work) {
+        label.key = (struct cost_key){COST_OTHER_WORK, CATEGORY_OTHER_WORK, .what = ""};
+        label.detail = step->rival->name;
+    }
+    return label;
+}
+
+static struct label label_step(const struct step *step, struct names *names)
+{
+    const struct span *span = step->span;
+
     if (!span)
         return unexplained("a gap in the trace");
     if (span->state == SPAN_RUNNING)
         return label_running(span, names);
     if (span->state == SPAN_READY)
-        return (struct label){{COST_CPU_WAIT, CATEGORY_CPU_WAIT, .what = ""}, .counts = true};
+        return label_cpu_wait(step);
     if (span_is_sleep(span))
         return (struct label){{COST_SLEEP, CATEGORY_SLEEP, .what = ""}, span->call->name};
     return label_wait(span, names);
@@ -121,7 +144,8 @@ static size_t count_sleep_series(const struct path *path, struct label *labels, 
          * After an early wake-up a program sleeps for the remainder. Do not count that remainder as
          * a separate sleep.
          */
-        labels[i].counts = sleep_ns(&path->steps[i], &labels[i]) >= longest_ns / 10;
+        if (sleep_ns(&path->steps[i], &labels[i]) >= longest_ns / 10)
+            labels[i].counted = path->steps[i].span;
         if (longest_ns < NS_PER_MS / 2)
             labels[i].key.kind = COST_SHORT_SLEEP;
     }
@@ -135,8 +159,8 @@ static void count_sleeps(const struct path *path, struct label *labels)
 }
 
 /*
- * The trace has no symbols for user code. So label time in user space with the next system call
- * that is not a wait or start-up call, which hints at what the code was doing.
+ * Labels time in user space with the next system call that is not a wait or start-up call. Where no
+ * function is known, that hints at what the code was doing.
  */
 static void hint_at_computing(const struct path *path, struct label *labels, struct names *names)
 {
@@ -165,7 +189,7 @@ struct label *labels_for(const struct path *path, struct names *names)
         const struct span *span = path->steps[i].span;
         const char *process = span ? span_program(span)->name : NULL;
 
-        labels[i] = label_span(span, names);
+        labels[i] = label_step(&path->steps[i], names);
         labels[i].key.process = names_intern(names, process ? process : "an unknown process");
         labels[i].key.what = names_intern(names, labels[i].key.what);
     }

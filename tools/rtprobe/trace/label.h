@@ -7,8 +7,11 @@
 struct label {
     struct cost_key key;
     const char *detail; /* as in struct cost */
-    /* The step begins a new call, fault or wait, so it adds to the cost's count. */
-    bool counts;
+    /*
+     * The call, fault or wait that the step is a part of. Each different one adds 1 to the cost's
+     * count, and `bytes` to its bytes. NULL if the step is not counted.
+     */
+    const void *counted;
     uint64_t bytes;
 };
 

@@ -6,6 +6,7 @@
 #include "trace/path.h"
 
 #include "common/alloc.h"
+#include "trace/cpu_wait.h"
 
 /*
  * The walk gives up after this many changes of thread in a row that do not move back in time. Only
@@ -16,7 +17,7 @@
 struct walk {
     const struct timeline *timeline;
     struct path path;
-    uint64_t begin_ns;
+    const struct phase_bounds *phase;
     const struct thread *thread;
     uint64_t now_ns; /* the path already covers the time from here to the end of the phase */
     /*
@@ -33,22 +34,34 @@ static uint64_t later(uint64_t a_ns, uint64_t b_ns)
     return a_ns > b_ns ? a_ns : b_ns;
 }
 
-/* Adds the time from `to_ns` to the walk's position to the path, billed to `span`. */
+/* Adds `step` to the path, from its `begin_ns` up to the walk's position. */
+static void add_step(struct walk *walk, struct step step)
+{
+    if (step.begin_ns >= walk->now_ns)
+        return;
+    step.end_ns = walk->now_ns;
+    *ARRAY_APPEND(walk->path.steps, walk->path.count) = step;
+    walk->now_ns = step.begin_ns;
+}
+
 static void step_back(struct walk *walk, uint64_t to_ns, const struct span *span)
 {
-    if (to_ns >= walk->now_ns)
-        return;
-    *ARRAY_APPEND(walk->path.steps, walk->path.count) = (struct step){to_ns, walk->now_ns, span};
-    walk->now_ns = to_ns;
+    add_step(walk, (struct step){to_ns, .span = span});
+}
+
+/* Whether rtprobe started the program during the trace, and not for another container. */
+static bool is_runtime(const struct walk *walk, const struct program_image *program)
+{
+    return program->root_spawn_ns && program->container == walk->phase->container;
 }
 
 /* Whether the thread belongs to rtprobe, or to a program that this phase or a later one started. */
 static bool belongs_to_phase(const struct walk *walk, const struct thread *thread)
 {
-    uint64_t root_spawn_ns = thread->now.program->root_spawn_ns;
+    const struct program_image *program = thread->now.program;
 
-    return thread->now.program == walk->timeline->observer->now.program ||
-           (root_spawn_ns && root_spawn_ns >= walk->path.root_spawn_ns);
+    return program == walk->timeline->observer->now.program ||
+           (is_runtime(walk, program) && program->root_spawn_ns >= walk->path.root_spawn_ns);
 }
 
 /*
@@ -90,23 +103,26 @@ static void follow_waker(struct walk *walk, const struct span *wait)
  */
 static void walk_cpu_wait(struct walk *walk, const struct span *ready, uint64_t from_ns)
 {
-    const struct timeline *timeline = walk->timeline;
+    const struct processor *processor = cpu_waited_for(walk->timeline, ready);
+    uint64_t unthrottled_ns =
+        later(from_ns, throttled_until_ns(walk->timeline, ready, walk->phase->has_quota));
 
-    while (walk->now_ns > from_ns) {
+    while (walk->now_ns > unthrottled_ns) {
         const struct cpu_switch *cpu_switch =
-            ready->cpu < timeline->processor_count
-                ? cpu_switch_before(&timeline->processors[ready->cpu], walk->now_ns)
-                : NULL;
+            processor ? cpu_switch_before(processor, walk->now_ns) : NULL;
         const struct span *other = cpu_switch && cpu_switch->thread
                                        ? thread_span_before(cpu_switch->thread, walk->now_ns)
                                        : NULL;
 
-        if (other && other->state == SPAN_RUNNING && other->program->root_spawn_ns &&
+        if (other && other->state == SPAN_RUNNING && is_runtime(walk, other->program) &&
             other->program != ready->program)
-            step_back(walk, later(from_ns, other->begin_ns), other->idle ? ready : other);
+            step_back(walk, later(unthrottled_ns, other->begin_ns), other->idle ? ready : other);
         else
-            step_back(walk, later(from_ns, cpu_switch ? cpu_switch->begin_ns : 0), ready);
+            add_step(walk,
+                     (struct step){later(unthrottled_ns, cpu_switch ? cpu_switch->begin_ns : 0),
+                                   .span = ready, .rival = other ? other->program : NULL});
     }
+    add_step(walk, (struct step){from_ns, .span = ready, .is_throttled = true});
 }
 
 /* Returns the last time at which the thread did work between `from_ns` and `to_ns`, or 0. */
@@ -125,21 +141,24 @@ static uint64_t last_work_ns(const struct thread *thread, uint64_t from_ns, uint
 }
 
 /*
- * Walks back through a sleep. Only the part during which no other thread of the process worked is
- * billed as sleep, because a monitor thread (such as Go's sysmon) sleeps while others work. The
- * walk then continues on the thread that worked last.
+ * Walks back through a sleep. A sleep stands for another thread's work in two cases, and the walk
+ * then continues on the thread that worked last:
+ * - A monitor thread, such as Go's sysmon, sleeps while the others work.
+ * - A thread polls, and another one finishes its work during the last of those sleeps.
+ * Any other work during a sleep is work that nobody waits for.
  */
 static void walk_sleep(struct walk *walk, const struct span *sleep, uint64_t from_ns)
 {
     const struct thread *sleeper = walk->thread;
+    bool may_wait_for_sibling = sleeper->is_monitor || span_ends_polling(sleep);
     uint64_t all_asleep_ns = from_ns;
 
-    for (size_t i = 0; i < sleep->program->thread_count; i++) {
+    for (size_t i = 0; may_wait_for_sibling && i < sleep->program->thread_count; i++) {
         const struct thread *sibling = sleep->program->threads[i];
         uint64_t work_ns =
             sibling == sleeper ? 0 : last_work_ns(sibling, all_asleep_ns, walk->now_ns);
 
-        if (work_ns > all_asleep_ns) {
+        if (work_ns > all_asleep_ns && (sleeper->is_monitor || work_ns < walk->now_ns)) {
             all_asleep_ns = work_ns;
             walk->thread = sibling;
         }
@@ -160,10 +179,10 @@ static bool leads_to_waker(const struct walk *walk, const struct span *wait)
         return false;
     /*
      * After an uninterruptible wait, continue on the waker only if it is one of the runtime's
-     * processes or this thread's child. A wait for RCU, or for a lock that an unrelated process
+     * processes or this thread's child. A wait for RCU, or for a lock that any other process
      * holds, is billed to the blocked call.
      */
-    return wait->state == SPAN_WAITING || wait->waker->now.program->root_spawn_ns ||
+    return wait->state == SPAN_WAITING || is_runtime(walk, wait->waker->now.program) ||
            wait->waker->parent == walk->thread;
 }
 
@@ -176,7 +195,7 @@ static void advance(struct walk *walk)
 
     const struct thread *thread = walk->thread;
     const struct span *span = thread_span_before(thread, walk->now_ns);
-    uint64_t from_ns = later(walk->begin_ns, walk->client ? walk->client_since_ns : 0);
+    uint64_t from_ns = later(walk->phase->begin_ns, walk->client ? walk->client_since_ns : 0);
 
     if (!span) {
         if (thread->parent)
@@ -196,27 +215,14 @@ static void advance(struct walk *walk)
         step_back(walk, from_ns, span);
 }
 
-/*
- * Returns when the observer last spawned a process before `begin_ns`. That process carries out the
- * phase, since it is spawned just before the phase's clock starts.
- */
-static uint64_t last_spawn_before(const struct timeline *timeline, uint64_t begin_ns)
+struct path path_find(const struct timeline *timeline, const struct phase_bounds *phase)
 {
-    uint64_t found_ns = 0;
-
-    for (size_t i = 0; i < timeline->program_count; i++)
-        if (timeline->programs[i]->root_spawn_ns <= begin_ns)
-            found_ns = later(found_ns, timeline->programs[i]->root_spawn_ns);
-    return found_ns;
-}
-
-struct path path_find(const struct timeline *timeline, uint64_t begin_ns, uint64_t end_ns)
-{
+    uint64_t begin_ns = phase->begin_ns;
     struct walk walk = {timeline,
                         {.root_spawn_ns = last_spawn_before(timeline, begin_ns)},
-                        begin_ns,
-                        timeline->observer,
-                        end_ns};
+                        phase,
+                        phase->last_thread ? phase->last_thread : timeline->observer,
+                        phase->end_ns};
 
     for (unsigned jumps = 0; walk.thread && walk.now_ns > begin_ns && jumps < MAX_JUMPS_IN_PLACE;) {
         uint64_t before_ns = walk.now_ns;
@@ -233,5 +239,6 @@ struct path path_find(const struct timeline *timeline, uint64_t begin_ns, uint64
         steps[i] = steps[j - 1];
         steps[j - 1] = first;
     }
+    path_mark_other_work(&walk.path);
     return walk.path;
 }

@@ -5,8 +5,8 @@
 
 struct tally {
     size_t cost;
-    const char *detail;
-    uint64_t total_ns;
+    const void *key; /* a label's `detail` or `counted` */
+    uint64_t amount;
 };
 
 struct builder {
@@ -14,6 +14,7 @@ struct builder {
     uint64_t begin_ns;
     struct path path;
     struct label *labels;
+    size_t *cost_of_step;
     const struct program_image **programs; /* programs[i] is the program of lane i */
     size_t program_count;
 };
@@ -26,7 +27,12 @@ static uint64_t length_ns(const struct step *step)
 bool cost_key_equal(const struct cost_key *a, const struct cost_key *b)
 {
     return a->kind == b->kind && a->category == b->category && a->process == b->process &&
-           a->what == b->what && a->cause == b->cause && a->site == b->site;
+           a->what == b->what && a->cause == b->cause && a->site == b->site && a->lock == b->lock;
+}
+
+bool cost_kind_runs(enum cost_kind kind)
+{
+    return kind == COST_COMPUTE || kind == COST_CALL || kind == COST_FAULT;
 }
 
 static size_t find_cost(struct profile *profile, const struct cost_key *key)
@@ -38,45 +44,96 @@ static size_t find_cost(struct profile *profile, const struct cost_key *key)
     return profile->cost_count - 1;
 }
 
-static int by_detail(const void *left, const void *right)
+static int by_key(const void *left, const void *right)
 {
     const struct tally *a = left, *b = right;
-    uintptr_t first = (uintptr_t)a->detail, second = (uintptr_t)b->detail;
+    uintptr_t first = (uintptr_t)a->key, second = (uintptr_t)b->key;
 
     if (a->cost != b->cost)
         return a->cost < b->cost ? -1 : 1;
     return (first > second) - (first < second);
 }
 
-/* Adds each step to its cost and category, and then finds each cost's largest detail. */
+/* Adds each step to its cost and category. */
 static void sum_costs(const struct builder *builder)
 {
     struct profile *profile = builder->profile;
+
+    for (size_t i = 0; i < builder->path.count; i++) {
+        const struct cost_key *key = &builder->labels[i].key;
+        size_t cost = builder->cost_of_step[i] = find_cost(profile, key);
+
+        profile->costs[cost].total_ns += length_ns(&builder->path.steps[i]);
+        profile->category_ns[key->category] += length_ns(&builder->path.steps[i]);
+    }
+}
+
+static void find_largest_details(const struct builder *builder)
+{
     size_t count = builder->path.count;
     AUTO_FREE struct tally *tallies = xcalloc(count + 1, sizeof(*tallies));
 
-    for (size_t i = 0; i < count; i++) {
-        const struct label *label = &builder->labels[i];
-
-        tallies[i] = (struct tally){find_cost(profile, &label->key), label->detail,
+    for (size_t i = 0; i < count; i++)
+        tallies[i] = (struct tally){builder->cost_of_step[i], builder->labels[i].detail,
                                     length_ns(&builder->path.steps[i])};
-        struct cost *cost = &profile->costs[tallies[i].cost];
-        cost->total_ns += tallies[i].total_ns;
-        cost->count += label->counts;
-        cost->bytes += label->bytes;
-        profile->category_ns[label->key.category] += tallies[i].total_ns;
-    }
-
-    qsort(tallies, count, sizeof(*tallies), by_detail);
+    qsort(tallies, count, sizeof(*tallies), by_key);
     for (size_t i = 0; i < count; i++) {
-        struct cost *cost = &profile->costs[tallies[i].cost];
+        struct cost *cost = &builder->profile->costs[tallies[i].cost];
 
-        if (i > 0 && by_detail(&tallies[i - 1], &tallies[i]) == 0)
-            tallies[i].total_ns += tallies[i - 1].total_ns;
-        if (tallies[i].detail && tallies[i].total_ns > cost->detail_ns) {
-            cost->detail = tallies[i].detail;
-            cost->detail_ns = tallies[i].total_ns;
+        if (i > 0 && by_key(&tallies[i - 1], &tallies[i]) == 0)
+            tallies[i].amount += tallies[i - 1].amount;
+        if (tallies[i].key && tallies[i].amount > cost->detail_ns) {
+            cost->detail = tallies[i].key;
+            cost->detail_ns = tallies[i].amount;
         }
+    }
+}
+
+/* The path may enter one call or wait several times, and that still counts once. */
+static void count_occurrences(const struct builder *builder)
+{
+    size_t count = builder->path.count;
+    AUTO_FREE struct tally *tallies = xcalloc(count + 1, sizeof(*tallies));
+
+    for (size_t i = 0; i < count; i++)
+        tallies[i] = (struct tally){builder->cost_of_step[i], builder->labels[i].counted,
+                                    builder->labels[i].bytes};
+    qsort(tallies, count, sizeof(*tallies), by_key);
+    for (size_t i = 0; i < count; i++) {
+        struct cost *cost = &builder->profile->costs[tallies[i].cost];
+
+        if (!tallies[i].key || (i > 0 && by_key(&tallies[i - 1], &tallies[i]) == 0))
+            continue;
+        cost->count++;
+        cost->bytes += tallies[i].amount;
+    }
+}
+
+/* Gives each wait its stack, and keeps the samples that were taken during the other steps. */
+static void add_stacks(const struct builder *builder, const struct symbol_sources *sources,
+                       struct names *names)
+{
+    struct profile *profile = builder->profile;
+
+    for (size_t i = 0; i < builder->path.count; i++) {
+        const struct step *step = &builder->path.steps[i];
+        const struct span *span = step->span;
+        size_t cost = builder->cost_of_step[i];
+
+        if (!span || profile->costs[cost].key.kind == COST_UNEXPLAINED)
+            continue;
+        if (span->state != SPAN_RUNNING) {
+            *ARRAY_APPEND(profile->stacks, profile->stack_count) =
+                (struct cost_stack){cost, length_ns(step), stack_of_wait(sources, names, span)};
+            continue;
+        }
+
+        const struct timed_stacks *samples = &span->thread->samples;
+        for (const struct timed_stack *sample = timed_stacks_from(samples, step->begin_ns);
+             sample && sample < samples->items + samples->count && sample->time_ns < step->end_ns;
+             sample++)
+            *ARRAY_APPEND(profile->stacks, profile->stack_count) =
+                (struct cost_stack){cost, 1, stack_of_sample(sources, names, span, sample)};
     }
 }
 
@@ -112,12 +169,13 @@ static const struct program_image *program_of(const struct step *step)
  * Adds a lane for every program that began during the phase and descends from rtprobe, and then for
  * any other program on the critical path.
  */
-static void add_lanes(struct builder *builder, const struct timeline *timeline)
+static void add_lanes(struct builder *builder, const struct timeline *timeline, unsigned container)
 {
     for (size_t i = 0; i < timeline->program_count; i++) {
         const struct program_image *program = timeline->programs[i];
 
-        if (program->root_spawn_ns && program->first_ns >= builder->begin_ns &&
+        if (program->root_spawn_ns && program->container == container &&
+            program->first_ns >= builder->begin_ns &&
             program->first_ns < builder->begin_ns + builder->profile->wall_ns)
             find_lane(builder, program);
     }
@@ -186,23 +244,33 @@ static void add_slices(struct builder *builder, uint64_t grain_ns)
     }
 }
 
-void profile_make(struct profile *profile, const struct timeline *timeline, uint64_t begin_ns,
-                  uint64_t end_ns, uint64_t resolution)
+void profile_make(struct profile *profile, const struct timeline *timeline,
+                  const struct phase_bounds *phase, const struct symbol_sources *sources,
+                  uint64_t resolution)
 {
-    struct builder builder = {profile, begin_ns, path_find(timeline, begin_ns, end_ns)};
+    struct builder builder = {profile, phase->begin_ns, path_find(timeline, phase)};
 
-    *profile = (struct profile){.wall_ns = end_ns - begin_ns};
+    *profile = (struct profile){.wall_ns = phase->end_ns - phase->begin_ns};
     builder.labels = labels_for(&builder.path, timeline->names);
+    builder.cost_of_step = xcalloc(builder.path.count + 1, sizeof(*builder.cost_of_step));
     sum_costs(&builder);
-    add_lanes(&builder, timeline);
+    find_largest_details(&builder);
+    count_occurrences(&builder);
+    if (sources)
+        add_stacks(&builder, sources, timeline->names);
+    add_lanes(&builder, timeline, phase->container);
     add_slices(&builder, profile->wall_ns / resolution);
     free(builder.path.steps);
     free(builder.labels);
+    free(builder.cost_of_step);
     free(builder.programs);
 }
 
 void profile_clear(struct profile *profile)
 {
+    for (size_t i = 0; i < profile->stack_count; i++)
+        free(profile->stacks[i].stack.frames);
+    free(profile->stacks);
     free(profile->costs);
     free(profile->lanes);
     free(profile->slices);

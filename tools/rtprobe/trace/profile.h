@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "trace/timeline.h"
+#include "trace/path.h"
+#include "trace/stack.h"
 
 enum cost_kind {
     COST_COMPUTE,
@@ -14,6 +15,8 @@ enum cost_kind {
     COST_SLEEP,
     COST_SHORT_SLEEP, /* a sleep of under half a millisecond */
     COST_CPU_WAIT,
+    COST_THROTTLED,
+    COST_OTHER_WORK, /* a wait for a CPU that an unrelated process has; no cost of the runtime */
     COST_UNEXPLAINED,
 };
 
@@ -24,7 +27,8 @@ struct cost_key {
     const char *process;
     /* A call's name or "page fault"; "" if `kind` is the whole description. */
     const char *what;
-    const char *cause, *site; /* for COST_KERNEL_WAIT, as in struct kernel_wait; each may be NULL */
+    /* For COST_KERNEL_WAIT, as in struct kernel_wait. Each may be NULL. */
+    const char *cause, *site, *lock;
 };
 
 /* The sum of all steps of one kind in one program, such as all of its mount calls. */
@@ -37,6 +41,20 @@ struct cost {
      */
     const char *detail;
     uint64_t detail_ns;
+    /*
+     * The function in user space that the cost is billed to, and for a call or a fault the kernel's
+     * function that took most of the time. A single phase has too few samples to tell, so only a
+     * summary of several rounds sets these.
+     */
+    const char *function, *kernel_function;
+};
+
+/* A stack on the critical path. */
+struct cost_stack {
+    size_t cost; /* an index into the profile's `costs` */
+    /* 1 for a sample of a running thread; for a wait, its time in nanoseconds. */
+    uint64_t weight;
+    struct stack stack;
 };
 
 /* One program's row in the waterfall chart. Its times are offsets from the start of the phase. */
@@ -60,6 +78,8 @@ struct profile {
     uint64_t category_ns[CATEGORY_COUNT]; /* they add up to `wall_ns` */
     struct cost *costs;                   /* their totals also add up to `wall_ns` */
     size_t cost_count;
+    struct cost_stack *stacks;
+    size_t stack_count;
     struct lane *lanes;
     size_t lane_count;
     struct slice *slices;
@@ -67,14 +87,19 @@ struct profile {
 };
 
 /*
- * Profiles the phase from `begin_ns` to `end_ns`. Consecutive steps that are each shorter than
- * 1/`resolution` of the phase are merged into one slice. That does not affect the sums.
+ * Consecutive steps that are each shorter than 1/`resolution` of the phase are merged into one
+ * slice. That does not affect the sums. If `sources` is NULL, the profile gets no stacks.
  */
-void profile_make(struct profile *profile, const struct timeline *timeline, uint64_t begin_ns,
-                  uint64_t end_ns, uint64_t resolution);
+void profile_make(struct profile *profile, const struct timeline *timeline,
+                  const struct phase_bounds *phase, const struct symbol_sources *sources,
+                  uint64_t resolution);
 void profile_clear(struct profile *profile);
 
 bool cost_key_equal(const struct cost_key *a, const struct cost_key *b);
+/* Whether a thread is on a CPU during costs of this kind. */
+bool cost_kind_runs(enum cost_kind kind);
 
 /* Returns a sentence such as "runc sleeps 100 ms once in force_delete". The caller frees it. */
 char *cost_describe(const struct cost *cost, const char *phase);
+/* Returns a phrase with no time, process or phase, such as "mount calls". The caller frees it. */
+char *cost_title(const struct cost *cost);

@@ -8,7 +8,7 @@
 #include "common/alloc.h"
 
 #define LARGEST_RECORD_BYTES ((size_t)UINT16_MAX + 1)
-#define NEARLY_FULL_BYTES 2048
+#define NEARLY_FULL_BYTES 16384 /* more than any record that we ask for */
 
 int ring_map(struct ring *ring, int fd, size_t bytes)
 {

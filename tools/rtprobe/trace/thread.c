@@ -1,6 +1,7 @@
 #include "trace/thread.h"
 
 #include "common/alloc.h"
+#include "symbols/unwind.h"
 
 void thread_end_span(struct thread *thread, uint64_t now_ns)
 {
@@ -73,8 +74,29 @@ void thread_switch_out(struct thread *thread, const struct event *event)
     thread->now.state = event->value == LEAVE_PREEMPTED         ? SPAN_READY
                         : event->value == LEAVE_UNINTERRUPTIBLE ? SPAN_UNINTERRUPTIBLE
                                                                 : SPAN_WAITING;
+    if (event->value == LEAVE_DEAD)
+        thread->exit_ns = event->time_ns;
     if (event->value == LEAVE_PREEMPTED)
         thread->early_wake.time_ns = 0;
+}
+
+void thread_add_stack(struct thread *thread, const struct event *event)
+{
+    struct timed_stacks *stacks = event->kind == EVENT_SAMPLE ? &thread->samples : &thread->waits;
+
+    *ARRAY_APPEND(stacks->items, stacks->count) = (struct timed_stack){event->time_ns, event->copy};
+    thread->now.program->has_user_code |= event->copy->has_user_code;
+}
+
+void thread_hand_over_mappings(const struct thread *thread, struct program_image *new_program)
+{
+    struct program_image *old = thread->now.program;
+
+    if (!thread_call(thread) || thread->mappings_before_call > old->mapping_count)
+        return;
+    for (size_t i = thread->mappings_before_call; i < old->mapping_count; i++)
+        *ARRAY_APPEND(new_program->mappings, new_program->mapping_count) = old->mappings[i];
+    old->mapping_count = thread->mappings_before_call;
 }
 
 void thread_rename(struct thread *thread, const char *name)

@@ -11,6 +11,12 @@ struct call *thread_call(const struct thread *thread);
 void thread_return(struct thread *thread, const struct event *event);
 void thread_wake(struct thread *thread, struct thread *waker, const struct event *event);
 void thread_switch_out(struct thread *thread, const struct event *event);
+void thread_add_stack(struct thread *thread, const struct event *event);
+/*
+ * execve() maps the new executable and its loader before the trace announces the new program. This
+ * moves the mappings of the current call there.
+ */
+void thread_hand_over_mappings(const struct thread *thread, struct program_image *new_program);
 void thread_rename(struct thread *thread, const char *name);
 /* Call this when the scheduler switches to the thread. */
 void thread_switch_in(struct thread *thread);

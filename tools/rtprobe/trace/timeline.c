@@ -65,6 +65,7 @@ static struct thread *add_thread(struct builder *builder, pid_t tid, struct prog
     struct thread *thread = xcalloc(1, sizeof(*thread));
 
     *ARRAY_APPEND(builder->timeline->threads, builder->timeline->thread_count) = thread;
+    thread->now.thread = thread;
     join_program(thread, program);
     index_thread(builder, thread, tid);
     return thread;
@@ -83,6 +84,7 @@ static struct program_image *older_program(struct builder *builder, pid_t tid, u
     if (program)
         return program;
     program = add_program(builder->timeline, tid, now_ns);
+    program->lacks_older_mappings = true;
     if (with_pid)
         insert(builder->older_programs, tid_key(with_pid->pid), program);
     return program;
@@ -159,6 +161,8 @@ static void begin_call(struct builder *builder, struct thread *thread, const str
     thread_set_mode(thread, MODE_CALL, event->time_ns);
     thread->now.call = call;
     thread->next_path = NULL;
+    thread->mappings_before_call = call->program->mapping_count;
+    call->program->has_user_code = true;
 }
 
 static void switch_in(struct timeline *timeline, struct thread *thread, const struct event *event)
@@ -177,6 +181,8 @@ static void spawn(struct builder *builder, struct thread *parent, const struct e
     if (!(event->value & CLONE_THREAD)) {
         program = add_program(builder->timeline, event->other, event->time_ns);
         program->name = from->name;
+        program->predecessor = from;
+        program->is_fork = true;
         program->root_spawn_ns =
             parent == builder->timeline->observer ? event->time_ns : from->root_spawn_ns;
         program->open = descriptors_copy(&from->open);
@@ -190,7 +196,8 @@ static void spawn(struct builder *builder, struct thread *parent, const struct e
         /* The child begins by returning from its parent's call. */
         struct call *call = xcalloc(1, sizeof(*call));
 
-        *call = (struct call){parent->now.call->name, parent->now.call->rule, .program = program};
+        *call = (struct call){parent->now.call->name, parent->now.call->rule, .is_inherited = true,
+                              .program = program};
         *ARRAY_APPEND(builder->timeline->calls, builder->timeline->call_count) = call;
         child->now.mode = MODE_CALL;
         child->now.call = call;
@@ -215,7 +222,9 @@ static void exec_program(struct builder *builder, struct thread *thread, const s
     program->name = is_useful_name(thread->next_name) ? thread->next_name : old->name;
     program->root_spawn_ns = old->root_spawn_ns;
     old->pid = event->pid;
-    program->starting = true;
+    program->starting = program->has_user_code = true;
+    program->predecessor = old;
+    thread_hand_over_mappings(thread, program);
     thread_end_span(thread, event->time_ns);
     join_program(thread, program);
     if (call) {
@@ -285,7 +294,16 @@ static void apply(struct builder *builder, struct thread *thread, const struct e
     case EVENT_KILLED:
         die(builder, thread, event);
         break;
+    case EVENT_MAPPING:
+        *ARRAY_APPEND(thread->now.program->mappings, thread->now.program->mapping_count) =
+            (struct mapped_code){event->time_ns, *event->mapping};
+        break;
+    case EVENT_SAMPLE:
+        thread_add_stack(thread, event);
+        break;
     case EVENT_WAKE:
+    case EVENT_QUOTA_REFILL:
+    case EVENT_WAIT_STACK:
         break;
     }
 }
@@ -294,7 +312,8 @@ static struct thread *thread_of_event(struct builder *builder, const struct even
 {
     struct thread *running = running_thread(processor_of(builder->timeline, event->cpu));
 
-    if (event->kind == EVENT_FAULT || event->kind == EVENT_FAULT_END)
+    if (event->kind == EVENT_FAULT || event->kind == EVENT_FAULT_END ||
+        event->kind == EVENT_MAPPING || event->kind == EVENT_SAMPLE)
         return running;
     /* When a thread other than the main one calls execve(), it takes over the main thread's TID. */
     if (running && event->tid > 0 && running->tid != event->tid && thread_call(running) &&
@@ -306,16 +325,25 @@ static struct thread *thread_of_event(struct builder *builder, const struct even
 
 static void replay_event(struct builder *builder, const struct event *event)
 {
+    struct timeline *timeline = builder->timeline;
     struct thread *thread = thread_of_event(builder, event);
 
-    mark_running(builder->timeline, thread, event);
+    /* This may come just after the context switch, so it is no sign that the thread runs. */
+    if (event->kind == EVENT_WAIT_STACK) {
+        if (thread)
+            thread_add_stack(thread, event);
+        return;
+    }
+    if (event->kind == EVENT_QUOTA_REFILL)
+        *ARRAY_APPEND(timeline->quota_refills_ns, timeline->quota_refill_count) = event->time_ns;
+    mark_running(timeline, thread, event);
     if (thread) {
         apply(builder, thread, event);
         if (event->pid)
             thread->now.program->pid = event->pid;
     }
     if (event->kind == EVENT_SWITCH)
-        switch_in(builder->timeline, find_thread(builder, event->other, event->time_ns), event);
+        switch_in(timeline, find_thread(builder, event->other, event->time_ns), event);
     else if (event->kind == EVENT_WAKE && event->other > 0)
         thread_wake(find_thread(builder, event->other, event->time_ns), thread, event);
 }

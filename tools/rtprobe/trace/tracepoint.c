@@ -9,6 +9,7 @@
 
 #include "common/alloc.h"
 #include "common/file.h"
+#include "trace/perf_record.h"
 #include "trace/ring.h"
 #include "trace/tracefs.h"
 #include "util/libtraceevent.h"
@@ -19,7 +20,7 @@
 
 struct source {
     struct trace_format format;
-    bool is_fault;
+    enum perf_source kind;
 };
 
 /* The perf events of one CPU. They form a group, so that one ioctl() enables them all. */
@@ -29,8 +30,8 @@ struct group {
     int *fds;
     uint64_t *ids;
     struct ring ring;
-    const struct sample *next;  /* NULL if the ring has no more */
-    struct trace_record record; /* `next`, decoded */
+    const struct perf_event_header *next; /* NULL if the ring has no more */
+    struct trace_record record;           /* `next`, decoded */
     uint64_t lost_by_records, lost_by_counters;
 };
 
@@ -45,28 +46,25 @@ struct tracer {
     uint64_t lost_reported;
 };
 
-struct sample {
-    struct perf_event_header header;
-    uint64_t id;
-    uint64_t rest[]; /* PID and TID, time, stack and raw record; a fault has only the time */
-};
-
 static int describe(struct tracer *tracer, int tracefs_fd, size_t index, struct error *err)
 {
     static const struct {
         const char *name;
         int id;
-    } faults[] = {
-        {TRACEPOINT_FAULT_BEGIN, PERF_COUNT_SW_PAGE_FAULTS},
-        {TRACEPOINT_FAULT_END_MINOR, PERF_COUNT_SW_PAGE_FAULTS_MIN},
-        {TRACEPOINT_FAULT_END_MAJOR, PERF_COUNT_SW_PAGE_FAULTS_MAJ},
+        enum perf_source kind;
+    } software_events[] = {
+        {TRACEPOINT_FAULT_BEGIN, PERF_COUNT_SW_PAGE_FAULTS, SOURCE_FAULT},
+        {TRACEPOINT_FAULT_END_MINOR, PERF_COUNT_SW_PAGE_FAULTS_MIN, SOURCE_FAULT},
+        {TRACEPOINT_FAULT_END_MAJOR, PERF_COUNT_SW_PAGE_FAULTS_MAJ, SOURCE_FAULT},
+        {TRACEPOINT_CPU_CLOCK, PERF_COUNT_SW_CPU_CLOCK, SOURCE_CPU_CLOCK},
+        {TRACEPOINT_MAPPING, PERF_COUNT_SW_DUMMY, SOURCE_MAPPING},
     };
     const struct tracepoint *tracepoint = &tracer->settings.tracepoints[index];
     struct source *source = &tracer->sources[index];
 
-    for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
-        if (strcmp(tracepoint->name, faults[i].name) == 0) {
-            *source = (struct source){{true, faults[i].id}, .is_fault = true};
+    for (size_t i = 0; i < ARRAY_SIZE(software_events); i++)
+        if (strcmp(tracepoint->name, software_events[i].name) == 0) {
+            *source = (struct source){{true, software_events[i].id}, software_events[i].kind};
             return 0;
         }
     return tracefs_describe(tracefs_fd, tracer->parser, tracepoint, &source->format, err);
@@ -96,19 +94,15 @@ static int open_tracepoint(struct tracer *tracer, struct group *group, size_t in
 {
     const struct tracepoint *tracepoint = &tracer->settings.tracepoints[index];
     const struct source *source = &tracer->sources[index];
-    struct perf_event_attr attr = {
-        .type = source->is_fault ? PERF_TYPE_SOFTWARE : PERF_TYPE_TRACEPOINT,
-        .config = (uint64_t)source->format.id,
-        .sample_period = 1,
-        .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME |
-                       (source->is_fault ? 0 : PERF_SAMPLE_TID | PERF_SAMPLE_RAW) |
-                       (tracepoint->kernel_stack ? PERF_SAMPLE_CALLCHAIN : 0),
-        .exclude_kernel = source->is_fault,
-        .exclude_callchain_user = 1,
-        .wakeup_events = tracer->settings.wake_at_once,
-    };
+    struct perf_event_attr attr =
+        perf_record_attr(source->kind, source->format.id, tracepoint, &tracer->settings);
 
-    int fd = group->fds[index] = open_event(tracer, attr, group->cpu, group->leader_fd);
+    int fd = open_event(tracer, attr, group->cpu, group->leader_fd);
+    if (fd < 0 && errno == EINVAL && attr.build_id) {
+        attr.build_id = 0; /* it needs Linux 5.12 */
+        fd = open_event(tracer, attr, group->cpu, group->leader_fd);
+    }
+    group->fds[index] = fd;
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, group->leader_fd) < 0 ||
         ioctl(fd, PERF_EVENT_IOC_ID, &group->ids[index]) < 0)
         return open_error(tracepoint->name, err);
@@ -243,42 +237,29 @@ static void count_losses(const struct tracer *tracer, struct group *group)
 
 static bool decode(const struct tracer *tracer, struct group *group)
 {
-    struct trace_record *record = &group->record;
-    const uint64_t *rest = group->next->rest;
+    uint64_t id = perf_record_event_id(group->next);
     size_t index = 0;
 
-    while (index < tracer->settings.count && group->ids[index] != group->next->id)
+    while (index < tracer->settings.count && group->ids[index] != id)
         index++;
-    if (index == tracer->settings.count)
+    if (!id || index == tracer->settings.count)
         return false;
 
     const struct source *source = &tracer->sources[index];
     const struct tracepoint *tracepoint = &tracer->settings.tracepoints[index];
-    *record = (struct trace_record){index, rest[0], group->cpu, tracepoint->tag,
-                                    .fields = source->format.fields};
-    if (source->is_fault)
-        return true;
-    record->pid = (int32_t)rest[0];
-    record->tid = (int32_t)(rest[0] >> 32);
-    record->time_ns = rest[1];
-    rest += 2;
-    if (tracepoint->kernel_stack) {
-        bool marked = rest[0] && rest[1] == PERF_CONTEXT_KERNEL;
-
-        record->stack = rest + 1 + marked;
-        record->stack_depth = rest[0] - marked;
-        rest += 1 + rest[0];
-    }
-    trace_record_set_raw(record, (const uint32_t *)rest + 1, *(const uint32_t *)rest);
+    group->record = (struct trace_record){index, .cpu = group->cpu, .tag = tracepoint->tag,
+                                          .fields = source->format.fields};
+    perf_record_decode(group->next, source->kind, tracepoint, &group->record);
     return true;
 }
 
 static void advance(const struct tracer *tracer, struct group *group)
 {
-    while ((group->next = (const struct sample *)ring_next(&group->ring))) {
-        if (group->next->header.type == PERF_RECORD_LOST)
-            group->lost_by_records += group->next->rest[0];
-        else if (group->next->header.type == PERF_RECORD_SAMPLE && decode(tracer, group))
+    while ((group->next = ring_next(&group->ring))) {
+        /* Such a record has an event's ID, and then the count. */
+        if (group->next->type == PERF_RECORD_LOST)
+            group->lost_by_records += ((const uint64_t *)(group->next + 1))[1];
+        else if (decode(tracer, group))
             return;
     }
 }

@@ -10,7 +10,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "common/error.h"
+#include "symbols/catalog.h"
+#include "symbols/unwind.h"
 
 #define TRACEPOINT_MAX_FIELDS 4
 
@@ -21,6 +22,9 @@
 #define TRACEPOINT_FAULT_BEGIN "fault/begin"
 #define TRACEPOINT_FAULT_END_MINOR "fault/minor"
 #define TRACEPOINT_FAULT_END_MAJOR "fault/major"
+/* Two more of that kind: a timer on each CPU that is not idle, and each new mapping of code. */
+#define TRACEPOINT_CPU_CLOCK "cpu/clock"
+#define TRACEPOINT_MAPPING "code/mapping"
 
 struct tracepoint {
     const char *name;                          /* "sched/sched_switch" */
@@ -29,7 +33,8 @@ struct tracepoint {
     /* Skip it if the kernel lacks the tracepoint or one of `fields`. */
     bool optional;
     bool kernel_stack;
-    int tag; /* the caller's own value, which is copied to each record */
+    uint32_t user_stack_bytes; /* how much of the user-space stack to copy; a multiple of 8 */
+    int tag;                   /* the caller's own value, which is copied to each record */
 };
 
 /* A record is valid only during the callback that receives it. */
@@ -46,8 +51,11 @@ struct trace_record {
     /* The same thread in the initial PID namespace, like all PIDs in the record's fields. */
     pid_t kernel_tid;
     bool in_hardirq, in_softirq; /* if so, the running task did not cause the event */
-    const uint64_t *stack;       /* innermost first */
-    size_t stack_depth;
+    struct stack_copy stack;
+    /* For TRACEPOINT_MAPPING. The build ID is here as bytes, and not in `mapping`. */
+    struct mapping mapping;
+    const unsigned char *build_id;
+    size_t build_id_size;
     const unsigned char *raw;
     size_t raw_size;
     struct tep_format_field *const *fields;
@@ -60,6 +68,7 @@ struct tracer_settings {
     size_t count;
     size_t ring_bytes; /* for each CPU; rounded up to a power of two */
     bool wake_at_once; /* make tracer_fd() readable at each record, not at a half-full ring */
+    uint64_t sample_period_ns; /* for TRACEPOINT_CPU_CLOCK */
 };
 
 struct tracer;

@@ -5,6 +5,7 @@
 
 #include "common/alloc.h"
 #include "util/libarchive.h"
+#include "util/libdw.h"
 #include "util/libnl.h"
 #include "util/libsystemd.h"
 #include "util/libtraceevent.h"
@@ -65,6 +66,7 @@ static int load(struct library *library, struct error *err)
     }
 
 LIBRARY(libarchive, LIBARCHIVE_FUNCTIONS, "archive_", "libarchive.so.13", "libarchive13")
+LIBRARY(libdw, LIBDW_FUNCTIONS, "", "libdw.so.1", "libdw1")
 LIBRARY(libnl, LIBNL_FUNCTIONS, "", "libnl-route-3.so.200", "libnl-route-3-200")
 LIBRARY(libsystemd, LIBSYSTEMD_FUNCTIONS, "sd_bus_", "libsystemd.so.0", "libsystemd0")
 LIBRARY(libtraceevent, LIBTRACEEVENT_FUNCTIONS, "", "libtraceevent.so.1", "libtraceevent1")

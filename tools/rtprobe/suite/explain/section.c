@@ -1,318 +1,403 @@
-/* explain's section of the report: waterfalls, differences between targets, and largest costs. */
+/* explain's section of the report: differences first, then each phase, and the largest costs. */
 #include <math.h>
 #include <string.h>
 
-#include "driver/op_table.h"
 #include "report/section.h"
-#include "report/view.h"
-#include "result/copy.h"
+#include "suite/explain/flame.h"
 #include "suite/explain/keys.h"
+#include "suite/explain/record.h"
 #include "suite/explain/waterfall.h"
 #include "util/quantity.h"
 
 #define COSTS_SHOWN 3
-#define TRACE_FILE "explain.trace.json"
+#define COMMAND_COSTS_SHOWN 8
+#define PROGRAMS_SHOWN 12
+#define DIFFERENCES_SHOWN 10
+#define LEAST_OTHER_WORK_SHARE 0.01
+/* With more records than this, the terminal has no room for the details of each. */
+#define FEW_RECORDS 2
+/* What is left of 60 lines after the findings and a warning. */
+#define BRIEF_LINES 42
 
-static json_object *targets_of(const struct result *result)
+static json_object *differences_of(json_object *record)
 {
-    return json_get(result->document, EXPLAIN_RECORDS, json_type_array);
+    return json_get(record, EXPLAIN_DIFFERENCES, json_type_array);
 }
 
-static bool same_text(json_object *a, json_object *b, const char *key)
+static double explained_percent(json_object *phase)
 {
-    return strcmp(json_text_or_empty(a, key), json_text_or_empty(b, key)) == 0;
+    return floor(1000 * stored_number(phase, EXPLAIN_EXPLAINED)) / 10;
 }
 
-/*
- * A target's JSON record has params only if the plan runs this suite with several sets of options.
- */
-static json_object *params_of(json_object *target)
+static void write_differences(const struct result *result, size_t most_costs,
+                              struct document *document)
 {
-    return json_get(target, RECORD_PARAMS, json_type_object);
+    json_array_foreach (records_of(result), record)
+        json_array_foreach (differences_of(record), difference)
+            difference_write(result, record, difference, most_costs, document);
 }
 
-static bool same_conditions(json_object *a, json_object *b)
+static void write_costs(json_object *phase, size_t most, struct document *document)
 {
-    return same_text(a, b, RECORD_HOST) && json_object_equal(params_of(a), params_of(b));
-}
-
-/*
- * Returns which of its target's runs this JSON record came from, counting from 1. A merged result
- * has a record for each run, but pools the runs' series. So callers show the series only with the
- * first record.
- */
-static size_t run_number(const struct result *result, json_object *target)
-{
-    size_t number = 1;
-
-    json_array_foreach (targets_of(result), other) {
-        if (other == target)
-            break;
-        number += same_conditions(other, target) && same_text(other, target, RECORD_TARGET);
-    }
-    return number;
-}
-
-/*
- * Returns a suffix such as " (gap=0) on HOST in run 2", with only the parts that distinguish this
- * record from the others. The caller frees it.
- */
-static char *record_suffix(const struct result *result, json_object *target)
-{
-    AUTO_FREE char *params = params_text(params_of(target));
-    AUTO_STRINGS struct strings parts = {0};
-    size_t run = run_number(result, target);
-
-    if (*params)
-        strings_addf(&parts, " (%s)", params);
-    if (result_host_count(result) > 1)
-        strings_addf(&parts, " on %s", json_text_or_empty(target, RECORD_HOST));
-    if (run > 1)
-        strings_addf(&parts, " in run %zu", run);
-    return strings_join(&parts, "");
-}
-
-/* Returns the series of one phase and category, or NULL if there is none with samples. */
-static const struct series *series_of(const struct result *result, json_object *target,
-                                      const char *phase, enum category category)
-{
-    AUTO_FREE char *metric = xasprintf("explain.%s", categories[category].name);
-    AUTO_JSON json_object *params = json_object_new_object();
-
-    json_set_text(params, EXPLAIN_PHASE, phase);
-    json_add_missing(params, params_of(target));
-    const struct series *series =
-        result_find(result, &(struct series_key){metric, json_text_or_empty(target, RECORD_TARGET),
-                                                 json_text_or_empty(target, RECORD_HOST), params});
-    return series && series->count ? series : NULL;
-}
-
-static void write_phase(const struct result *result, json_object *target, json_object *phase,
-                        struct document *document)
-{
-    AUTO_WATERFALL struct waterfall waterfall = waterfall_read(phase);
-    AUTO_FREE char *suffix = record_suffix(result, target);
-    AUTO_STRINGS struct strings texts = {0};
     json_object *costs = json_get(phase, EXPLAIN_COSTS, json_type_array);
+    AUTO_STRINGS struct strings texts = {0};
 
-    document_heading(document, 3, "%s%s, %s: %s, %.1f%% explained (median of %.0f)",
-                     json_text_or_empty(target, RECORD_TARGET), suffix, waterfall.phase,
-                     format_quantity(waterfall.wall_ns, "ns").text,
-                     floor(1000 * stored_number(phase, EXPLAIN_EXPLAINED)) / 10,
-                     stored_number(phase, EXPLAIN_ROUNDS));
-    if (document->format == &document_html)
-        waterfall_write_html(&waterfall, document->out);
-    else
-        waterfall_write_text(&waterfall, document);
-    for (size_t i = 0; i < json_length(costs) && i < COSTS_SHOWN; i++)
+    for (size_t i = 0; i < json_length(costs) && i < most; i++)
         strings_add(&texts, json_text_or_empty(json_object_array_get_idx(costs, i), EXPLAIN_TEXT));
     document_list(document, &texts);
 }
 
-static bool is_significant(const struct result *result, const struct series *series,
-                           const struct series *baseline)
+static void write_phase_heading(const struct result *result, json_object *record,
+                                json_object *phase, struct document *document)
 {
-    for (size_t i = 0; i < result->comparison_count; i++) {
-        const struct comparison *comparison = &result->comparisons[i];
+    AUTO_WATERFALL struct waterfall waterfall = waterfall_read(phase);
+    AUTO_FREE char *name = record_name(result, record);
 
-        if (comparison->series == series && comparison->baseline == baseline)
-            return comparison->verdict == VERDICT_BETTER || comparison->verdict == VERDICT_WORSE;
-    }
-    return false;
+    document_heading(document, 3, "%s, %s: %s, %.1f%% explained (median of %.0f)", name,
+                     waterfall.phase, format_quantity(waterfall.wall_ns, "ns").text,
+                     explained_percent(phase), stored_number(phase, EXPLAIN_ROUNDS));
 }
 
-static void add_difference(struct grid *grid, double difference_ns, bool significant)
+/* Returns the record to compare a flame graph with: the other one, if there are just two. */
+static json_object *counterpart_of(const struct result *result, json_object *record)
 {
-    double hundredths = round(difference_ns / 1e4);
+    json_object *records = records_of(result);
 
-    if (isnan(difference_ns))
-        grid_cell(grid, "%s", "");
-    else
-        grid_cell(grid, hundredths == 0 ? "%.0f%s" : "%+.2f%s",
-                  hundredths == 0 ? 0 : hundredths / 100,
-                  significant && hundredths != 0 ? "*" : " ");
+    if (json_length(records) != 2)
+        return record_baseline(result, record) == record ? NULL : record_baseline(result, record);
+    return json_object_array_get_idx(records, json_object_array_get_idx(records, 0) == record);
 }
 
-static void add_difference_rows(const struct result *result, json_object *target,
-                                json_object *baseline, const struct strings *phases,
-                                struct grid *grid)
+/* The flame graph of one record, and that of its counterpart. */
+struct flame_pair {
+    struct flame own, other;
+    char *name, *other_name;
+};
+
+/* `only` is one of the record's phases, or NULL for all of them. */
+static struct flame_picture read_flames(const struct result *result, json_object *record,
+                                        json_object *only, struct flame_pair *pair)
 {
-    AUTO_FREE double *sums_ns = xcalloc(phases->count, sizeof(*sums_ns));
+    json_object *counterpart = counterpart_of(result, record);
 
-    for (enum category category = 0; category < CATEGORY_COUNT; category++) {
-        grid_row(grid);
-        grid_cell(grid, "%s", categories[category].name);
-        for (size_t i = 0; i < phases->count; i++) {
-            const struct series *own = series_of(result, target, phases->items[i], category);
-            const struct series *other = series_of(result, baseline, phases->items[i], category);
-            double difference_ns = own && other ? own->summary.median - other->summary.median : NAN;
-
-            sums_ns[i] += difference_ns;
-            add_difference(grid, difference_ns, is_significant(result, own, other));
+    *pair =
+        (struct flame_pair){.name = record_name(result, record),
+                            .other_name = counterpart ? record_name(result, counterpart) : NULL};
+    json_array_foreach (record_phases(record), phase)
+        if (!only || phase == only) {
+            flame_add_phase(&pair->own, phase);
+            flame_add_phase(&pair->other, record_same_phase(counterpart, phase));
         }
-    }
-    grid_row(grid);
-    grid_cell(grid, "sum");
-    for (size_t i = 0; i < phases->count; i++)
-        add_difference(grid, sums_ns[i], false);
+    return (struct flame_picture){pair->name, &pair->own, pair->other.count ? &pair->other : NULL,
+                                  pair->other_name};
 }
 
-static void write_difference(const struct result *result, json_object *target,
-                             json_object *baseline, struct document *document)
+static void flame_pair_clear(struct flame_pair *pair)
 {
-    json_object *own = json_get(target, EXPLAIN_PHASES, json_type_array);
-    json_object *other = json_get(baseline, EXPLAIN_PHASES, json_type_array);
-    AUTO_FREE char *suffix = record_suffix(result, target);
-    AUTO_STRINGS struct strings phases = {0};
-    AUTO_GRID struct grid grid = {0};
+    flame_clear(&pair->own);
+    flame_clear(&pair->other);
+    free(pair->name);
+    free(pair->other_name);
+}
 
-    grid_column(&grid, "category", ALIGN_LEFT);
-    json_array_foreach (own, phase)
-        json_array_foreach (other, other_phase)
-            if (same_text(phase, other_phase, EXPLAIN_PHASE)) {
-                strings_add(&phases, json_text_or_empty(phase, EXPLAIN_PHASE));
-                grid_column(&grid, json_text_or_empty(phase, EXPLAIN_PHASE), ALIGN_RIGHT);
-                break;
-            }
-    if (!phases.count)
-        return;
-    add_difference_rows(result, target, baseline, &phases, &grid);
-    document_heading(document, 3, "%s minus %s%s, in ms (* marks a significant ratio)",
-                     json_text_or_empty(target, RECORD_TARGET),
-                     json_text_or_empty(baseline, RECORD_TARGET), suffix);
+static void write_flame_html(const struct result *result, json_object *record, json_object *phase,
+                             FILE *out)
+{
+    struct flame_pair pair;
+    struct flame_picture picture = read_flames(result, record, phase, &pair);
+
+    if (pair.own.count) {
+        /* A flame graph is tall, so only that of the first phase is open. */
+        fprintf(out,
+                "<details%s><summary>Flame graph</summary><div class=\"scroll\" tabindex=\"0\">",
+                phase == json_object_array_get_idx(record_phases(record), 0) ? " open" : "");
+        flames_write_svg(&picture, 1, out);
+        fputs("</div></details>\n", out);
+    }
+    flame_pair_clear(&pair);
+}
+
+static void write_programs(json_object *phase, struct document *document)
+{
+    json_object *programs = json_get(phase, EXPLAIN_PROGRAMS, json_type_array);
+    AUTO_GRID struct grid grid = {0};
+    double total_ns = 0, rest_ns = 0;
+
+    json_array_foreach (programs, program)
+        total_ns += stored_number(program, EXPLAIN_PATH_NS);
+    grid_column(&grid, "program", ALIGN_LEFT);
+    grid_column(&grid, "on the critical path", ALIGN_RIGHT);
+    grid_column(&grid, "share", ALIGN_RIGHT);
+    json_array_foreach (programs, program) {
+        bool is_last = program_index + 1 == json_length(programs);
+
+        rest_ns += stored_number(program, EXPLAIN_PATH_NS);
+        if (program_index >= PROGRAMS_SHOWN && !is_last)
+            continue;
+        grid_row(&grid);
+        if (program_index > PROGRAMS_SHOWN)
+            grid_cell(&grid, "%zu others", program_index + 1 - PROGRAMS_SHOWN);
+        else
+            grid_cell(&grid, "%s", json_text_or_empty(program, EXPLAIN_NAME));
+        grid_cell(&grid, "%s", format_quantity(rest_ns, "ns").text);
+        grid_cell(&grid, "%.0f%%", 100 * rest_ns / fmax(total_ns, 1));
+        rest_ns = 0;
+    }
     document_grid(document, &grid);
 }
 
-/*
- * Returns the first record that has phases and the same host and params as `target`. That may be
- * `target` itself.
- */
-static json_object *baseline_of(const struct result *result, json_object *target)
+static bool is_command(json_object *record)
 {
-    json_array_foreach (targets_of(result), other)
-        if (other == target || (same_conditions(other, target) &&
-                                json_length(json_get(other, EXPLAIN_PHASES, json_type_array))))
-            return other;
-    return target;
+    return json_get(record, EXPLAIN_COMMAND, json_type_array) != NULL;
 }
 
-static void write_differences(const struct result *result, struct document *document)
+static void write_waterfalls(const struct result *result, struct document *document)
 {
-    json_array_foreach (targets_of(result), target) {
-        json_object *baseline = baseline_of(result, target);
+    json_array_foreach (records_of(result), record)
+        json_array_foreach (record_phases(record), phase) {
+            AUTO_WATERFALL struct waterfall waterfall = waterfall_read(phase);
 
-        if (baseline != target && run_number(result, target) == 1)
-            write_difference(result, target, baseline, document);
-    }
+            write_phase_heading(result, record, phase, document);
+            if (is_command(record))
+                write_programs(phase, document);
+            if (document->format == &document_html) {
+                waterfall_write_html(&waterfall, document->out);
+                write_flame_html(result, record, phase, document->out);
+            } else {
+                waterfall_write_text(&waterfall, document);
+            }
+            write_costs(phase, is_command(record) ? COMMAND_COSTS_SHOWN : COSTS_SHOWN, document);
+        }
 }
 
 static void write_all(const struct result *result, struct document *document)
 {
-    json_array_foreach (targets_of(result), target)
-        json_array_foreach (json_get(target, EXPLAIN_PHASES, json_type_array), phase)
-            write_phase(result, target, phase, document);
-    write_differences(result, document);
+    write_differences(result, SIZE_MAX, document);
+    write_waterfalls(result, document);
+    categories_write_differences(result, document);
 }
 
-static void add_phase_row(struct grid *grid, const char *name, json_object *phase)
-{
-    AUTO_WATERFALL struct waterfall waterfall = waterfall_read(phase);
-    json_object *costs = json_get(phase, EXPLAIN_COSTS, json_type_array);
-    json_object *largest = json_length(costs) ? json_object_array_get_idx(costs, 0) : NULL;
-
-    grid_row(grid);
-    grid_cell(grid, "%s", name);
-    grid_cell(grid, "%s", waterfall.phase);
-    grid_cell(grid, "%s", format_quantity(waterfall.wall_ns, "ns").text);
-    grid_cell(grid, "%.1f%%", floor(1000 * stored_number(phase, EXPLAIN_EXPLAINED)) / 10);
-    if (largest)
-        grid_cell(grid, "%s", json_text_or_empty(largest, EXPLAIN_TEXT));
-}
-
-/* A line for each phase, in place of its waterfall. */
-static void write_brief(const struct result *result, struct document *document)
+/* For one record: a row for each phase, with its largest cost. */
+static void write_phase_list(json_object *record, struct document *document)
 {
     AUTO_GRID struct grid grid = {0};
 
-    grid_column(&grid, "target", ALIGN_LEFT);
     grid_column(&grid, "phase", ALIGN_LEFT);
     grid_column(&grid, "median", ALIGN_RIGHT);
     grid_column(&grid, "explained", ALIGN_RIGHT);
     grid_column(&grid, "largest cost", ALIGN_LEFT);
-    json_array_foreach (targets_of(result), target) {
-        AUTO_FREE char *suffix = record_suffix(result, target);
-        AUTO_FREE char *name = xasprintf("%s%s", json_text_or_empty(target, RECORD_TARGET), suffix);
+    json_array_foreach (record_phases(record), phase) {
+        AUTO_WATERFALL struct waterfall waterfall = waterfall_read(phase);
+        json_object *costs = json_get(phase, EXPLAIN_COSTS, json_type_array);
 
-        json_array_foreach (json_get(target, EXPLAIN_PHASES, json_type_array), phase)
-            add_phase_row(&grid, phase_index ? "" : name, phase);
+        grid_row(&grid);
+        grid_cell(&grid, "%s", waterfall.phase);
+        grid_cell(&grid, "%s", format_quantity(waterfall.wall_ns, "ns").text);
+        grid_cell(&grid, "%.1f%%", explained_percent(phase));
+        if (json_length(costs))
+            grid_cell(&grid, "%s",
+                      json_text_or_empty(json_object_array_get_idx(costs, 0), EXPLAIN_TEXT));
     }
     document_grid(document, &grid);
-    if (json_length(targets_of(result)) == 2)
-        write_differences(result, document);
 }
 
-static void find_largest(const struct view *view, struct strings *sentences)
+/* For several records: a row for each, and a column for each phase. */
+static void write_medians(const struct result *result, struct document *document)
 {
-    const struct result *result = view->result;
+    AUTO_JSON json_object *columns = json_object_new_object(); /* a name -> a phase that has it */
+    AUTO_GRID struct grid grid = {0};
 
-    json_array_foreach (targets_of(result), target) {
-        json_object *largest = json_get(target, EXPLAIN_LARGEST, json_type_array);
-        AUTO_FREE char *suffix = record_suffix(result, target);
+    json_array_foreach (records_of(result), record)
+        json_array_foreach (record_phases(record), phase)
+            json_set(columns, json_text_or_empty(phase, EXPLAIN_PHASE), json_object_get(phase));
+    grid_column(&grid, "median, traced", ALIGN_LEFT);
+    json_member_foreach (columns, column)
+        grid_column(&grid, column.key, ALIGN_RIGHT);
+    json_array_foreach (records_of(result), record) {
+        AUTO_FREE char *name = record_name(result, record);
 
-        if (stored_number(target, EXPLAIN_LOST_EVENTS) > 0)
-            strings_addf(
-                sentences,
-                "%s%s: %.0f trace events were lost; the traces that lost them are left out.",
-                json_text_or_empty(target, RECORD_TARGET), suffix,
-                stored_number(target, EXPLAIN_LOST_EVENTS));
-        for (size_t j = 0; j < json_length(largest); j++)
-            strings_addf(sentences, "%s%s, cost %zu: %s.",
-                         json_text_or_empty(target, RECORD_TARGET), suffix, j + 1,
-                         json_text_or_empty(json_object_array_get_idx(largest, j), EXPLAIN_TEXT));
-    }
-}
+        grid_row(&grid);
+        grid_cell(&grid, "%s", name);
+        json_member_foreach (columns, column) {
+            json_object *phase = record_same_phase(record, column.val);
+            AUTO_WATERFALL struct waterfall waterfall = waterfall_read(phase);
 
-static void draw_totals(const struct result *result, struct charts *charts)
-{
-    struct chart *chart = NULL;
-
-    json_array_foreach (targets_of(result), target) {
-        AUTO_FREE char *suffix = record_suffix(result, target);
-        AUTO_FREE char *name = xasprintf("%s%s", json_text_or_empty(target, RECORD_TARGET), suffix);
-
-        if (run_number(result, target) > 1)
-            continue;
-        for (enum category category = 0; category < CATEGORY_COUNT; category++) {
-            double sum_ns = 0;
-
-            for (enum op op = 0; op < OP_COUNT; op++) {
-                /* Keep only the phases that are part of lifecycle.total on every target. */
-                if (op_table[op].scenario != SCENARIO_BASIC || op_table[op].flags & OP_IS_RARE)
-                    continue;
-                const struct series *series = series_of(result, target, op_name(op), category);
-
-                sum_ns += series ? series->summary.median : NAN;
-            }
-            if (isnan(sum_ns))
-                continue;
-            if (!chart)
-                chart = charts_add(charts, CHART_STACK, "explain", "ns",
-                                   "Create, start, kill and delete, by category");
-            chart_add_point(chart,
-                            (struct chart_point){name, categories[category].name, .y = sum_ns,
-                                                 .colour = categories[category].colour});
+            grid_cell(&grid, "%s", phase ? format_quantity(waterfall.wall_ns, "ns").text : "");
         }
     }
+    document_grid(document, &grid);
 }
 
-static int save_trace(const struct result *result, struct output_dir *dir, struct error *err)
+static bool has_one_phase(const struct result *result)
 {
-    FILE *out;
+    json_array_foreach (records_of(result), record)
+        if (json_length(record_phases(record)) > 1)
+            return false;
+    return true;
+}
 
-    if (output_dir_create(dir, TRACE_FILE, &out, err) < 0)
-        return error_code(err);
-    waterfalls_write_trace(result, out);
-    return output_dir_close(dir, out, err);
+static void write_one_phase(const void *result, struct document *document)
+{
+    write_differences(result, DIFFERENCES_SHOWN / 2, document);
+    write_waterfalls(result, document);
+}
+
+static void write_brief(const struct result *result, struct document *document)
+{
+    size_t count = json_length(records_of(result));
+    json_object *first = count ? json_object_array_get_idx(records_of(result), 0) : NULL;
+
+    if (count == 1 && is_command(first)) {
+        json_array_foreach (record_phases(first), phase) {
+            write_phase_heading(result, first, phase, document);
+            write_programs(phase, document);
+            write_costs(phase, COMMAND_COSTS_SHOWN, document);
+        }
+    } else if (has_one_phase(result) &&
+               (count <= FEW_RECORDS ||
+                terminal_line_count(write_one_phase, result) <= BRIEF_LINES)) {
+        write_one_phase(result, document);
+    } else if (count == 1) {
+        write_phase_list(first, document);
+    } else {
+        if (count <= FEW_RECORDS)
+            write_differences(result, DIFFERENCES_SHOWN, document);
+        write_medians(result, document);
+    }
+}
+
+static void find_other_work(const char *name, json_object *record, struct strings *sentences)
+{
+    double other_ns = 0, own_ns = 0;
+
+    json_array_foreach (record_phases(record), phase) {
+        other_ns += stored_number(phase, EXPLAIN_OTHER_WORK_NS);
+        json_array_foreach (json_get(phase, EXPLAIN_PROGRAMS, json_type_array), program)
+            own_ns += stored_number(program, EXPLAIN_PATH_NS);
+    }
+    if (other_ns > LEAST_OTHER_WORK_SHARE * own_ns)
+        strings_addf(sentences, "%s lost %s (%.0f%%) to unrelated processes; that is not its cost.",
+                     name, format_quantity(other_ns, "ns").text,
+                     100 * other_ns / (other_ns + own_ns));
+}
+
+static void find_losses(const char *name, json_object *record, struct strings *sentences)
+{
+    if (stored_number(record, EXPLAIN_LOST_EVENTS) > 0)
+        strings_addf(sentences,
+                     "%s: %.0f trace events were lost; the traces that lost them are left out.",
+                     name, stored_number(record, EXPLAIN_LOST_EVENTS));
+    if (stored_number(record, EXPLAIN_LOST_STACKS) > 0)
+        strings_addf(sentences,
+                     "%s: %.0f stacks were lost, so the times of functions are less sure; raise "
+                     "--buffer, or lower --frequency.",
+                     name, stored_number(record, EXPLAIN_LOST_STACKS));
+}
+
+static void find_missing_symbols(const struct result *result, struct strings *sentences)
+{
+    AUTO_STRINGS struct strings parts = {0};
+
+    json_array_foreach (records_of(result), record) {
+        json_object *symbols = json_get(record, EXPLAIN_SYMBOLS, json_type_object);
+
+        json_array_foreach (json_get(symbols, EXPLAIN_MISSING, json_type_array), missing) {
+            const char *package = json_get_text(missing, EXPLAIN_PACKAGE);
+            AUTO_FREE char *part =
+                xasprintf("%s (%s%s)", basename(json_text_or_empty(missing, EXPLAIN_FILE)),
+                          package ? "install " : "build it with symbols", package ? package : "");
+
+            if (!strings_contain(&parts, part))
+                strings_add(&parts, part);
+        }
+    }
+
+    AUTO_FREE char *list = strings_join(&parts, ", ");
+    if (parts.count)
+        strings_addf(sentences, "Functions without symbols show as FILE+OFFSET in: %s.", list);
+}
+
+/* A record's largest difference says more than its largest costs, so it takes their place. */
+static void find_in_record(const struct result *result, json_object *record, bool has_differences,
+                           struct strings *sentences)
+{
+    json_object *largest = json_get(record, EXPLAIN_LARGEST, json_type_array);
+    bool is_among_few = json_length(records_of(result)) <= FEW_RECORDS;
+    size_t shown = !is_among_few ? 1 : has_differences || is_command(record) ? 0 : COSTS_SHOWN;
+    AUTO_FREE char *name = record_name(result, record);
+
+    find_losses(name, record, sentences);
+    json_array_foreach (differences_of(record), difference) {
+        AUTO_FREE char *summary = difference_summary(result, record, difference);
+
+        strings_add(sentences, summary);
+    }
+    for (size_t i = 0; i < shown && i < json_length(largest); i++)
+        strings_addf(sentences, "%s, cost %zu: %s.", name, i + 1,
+                     json_text_or_empty(json_object_array_get_idx(largest, i), EXPLAIN_TEXT));
+    if (!is_among_few || !has_differences)
+        find_other_work(name, record, sentences);
+    if (json_get_int(record, EXPLAIN_EXIT_STATUS))
+        strings_addf(sentences, "The command failed, with exit status %lld.",
+                     (long long)json_get_int(record, EXPLAIN_EXIT_STATUS));
+}
+
+static void find(const struct view *view, struct strings *sentences)
+{
+    bool has_differences = false;
+
+    json_array_foreach (records_of(view->result), record)
+        has_differences |= json_length(differences_of(record)) > 0;
+    json_array_foreach (records_of(view->result), record)
+        find_in_record(view->result, record, has_differences, sentences);
+    find_missing_symbols(view->result, sentences);
+}
+
+static void write_folded(const struct result *result, FILE *out)
+{
+    json_array_foreach (records_of(result), record) {
+        struct flame_pair pair;
+
+        read_flames(result, record, NULL, &pair);
+        flame_write_folded(&pair.own, pair.name, out);
+        flame_pair_clear(&pair);
+    }
+}
+
+static void write_flames(const struct result *result, FILE *out)
+{
+    size_t count = json_length(records_of(result));
+    AUTO_FREE struct flame_pair *pairs = xcalloc(count + 1, sizeof(*pairs));
+    AUTO_FREE struct flame_picture *pictures = xcalloc(count + 1, sizeof(*pictures));
+
+    json_array_foreach (records_of(result), record)
+        pictures[record_index] = read_flames(result, record, NULL, &pairs[record_index]);
+    flames_write_svg(pictures, count, out);
+    for (size_t i = 0; i < count; i++)
+        flame_pair_clear(&pairs[i]);
+}
+
+static int save(const struct result *result, struct output_dir *dir, struct error *err)
+{
+    static const struct {
+        const char *name;
+        void (*write)(const struct result *result, FILE *out);
+    } files[] = {
+        {"explain.trace.json", waterfalls_write_trace},
+        {"explain.folded", write_folded},
+        {"explain.flame.svg", write_flames},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+        FILE *out;
+
+        if (output_dir_create(dir, files[i].name, &out, err) < 0)
+            return error_code(err);
+        files[i].write(result, out);
+        if (output_dir_close(dir, out, err) < 0)
+            return error_code(err);
+    }
+    return 0;
 }
 
 static bool owns_all(__attribute__((unused)) const struct series *series)
@@ -323,9 +408,9 @@ static bool owns_all(__attribute__((unused)) const struct series *series)
 const struct section explain_section = {
     .suite = "explain",
     .owns = owns_all,
-    .find = find_largest,
+    .find = find,
     .write = write_all,
     .write_brief = write_brief,
-    .draw = draw_totals,
-    .save = save_trace,
+    .draw = categories_draw,
+    .save = save,
 };

@@ -1,31 +1,20 @@
-/*
- * Collects the profiles of a target's rounds, and converts them to the result's "explain" key.
- * docs/explain.md describes the JSON.
- */
+/* Converts a target's profiles to its record in the result. docs/explain.md describes the JSON. */
 #pragma once
 
-#include "driver/op_table.h"
-#include "trace/profile.h"
-#include "util/json.h"
+#include "suite/explain/shares.h"
 
-struct traced_round {
-    uint32_t round;
-    struct profile profile;
-};
+/* The caller owns each returned object. */
 
-struct traced_phase {
-    struct traced_round *rounds;
-    size_t count;
-};
+json_object *fixture_to_json(const struct fixture *fixture, const char *host);
 
-struct traced_target {
-    struct traced_phase phases[OP_COUNT];
-    uint64_t lost_events;
-};
+/* The keys that say what a cost is; not its text or its figures. */
+json_object *cost_identity_to_json(const struct cost *cost);
 
-/* The caller owns the returned object. */
-json_object *traced_target_to_json(const struct traced_target *traced, const char *label,
-                                   const char *host);
-/* Forgets the profiles of `round`, which must be the latest. */
-void traced_target_discard(struct traced_target *traced, uint32_t round);
-void traced_target_clear(struct traced_target *traced);
+/* `shares` are those of one phase. */
+json_object *flame_to_json(const struct shares *shares);
+/* How much of the sampled time has names, and which files lack symbols. NULL if none was sampled.
+ */
+json_object *symbols_to_json(const struct shares *shares);
+
+/* The costs in which `fixture` differs from `baseline`, or NULL if they have no round in common. */
+json_object *difference_to_json(const struct fixture *fixture, const struct fixture *baseline);

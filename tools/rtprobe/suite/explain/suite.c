@@ -1,21 +1,17 @@
 /* The explain suite: traces each scenario, and divides each phase's wall time among its causes. */
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "host/machine.h"
+#include "result/copy.h"
+#include "suite/explain/command.h"
 #include "suite/explain/keys.h"
+#include "suite/explain/load.h"
 #include "suite/explain/store.h"
-#include "suite/own_program.h"
 #include "suite/scenario.h"
 #include "suite/suite.h"
-#include "trace/capture.h"
 #include "util/quantity.h"
 
-/*
- * Rounds after this many still add samples to the series, but are left out of the costs and
- * waterfalls.
- */
-#define MAX_DETAILED_ROUNDS 101
 #define CONTAINERS_PER_ROUND 3
 #define MIB ((uint64_t)1 << 20)
 #define RING_BYTES (8 * MIB)
@@ -26,6 +22,9 @@ struct explain_options {
     uint64_t gap_ns;
     uint64_t resolution;
     uint64_t buffer_bytes;
+    uint64_t frequency_hz;
+    struct load_level load;
+    struct strings command;
     struct program_options program;
 };
 
@@ -50,26 +49,40 @@ static const struct option_def explain_option_defs[] = {
      "In the waterfall, merge steps shorter than 1/N of their phase", "500", .min = 1, .max = 1e9},
     {"buffer", OPTION_SIZE, offsetof(struct explain_options, buffer_bytes), "SIZE",
      "The trace buffer of each CPU; raise it if events are lost", .min = 4096, .max = 1 << 30},
+    {"frequency", OPTION_COUNT, offsetof(struct explain_options, frequency_hz), "HZ",
+     "How often each CPU's stack is sampled; 0 names no functions", "2000", .max = 50000,
+     .omits_default = true},
+    {"parallel", OPTION_COUNT, offsetof(struct explain_options, load.parallel), "N",
+     "Run N lifecycles at once, and compare them with one alone", .min = 1, .max = 1000},
+    {"alive", OPTION_COUNT, offsetof(struct explain_options, load.alive), "N",
+     "Keep N other containers running meanwhile, and compare with having none", .min = 1,
+     .max = 1e4},
+    {EXPLAIN_COMMAND, OPTION_TEXTS, offsetof(struct explain_options, command), "WORD",
+     "Explain this command instead of a lifecycle. Give its words one by one, or after --"},
     PROGRAM_OPTION_DEFS(offsetof(struct explain_options, program)),
     {0},
 };
 
-#define METRIC(constant, name, letter, colour, summary)                                            \
-    {"explain." name, "ns", BETTER_LOWER, "a phase's critical path: " summary, .per_engine = true},
-static const struct metric metrics[] = {CATEGORIES(METRIC){0}};
-
-struct tracing {
+/* The context of the rounds. */
+struct explainer {
     const struct explain_options *options;
-    struct names names;
-    struct capture *capture;
+    struct tracing tracing;
+    struct fixture *fixtures;
+    size_t fixture_count;
+    int exit_status; /* of the user's command */
+    bool command_has_run;
 };
 
-/* One target with one program. An arm's `data` points to this, and so also to `traced`. */
-struct fixture {
-    struct traced_target traced;
-    struct target *target;
-    struct own_program *program;
-};
+static bool has_load(const struct explain_options *options)
+{
+    return options->load.parallel || options->load.alive;
+}
+
+/* Under load, only the scenario from create to delete is run. */
+static bool runs_scenario(const struct explain_options *options, enum scenario_kind kind)
+{
+    return !has_load(options) || kind == SCENARIO_BASIC;
+}
 
 static unsigned wanted_ops(const struct explain_options *options)
 {
@@ -78,82 +91,62 @@ static unsigned wanted_ops(const struct explain_options *options)
     for (enum op op = 0; op < OP_COUNT; op++)
         for (const char *const *name = phase_names; *name; name++)
             if (strcmp(*name, op_name(op)) == 0 &&
-                (!options->phases.count || strings_contain(&options->phases, *name)))
+                (options->phases.count ? strings_contain(&options->phases, *name)
+                                       : runs_scenario(options, op_table[op].scenario)))
                 ops |= OP_BIT(op);
     return ops;
 }
 
-static json_object *phase_params(enum op op)
+static int check(const struct run_settings *run, const void *settings, struct error *err)
 {
-    json_object *params = json_object_new_object();
+    const struct explain_options *options = settings;
+    const struct program_options *program = &options->program;
 
-    json_set_text(params, EXPLAIN_PHASE, op_name(op));
-    return params;
-}
-
-static void record_phase(struct trial *trial, enum op op, struct profile *profile)
-{
-    struct traced_target *traced = trial->arm->data;
-    struct traced_phase *phase = &traced->phases[op];
-    AUTO_JSON json_object *params = phase_params(op);
-
-    for (enum category category = 0; category < CATEGORY_COUNT; category++)
-        trial_record_with(trial, &metrics[category], params,
-                          (double)profile->category_ns[category]);
-    if (phase->count < MAX_DETAILED_ROUNDS)
-        *ARRAY_APPEND(phase->rounds, phase->count) = (struct traced_round){trial->round, *profile};
-    else
-        profile_clear(profile);
-}
-
-static void record_scenario(struct trial *trial, struct tracing *tracing,
-                            const struct scenario *scenario, const struct event_log *log)
-{
-    struct timeline timeline;
-
-    timeline_build(&timeline, log, &tracing->names);
-    for (enum op op = 0; op < OP_COUNT; op++) {
-        const struct phase *phase = &scenario->phases[op];
-        struct profile profile;
-
-        if (!(scenario->ops & OP_BIT(op)) || !phase->done || phase->end_ns <= phase->begin_ns)
-            continue;
-        profile_make(&profile, &timeline, phase->begin_ns, phase->end_ns,
-                     tracing->options->resolution);
-        record_phase(trial, op, &profile);
-    }
-    timeline_clear(&timeline);
+    if (options->command.count &&
+        (options->phases.count || has_load(options) || program->bundles.count || program->ending ||
+         run->has_image || run->has_gate || json_length(run->edits)))
+        return error_set(err, EINVAL,
+                         "a command runs as it is, so --phases, --parallel, --alive, --bundle, "
+                         "--ending, --image, --set, --patch and the gates do not apply to it");
+    for (enum op op = 0; op < OP_COUNT; op++)
+        if (wanted_ops(options) & OP_BIT(op) && !runs_scenario(options, op_table[op].scenario))
+            return error_set(err, EINVAL,
+                             "--parallel and --alive trace the phases from create to delete, and "
+                             "not %s",
+                             op_name(op));
+    return has_load(options)
+               ? machine_reserve_descriptors(options->load.parallel + options->load.alive, err)
+               : 0;
 }
 
 static int trace_scenario(struct trial *trial, struct tracing *tracing, struct scenario *scenario,
                           struct error *err)
 {
-    struct traced_target *traced = trial->arm->data;
+    struct timeline timeline;
 
     if (capture_begin(tracing->capture, err) < 0)
         return error_code(err);
     int r = scenario_run(trial_session(trial), trial->arm->target, scenario, err);
-    const struct event_log *log = capture_end(tracing->capture);
-    if (r < 0 || trial->warmup || trial_was_suspended(trial))
+    if ((r = tracing_end(tracing, trial, r, &timeline, err)) <= 0)
         return r;
 
-    /* Discard an incomplete trace: one missing wake-up would bill time to the wrong process. */
-    traced->lost_events += log->lost;
-    if (log->lost)
-        return error_set(err, ENOBUFS,
-                         "%" PRIu64
-                         " trace events were lost, so this container's trace is left out; raise "
-                         "--buffer, or use a quieter machine",
-                         log->lost);
-    record_scenario(trial, tracing, scenario, log);
+    for (enum op op = 0; op < OP_COUNT; op++) {
+        const struct phase *phase = &scenario->phases[op];
+
+        if (scenario->ops & OP_BIT(op) && phase->done)
+            tracing_record(tracing, trial, &timeline, op,
+                           (struct phase_bounds){phase->begin_ns, phase->end_ns});
+    }
+    timeline_clear(&timeline);
     return 0;
 }
 
 static void skip_phase(struct recorder *recorder, const struct fixture *fixture, enum op op,
                        const char *why)
 {
-    AUTO_JSON json_object *params = own_program_add_params(fixture->program, phase_params(op));
+    AUTO_JSON json_object *params = json_add_missing(json_object_new_object(), fixture->params);
 
+    json_set_text(params, EXPLAIN_PHASE, op_name(op));
     result_skip(
         recorder->result,
         &(struct series_key){"explain.*", fixture->target->spec.label, recorder->host, params},
@@ -176,25 +169,47 @@ static unsigned keep_possible(struct trial *trial, unsigned ops)
     return ops;
 }
 
-static int measure(struct trial *trial, void *context, struct error *err)
+static int trace_scenarios(struct trial *trial, struct explainer *explainer, struct error *err)
 {
-    struct tracing *tracing = context;
-    const struct fixture *fixture = trial->arm->data;
-    int r = own_program_find_ending(fixture->program, fixture->target, err);
+    struct fixture *fixture = trial->arm->data;
+    int r = 0;
 
     for (enum scenario_kind kind = 0; r == 0 && kind < SCENARIO_COUNT; kind++) {
         struct scenario scenario = {
             .kind = kind,
-            .gap_ns = tracing->options->gap_ns,
+            .gap_ns = explainer->options->gap_ns,
             .exits_by_itself = fixture->program->ending == ENDING_EXIT,
             .ops = keep_possible(trial, scenario_ops(kind, fixture->target) &
-                                            wanted_ops(tracing->options)),
+                                            wanted_ops(explainer->options)),
+            .after_phase = fixture_check_quota,
+            .observer = fixture,
         };
 
         own_program_select(fixture->program, &scenario.spec);
         if (scenario.ops)
-            r = trace_scenario(trial, tracing, &scenario, err);
+            r = trace_scenario(trial, &explainer->tracing, &scenario, err);
     }
+    return r;
+}
+
+static int trace_load(struct trial *trial, struct explainer *explainer, struct error *err)
+{
+    const struct fixture *fixture = trial->arm->data;
+    unsigned ops = scenario_ops(SCENARIO_BASIC, fixture->target) & wanted_ops(explainer->options);
+
+    if (fixture->program->ending == ENDING_EXIT)
+        return error_set(err, EOPNOTSUPP,
+                         "--parallel and --alive need a program that keeps running");
+    return load_measure(&explainer->tracing, trial, ops, explainer->options->gap_ns, err);
+}
+
+static int measure_lifecycle(struct trial *trial, void *context, struct error *err)
+{
+    const struct fixture *fixture = trial->arm->data;
+    int r = own_program_find_ending(fixture->program, fixture->target, err);
+
+    if (r == 0)
+        r = (fixture->load.parallel ? trace_load : trace_scenarios)(trial, context, err);
     if (r != -EOPNOTSUPP)
         return r;
     trial_skip(trial, &(struct metric){"explain.*"}, err->message);
@@ -202,9 +217,31 @@ static int measure(struct trial *trial, void *context, struct error *err)
     return 0;
 }
 
+/* A command that fails is still explained, but is not run again. */
+static int measure_own_command(struct trial *trial, void *context, struct error *err)
+{
+    struct explainer *explainer = context;
+
+    /* The rounds repeat a trial after a suspension. */
+    if (explainer->command_has_run && trial->round == 0 && !trial->schedule->runs &&
+        trial->schedule->warmup == WARMUP_AUTOMATIC)
+        return error_set(err, EINTR, "rtprobe was suspended, and does not run the command twice");
+    explainer->command_has_run = true;
+
+    int r = command_measure(&explainer->tracing, trial, &explainer->options->command,
+                            &explainer->exit_status, err);
+
+    if (r == -ECANCELED || !explainer->exit_status)
+        return r;
+    if (r < 0)
+        trial_report(trial, err);
+    trial->arm->dropped = true;
+    return 0;
+}
+
 static void discard(struct arm *arm, uint32_t round)
 {
-    traced_target_discard(arm->data, round);
+    traced_target_discard(&((struct fixture *)arm->data)->traced, round);
 }
 
 /*
@@ -230,20 +267,6 @@ static bool skip_missing_phases(struct session *session, const struct fixture *f
     return has & wanted;
 }
 
-static void note_missing_detail(struct session *session, const struct capture *capture)
-{
-    const struct series_key key = {NULL, session->machine.spec.label, session->recorder.host};
-
-    if (!capture_sees_paths(capture))
-        result_note(session->recorder.result, &key,
-                    "this kernel's tracepoints carry no file names, so few paths are shown, and "
-                    "most work on cgroup files counts as files");
-    if (!capture_sees_stacks(capture))
-        result_note(session->recorder.result, &key,
-                    "/proc/kallsyms hides its addresses (see kernel.kptr_restrict), so waits "
-                    "inside the kernel are named only by their system call");
-}
-
 static size_t ring_bytes(const struct explain_options *options)
 {
     uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
@@ -254,59 +277,145 @@ static size_t ring_bytes(const struct explain_options *options)
     return options->buffer_bytes ? options->buffer_bytes : bytes;
 }
 
-static void store_fixture(struct session *session, struct fixture *fixture)
+/* With a load, each fixture is added twice: first alone, and then under that load. */
+static void add_fixtures(struct explainer *explainer, struct target *target,
+                         struct own_program *program)
 {
-    json_object *params = own_program_add_params(fixture->program, NULL);
-    json_object *record =
-        json_push(json_ensure_array(session->recorder.result->document, EXPLAIN_RECORDS),
-                  traced_target_to_json(&fixture->traced, fixture->target->spec.label,
-                                        session->recorder.host));
+    const struct load_level *load = &explainer->options->load;
 
-    if (params)
-        json_set(record, RECORD_PARAMS, params);
-    traced_target_clear(&fixture->traced);
+    *ARRAY_APPEND(explainer->fixtures, explainer->fixture_count) = (struct fixture){
+        .target = target, program, .params = own_program_add_params(program, NULL)};
+    if (!has_load(explainer->options))
+        return;
+
+    struct fixture *alone = &explainer->fixtures[explainer->fixture_count - 1];
+    struct fixture loaded = {.target = target,
+                             program,
+                             {load->parallel ? load->parallel : 1, load->alive},
+                             json_add_missing(json_object_new_object(), alone->params)};
+
+    alone->load.parallel = 1;
+    alone->params = alone->params ? alone->params : json_object_new_object();
+    json_set_text(alone->params, "load", "none");
+    if (load->parallel)
+        json_set_int(loaded.params, "parallel", (int64_t)load->parallel);
+    if (load->alive)
+        json_set_int(loaded.params, "alive", (int64_t)load->alive);
+    *ARRAY_APPEND(explainer->fixtures, explainer->fixture_count) = loaded;
 }
 
-static int run(struct session *session, const void *options, struct error *err)
+static bool add_difference(json_object *record, const struct fixture *fixture,
+                           const struct fixture *baseline)
 {
-    const struct program_options *program = &((const struct explain_options *)options)->program;
-    size_t count = own_program_count(program) * session->target_count;
-    struct tracing tracing = {options};
-    struct rounds rounds = {"explain",     measure,       &tracing,
-                            discard,       .warmup = 1,   .budget_ns = 5 * NS_PER_S,
-                            .min_runs = 7, .max_runs = 15};
+    json_object *difference = difference_to_json(fixture, baseline);
 
-    if (capture_open(&session->workspace, ring_bytes(options), &tracing.names, &tracing.capture,
-                     err) < 0)
-        return error_code(err);
-    note_missing_detail(session, tracing.capture);
+    if (!difference)
+        return false;
+    if (baseline->target == fixture->target)
+        json_set_bool(difference, EXPLAIN_BASELINE_ALONE, true);
+    json_push(json_ensure_array(record, EXPLAIN_DIFFERENCES), difference);
+    return true;
+}
 
+/*
+ * Compares a fixture under load with the same one alone. Without a load, compares it with the first
+ * target that ran the same program.
+ */
+static void add_differences(const struct explainer *explainer, size_t index, json_object *record)
+{
+    const struct fixture *fixture = &explainer->fixtures[index];
+
+    if (has_load(explainer->options)) {
+        if (index % 2)
+            add_difference(record, fixture, fixture - 1);
+        return;
+    }
+    for (const struct fixture *other = explainer->fixtures; other < fixture; other++)
+        if (other->program == fixture->program && add_difference(record, fixture, other))
+            return;
+}
+
+static void store_fixtures(struct session *session, struct explainer *explainer)
+{
+    json_object *records = json_ensure_array(session->recorder.result->document, EXPLAIN_RECORDS);
+    const struct strings *command = &explainer->options->command;
+
+    for (size_t i = 0; i < explainer->fixture_count; i++) {
+        json_object *record =
+            json_push(records, fixture_to_json(&explainer->fixtures[i], session->recorder.host));
+
+        add_differences(explainer, i, record);
+        if (command->count) {
+            json_set(record, EXPLAIN_COMMAND, json_texts(strings_argv(command)));
+            json_set_int(record, EXPLAIN_EXIT_STATUS, explainer->exit_status);
+        }
+    }
+    for (size_t i = 0; i < explainer->fixture_count; i++) {
+        traced_target_clear(&explainer->fixtures[i].traced);
+        json_object_put(explainer->fixtures[i].params);
+    }
+    free(explainer->fixtures);
+}
+
+static int explain_lifecycles(struct session *session, struct explainer *explainer,
+                              struct error *err)
+{
+    const struct program_options *program = &explainer->options->program;
     AUTO_FREE struct own_program *programs = own_programs_new(program);
-    AUTO_FREE struct fixture *fixtures = xcalloc(count + 1, sizeof(*fixtures));
-    for (size_t i = 0; i < count; i++) {
-        struct fixture *fixture = &fixtures[i];
+    struct rounds rounds = {"explain",   measure_lifecycle,          explainer,     discard,
+                            .warmup = 1, .budget_ns = 12 * NS_PER_S, .min_runs = 7, .max_runs = 30};
 
-        fixture->target = &session->targets[i % session->target_count];
-        fixture->program = &programs[i / session->target_count];
-        if (skip_missing_phases(session, fixture, options))
-            rounds_add_arm(&rounds, fixture->target, own_program_add_params(fixture->program, NULL),
-                           fixture);
+    for (size_t i = 0; i < own_program_count(program); i++)
+        for (size_t j = 0; j < session->target_count; j++)
+            add_fixtures(explainer, &session->targets[j], &programs[i]);
+    for (size_t i = 0; i < explainer->fixture_count; i++) {
+        struct fixture *fixture = &explainer->fixtures[i];
+
+        if (skip_missing_phases(session, fixture, explainer->options))
+            rounds_add_arm(&rounds, fixture->target, json_object_get(fixture->params), fixture);
     }
     int r = session_run_rounds(session, &rounds, err);
-
-    for (size_t i = 0; i < count; i++)
-        store_fixture(session, &fixtures[i]);
-    capture_close(tracing.capture);
-    names_clear(&tracing.names);
+    store_fixtures(session, explainer);
     return r;
 }
 
-static uint64_t round_estimate_ns(const void *options)
+/* A command may have effects, so it runs only once unless the user asks for more. */
+static int explain_own_command(struct session *session, struct explainer *explainer,
+                               struct error *err)
 {
-    const struct explain_options *settings = options;
+    struct rounds rounds = {"explain", measure_own_command, explainer, discard, .max_runs = 1};
+    struct fixture *fixture = ARRAY_APPEND(explainer->fixtures, explainer->fixture_count);
 
-    return own_program_count(&settings->program) * CONTAINERS_PER_ROUND *
-           (settings->gap_ns + 60 * NS_PER_MS);
+    fixture->target = session_control(session);
+    rounds_add_arm(&rounds, fixture->target, NULL, fixture);
+    int r = session_run_rounds(session, &rounds, err);
+    store_fixtures(session, explainer);
+    session->exit_status = explainer->exit_status;
+    return r;
+}
+
+static int run(struct session *session, const void *settings, struct error *err)
+{
+    const struct explain_options *options = settings;
+    struct explainer explainer = {options, .tracing.resolution = options->resolution};
+
+    int r =
+        tracing_open(&explainer.tracing, session,
+                     (struct capture_settings){ring_bytes(options), options->frequency_hz}, err);
+    if (r == 0)
+        r = (options->command.count ? explain_own_command : explain_lifecycles)(session, &explainer,
+                                                                                err);
+    tracing_close(&explainer.tracing);
+    return r;
+}
+
+static uint64_t round_estimate_ns(const void *settings)
+{
+    const struct explain_options *options = settings;
+    uint64_t containers = CONTAINERS_PER_ROUND + options->load.parallel + options->load.alive;
+
+    return own_program_count(&options->program) *
+           (CONTAINERS_PER_ROUND * options->gap_ns + containers * 60 * NS_PER_MS);
 }
 
 const struct suite explain_suite = {
@@ -314,7 +423,9 @@ const struct suite explain_suite = {
     .summary = "Where each phase's time goes",
     .options = explain_option_defs,
     .options_size = sizeof(struct explain_options),
-    .metrics = metrics,
+    .operand_option = EXPLAIN_COMMAND,
+    .metrics = explain_metrics,
+    .check = check,
     .round_estimate_ns = round_estimate_ns,
     .run = run,
 };

@@ -1,0 +1,145 @@
+#include "suite/explain/tracing.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/cgroup_counters.h"
+#include "suite/explain/keys.h"
+
+/*
+ * Later rounds still add samples to the series, but are left out of the costs, flame graphs and
+ * waterfalls.
+ */
+#define MAX_DETAILED_ROUNDS 101
+#define MAX_PROFILES 2000
+
+#define METRIC(constant, name, letter, colour, summary)                                            \
+    {"explain." name, "ns", BETTER_LOWER, "a phase's critical path: " summary, .per_engine = true},
+const struct metric explain_metrics[] = {CATEGORIES(METRIC){0}};
+
+const char *phase_name(unsigned phase)
+{
+    return phase == PHASE_COMMAND ? EXPLAIN_COMMAND : op_name(phase);
+}
+
+bool phase_is_repeat(const struct traced_target *traced, unsigned phase)
+{
+    return phase == OP_RUN && traced->phases[OP_CREATE].count;
+}
+
+int tracing_open(struct tracing *tracing, struct session *session, struct capture_settings settings,
+                 struct error *err)
+{
+    const struct series_key key = {NULL, session->machine.spec.label, session->recorder.host};
+    struct result *result = session->recorder.result;
+
+    if (settings.frequency_hz &&
+        catalog_open(session->workspace.rootfs, &tracing->symbols.catalog, err) < 0) {
+        error_prefix(err, "no functions are named");
+        result_note(result, &key, err->message);
+        settings.frequency_hz = 0;
+    }
+    if (capture_open(&session->workspace, &settings, &tracing->names, &tracing->capture, err) < 0)
+        return error_code(err);
+
+    tracing->symbols.kernel = capture_kernel_symbols(tracing->capture);
+    if (!capture_sees_paths(tracing->capture))
+        result_note(result, &key,
+                    "this kernel's tracepoints carry no file names, so few paths are shown, and "
+                    "most work on cgroup files counts as files");
+    if (!tracing->symbols.kernel)
+        result_note(result, &key,
+                    "/proc/kallsyms hides its addresses (see kernel.kptr_restrict), so no kernel "
+                    "function or lock is named, and throttling counts as waiting for a CPU");
+    return 0;
+}
+
+void tracing_close(struct tracing *tracing)
+{
+    capture_close(tracing->capture);
+    catalog_close(tracing->symbols.catalog);
+    names_clear(&tracing->names);
+}
+
+int tracing_end(struct tracing *tracing, struct trial *trial, int outcome,
+                struct timeline *timeline, struct error *err)
+{
+    struct fixture *fixture = trial->arm->data;
+    const struct event_log *log = capture_end(tracing->capture);
+
+    if (outcome < 0 || trial->warmup || trial_was_suspended(trial))
+        return outcome;
+
+    /* Discard an incomplete trace: one missing wake-up would bill time to the wrong process. */
+    fixture->traced.lost_events += log->lost;
+    if (log->lost)
+        return error_set(err, ENOBUFS,
+                         "%" PRIu64 " trace events were lost, so this trace is left out; raise "
+                         "--buffer, or use a quieter machine",
+                         log->lost);
+    fixture->traced.lost_stacks += log->lost_stacks;
+    for (size_t i = 0; tracing->symbols.catalog && i < log->count; i++)
+        if (log->events[i].kind == EVENT_MAPPING)
+            catalog_note(tracing->symbols.catalog, log->events[i].mapping);
+    timeline_build(timeline, log, &tracing->names);
+    return 1;
+}
+
+void tracing_record(struct tracing *tracing, struct trial *trial, const struct timeline *timeline,
+                    unsigned phase, struct phase_bounds bounds)
+{
+    struct fixture *fixture = trial->arm->data;
+    struct traced_phase *traced = &fixture->traced.phases[phase];
+    /* A round is kept whole or not at all. */
+    bool is_kept = traced->count && traced->rounds[traced->count - 1].round == trial->round;
+    AUTO_JSON json_object *params = json_object_new_object();
+    struct profile profile;
+
+    if (bounds.end_ns <= bounds.begin_ns)
+        return;
+    is_kept |= trial->round < MAX_DETAILED_ROUNDS && traced->count < MAX_PROFILES;
+    bounds.has_quota = fixture->has_quota;
+    profile_make(&profile, timeline, &bounds,
+                 is_kept && tracing->symbols.catalog ? &tracing->symbols : NULL,
+                 tracing->resolution);
+
+    json_set_text(params, EXPLAIN_PHASE, phase_name(phase));
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
+        trial_record_with(trial, &explain_metrics[category], params,
+                          (double)profile.category_ns[category]);
+    if (is_kept)
+        *ARRAY_APPEND(traced->rounds, traced->count) = (struct traced_round){trial->round, profile};
+    else
+        profile_clear(&profile);
+}
+
+void fixture_check_quota(void *fixture, const struct container *container)
+{
+    AUTO_FREE char *cgroup = xstrdup(container->cgroup ? container->cgroup : "");
+
+    for (char *end = cgroup + strlen(cgroup); end; end = strrchr(cgroup, '/')) {
+        *end = '\0';
+
+        uint64_t throttles = cgroup_counter(container->layout, cgroup, COUNTER_THROTTLES);
+        if (throttles && throttles != COUNTER_UNKNOWN)
+            ((struct fixture *)fixture)->has_quota = true;
+    }
+}
+
+void traced_target_discard(struct traced_target *traced, uint32_t round)
+{
+    for (struct traced_phase *phase = traced->phases; phase < traced->phases + PHASE_COUNT; phase++)
+        while (phase->count && phase->rounds[phase->count - 1].round == round)
+            profile_clear(&phase->rounds[--phase->count].profile);
+}
+
+void traced_target_clear(struct traced_target *traced)
+{
+    for (struct traced_phase *phase = traced->phases; phase < traced->phases + PHASE_COUNT;
+         phase++) {
+        for (size_t i = 0; i < phase->count; i++)
+            profile_clear(&phase->rounds[i].profile);
+        free(phase->rounds);
+    }
+    *traced = (struct traced_target){0};
+}

@@ -1,0 +1,77 @@
+/* Traces one trial of the explain suite, and keeps the profiles of its phases. */
+#pragma once
+
+#include "suite/own_program.h"
+#include "trace/capture.h"
+#include "trace/profile.h"
+
+/* A phase is an enum op, or else the user's own command. */
+#define PHASE_COMMAND OP_COUNT
+#define PHASE_COUNT (OP_COUNT + 1)
+
+struct traced_round {
+    uint32_t round;
+    struct profile profile;
+};
+
+struct traced_phase {
+    struct traced_round *rounds; /* under load, several entries have the same round */
+    size_t count;
+};
+
+struct traced_target {
+    struct traced_phase phases[PHASE_COUNT];
+    uint64_t lost_events, lost_stacks;
+};
+
+/* How many containers start together, and how many others are running meanwhile. */
+struct load_level {
+    uint64_t parallel, alive;
+};
+
+/* One target with one program and one load. An arm's `data` points to this. */
+struct fixture {
+    struct traced_target traced;
+    struct target *target;
+    struct own_program *program; /* NULL for the user's command */
+    struct load_level load;      /* zeroed without --parallel and --alive */
+    json_object *params;         /* may be NULL */
+    bool has_quota;              /* a CPU quota has held back one of its containers */
+};
+
+struct tracing {
+    struct names names;
+    struct capture *capture;
+    struct symbol_sources symbols; /* `catalog` is NULL if no stacks are sampled */
+    uint64_t resolution;
+};
+
+extern const struct metric explain_metrics[]; /* one for each category */
+
+const char *phase_name(unsigned phase);
+
+/* Whether to leave the phase out of a sum over phases: `run` repeats the work of `create`. */
+bool phase_is_repeat(const struct traced_target *traced, unsigned phase);
+
+/* Call tracing_close() whether or not this succeeds. */
+int tracing_open(struct tracing *tracing, struct session *session, struct capture_settings settings,
+                 struct error *err);
+void tracing_close(struct tracing *tracing);
+
+/*
+ * Ends the recording that capture_begin() started. `outcome` is the result of the traced work, and
+ * is returned if it is a failure. Builds the timeline and returns 1 if the trial is to be recorded.
+ * Returns 0 for a warm-up or a suspended round.
+ */
+int tracing_end(struct tracing *tracing, struct trial *trial, int outcome,
+                struct timeline *timeline, struct error *err);
+
+void tracing_record(struct tracing *tracing, struct trial *trial, const struct timeline *timeline,
+                    unsigned phase, struct phase_bounds bounds);
+
+/* Sets `has_quota` in `fixture`, if the container or a cgroup above it has been throttled. */
+void fixture_check_quota(void *fixture, const struct container *container);
+
+/* Forgets the profiles of `round`, which must be the latest. */
+void traced_target_discard(struct traced_target *traced, uint32_t round);
+void traced_target_clear(struct traced_target *traced);

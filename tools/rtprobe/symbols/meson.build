@@ -1,0 +1,9 @@
+rtprobe_sources += files(
+  'binary.c',
+  'catalog.c',
+  'debug_package.c',
+  'go_table.c',
+  'kernel_symbols.c',
+  'symbol_name.c',
+  'unwind.c',
+)

@@ -1,0 +1,66 @@
+#include "symbols/symbol_name.h"
+
+#include <string.h>
+
+#define HAVE_DECL_BASENAME 1 /* or libiberty.h declares a basename() of its own */
+#include <libiberty/demangle.h>
+#undef ARRAY_SIZE /* common/alloc.h has one too */
+
+#include "util/text.h"
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++)
+        if (text_starts_with(text, *prefixes))
+            return true;
+    return false;
+}
+
+char *symbol_demangle(const char *symbol)
+{
+    static const char *const suffixes[] = {"@",      ".isra.", ".part.",     ".constprop.",
+                                           ".llvm.", ".cold",  ".lto_priv.", NULL};
+    size_t length = 0;
+
+    while (symbol[length] && !starts_with_any(symbol + length, suffixes))
+        length++;
+
+    AUTO_FREE char *plain = xstrndup(symbol, length);
+    /* Rust's older names are also valid C++ names, so Rust goes first. */
+    return rust_demangle(plain, DMGL_NO_OPTS)
+               ?: cplus_demangle_v3(plain, DMGL_NO_OPTS) ?: xstrdup(plain);
+}
+
+const char *symbol_without_path(const char *name)
+{
+    const char *slash = memrchr(name, '/', strcspn(name, "([< "));
+
+    return slash ? slash + 1 : name;
+}
+
+/* Go reserves the import paths that have no dot in their first part, such as "encoding/json". */
+bool go_function_is_standard(const char *name)
+{
+    bool has_directories = symbol_without_path(name) != name;
+
+    if (has_directories)
+        return name[strcspn(name, "./")] == '/';
+    return !text_starts_with(name, "main.");
+}
+
+bool rust_function_is_standard(const char *name)
+{
+    static const char *const crates[] = {
+        "core::", "alloc::", "std::", "hashbrown::", "__rust", "T as ", NULL};
+
+    return starts_with_any(name + strspn(name, "<&"), crates);
+}
+
+bool library_is_standard(const char *file_name)
+{
+    static const char *const names[] = {"libc.so",     "libc-2.",      "ld-linux", "ld-musl",
+                                        "ld-2.",       "libm.so",      "libdl",    "libpthread",
+                                        "libgcc_s.so", "libstdc++.so", "[vdso]",   NULL};
+
+    return starts_with_any(file_name, names);
+}
