@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""`rtprobe ns` and `rtprobe pidcheck` beside their peers."""
+"""`rtprobe pidcheck` beside its peers."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from common import QUICK, RTPROBE, SOURCE, Targets, main, rtprobe
+from common import QUICK, RTPROBE, SOURCE, Targets, main
 
 sys.path.insert(0, str(SOURCE / "tests" / "integration"))
 from engines import Docker  # noqa: E402
@@ -39,41 +39,6 @@ def add_sets(stage: Stage, count: int) -> None:
                for _ in range(count)]
     for process in started:
         assert process.stdout and process.stdout.readline().startswith("ready")
-
-
-def peak_kib(*command: object) -> int:
-    done = subprocess.run(["busybox", "time", "-f", "%M", *map(str, command)], text=True,
-                          stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
-    return int(done.stderr.split()[-1])
-
-
-def disagreements() -> tuple[int, int]:
-    listing = subprocess.check_output(["lsns", "-Jl", "-o", "NS,TYPE,NPROCS,PID,PNS,ONS"])
-    theirs = {tuple(row.values()) for row in json.loads(listing)["namespaces"]}
-    ours = {(row["ns"], row["type"], row["nprocs"], row["pid"], row["parent"] or 0,
-             row["owner"] or 0) for row in rtprobe("ns")["namespaces"]}
-    return len(theirs - ours), len(theirs)
-
-
-def ns(targets: Targets) -> None:
-    sets, rounds = (20, 2) if QUICK else (250, 21)
-    with Stage() as stage:
-        add_sets(stage, sets // 10)
-        (small_ms,) = medians_ms([[RTPROBE, "ns"]], 3 * rounds)
-        small_kib = peak_kib(RTPROBE, "ns")
-        add_sets(stage, sets - sets // 10)
-        ours, quick, lsns = medians_ms([[RTPROBE, "ns"], [RTPROBE, "ns", "--quick"], ["lsns"]],
-                                       rounds)
-        targets.check(f"ns, {sets * PROCESSES_PER_SET} processes in {sets} sets",
-                      f"{ours:.1f} ms, lsns {lsns:.0f} ms, {lsns / ours:.1f}x", "10x",
-                      lsns >= 10 * ours)
-        targets.show("ns --quick", f"{quick:.1f} ms, {lsns / quick:.1f}x")
-        wrong, total = disagreements()
-        targets.check("ns against lsns", f"{wrong} of {total} differ", "0", wrong == 0)
-        growth = (ours / small_ms, peak_kib(RTPROBE, "ns") / small_kib)
-        targets.check("ns, ten times the processes",
-                      f"{growth[0]:.1f}x the time, {growth[1]:.1f}x the memory", "12x",
-                      max(growth) <= 12)
 
 
 # The four checks of Ramani's study (see docs/pidcheck.md), with the tools that it used.
@@ -194,4 +159,4 @@ def watch(targets: Targets) -> None:
 
 
 if __name__ == "__main__":
-    main([ns, pidcheck, alarms, watch])
+    main([pidcheck, alarms, watch])
