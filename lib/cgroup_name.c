@@ -242,6 +242,13 @@ static bool is_libvirt_domain(struct span name)
            (strip(&name, "machine-lxc\\x2d", ".scope") && *name.text >= '0' && *name.text <= '9');
 }
 
+/* AWS Fargate has /ecs/TASK/TASK-NUMBER. */
+static bool is_fargate_container(struct span task, struct span name)
+{
+    return name.length > task.length + 1 && name.text[task.length] == '-' && is_pod_uid(task) &&
+           memcmp(name.text, task.text, task.length) == 0;
+}
+
 /* Matches the containers whose cgroups have names other than an id of 64 digits. */
 static bool match_name(const struct walk *walk, struct match *match)
 {
@@ -261,16 +268,12 @@ static bool match_name(const struct walk *walk, struct match *match)
     } else if (is_libvirt_domain(*id)) {
         match->engine = NSI_ENGINE_LIBVIRT;
         match->escaped = strip(id, "machine-", ".scope") || !strip(id, "", ".libvirt-lxc");
-    } else if (match_machine(walk, match)) {
-        return true;
     } else if (id->length == GARDEN_ID_LENGTH && consists_of(*id, HEX_DIGITS "-") &&
                (is(walk->previous, "garden") || is(walk->previous, "good") ||
                 is(walk->previous, "bad"))) {
         match->engine = NSI_ENGINE_GARDEN;
-    } else { /* AWS Fargate has /ecs/TASK/TASK-NUMBER */
-        return is_pod_uid(walk->previous) && id->length > walk->previous.length + 1 &&
-               memcmp(id->text, walk->previous.text, walk->previous.length) == 0 &&
-               id->text[walk->previous.length] == '-';
+    } else {
+        return is_fargate_container(walk->previous, *id) || match_machine(walk, match);
     }
     return true;
 }

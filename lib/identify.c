@@ -182,9 +182,11 @@ static char *copy_id(char *to, const struct match *match)
 /* Copies a pod's UID. A slice's name has "_" for each "-". Returns the end. */
 static char *copy_pod(char *to, struct span pod)
 {
-    for (size_t i = 0; i < pod.length; i++)
-        *to++ = (char)(pod.text[i] == '_' ? '-' : pod.text[i]);
-    return to;
+    char *end = mempcpy(to, pod.text, pod.length);
+
+    while ((to = memchr(to, '_', (size_t)(end - to))))
+        *to = '-';
+    return end;
 }
 
 int nsip_identity_new(const struct placement *placement, size_t count,
@@ -264,7 +266,7 @@ int nsi_container_identify(struct nsi_resolver *resolver, pid_t pid, struct nsi_
 
     if (pid <= 0)
         return -EINVAL;
-    stpcpy(nsip_put_number(path, (unsigned)pid), "/cgroup");
+    stpcpy(nsip_put_task_dir(path, pid, pid), "/cgroup");
     int r = nsip_read_record(resolver->proc_fd, path, &text);
     if (r == 0)
         r = nsip_parse_cgroups(text, &task);

@@ -9,6 +9,7 @@ nsinspect_sources = files(
   'hierarchy.c',
   'holder.c',
   'identify.c',
+  'listns.c',
   'members.c',
   'mount.c',
   'namespace.c',

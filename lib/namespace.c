@@ -144,37 +144,50 @@ static struct nsi_namespace *known_relative(const struct nsi_snapshot *snapshot,
  * Handles the usual case, in which the parent and owner are already in the table. It adds nothing
  * to the table, so it can run in parallel.
  */
-static int relate_to_known(const struct nsi_snapshot *snapshot, size_t index, bool users)
+static void relate_to_known(const struct nsi_snapshot *snapshot, struct namespace_node *node,
+                            int fd)
 {
-    struct namespace_node *node = snapshot->namespaces[index];
     struct nsi_namespace *view = &node->view;
     bool is_user = view->kind == NSI_USER, nests = is_user || view->kind == NSI_PID;
-
-    if (node->related || is_user != users)
-        return 0;
-    SCOPED_FD int fd = nsip_open_through_task(snapshot, &node->view, node->first_task);
     const struct nsi_namespace *parent =
         nests ? known_relative(snapshot, fd, NS_GET_PARENT, view->kind) : NULL;
     const struct nsi_namespace *owner =
         is_user ? parent : known_relative(snapshot, fd, NS_GET_USERNS, NSI_USER);
+
     if (!owner || (nests && !parent))
-        return 0;
+        return;
     if (is_user)
         ioctl(fd, NS_GET_OWNER_UID, &view->creator_uid);
     view->parent = parent;
     view->owner = owner;
     node->related = true;
+}
+
+/*
+ * Handles the namespaces that were first seen in one task, if `index` is the first of them. They
+ * are next to each other in the table.
+ */
+static int relate_task_to_known(size_t index, void *context)
+{
+    const struct nsi_snapshot *snapshot = context;
+    struct namespace_node *const *nodes = snapshot->namespaces;
+    const struct nsi_task *task = nodes[index]->first_task;
+
+    if (!task || (index && nodes[index - 1]->first_task == task))
+        return 0;
+    /* The user namespace often owns the others. While it is open, the kernel reuses its inode. */
+    struct namespace_node *user = find(snapshot, task->namespaces[NSI_USER]);
+    SCOPED_FD int user_fd = user ? nsip_open_through_task(snapshot, &user->view, task) : -1;
+    if (user && user->first_task == task && !user->related)
+        relate_to_known(snapshot, user, user_fd);
+
+    for (size_t i = index; i < snapshot->namespace_count && nodes[i]->first_task == task; i++) {
+        if (nodes[i]->related || nodes[i] == user)
+            continue;
+        SCOPED_FD int fd = nsip_open_through_task(snapshot, &nodes[i]->view, task);
+        relate_to_known(snapshot, nodes[i], fd);
+    }
     return 0;
-}
-
-static int relate_if_user(size_t index, void *snapshot)
-{
-    return relate_to_known(snapshot, index, true);
-}
-
-static int relate_unless_user(size_t index, void *snapshot)
-{
-    return relate_to_known(snapshot, index, false);
 }
 
 static int for_each_namespace(struct nsi_snapshot *snapshot, int (*step)(size_t, void *))
@@ -183,21 +196,27 @@ static int for_each_namespace(struct nsi_snapshot *snapshot, int (*step)(size_t,
                         snapshot->query.max_threads, step, snapshot);
 }
 
+static bool has_unrelated(const struct nsi_snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->namespace_count; i++)
+        if (!snapshot->namespaces[i]->related)
+            return true;
+    return false;
+}
+
 /*
  * Reads the parent and owner of every namespace, in three steps. The first task's namespaces come
- * first, because they are the parents and owners of most others. The remaining user namespaces come
- * next, and then all the rest.
+ * first, because they are the parents and owners of most others. The usual cases come next, in
+ * parallel, and then all the rest.
  */
 static int relate_members(struct nsi_snapshot *snapshot)
 {
     int r = relate_through_tasks(snapshot, 1);
 
-    /* The parallel steps look up owners in the table, so they need it to list user namespaces. */
-    if (r == 0 && (snapshot->query.kinds & NSI_KIND_BIT(NSI_USER))) {
-        for_each_namespace(snapshot, relate_if_user);
-        for_each_namespace(snapshot, relate_unless_user);
-    }
-    return r < 0 ? r : relate_through_tasks(snapshot, SIZE_MAX);
+    /* The parallel step looks up owners in the table, so it needs that to list user namespaces. */
+    if (r == 0 && (snapshot->query.kinds & NSI_KIND_BIT(NSI_USER)))
+        for_each_namespace(snapshot, relate_task_to_known);
+    return r == 0 && has_unrelated(snapshot) ? relate_through_tasks(snapshot, SIZE_MAX) : r;
 }
 
 static void attach(struct namespace_node *node, struct holder *holder)

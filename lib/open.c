@@ -1,7 +1,6 @@
 /* Opens descriptors for the tasks and namespaces of a snapshot. */
 #include <fcntl.h>
 #include <linux/nsfs.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -46,8 +45,7 @@ int nsip_open_through_task(const struct nsi_snapshot *snapshot, const struct nsi
 {
     char path[64];
 
-    snprintf(path, sizeof(path), task->pid == task->tid ? "%1$d/ns/%2$s" : "%1$d/task/%3$d/ns/%2$s",
-             task->pid, nsi_kind_name(ns->kind), task->tid);
+    stpcpy(stpcpy(nsip_put_task_dir(path, task->pid, task->tid), "/ns/"), nsi_kind_name(ns->kind));
     return keep_if_same(openat(snapshot->proc_fd, path, O_RDONLY | O_CLOEXEC), ns);
 }
 

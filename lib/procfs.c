@@ -11,18 +11,23 @@
 #include <time.h>
 
 static const struct {
-    const char *name;
+    const char *link;
     int clone_flag;
 } kind_table[NSI_KIND_COUNT] = {
-    [NSI_CGROUP] = {"cgroup", CLONE_NEWCGROUP}, [NSI_IPC] = {"ipc", CLONE_NEWIPC},
-    [NSI_MNT] = {"mnt", CLONE_NEWNS},           [NSI_NET] = {"net", CLONE_NEWNET},
-    [NSI_PID] = {"pid", CLONE_NEWPID},          [NSI_TIME] = {"time", CLONE_NEWTIME},
-    [NSI_USER] = {"user", CLONE_NEWUSER},       [NSI_UTS] = {"uts", CLONE_NEWUTS},
+    [NSI_CGROUP] = {"ns/cgroup", CLONE_NEWCGROUP}, [NSI_IPC] = {"ns/ipc", CLONE_NEWIPC},
+    [NSI_MNT] = {"ns/mnt", CLONE_NEWNS},           [NSI_NET] = {"ns/net", CLONE_NEWNET},
+    [NSI_PID] = {"ns/pid", CLONE_NEWPID},          [NSI_TIME] = {"ns/time", CLONE_NEWTIME},
+    [NSI_USER] = {"ns/user", CLONE_NEWUSER},       [NSI_UTS] = {"ns/uts", CLONE_NEWUTS},
 };
 
 const char *nsi_kind_name(enum nsi_kind kind)
 {
-    return (unsigned)kind < NSI_KIND_COUNT ? kind_table[kind].name : NULL;
+    return (unsigned)kind < NSI_KIND_COUNT ? kind_table[kind].link + strlen("ns/") : NULL;
+}
+
+const char *nsip_kind_link(enum nsi_kind kind)
+{
+    return kind_table[kind].link;
 }
 
 int nsip_kind_clone_flag(enum nsi_kind kind)
@@ -45,12 +50,18 @@ unsigned nsi_version(void)
     return NSI_VERSION;
 }
 
-char *nsip_put_number(char *to, unsigned number)
+static char *put_number(char *to, unsigned number)
 {
     if (number >= 10)
-        to = nsip_put_number(to, number / 10);
+        to = put_number(to, number / 10);
     *to = (char)('0' + number % 10);
     return to + 1;
+}
+
+char *nsip_put_task_dir(char *to, pid_t pid, pid_t tid)
+{
+    to = put_number(to, (unsigned)pid);
+    return pid == tid ? to : put_number(stpcpy(to, "/task/"), (unsigned)tid);
 }
 
 int nsip_grow(void *array, size_t count, size_t size)
@@ -183,7 +194,7 @@ int nsip_parse_namespace(const char *text, enum nsi_kind *kind, uint64_t *inode)
     size_t length = strcspn(text, ":");
 
     for (int i = 0; i < NSI_KIND_COUNT && strncmp(text + length, ":[", 2) == 0; i++) {
-        if (strncmp(text, kind_table[i].name, length) == 0 && !kind_table[i].name[length]) {
+        if (strncmp(text, nsi_kind_name(i), length) == 0 && !nsi_kind_name(i)[length]) {
             *kind = i;
             *inode = strtoull(text + length + 2, NULL, 10);
             return 0;

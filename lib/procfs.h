@@ -78,8 +78,8 @@ static inline bool nsip_names_controller(const char *controllers)
     return *controllers && strncmp(controllers, "name=", 5) != 0;
 }
 
-/* Writes a number in decimal, without a NUL, and returns its end. Much faster than snprintf(). */
-char *nsip_put_number(char *to, unsigned number);
+/* Writes "PID" or "PID/task/TID" without a NUL, and returns its end. snprintf() is much slower. */
+char *nsip_put_task_dir(char *to, pid_t pid, pid_t tid);
 
 /* Reads a whole file. The caller frees `*text`. */
 int nsip_read_file(int dir_fd, const char *name, char **text);
@@ -121,6 +121,8 @@ int nsip_list_some_numbers(int dir_fd, size_t enough, int **numbers, size_t *cou
 /* Parses text such as "net:[4026531833]". */
 int nsip_parse_namespace(const char *text, enum nsi_kind *kind, uint64_t *inode);
 int nsip_read_namespace(int dir_fd, const char *link, uint64_t *inode);
+/* Returns a path below /proc/PID, such as "ns/net". */
+const char *nsip_kind_link(enum nsi_kind kind);
 int nsip_kind_clone_flag(enum nsi_kind kind);
 
 /* Each parses one /proc file into the matching fields of `*task`, or returns -EBADMSG. */

@@ -54,6 +54,22 @@ int nsip_note_failure(const struct nsi_snapshot *snapshot, const struct nsi_task
     return r;
 }
 
+static int read_task(const struct nsi_snapshot *snapshot, struct task_dir dir,
+                     struct nsi_task *task, unsigned kinds)
+{
+    unsigned single = snapshot->single_kinds;
+    int r = nsip_task_read(dir, task, snapshot->query.fields, kinds & ~single);
+
+    if (!single || r < 0)
+        return r;
+    if (!task->namespaces[NSI_MNT]) /* it is exiting, and has released some namespaces */
+        return nsip_task_read(dir, task, 0, single);
+    for (int kind = 0; kind < NSI_KIND_COUNT; kind++)
+        if (single & NSI_KIND_BIT(kind))
+            task->namespaces[kind] = snapshot->single_inodes[kind];
+    return 0;
+}
+
 /* `process` is NULL for a main thread. `*slot` stays NULL if the task is gone. */
 static int scan_task(const struct nsi_snapshot *snapshot, struct task_dir dir,
                      const struct nsi_task *process, pid_t tid, struct task **slot)
@@ -69,8 +85,8 @@ static int scan_task(const struct nsi_snapshot *snapshot, struct task_dir dir,
     for (size_t i = 0; process && i < sizeof(process_wide) / sizeof(*process_wide); i++)
         task->view.namespaces[process_wide[i]] = process->namespaces[process_wide[i]];
     dir.failed_file = &failed_file;
-    int r = nsip_task_read(dir, &task->view, query->fields,
-                           query->kinds | (process ? 0 : snapshot->unlisted_kinds));
+    int r = read_task(snapshot, dir, &task->view,
+                      query->kinds | (process ? 0 : snapshot->unlisted_kinds));
     if (r < 0 && r != -EACCES) {
         nsip_note_failure(snapshot, &task->view, failed_file, r);
         nsip_task_clear(&task->view);

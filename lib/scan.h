@@ -38,6 +38,9 @@ struct nsi_snapshot {
     struct nsi_query query; /* a copy, without the caller's pointers */
     /* More namespace types to read for main threads; not put in `namespaces`. */
     unsigned unlisted_kinds;
+    /* The kinds of which the host has one namespace, so that no task's link need be read. */
+    unsigned single_kinds;
+    uint64_t single_inodes[NSI_KIND_COUNT];
     int proc_fd;
     dev_t nsfs_device;
     uint64_t end_ticks; /* a process that started later is not in the snapshot */
@@ -69,6 +72,10 @@ struct task_dir nsip_dir_open(const struct nsi_snapshot *snapshot, int dir_fd, p
 /* If `r` must stop the scan, notes that the task's `file` was the cause. Returns `r`. */
 int nsip_note_failure(const struct nsi_snapshot *snapshot, const struct nsi_task *task,
                       const char *file, int r);
+/* Whether the caller has the capability in the initial user namespace. It must be below 32. */
+bool nsip_has_host_capability(unsigned capability);
+/* Returns some of `kinds` of which the host has only one namespace; 0 if the kernel cannot tell. */
+unsigned nsip_find_single_kinds(unsigned kinds);
 /* Fills `processes` with the processes in `pids`, or with every process if `pids` is NULL. */
 int nsip_scan_processes(struct nsi_snapshot *snapshot, const pid_t *pids, size_t count);
 /* Fills `namespaces` from `tasks`. */

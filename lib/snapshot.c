@@ -1,6 +1,7 @@
 /* Takes and frees a snapshot, and finds and loads its tasks. */
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -11,7 +12,7 @@
 #define HOLDER_FIELDS                                                                              \
     (NSI_READ_DESCRIPTORS | NSI_READ_SOCKETS | NSI_READ_BIND_MOUNTS | NSI_READ_FOR_CHILDREN)
 
-static bool may_trace_all(void)
+bool nsip_has_host_capability(unsigned capability)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct sets[2] = {{0}};
@@ -19,7 +20,7 @@ static bool may_trace_all(void)
 
     nsip_read_namespace(AT_FDCWD, "/proc/self/ns/user", &user);
     return user == INITIAL_USER_NAMESPACE && syscall(SYS_capget, &header, sets) == 0 &&
-           (sets[0].effective & 1U << CAP_SYS_PTRACE);
+           (sets[0].effective & 1U << capability);
 }
 
 static bool hides_processes(int proc_fd)
@@ -29,7 +30,8 @@ static bool hides_processes(int proc_fd)
 
     if (faccessat(proc_fd, "1/stat", R_OK, AT_EACCESS) < 0)
         return true;
-    if (may_trace_all() || statx(proc_fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &dir) < 0 ||
+    if (nsip_has_host_capability(CAP_SYS_PTRACE) ||
+        statx(proc_fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &dir) < 0 ||
         nsi_mounts_read(-1, &mounts) < 0)
         return false;
     const struct nsi_mount *mount = nsi_mounts_find(mounts, dir.stx_mnt_id);
@@ -50,7 +52,13 @@ static int index_tasks(struct nsi_snapshot *snapshot)
 {
     struct task **processes = snapshot->processes;
 
-    qsort(processes, snapshot->process_count, sizeof(struct task *), by_pid);
+    /* procfs lists its processes in order, so most scans need no sorting. */
+    size_t sorted = 1;
+    while (sorted < snapshot->process_count &&
+           by_pid(&processes[sorted - 1], &processes[sorted]) <= 0)
+        sorted++;
+    if (sorted < snapshot->process_count)
+        qsort(processes, snapshot->process_count, sizeof(struct task *), by_pid);
     for (size_t i = 0; i < snapshot->process_count; i++) {
         if (i && by_pid(&processes[i - 1], &processes[i]) == 0)
             continue;
@@ -64,6 +72,50 @@ static int index_tasks(struct nsi_snapshot *snapshot)
     return 0;
 }
 
+static void free_process(struct task *task)
+{
+    for (struct task *next; task; task = next) {
+        next = task->next_thread;
+        for (struct holder *holder; (holder = task->holders); free(holder))
+            task->holders = holder->next_of_task;
+        nsip_task_clear(&task->view);
+        free(task);
+    }
+}
+
+static void find_single_namespaces(struct nsi_snapshot *snapshot)
+{
+    unsigned kinds = nsip_find_single_kinds(snapshot->query.kinds);
+    char link[32];
+
+    for (int kind = 0; kind < NSI_KIND_COUNT; kind++) {
+        if (!(kinds & NSI_KIND_BIT(kind)))
+            continue;
+        snprintf(link, sizeof(link), "/proc/self/ns/%s", nsi_kind_name(kind));
+        if (nsip_read_namespace(AT_FDCWD, link, &snapshot->single_inodes[kind]) == 0)
+            snapshot->single_kinds |= NSI_KIND_BIT(kind);
+    }
+}
+
+static int scan(struct nsi_snapshot *snapshot, const struct nsi_query *query)
+{
+    /* A task's mnt link then tells whether its other links are denied or already released. */
+    if (!query->pids && !snapshot->is_fixture && (query->kinds & NSI_KIND_BIT(NSI_MNT)))
+        find_single_namespaces(snapshot);
+    int r = nsip_scan_processes(snapshot, query->pids, query->pid_count);
+
+    if (r < 0 || !snapshot->single_kinds ||
+        nsip_find_single_kinds(snapshot->single_kinds) == snapshot->single_kinds)
+        return r;
+    /* A second namespace was created during the scan, and any task may be in it. */
+    while (snapshot->process_count)
+        free_process(snapshot->processes[--snapshot->process_count]);
+    snapshot->single_kinds = 0;
+    if (lseek(snapshot->proc_fd, 0, SEEK_SET) < 0)
+        return nsip_errno();
+    return nsip_scan_processes(snapshot, NULL, 0);
+}
+
 static int fill(struct nsi_snapshot *snapshot, const struct nsi_query *query)
 {
     struct stat own;
@@ -75,7 +127,7 @@ static int fill(struct nsi_snapshot *snapshot, const struct nsi_query *query)
         snapshot->pids_are_ours = nsip_procfs_is_ours(snapshot->proc_fd);
     snapshot->end_ticks = UINT64_MAX;
 
-    int r = nsip_scan_processes(snapshot, query->pids, query->pid_count);
+    int r = scan(snapshot, query);
     snapshot->end_ticks = nsip_ticks_now();
     if (r == 0)
         r = index_tasks(snapshot);
@@ -124,17 +176,6 @@ int nsip_snapshot_take(const struct nsi_query *query, unsigned unlisted_kinds,
 int nsi_snapshot_take(const struct nsi_query *query, struct nsi_snapshot **snapshot)
 {
     return nsip_snapshot_take(query, 0, snapshot);
-}
-
-static void free_process(struct task *task)
-{
-    for (struct task *next; task; task = next) {
-        next = task->next_thread;
-        for (struct holder *holder; (holder = task->holders); free(holder))
-            task->holders = holder->next_of_task;
-        nsip_task_clear(&task->view);
-        free(task);
-    }
 }
 
 void nsi_snapshot_free(struct nsi_snapshot *snapshot)

@@ -112,15 +112,19 @@ int nsip_parse_cgroups(const char *text, struct nsi_task *task)
     if (!cgroups)
         return -ENOMEM;
 
-    char *rest = memcpy(cgroups + room, text, length + 1);
-    for (char *line; (line = strsep(&rest, "\n")) && *line;) {
-        strsep(&line, ":");
-        const char *controllers = strsep(&line, ":");
-        if (!line) {
+    /* This runs for every look-up of a container, and strsep() would show in a profile. */
+    for (char *line = memcpy(cgroups + room, text, length + 1); *line && *line != '\n';) {
+        char *end = strchrnul(line, '\n');
+        char *first = memchr(line, ':', (size_t)(end - line));
+        char *second = first ? memchr(first + 1, ':', (size_t)(end - first - 1)) : NULL;
+
+        if (!second) {
             free(cgroups);
             return -EBADMSG;
         }
-        cgroups[count++] = (struct nsi_cgroup){controllers, line};
+        cgroups[count++] = (struct nsi_cgroup){first + 1, second + 1};
+        line = *end ? end + 1 : end;
+        *second = *end = '\0';
     }
     task->cgroups = cgroups;
     task->cgroup_count = count;
@@ -140,12 +144,10 @@ bool nsip_same_cgroups(const struct nsi_task *a, const struct nsi_task *b)
 static int read_namespaces(struct task_dir dir, struct nsi_task *task, unsigned kinds)
 {
     for (int kind = 0; kind < NSI_KIND_COUNT; kind++) {
-        char link[16] = "ns/";
-
         if (!(kinds & NSI_KIND_BIT(kind)) || task->namespaces[kind])
             continue;
-        stpcpy(link + 3, nsi_kind_name(kind));
-        int r = nsip_read_namespace(dir.fd, dir.is_ns ? link + 3 : link, &task->namespaces[kind]);
+        const char *link = dir.is_ns ? nsi_kind_name(kind) : nsip_kind_link(kind);
+        int r = nsip_read_namespace(dir.fd, link, &task->namespaces[kind]);
         /* The kernel also returns EACCES if the task was reaped while the link was being read. */
         if (r == -EACCES && faccessat(dir.fd, nsip_path(dir, "../stat"), F_OK, 0) < 0)
             return nsip_errno();
@@ -207,11 +209,9 @@ void nsip_task_clear(struct nsi_task *task)
 
 static int open_below(int proc_fd, pid_t pid, pid_t tid, const char *below)
 {
-    char path[48], *end = nsip_put_number(path, (unsigned)pid);
+    char path[48];
 
-    if (pid != tid)
-        end = nsip_put_number(stpcpy(end, "/task/"), (unsigned)tid);
-    stpcpy(end, below);
+    stpcpy(nsip_put_task_dir(path, pid, tid), below);
     int fd = openat(proc_fd, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     return fd < 0 ? nsip_errno() : fd;
 }

@@ -103,9 +103,22 @@ def test_containers_names(probe: Probe, stage: Stage) -> None:
     assert names(first.pid, "net") == ["first", "second"]
     assert names(first.pid, "pid") == names(inner, "uts") == ["first"]
     assert names(first.pid, "user") == []
+    assert entries[namespace_of(first.pid, "user")]["container"] is None
+    for pid, kind in (first.pid, "net"), (inner, "uts"):
+        assert entries[namespace_of(pid, kind)]["container"] == {
+            "id": "first", "pid": first.pid, "runtime": "runc", "certainty": "certain"}
     assert len(listed(probe, *stage.roots, "second")) == 8
     assert "first,second" in probe.run("ns", *stage.roots).stdout
     assert "first" in probe.run("ns", *stage.roots, "third", code=2).stderr
+
+
+def test_columns_line_up(probe: Probe, stage: Stage) -> None:
+    stage.spawn_sleep("unshare", "-u", cgroup=stage.make_cgroup("lxc.payload.網站-é\x1b"))
+    header, *rows = probe.run("ns", "--type", "uts", env=os.environ | {"LC_ALL": "C"},
+                              encoding="utf-8").stdout.splitlines()
+    (named,) = (row for row in rows if " 網站-é\\x1b " in row)
+    assert named.index("sleep") == header.index("HELD BY") - 2  # two characters are double width
+    assert all(row[header.index(" PID") + 3].isdigit() for row in rows)
 
 
 def test_tree(probe: Probe, stage: Stage) -> None:

@@ -31,10 +31,20 @@ static inline void listing_set_text(struct libscols_line *row, size_t column, co
     scols_line_refer_data(row, column, text_printable(text));
 }
 
-/* Shows 0 as "-". */
+/* Shows 0 as "-". The caller frees the text. */
+static inline char *listing_number(uint64_t number)
+{
+    char text[24], *start = text + sizeof(text) - 1;
+
+    /* A list can have thousands of numbers, and printf() would show in a profile. */
+    for (*start = '\0'; number; number /= 10)
+        *--start = (char)('0' + number % 10);
+    return xstrdup(*start ? start : "-");
+}
+
 static inline void listing_set_number(struct libscols_line *row, size_t column, uint64_t number)
 {
-    scols_line_refer_data(row, column, number ? xasprintf("%" PRIu64, number) : xstrdup("-"));
+    scols_line_refer_data(row, column, listing_number(number));
 }
 
 static inline void listing_finish(struct libscols_table *listing)

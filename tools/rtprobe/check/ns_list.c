@@ -1,10 +1,12 @@
 /* Takes a snapshot of all namespaces, and assigns each to its containers. */
 #include "check/ns_list.h"
 
+#include <malloc.h>
 #include <string.h>
 #include <unistd.h>
 
 #define LOADS_PER_THREAD 32
+#define HEAP_STEP_BYTES (4 << 20)
 
 static int compare_inode(const void *key, const void *entry)
 {
@@ -166,6 +168,8 @@ static int show_named(struct ns_list *ns_list, const char *word, struct error *e
 
 int ns_list_build(struct ns_list *ns_list, const struct ns_list_request *request, struct error *err)
 {
+    /* By default a thread's heap grows one page per system call, which stalls the other threads. */
+    mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
     if (discovery_read(&ns_list->discovery, request->roots, err) < 0 ||
         take_snapshot(ns_list, request, err) < 0)
         return error_code(err);

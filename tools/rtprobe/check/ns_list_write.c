@@ -1,5 +1,7 @@
 /* Writes the output of `rtprobe ns`, as a table or as JSON. */
+#include <limits.h>
 #include <string.h>
+#include <wchar.h>
 
 #include "check/inspection.h"
 #include "check/listing.h"
@@ -55,45 +57,128 @@ static char *container_labels(const struct ns_list_entry *entry)
     return labels.count ? strings_join(&labels, ",") : xstrdup("-");
 }
 
-static struct libscols_line *add_row(struct libscols_table *listing,
-                                     const struct ns_list_entry *entry)
+enum column {
+    COLUMN_NS,
+    COLUMN_TYPE,
+    COLUMN_PROCS,
+    COLUMN_PID,
+    COLUMN_CONTAINER,
+    COLUMN_HELD_BY,
+    COLUMN_COUNT
+};
+
+static const struct listing_column columns[COLUMN_COUNT] = {
+    {"NS"},        {"TYPE"},    {"PROCS", SCOLS_FL_RIGHT}, {"PID", SCOLS_FL_RIGHT},
+    {"CONTAINER"}, {"HELD BY"},
+};
+
+struct row {
+    char *cells[COLUMN_COUNT]; /* escaped; NULL if the namespace is not shown */
+};
+
+static struct row make_row(const struct ns_list_entry *entry)
 {
     const struct nsi_namespace *ns = entry->ns;
-    struct libscols_line *row = scols_table_new_line(listing, NULL);
     AUTO_FREE char *labels = container_labels(entry);
     AUTO_FREE char *holder = describe_holder(ns);
 
-    listing_set_number(row, 0, ns->inode);
-    listing_set_text(row, 1, nsi_kind_name(ns->kind));
-    listing_set_number(row, 2, ns->process_count);
-    listing_set_number(row, 3, ns->first_process ? (uint64_t)ns->first_process->pid : 0);
-    listing_set_text(row, 4, labels);
-    listing_set_text(row, 5, holder);
-    return row;
+    return (struct row){{
+        listing_number(ns->inode),
+        xstrdup(nsi_kind_name(ns->kind)),
+        listing_number(ns->process_count),
+        listing_number(ns->first_process ? (uint64_t)ns->first_process->pid : 0),
+        text_printable(labels),
+        text_printable(holder),
+    }};
 }
 
-void ns_list_write_table(const struct ns_list *ns_list, bool tree, FILE *out)
+static void write_tree(const struct ns_list *ns_list, const struct row *rows, FILE *out)
 {
-    const struct listing_column columns[] = {
-        {"NS", tree ? SCOLS_FL_TREE : 0}, {"TYPE", 0},      {"PROCS", SCOLS_FL_RIGHT},
-        {"PID", SCOLS_FL_RIGHT},          {"CONTAINER", 0}, {"HELD BY", 0},
-    };
-    AUTO_FREE struct libscols_line **rows =
+    AUTO_FREE struct libscols_line **lines =
         xcalloc(ns_list->count + 1, sizeof(struct libscols_line *));
-    struct libscols_table *listing = listing_new(columns, ARRAY_SIZE(columns), out);
+    struct listing_column with_tree[COLUMN_COUNT];
 
-    for (size_t i = 0; i < ns_list->count; i++)
-        if (ns_list->entries[i].shown)
-            rows[i] = add_row(listing, &ns_list->entries[i]);
-    for (size_t i = 0; tree && i < ns_list->count; i++) {
+    memcpy(with_tree, columns, sizeof(columns));
+    with_tree[COLUMN_NS].flags = SCOLS_FL_TREE;
+    struct libscols_table *listing = listing_new(with_tree, COLUMN_COUNT, out);
+    for (size_t i = 0; i < ns_list->count; i++) {
+        lines[i] = rows[i].cells[0] ? scols_table_new_line(listing, NULL) : NULL;
+        for (size_t j = 0; lines[i] && j < COLUMN_COUNT; j++)
+            scols_line_set_data(lines[i], j, rows[i].cells[j]);
+    }
+    for (size_t i = 0; i < ns_list->count; i++) {
         const struct nsi_namespace *ns = ns_list->entries[i].ns;
         const struct nsi_namespace *up = ns->parent ? ns->parent : ns->owner;
         const struct ns_list_entry *above = up ? ns_list_find(ns_list, up->inode) : NULL;
 
-        if (rows[i] && above && above->shown)
-            scols_line_add_child(rows[above - ns_list->entries], rows[i]);
+        if (lines[i] && above && above->shown)
+            scols_line_add_child(lines[above - ns_list->entries], lines[i]);
     }
     listing_finish(listing);
+}
+
+/* How many columns of a terminal the text takes. It must be valid UTF-8, in a UTF-8 locale. */
+static size_t width_of(const char *text)
+{
+    size_t width = 0;
+
+    while (*text) {
+        wchar_t wide = (unsigned char)*text;
+        int length = wide < 0x80 ? 0 : mbtowc(&wide, text, MB_LEN_MAX);
+
+        width += length > 0 && wcwidth(wide) >= 0 ? (size_t)wcwidth(wide) : 1;
+        text += length > 0 ? length : 1;
+    }
+    return width;
+}
+
+static void write_cell(const char *text, enum column column, const size_t *widths, FILE *out)
+{
+    bool is_last = column == COLUMN_COUNT - 1, is_right = columns[column].flags & SCOLS_FL_RIGHT;
+
+    if (!is_right)
+        fputs_unlocked(text, out);
+    for (size_t i = is_last ? SIZE_MAX : width_of(text); i < widths[column]; i++)
+        putc_unlocked(' ', out);
+    if (is_right)
+        fputs_unlocked(text, out);
+    putc_unlocked(is_last ? '\n' : ' ', out);
+}
+
+/* With thousands of rows, libsmartcols would take a tenth of the command's time. */
+static void write_list(const struct row *rows, size_t count, FILE *out)
+{
+    locale_t before = utf8_locale_enter();
+    size_t widths[COLUMN_COUNT];
+
+    for (enum column j = 0; j < COLUMN_COUNT; j++) {
+        widths[j] = strlen(columns[j].title);
+        for (size_t i = 0; i < count; i++)
+            if (rows[i].cells[j] && width_of(rows[i].cells[j]) > widths[j])
+                widths[j] = width_of(rows[i].cells[j]);
+    }
+    for (enum column j = 0; j < COLUMN_COUNT; j++)
+        write_cell(columns[j].title, j, widths, out);
+    for (size_t i = 0; i < count; i++)
+        for (enum column j = 0; j < COLUMN_COUNT && rows[i].cells[j]; j++)
+            write_cell(rows[i].cells[j], j, widths, out);
+    utf8_locale_leave(before);
+}
+
+void ns_list_write_table(const struct ns_list *ns_list, bool tree, FILE *out)
+{
+    AUTO_FREE struct row *rows = xcalloc(ns_list->count + 1, sizeof(*rows));
+
+    for (size_t i = 0; i < ns_list->count; i++)
+        if (ns_list->entries[i].shown)
+            rows[i] = make_row(&ns_list->entries[i]);
+    if (tree)
+        write_tree(ns_list, rows, out);
+    else
+        write_list(rows, ns_list->count, out);
+    for (size_t i = 0; i < ns_list->count; i++)
+        for (size_t j = 0; j < COLUMN_COUNT; j++)
+            free(rows[i].cells[j]);
 }
 
 static json_object *holder_to_json(const struct nsi_holder *holder)
