@@ -203,10 +203,16 @@ static bool may_descend(const struct check_scan *scan, const struct nsi_task *ta
     return false;
 }
 
-static ssize_t owner_by_descent(struct check_scan *scan, const struct nsi_task *task)
+/* `*unrelated_namespace` is the last PID namespace that was ruled out, usually the host's. */
+static ssize_t owner_by_descent(struct check_scan *scan, const struct nsi_task *task,
+                                uint64_t *unrelated_namespace)
 {
-    if (!may_descend(scan, task))
+    if (!task->denied && task->namespaces[NSI_PID] == *unrelated_namespace)
         return NO_OWNER;
+    if (!may_descend(scan, task)) {
+        *unrelated_namespace = task->namespaces[NSI_PID];
+        return NO_OWNER;
+    }
     /* Parents are read at different times and may form a loop, so limit the steps. */
     for (size_t left = scan->snapshot->task_count; task && left; left--) {
         if (scan->owners[task->index] != UNDECIDED)
@@ -248,20 +254,25 @@ static void claim_init(struct check_scan *scan, const struct container_state *co
 
 static void assign_owners(struct check_scan *scan)
 {
-    const struct nsi_task *task, *previous = NULL;
+    const struct nsi_task *task, *last_owned = NULL, *last_unowned = NULL;
+    uint64_t unrelated_namespace = UINT64_MAX;
 
-    for (size_t i = 0; (task = nsi_snapshot_task(scan->snapshot, i)); previous = task, i++) {
-        ssize_t owner = previous && has_same_cgroups_and_pid_namespace(previous, task)
-                            ? scan->owners[i - 1]
-                            : owner_by_cgroup(scan, task);
+    for (size_t i = 0; (task = nsi_snapshot_task(scan->snapshot, i)); i++) {
+        ssize_t owner = NO_OWNER;
+
+        if (last_owned && has_same_cgroups_and_pid_namespace(last_owned, task))
+            owner = scan->owners[last_owned->index];
+        else if (!last_unowned || !has_same_cgroups_and_pid_namespace(last_unowned, task))
+            owner = owner_by_cgroup(scan, task);
         scan->owners[i] = owner < 0 ? UNDECIDED : owner;
+        *(owner < 0 ? &last_unowned : &last_owned) = task;
     }
     for (size_t i = 0; i < scan->container_count; i++)
         if (scan->containers[i].init)
             claim_init(scan, &scan->containers[i]);
     for (size_t i = 0; (task = nsi_snapshot_task(scan->snapshot, i)); i++) {
         if (scan->owners[i] == UNDECIDED)
-            scan->owners[i] = owner_by_descent(scan, task);
+            scan->owners[i] = owner_by_descent(scan, task, &unrelated_namespace);
         if (scan->owners[i] == NO_OWNER)
             scan->owners[i] = owner_by_namespace(scan, task);
     }

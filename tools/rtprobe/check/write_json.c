@@ -1,6 +1,8 @@
 /* Writes an inspection as JSON, in the format "rtprobe-check". */
 #include "check/inspection.h"
 
+#define CONTAINERS_PER_WRITER 8 /* with fewer, a thread costs more than it saves */
+
 static json_object *process_to_json(const char *name, pid_t pid, pid_t container_pid)
 {
     json_object *object = json_object_new_object();
@@ -64,25 +66,45 @@ static void add_members(const struct inspection *inspection, const struct inspec
     }
 }
 
+struct writing {
+    const struct inspection *inspection;
+    bool tree;
+    char **texts; /* the JSON of each container */
+};
+
+static int format_container(size_t index, void *context)
+{
+    const struct writing *writing = context;
+    const struct inspection *inspection = writing->inspection;
+    const struct inspected *inspected = &inspection->items[index];
+    AUTO_JSON json_object *object = found_to_json(inspected->container);
+
+    json_set_text(object, "verdict",
+                  confinement_name(inspected_verdict(inspected, inspection->fail_on)));
+    json_object *findings = json_ensure_array(object, "findings");
+    for (size_t i = 0; i < inspected->finding_count; i++)
+        json_push(findings, finding_to_json(&inspected->findings[i]));
+    if (writing->tree)
+        add_members(inspection, inspected, json_ensure_array(object, "processes"));
+    writing->texts[index] = xstrdup(json_compact(object));
+    return 0;
+}
+
 void inspection_write_json(const struct inspection *inspection, bool tree, FILE *out)
 {
     AUTO_JSON json_object *top = json_object_new_object();
+    AUTO_FREE char **texts = xcalloc(inspection->count, sizeof(*texts));
 
+    /* add_members() loads tasks, which two containers may have in common. */
+    nsi_for_each(inspection->count, CONTAINERS_PER_WRITER, tree ? 1 : scan_thread_count(),
+                 format_container, &(struct writing){inspection, tree, texts});
     json_set_text(top, "format", "rtprobe-check");
     json_set_int(top, "version", 1);
     json_object *containers = json_ensure_array(top, "containers");
-    for (size_t i = 0; i < inspection->count; i++) {
-        const struct inspected *inspected = &inspection->items[i];
-        json_object *object = json_push(containers, found_to_json(inspected->container));
-
-        json_set_text(object, "verdict",
-                      confinement_name(inspected_verdict(inspected, inspection->fail_on)));
-        json_object *findings = json_ensure_array(object, "findings");
-        for (size_t j = 0; j < inspected->finding_count; j++)
-            json_push(findings, finding_to_json(&inspected->findings[j]));
-        if (tree)
-            add_members(inspection, inspected, json_ensure_array(object, "processes"));
-    }
+    for (size_t i = 0; i < inspection->count; i++)
+        json_object_set_serializer(json_push(containers, json_object_new_object()),
+                                   json_object_userdata_to_json_string, texts[i],
+                                   json_object_free_userdata);
     if (inspection->incomplete)
         json_set(top, "unreadable", json_texts(strings_argv(&inspection->discovery.unreadable)));
     fprintf(out, "%s\n", json_compact(top));

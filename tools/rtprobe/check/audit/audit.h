@@ -50,6 +50,8 @@ struct container_audit {
     size_t thread_count;
     struct view *views; /* views[0] is the root of the container's init */
     size_t view_count;
+    const struct nsi_task *opened; /* the first thread that audit_open_task() opened, or NULL */
+    int opened_fd;
 };
 
 /* Applies all audit rules, except image.*, to each container of the inspection. */
@@ -78,6 +80,8 @@ void audit_installed(struct container_audit *audit);
  */
 bool audit_load(struct container_audit *audit);
 void audit_clear(struct container_audit *audit);
+/* Like nsi_task_open() for one of `threads`, but quicker for init, which many rules open. */
+int audit_open_task(struct container_audit *audit, const struct nsi_task *task);
 /*
  * Adds a view of the thread's root directory. If the thread is in a chroot, first adds a view of
  * the real root of its mount namespace.

@@ -154,8 +154,21 @@ bool audit_load(struct container_audit *audit)
     return audit->thread_count;
 }
 
+int audit_open_task(struct container_audit *audit, const struct nsi_task *task)
+{
+    if (audit->opened && audit->opened != task)
+        return nsi_task_open(audit->snapshot, task);
+    if (!audit->opened && (audit->opened_fd = nsi_task_open(audit->snapshot, task)) < 0)
+        return audit->opened_fd;
+    audit->opened = task;
+    int fd = fcntl(audit->opened_fd, F_DUPFD_CLOEXEC, 0);
+    return fd < 0 ? -errno : fd;
+}
+
 void audit_clear(struct container_audit *audit)
 {
+    if (audit->opened)
+        close(audit->opened_fd);
     for (size_t i = 0; i < audit->view_count; i++) {
         close(audit->views[i].root_fd);
         nsi_mounts_free(audit->views[i].mounts);

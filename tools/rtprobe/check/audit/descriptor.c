@@ -114,7 +114,7 @@ static void report(struct container_audit *audit, const struct nsi_task *task, i
 static int check_descriptor_table(struct container_audit *audit, const struct nsi_task *task,
                                   int *pauses_left)
 {
-    AUTO_CLOSE int task_fd = nsi_task_open(audit->snapshot, task);
+    AUTO_CLOSE int task_fd = audit_open_task(audit, task);
     if (task_fd < 0)
         return task_fd;
     AUTO_CLOSE int table_fd = openat(task_fd, "fd", O_PATH | O_DIRECTORY | O_CLOEXEC);

@@ -187,7 +187,7 @@ void audit_granted(struct container_audit *audit)
         !found_config(container))
         return;
     const struct nsi_task *init = view->task;
-    AUTO_CLOSE int task_fd = nsi_task_open(audit->snapshot, init);
+    AUTO_CLOSE int task_fd = audit_open_task(audit, init);
     const struct asked asked = asked_from(found_config(container));
     const uint64_t usable = usable_capabilities(&asked);
     const struct observed seen = {

@@ -45,7 +45,7 @@ void audit_lsm(struct container_audit *audit)
     const struct lsm_host *host = &audit->host->lsm;
 
     for (size_t i = 0; (host->apparmor || host->selinux) && i < audit->thread_count; i++) {
-        AUTO_CLOSE int fd = nsi_task_open(audit->snapshot, audit->threads[i]);
+        AUTO_CLOSE int fd = audit_open_task(audit, audit->threads[i]);
         AUTO_FREE char *weakness = NULL;
 
         audit_note_error(audit, fd < 0 ? fd : lsm_check_task(host, fd, &weakness),

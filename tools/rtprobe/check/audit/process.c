@@ -85,7 +85,7 @@ void audit_processes(struct container_audit *audit)
 
         if (i && audit->threads[i - 1]->pid == task->pid)
             continue;
-        AUTO_CLOSE int fd = nsi_task_open(audit->snapshot, task);
+        AUTO_CLOSE int fd = audit_open_task(audit, task);
         struct command_line line = {0};
         int r = fd < 0 ? fd : read_command(fd, &line);
 

@@ -33,7 +33,7 @@ static void add_call(struct profile *profile, json_object *entry, const char *na
 
     if (!name)
         return;
-    for (size_t i = 0; dangerous_calls[i]; i++)
+    for (size_t i = 0; dangerous_calls[i] && *dangerous_calls[i] <= *name; i++)
         if (*name == *dangerous_calls[i] && strcmp(name, dangerous_calls[i]) == 0)
             bit = 1U << i;
     if (allows)

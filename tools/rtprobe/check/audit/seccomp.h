@@ -3,7 +3,7 @@
 
 #include "check/audit/audit.h"
 
-/* The calls that escapes commonly start with. Ends with NULL. */
+/* The calls that escapes commonly start with, in alphabetical order. Ends with NULL. */
 extern const char *const dangerous_calls[];
 
 /*

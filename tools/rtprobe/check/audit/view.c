@@ -89,7 +89,7 @@ static int add_view_outside_chroot(struct container_audit *audit, const struct n
 
 void audit_add_views(struct container_audit *audit, const struct nsi_task *task)
 {
-    AUTO_CLOSE int task_fd = nsi_task_open(audit->snapshot, task);
+    AUTO_CLOSE int task_fd = audit_open_task(audit, task);
     struct statx root;
     int r = task_fd < 0 ? task_fd : file_identify(task_fd, "root", 0, &root);
 
