@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import lzma
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -123,12 +124,27 @@ def test_entries_that_point_outside_are_refused(probe: Probe, tmp_path: Path, ca
     (tar_of({"manifest.json": b"[{"}), "manifest.json"),
     (tar_of({"manifest.json": b"[{}, {}]"}), "several images"),
     (tar_of({"oci-layout": b"", "index.json": b'{"manifests": []}'}), "no image for"),
+    (bytes(1 << 20), "a file of zeros"),
+    (gzip.compress(bytes(1 << 20)), "a gzip file, in which there are no files"),
+    (bytes(5000) + b"data", "begins with 5000 zeros"),
+    (b"hsqs" + bytes(9000), "a squashfs filesystem image"),
+    (tar_of({"app.tar": LOWER}), 'only "app.tar", which is a tar archive'),
+    (tar_of({"out/a.sum": b"0", "out/app.tgz": gzip.compress(LOWER)}), "which is a gzip file"),
+    (tar_of({"root/etc/a": b"", "root/bin/a": b"", "root/usr/a": b""}), 'the directory "root"'),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_bad_archives_name_the_cause(probe: Probe, tmp_path: Path, content: bytes,
                                      cause: str) -> None:
     (tmp_path / "image").write_bytes(content)
     done = probe.run("lifecycle", "--runtime", "builtin", "--image", tmp_path / "image", code=2)
     assert cause in done.stderr
+
+
+def test_a_filesystem_image_is_refused(probe: Probe, tmp_path: Path) -> None:
+    require("mkfs.ext4")
+    image = tmp_path / "root.img"
+    subprocess.run(["mkfs.ext4", "-q", image, "4M"], check=True, capture_output=True)
+    for command in "lifecycle", "audit":
+        assert "ext4 filesystem image" in probe.run(command, "--image", image, code=2).stderr
 
 
 def test_a_name_needs_an_engine_of_the_users(cli: Probe) -> None:

@@ -205,23 +205,27 @@ static int unpack_archive(int archive_fd, const char *scratch, const char *rootf
     if (scratch_fd < 0 || chmod(scratch, 0755) < 0)
         return error_errno(err, "cannot open %s", scratch);
 
-    if (layer_extract(archive_fd, scratch_fd, err) < 0)
+    AUTO_FREE struct file_head *head = xcalloc(1, sizeof(*head));
+    if (layer_extract(archive_fd, scratch_fd, head, err) < 0)
         return error_code(err);
     if (image_is_layout(scratch_fd))
         return apply_layers(scratch_fd, rootfs, config, err);
+    if (contents_check_root(scratch_fd, head, err) < 0)
+        return error_code(err);
     return rename(scratch, rootfs) < 0 ? error_errno(err, "cannot make %s", rootfs) : 0;
 }
 
 static bool is_host_error(int code)
 {
-    return code == ECANCELED || code == ENOSPC || code == EDQUOT || code == ELIBACC;
+    return code == ECANCELED || code == ETIMEDOUT || code == ENOSPC || code == EDQUOT ||
+           code == ELIBACC;
 }
 
 int image_unpack_with_config(const char *image, const char *rootfs, json_object **config,
                              struct error *err)
 {
     AUTO_FREE char *scratch = xasprintf("%s.image", rootfs);
-    AUTO_CLOSE int fd = open(image, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(image, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     struct error ignored;
     struct stat status;
     int r;

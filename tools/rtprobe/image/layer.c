@@ -16,6 +16,7 @@
 #define OPAQUE ".wh..wh..opq"
 #define MAX_UNPACKED_GIB 64
 #define MAX_DEPTH 128
+#define CHUNK_BYTES (64 << 10)
 
 struct unpacking {
     struct archive *archive;
@@ -272,7 +273,51 @@ static int visit_entries(struct unpacking unpacking, visit_function *visit, stru
                                         libarchive.error_string(unpacking.archive));
 }
 
-static int read_archive(int archive_fd, int root_fd, visit_function *visit, struct error *err)
+/* libarchive's own reader would wait for a stalled pipe forever. */
+struct source {
+    int fd;
+    struct file_head *head;
+    size_t head_left; /* how much of `head` libarchive has yet to get */
+    int failure;      /* a negative errno */
+    char chunk[CHUNK_BYTES];
+};
+
+static la_ssize_t read_source(struct archive *archive, void *data, const void **bytes)
+{
+    struct source *source = data;
+    ssize_t got = (ssize_t)source->head_left;
+
+    (void)archive;
+    *bytes = got ? (void *)source->head->bytes : source->chunk;
+    source->head_left = 0;
+    if (!got)
+        got = stop_requested() ? -ECANCELED : fd_read(source->fd, source->chunk, CHUNK_BYTES);
+    if (got < 0)
+        source->failure = (int)got;
+    return got < 0 ? ARCHIVE_FATAL : got;
+}
+
+static int read_head(int fd, struct file_head *head)
+{
+    for (head->length = 0; head->length < sizeof(head->bytes);) {
+        ssize_t got = fd_read(fd, head->bytes + head->length, sizeof(head->bytes) - head->length);
+
+        if (got <= 0)
+            return (int)got;
+        head->length += (size_t)got;
+    }
+    return 0;
+}
+
+static int describe_read_failure(int code, struct error *err)
+{
+    return error_set(err, -code, "%s%s",
+                     code == -ECANCELED ? "" : "cannot read it: ", fd_strerror(code));
+}
+
+/* Reads from `source`, or if that is NULL from the regular file `archive_fd`, where it can seek. */
+static int read_archive(int archive_fd, struct source *source, int root_fd, visit_function *visit,
+                        struct error *err)
 {
     if (libarchive_load(err) < 0)
         return error_code(err);
@@ -283,7 +328,9 @@ static int read_archive(int archive_fd, int root_fd, visit_function *visit, stru
     libarchive.read_support_filter_xz(archive);
     libarchive.read_support_filter_zstd(archive);
     libarchive.read_support_format_tar(archive);
-    int r = libarchive.read_open_fd(archive, archive_fd, 1 << 16) == ARCHIVE_OK
+    int opened = source ? libarchive.read_open(archive, source, NULL, read_source, NULL)
+                        : libarchive.read_open_fd(archive, archive_fd, CHUNK_BYTES);
+    int r = opened == ARCHIVE_OK
                 ? visit_entries((struct unpacking){archive, .root_fd = root_fd}, visit, err)
                 : error_set(err, EINVAL, "it is not a tar archive: %s",
                             libarchive.error_string(archive));
@@ -291,9 +338,22 @@ static int read_archive(int archive_fd, int root_fd, visit_function *visit, stru
     return r;
 }
 
-int layer_extract(int archive_fd, int root_fd, struct error *err)
+int layer_extract(int archive_fd, int root_fd, struct file_head *head, struct error *err)
 {
-    return read_archive(archive_fd, root_fd, extract_entry, err);
+    int r = read_head(archive_fd, head);
+
+    if (r < 0)
+        return describe_read_failure(r, err);
+    const char *kind = contents_foreign_kind(head);
+    if (kind)
+        return error_set(err, EINVAL, "it is %s, not a tar archive", kind);
+
+    AUTO_FREE struct source *source = xcalloc(1, sizeof(*source));
+    source->fd = archive_fd;
+    source->head = head;
+    source->head_left = head->length;
+    r = read_archive(archive_fd, source, root_fd, extract_entry, err);
+    return source->failure ? describe_read_failure(source->failure, err) : r;
 }
 
 int layer_apply(int archive_fd, int root_fd, struct error *err)
@@ -302,8 +362,8 @@ int layer_apply(int archive_fd, int root_fd, struct error *err)
      * A whiteout hides only files of lower layers, even if it comes late in the tar. So apply all
      * whiteouts in a first pass, and extract in a second.
      */
-    if (read_archive(archive_fd, root_fd, apply_whiteout, err) < 0)
+    if (read_archive(archive_fd, NULL, root_fd, apply_whiteout, err) < 0)
         return error_code(err);
     lseek(archive_fd, 0, SEEK_SET);
-    return layer_extract(archive_fd, root_fd, err);
+    return read_archive(archive_fd, NULL, root_fd, extract_entry, err);
 }

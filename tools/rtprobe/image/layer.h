@@ -4,10 +4,13 @@
  */
 #pragma once
 
-#include "common/error.h"
+#include "image/contents.h"
 
-/* Reads the archive once, from the current offset. Whiteouts are dropped. */
-int layer_extract(int archive_fd, int root_fd, struct error *err);
+/*
+ * Reads the archive once, from the current offset; it may be a pipe, opened with O_NONBLOCK.
+ * Whiteouts are dropped. `head` gets the first bytes of the file.
+ */
+int layer_extract(int archive_fd, int root_fd, struct file_head *head, struct error *err);
 
 /* Applies the whiteouts to the existing files, and then extracts. `archive_fd` must be seekable. */
 int layer_apply(int archive_fd, int root_fd, struct error *err);

@@ -1,4 +1,5 @@
 rtprobe_sources += files(
+  'contents.c',
   'image.c',
   'layer.c',
 )

@@ -27,6 +27,7 @@
     F(read_free) \
     F(read_new) \
     F(read_next_header) \
+    F(read_open) \
     F(read_open_fd) \
     F(read_support_filter_bzip2) \
     F(read_support_filter_gzip) \
