@@ -71,7 +71,8 @@ if (ends_with(image, ".png")) {
     set terminal svg noenhanced size width, height dynamic font "sans-serif,14" background "white"
     marker_size = 0.75
 }
-set output image
+# rtprobe sets to_stdout, and saves the image itself.
+if (!exists("to_stdout")) { set output image }
 
 set title heading offset 0, -0.5
 set xtics offset 0, 0.3

@@ -4,6 +4,7 @@ unit_tests = [
   'analyse',
   'answer',
   'audit',
+  'cause',
   'cgroup',
   'config_edit',
   'cost',

@@ -104,10 +104,14 @@ class Probe:
         self.cgroup = f"/rtprobe-test-{secrets.token_hex(4)}"
         self.work.mkdir()
         self.state.mkdir()
+        self.rescued = directory / "tmp"  # where a result goes that cannot be delivered
+        self.rescued.mkdir()
+        self.rescued.chmod(0o1777)
         self.env = os.environ | {
             "RTPROBE_WORK_DIR": str(self.work),
             "RTPROBE_STATE_DIR": str(self.state),
             "RTPROBE_CGROUP_PARENT": self.cgroup,
+            "TMPDIR": str(self.rescued),
         }
 
     def start(self, *args: object, **options: Any) -> "subprocess.Popen[str]":

@@ -14,6 +14,8 @@ PAYLOAD = BUILD / "workloads/payload"
 FAULTS = {
     "crash": ({"create": "echo dying >&2; kill -SEGV $$"}, "was killed by SIGSEGV: dying"),
     "error": ({"start": "printf 'a\\n\\033[2Jlast\\n' >&2; exit 4"}, "exited with 4: \\x1b[2Jlast"),
+    "panic": ({"start": "printf 'panic: no\\n\\ngoroutine 1 [running]:\\ngs 0x0\\n' >&2; exit 2"},
+              "exited with 2: panic: no\n"),
     "hang": ({"create": "setsid sleep 600 & sleep 600"}, "timed out"),
     "hang-after-create": ({"create": '"$real" "$@"; sleep 600'}, "timed out"),
     "hang-while-paused": ({"resume": "sleep 600"}, "resume failed"),
@@ -48,6 +50,24 @@ def test_a_faulty_runtime_is_named_and_the_others_are_kept(probe: Probe, tmp_pat
     assert len(series(result, "lifecycle.total", "host")["samples"]) == 1
     failed = series(result, f"lifecycle.{next(iter(actions))}", "faulty")
     assert (failed["samples"], failed["median"], failed["failures"]) == ([], None, 1)
+
+
+@pytest.mark.parametrize("command", [["lifecycle"], ["limits"], ["scale", "--runs", "1"]], ids=str)
+def test_one_cause_is_given_once(probe: Probe, tmp_path: Path, command: list[str]) -> None:
+    broken = wrap_runtime(tmp_path / "broken", "builtin", create='echo "boom in $*" >&2; exit 1')
+    done = probe.run(*command, "--runtime", broken, code=3)
+    assert (done.stderr.count("boom"), done.stdout.count("boom")) == (1, 1)
+
+
+def test_a_work_directory_may_hold_a_comma_or_colon(probe: Probe) -> None:
+    require("runc", "containerd", "busybox")
+    work = probe.work / "a,b:c"
+    work.mkdir()
+    probe.env["RTPROBE_WORK_DIR"] = str(work)
+    probe.run("shell", "--runtime", "runc", "--", "touch", "/file")
+    done = probe.run("lifecycle", "--runtime", "containerd:runc", "--private-daemon", code=3)
+    assert "a comma or a colon; set RTPROBE_WORK_DIR" in done.stderr
+    work.rmdir()
 
 
 def test_a_missing_runtime(probe: Probe) -> None:
@@ -98,6 +118,12 @@ def test_one_failure_costs_one_round(probe: Probe, tmp_path: Path) -> None:
     assert series(result, "lifecycle.start")["rounds"] == [0, 1, 2]
 
 
+def restore_signals() -> None:
+    """rtprobe leaves these ignored if the tests run under nohup or in the background."""
+    for number in signal.SIGHUP, signal.SIGQUIT:
+        signal.signal(number, signal.SIG_DFL)
+
+
 def start_stuck(probe: Probe, tmp_path: Path, runtime: str) -> "subprocess.Popen[str]":
     """A run whose third container is alive, and whose runtime hangs."""
     count, stuck = tmp_path / "count", tmp_path / "stuck"
@@ -105,12 +131,15 @@ def start_stuck(probe: Probe, tmp_path: Path, runtime: str) -> "subprocess.Popen
         tmp_path / "wrapper", runtime,
         kill=f'echo >>{count}; [ "$(wc -l <{count})" != 3 ] || {{ touch {stuck}; sleep 600; }}')
     process = probe.start("lifecycle", "--runtime", wrapper, "--runs", 9, "--warmup", 0, "--gap", 0,
-                          "--filter", "lifecycle.total", "--json")
+                          "--filter", "lifecycle.total", "--json",
+                          preexec_fn=restore_signals)
     wait_for(stuck.exists)
     return process
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [
+    signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGXCPU, signal.SIGXFSZ,
+    signal.SIGALRM, signal.SIGUSR1, signal.SIGPWR, signal.SIGRTMIN + 1])
 def test_a_stop_keeps_the_samples(probe: Probe, tmp_path: Path, stop: int) -> None:
     with start_stuck(probe, tmp_path, "builtin") as process:
         process.send_signal(stop)

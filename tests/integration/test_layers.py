@@ -120,3 +120,20 @@ def test_rule(rule: str) -> None:
     assert files
     assert [f"{path.relative_to(TOOLS)}: {line}" for path in files
             for line in code_of(path).splitlines() if re.search(forbidden, line)] == []
+
+
+# A file for the user is written by file_save(), so that it is whole or untouched. These sources may
+# create files in other ways, since theirs are scratch files, a container's or the kernel's.
+OTHER_WRITERS = """
+    check/audit/rootfs_copy.c driver/engine/daemon.c driver/engine/daemon_config.c
+    driver/engine/image_pack.c driver/oci.c host/journal.c host/net/netns.c host/rootfs.c
+    host/userland.c host/workspace.c image/layer.c run/checkpoint.c
+""".split()
+CREATES = r'\b(O_CREAT|O_TRUNC|O_TMPFILE)\b|\b(file_write|creat|mko?stemps?|json_object_to_file)\(' \
+          r'|\bf(re)?open\((?![^;]*"re"\))'
+
+
+def test_a_users_file_is_written_by_file_save() -> None:
+    top = TOOLS / "rtprobe"
+    assert {str(path.relative_to(top)) for path in top.rglob("*.[ch]")
+            if re.search(CREATES, code_of(path))} == set(OTHER_WRITERS)

@@ -61,6 +61,16 @@ def test_clean_removes_what_a_kill_during_the_saving_left(probe: Probe, tmp_path
         process.kill()
     drawing.unlink()
 
-    assert len(list(directory.iterdir())) == 2
+    kept = {"mine", "result.json", "summary.csv", "samples.csv"}
+    assert len(list(directory.iterdir())) == len(kept) + 1
     probe.run("clean")
-    assert [path.name for path in directory.iterdir()] == ["mine"]
+    assert {path.name for path in directory.iterdir()} == kept
+
+
+def test_a_description_of_several_lines_is_one_paragraph(probe: Probe, tmp_path: Path) -> None:
+    plan = tmp_path / "plan.yaml"
+    plan.write_text("description: |\n  One line,\n\n  and another.\n"
+                    "suites:\n  - lifecycle\n")
+    assert probe.run("run", plan, "--dry-run").stdout.startswith("One line, and another.\n")
+    probe.run("run", plan, "--runtime", "host", "--runs", 1, "--warmup", 0, "--output", tmp_path)
+    assert "One line, and another.\n" in probe.run("report", tmp_path, "--markdown").stdout

@@ -64,15 +64,17 @@ static int find_destination(const char *path, struct destination *to)
     for (int links = 0; !to->is_stream; links++) {
         char target[PATH_MAX] = "";
         struct statfs filesystem;
+        struct stat link;
 
         if (readlink(to->path, target, sizeof(target) - 1) < 0)
             return 0;
         if (links == MAX_LINKS)
             return -ELOOP;
-        if (statfs(to->dir, &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC)
-            to->is_stream = true;
-        else
+        to->is_stream = statfs(to->dir, &filesystem) == 0 && filesystem.f_type == PROC_SUPER_MAGIC;
+        if (!to->is_stream)
             set_path(to, xasprintf("%s%s", target[0] == '/' ? "" : to->dir, target));
+        else if (lstat(to->path, &link) == 0 && !(link.st_mode & S_IWUSR))
+            return -EBADF; /* the descriptor is open only for reading, as stdin is */
     }
     return 0;
 }

@@ -3,10 +3,12 @@
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cmd/command.h"
 #include "run/plan_check.h"
 #include "util/message.h"
+#include "util/stop.h"
 #include "util/text.h"
 
 static int find_command(const char *name, const struct command **command, struct error *err)
@@ -58,6 +60,16 @@ static int take_operands(struct invocation *invocation, struct cell *cell, struc
     return 0;
 }
 
+static void limit_file_waits(const struct option_group *groups, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct option_def *def = option_find(groups[i].defs, "timeout");
+
+        if (def)
+            stop_limit_file_waits((const void *)((const char *)groups[i].values + def->offset));
+    }
+}
+
 static int parse(struct invocation *invocation, struct error *err)
 {
     const struct command *command = invocation->command;
@@ -74,6 +86,7 @@ static int parse(struct invocation *invocation, struct error *err)
     if (command_parse_flags(&invocation->arguments, groups, count, &invocation->operands, err) < 0)
         return error_code(err);
     options_finish(command->options, invocation->options);
+    limit_file_waits(groups, count);
     return take_operands(invocation, cell, err);
 }
 
@@ -87,6 +100,7 @@ static enum exit_code invoke(const struct command *command, char **arguments)
     enum exit_code code = parse(&invocation, &err) < 0 ? command_usage_error(command, &err)
                                                        : command->run(&invocation);
 
+    stop_limit_file_waits(NULL);
     plan_clear(&invocation.plan);
     options_clear(command->options, invocation.options);
     free(invocation.options);
@@ -126,10 +140,12 @@ int main(int argc, char **argv)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
             return EXIT_UNKNOWN;
     setlocale(LC_CTYPE, "");
+    stop_prepare();
 
     enum exit_code code = dispatch(argv + (argc > 0));
     errno = 0; /* the error may be from an earlier flush, whose errno is lost */
-    if (fflush(stdout) != 0 || ferror(stdout)) {
+    /* NFS may report a full disk only when a descriptor is closed. */
+    if (fflush(stdout) != 0 || ferror(stdout) || close(dup(STDOUT_FILENO)) < 0) {
         message("cannot write to stdout%s%s", errno ? ": " : "", errno ? strerror(errno) : "");
         return code == EXIT_CLEAN ? EXIT_UNKNOWN : code;
     }

@@ -55,6 +55,7 @@
     ROW(tree) \
     ROW(cgroup) \
     ROW(process) \
+    ROW(samples) \
     ROW(slice) \
     ENGINE_ROW(ROW, engine) \
     ENGINE_ROW(ROW, podman_service) \

@@ -6,6 +6,8 @@
 #include "util/quantity.h"
 
 #define CALL_LIMIT_NS (120 * NS_PER_S)
+/* After Ctrl-C, calls still fetch the results and delete the Jobs, unless they hang. */
+#define GRACE_NS (15 * NS_PER_S)
 
 json_object *kube_get(json_object *object, const char *path, json_type type)
 {
@@ -33,7 +35,8 @@ int kubectl_run(const struct kubectl *kubectl, const char *const *args, const ch
         strings_addf(&argv, "--namespace=%s", kubectl->namespace);
     strings_add_all(&argv, args);
 
-    struct program program = {strings_argv(&argv), .input = input, .timeout_ns = CALL_LIMIT_NS};
+    struct program program = {strings_argv(&argv), .input = input, .timeout_ns = CALL_LIMIT_NS,
+                              .stoppable = true, .grace_ns = GRACE_NS};
     return program_run(&program, output, err);
 }
 

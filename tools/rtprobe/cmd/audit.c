@@ -1,10 +1,12 @@
 /* rtprobe audit: checks containers and images, and writes the findings as text, JSON or XML. */
+#include <signal.h>
 #include <string.h>
 
 #include "check/audit/audit.h"
 #include "check/audit/scan.h"
 #include "check/audit/write.h"
 #include "cmd/command.h"
+#include "common/file.h"
 #include "util/stop.h"
 
 #define MAX_REPORT_BYTES (512 << 20)
@@ -73,6 +75,12 @@ static int check_flags(const struct audit_options *given, struct error *err)
     return 0;
 }
 
+/* A scan takes minutes, so refuse a file that cannot be written before it begins. */
+static int check_file(const char *path, struct error *err)
+{
+    return path && !is_stdout(path) ? file_check_savable(path, err) : 0;
+}
+
 /* An image is reported as a container that is not running. */
 static struct inspected *add_image(struct inspection *inspection, const char *name)
 {
@@ -124,18 +132,14 @@ static int scan(struct inspection *inspection, const struct audit_options *given
 static int write_file(const struct inspection *inspection, const char *path,
                       const struct sarif_settings *sarif, struct error *err)
 {
-    FILE *out = is_stdout(path) ? stdout : fopen(path, "we");
+    AUTO_DRAFT struct draft draft = {0};
+    FILE *out = is_stdout(path) ? stdout : draft_open(&draft);
 
-    if (!out)
-        return error_errno(err, "cannot write %s", path);
     if (sarif)
         inspection_write_sarif(inspection, sarif, out);
     else
         inspection_write_junit(inspection, out);
-    bool failed = ferror(out);
-    if (out != stdout && (fclose(out) != 0 || failed))
-        return error_errno(err, "cannot write %s", path);
-    return 0;
+    return is_stdout(path) ? 0 : draft_save(&draft, path, err);
 }
 
 static enum exit_code write_all(const struct inspection *inspection,
@@ -145,6 +149,8 @@ static enum exit_code write_all(const struct inspection *inspection,
     enum exit_code code = EXIT_CLEAN;
     struct error err;
 
+    if (given->sarif || given->junit)
+        signal(SIGPIPE, SIG_IGN); /* the files are written even if nobody reads stdout */
     if (given->json) {
         inspection_write_json(inspection, false, stdout);
     } else if (!is_stdout(given->sarif) && !is_stdout(given->junit)) {
@@ -168,7 +174,8 @@ static enum exit_code run(struct invocation *invocation)
     AUTO_POLICY struct policy policy = {0};
     struct error err;
 
-    if (check_flags(given, &err) < 0 || policy_read(given->policy, &policy, &err) < 0)
+    if (check_flags(given, &err) < 0 || check_file(given->sarif, &err) < 0 ||
+        check_file(given->junit, &err) < 0 || policy_read(given->policy, &policy, &err) < 0)
         return command_fail(EXIT_USAGE, &err);
     if (!image_only && inspection_run(&inspection, &request, &err) < 0)
         return command_fail(inspection_failure_code(&err), &err);

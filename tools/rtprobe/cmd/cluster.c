@@ -246,7 +246,7 @@ static enum exit_code measure(struct node_set *set, const struct plan *plan, boo
                    odd = check_odd_nodes(result, set->count, fail_if_odd);
     if (stop_requested())
         json_set_bool(result->document, "interrupted", true);
-    return measure_publish(plan, result, ran > odd ? ran : odd);
+    return measure_publish(plan, result, ran > odd ? ran : odd, &(struct delivery){0});
 }
 
 static enum exit_code run(struct invocation *invocation)

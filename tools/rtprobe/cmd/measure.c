@@ -4,9 +4,11 @@
 #include <string.h>
 #include <time.h>
 
+#include "common/file.h"
 #include "report/gate.h"
 #include "report/writers.h"
 #include "result/gate.h"
+#include "result/rescue.h"
 #include "run/plan_check.h"
 #include "run/session.h"
 #include "stats/significance.h"
@@ -147,26 +149,51 @@ static void log_gate(const struct result *result)
         message("%s", sentences.items[i]);
 }
 
-enum exit_code measure_publish(const struct plan *plan, struct result *result, enum exit_code code)
+/* Not through stdio, whose wait for a reader that has stalled would ignore Ctrl-C. */
+static bool print_result(const struct plan *plan, const struct result *result)
 {
+    AUTO_DRAFT struct draft text = {0};
+    struct error err;
+
+    if (plan->json)
+        result_print_json(result, draft_open(&text));
+    else
+        result_print_table(result, plan->verbose, draft_open(&text));
+    if (draft_save(&text, "/proc/self/fd/1", &err) == 0)
+        return true;
+    message("cannot write to stdout: %s", fd_strerror(error_code(&err)));
+    return false;
+}
+
+enum exit_code measure_publish(const struct plan *plan, struct result *result, enum exit_code code,
+                               struct delivery *delivery)
+{
+    bool has_json = false, is_saved = true;
     struct error err;
 
     if (plan->detect > 0)
         code = conclude_detect(plan, result, code);
     result_analyse(result);
-    if (plan->output && result_save(result, plan->output, &err) < 0)
+    if (plan->output && result_save(result, plan->output, &has_json, &err) < 0) {
+        is_saved = false;
         code = command_fail(plan->detect > 0 && code == EXIT_FINDING ? code : EXIT_UNKNOWN, &err);
-    if (plan->json)
-        result_print_json(result, stdout);
-    else
-        result_print_table(result, plan->verbose, stdout);
-    fflush(stdout);
+    }
+
+    /* Printing may wait for a reader, so the samples go to a file first. */
+    bool needs_rescue = !delivery->is_stored && result_has_samples(result);
+    if (needs_rescue && !is_saved && !has_json)
+        result_rescue(result);
+    bool is_printed = print_result(plan, result);
+    if (needs_rescue && !plan->output && !is_printed)
+        result_rescue(result);
+    delivery->succeeded = plan->output ? has_json : is_printed;
     if (plan->json)
         log_gate(result);
 
     enum exit_code gate =
         plan->fail_if_worse >= 0 ? apply_gate(result, plan->fail_if_worse) : EXIT_CLEAN;
-    return gate > code ? gate : code;
+    code = gate > code ? gate : code;
+    return code == EXIT_CLEAN && !is_printed ? EXIT_UNKNOWN : code;
 }
 
 enum exit_code measure_command(struct invocation *invocation)
@@ -194,5 +221,6 @@ enum exit_code measure_command(struct invocation *invocation)
     return measure_publish(plan, result,
                            !complete         ? EXIT_UNKNOWN
                            : session.finding ? EXIT_FINDING
-                                             : EXIT_CLEAN);
+                                             : EXIT_CLEAN,
+                           &(struct delivery){0});
 }

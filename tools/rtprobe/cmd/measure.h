@@ -10,8 +10,14 @@ enum exit_code measure_command(struct invocation *invocation);
 /* Returns an empty result with the command line, seed and start time. The caller frees it. */
 struct result *measure_new_result(const struct invocation *invocation);
 
+struct delivery {
+    bool is_stored; /* set by the caller: the samples come from files, so they cannot be lost */
+    bool succeeded; /* the samples reached --output, or without it stdout */
+};
+
 /*
- * Analyses, saves and prints the result, and applies --fail-if-worse. Returns the higher of `code`
- * and the exit code of those steps.
+ * Analyses, saves and prints the result, and applies --fail-if-worse. Samples that cannot be
+ * delivered are saved elsewhere. Returns the higher of `code` and the exit code of those steps.
  */
-enum exit_code measure_publish(const struct plan *plan, struct result *result, enum exit_code code);
+enum exit_code measure_publish(const struct plan *plan, struct result *result, enum exit_code code,
+                               struct delivery *delivery);

@@ -46,7 +46,8 @@ static enum exit_code run(struct invocation *invocation)
                               .fail_if_worse = -1};
     if (chosen->output)
         stop_catch_signals(); /* Ctrl-C must not leave the half-written files behind */
-    enum exit_code code = measure_publish(&plan, merged, EXIT_CLEAN);
+    enum exit_code code =
+        measure_publish(&plan, merged, EXIT_CLEAN, &(struct delivery){.is_stored = true});
     if (!chosen->output && !chosen->json)
         message("nothing was saved; add --output DIR or --json to keep the merged result");
     return code;

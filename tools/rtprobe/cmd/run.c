@@ -65,7 +65,7 @@ static void print_outline(json_object *outline)
     AUTO_GRID struct grid grid = {0};
 
     if (json_get_text(outline, "description"))
-        document_paragraph(&document, "%s", json_get_text(outline, "description"));
+        document_prose(&document, "", json_get_text(outline, "description"));
     grid_column(&grid, "cell", ALIGN_RIGHT);
     grid_column(&grid, "runs", ALIGN_RIGHT);
     grid_column(&grid, "time", ALIGN_RIGHT);
@@ -94,17 +94,21 @@ static enum exit_code show(const struct plan_file *file)
     return EXIT_CLEAN;
 }
 
-static enum exit_code publish(const struct runner *runner, struct result *result, bool save)
+static enum exit_code publish(struct runner *runner, struct result *result, bool save)
 {
     struct plan plan = *runner->file->plan;
     bool whole =
         runner->done == plan.cell_count && !runner->incomplete && result_has_samples(result);
 
     plan.output = save ? plan.output : NULL;
-    return measure_publish(&plan, result,
-                           !whole            ? EXIT_UNKNOWN
-                           : runner->finding ? EXIT_FINDING
-                                             : EXIT_CLEAN);
+    struct delivery delivery = {.is_stored = runner->already_finished};
+    enum exit_code code = measure_publish(&plan, result,
+                                          !whole            ? EXIT_UNKNOWN
+                                          : runner->finding ? EXIT_FINDING
+                                                            : EXIT_CLEAN,
+                                          &delivery);
+    runner->delivered = delivery.succeeded;
+    return code == EXIT_CLEAN && runner->checkpoint.has_failed ? EXIT_UNKNOWN : code;
 }
 
 static enum exit_code measure(const struct invocation *invocation, struct runner *runner)
@@ -118,7 +122,7 @@ static enum exit_code measure(const struct invocation *invocation, struct runner
 
     enum exit_code code = publish(runner, result, r == 0);
     if (r < 0 && runner->checkpoint.holds_cells)
-        message("%zu of %zu cells are saved in %s; add --resume to continue", runner->done,
+        message("%zu of %zu cells are saved in %s; add --resume to continue", runner->saved,
                 runner->file->plan->cell_count, runner->checkpoint.path);
     return code;
 }

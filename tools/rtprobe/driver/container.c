@@ -199,7 +199,7 @@ bool container_has_exited(const struct container *container)
 
 char *container_last_words(const struct container *container)
 {
-    return last_line_of(container->log_fd);
+    return log_cause(container->log_fd);
 }
 
 /* Whether the runtime must create a user namespace for this operation. */

@@ -35,7 +35,8 @@ static int read_banner(const char *path, const char *state_root, uint64_t timeou
     AUTO_FREE char *output = NULL;
     const struct program call = {
         .argv = (const char *const[]){path, "--root", state_root, "--version", NULL},
-        .timeout_ns = timeout_ns};
+        .timeout_ns = timeout_ns,
+        .stoppable = true};
 
     if (program_run(&call, &output, err) < 0)
         return error_wrap(err, "--version failed");
@@ -120,7 +121,8 @@ static bool has_subcommand(const struct target *target, const char *subcommand)
     const struct oci_target *oci = target->data;
     const struct program call = {.argv = (const char *const[]){oci->path, "--root", oci->state_root,
                                                                "help", subcommand, NULL},
-                                 .timeout_ns = target->settings.timeout_ns};
+                                 .timeout_ns = target->settings.timeout_ns,
+                                 .stoppable = true};
     struct error ignored;
 
     return program_run(&call, NULL, &ignored) == 0;

@@ -119,7 +119,7 @@ static void prepare_process(void)
      */
     unsetenv("LISTEN_FDS");
     unsetenv("NOTIFY_SOCKET");
-    unsetenv("RUST_BACKTRACE"); /* a backtrace would bury the last line of an error */
+    unsetenv("RUST_BACKTRACE"); /* a backtrace would follow, and bury, a runtime's error */
 }
 
 int workspace_open(struct workspace *workspace, struct error *err)

@@ -1,6 +1,7 @@
 #include "report/document.h"
 
 #include <stdarg.h>
+#include <string.h>
 
 void grid_column(struct grid *grid, const char *title, enum align align)
 {
@@ -78,6 +79,17 @@ void document_paragraph(struct document *document, const char *format, ...)
     va_end(arguments);
     begin_block(document);
     document->format->paragraph(document, text);
+}
+
+void document_prose(struct document *document, const char *lead, const char *text)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    AUTO_STRINGS struct strings words = {0};
+
+    for (char *rest = copy, *word; (word = strtok_r(rest, " \t\r\n", &rest));)
+        strings_add(&words, word);
+    AUTO_FREE char *joined = strings_join(&words, " ");
+    document_paragraph(document, "%s%s", lead, joined);
 }
 
 void document_list(struct document *document, const struct strings *items)

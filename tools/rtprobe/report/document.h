@@ -69,6 +69,8 @@ __attribute__((format(printf, 3, 4))) void document_heading(struct document *doc
                                                             const char *format, ...);
 __attribute__((format(printf, 2, 3))) void document_paragraph(struct document *document,
                                                               const char *format, ...);
+/* A paragraph of text that a user wrote over several lines. Its line breaks become spaces. */
+void document_prose(struct document *document, const char *lead, const char *text);
 /* These three write nothing if there is nothing to show. A code block keeps its whitespace. */
 void document_list(struct document *document, const struct strings *items);
 void document_code(struct document *document, const struct strings *lines);

@@ -6,13 +6,16 @@
 #include <math.h>
 #include <string.h>
 
-#include "common/file.h"
 #include "report/plots.h"
 #include "util/message.h"
 #include "util/program.h"
 #include "util/quantity.h"
 
-#define SVG_LIMIT_BYTES ((size_t)64 << 20)
+/* Printed after each image. A label holds no newline, so no SVG has this in it. */
+#define END_MARK "rtprobe: end of image"
+#define END_LINE "\n" END_MARK "\n"
+/* After Ctrl-C the charts of the samples so far are still drawn, unless gnuplot hangs. */
+#define GRACE_NS (10 * NS_PER_S)
 
 static const char *const script_names[] = {
     [CHART_BARS] = "bars",   [CHART_STACK] = "stack",
@@ -53,7 +56,12 @@ static char *unique_name(const struct chart *chart, json_object *taken)
     return name;
 }
 
-static int run_gnuplot(const struct charts *charts, const struct output_dir *dir, struct error *err)
+/*
+ * gnuplot does not notice a failed write, so it prints the images on stdout, and we save them: each
+ * chart's SVG and then its PNG.
+ */
+static int run_gnuplot(const struct charts *charts, const struct output_dir *dir, char **images,
+                       size_t *length, struct error *err)
 {
     AUTO_FREE char *gnuplot = NULL;
     AUTO_FREE char *scripts = NULL;
@@ -69,8 +77,10 @@ static int run_gnuplot(const struct charts *charts, const struct output_dir *dir
     for (size_t i = 0; i < 2 * charts->count; i++) {
         const struct chart *chart = charts->items[i / 2];
         if (chart->file)
-            strings_addf(&commands, "reset session\ncall '%s/%s.gp' './%s.csv' './%s.%s'\n", quoted,
-                         script_names[chart->kind], chart->file, chart->file,
+            strings_addf(&commands,
+                         "reset session\nto_stdout = 1\ncall '%s/%s.gp' './%s.csv' './%s.%s'\n"
+                         "set print '-'\nprint ''\nprint '" END_MARK "'\nunset print\n",
+                         quoted, script_names[chart->kind], chart->file, chart->file,
                          i % 2 ? "png" : "svg");
     }
 
@@ -81,26 +91,45 @@ static int run_gnuplot(const struct charts *charts, const struct output_dir *dir
             .directory = dir->staging,
             .input = input,
             .timeout_ns = (60 + commands.count) * NS_PER_S,
+            .stoppable = true,
+            .grace_ns = GRACE_NS,
+            .output_length = length,
         },
-        NULL, err);
+        images, err);
 }
 
-static int adopt_images(struct chart *chart, struct output_dir *dir, struct error *err)
+static int save_images(struct charts *charts, const char *images, size_t length,
+                       struct output_dir *dir, struct error *err)
 {
-    AUTO_FREE char *svg = xasprintf("%s.svg", chart->file);
-    AUTO_FREE char *png = xasprintf("%s.png", chart->file);
-    AUTO_FREE char *path = xasprintf("%s/%s", dir->staging, svg);
+    const char *start = images;
 
-    output_dir_adopt(dir, png);
-    return output_dir_adopt(dir, svg) ? file_read(path, SVG_LIMIT_BYTES, &chart->svg, NULL, err)
-                                      : 0;
+    for (size_t i = 0; i < 2 * charts->count; i++) {
+        struct chart *chart = charts->items[i / 2];
+        if (!chart->file)
+            continue;
+
+        AUTO_FREE char *name = xasprintf("%s.%s", chart->file, i % 2 ? "png" : "svg");
+        const char *end =
+            memmem(start, length - (size_t)(start - images), END_LINE, strlen(END_LINE));
+        if (!end)
+            return error_set(err, EIO, "gnuplot did not finish %s/%s", dir->path, name);
+        size_t size = (size_t)(end - start);
+        if (size && output_dir_add(dir, name, start, size, err) < 0)
+            return error_code(err);
+        if (size && i % 2 == 0)
+            chart->svg = xstrndup(start, size);
+        start = end + strlen(END_LINE);
+    }
+    return 0;
 }
 
 int plots_draw(const struct result *result, struct charts *charts, json_object *colours,
                struct output_dir *dir, const char *subdir, struct error *err)
 {
     AUTO_JSON json_object *taken = json_object_new_object();
+    AUTO_FREE char *images = NULL;
     struct error failure;
+    size_t length;
 
     colours_assign(colours, result);
     for (size_t i = 0; i < charts->count; i++) {
@@ -121,12 +150,11 @@ int plots_draw(const struct result *result, struct charts *charts, json_object *
     }
     if (json_object_object_length(taken) == 0)
         return 0;
-    if (run_gnuplot(charts, dir, &failure) < 0) {
+    if (run_gnuplot(charts, dir, &images, &length, &failure) < 0) {
+        if (failure.code == ENOSPC || failure.code == EFBIG)
+            return error_set(err, failure.code, "cannot draw the charts: %s", failure.message);
         message("the data is saved, but no chart is drawn: %s", failure.message);
         return 0;
     }
-    for (size_t i = 0; i < charts->count; i++)
-        if (charts->items[i]->file && adopt_images(charts->items[i], dir, err) < 0)
-            return error_code(err);
-    return 0;
+    return save_images(charts, images, length, dir, err);
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "report/report.h"
+#include "util/cause.h"
 #include "util/text.h"
 
 #define MAX_REMARKS 50
@@ -52,8 +53,15 @@ static char *describe(json_object *remark)
     AUTO_FREE char *metrics = list_names(remark, "metrics", ", ");
     AUTO_FREE char *params = list_names(remark, "params", "; ");
     AUTO_FREE char *hosts = list_names(remark, "hosts", ", ");
+    AUTO_FREE char *steps = list_names(remark, "steps", ", ");
+    const char *text = json_get_text(remark, "text");
     AUTO_STRINGS struct strings parts = {0};
 
+    /* One cause that made several steps fail is given once, with the steps after it. */
+    if (*steps && json_object_object_length(json_get(remark, "steps", json_type_object)) > 1) {
+        text = cause_in_message(text);
+        strings_addf(&parts, "in %s", steps);
+    }
     if (*metrics)
         strings_add(&parts, metrics);
     if (*params)
@@ -62,7 +70,6 @@ static char *describe(json_object *remark)
         strings_addf(&parts, "on %s", hosts);
 
     AUTO_FREE char *where = strings_join(&parts, " ");
-    const char *text = json_get_text(remark, "text");
     return *where ? xasprintf("%s (%s)", text, where) : xstrdup(text);
 }
 
@@ -87,21 +94,27 @@ static void list_lines(json_object *remarks, struct strings *lines)
 }
 
 /*
- * Groups the entries by text and target. Each group lists the metrics, params and hosts that it
- * applies to. The caller frees the object.
+ * Groups the entries by target, and by text or its cause. Each group lists the metrics, params and
+ * hosts that it applies to. The caller frees the object.
  */
-static json_object *gather(json_object *entries, const char *text_key, bool with_hosts)
+static json_object *gather(json_object *entries, const char *text_key, bool by_cause,
+                           bool with_hosts)
 {
     json_object *remarks = json_object_new_object();
 
     json_array_foreach (entries, entry) {
-        const char *text = json_get_text(entry, text_key);
+        const char *text = json_get_text(entry, text_key) ?: "no reason given";
         const char *target = json_get_text(entry, "target");
         AUTO_FREE char *params = params_text(json_get(entry, "params", json_type_object));
-        AUTO_FREE char *key = xasprintf("%s\n%s", target ? target : "", text ? text : "");
+        const char *cause = by_cause ? cause_in_message(text) : text;
+        AUTO_FREE char *same = by_cause ? cause_key(cause) : xstrdup(text);
+        AUTO_FREE char *step = xstrndup(text, cause > text ? (size_t)(cause - text) - 2 : 0);
+        AUTO_FREE char *key = xasprintf("%s\n%s", target ? target : "", same);
         json_object *remark = json_ensure_object(remarks, key);
 
-        json_set_text(remark, "text", text ? text : "no reason given");
+        if (!json_get_text(remark, "text"))
+            json_set_text(remark, "text", text);
+        add_name(remark, "steps", step);
         json_set_text(remark, "target", target && *target ? target : NULL);
         add_metric(remark, json_get_text(entry, "metric"));
         add_name(remark, "params", params);
@@ -114,7 +127,8 @@ static void write_kind(const struct result *result, const char *kind, const char
                        const char *title, struct document *document)
 {
     bool with_hosts = result_host_count(result) > 1;
-    AUTO_JSON json_object *remarks = gather(result_list(result, kind), text_key, with_hosts);
+    AUTO_JSON json_object *remarks =
+        gather(result_list(result, kind), text_key, strcmp(kind, "errors") == 0, with_hosts);
     AUTO_STRINGS struct strings all = {0};
     AUTO_STRINGS struct strings lines = {0};
 

@@ -43,7 +43,7 @@ static void write_origin(const struct result *result, struct document *document)
     document_paragraph(document, "Measured on %s%s%s.", where, started ? ", " : "",
                        started ? started : "");
     if (description)
-        document_paragraph(document, "The plan: %s", description);
+        document_prose(document, "The plan: ", description);
 }
 
 static void write_findings(const struct view *view, struct document *document)

@@ -7,6 +7,7 @@ rtprobe_sources += files(
   'merge.c',
   'merge_runs.c',
   'output_dir.c',
+  'rescue.c',
   'result.c',
   'rollback.c',
   'suite_info.c',

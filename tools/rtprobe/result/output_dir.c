@@ -8,6 +8,16 @@
 
 #include "common/file.h"
 
+#define LOCK_TRIES 200
+#define LOCK_PAUSE_US 10000
+
+/* A file between output_dir_create() and output_dir_close(). Its text is in memory. */
+struct open_file {
+    struct draft draft;
+    char *name;
+    struct open_file *next;
+};
+
 int output_dir_begin(struct output_dir *dir, const char *path, struct error *err)
 {
     char name[JOURNAL_NAME_SIZE];
@@ -38,38 +48,54 @@ static int make_parent(const char *path, struct error *err)
     return directory_make(parent, 0777, err);
 }
 
-int output_dir_create(struct output_dir *dir, const char *name, FILE **out, struct error *err)
+int output_dir_add(struct output_dir *dir, const char *name, const void *bytes, size_t length,
+                   struct error *err)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", dir->staging, name);
 
-    if (make_parent(path, err) < 0)
-        return error_code(err);
-    FILE *file = fopen(path, "wxe");
-    if (!file)
-        return error_errno(err, "cannot write %s/%s", dir->path, name);
+    /* The user knows the file by its final name. */
+    if (make_parent(path, err) < 0 || file_save(path, bytes, length, err) < 0)
+        return error_set(err, err->code, "cannot write %s/%s: %s", dir->path, name,
+                         strerror(err->code));
     strings_add(&dir->names, name);
-    *out = file;
     return 0;
+}
+
+int output_dir_create(struct output_dir *dir, const char *name, FILE **out, struct error *err)
+{
+    if (strings_contain(&dir->names, name))
+        return error_set(err, EEXIST, "cannot write %s/%s twice", dir->path, name);
+
+    struct open_file *file = xcalloc(1, sizeof(*file));
+    *file = (struct open_file){.name = xstrdup(name), .next = dir->open_files};
+    dir->open_files = file;
+    *out = draft_open(&file->draft);
+    return 0;
+}
+
+static void remove_open_file(struct open_file **link)
+{
+    struct open_file *file = *link;
+
+    *link = file->next;
+    draft_clear(&file->draft);
+    free(file->name);
+    free(file);
 }
 
 int output_dir_close(struct output_dir *dir, FILE *out, struct error *err)
 {
-    int r = fflush(out) != 0 || ferror(out) ? error_errno(err, "cannot write in %s", dir->path) : 0;
+    struct open_file **link = &dir->open_files;
 
-    if (fclose(out) != 0 && r == 0)
-        return error_errno(err, "cannot write in %s", dir->path);
+    while ((*link)->draft.out != out)
+        link = &(*link)->next;
+
+    const struct open_file *file = *link;
+    int r = fflush(out) != 0 || ferror(out)
+                ? error_errno(err, "cannot write %s/%s", dir->path, file->name)
+                : output_dir_add(dir, file->name, file->draft.bytes, file->draft.length, err);
+    remove_open_file(link);
     return r;
-}
-
-bool output_dir_adopt(struct output_dir *dir, const char *name)
-{
-    AUTO_FREE char *path = xasprintf("%s/%s", dir->staging, name);
-    struct stat status;
-
-    if (stat(path, &status) < 0 || status.st_size == 0)
-        return false;
-    strings_add(&dir->names, name);
-    return true;
 }
 
 static bool any_name_taken(const struct output_dir *dir, int dir_fd)
@@ -98,16 +124,14 @@ static int switch_to_subdir(struct output_dir *dir, struct error *err)
     }
 }
 
-static int move_into_place(const struct output_dir *dir, const char *name, bool durable,
-                           struct error *err)
+static int move_into_place(const struct output_dir *dir, const char *name, struct error *err)
 {
     AUTO_FREE char *from = xasprintf("%s/%s", dir->staging, name);
     AUTO_FREE char *to = xasprintf("%s/%s", dir->path, name);
-    AUTO_CLOSE int fd = durable ? open(from, O_RDONLY | O_CLOEXEC) : -1;
 
     if (make_parent(to, err) < 0)
         return error_code(err);
-    if ((fd >= 0 && fsync(fd) < 0) || rename(from, to) < 0)
+    if (rename(from, to) < 0)
         return error_errno(err, "cannot write %s", to);
     return 0;
 }
@@ -118,20 +142,25 @@ int output_dir_commit(struct output_dir *dir, bool replace, struct error *err)
 
     if (fd < 0)
         return error_errno(err, "cannot open %s", dir->path);
-    /* Lock the directory, since two runs may finish at once. Ignore a failure to lock. */
-    TEMP_FAILURE_RETRY(flock(fd, LOCK_EX));
+    /* Two runs may finish at once. But the lock may be another program's, so give up on it soon. */
+    for (int i = 0; i < LOCK_TRIES && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK; i++)
+        usleep(LOCK_PAUSE_US);
     if (!replace && any_name_taken(dir, fd) && switch_to_subdir(dir, err) < 0)
         return error_code(err);
+
+    int r = 0;
     for (size_t i = dir->names.count; i-- > 0;)
-        if (move_into_place(dir, dir->names.items[i], i == 0, err) < 0)
-            return error_code(err);
-    return 0;
+        if (move_into_place(dir, dir->names.items[i], err) < 0)
+            r = error_code(err);
+    return r;
 }
 
 void output_dir_clear(struct output_dir *dir)
 {
     struct error ignored;
 
+    while (dir->open_files)
+        remove_open_file(&dir->open_files);
     if (dir->staging)
         tree_remove(dir->staging, &ignored);
     journal_close(&dir->journal, &ignored);

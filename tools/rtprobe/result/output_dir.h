@@ -15,7 +15,8 @@ struct output_dir {
     char *path;
     char *staging;
     struct journal journal; /* so that `staging` is removed even if we are killed */
-    struct strings names;   /* the files, in order of creation */
+    struct strings names;   /* the files that are complete, in order */
+    struct open_file *open_files;
 };
 
 int output_dir_begin(struct output_dir *dir, const char *path, struct error *err);
@@ -24,12 +25,14 @@ int output_dir_begin(struct output_dir *dir, const char *path, struct error *err
 int output_dir_create(struct output_dir *dir, const char *name, FILE **out, struct error *err);
 int output_dir_close(struct output_dir *dir, FILE *out, struct error *err);
 
-/* Adds a file that another program wrote under `staging`. False if it is missing or empty. */
-bool output_dir_adopt(struct output_dir *dir, const char *name);
+/* The same in one step, for bytes that are at hand. */
+int output_dir_add(struct output_dir *dir, const char *name, const void *bytes, size_t length,
+                   struct error *err);
 
 /*
  * Moves the files into place, in reverse order of creation. If a name is taken and `replace` is
- * false, all files go into a new subdirectory, run-N, and `path` is changed to name it.
+ * false, all files go into a new subdirectory, run-N, and `path` is changed to name it. A
+ * file that cannot be moved does not hold back the others.
  */
 int output_dir_commit(struct output_dir *dir, bool replace, struct error *err);
 

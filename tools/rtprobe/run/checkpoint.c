@@ -1,7 +1,6 @@
 #include "run/checkpoint.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -28,28 +27,23 @@ int checkpoint_open(struct checkpoint *checkpoint, const char *path, struct erro
     return 0;
 }
 
-static char *temporary_path(const struct checkpoint *checkpoint)
-{
-    return xasprintf("%s.part", checkpoint->path);
-}
-
 int checkpoint_save(struct checkpoint *checkpoint, struct result *result, struct error *err)
 {
-    AUTO_FREE char *temporary = temporary_path(checkpoint);
+    int fd = -1;
 
     result_analyse(result);
     AUTO_JSON json_object *json = result_to_json(result);
     json_set_bool(json, "interrupted", true);
     const char *text = json_compact(json);
 
-    AUTO_CLOSE int fd = open(temporary, OPEN_FLAGS | O_TRUNC | O_CLOEXEC, 0666);
-    if (fd >= 0) /* lock before the rename, so that the file at `path` is always locked */
-        flock(fd, LOCK_EX | LOCK_NB);
-    if (fd < 0 || fd_write_all(fd, text, strlen(text)) < 0 || fsync(fd) < 0 ||
-        rename(temporary, checkpoint->path) < 0)
-        return error_errno(err, "cannot write %s", checkpoint->path);
-    fd_close(&checkpoint->fd);
-    checkpoint->fd = fd_take(&fd);
+    if (file_save_locked(checkpoint->path, text, strlen(text), &fd, err) < 0) {
+        checkpoint->has_failed = true;
+        return error_code(err);
+    }
+    if (fd >= 0) { /* otherwise the file was written in place, and our lock on it still holds */
+        fd_close(&checkpoint->fd);
+        checkpoint->fd = fd;
+    }
     checkpoint->holds_cells = true;
     return 0;
 }
@@ -58,9 +52,6 @@ void checkpoint_close(struct checkpoint *checkpoint, bool keep)
 {
     if (!checkpoint->path)
         return;
-
-    AUTO_FREE char *temporary = temporary_path(checkpoint);
-    unlink(temporary);
     if (!keep || !checkpoint->holds_cells)
         unlink(checkpoint->path);
     fd_close(&checkpoint->fd);

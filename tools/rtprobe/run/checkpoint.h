@@ -10,6 +10,7 @@ struct checkpoint {
     char *path; /* NULL if none is open */
     int fd;
     bool holds_cells;
+    bool has_failed; /* at least one save has failed */
 };
 
 /* Creates and locks the file. Returns -EBUSY if another run holds the lock. */

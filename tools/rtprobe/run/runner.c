@@ -68,6 +68,7 @@ static int read_earlier(struct runner *runner, const char *path, struct error *e
         return error_set(err, EINVAL, "cannot resume %s: the seed has changed", path);
     plan->seed = seed;
     runner->done = json_object_get_uint64(json_get(outline, "done", json_type_int));
+    runner->saved = runner->done;
     runner->incomplete = json_get_bool(outline, "incomplete");
     runner->finding = json_get_bool(outline, "finding");
     return 0;
@@ -278,6 +279,8 @@ static int run_cells(struct runner *runner, struct session *session, struct erro
         if (runner->checkpoint.path &&
             checkpoint_save(&runner->checkpoint, session->recorder.result, err) < 0)
             message("%s", err->message);
+        else
+            runner->saved = runner->done;
     }
     return 0;
 }
@@ -302,12 +305,7 @@ int runner_run(struct runner *runner, struct result *result, struct error *err)
 
 void runner_close(struct runner *runner)
 {
-    const char *output = runner->file->plan->output;
-    AUTO_FREE char *saved = output ? xasprintf("%s/" RESULT_FILE, output) : NULL;
-    bool delivered = runner->ran_to_end &&
-                     (saved ? access(saved, F_OK) == 0 : fflush(stdout) == 0 && !ferror(stdout));
-
-    checkpoint_close(&runner->checkpoint, !delivered);
+    checkpoint_close(&runner->checkpoint, !(runner->ran_to_end && runner->delivered));
     result_free(runner->earlier);
     json_object_put(runner->outline);
 }

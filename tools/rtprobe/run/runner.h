@@ -14,9 +14,11 @@ struct runner {
     struct result *earlier; /* the result of the run being resumed, or NULL */
     json_object *outline;
     size_t done;           /* the number of finished cells */
+    size_t saved;          /* how many of them the checkpoint holds */
     bool already_finished; /* `earlier` is complete, so there is nothing to run */
     bool ran_to_end;
     bool incomplete, finding;
+    bool delivered; /* set by the caller: the result went where the user asked */
 };
 
 /*
@@ -30,6 +32,6 @@ int runner_open(struct runner *runner, struct error *err);
  */
 int runner_run(struct runner *runner, struct result *result, struct error *err);
 
-/* Call it after saving or printing the result. If that failed, the checkpoint is kept. */
+/* Call it after saving or printing the result. Unless `delivered`, the checkpoint is kept. */
 void runner_close(struct runner *runner);
 #define AUTO_RUNNER __attribute__((cleanup(runner_close)))

@@ -86,7 +86,8 @@ static void open_targets(struct session *session, const struct plan *plan)
             session->target_count++;
             continue;
         }
-        recorder_report(&session->recorder, target, NULL, &err);
+        if (r != -ECANCELED)
+            recorder_report(&session->recorder, target, NULL, &err);
         close_target(target);
     }
 }

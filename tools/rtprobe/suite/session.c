@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "result/rescue.h"
 #include "suite/surroundings.h"
 #include "util/suspension.h"
 
@@ -33,6 +34,14 @@ struct target *session_control(struct session *session)
     return &session->machine;
 }
 
+static void between_rounds(void *context)
+{
+    const struct surroundings *surroundings = context;
+
+    result_back_up(surroundings->session->recorder.result, &surroundings->session->workspace);
+    surroundings_sample(context);
+}
+
 /* Runs the rounds, and records the conditions that they ran under. */
 static int run_watched(struct session *session, struct rounds *rounds, struct error *err)
 {
@@ -40,7 +49,7 @@ static int run_watched(struct session *session, struct rounds *rounds, struct er
     struct surroundings surroundings;
 
     schedule->suspensions = suspension_count;
-    schedule->before_round = surroundings_sample;
+    schedule->before_round = between_rounds;
     schedule->watcher = &surroundings;
     surroundings_begin(&surroundings, session, rounds);
     int r = rounds_run(rounds, schedule, &session->recorder, err);

@@ -1,4 +1,5 @@
 rtprobe_sources += files(
+  'cause.c',
   'cpus.c',
   'json.c',
   'library.c',
@@ -9,6 +10,7 @@ rtprobe_sources += files(
   'quantity.c',
   'stdio_proxy.c',
   'stop.c',
+  'supervisor.c',
   'suspension.c',
   'terminal.c',
   'text.c',

@@ -1,11 +1,10 @@
 #include "util/program.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,12 +14,14 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/path.h"
-#include "common/process.h"
+#include "util/cause.h"
 #include "util/quantity.h"
 #include "util/stop.h"
+#include "util/supervisor.h"
 
 #define OUTPUT_LIMIT ((size_t)1 << 30)
-#define LINE_LIMIT 400
+#define LOG_LIMIT_BYTES (4 * (size_t)LOG_FLOOD_BYTES)
+#define CHUNK_BYTES (64 << 10)
 
 static bool is_executable(const char *path)
 {
@@ -119,19 +120,16 @@ char *status_describe(int status)
 }
 
 /* The file is sparse, so only written pages use memory, and sealed, so it cannot grow. */
-static int bounded_file(size_t limit_bytes)
-{
-    int fd = memfd_create("rtprobe", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-
-    if (fd >= 0 &&
-        (ftruncate(fd, (off_t)limit_bytes) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_GROW) < 0))
-        fd_close(&fd);
-    return fd;
-}
-
 int log_open(void)
 {
-    return bounded_file(4 * (size_t)LOG_FLOOD_BYTES);
+    int fd = memfd_create("rtprobe", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    struct rlimit limit = {RLIM_INFINITY};
+
+    getrlimit(RLIMIT_FSIZE, &limit); /* it applies to files in memory too */
+    off_t size = (off_t)(limit.rlim_cur < LOG_LIMIT_BYTES ? limit.rlim_cur : LOG_LIMIT_BYTES);
+    if (fd >= 0 && (ftruncate(fd, size) < 0 || fcntl(fd, F_ADD_SEALS, F_SEAL_GROW) < 0))
+        fd_close(&fd);
+    return fd;
 }
 
 /*
@@ -155,22 +153,17 @@ bool log_is_flooded(int fd)
            (byte || lseek(fd, 0, SEEK_CUR) > LOG_FLOOD_BYTES);
 }
 
-char *last_line_of(int fd)
+char *log_cause(int fd)
 {
-    char tail[8192];
-    off_t size = written_size(fd);
-    off_t start = size > (off_t)sizeof(tail) ? size - (off_t)sizeof(tail) : 0;
-    ssize_t end = pread(fd, tail, (size_t)(size - start), start);
+    size_t size = (size_t)written_size(fd);
+    size_t wanted = size < LOG_LIMIT_BYTES ? size : LOG_LIMIT_BYTES;
+    AUTO_FREE char *text = xcalloc(wanted + 1, 1);
+    ssize_t got = pread(fd, text, wanted, (off_t)(size - wanted));
 
-    while (end > 0 && (isspace((unsigned char)tail[end - 1]) || tail[end - 1] == '\0'))
-        end--;
-    if (end <= 0)
-        return xstrdup("");
-
-    const char *newline = memrchr(tail, '\n', (size_t)end);
-    const char *line = newline ? newline + 1 : tail;
-    size_t length = (size_t)(tail + end - line);
-    return xstrndup(line, length < LINE_LIMIT ? length : LINE_LIMIT);
+    for (ssize_t i = 0; i < got; i++)
+        if (!text[i])
+            text[i] = '\n';
+    return cause_in_output(text);
 }
 
 static int check_exit(const char *name, int status, int errors_fd, struct error *err)
@@ -181,8 +174,63 @@ static int check_exit(const char *name, int status, int errors_fd, struct error 
         return 0;
 
     AUTO_FREE char *how = status_describe(status);
-    AUTO_FREE char *line = last_line_of(errors_fd);
+    AUTO_FREE char *line = log_cause(errors_fd);
     return error_set(err, EIO, "%s %s%s%s", name, how, *line ? ": " : "", line);
+}
+
+/* Moves what is in the pipe to `out`, and closes the pipe at its end. Returns 0 or -EFBIG. */
+static int drain(int *pipe_fd, FILE *out)
+{
+    char chunk[CHUNK_BYTES];
+    ssize_t got = *pipe_fd < 0 ? -1 : read(*pipe_fd, chunk, sizeof(chunk));
+
+    if (got == 0)
+        fd_close(pipe_fd);
+    if (got > 0 && (fwrite(chunk, (size_t)got, 1, out) != 1 || ftell(out) > (long)OUTPUT_LIMIT))
+        return -EFBIG;
+    return 0;
+}
+
+/* Collects stdout until the program has ended. Returns 0, -ETIMEDOUT, -ECANCELED or -EFBIG. */
+static int collect(const struct program *program, uint64_t timeout_ns, int ended_fd, int *pipe_fd,
+                   FILE *out)
+{
+    struct deadline deadline = {nsi_clock_now_ns() + timeout_ns, ended_fd, program->stoppable};
+    int overdue = -ETIMEDOUT;
+
+    for (;;) {
+        int r = deadline_wait(&deadline, *pipe_fd, POLLIN);
+        uint64_t now_ns = nsi_clock_now_ns();
+        struct pollfd fds[] = {{ended_fd, POLLIN}, {*pipe_fd, POLLIN}};
+
+        if (r < 0 && r != -ETIMEDOUT && r != -ECANCELED)
+            return r;
+        poll(fds, ARRAY_SIZE(fds), 0);
+        if (fds[0].revents && !fds[1].revents)
+            return 0;
+        if (drain(pipe_fd, out) < 0)
+            return -EFBIG;
+        if (deadline.heeds_stop && stop_requested()) {
+            deadline.heeds_stop = false;
+            if (now_ns + program->grace_ns < deadline.at_ns)
+                deadline.at_ns = now_ns + program->grace_ns;
+            overdue = -ECANCELED;
+        }
+        if (!fds[0].revents && now_ns >= deadline.at_ns)
+            return overdue;
+    }
+}
+
+static int describe_failure(const char *name, int r, uint64_t timeout_ns, struct error *err)
+{
+    if (r == -ECANCELED)
+        return error_set(err, ECANCELED, "%s was interrupted", name);
+    if (r == -ETIMEDOUT)
+        return error_set(err, ETIMEDOUT, "%s did not finish in %s", name,
+                         format_quantity((double)timeout_ns, "ns").text);
+    if (r == -EFBIG)
+        return error_set(err, EFBIG, "%s flooded stdout with more than 1 GiB", name);
+    return error_set(err, -r, "cannot run %s: %s", name, strerror(-r));
 }
 
 int program_run(const struct program *program, char **output, struct error *err)
@@ -190,17 +238,22 @@ int program_run(const struct program *program, char **output, struct error *err)
     const char *name = program->argv[0];
     uint64_t timeout_ns = program->timeout_ns ? program->timeout_ns : 30 * NS_PER_S;
     AUTO_FREE char *path = NULL;
+    AUTO_DRAFT struct draft printed = {0};
     struct nsi_spawn spawn = NSI_SPAWN_INIT;
-    struct nsi_child child;
+    struct supervisor supervisor;
+    int ends[2];
 
     if (program_find(name, &path, err) < 0)
         return error_code(err);
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_errno(err, "cannot run %s", name);
 
-    /* Unlike pipes, files do not have to be drained while we wait. */
+    /* stdout is a pipe, since a file-size limit would cut a file short. */
+    AUTO_CLOSE int read_end = ends[0];
+    AUTO_CLOSE int write_end = spawn.stdio[1] = ends[1];
     AUTO_CLOSE int in = spawn.stdio[0] = memfd_create("stdin", MFD_CLOEXEC);
-    AUTO_CLOSE int out = spawn.stdio[1] = bounded_file(OUTPUT_LIMIT);
     AUTO_CLOSE int errors = spawn.stdio[2] = log_open();
-    if (in < 0 || out < 0 || errors < 0 ||
+    if (in < 0 || errors < 0 || fcntl(read_end, F_SETFL, O_NONBLOCK) < 0 ||
         (program->input && fd_write_all(in, program->input, strlen(program->input)) < 0))
         return error_errno(err, "cannot run %s", name);
     lseek(in, 0, SEEK_SET);
@@ -212,34 +265,31 @@ int program_run(const struct program *program, char **output, struct error *err)
     spawn.namespace_fds = program->namespace_fds;
     spawn.namespace_count = program->namespace_count;
     spawn.new_session = true;
-    int r = nsi_child_spawn(&spawn, &child);
+    int r = supervisor_fork(&supervisor, &spawn);
     if (r < 0)
-        return error_set(err, -r, "cannot run %s: %s", path, strerror(-r));
+        return describe_failure(path, r, timeout_ns, err);
+    fd_close(&write_end);
 
-    AUTO_CLOSE int pidfd = child.pidfd;
-    const struct deadline deadline = {child.exec_ns + timeout_ns, -1, program->stoppable};
-    r = deadline_wait(&deadline, pidfd, POLLIN);
-    if (r < 0) {
-        kill(-child.pid, SIGKILL); /* its process group; the PID is not reused until reaped */
-        process_kill(pidfd);
-        if (r == -ECANCELED)
-            return error_set(err, ECANCELED, "%s was interrupted", name);
-        return error_set(err, ETIMEDOUT, "%s did not finish in %s", name,
-                         format_quantity((double)timeout_ns, "ns").text);
-    }
-    if (check_exit(name, process_reap(pidfd), errors, err) < 0)
+    r = collect(program, timeout_ns, supervisor.fd, &read_end, draft_open(&printed));
+    int status = supervisor_finish(&supervisor);
+    if (r < 0 || status < 0)
+        return describe_failure(r < 0 ? name : path, r < 0 ? r : status, timeout_ns, err);
+    if (check_exit(name, status, errors, err) < 0)
         return error_code(err);
 
-    if (ftruncate(out, lseek(out, 0, SEEK_CUR)) < 0 || lseek(out, 0, SEEK_SET) < 0)
-        return error_errno(err, "cannot read the output of %s", name);
-    r = output ? fd_read_all(out, OUTPUT_LIMIT, output, NULL) : 0;
-    return r < 0 ? error_set(err, -r, "cannot read the output of %s: %s", name, strerror(-r)) : 0;
+    fflush(printed.out);
+    if (output)
+        *output = memcpy(xcalloc(printed.length + 1, 1), printed.bytes, printed.length);
+    if (program->output_length)
+        *program->output_length = printed.length;
+    return 0;
 }
 
 int program_files(const char *path, struct strings *files, struct error *err)
 {
     AUTO_FREE char *listing = NULL;
-    const struct program ldd = {.argv = (const char *const[]){"ldd", path, NULL}};
+    const struct program ldd = {.argv = (const char *const[]){"ldd", path, NULL},
+                                .stoppable = true};
 
     strings_add(files, path);
     int r = program_run(&ldd, &listing, err);

@@ -28,14 +28,16 @@ struct program {
     const char *input;
     const int *namespace_fds;
     size_t namespace_count;
-    uint64_t timeout_ns; /* 0 for 30 s */
-    bool stoppable;      /* if set, a stop request kills it, with -ECANCELED */
+    uint64_t timeout_ns;   /* 0 for 30 s */
+    bool stoppable;        /* if set, a stop request kills it, with -ECANCELED */
+    uint64_t grace_ns;     /* if `stoppable`, the time that it still gets after the request */
+    size_t *output_length; /* optional; for output that is not text */
 };
 
 /*
- * Fails unless the program exits 0 in time; the error holds the last line of its stderr. `output`,
- * if not NULL, gets its stdout, of at most 1 GiB. Unless it is `stoppable`, a stop request does
- * not cut it short, so that it can clean up.
+ * Fails unless the program exits 0 in time; the error holds the cause from its stderr. `output`, if
+ * not NULL, gets its stdout, of at most 1 GiB. Unless it is `stoppable`, a stop request does not
+ * cut it short, so that it can clean up. No process that it starts outlives the call.
  */
 int program_run(const struct program *program, char **output, struct error *err);
 
@@ -52,5 +54,5 @@ int log_open(void);
 #define LOG_FLOOD_BYTES (1 << 20)
 bool log_is_flooded(int fd);
 
-/* The last non-blank line of the regular file `fd`, or "". The caller frees it. */
-char *last_line_of(int fd);
+/* cause_in_output() of the regular file `fd`. The caller frees it. */
+char *log_cause(int fd);

@@ -2,14 +2,25 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include <nsinspect.h>
 
+#include "common/alloc.h"
+#include "common/file.h"
 #include "util/quantity.h"
 #include "util/suspension.h"
 
-static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP, 0};
+/* What a reader gets to take our last output after a stop request, if it has stalled. */
+#define READER_GRACE_NS (2 * NS_PER_S)
+
+/* Those whose default is to terminate, except SIGPIPE, SIGXFSZ and the ones that mean a crash. */
+static const int fatal_signals[] = {SIGINT,  SIGTERM, SIGHUP,   SIGQUIT, SIGXCPU,
+                                    SIGALRM, SIGUSR1, SIGUSR2,  SIGIO,   SIGVTALRM,
+                                    SIGPROF, SIGPWR,  SIGSTKFLT};
+static sigset_t caught;
 static volatile sig_atomic_t requested;
+static const uint64_t *file_timeout_ns;
 
 static void request_stop(int number)
 {
@@ -17,17 +28,26 @@ static void request_stop(int number)
     requested = 1;
 }
 
+static void catch_signal(int number)
+{
+    struct sigaction before;
+
+    /* Leave alone one that is ignored, as under nohup, or that a profiler handles. */
+    if (sigaction(number, NULL, &before) < 0 ||
+        (before.sa_handler != SIG_DFL && number != SIGINT && number != SIGTERM))
+        return;
+    sigaction(number, &(struct sigaction){.sa_handler = request_stop, .sa_flags = SA_RESTART},
+              NULL);
+    sigaddset(&caught, number);
+}
+
 void stop_catch_signals(void)
 {
-    const struct sigaction action = {.sa_handler = request_stop, .sa_flags = SA_RESTART};
-
-    for (const int *number = stop_signals; *number; number++) {
-        struct sigaction before;
-
-        sigaction(*number, &action, &before);
-        if (*number == SIGHUP && before.sa_handler == SIG_IGN) /* already ignored, as under nohup */
-            sigaction(*number, &before, NULL);
-    }
+    for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++)
+        catch_signal(fatal_signals[i]);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        catch_signal(number);
+    sigaddset(&caught, SIGXFSZ);
     signal(SIGPIPE, SIG_IGN);
 }
 
@@ -38,15 +58,12 @@ bool stop_requested(void)
 
 static int poll_fds(struct pollfd *fds, size_t count, uint64_t deadline_ns, bool heeds_stop)
 {
-    sigset_t blocked, usual;
+    sigset_t usual;
     int ready = -EINTR;
 
     /* The signals are blocked outside ppoll(), so none arrives between the test and the wait. */
-    sigemptyset(&blocked);
-    for (const int *number = stop_signals; *number; number++)
-        sigaddset(&blocked, *number);
     if (heeds_stop)
-        sigprocmask(SIG_BLOCK, &blocked, &usual);
+        sigprocmask(SIG_BLOCK, &caught, &usual);
 
     while (ready == -EINTR && !(heeds_stop && requested)) {
         uint64_t now_ns = nsi_clock_now_ns();
@@ -89,4 +106,46 @@ int sleep_for(uint64_t duration_ns)
     int r = poll_until(NULL, 0, nsi_clock_now_ns() + duration_ns);
 
     return r == -ETIMEDOUT ? 0 : r;
+}
+
+/* The kernel sends SIGXFSZ in our own name, and also fails the write, which the caller reports. */
+static void note_size_limit(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    if (info->si_pid != getpid())
+        request_stop(number);
+}
+
+static int wait_for_file(int fd, short events, uint64_t waited_ns)
+{
+    /* A pager may leave our stdout unread for as long as the user likes. */
+    bool is_limited = file_timeout_ns && *file_timeout_ns && fd != STDOUT_FILENO;
+    uint64_t now_ns = nsi_clock_now_ns();
+
+    if (is_limited && waited_ns >= *file_timeout_ns)
+        return -ETIMEDOUT;
+    if (fd < 0)
+        return sleep_for(FD_PAUSE_MS * NS_PER_MS);
+
+    struct deadline deadline = {is_limited ? now_ns + *file_timeout_ns : NO_DEADLINE, -1, true};
+    int r = deadline_wait(&deadline, fd, events);
+    if (r != -ECANCELED || events != POLLOUT)
+        return r;
+    deadline = (struct deadline){nsi_clock_now_ns() + READER_GRACE_NS, -1, false};
+    return deadline_wait(&deadline, fd, events) < 0 ? -ECANCELED : 0;
+}
+
+void stop_prepare(void)
+{
+    /* A handler, because the programs that we start would inherit SIG_IGN. */
+    const struct sigaction action = {.sa_sigaction = note_size_limit,
+                                     .sa_flags = SA_SIGINFO | SA_RESTART};
+
+    sigaction(SIGXFSZ, &action, NULL);
+    fd_wait_install(wait_for_file);
+}
+
+void stop_limit_file_waits(const uint64_t *timeout_ns)
+{
+    file_timeout_ns = timeout_ns;
 }

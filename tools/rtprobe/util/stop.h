@@ -1,6 +1,6 @@
 /*
- * Turns SIGINT, SIGTERM and SIGHUP into a stop request, and provides waits that end early on such a
- * request.
+ * Turns Ctrl-C and the other signals that would end us into a stop request, and provides waits that
+ * end early on such a request.
  */
 #pragma once
 
@@ -14,6 +14,18 @@
 /* After this call those signals only set the request, and SIGPIPE is ignored. */
 void stop_catch_signals(void);
 bool stop_requested(void);
+
+/*
+ * Call it first in main(). A write past the file-size limit then fails instead of killing us, and a
+ * wait on a user's pipe (fd_wait() in common/file.h) ends on a stop request.
+ */
+void stop_prepare(void);
+
+/*
+ * Such a wait also ends after `*timeout_ns`, unless that is 0 or the pointer is NULL. It is a
+ * pointer because a plan file may change the value later.
+ */
+void stop_limit_file_waits(const uint64_t *timeout_ns);
 
 /* The conditions that end a wait early. */
 struct deadline {

@@ -140,6 +140,12 @@ int daemon_start(struct engine *engine, struct error *err)
         return error_set(err, EPERM, "it needs root");
     if (!workspace->cgroup)
         return error_set(err, EPERM, "it needs a cgroup: %s", workspace->no_cgroup_why);
+    /* Engines put the path in an overlay's mount options, where these are separators. */
+    if (strpbrk(workspace->work_dir, ",:"))
+        return error_set(err, EINVAL,
+                         "an engine cannot keep its images in %s, whose path has a comma or a "
+                         "colon; set RTPROBE_WORK_DIR to another directory",
+                         journal_dir());
 
     engine->runtime = name_to_register(engine->api->daemon_kind, engine->spec->runtime);
     engine->endpoint = xasprintf("unix://%s/%s.sock", workspace->state_dir, engine->owner);

@@ -238,11 +238,15 @@ static void record_pinning(const struct engine *engine, json_object *info)
     json_set_bool(info, "daemon_pinned", CPU_COUNT(&set) < sysconf(_SC_NPROCESSORS_ONLN));
 }
 
-/* The daemon supplied the path, so run it only if the daemon belongs to us or to root. */
+/*
+ * The daemon supplied the path, so run it only if the daemon belongs to us or to root. Without
+ * --root, crun would create its default state root.
+ */
 static char *runtime_version(const struct engine *engine)
 {
-    const struct program program = {(const char *const[]){engine->runtime_path, "--version", NULL},
-                                    .timeout_ns = ENGINE_HANDSHAKE_NS};
+    const struct program program = {
+        (const char *const[]){engine->runtime_path, "--root", "/", "--version", NULL},
+        .timeout_ns = ENGINE_HANDSHAKE_NS, .stoppable = true};
     AUTO_FREE char *process = xasprintf("/proc/%d", engine->pid);
     struct error ignored;
     struct stat status;

@@ -27,8 +27,8 @@ static int check_process(int pidfd, int log_fd, struct error *err)
     if (!process_exited(pidfd, 0))
         return 0;
 
-    AUTO_FREE char *line = last_line_of(log_fd);
-    return error_set(err, ECONNRESET, "the daemon died; its log ends with: %s", line);
+    AUTO_FREE char *line = log_cause(log_fd);
+    return error_set(err, ECONNRESET, "the daemon died; its log says: %s", line);
 }
 
 static int await_socket(int pidfd, int log_fd, const char *socket, bool heeds_stop,
