@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdbool.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "common/alloc.h"
@@ -14,9 +13,9 @@
 #define CHUNK_BYTES (64 << 10)
 
 struct log_pipe {
-    int read_fd, log_fd, cancel_fd;
+    int read_fd, log_fd;
     pthread_mutex_t lock; /* held from a read until its bytes are in the log */
-    pthread_t thread;
+    struct cancellable_thread thread;
 };
 
 /* Returns false at the end of the output. What does not fit in the log is discarded. */
@@ -35,7 +34,7 @@ static bool copy_chunk(struct log_pipe *log)
 static void *copy_until_cancelled(void *argument)
 {
     struct log_pipe *log = argument;
-    struct pollfd fds[] = {{log->cancel_fd, POLLIN}, {log->read_fd, POLLIN}};
+    struct pollfd fds[] = {{log->thread.cancel_fd, POLLIN}, {log->read_fd, POLLIN}};
 
     do {
         poll(fds, ARRAY_SIZE(fds), -1);
@@ -52,18 +51,16 @@ int log_pipe_open(int log_fd, struct log_pipe **log, int *write_fd, struct error
 
     AUTO_CLOSE int read_end = ends[0];
     AUTO_CLOSE int write_end = ends[1];
-    AUTO_CLOSE int cancel_fd = eventfd(0, EFD_CLOEXEC);
-    if (cancel_fd < 0 || fcntl(read_end, F_SETFL, O_NONBLOCK) < 0)
+    if (fcntl(read_end, F_SETFL, O_NONBLOCK) < 0)
         return error_errno(err, "cannot make a pipe");
 
     struct log_pipe *made = xcalloc(1, sizeof(*made));
-    *made = (struct log_pipe){read_end, log_fd, cancel_fd, PTHREAD_MUTEX_INITIALIZER};
-    if (thread_start(&made->thread, copy_until_cancelled, made, err) < 0) {
+    *made = (struct log_pipe){read_end, log_fd, PTHREAD_MUTEX_INITIALIZER};
+    if (cancellable_thread_start(&made->thread, copy_until_cancelled, made, err) < 0) {
         free(made);
         return error_code(err);
     }
     fd_take(&read_end);
-    fd_take(&cancel_fd);
     *write_fd = fd_take(&write_end);
     *log = made;
     return 0;
@@ -79,9 +76,7 @@ void log_pipe_close(struct log_pipe *log)
 {
     if (!log)
         return;
-    eventfd_write(log->cancel_fd, 1);
-    pthread_join(log->thread, NULL);
+    cancellable_thread_end(&log->thread);
     fd_close(&log->read_fd);
-    fd_close(&log->cancel_fd);
     free(log);
 }

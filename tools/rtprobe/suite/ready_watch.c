@@ -17,9 +17,8 @@
 
 struct ready_watch {
     const struct container *container; /* the thread reads only fields that never change */
-    pthread_t thread;
-    bool is_running;
-    int cancel_fd, done_fd;
+    struct cancellable_thread thread;
+    int done_fd;
     /* The PID that the driver reported after `start`, or -1 if it has none. 0 until then. */
     _Atomic pid_t reported_pid;
 
@@ -81,7 +80,7 @@ static int probe_until_ready(struct ready_watch *watch, struct error *err)
 
     for (;;) {
         uint64_t begin_ns = nsi_clock_now_ns();
-        struct pollfd fds[PROBE_SOCKETS + 1] = {{watch->cancel_fd, POLLIN}};
+        struct pollfd fds[PROBE_SOCKETS + 1] = {{watch->thread.cancel_fd, POLLIN}};
 
         if (follow_process(watch, err) < 0)
             return error_code(err);
@@ -121,28 +120,17 @@ int ready_watch_begin(const struct ready_check *check, const struct container *c
     struct ready_watch *made = *watch = xcalloc(1, sizeof(*made));
 
     made->container = container;
-    made->cancel_fd = eventfd(0, EFD_CLOEXEC);
     made->done_fd = eventfd(0, EFD_CLOEXEC);
     ready_probe_init(&made->probe, check, container);
     made->probe.log_offset = is_started ? 0 : lseek(container->log_fd, 0, SEEK_CUR);
     first_process_init(&made->process, container->guest_kernel ? NULL : container->engine_id);
-    if (made->cancel_fd < 0 || made->done_fd < 0)
+    if (made->done_fd < 0)
         return error_errno(err, "cannot make an eventfd");
     if (container->pid)
         first_process_set(&made->process, container->pid);
-    if (follow_process(made, err) < 0 || thread_start(&made->thread, work, made, err) < 0)
+    if (follow_process(made, err) < 0)
         return error_code(err);
-    made->is_running = true;
-    return 0;
-}
-
-static void end_thread(struct ready_watch *watch)
-{
-    if (!watch->is_running)
-        return;
-    eventfd_write(watch->cancel_fd, 1);
-    pthread_join(watch->thread, NULL);
-    watch->is_running = false;
+    return cancellable_thread_start(&made->thread, work, made, err);
 }
 
 int ready_watch_finish(struct ready_watch *watch, struct readiness *readiness, struct error *err)
@@ -151,7 +139,7 @@ int ready_watch_finish(struct ready_watch *watch, struct readiness *readiness, s
 
     atomic_store(&watch->reported_pid, container->pid ? container->pid : -1);
     int r = wait_readable(watch->done_fd, nsi_clock_now_ns() + container->timeout_ns);
-    end_thread(watch);
+    cancellable_thread_end(&watch->thread);
     if (r == -ECANCELED)
         return error_set(err, ECANCELED, "interrupted");
     if (!watch->failure.code) {
@@ -171,10 +159,9 @@ void ready_watch_release(struct ready_watch **watch)
 {
     if (!*watch)
         return;
-    end_thread(*watch);
+    cancellable_thread_end(&(*watch)->thread);
     ready_probe_clear(&(*watch)->probe);
     first_process_clear(&(*watch)->process);
-    fd_close(&(*watch)->cancel_fd);
     fd_close(&(*watch)->done_fd);
     free(*watch);
     *watch = NULL;

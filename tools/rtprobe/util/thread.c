@@ -3,6 +3,9 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/eventfd.h>
+
+#include "common/file.h"
 
 #define STACK_BYTES (1 << 20)
 
@@ -25,4 +28,28 @@ int thread_start(pthread_t *thread, void *(*body)(void *), void *argument, struc
     if (sched_getparam(0, &priority) == 0 && priority.sched_priority > 0)
         pthread_setschedparam(*thread, sched_getscheduler(0), &priority);
     return 0;
+}
+
+int cancellable_thread_start(struct cancellable_thread *thread, void *(*body)(void *),
+                             void *argument, struct error *err)
+{
+    *thread = (struct cancellable_thread){.cancel_fd = eventfd(0, EFD_CLOEXEC)};
+    if (thread->cancel_fd < 0)
+        return error_errno(err, "cannot make an eventfd");
+    if (thread_start(&thread->thread, body, argument, err) < 0) {
+        fd_close(&thread->cancel_fd);
+        return error_code(err);
+    }
+    thread->is_running = true;
+    return 0;
+}
+
+void cancellable_thread_end(struct cancellable_thread *thread)
+{
+    if (!thread->is_running)
+        return;
+    eventfd_write(thread->cancel_fd, 1);
+    pthread_join(thread->thread, NULL);
+    fd_close(&thread->cancel_fd);
+    thread->is_running = false;
 }

@@ -2,12 +2,10 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "common/cgroup_process.h"
 #include "common/file.h"
-#include "util/thread.h"
 
 #define PERIOD_MS 1
 
@@ -20,7 +18,7 @@ static bool take_lock(int procs_fd)
 static void *take_until_cancelled(void *argument)
 {
     const struct migration_lock *lock = argument;
-    struct pollfd cancel = {lock->cancel_fd, POLLIN};
+    struct pollfd cancel = {lock->thread.cancel_fd, POLLIN};
 
     while (poll(&cancel, 1, PERIOD_MS) <= 0 && take_lock(lock->procs_fd))
         continue;
@@ -48,23 +46,17 @@ static int open_own_procs(const struct cgroup_layout *layout, int *fd, struct er
 int migration_lock_keep_ready(struct migration_lock *lock, const struct cgroup_layout *layout,
                               struct error *err)
 {
-    *lock = (struct migration_lock){-1, eventfd(0, EFD_CLOEXEC)};
-
-    int r = lock->cancel_fd < 0 ? error_errno(err, "cannot make an eventfd")
-                                : open_own_procs(layout, &lock->procs_fd, err);
-    if (r == 0)
-        r = thread_start(&lock->thread, take_until_cancelled, lock, err);
-    if (r < 0) {
+    *lock = (struct migration_lock){.procs_fd = -1};
+    if (open_own_procs(layout, &lock->procs_fd, err) < 0 ||
+        cancellable_thread_start(&lock->thread, take_until_cancelled, lock, err) < 0) {
         fd_close(&lock->procs_fd);
-        fd_close(&lock->cancel_fd);
+        return error_code(err);
     }
-    return r;
+    return 0;
 }
 
 void migration_lock_release(struct migration_lock *lock)
 {
-    eventfd_write(lock->cancel_fd, 1);
-    pthread_join(lock->thread, NULL);
+    cancellable_thread_end(&lock->thread);
     fd_close(&lock->procs_fd);
-    fd_close(&lock->cancel_fd);
 }

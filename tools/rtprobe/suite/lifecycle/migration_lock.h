@@ -5,13 +5,12 @@
  */
 #pragma once
 
-#include <pthread.h>
-
 #include "common/cgroup.h"
+#include "util/thread.h"
 
 struct migration_lock {
-    int procs_fd, cancel_fd; /* the first is the cgroup.procs of rtprobe's own cgroup */
-    pthread_t thread;
+    int procs_fd; /* the cgroup.procs of rtprobe's own cgroup */
+    struct cancellable_thread thread;
 };
 
 /* If it succeeds, call migration_lock_release() before `lock` goes out of scope. */
