@@ -125,7 +125,7 @@ def test_rule(rule: str) -> None:
 # A file for the user is written by file_save(), so that it is whole or untouched. These sources may
 # create files in other ways, since theirs are scratch files, a container's or the kernel's.
 OTHER_WRITERS = """
-    check/audit/rootfs_copy.c driver/engine/daemon.c driver/engine/daemon_config.c
+    check/audit/rootfs_copy.c conform/example.c driver/engine/daemon.c driver/engine/daemon_config.c
     driver/engine/image_pack.c driver/oci.c host/journal.c host/net/netns.c host/rootfs.c
     host/userland.c host/workspace.c image/layer.c run/checkpoint.c
 """.split()
