@@ -29,6 +29,7 @@ unit_tests = [
   'search',
   'sequential',
   'spawn',
+  'state_json',
   'stored',
   'surroundings',
   'target_spec',
@@ -42,6 +43,7 @@ unit_tests = [
 test_programs = [
   'actor',
   'blocked_calls',
+  'own_filter',
   'server',
 ]
 

@@ -14,7 +14,7 @@
 struct audit_options {
     struct strings roots;
     char *fail_on, *policy, *image, *grype_report, *threshold, *sarif, *junit, *source;
-    bool json, scan, allow_empty, sarif_omit_allowed;
+    bool json, scan, allow_empty, loaded_filters, sarif_omit_allowed;
     uint64_t timeout_ns;
 };
 
@@ -32,6 +32,8 @@ static const struct option_def options[] = {
      "A YAML file of accepted findings, and of more paths and programs to check for",
      .is_path = true},
     {"allow-empty", OPTION_FLAG, FIELD(allow_empty), NULL, "Succeed if no container is running"},
+    {"loaded-filters", OPTION_FLAG, FIELD(loaded_filters), NULL,
+     "Judge the seccomp filters in the kernel, not the stored profile. Stops each thread briefly"},
     {"scan", OPTION_FLAG, FIELD(scan), NULL, "Run Grype on each container's root filesystem"},
     {"image", OPTION_TEXT, FIELD(image), "IMAGE",
      "Run Grype on an archive, a directory or an image's name; no container is needed",
@@ -182,6 +184,7 @@ static enum exit_code run(struct invocation *invocation)
     for (enum severity severity = SEVERITY_INFO; severity <= SEVERITY_VIOLATION; severity++)
         if (strcmp(given->fail_on, severity_name(severity)) == 0)
             inspection.fail_on = severity;
+    inspection.loaded_filters = given->loaded_filters;
     audit_run(&inspection, &policy);
     if (!image_only && !inspection.count && !given->allow_empty && !inspection.incomplete) {
         strings_add(&inspection.discovery.unreadable,
@@ -207,6 +210,7 @@ const struct command audit_command = {
     .operands = "[CONTAINER|PID]...",
     .examples = "rtprobe audit\n"
                 "rtprobe audit --fail-on warning --policy policy.yml web\n"
+                "rtprobe audit --loaded-filters web\n"
                 "rtprobe audit --scan --sarif audit.sarif --junit audit.xml web\n"
                 "rtprobe audit --image app.tar --threshold high\n",
     .options = options,
