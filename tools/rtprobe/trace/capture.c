@@ -275,6 +275,8 @@ static void *run_reader(void *context)
                            {capture->sampler ? tracer_fd(capture->sampler) : -1, POLLIN}};
     eventfd_t count;
 
+    /* The buffers fill fastest when the machine is busy, so do not queue for a CPU then. */
+    pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1});
     while (eventfd_read(capture->stop_fd, &count) < 0) {
         if (poll(fds, ARRAY_SIZE(fds), -1) <= 0 || fds[0].revents)
             continue;

@@ -69,6 +69,8 @@ static char *describe_place(const struct cost *cost)
     AUTO_FREE char *function =
         describe_function(cost->key.kind == COST_COMPUTE ? "in" : "from", cost->function);
 
+    if (cost->is_remainder)
+        return xstrdup(", in other functions");
     if (cost->key.kind == COST_COMPUTE)
         return xasprintf("%s%s", function, detail);
     return xasprintf("%s%s%s", detail, kernel, function);
@@ -171,8 +173,6 @@ char *cost_title(const struct cost *cost)
     AUTO_FREE char *title = title_alone(&cost->key);
     AUTO_FREE char *place = describe_place(cost);
 
-    if (cost->key.kind == COST_COMPUTE && !cost->function)
-        return xasprintf("computing in other functions%s", place);
     /* "computing, in F" reads better without its comma. */
-    return xasprintf("%s%s", title, place + (cost->key.kind == COST_COMPUTE));
+    return xasprintf("%s%s", title, place + (cost->key.kind == COST_COMPUTE && *place == ','));
 }

@@ -47,6 +47,7 @@ struct cost {
      * summary of several rounds sets these.
      */
     const char *function, *kernel_function;
+    bool is_remainder; /* the computing that is left beside costs that have a function */
 };
 
 /* A stack on the critical path. */

@@ -72,6 +72,7 @@ static struct stack user_stack(const struct symbol_sources *sources, struct name
     stack.user_count = count;
     stack.billed_count = stack_choose_billed(functions, count);
     stack.billed_has_symbol = functions[count - stack.billed_count]->has_symbol;
+    stack.billed_is_standard = functions[count - stack.billed_count]->is_standard;
     stack.innermost_has_symbol = functions[0]->has_symbol;
     stack.innermost_binary = functions[0]->binary;
     return stack;

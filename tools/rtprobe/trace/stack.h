@@ -15,7 +15,7 @@ struct stack {
      */
     size_t billed_count;
     bool is_sample; /* of a running thread */
-    bool billed_has_symbol;
+    bool billed_has_symbol, billed_is_standard;
     bool innermost_has_symbol;
     const struct binary *innermost_binary; /* of the innermost user-space frame; may be NULL */
 };

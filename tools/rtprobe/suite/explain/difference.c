@@ -295,6 +295,7 @@ static json_object *row_to_json(const struct row *row)
                         .detail_ns = (uint64_t)detail.sum, .function = row->function};
 
     cost.key.process = tally_largest(&side->processes).key;
+    cost.is_remainder = row->key.kind == COST_COMPUTE && !row->function;
     shares_describe(&side->shares, &cost);
 
     json_object *entry = cost_identity_to_json(&cost);

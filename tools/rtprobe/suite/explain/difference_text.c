@@ -47,7 +47,7 @@ static char *describe_gap(const struct result *result, json_object *record, json
     AUTO_FREE char *baseline = baseline_name(difference);
 
     if (!gap.is_proven)
-        return xasprintf("%s and %s cannot be told apart", name, baseline);
+        return xasprintf("In total, %s and %s cannot be told apart", name, baseline);
     return xasprintf("%s takes %s %s than %s", name, format_quantity(fabs(gap.value_ns), "ns").text,
                      gap.value_ns > 0 ? "longer" : "less", baseline);
 }

@@ -68,8 +68,13 @@ json_object *record_baseline(const struct result *result, json_object *record)
 char *record_name(const struct result *result, json_object *record)
 {
     AUTO_FREE char *suffix = record_suffix(result, record);
+    AUTO_STRINGS struct strings command = {0};
 
-    return xasprintf("%s%s", json_text_or_empty(record, RECORD_TARGET), suffix);
+    json_get_texts(record, EXPLAIN_COMMAND, &command);
+    return xasprintf("%s%s",
+                     command.count ? basename(command.items[0])
+                                   : json_text_or_empty(record, RECORD_TARGET),
+                     suffix);
 }
 
 json_object *record_same_phase(json_object *record, json_object *phase)

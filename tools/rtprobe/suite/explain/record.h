@@ -19,7 +19,8 @@ size_t record_run_number(const struct result *result, json_object *record);
 
 /*
  * Returns a suffix such as " (gap=0) on HOST in run 2", with only the parts that distinguish this
- * record from the others. record_name() puts the target in front. The caller frees either.
+ * record from the others. record_name() puts the target in front, or the user's command. The
+ * caller frees either.
  */
 char *record_suffix(const struct result *result, json_object *record);
 char *record_name(const struct result *result, json_object *record);

@@ -1,5 +1,7 @@
 #include "suite/explain/shares.h"
 
+#include <string.h>
+
 #include "symbols/unwind.h"
 
 /* A function is named for a cost if it has this much of the cost's time, in enough samples. */
@@ -149,16 +151,20 @@ static void find_largest_callee(const struct shares *shares, struct cost *cost)
     for (size_t i = 0; i < shares->count; i++)
         tally_add(&callees, callee_of(shares->items[i].stack, cost->function), shares->items[i].ns);
 
+    /* An offset inside a stripped library would add nothing to the name of its entry. */
     struct tally_entry largest = tally_largest(&callees);
-    cost->detail = largest.key;
+    cost->detail = largest.key && !strstr(largest.key, "+0x") ? largest.key : NULL;
     cost->detail_ns = (uint64_t)((double)cost->total_ns * largest.sum / shares_total_ns(shares));
 }
 
-/*
- * Follows the frames that most of the time has in common, and returns the last of them. With
- * `in_kernel` these are the kernel's frames; otherwise those up to the billed function.
- */
-static const char *deepest_common_frame(const struct shares *shares, bool in_kernel,
+enum frames {
+    FRAMES_KERNEL,
+    FRAMES_USER, /* up to the billed function */
+    FRAMES_OWN,  /* the same, but none of a stack that is all standard library */
+};
+
+/* Returns the innermost of the frames that most of the time has in common, or NULL. */
+static const char *deepest_common_frame(const struct shares *shares, enum frames frames,
                                         size_t least_count)
 {
     AUTO_TALLY struct tally times = {0};
@@ -169,10 +175,13 @@ static const char *deepest_common_frame(const struct shares *shares, bool in_ker
 
     for (size_t i = 0; i < shares->count; i++) {
         const struct stack *stack = shares->items[i].stack;
-        size_t end = in_kernel ? stack->count : stack->billed_count;
+        size_t begin = frames == FRAMES_KERNEL ? stack->user_count : 0;
+        size_t end = frames == FRAMES_KERNEL ? stack->count : stack->billed_count;
         AUTO_TALLY struct tally seen = {0};
 
-        for (size_t j = end; j-- > (in_kernel ? stack->user_count : 0);) {
+        if (frames == FRAMES_OWN && stack->billed_is_standard)
+            continue;
+        for (size_t j = end; j-- > begin;) {
             if (tally_get(&seen, stack->frames[j]) > 0)
                 continue;
             tally_add(&seen, stack->frames[j], 1);
@@ -201,11 +210,11 @@ void shares_describe(const struct shares *shares, struct cost *cost)
         if (cost->function)
             find_largest_callee(shares, cost);
     } else if (cost_kind_runs(kind)) {
-        cost->function = deepest_common_frame(shares, false, LEAST_SAMPLES);
+        cost->function = deepest_common_frame(shares, FRAMES_USER, LEAST_SAMPLES);
         cost->kernel_function =
-            kind == COST_CALL ? deepest_common_frame(shares, true, LEAST_SAMPLES) : NULL;
+            kind == COST_CALL ? deepest_common_frame(shares, FRAMES_KERNEL, LEAST_SAMPLES) : NULL;
     } else if (kind != COST_CPU_WAIT && kind != COST_OTHER_WORK && kind != COST_THROTTLED) {
         /* A thread can lose its CPU anywhere, so only for other waits does the function matter. */
-        cost->function = deepest_common_frame(shares, false, 1);
+        cost->function = deepest_common_frame(shares, FRAMES_OWN, 1);
     }
 }

@@ -122,6 +122,7 @@ static void split_by_function(const struct cost *whole, const struct shares *sha
             part->total_ns = (uint64_t)llround((double)whole->total_ns * times.entries[i].sum /
                                                shares_total_ns(&own));
             part->detail = NULL;
+            part->is_remainder = !part->function;
         }
         for (size_t j = 0; j < own.count; j++)
             if (share_function(&own.items[j], functions) == part->function)

@@ -143,7 +143,8 @@ static json_object *missing_to_json(struct tally *binaries, double sampled_ns)
 
 json_object *symbols_to_json(const struct shares *shares)
 {
-    double sampled_ns = 0, named_ns = 0, computing_ns = 0, billed_by_name_ns = 0;
+    double sampled_ns = 0, named_ns = 0, innermost_named_ns = 0;
+    double computing_ns = 0, computing_named_ns = 0;
     AUTO_TALLY struct tally binaries = {0};
     int64_t samples = 0;
 
@@ -153,14 +154,18 @@ json_object *symbols_to_json(const struct shares *shares)
 
         if (!cost_kind_runs(share->cost->key.kind) || !stack->is_sample)
             continue;
+
+        bool is_in_kernel = stack->count > stack->user_count;
         samples++;
         sampled_ns += share->ns;
-        named_ns += stack->innermost_has_symbol ? share->ns : 0;
-        if (!stack->innermost_has_symbol)
+        named_ns += is_in_kernel || stack->billed_has_symbol ? share->ns : 0;
+        if (stack->innermost_has_symbol)
+            innermost_named_ns += share->ns;
+        else
             tally_add(&binaries, stack->innermost_binary, share->ns);
         if (share->cost->key.kind == COST_COMPUTE) {
             computing_ns += share->ns;
-            billed_by_name_ns += stack->billed_has_symbol ? share->ns : 0;
+            computing_named_ns += stack->billed_has_symbol ? share->ns : 0;
         }
     }
     if (!samples)
@@ -169,7 +174,8 @@ json_object *symbols_to_json(const struct shares *shares)
     json_object *symbols = json_object_new_object();
     json_set_int(symbols, "samples", samples);
     set_share(symbols, "named", named_ns, sampled_ns);
-    set_share(symbols, "compute_named", billed_by_name_ns, computing_ns);
+    set_share(symbols, "compute_named", computing_named_ns, computing_ns);
+    set_share(symbols, "innermost_named", innermost_named_ns, sampled_ns);
     json_set(symbols, EXPLAIN_MISSING, missing_to_json(&binaries, sampled_ns));
     return symbols;
 }
