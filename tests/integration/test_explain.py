@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
@@ -129,7 +130,7 @@ def test_terminal_page_and_trace(probe: Probe, tmp_path: Path) -> None:
 
     assert "slow, kill: " in text and "zzz" in text and "fixed sleeps" in text
     assert "slow minus crun" in text
-    assert [text.count(f"slow, cost {rank}: ") for rank in (1, 2, 3, 4)] == [1, 1, 1, 0]
+    assert text.startswith("In total, slow and crun cannot be told apart")  # from one round
     assert "\x1b" not in text and "<i>\\x1b[1m sleeps" in text
 
     events = json.loads((out / "explain.trace.json").read_text())["traceEvents"]
@@ -142,7 +143,10 @@ def test_terminal_page_and_trace(probe: Probe, tmp_path: Path) -> None:
     probe.run("report", out, "--output", tmp_path / "report")
     (page,) = (tmp_path / "report").glob("*.html")
     assert page.read_text().count('class="waterfall"') == 8
+    assert page.read_text().count('class="flame"') == 8
+    assert "Red takes longer than in crun" in page.read_text()
     assert "<i>" not in page.read_text()
+    assert "<i>\\x1b[1m" in "".join(ElementTree.parse(out / "explain.flame.svg").getroot().itertext())
 
 
 def test_lost_events_are_reported_and_never_become_numbers(probe: Probe) -> None:

@@ -358,6 +358,17 @@ TEST(a_phase_may_end_before_the_observer_is_woken)
     assert_us(MOUNT, 40);
 }
 
+TEST(a_phase_may_end_between_two_polls_of_the_observer)
+{
+    call(20, 60, RUNTIME, "mount", 0, NULL, 0);
+    wait_in(6, 58, OBSERVER, "ppoll", IDLE);
+    AT(61, RUNTIME, EVENT_SWITCH, .value = LEAVE_DEAD);
+    call(62, 63, OBSERVER, "ppoll", 0, NULL, 1);
+    analyse(63, 500);
+    assert_us(MOUNT, 38);
+    assert_us(SLEEP, 0);
+}
+
 static void lose_cpu_to(pid_t rival)
 {
     AT(30, RUNTIME, EVENT_SWITCH, .other = rival, .value = LEAVE_PREEMPTED);
@@ -504,6 +515,7 @@ int main(void)
         CASE(a_daemon_is_billed_only_while_its_client_waits),
         CASE(a_daemons_threads_are_known_as_one_process_by_their_pid),
         CASE(a_phase_may_end_before_the_observer_is_woken),
+        CASE(a_phase_may_end_between_two_polls_of_the_observer),
         CASE(a_repeated_poll_is_one_wait_and_not_a_sleep),
         CASE(work_that_nobody_waits_for_is_not_billed),
         CASE(work_that_a_thread_polls_for_is_billed),

@@ -186,6 +186,24 @@ static bool leads_to_waker(const struct walk *walk, const struct span *wait)
            wait->waker->parent == walk->thread;
 }
 
+/*
+ * The observer polls with a timeout. If the phase ends just as one poll times out, nothing wakes the
+ * observer. This returns the thread that it was waiting for, which is the last to exit; or NULL.
+ */
+static const struct thread *awaited_by_observer(const struct walk *walk, const struct span *sleep)
+{
+    const struct thread *found = NULL;
+
+    for (size_t i = 0; i < walk->timeline->thread_count; i++) {
+        const struct thread *thread = walk->timeline->threads[i];
+
+        if (belongs_to_phase(walk, thread) && thread->exit_ns > sleep->end_ns &&
+            thread->exit_ns <= walk->phase->end_ns && (!found || thread->exit_ns > found->exit_ns))
+            found = thread;
+    }
+    return found;
+}
+
 static void advance(struct walk *walk)
 {
     if (walk->client && walk->now_ns <= walk->client_since_ns) {
@@ -205,7 +223,13 @@ static void advance(struct walk *walk)
         return;
     }
     from_ns = later(from_ns, span->begin_ns);
-    if (span->state == SPAN_READY)
+
+    const struct thread *awaited = thread == walk->timeline->observer && span_is_sleep(span)
+                                       ? awaited_by_observer(walk, span)
+                                       : NULL;
+    if (awaited)
+        walk->thread = awaited;
+    else if (span->state == SPAN_READY)
         walk_cpu_wait(walk, span, from_ns);
     else if (span_is_sleep(span))
         walk_sleep(walk, span, from_ns);

@@ -40,7 +40,8 @@ struct flame_picture {
     /* If not NULL, the colours show how each frame differs from the same frame in this graph. */
     const struct flame *other;
     const char *other_name;
+    double width_ns; /* the time that the whole width stands for; 0 for that of `flame` */
 };
 
-/* Writes one <svg> element, with the pictures one below the other and on the same scale. */
+/* Writes one <svg> element, with the pictures one below the other. */
 void flames_write_svg(const struct flame_picture *pictures, size_t count, FILE *out);

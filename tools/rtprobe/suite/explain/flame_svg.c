@@ -132,8 +132,15 @@ static void write_node(const struct painter *painter, const struct flame_node *n
     fputs("</g>\n", painter->out);
 }
 
-static size_t rows_of(const struct flame *flame, double scale)
+static double scale_of(const struct flame_picture *picture)
 {
+    return WIDTH / fmax(1, fmax(picture->width_ns, picture->flame->total_ns));
+}
+
+static size_t rows_of(const struct flame_picture *picture)
+{
+    const struct flame *flame = picture->flame;
+    double scale = scale_of(picture);
     size_t rows = 0;
 
     for (size_t i = 0; i < flame->count; i++)
@@ -142,8 +149,9 @@ static size_t rows_of(const struct flame *flame, double scale)
     return HEADING_ROWS + rows;
 }
 
-static void write_picture(const struct flame_picture *picture, double scale, size_t row, FILE *out)
+static void write_picture(const struct flame_picture *picture, size_t row, FILE *out)
 {
+    double scale = scale_of(picture);
     struct painter painter = {picture, scale, row + HEADING_ROWS, .out = out};
     AUTO_FREE char *title = xasprintf("%s: a mean wall time of %s", picture->title,
                                       format_quantity(picture->flame->total_ns, "ns").text);
@@ -166,20 +174,17 @@ static void write_picture(const struct flame_picture *picture, double scale, siz
 
 void flames_write_svg(const struct flame_picture *pictures, size_t count, FILE *out)
 {
-    double widest_ns = 1;
     size_t rows = 0;
 
     for (size_t i = 0; i < count; i++)
-        widest_ns = fmax(widest_ns, pictures[i].flame->total_ns);
-    for (size_t i = 0; i < count; i++)
-        rows += rows_of(pictures[i].flame, WIDTH / widest_ns);
+        rows += rows_of(&pictures[i]);
 
     fprintf(out,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"flame\" role=\"img\" "
             "aria-label=\"Flame graph\" viewBox=\"0 0 %d %zu\" font-family=\"monospace\" "
             "font-size=\"11\" style=\"width:100%%;min-width:45rem;height:auto;background:#fff\">\n",
             WIDTH, rows * ROW_HEIGHT);
-    for (size_t i = 0, row = 0; i < count; row += rows_of(pictures[i++].flame, WIDTH / widest_ns))
-        write_picture(&pictures[i], WIDTH / widest_ns, row, out);
+    for (size_t i = 0, row = 0; i < count; row += rows_of(&pictures[i++]))
+        write_picture(&pictures[i], row, out);
     fputs("</svg>\n", out);
 }

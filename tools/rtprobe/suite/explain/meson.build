@@ -8,6 +8,7 @@ rtprobe_sources += files(
   'record.c',
   'section.c',
   'section_categories.c',
+  'section_flames.c',
   'shares.c',
   'store.c',
   'store_stacks.c',

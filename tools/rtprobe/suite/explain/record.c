@@ -84,3 +84,13 @@ json_object *record_same_phase(json_object *record, json_object *phase)
             return own;
     return NULL;
 }
+
+json_object *records_phases_by_name(const struct result *result)
+{
+    json_object *phases = json_object_new_object();
+
+    json_array_foreach (records_of(result), record)
+        json_array_foreach (record_phases(record), phase)
+            json_set(phases, json_text_or_empty(phase, EXPLAIN_PHASE), json_object_get(phase));
+    return phases;
+}

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "report/section.h"
-#include "suite/explain/flame.h"
 #include "suite/explain/keys.h"
 #include "suite/explain/record.h"
 #include "suite/explain/waterfall.h"
@@ -58,65 +57,6 @@ static void write_phase_heading(const struct result *result, json_object *record
                      explained_percent(phase), stored_number(phase, EXPLAIN_ROUNDS));
 }
 
-/* Returns the record to compare a flame graph with: the other one, if there are just two. */
-static json_object *counterpart_of(const struct result *result, json_object *record)
-{
-    json_object *records = records_of(result);
-
-    if (json_length(records) != 2)
-        return record_baseline(result, record) == record ? NULL : record_baseline(result, record);
-    return json_object_array_get_idx(records, json_object_array_get_idx(records, 0) == record);
-}
-
-/* The flame graph of one record, and that of its counterpart. */
-struct flame_pair {
-    struct flame own, other;
-    char *name, *other_name;
-};
-
-/* `only` is one of the record's phases, or NULL for all of them. */
-static struct flame_picture read_flames(const struct result *result, json_object *record,
-                                        json_object *only, struct flame_pair *pair)
-{
-    json_object *counterpart = counterpart_of(result, record);
-
-    *pair =
-        (struct flame_pair){.name = record_name(result, record),
-                            .other_name = counterpart ? record_name(result, counterpart) : NULL};
-    json_array_foreach (record_phases(record), phase)
-        if (!only || phase == only) {
-            flame_add_phase(&pair->own, phase);
-            flame_add_phase(&pair->other, record_same_phase(counterpart, phase));
-        }
-    return (struct flame_picture){pair->name, &pair->own, pair->other.count ? &pair->other : NULL,
-                                  pair->other_name};
-}
-
-static void flame_pair_clear(struct flame_pair *pair)
-{
-    flame_clear(&pair->own);
-    flame_clear(&pair->other);
-    free(pair->name);
-    free(pair->other_name);
-}
-
-static void write_flame_html(const struct result *result, json_object *record, json_object *phase,
-                             FILE *out)
-{
-    struct flame_pair pair;
-    struct flame_picture picture = read_flames(result, record, phase, &pair);
-
-    if (pair.own.count) {
-        /* A flame graph is tall, so only that of the first phase is open. */
-        fprintf(out,
-                "<details%s><summary>Flame graph</summary><div class=\"scroll\" tabindex=\"0\">",
-                phase == json_object_array_get_idx(record_phases(record), 0) ? " open" : "");
-        flames_write_svg(&picture, 1, out);
-        fputs("</div></details>\n", out);
-    }
-    flame_pair_clear(&pair);
-}
-
 static void write_programs(json_object *phase, struct document *document)
 {
     json_object *programs = json_get(phase, EXPLAIN_PROGRAMS, json_type_array);
@@ -162,7 +102,7 @@ static void write_waterfalls(const struct result *result, struct document *docum
                 write_programs(phase, document);
             if (document->format == &document_html) {
                 waterfall_write_html(&waterfall, document->out);
-                write_flame_html(result, record, phase, document->out);
+                record_write_flame(result, record, phase, document->out);
             } else {
                 waterfall_write_text(&waterfall, document);
             }
@@ -204,12 +144,9 @@ static void write_phase_list(json_object *record, struct document *document)
 /* For several records: a row for each, and a column for each phase. */
 static void write_medians(const struct result *result, struct document *document)
 {
-    AUTO_JSON json_object *columns = json_object_new_object(); /* a name -> a phase that has it */
+    AUTO_JSON json_object *columns = records_phases_by_name(result);
     AUTO_GRID struct grid grid = {0};
 
-    json_array_foreach (records_of(result), record)
-        json_array_foreach (record_phases(record), phase)
-            json_set(columns, json_text_or_empty(phase, EXPLAIN_PHASE), json_object_get(phase));
     grid_column(&grid, "median, traced", ALIGN_LEFT);
     json_member_foreach (columns, column)
         grid_column(&grid, column.key, ALIGN_RIGHT);
@@ -353,30 +290,6 @@ static void find(const struct view *view, struct strings *sentences)
     find_missing_symbols(view->result, sentences);
 }
 
-static void write_folded(const struct result *result, FILE *out)
-{
-    json_array_foreach (records_of(result), record) {
-        struct flame_pair pair;
-
-        read_flames(result, record, NULL, &pair);
-        flame_write_folded(&pair.own, pair.name, out);
-        flame_pair_clear(&pair);
-    }
-}
-
-static void write_flames(const struct result *result, FILE *out)
-{
-    size_t count = json_length(records_of(result));
-    AUTO_FREE struct flame_pair *pairs = xcalloc(count + 1, sizeof(*pairs));
-    AUTO_FREE struct flame_picture *pictures = xcalloc(count + 1, sizeof(*pictures));
-
-    json_array_foreach (records_of(result), record)
-        pictures[record_index] = read_flames(result, record, NULL, &pairs[record_index]);
-    flames_write_svg(pictures, count, out);
-    for (size_t i = 0; i < count; i++)
-        flame_pair_clear(&pairs[i]);
-}
-
 static int save(const struct result *result, struct output_dir *dir, struct error *err)
 {
     static const struct {
@@ -384,8 +297,8 @@ static int save(const struct result *result, struct output_dir *dir, struct erro
         void (*write)(const struct result *result, FILE *out);
     } files[] = {
         {"explain.trace.json", waterfalls_write_trace},
-        {"explain.folded", write_folded},
-        {"explain.flame.svg", write_flames},
+        {"explain.folded", records_write_folded},
+        {"explain.flame.svg", records_write_flames},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
