@@ -32,6 +32,7 @@ unit_tests = [
   'state_json',
   'stored',
   'surroundings',
+  'symbols',
   'target_spec',
   'text',
   'workload',

@@ -218,9 +218,10 @@ enum exit_code measure_command(struct invocation *invocation)
         return command_fail(r == -EBADMSG ? EXIT_USAGE : EXIT_UNKNOWN, &err);
 
     bool complete = !session.recorder.incomplete && (session.finding || result_has_samples(result));
-    return measure_publish(plan, result,
-                           !complete         ? EXIT_UNKNOWN
-                           : session.finding ? EXIT_FINDING
-                                             : EXIT_CLEAN,
-                           &(struct delivery){0});
+    enum exit_code code = measure_publish(plan, result,
+                                          !complete         ? EXIT_UNKNOWN
+                                          : session.finding ? EXIT_FINDING
+                                                            : EXIT_CLEAN,
+                                          &(struct delivery){0});
+    return session.exit_status ? (enum exit_code)session.exit_status : code;
 }

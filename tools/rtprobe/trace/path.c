@@ -187,8 +187,9 @@ static bool leads_to_waker(const struct walk *walk, const struct span *wait)
 }
 
 /*
- * The observer polls with a timeout. If the phase ends just as one poll times out, nothing wakes the
- * observer. This returns the thread that it was waiting for, which is the last to exit; or NULL.
+ * The observer polls with a timeout. If the phase ends just as one poll times out, nothing wakes
+ * the observer. This returns the thread that it was waiting for, which is the last to exit; or
+ * NULL.
  */
 static const struct thread *awaited_by_observer(const struct walk *walk, const struct span *sleep)
 {

@@ -34,10 +34,12 @@ json_object *record_baseline(const struct result *result, json_object *record);
 /* Returns the record's phase with the same name as `phase`, or NULL. */
 json_object *record_same_phase(json_object *record, json_object *phase);
 
-/* Returns an object that maps each phase's name to some phase with that name. The caller frees it. */
+/* Returns an object that maps each phase's name to some phase with that name. The caller frees it.
+ */
 json_object *records_phases_by_name(const struct result *result);
 
-/* In section_flames.c: one phase's flame graph for the page, and all of them as two kinds of file. */
+/* In section_flames.c: one phase's flame graph for the page, and all of them as two kinds of file.
+ */
 void record_write_flame(const struct result *result, json_object *record, json_object *phase,
                         FILE *out);
 void records_write_flames(const struct result *result, FILE *out);
