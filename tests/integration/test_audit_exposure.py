@@ -33,9 +33,11 @@ def severities(found: Json, rule: str) -> dict[str, str]:
 
 @pytest.mark.parametrize("runtime, name, text", [
     ("runc", "state.json", "{}"), ("runc", "state.json", '{"init_process_pid": "7"}'),
-    ("crun", "status", "[]"), ("crun", "status", '{"cgroup-path": ""}')])
+    ("crun", "status", "[]"), ("crun", "status", '{"cgroup-path": ""}'),
+    ("youki", "state.json", "{}")])
 def test_state_that_is_not_understood(probe: Probe, stage: Stage, runtime: str, name: str,
                                       text: str) -> None:
+    require(runtime)
     container = stage.run(runtime)
     path = stage.state / runtime / container.id / name
     path.write_text(text)

@@ -55,7 +55,6 @@ def test_every_action_and_test_matches_its_filter(probe: Probe, stage: Stage, ru
     edits += [add_rule(next(calls), action)
               for action in "KILL TRAP TRACE LOG KILL_THREAD KILL_PROCESS".split()]
     container = start(stage, *edits, runtime=runtime)
-    container.exec_sleep()
     assert not broken(audit(probe, container, FLAG))
 
 
@@ -93,7 +92,7 @@ def test_filter_that_allows_more_than_the_profile(probe: Probe, stage: Stage) ->
     rewrite(cruns_copy(container), lambda config: [
         edit(config) for edit in (lambda config: rules_of(config).pop(), deny_family("GE"),
                                   add_rule("acct", "ERRNO"))])
-    assert not broken(audit(probe, container))
+    assert not of_rule(audit(probe, container), "granted.seccomp")
     (finding,) = of_rule(audit(probe, container, FLAG), "granted.seccomp")
     assert sorted(finding["calls"]) == ["acct", "socket(0x28, 0, 0, 0, 0, 0)"]
     assert finding["pids"] == [container.pid, sleep] and finding["asked"] != finding["got"]

@@ -30,7 +30,8 @@ int main(__attribute__((unused)) int argc, char **argv)
     };
     const struct sock_fprog filter = {sizeof(program) / sizeof(*program), program};
 
-    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
         err(1, "cannot load the filter");
     execvp(argv[1], argv + 1);
     err(1, "%s", argv[1]);

@@ -41,7 +41,10 @@ static bool has_valid_types(json_object *profile)
 int loaded_filters_compile(json_object *profile, struct loaded_filters *filters, struct error *err)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* libseccomp has global state */
-    struct filter compiled = {.may_delegate = true};
+    /* Most containers have the same profile, so the last result is kept. */
+    static json_object *last_profile;
+    static struct filter last = {.may_delegate = true};
+    int r = 0;
 
     *filters = (struct loaded_filters){0};
     if (!profile)
@@ -49,11 +52,18 @@ int loaded_filters_compile(json_object *profile, struct loaded_filters *filters,
     if (!has_valid_types(profile))
         return error_set(err, EINVAL, "the seccomp profile is malformed");
     pthread_mutex_lock(&lock);
-    int r = filter_compile(profile, &compiled, err);
-    pthread_mutex_unlock(&lock);
+    if (!json_object_equal(profile, last_profile)) {
+        json_object_put(last_profile);
+        free(last.program);
+        last_profile = NULL;
+        last.program = NULL;
+        r = filter_compile(profile, &last, err);
+        if (r == 0)
+            json_object_deep_copy(profile, &last_profile, NULL);
+    }
     if (r == 0)
-        loaded_filters_add(filters, compiled.program, compiled.bytes / sizeof(*compiled.program));
-    free(compiled.program);
+        loaded_filters_add(filters, last.program, last.bytes / sizeof(*last.program));
+    pthread_mutex_unlock(&lock);
     return r;
 }
 
