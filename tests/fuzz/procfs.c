@@ -1,5 +1,8 @@
-/* Fuzzes the parsers of a task's stat, status, cgroup and mountinfo files and namespace links. */
-#include "../../lib/procfs.h"
+/*
+ * Fuzzes the parsers of a task's stat, status, cgroup and mountinfo files and namespace links,
+ * and the matching of cgroup paths.
+ */
+#include "../../lib/cgroup_name.h"
 #include "fuzz.h"
 
 static void read_task(int (*parse)(const char *, struct nsi_task *), const char *text)
@@ -30,6 +33,19 @@ static void read_mounts(const char *text)
     }
 }
 
+static void match_path(const char *path)
+{
+    struct matches matches;
+
+    nsip_match_path(path, 0, NSI_CERTAIN, &matches);
+    for (size_t i = 0; i < matches.count; i++) {
+        const struct match *match = &matches.items[i];
+
+        EXPECT(match->id.length && match->id.text + match->id.length <= path + match->end);
+        EXPECT(match->end <= strlen(path) && (i == 0 || match->certainty == NSI_CLAIMED));
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
     AUTO_FREE char *text = fuzz_text(bytes, length);
@@ -40,6 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     read_task(nsip_parse_status, text);
     read_task(nsip_parse_cgroups, text);
     read_mounts(text);
+    match_path(text);
     if (nsip_parse_namespace(text, &kind, &inode) == 0)
         EXPECT(nsi_kind_name(kind));
     return 0;

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import uuid
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from engines import IMAGE, Containerd, Docker, Podman
-from harness import BUILD, CGROUP_ROOT, SOURCE, Json, Probe, cgroup_hierarchies, require, wait_for
+from harness import BUILD, CGROUP_ROOT, SOURCE, Json, Probe, cgroup_hierarchies, require
 from libnsinspect import Library
 from staging import NOBODY_ID, Stage, find_process, in_cgroup, marked_sleep, move, namespace_of
 
@@ -139,7 +140,7 @@ def test_containerd_and_its_pods(probe: Probe, stage: Stage, examples: Path) -> 
             output(examples / "confined", shop["web"]["pid"])
         assert failure.value.output == f"pid.intruder {intruder}\n" * 3
         assert output(examples / "confined", bank["db"]["pid"]) == ""
-        os.kill(intruder, 9)
+        os.kill(intruder, signal.SIGKILL)
 
 
 def make_rootfs(stage: Stage) -> Path:
@@ -169,6 +170,8 @@ def test_lxc(probe: Probe, stage: Stage) -> None:
     assert library.members() == {"web": [pid]}
     (found,) = probe.json("pidcheck", "web", code=3)["containers"]
     assert (found["engine"], found["pid"], found["verdict"]) == ("lxc", pid, "unknown")
+    assert "the configuration of lxc" in found["findings"][0]["message"]
+    assert probe.json("audit", "web", code=None)["containers"][0]["verdict"] != "clean"
 
 
 def test_systemd_nspawn(probe: Probe, stage: Stage) -> None:
@@ -221,6 +224,22 @@ def test_a_child_cgroup_named_after_another_container(probe: Probe, stage: Stage
                 if entry["ns"] == namespace_of(pid, "uts"))
     assert [entry["container"][key] for key in ("id", "engine", "certainty", "nested")] == [
         own, "docker", "unverified", {"id": other, "engine": "docker"}]
+
+
+def test_a_container_cannot_make_up_its_pod(probe: Probe, stage: Stage) -> None:
+    container = stage.run(name=new_id(), cgroup=f"{stage.cgroup}/mine")
+    move(container.pid, stage.make_cgroup(f"mine/kubepods/pod{uuid.uuid4()}/{container.id}"))
+    (entry,) = probe.json("ns", *stage.roots, "--type", "pid", container.id)["namespaces"]
+    assert entry["container"]["id"] == container.id and "pod_uid" not in entry["container"]
+
+
+def test_a_kata_pod_is_not_left_out(probe: Probe, stage: Stage) -> None:
+    """Kata needs KVM, so a host process stands in for the hypervisor."""
+    name = new_id()
+    stage.spawn_sleep(cgroup=stage.make_cgroup(f"kubepods/pod{uuid.uuid4()}/kata_{name}"))
+    (found,) = probe.json("pidcheck", code=3)["containers"]
+    assert (found["id"], found["engine"], found["findings"][0]["rule"]) == (
+        name, "kata", "unknown.sandbox")
 
 
 def test_rootless_below_a_cgroup_that_the_user_owns(stage: Stage) -> None:
@@ -286,16 +305,17 @@ def test_exporter(stage: Stage, examples: Path, language: str) -> None:
     """The busy container's time must stay counted after the process that used it has ended."""
     busy, idle, uid, done = new_id(), new_id(), uuid.uuid4(), marked_sleep()
     stage.run(cgroup=f"{stage.cgroup}/docker/{idle}")
-    stage.run(cgroup=f"{stage.cgroup}/kubepods/pod{uid}/crio-{busy}", args=[
-        "sh", "-c", f"(ulimit -t 1; while :; do :; done); exec {' '.join(done)}"])
+    use_300_ms = "while read ns rest </proc/self/schedstat; [ $ns -lt 300000000 ]; do :; done"
+    stage.run(cgroup=f"{stage.cgroup}/kubepods/pod{uid}/crio-{busy}",
+              args=["sh", "-c", f"({use_300_ms}); exec {' '.join(done)}"])
     stage.spawn_sleep(cgroup=stage.make_cgroup('lxc.payload.a"} 1'))
     find_process(*done)
     text = output(examples / "exporter") if language == "c" else output(
         sys.executable, SOURCE / "examples/library/exporter.py", LD_LIBRARY_PATH=BUILD / "lib")
     seconds = dict(re.findall(r"^container_cpu_seconds_total\{(.*)\} (\S+)$", text, re.MULTILINE))
     assert len(text.splitlines()) == 3
-    assert 0.9 < float(seconds[f'id="{busy}",engine="cri-o",pod="{uid}",uid="0"']) < 1.5
-    assert 0 < float(seconds[f'id="{idle}",engine="docker",pod="",uid="0"']) < 0.5
+    assert 0.3 <= float(seconds[f'id="{busy}",engine="cri-o",pod="{uid}",uid="0"']) < 3
+    assert 0 < float(seconds[f'id="{idle}",engine="docker",pod="",uid="0"']) < 0.3
 
 
 def test_opens_namespaces_that_no_process_is_in(probe: Probe, stage: Stage) -> None:
@@ -308,7 +328,7 @@ def test_opens_namespaces_that_no_process_is_in(probe: Probe, stage: Stage) -> N
     stage.act("unshare-net", "open", "/proc/self/ns/net", "back")
     stage.act("unshare-time")
     stage.spawn_sleep("unshare", "-Ur", "unshare", "-Ur")
-    new = wait_for(lambda: inodes() - before)
+    new = inodes() - before
     assert len(new) == 6
     for inode in new:
         fd = Library().open_namespace(inode)

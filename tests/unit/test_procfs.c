@@ -433,6 +433,25 @@ TEST(one_thread_loads_a_task_while_another_searches)
     nsi_snapshot_free(snapshot);
 }
 
+static int identify_below_unfamiliar_parent(__attribute__((unused)) size_t index, void *resolver)
+{
+    struct nsi_identity *identity = NULL;
+    int r = nsi_container_identify_cgroup(resolver, NULL, "/unfamiliar/lxc.payload.a", &identity);
+
+    nsi_identity_free(identity);
+    return r;
+}
+
+/* The first such look-up makes the resolver read the mount table. */
+TEST(threads_share_a_resolver)
+{
+    struct nsi_resolver *resolver;
+
+    assert_int_equal(nsi_resolver_new(NULL, &resolver), 0);
+    assert_int_equal(nsi_for_each(1000, 1, 4, identify_below_unfamiliar_parent, resolver), 0);
+    nsi_resolver_free(resolver);
+}
+
 static int note_pid(void *pid)
 {
     *(pid_t *)pid = getpid();
@@ -515,6 +534,7 @@ int main(void)
         ON_FIXTURE(takes_structs_of_other_releases),
         cmocka_unit_test(threads_take_snapshots_at_once),
         cmocka_unit_test(one_thread_loads_a_task_while_another_searches),
+        cmocka_unit_test(threads_share_a_resolver),
         cmocka_unit_test(a_parallel_loop_runs_each_step_once_until_one_fails),
         cmocka_unit_test(runs_a_function_in_a_child),
         cmocka_unit_test(a_pidfd_outlives_its_pid),

@@ -80,7 +80,13 @@ static void note_missing_record(struct inspected *inspected)
 
     if (!container->running || container->record.sandboxed || !container->record.cgroup_count)
         return;
-    if (!container->runtime && container->is_machine)
+    if (!container->runtime && container->is_machine &&
+        container->cgroup_engine != NSI_ENGINE_NSPAWN)
+        finding_add(inspected, RULE_UNKNOWN_STATE, NULL,
+                    "the container is known only by its cgroup, because rtprobe does not read the "
+                    "configuration of %s",
+                    nsi_engine_name(container->cgroup_engine));
+    else if (!container->runtime && container->is_machine)
         finding_add(inspected, RULE_UNKNOWN_STATE, NULL,
                     "the container is known only by its cgroup, because " NSPAWN
                     " did not register it (--register=no)");

@@ -215,6 +215,18 @@ static json_object *nested_to_json(const struct nsi_identity *identity)
     return object;
 }
 
+/* Compares cgroups too, because a container can repeat its own id below a pod that it made up. */
+static const struct nsi_identity *find_own_identity(const struct found_container *container,
+                                                    const struct nsi_identity *identity)
+{
+    for (; identity; identity = identity->enclosing)
+        for (size_t i = 0; i < container->record.cgroup_count; i++)
+            if (strcmp(identity->id, container->id) == 0 &&
+                path_below(container->record.cgroups[i].path, identity->cgroup))
+                return identity;
+    return NULL;
+}
+
 /* Adds what the cgroups of the namespace's first process say to what is known of its container. */
 static json_object *container_to_json(const struct ns_list *ns_list,
                                       const struct ns_list_entry *entry)
@@ -228,9 +240,7 @@ static json_object *container_to_json(const struct ns_list *ns_list,
         process = ns_list_init_of(ns_list, container);
     if (process && ns_list->discovery.resolver)
         nsi_container_identify(ns_list->discovery.resolver, process->pid, &innermost);
-    const struct nsi_identity *own = innermost;
-    while (own && strcmp(own->id, container->id) != 0)
-        own = own->enclosing;
+    const struct nsi_identity *own = find_own_identity(container, innermost);
 
     /* A state file that only root can write is as good as a cgroup that only root can name. */
     enum nsi_certainty certainty = !container->record.untrusted && container->runtime ? NSI_CERTAIN
