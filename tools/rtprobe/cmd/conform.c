@@ -151,8 +151,8 @@ static int save_junit(json_object *answer, const char *path, struct error *err)
     return draft_save(&draft, path, err);
 }
 
-static int try_targets(const struct plan *plan, const struct strings *patterns, json_object *answer,
-                       struct error *err)
+static int try_targets(const struct plan *plan, const struct conform_request *request,
+                       json_object *answer, struct error *err)
 {
     AUTO_RESULT struct result *result = result_new();
     struct session session;
@@ -165,7 +165,7 @@ static int try_targets(const struct plan *plan, const struct strings *patterns, 
          key++)
         json_set(answer, *key, json_object_get(json_ensure_array(result->document, *key)));
     if (r == 0)
-        r = conform_run(&session.workspace, session.targets, session.target_count, patterns, answer,
+        r = conform_run(&session.workspace, session.targets, session.target_count, request, answer,
                         err);
     session_close(&session);
     return r;
@@ -194,7 +194,8 @@ static enum exit_code run(struct invocation *invocation)
         (given->junit && file_check_savable(given->junit, &err) < 0) ||
         (given->output && output_dir_begin(&dir, given->output, &err) < 0))
         return command_fail(EXIT_USAGE, &err);
-    if (try_targets(plan, &given->settings, answer, &err) < 0)
+    if (try_targets(plan, &(struct conform_request){&given->settings, given->verbose}, answer,
+                    &err) < 0)
         return command_fail(EXIT_UNKNOWN, &err);
 
     known_apply(known, answer);

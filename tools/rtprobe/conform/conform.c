@@ -21,6 +21,7 @@
 struct attempt {
     const struct example_host *host;
     struct target *target;
+    const struct conform_request *request;
     json_object *answer;
     bool works[STAGE_COUNT]; /* with no setting changed */
     size_t done, total;      /* settings, for the progress bar */
@@ -112,7 +113,7 @@ static json_object *add_check(const struct attempt *attempt, struct batch *batch
         AUTO_FREE char *reason = xasprintf("it cannot be read: %s", strerror(-grant->error));
         json_set_text(check, "reason", reason);
     }
-    if (check_differs(check))
+    if (check_differs(check) || attempt->request->scripts_for_all)
         reproduce_add(check, &(struct reproduction){attempt->host, attempt->target, setting, stage,
                                                     batch->update});
     return check;
@@ -330,7 +331,7 @@ static char *why_skipped(const struct attempt *attempt, const struct oci_setting
                : NULL;
 }
 
-static void try_target(struct attempt *attempt, const struct strings *patterns)
+static void try_target(struct attempt *attempt)
 {
     struct batch batches[BATCH_ALONE + 1] = {0};
     struct error err;
@@ -342,7 +343,7 @@ static void try_target(struct attempt *attempt, const struct strings *patterns)
         return;
     }
     for (const struct oci_setting *setting = oci_settings; setting->name; setting++) {
-        if (!conform_selects(patterns, setting))
+        if (!conform_selects(attempt->request->patterns, setting))
             continue;
         AUTO_FREE char *reason = why_skipped(attempt, setting);
         struct batch *batch = &batches[setting->batch];
@@ -362,7 +363,7 @@ static void try_target(struct attempt *attempt, const struct strings *patterns)
 }
 
 int conform_run(struct workspace *workspace, struct target *targets, size_t target_count,
-                const struct strings *patterns, json_object *answer, struct error *err)
+                const struct conform_request *request, json_object *answer, struct error *err)
 {
     struct example_host host = {0};
     int r = rootfs_add_helper(workspace->rootfs, WITNESS_NAME, err);
@@ -373,7 +374,7 @@ int conform_run(struct workspace *workspace, struct target *targets, size_t targ
     if (r == 0)
         r = example_host_prepare(&host, workspace, err);
     for (size_t i = 0; r == 0 && i < target_count && !stop_requested(); i++)
-        try_target(&(struct attempt){&host, &targets[i], answer}, patterns);
+        try_target(&(struct attempt){&host, &targets[i], request, answer});
     example_host_clear(&host);
     json_set_bool(answer, "interrupted", stop_requested());
     return r;

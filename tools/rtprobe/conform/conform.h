@@ -23,9 +23,14 @@ json_object *conform_list_settings(const struct strings *patterns);
  */
 int conform_shield_host(struct error *err);
 
+struct conform_request {
+    const struct strings *patterns;
+    bool scripts_for_all; /* a check that is honoured gets a script too */
+};
+
 /* Adds `checks`, `skipped` and `errors` to `answer`. Fails only if no target can be tried. */
 int conform_run(struct workspace *workspace, struct target *targets, size_t target_count,
-                const struct strings *patterns, json_object *answer, struct error *err);
+                const struct conform_request *request, json_object *answer, struct error *err);
 
 /* Whether a check's verdict is `weaker` or `different`. */
 bool check_differs(json_object *check);

@@ -16,8 +16,9 @@
 
 #define WITNESS_PATH ROOTFS_BIN "/" WITNESS_NAME
 #define MAX_REPORT_BYTES (1 << 17)
-#define RELAY_GRACE_NS (NS_PER_S / 2) /* an engine may relay output after the process has exited   \
-                                       */
+#define RELAY_GRACE_NS                                                                             \
+    (NS_PER_S / 2) /* an engine may relay output after the process has exited                      \
+                    */
 
 /* The witness's command line, with every path that a comparison may ask about. */
 static json_object *init_arguments(json_object *asked)
