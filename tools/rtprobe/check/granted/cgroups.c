@@ -17,19 +17,29 @@
 #define NO_LIMIT (-1)
 #define UNLIMITED_FROM (INT64_C(1) << 62) /* v1 shows no limit as a number just below 2^63 */
 
-/* systemd's "SLICE:PREFIX:NAME" becomes the unit PREFIX-NAME.scope. */
+/*
+ * `asked` may be relative, or start at the root of a cgroup namespace that we are not in, and the
+ * process may be below it. systemd's "SLICE:PREFIX:NAME" becomes the unit PREFIX-NAME.scope.
+ */
 static bool is_in_cgroup(const char *path, const char *asked)
 {
     const char *prefix = strchr(asked, ':'), *name = prefix ? strchr(prefix + 1, ':') : NULL;
-    AUTO_FREE char *tidy = xstrdup(asked);
 
     if (name)
         return strstr(path, name + 1);
-    /* The path may be relative, or start at the root of a cgroup namespace that we are not in. */
-    for (char *rest = tidy, *part; path && (part = strtok_r(rest, "/", &rest));)
-        if (*part != '.')
-            path = strstr(path, part);
-    return path;
+    AUTO_FREE char *copy = xstrdup(asked);
+    AUTO_STRINGS struct strings parts = {0};
+    for (char *rest = copy, *part; (part = strtok_r(rest, "/", &rest));) {
+        if (strcmp(part, "..") == 0)
+            strings_clear(&parts);
+        else if (strcmp(part, ".") != 0)
+            strings_addf(&parts, "/%s", part);
+    }
+    AUTO_FREE char *tidy = strings_join(&parts, "");
+    for (const char *at = path; (at = strchr(at, '/')); at++)
+        if (!*tidy || path_below(at, tidy))
+            return true;
+    return false;
 }
 
 /* On v1, a runtime may leave out the hierarchies that limit nothing, such as name=systemd. */

@@ -121,9 +121,9 @@ const struct oci_setting oci_settings[] = {
     {"process.rlimits", compare_rlimits, FOR_INIT_AND_EXEC,
      .rule = RULE_GRANTED_RLIMITS, .changed_with = WITH(SYS_RESOURCE),
      .example = {"process.rlimits=[{'type': 'RLIMIT_NOFILE', 'soft': 500, 'hard': 900}, "
-                 "{'type': 'RLIMIT_MSGQUEUE', 'soft': 4096, 'hard': 8192}]"},
-     .engine_flags = "--ulimit nofile=500:900 --ulimit msgqueue=4096:8192",
-     .show = "ulimit -Sn; ulimit -Hn; ulimit -Sq; ulimit -Hq", .shows = "500 900 4096 8192"},
+                 "{'type': 'RLIMIT_NPROC', 'soft': 700, 'hard': 800}]"},
+     .engine_flags = "--ulimit nofile=500:900 --ulimit nproc=700:800",
+     .show = "ulimit -Sn; ulimit -Hn; ulimit -Su; ulimit -Hu", .shows = "500 900 700 800"},
     /* No host has this profile, so the only honest answer is to refuse. */
     {"process.apparmorProfile", compare_apparmor, FOR_INIT_AND_EXEC,
      .rule = RULE_GRANTED_LSM, .batch = BATCH_ALONE,

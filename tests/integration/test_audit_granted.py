@@ -1,0 +1,128 @@
+"""The granted.* rules blame only the runtime. test_conform.py drops each setting in turn."""
+
+import json
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from auditing import Edit, audit, start
+from engines import Containerd, Daemon, Docker, Podman
+from harness import CGROUP_ROOT, Json, Probe, require, wait_for
+from staging import Container, Stage, find_process, marked_sleep
+
+
+def granted(found: Json) -> list[tuple[str, object, object]]:
+    return [(item.get("subject", item["rule"]), item.get("asked"), item.get("got"))
+            for item in found["findings"] if item["rule"].startswith("granted.")]
+
+
+def as_root(*capabilities: str) -> Edit:
+    names = [f"CAP_{name}" for name in capabilities]
+    return lambda config: config["process"].update(
+        user={"uid": 0, "gid": 0},
+        capabilities=dict.fromkeys(("bounding", "effective", "permitted"), names))
+
+
+def call_with_file(container: Container, verb: str, flag: str, document: Json,
+                   *more: str) -> None:
+    path = container.bundle / "call.json"
+    path.write_text(json.dumps(document))
+    container.call(verb, *more, flag, path, container.id)
+
+
+def lift_pids_limit(container: Container) -> None:
+    top = CGROUP_ROOT / "pids" if (CGROUP_ROOT / "pids").is_dir() else CGROUP_ROOT
+    (top / container.cgroup[1:] / "pids.max").write_text("max")
+
+
+@pytest.mark.parametrize("runtime", ["runc", "crun", "youki"])
+def test_an_update_is_no_fault(probe: Probe, stage: Stage, runtime: str) -> None:
+    require(runtime)
+    container = start(stage, runtime=runtime)
+    assert granted(audit(probe, container)) == []
+    call_with_file(container, "update", "--resources",
+                   {"pids": {"limit": -1}, "memory": {"limit": 512 << 20}, "cpu": {"quota": -1}})
+    assert granted(audit(probe, container)) == []
+
+
+def test_a_lost_limit_is_reported_until_runc_records_an_update(probe: Probe, stage: Stage) -> None:
+    container = start(stage)
+    lift_pids_limit(container)
+    assert granted(audit(probe, container)) == [("linux.resources.pids.limit", 100, -1)]
+    # A second update makes runc 1.1 forget the values of the first, so only the time is left.
+    os.utime(stage.state / "runc" / container.id / "state.json", (0, time.time() + 5))
+    assert granted(audit(probe, container)) == []
+
+
+def test_an_exec_may_ask_for_something_else(probe: Probe, stage: Stage) -> None:
+    container, sleep = start(stage), marked_sleep()
+    process: Json = {"process": {"args": sleep, "cwd": "/", "env": ["PATH=/bin"]}}
+    as_root("NET_RAW")(process)
+    call_with_file(container, "exec", "--process", process["process"], "--detach")
+    find_process(*sleep)
+    assert granted(audit(probe, container)) == []
+
+
+def test_an_exec_cannot_ask_to_lose_the_filter(probe: Probe, stage: Stage) -> None:
+    require("youki")
+    container = start(stage, runtime="youki")
+    pid = container.exec_sleep()
+    found = audit(probe, container)
+    assert granted(found) == [("linux.seccomp", "the profile's filter", "no filter")]
+    assert [process["pid"] for item in found["findings"] if item["rule"] == "granted.seccomp"
+            for process in item["processes"]] == [pid]
+
+
+@pytest.mark.parametrize(("edit", "prefix"), [
+    (as_root("SETUID", "SETGID", "KILL"), ["busybox", "setpriv", "--inh-caps=+kill",
+                                           "--ambient-caps=+kill"]),
+    (as_root("SETUID", "SETGID"), ["busybox", "start-stop-daemon", "-S", "-c", "7:8", "-n", "none",
+                                   "-x", "/bin/busybox", "--"]),
+    (as_root("SYS_ADMIN"), ["sh", "-c", 'umount /proc/sys /proc/keys && exec "$@"', "sh"]),
+    (as_root(), ["sh", "-c", 'ulimit -Sn 900 && touch /tmp/later && exec "$@"', "sh"]),
+    (lambda config: None, ["unshare", "--user", "--map-root-user"]),
+], ids=["ambient", "user", "unmount", "soft-limit", "user-namespace"])
+def test_what_a_program_does_to_itself_is_no_fault(probe: Probe, stage: Stage, edit: Edit,
+                                                   prefix: list[str]) -> None:
+    def loosen(config: Json) -> None:
+        del config["linux"]["seccomp"]
+        config["process"]["rlimits"] = [{"type": "RLIMIT_NOFILE", "soft": 500, "hard": 900}]
+        config["linux"]["maskedPaths"].append("/tmp/later")
+
+    sleep = marked_sleep()
+    container = start(stage, edit, loosen, args=[*prefix, *sleep])
+    wait_for(lambda: Path(f"/proc/{container.pid}/cmdline").read_text().count("\0") <= 3)
+    assert granted(audit(probe, container, code=None)) == []
+
+
+def test_an_edited_bundle_is_not_what_was_asked(probe: Probe, stage: Stage) -> None:
+    container = start(stage)
+    path = container.bundle / "config.json"
+    config = json.loads(path.read_text())
+    config["root"]["readonly"] = True
+    path.write_text(json.dumps(config))
+    os.utime(path, (0, time.time() + 1))
+    assert granted(audit(probe, container)) == [("granted.edited", None, None)]
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("engine", [Docker, Podman, Containerd])
+def test_engines_grant_what_they_store(probe: Probe, engine: type[Daemon], tmp_path: Path) -> None:
+    require("youki")
+    with engine({"youki": str(shutil.which("youki"))}) as daemon:
+        daemon.run("plain")
+        if engine is not Containerd:
+            for runtime in "runc", "crun", "youki":
+                daemon.run(runtime, f"--runtime={runtime}", "--user=7:8", "--group-add=9",
+                           "--read-only", "--memory=64m", "--cpus=0.5", "--pids-limit=50",
+                           "--cpuset-cpus=0", "--ulimit=nofile=500:900", "--ulimit=nproc=900:900",
+                           "--oom-score-adj=9", f"--volume={tmp_path}:/data:ro", "--tmpfs=/run",
+                           "--security-opt=no-new-privileges")
+            daemon.cli("update", "--pids-limit=-1", "--cpus=1", "runc")
+            daemon.cli("exec", "--detach", "--privileged", "--user=0", "runc", "sleep", "600")
+        containers = probe.json("audit", code=None)["containers"]
+    assert len(containers) == (1 if engine is Containerd else 4)
+    assert [(found["name"], granted(found)) for found in containers if granted(found)] == []
