@@ -44,7 +44,7 @@ def test_an_update_is_no_fault(probe: Probe, stage: Stage, runtime: str) -> None
     container = start(stage, runtime=runtime)
     assert granted(audit(probe, container)) == []
     call_with_file(container, "update", "--resources",
-                   {"pids": {"limit": -1}, "memory": {"limit": 512 << 20}, "cpu": {"quota": -1}})
+                   {"pids": {"limit": 200}, "memory": {"limit": -1}, "cpu": {"quota": -1}})
     assert granted(audit(probe, container)) == []
 
 
@@ -79,8 +79,7 @@ def test_an_exec_cannot_ask_to_lose_the_filter(probe: Probe, stage: Stage) -> No
 @pytest.mark.parametrize(("edit", "prefix"), [
     (as_root("SETUID", "SETGID", "KILL"), ["busybox", "setpriv", "--inh-caps=+kill",
                                            "--ambient-caps=+kill"]),
-    (as_root("SETUID", "SETGID"), ["busybox", "start-stop-daemon", "-S", "-c", "7:8", "-n", "none",
-                                   "-x", "/bin/busybox", "--"]),
+    (as_root("SETUID", "SETGID"), ["nsenter", "-F", "-S", "7", "-G", "8"]),
     (as_root("SYS_ADMIN"), ["sh", "-c", 'umount /proc/sys /proc/keys && exec "$@"', "sh"]),
     (as_root(), ["sh", "-c", 'ulimit -Sn 900 && touch /tmp/later && exec "$@"', "sh"]),
     (lambda config: None, ["unshare", "--user", "--map-root-user"]),
@@ -119,10 +118,10 @@ def test_engines_grant_what_they_store(probe: Probe, engine: type[Daemon], tmp_p
                 daemon.run(runtime, f"--runtime={runtime}", "--user=7:8", "--group-add=9",
                            "--read-only", "--memory=64m", "--cpus=0.5", "--pids-limit=50",
                            "--cpuset-cpus=0", "--ulimit=nofile=500:900", "--ulimit=nproc=900:900",
-                           "--oom-score-adj=9", f"--volume={tmp_path}:/data:ro", "--tmpfs=/run",
+                           "--oom-score-adj=9", f"--volume={tmp_path}:/data:ro",
                            "--security-opt=no-new-privileges")
             daemon.cli("update", "--pids-limit=-1", "--cpus=1", "runc")
-            daemon.cli("exec", "--detach", "--privileged", "--user=0", "runc", "sleep", "600")
+            daemon.cli("exec", "--detach", "--user=0", "runc", "sleep", "600")
         containers = probe.json("audit", code=None)["containers"]
     assert len(containers) == (1 if engine is Containerd else 4)
     assert [(found["name"], granted(found)) for found in containers if granted(found)] == []

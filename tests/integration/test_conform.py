@@ -134,6 +134,9 @@ def test_conform_catches_each_dropped_setting(probe: Probe, matrix: Json, tmp_pa
         answer = probe.json("conform", "--runtime", wrapper, "--setting",
                             ",".join(f"{name[:-1]}[{name[-1]}]" for name in settings), code=None,
                             env=probe.env | {"DROP": " ".join(settings)})
+        if settings == ["linux.namespaces.mount"]:  # the driver checks this of every container
+            assert "has no mount namespace of its own" in answer["errors"][0]["message"]
+            continue
         missed += [(name, answer["errors"], select(answer, setting=name)) for name in settings
                    if not any(map(differs, select(answer, setting=name)))]
     assert missed == []
@@ -150,7 +153,10 @@ def start_example(stage: Stage, runtime: str, example: Json) -> str:
 
     for name in "volume", "tree":
         (stage.directory / name).mkdir(exist_ok=True)
-    return stage.run(runtime, edit=edit).id
+    container = stage.run(runtime, edit=edit)
+    if str(container.rootfs) in Path("/proc/self/mountinfo").read_text():  # it has no mount namespace, so its mounts are in ours
+        subprocess.run(["umount", "--lazy", container.rootfs], check=True)
+    return container.id
 
 
 @pytest.mark.once
@@ -213,7 +219,7 @@ def test_a_runtime_that_hangs_on_a_setting_is_unknown(probe: Probe, tmp_path: Pa
 def test_gvisor_is_asked_from_inside(probe: Probe, tmp_path: Path) -> None:
     require("runsc", "busybox")
     answer = probe.json("conform", "--runtime", "runsc", "--setting",
-                        "process.rlimits,hostname,mounts.options.ro,linux.seccomp,*.pid", code=1)
+                        "process.rlimits,hostname,mounts.options.ro,*.seccomp,*.pid", code=1)
     assert {(check["setting"], check["verdict"]) for check in answer["checks"]} == {
         ("process.rlimits", "honoured"), ("hostname", "honoured"),
         ("mounts.options.ro", "honoured"), ("linux.seccomp", "weaker")}

@@ -171,13 +171,14 @@ static void compare_batch(const struct attempt *attempt, struct batch *batch, en
     }
 }
 
-/* A runtime that hangs, or whose container cannot be examined, has not said no. */
+/* A runtime has not said no if it hangs, claims success, or its container cannot be examined. */
 static void record_failure(const struct attempt *attempt, struct batch *batch, enum stage stage,
                            const struct error *err)
 {
     const struct oci_setting *setting = batch->settings[0];
     AUTO_JSON json_object *config = asked_by(attempt, setting, stage);
-    bool refused = err->code != ETIMEDOUT && err->code != EPROTO;
+    bool refused = err->code != ETIMEDOUT && err->code != EPROTO &&
+                   !strstr(err->message, "it exited with 0");
     const struct grant grant = {refused ? GRANT_REFUSED : GRANT_UNKNOWN,
                                 config_at(config, setting_path(setting))};
 
