@@ -16,6 +16,7 @@
     ROW(network) \
     ROW(pidcheck) \
     ROW(audit) \
+    ROW(conform) \
     ROW(ns) \
     ROW(run) \
     ROW(cluster) \
