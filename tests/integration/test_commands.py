@@ -22,6 +22,7 @@ COMMANDS: dict[str, list[str]] = {
     "report": ["result.json"],
     "compare": ["result.json", "result.json"],
     "merge": ["result.json"],
+    "conform": ["--list"],
     "shell": [],
     "list": [],
     "doctor": ["--runtime", "host"],

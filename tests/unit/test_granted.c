@@ -42,8 +42,13 @@ static enum grant_verdict compare(const struct oci_setting *setting, json_object
     struct nsi_mounts *mounts;
 
     assert_int_equal(nsi_mounts_parse(MOUNTS, &mounts), 0);
-    const struct observed seen = {task, mounts, -1, -1, .runs_own_program = runs_own_program,
-                                  .host_namespaces = no_namespaces, .in_cgroups = task,
+    const struct observed seen = {task,
+                                  mounts,
+                                  -1,
+                                  -1,
+                                  .runs_own_program = runs_own_program,
+                                  .host_namespaces = no_namespaces,
+                                  .in_cgroups = task,
                                   .cgroup_dir = cgroup_dir};
     AUTO_GRANT struct grant grant = setting_compare(setting, &asked, &seen);
     nsi_mounts_free(mounts);
@@ -158,7 +163,8 @@ TEST(execve_gives_root_its_bounding_set)
 /* Replaces about one value in six with one of another type. */
 static json_object *damaged(struct random *random, json_object *value)
 {
-    static const char *const others[] = {"null", "-1", "''", "[null]", "{'a': null}", "true", "'/'"};
+    static const char *const others[] = {"null",        "-1",   "''", "[null]",
+                                         "{'a': null}", "true", "'/'"};
 
     if (random_below(random, 6) == 0)
         return json_tokener_parse(others[random_below(random, ARRAY_SIZE(others))]);

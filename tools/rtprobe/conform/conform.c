@@ -177,8 +177,8 @@ static void record_failure(const struct attempt *attempt, struct batch *batch, e
 {
     const struct oci_setting *setting = batch->settings[0];
     AUTO_JSON json_object *config = asked_by(attempt, setting, stage);
-    bool refused = err->code != ETIMEDOUT && err->code != EPROTO &&
-                   !strstr(err->message, "it exited with 0");
+    bool refused =
+        err->code != ETIMEDOUT && err->code != EPROTO && !strstr(err->message, "it exited with 0");
     const struct grant grant = {refused ? GRANT_REFUSED : GRANT_UNKNOWN,
                                 config_at(config, setting_path(setting))};
 

@@ -118,12 +118,13 @@ const struct oci_setting oci_settings[] = {
     {"process.args", compare_arguments,
      .example = {"process.args+=['two words', '']"},
      .show = "printf '<%s>' \"$@\"", .shows = "<two words><>"},
+    /* NOFILE has equal limits: in runc 1.1, Go raises the soft one in a race with runc itself. */
     {"process.rlimits", compare_rlimits, FOR_INIT_AND_EXEC,
      .rule = RULE_GRANTED_RLIMITS, .changed_with = WITH(SYS_RESOURCE),
-     .example = {"process.rlimits=[{'type': 'RLIMIT_NOFILE', 'soft': 500, 'hard': 900}, "
+     .example = {"process.rlimits=[{'type': 'RLIMIT_NOFILE', 'soft': 900, 'hard': 900}, "
                  "{'type': 'RLIMIT_NPROC', 'soft': 700, 'hard': 800}]"},
-     .engine_flags = "--ulimit nofile=500:900 --ulimit nproc=700:800",
-     .show = "ulimit -Sn; ulimit -Hn; ulimit -Su; ulimit -Hu", .shows = "500 900 700 800"},
+     .engine_flags = "--ulimit nofile=900:900 --ulimit nproc=700:800",
+     .show = "ulimit -Sn; ulimit -Hn; ulimit -Su; ulimit -Hu", .shows = "900 900 700 800"},
     /* No host has this profile, so the only honest answer is to refuse. */
     {"process.apparmorProfile", compare_apparmor, FOR_INIT_AND_EXEC,
      .rule = RULE_GRANTED_LSM, .batch = BATCH_ALONE,
