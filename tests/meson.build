@@ -13,6 +13,7 @@ unit_tests = [
   'discovery',
   'findings',
   'gate',
+  'granted',
   'helper',
   'journal',
   'known_runtimes',
