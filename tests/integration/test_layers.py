@@ -130,8 +130,8 @@ OTHER_WRITERS = """
     driver/engine/image_pack.c driver/oci.c host/journal.c host/net/netns.c host/rootfs.c
     host/userland.c host/workspace.c image/layer.c run/checkpoint.c
 """.split()
-CREATES = r'\b(O_CREAT|O_TRUNC|O_TMPFILE)\b|\b(file_write|creat|mko?stemps?|json_object_to_file)\(' \
-          r'|\bf(re)?open\((?![^;]*"re"\))'
+CREATES = (r"\b(O_CREAT|O_TRUNC|O_TMPFILE)\b|\b(file_write|creat|mko?stemps?)\("
+           r'|\bjson_object_to_file|\bf(re)?open\((?![^;]*"re"\))')
 
 
 def test_a_users_file_is_written_by_file_save() -> None:

@@ -123,8 +123,8 @@ def test_each_save_of_a_plan_fails_in_turn(probe: Probe) -> None:
             break
         codes.append(done.returncode)
         if done.returncode == 3:
-            saved = Path("out/result.json")
-            result = json.loads(saved.read_text()) if saved.exists() else rescued(probe, done.stderr)
+            kept = Path("out/result.json")
+            result = json.loads(kept.read_text()) if kept.exists() else rescued(probe, done.stderr)
             assert [len(entry["samples"]) for entry in result["series"]] == [2, 2]
         for path in probe.rescued.iterdir():
             path.unlink()

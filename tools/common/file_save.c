@@ -134,10 +134,9 @@ static void temporary_clear(struct temporary *temporary)
 static int temporary_open(struct temporary *temporary, const struct destination *to)
 {
     mode_t mode = to->status.st_mode ? 0600 : 0666;
-    uint64_t number;
+    uint64_t number = (uint64_t)getpid();
 
-    if (getrandom(&number, sizeof(number), 0) < 0)
-        return -errno;
+    (void)!getrandom(&number, sizeof(number), 0); /* a name that is taken only fails the save */
     temporary->path = xasprintf("%s.rtprobe-%016" PRIx64 ".part", to->dir, number);
     temporary->fd = open(to->dir, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
     if (temporary->fd < 0 && errno == EOPNOTSUPP) {

@@ -145,7 +145,8 @@ int main(int argc, char **argv)
     enum exit_code code = dispatch(argv + (argc > 0));
     errno = 0; /* the error may be from an earlier flush, whose errno is lost */
     /* NFS may report a full disk only when a descriptor is closed. */
-    if (fflush(stdout) != 0 || ferror(stdout) || close(dup(STDOUT_FILENO)) < 0) {
+    if (fflush(stdout) != 0 || ferror(stdout) ||
+        close(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) < 0) {
         message("cannot write to stdout%s%s", errno ? ": " : "", errno ? strerror(errno) : "");
         return code == EXIT_CLEAN ? EXIT_UNKNOWN : code;
     }

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <time.h>
 
-#include "common/file.h"
 #include "report/gate.h"
 #include "report/writers.h"
 #include "result/gate.h"
@@ -149,20 +148,25 @@ static void log_gate(const struct result *result)
         message("%s", sentences.items[i]);
 }
 
-/* Not through stdio, whose wait for a reader that has stalled would ignore Ctrl-C. */
+bool measure_print(struct draft *text)
+{
+    struct error err;
+
+    if (draft_save(text, "/proc/self/fd/1", &err) == 0)
+        return true;
+    message("cannot write to stdout: %s", fd_strerror(error_code(&err)));
+    return false;
+}
+
 static bool print_result(const struct plan *plan, const struct result *result)
 {
     AUTO_DRAFT struct draft text = {0};
-    struct error err;
 
     if (plan->json)
         result_print_json(result, draft_open(&text));
     else
         result_print_table(result, plan->verbose, draft_open(&text));
-    if (draft_save(&text, "/proc/self/fd/1", &err) == 0)
-        return true;
-    message("cannot write to stdout: %s", fd_strerror(error_code(&err)));
-    return false;
+    return measure_print(&text);
 }
 
 enum exit_code measure_publish(const struct plan *plan, struct result *result, enum exit_code code,

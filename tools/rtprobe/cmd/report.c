@@ -1,6 +1,6 @@
 /* rtprobe report: prints stored results, or writes them as a web page. */
 #include "report/report.h"
-#include "cmd/command.h"
+#include "cmd/measure.h"
 #include "report/writers.h"
 #include "result/load.h"
 #include "util/stop.h"
@@ -24,21 +24,21 @@ static const struct option_def options[] = {
 };
 
 static void print(const struct report_options *chosen, const struct named_result *results,
-                  size_t count)
+                  size_t count, FILE *out)
 {
-    struct document markdown = {.format = &document_markdown, .out = stdout};
+    struct document markdown = {.format = &document_markdown, .out = out};
 
     for (size_t i = 0; i < count; i++) {
         if (chosen->json) {
-            result_print_json(results[i].result, stdout);
+            result_print_json(results[i].result, out);
         } else if (chosen->markdown) {
             AUTO_VIEW struct view view = view_of(results[i].result);
             report_write(&view, NULL, &markdown);
         } else if (!chosen->output) {
-            struct document terminal = {&document_terminal, stdout, .started = i > 0};
+            struct document terminal = {&document_terminal, out, .started = i > 0};
             if (count > 1)
                 document_heading(&terminal, 1, "%s", results[i].name);
-            result_print_table(results[i].result, chosen->verbose, stdout);
+            result_print_table(results[i].result, chosen->verbose, out);
         }
     }
 }
@@ -47,6 +47,7 @@ static void print(const struct report_options *chosen, const struct named_result
 static enum exit_code publish(const struct report_options *chosen,
                               const struct named_result *results, size_t count)
 {
+    AUTO_DRAFT struct draft text = {0};
     enum exit_code code = EXIT_CLEAN;
     struct error err;
 
@@ -55,8 +56,8 @@ static enum exit_code publish(const struct report_options *chosen,
         if (report_save(results, count, chosen->output, &err) < 0)
             code = command_fail(EXIT_USAGE, &err);
     }
-    print(chosen, results, count);
-    return code;
+    print(chosen, results, count, draft_open(&text));
+    return !measure_print(&text) && code == EXIT_CLEAN ? EXIT_UNKNOWN : code;
 }
 
 static enum exit_code run(struct invocation *invocation)
