@@ -125,6 +125,7 @@ __attribute__((noreturn)) static void do_work(const struct work *work, int reque
  * The state of the first process, which takes requests and supervises the child that does the work.
  */
 struct supervisor {
+    const struct work *work;
     pid_t child; /* 0 once it has died */
     int status;
     int child_fd; /* passes requests on to the child */
@@ -140,6 +141,8 @@ static void reap(struct supervisor *supervisor)
             continue;
         supervisor->child = 0;
         supervisor->status = status;
+        if (supervisor->work->report)
+            supervisor->work->report(0);
         reply(REPLY_DIED, "%d", status);
     }
 }
@@ -165,6 +168,8 @@ static int supervise(struct supervisor *supervisor)
     for (char request; (request = next_request(supervisor));) {
         if (request != REQUEST_RUN && request != REQUEST_LOAD && request != REQUEST_CLOCK)
             continue;
+        if (request == REQUEST_CLOCK && supervisor->work->report)
+            supervisor->work->report(supervisor->child);
         reply(REPLY_CLOCK, "%" PRIu64, now_ns());
         endless |= request == REQUEST_LOAD;
         if (request != REQUEST_CLOCK && write(supervisor->child_fd, &request, 1) < 0)
@@ -183,7 +188,7 @@ static void on_child(int number)
 
 int work_main(char **argv, const struct work *work)
 {
-    struct supervisor supervisor = {0};
+    struct supervisor supervisor = {work};
     sigset_t blocked;
     int channel[2];
 

@@ -12,6 +12,11 @@
 struct work {
     void (*set_up)(void); /* runs once, before REPLY_READY; may be NULL */
     void (*run)(void);
+    /*
+     * May be NULL. The first process calls it to send REPLY_FACTs: before it answers REQUEST_CLOCK,
+     * and with a `child` of 0 before REPLY_DIED.
+     */
+    void (*report)(pid_t child);
 };
 
 int work_main(char **argv, const struct work *work);

@@ -1,6 +1,7 @@
 /*
  * The CPU quota tests. They divide a busy container's CPU time, read from its cgroup, by the time
- * elapsed on the host's clock.
+ * elapsed on the host's clock. A virtual machine applies the quota inside, and its cgroup on the
+ * host also counts the hypervisor and the guest kernel. There the work's own CPU time is used.
  */
 #include "suite/limits/limits.h"
 
@@ -41,10 +42,47 @@ static double share_ceiling(const struct limits_options *options, double share)
 
 static int read_cpu_ns(const struct worker *worker, uint64_t *used_ns, struct error *err)
 {
-    *used_ns = usage_counter(worker->item.container, COUNTER_CPU);
-    if (*used_ns == COUNTER_UNKNOWN)
+    const struct container *container = worker->item.container;
+
+    *used_ns = usage_counter(container, COUNTER_CPU);
+    /* A sandbox that got no cgroup of its own is still in that of its runtime. */
+    if (*used_ns == COUNTER_UNKNOWN &&
+        (!container->guest_kernel || usage_billed(container, COUNTER_CPU, used_ns, err) < 0))
         return error_set(err, EOPNOTSUPP, "its cgroup's CPU time cannot be read");
     return 0;
+}
+
+static bool host_shows_quota(const struct container *container, int64_t quota_us)
+{
+    return cgroup_has_limit(container->layout, container->cgroup, CGROUP_LIMIT_CPU, quota_us);
+}
+
+static bool shows_quota(const struct worker *worker, int64_t quota_us)
+{
+    const struct container *container = worker->item.container;
+
+    return host_shows_quota(container, quota_us) ||
+           (container->guest_kernel &&
+            worker_reported(worker, "cpu_quota_us") == (uint64_t)quota_us);
+}
+
+/* Call it before any update. Under gVisor the quota is on the host, as for any container. */
+static bool is_judged_inside(const struct worker *worker)
+{
+    const struct container *container = worker->item.container;
+
+    return container->guest_kernel &&
+           !host_shows_quota(container, container->spec.limits.cpu_quota_us);
+}
+
+/* The CPU time of the work, by its own kernel. COUNTER_UNKNOWN if that kernel does not tell. */
+static int ask_cpu_ns(struct worker *worker, uint64_t *used_ns, struct error *err)
+{
+    worker_send(worker, REQUEST_CLOCK);
+    if (worker_wait(worker, worker->item.container->timeout_ns, err) < 0)
+        return error_code(err);
+    *used_ns = worker_reported(worker, "cpu_ns");
+    return worker_result(worker, err);
 }
 
 static int check_spinning(struct worker *worker, struct error *err)
@@ -57,19 +95,31 @@ static int check_spinning(struct worker *worker, struct error *err)
     return worker_result(worker, err);
 }
 
-/* The clock is read before and after the CPU time, so that a delay can only lower the share. */
-static int measure_share(struct worker *worker, uint64_t window_ns, double *share,
+/*
+ * The clock is read before and after the CPU time, so that a delay can only lower the share. A
+ * guest kernel may count time in which the host did not run it, so the host's count caps its own.
+ */
+static int measure_share(struct worker *worker, bool inside, uint64_t window_ns, double *share,
                          struct error *err)
 {
     uint64_t begin_ns = nsi_clock_now_ns(), first_ns, last_ns;
+    uint64_t first_inside_ns = COUNTER_UNKNOWN, last_inside_ns = COUNTER_UNKNOWN;
 
-    if (read_cpu_ns(worker, &first_ns, err) < 0)
+    if (read_cpu_ns(worker, &first_ns, err) < 0 ||
+        (inside && ask_cpu_ns(worker, &first_inside_ns, err) < 0))
         return error_code(err);
     if (sleep_for(window_ns) < 0)
         return error_set(err, ECANCELED, "interrupted");
-    if (read_cpu_ns(worker, &last_ns, err) < 0)
+    if ((inside && ask_cpu_ns(worker, &last_inside_ns, err) < 0) ||
+        read_cpu_ns(worker, &last_ns, err) < 0)
         return error_code(err);
-    *share = (double)(last_ns - first_ns) / (double)(nsi_clock_now_ns() - begin_ns);
+    if (inside && (last_inside_ns == COUNTER_UNKNOWN || last_inside_ns <= first_inside_ns))
+        return error_set(err, EOPNOTSUPP, "its guest kernel does not report the work's CPU time");
+
+    double used_ns = (double)(last_ns - first_ns);
+    if (inside)
+        used_ns = fmin(used_ns, (double)(last_inside_ns - first_inside_ns));
+    *share = used_ns / (double)(nsi_clock_now_ns() - begin_ns);
     return check_spinning(worker, err);
 }
 
@@ -79,7 +129,7 @@ static int measure_first_share(struct trial *trial, const struct limits_options 
     worker_send(worker, REQUEST_LOAD);
     if (worker_wait(worker, trial_session(trial)->settings.timeout_ns, err) < 0)
         return error_code(err);
-    return measure_share(worker, options->window_ns, share, err);
+    return measure_share(worker, is_judged_inside(worker), options->window_ns, share, err);
 }
 
 static void describe_quota(const struct limits_options *options, struct limits *limits,
@@ -95,12 +145,9 @@ static void describe_quota(const struct limits_options *options, struct limits *
  * stall of a virtual CPU is enough to push the share over that ceiling.
  */
 static enum limit_verdict verdict_for_share(const struct limits_options *options,
-                                            const struct container *container, double asked,
-                                            double share)
+                                            const struct worker *worker, double asked, double share)
 {
-    struct limits limits = limit_of(options, asked);
-    bool in_place = cgroup_has_limit(container->layout, container->cgroup, CGROUP_LIMIT_CPU,
-                                     limits.cpu_quota_us);
+    bool in_place = shows_quota(worker, limit_of(options, asked).cpu_quota_us);
 
     if (share > (in_place ? 2 : 1) * share_ceiling(options, asked))
         return LIMIT_IGNORED;
@@ -110,13 +157,12 @@ static enum limit_verdict verdict_for_share(const struct limits_options *options
 static int measure_quota(struct trial *trial, const struct limits_options *options,
                          struct worker *worker, struct outcome *outcome, struct error *err)
 {
-    const struct container *container = worker->item.container;
     double asked = quota_share(options), share;
 
     if (measure_first_share(trial, options, worker, &share, err) < 0)
         return error_code(err);
 
-    enum limit_verdict verdict = verdict_for_share(options, container, asked, share);
+    enum limit_verdict verdict = verdict_for_share(options, worker, asked, share);
     outcome_set(outcome, verdict, "it used %.1f%% of a CPU under a quota of %.4g%%%s", 100 * share,
                 100 * asked, verdict == LIMIT_UNKNOWN ? UNCONFIRMED : "");
     record_unless_ignored(trial, outcome, &limits_metrics[METRIC_CPU_SHARE], share);
@@ -210,15 +256,13 @@ static void record_settling(struct trial *trial, const struct limits_options *op
 }
 
 /* `first` is the verdict on the quota before the update. */
-static void set_raise_outcome(const struct limits_options *options,
-                              const struct container *container, enum limit_verdict first,
-                              const double shares[2], struct outcome *outcome)
+static void set_raise_outcome(const struct limits_options *options, const struct worker *worker,
+                              enum limit_verdict first, const double shares[2],
+                              struct outcome *outcome)
 {
-    enum limit_verdict verdict =
-        verdict_for_share(options, container, options->raise_to, shares[1]);
+    enum limit_verdict verdict = verdict_for_share(options, worker, options->raise_to, shares[1]);
 
-    if (cgroup_has_limit(container->layout, container->cgroup, CGROUP_LIMIT_CPU,
-                         container->spec.limits.cpu_quota_us))
+    if (shows_quota(worker, worker->item.container->spec.limits.cpu_quota_us))
         verdict = LIMIT_IGNORED;
     else if (verdict != LIMIT_IGNORED && first != LIMIT_ENFORCED)
         verdict = first;
@@ -249,20 +293,24 @@ static int measure_raise(struct trial *trial, const struct limits_options *optio
 
     if (measure_first_share(trial, options, worker, &shares[0], err) < 0)
         return error_code(err);
-    enum limit_verdict first =
-        verdict_for_share(options, update.container, options->raise_from, shares[0]);
+    bool inside = is_judged_inside(worker);
+    enum limit_verdict first = verdict_for_share(options, worker, options->raise_from, shares[0]);
     bool done = trace_for(&trace, worker, span_ns(options), err) == 0 &&
                 trace_update(&trace, worker, &update, err) == 0 &&
                 trace_for(&trace, worker, options->window_ns, err) == 0 &&
-                measure_share(worker, options->window_ns, &shares[1], err) == 0;
+                measure_share(worker, inside, options->window_ns, &shares[1], err) == 0;
 
     if (done) {
-        set_raise_outcome(options, update.container, first, shares, outcome);
+        set_raise_outcome(options, worker, first, shares, outcome);
         record_unless_ignored(trial, outcome, &limits_metrics[METRIC_UPDATE_BEFORE], shares[0]);
         record_unless_ignored(trial, outcome, &limits_metrics[METRIC_UPDATE_AFTER], shares[1]);
         record_unless_ignored(trial, outcome, &limits_metrics[METRIC_UPDATE_CALL],
                               (double)operation_elapsed_ns(&update));
-        record_settling(trial, options, outcome, &trace, update.begin_ns, shares);
+        if (inside)
+            trial_skip(trial, &limits_metrics[METRIC_UPDATE_SETTLE],
+                       "a guest kernel's CPU time cannot be read every millisecond");
+        else
+            record_settling(trial, options, outcome, &trace, update.begin_ns, shares);
     }
     free(trace.samples);
     return done ? 0 : error_code(err);

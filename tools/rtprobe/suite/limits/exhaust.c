@@ -45,6 +45,15 @@ static bool reached_own_memory_limit(const struct container *container,
                                          : peak_bytes + PEAK_SLACK_BYTES >= limit_bytes;
 }
 
+/* A guest kernel counts an `oom` event in a cgroup only if that cgroup's own limit caused it. */
+static bool killed_by_guest(const struct worker *worker)
+{
+    uint64_t hits = worker_reported(worker, "memory_limit_hits");
+
+    return worker->item.container->guest_kernel && worker->helper.killed &&
+           hits != COUNTER_UNKNOWN && hits > 0;
+}
+
 static int measure_memory(struct trial *trial, const struct limits_options *options,
                           struct worker *worker, struct outcome *outcome, struct error *err)
 {
@@ -66,6 +75,10 @@ static int measure_memory(struct trial *trial, const struct limits_options *opti
 
     if (reached > options->memory_bytes)
         outcome_set(outcome, LIMIT_IGNORED, "it filled %s under a limit of %s", got.text,
+                    limit.text);
+    else if (killed_by_guest(worker))
+        outcome_set(outcome, LIMIT_ENFORCED,
+                    "its guest kernel OOM-killed it after it filled %s of %s", got.text,
                     limit.text);
     else if (oom_killed && !reached_own_memory_limit(container, &outer, options->memory_bytes))
         return outcome_unprovable(

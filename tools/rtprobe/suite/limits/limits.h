@@ -68,6 +68,14 @@ static inline int worker_result(const struct worker *worker, struct error *err)
     return worker_failed(worker) ? error_code(err) : 0;
 }
 
+/* The number that workloads/strain.c last reported from inside, or COUNTER_UNKNOWN. */
+static inline uint64_t worker_reported(const struct worker *worker, const char *fact)
+{
+    const char *text = json_text_or_empty(worker->facts, fact);
+
+    return *text >= '0' && *text <= '9' ? strtoull(text, NULL, 10) : COUNTER_UNKNOWN;
+}
+
 struct limit_test {
     const char *name;
     size_t first_metric, metric_count; /* its rows of limits_metrics[] */
