@@ -11,7 +11,7 @@
 struct doctor_options {
     struct strings runtimes;
     uint64_t timeout_ns;
-    bool json;
+    bool private_daemon, json;
 };
 
 #define FIELD(name) offsetof(struct doctor_options, name)
@@ -21,6 +21,8 @@ static const struct option_def options[] = {
      "Try this target. Repeatable. Default: every runtime and engine found"},
     {"timeout", OPTION_DURATION, FIELD(timeout_ns), "SECONDS", "Time allowed for one operation",
      "30s", .min = 1e6},
+    {"private-daemon", OPTION_FLAG, FIELD(private_daemon), NULL,
+     "Give an engine target its own temporary daemon"},
     {"json", OPTION_FLAG, FIELD(json), NULL, "Print only JSON on stdout"},
     {0},
 };
@@ -45,6 +47,7 @@ static enum exit_code run(struct invocation *invocation)
     struct error err;
 
     plan->timeout_ns = settings->timeout_ns;
+    plan->private_daemon = settings->private_daemon;
     strings_add_all(&plan->runtimes, strings_argv(&settings->runtimes));
     for (const struct driver *const *driver = drivers; *driver && !settings->runtimes.count;
          driver++)

@@ -32,6 +32,8 @@ const struct known_runtime known_runtimes[] = {
         .shim = "io.containerd.runsc.v1",
         .needs_shim_why = "runsc hangs under containerd's runc shim; install gVisor's own, "
                           "containerd-shim-runsc-v1, and name it as io.containerd.runsc.v1",
+        .shim_flags_table = "runsc_config",
+        .shim_needs_sandbox = true,
         .no_network_flag = "--network=none",
         .host_network_flag = "--network=host",
         .net_raw_flag = "--net-raw",
@@ -43,12 +45,28 @@ const struct known_runtime known_runtimes[] = {
         .needs_root_why = "runsc cannot create a container without root",
         .no_update_why = "this runsc has no update command",
     },
-    {.name = "quark", .own_kernel = true, .is_default = true},
+    {
+        .name = "quark",
+        .alias = "qvisor",
+        .own_kernel = true,
+        .is_default = true,
+        .state_format = STATE_FORMAT_QUARK,
+        .state_root = "qvisor",
+        .id_length = 64,
+        .container_dirs = (const char *const[]){"/var/lib/quark", NULL},
+        .needs_root_why = "Quark cannot create a container without root",
+        .no_update_why = "Quark has no update command",
+    },
     {
         .name = "kata",
         .own_kernel = true,
         .shim = "io.containerd.kata.v2",
-        .needs_shim_why = "Kata has only a shim; name it as io.containerd.kata.v2",
+        .needs_shim_why = "Kata has only a shim; install containerd-shim-kata-v2, and name it as "
+                          "io.containerd.kata.v2",
+        .container_dirs = (const char *const[]){"/run/vc/vm", "/run/vc/sbs",
+                                                "/run/kata-containers/shared/sandboxes", NULL},
+        .overhead_cgroup = "/kata_overhead",
+        .create_must_finish = true,
     },
     /* crun uses libkrun when it is called as krun. */
     {.name = "krun", .product = "crun", .own_kernel = true},
@@ -75,6 +93,13 @@ const struct known_runtime *known_runtime_of_product(const char *product, const 
     if (by_path->product && strcmp(by_path->product, product) == 0)
         return by_path;
     return known_runtime_named(product);
+}
+
+char *known_runtime_id(const struct known_runtime *known, const char *id)
+{
+    int padding = known->id_length > strlen(id) + 1 ? (int)(known->id_length - strlen(id) - 1) : 0;
+
+    return padding ? xasprintf("%s-%0*d", id, padding, 0) : xstrdup(id);
 }
 
 bool shim_is_generic(const char *shim)

@@ -9,6 +9,11 @@
 #define GENERIC_SHIM "io.containerd.runc.v2"
 #define GENERIC_SHIM_OPTIONS_TYPE "containerd.runc.v1.Options"
 #define GENERIC_SHIM_DEFAULT_RUNTIME "runc"
+/* The options of every other shim, which name its configuration file. */
+#define SHIM_OPTIONS_TYPE "runtimeoptions.v1.Options"
+
+/* With the value "sandbox", marks the first container of a pod. */
+#define SANDBOX_ANNOTATION "io.kubernetes.cri.container-type"
 
 /* Engines pass this to any runtime, to select systemd's cgroup driver. */
 #define SYSTEMD_FLAG "--systemd-cgroup"
@@ -20,20 +25,32 @@ enum state_format {
     STATE_FORMAT_CRUN,
     STATE_FORMAT_YOUKI,
     STATE_FORMAT_RUNSC,
+    STATE_FORMAT_QUARK,
 };
 
 /* A field that is zero means that the runtime needs no special treatment. */
 struct known_runtime {
     const char *name;
-    const char *alias; /* another word that engines use for it */
+    const char *alias; /* another word for it, in an engine or its --version */
     /* The first word of its --version, if that names another runtime in the table. */
     const char *product;
     bool own_kernel; /* the workload runs on a guest kernel or a user-space kernel */
     bool is_default; /* measured when the user names no target, if `name` is on PATH */
-    enum state_format state_format; /* its default state root is /run/NAME */
+    enum state_format state_format;
+    const char *state_root; /* its default one, in /run; NULL if that is `name` */
 
     const char *shim;           /* its own containerd shim */
     const char *needs_shim_why; /* the error when a target would put it under GENERIC_SHIM */
+    /* The table of its shim's configuration file that holds the runtime's flags. */
+    const char *shim_flags_table;
+    bool shim_needs_sandbox; /* its shim hangs in create without SANDBOX_ANNOTATION */
+
+    size_t id_length; /* it takes only container IDs of this length */
+
+    /* What it keeps outside its state root, each with an entry named by the container's ID. */
+    const char *const *container_dirs; /* ends with NULL */
+    const char *overhead_cgroup;       /* for its shim and hypervisor */
+    bool create_must_finish;           /* a cancelled create leaves the hypervisor running */
 
     /* Global flags of a runtime that has its own network stack. */
     const char *no_network_flag;   /* gives the container only a loopback interface */
@@ -69,6 +86,9 @@ const struct known_runtime *known_runtime_named(const char *name);
  * its --version.
  */
 const struct known_runtime *known_runtime_of_product(const char *product, const char *path);
+
+/* Our `id` for a container, padded to the length that the runtime needs. The caller frees it. */
+char *known_runtime_id(const struct known_runtime *known, const char *id);
 
 /* Whether this is any version of GENERIC_SHIM, given as a shim's name or as its program. */
 bool shim_is_generic(const char *shim);

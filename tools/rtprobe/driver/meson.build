@@ -17,6 +17,7 @@ rtprobe_sources += files(
   'oci_verify.c',
   'payload.c',
   'readback.c',
+  'runtime_leftovers.c',
   'usage.c',
   'user_bundle.c',
 )

@@ -78,6 +78,17 @@ static int journal_bpf_pin(const struct container *container, struct error *err)
     return journal_add_tree(oci->local.journal, pin, err);
 }
 
+static int journal_container_dirs(const struct oci_container *oci, struct error *err)
+{
+    for (const char *const *dir = oci->runtime->known->container_dirs; dir && *dir; dir++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", *dir, oci->id);
+
+        if (journal_add_tree(oci->local.journal, path, err) < 0)
+            return error_code(err);
+    }
+    return 0;
+}
+
 static int prepare(struct target *target, struct container *container, struct error *err)
 {
     struct workspace *workspace = target->workspace;
@@ -86,9 +97,10 @@ static int prepare(struct target *target, struct container *container, struct er
     AUTO_JSON json_object *config = NULL;
 
     oci->runtime = target->data;
+    oci->id = known_runtime_id(oci->runtime->known, container->id);
     oci->events_fd = -1;
     if (local_prepare(container, &oci->local, workspace, err) < 0 ||
-        journal_bpf_pin(container, err) < 0 ||
+        journal_bpf_pin(container, err) < 0 || journal_container_dirs(oci, err) < 0 ||
         make_mount_points(&container->spec, workspace->rootfs, err) < 0 ||
         oci_prepare_network(container, workspace, err) < 0)
         return error_code(err);
@@ -165,7 +177,7 @@ static int compose_call(const struct operation *operation, struct strings *argv,
         strings_add_all(argv, WORDS("--console-socket", container->spec.console_socket));
     if ((op == OP_EXEC || op == OP_UPDATE) && add_file_argument(operation, argv, err) < 0)
         return error_code(err);
-    strings_add_all(argv, WORDS(container->id, op == OP_KILL ? "KILL" : NULL));
+    strings_add_all(argv, WORDS(oci->id, op == OP_KILL ? "KILL" : NULL));
     return 0;
 }
 
@@ -294,7 +306,7 @@ static void ask_to_delete(const struct container *container)
     struct error ignored;
 
     oci_command(container, &argv);
-    strings_add_all(&argv, WORDS("delete", "--force", container->id));
+    strings_add_all(&argv, WORDS("delete", "--force", oci_id_of(container)));
     const struct program call = {
         strings_argv(&argv), .timeout_ns = timeout_ns < 2 * NS_PER_S ? timeout_ns : 2 * NS_PER_S};
     program_run(&call, NULL, &ignored);
@@ -321,6 +333,7 @@ static int release(struct container *container, struct error *err)
     fd_close(&oci->events_fd);
     free(oci->orphans);
     free(oci->bundle);
+    free(oci->id);
     json_object_put(oci->process);
     free(oci);
     return r;

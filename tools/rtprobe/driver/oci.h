@@ -18,6 +18,7 @@ struct oci_target {
 struct oci_container {
     struct oci_target *runtime;
     struct local local;
+    char *id; /* the container's ID as the runtime gets it, which may be padded */
     char *bundle;
     struct held_mount root_view, bundle_view; /* the overlays of a user's program */
     json_object *process; /* from its config.json; an exec gets the same, but for the arguments */
@@ -31,6 +32,11 @@ struct oci_container {
 static inline const struct oci_target *oci_runtime_of(const struct container *container)
 {
     return ((const struct oci_container *)container->data)->runtime;
+}
+
+static inline const char *oci_id_of(const struct container *container)
+{
+    return ((const struct oci_container *)container->data)->id;
 }
 
 /* oci_target.c */

@@ -142,6 +142,7 @@ static void apply_quirks(struct target *target)
     AUTO_STRINGS struct strings differences = {0};
 
     target->guest_kernel = known->own_kernel;
+    json_set_bool(target->info, "own_kernel", known->own_kernel);
     if (known->run_needs_sigchld_blocked)
         strings_add(&differences, "its run starts with SIGCHLD blocked, or it could miss the exit");
     if (known->systemd_cpus_fail && flags_select_systemd(oci->flags))

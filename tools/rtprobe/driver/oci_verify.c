@@ -10,6 +10,7 @@
 #include "driver/oci.h"
 #include "util/program.h"
 #include "util/quantity.h"
+#include "util/text.h"
 
 #define IDLE "it exited with 0, but "
 
@@ -104,13 +105,13 @@ static bool says_paused(const struct container *container)
     struct error ignored;
 
     oci_command(container, &argv);
-    strings_add_all(&argv, (const char *const[]){"state", container->id, NULL});
+    strings_add_all(&argv, (const char *const[]){"state", oci_id_of(container), NULL});
     const struct program call = {strings_argv(&argv), .timeout_ns = container->timeout_ns};
     if (program_run(&call, &output, &ignored) < 0 ||
         json_parse(output, strlen(output), &state, &ignored) < 0)
         return false;
     const char *status = json_get_text(state, "status");
-    return status && strcmp(status, "paused") == 0;
+    return status && text_starts_with(status, "pause"); /* Quark says "pause", others "paused" */
 }
 
 int oci_verify_paused(const struct container *container, bool paused, struct error *err)
@@ -123,7 +124,7 @@ int oci_verify_paused(const struct container *container, bool paused, struct err
 int oci_verify_deleted(const struct container *container, struct error *err)
 {
     const struct oci_target *oci = oci_runtime_of(container);
-    AUTO_FREE char *dir = xasprintf("%s/%s", oci->state_root, container->id);
+    AUTO_FREE char *dir = xasprintf("%s/%s", oci->state_root, oci_id_of(container));
     AUTO_FREE char *pattern = xasprintf("%s*.state", dir);
     glob_t files;
 

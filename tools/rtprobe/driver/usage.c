@@ -135,7 +135,8 @@ static void add_children(struct pids *pids, pid_t parent)
 
 /*
  * Under an engine, the container's parent is a shim or conmon, which runs in the engine's cgroup.
- * Adds that parent and its children, which include a pod's pause process.
+ * Adds that parent and its children, which include a pod's pause process. A guest kernel's helpers
+ * have children too, as virtiofsd has.
  */
 static void add_supervisor(struct pids *pids, const struct container *container)
 {
@@ -143,8 +144,13 @@ static void add_supervisor(struct pids *pids, const struct container *container)
 
     if (target_can(container->target, CAN_TRACK_RUNTIME) || parent <= 1 || parent == getpid())
         return;
-    pids_add(pids, parent);
-    add_children(pids, parent);
+    AUTO_PIDS struct pids family = {0};
+    pids_add(&family, parent);
+    for (size_t i = 0; i < family.count; i++) {
+        pids_add(pids, family.items[i]);
+        if (i == 0 || container->guest_kernel)
+            add_children(&family, family.items[i]);
+    }
 }
 
 static int add_container(const struct container *container, struct pids *pids,

@@ -4,6 +4,7 @@
 
 #include "driver/engine/engine.h"
 #include "driver/engine/image_pack.h"
+#include "driver/runtime_leftovers.h"
 #include "util/text.h"
 
 #define SWEEP_NS (300 * NS_PER_S)
@@ -47,14 +48,17 @@ static void remove_unified_cgroup(const struct engine *engine, const char *cgrou
 }
 
 /* The owner is RUN-INDEX, and the run's containers are named RUN-SERIAL. */
-static void end_exec_monitors(const struct engine *engine)
+static int remove_what_containers_left(const struct engine *engine, struct error *err)
 {
     const char *last_dash = strrchr(engine->owner, '-');
     AUTO_FREE char *prefix = xstrndup(engine->owner, (size_t)(last_dash - engine->owner) + 1);
 
     /* A damaged entry must not select the containers of every run. */
-    if (engine->api->end_exec_monitors && strcmp(prefix, "rtprobe-") != 0)
+    if (strcmp(prefix, "rtprobe-") == 0)
+        return 0;
+    if (engine->api->end_exec_monitors)
         engine->api->end_exec_monitors(prefix);
+    return runtime_leftovers_sweep(prefix, err);
 }
 
 /* An entry with no endpoint means that the run started its own Podman service, now gone. */
@@ -84,9 +88,8 @@ static int undo(json_object *entry, struct error *err)
 
     AUTO_CALL struct call call = call_new(&engine, ENGINE_HANDSHAKE_NS, false);
     if (reconnect(&call, entry, err) == 0 && sweep_twice(&call, err) == 0) {
-        end_exec_monitors(&engine);
         remove_unified_cgroup(&engine, json_get_text(entry, "cgroup"));
-        return 0;
+        return remove_what_containers_left(&engine, err);
     }
     return error_set(err, err->code,
                      "cannot remove objects labelled " IMAGE_LABEL "=%s from %s: %s; run rtprobe "

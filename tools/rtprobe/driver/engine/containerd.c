@@ -11,7 +11,9 @@
 #include "driver/config_check.h"
 #include "driver/engine/containerd_store.h"
 #include "driver/engine/image_pack.h"
+#include "driver/engine/toml.h"
 #include "util/program.h"
+#include "util/text.h"
 
 #define TASKS(method) CTRD("tasks.v1.Tasks/" method)
 #define OCI_TYPE(name) "types.containerd.io/opencontainers/runtime-spec/1/" name
@@ -66,14 +68,53 @@ static int resolve_runtime(struct call *call, struct error *err)
     engine_choose_cgroup_parent(engine, false);
     json_set_text(engine->info, "storage_driver", SNAPSHOTTER);
     json_set_text(engine->info, "network", "none");
-    if (runtime_is_shim(engine->runtime))
-        return 0;
-    if (runtime_check_generic_shim(engine->runtime, err) < 0 ||
-        program_find(engine->runtime, &engine->runtime_path, err) < 0)
+    if (!engine->shim)
+        engine->shim = runtime_shim_for(engine->runtime);
+    if (engine_choose_flags(engine, err) < 0 ||
+        (!engine->shim && (runtime_check_generic_shim(engine->runtime, err) < 0 ||
+                           program_find(engine->runtime, &engine->runtime_path, err) < 0)))
         return error_code(err);
+    json_set_text(engine->info, "shim", engine->shim);
     free(engine->runtime);
-    engine->runtime = xstrdup(engine->runtime_path);
+    engine->runtime = xstrdup(engine->shim ? engine->shim : engine->runtime_path);
     return 0;
+}
+
+/* Ours, so that the runtime keeps no directory for our containerd namespace. */
+static char *state_root(const struct engine *engine)
+{
+    return xasprintf("%s/containerd", engine->workspace->state_dir);
+}
+
+static char *shim_config_path(const struct engine_container *container)
+{
+    return xasprintf("%s/shim.toml", container->base->dir);
+}
+
+/* Gives the runtime behind a shim the flags that it gets as a bare runtime. */
+static int configure_shim(const struct engine_container *container, struct error *err)
+{
+    const struct engine *engine = container->engine;
+    const struct known_runtime *known = engine->known;
+    const struct container_spec *spec = &container->spec;
+    AUTO_FREE char *path = shim_config_path(container);
+    AUTO_FREE char *root = state_root(engine);
+    AUTO_STRINGS struct strings flags = {0};
+
+    if (!engine->shim || !known->shim_flags_table)
+        return 0;
+    if (!spec->netns_path)
+        strings_add(&flags, known->no_network_flag);
+    if (spec->capabilities && text_is_among("CAP_NET_RAW", spec->capabilities))
+        strings_add(&flags, known->net_raw_flag);
+    strings_add_all(&flags, strings_argv(&engine->flags));
+    /* The runtime's own stack takes the addresses off the links, so they could not route. */
+    if (spec->netns_routes)
+        strings_add(&flags, known->host_network_flag);
+    if (spec->netns_path)
+        container->base->stack =
+            flags_select(&flags, known->host_network_flag) ? STACK_HOST : STACK_OWN;
+    return toml_write_shim_config(path, known->shim_flags_table, &flags, root, err);
 }
 
 /* Builds the config.json that a bare runtime gets, with a different root filesystem and cgroup. */
@@ -88,7 +129,12 @@ static int prepare(struct engine_container *container, struct error *err)
     bundle_set_limits(json_ensure_object(platform, "resources"), limits);
     json_set_text(json_ensure_object(container->request, "root"), "path", "rootfs");
     bundle_set_cgroup(container->request, cgroup);
-    container->id = xstrdup(container->name);
+    if (container->engine->known->shim_needs_sandbox)
+        json_set_text(json_ensure_object(container->request, "annotations"), SANDBOX_ANNOTATION,
+                      "sandbox");
+    container->id = known_runtime_id(container->engine->known, container->name);
+    if (configure_shim(container, err) < 0)
+        return error_code(err);
     if (container->spec.image_command && container->engine->settings.image_name)
         return error_set(err, EOPNOTSUPP,
                          "containerd's API leaves an image's command to the client; give --image "
@@ -114,25 +160,39 @@ static Ctrd__Any json_any(const char *type, json_object *value)
     return any;
 }
 
+/* The caller frees `value.data`, which is NULL if the shim takes no options. */
+static Ctrd__Any pack_options(const struct engine_container *container)
+{
+    const struct engine *engine = container->engine;
+    Ctrd__ShimOptions generic = CTRD__SHIM_OPTIONS__INIT;
+    Ctrd__ShimConfig own = CTRD__SHIM_CONFIG__INIT;
+    const ProtobufCMessage *message = engine->shim ? &own.base : &generic.base;
+    AUTO_FREE char *root = generic.root = state_root(engine);
+    AUTO_FREE char *path = own.path = shim_config_path(container);
+    Ctrd__Any any = CTRD__ANY__INIT;
+
+    if (engine->shim && !engine->known->shim_flags_table)
+        return any;
+    generic.binary_name = engine->runtime;
+    any.type_url = engine->shim ? SHIM_OPTIONS_TYPE : GENERIC_SHIM_OPTIONS_TYPE;
+    any.value.data = xcalloc(protobuf_c_message_get_packed_size(message), 1);
+    any.value.len = protobuf_c_message_pack(message, any.value.data);
+    return any;
+}
+
 static int add_container(struct call *call, struct error *err)
 {
     struct engine *engine = call->engine;
     Ctrd__OneContainer request = CTRD__ONE_CONTAINER__INIT;
     Ctrd__Container record = CTRD__CONTAINER__INIT;
     Ctrd__Runtime runtime = CTRD__RUNTIME__INIT;
-    Ctrd__ShimOptions shim = CTRD__SHIM_OPTIONS__INIT;
-    Ctrd__Any options = CTRD__ANY__INIT,
+    Ctrd__Any options = pack_options(call->container),
               spec = json_any(OCI_TYPE("Spec"), call->container->request);
     Ctrd__Pair label = CTRD__PAIR__INIT, *labels = &label;
-    AUTO_FREE char *root = xasprintf("%s/%s", engine->workspace->state_dir, "containerd");
+    AUTO_FREE uint8_t *packed = options.value.data;
 
-    shim.binary_name = engine->runtime;
-    shim.root = root;
-    AUTO_FREE uint8_t *packed = xcalloc(ctrd__shim_options__get_packed_size(&shim), 1);
-    options.type_url = GENERIC_SHIM_OPTIONS_TYPE;
-    options.value = (ProtobufCBinaryData){ctrd__shim_options__pack(&shim, packed), packed};
-    runtime.name = engine->runtime_path ? GENERIC_SHIM : engine->runtime;
-    runtime.options = engine->runtime_path ? &options : NULL;
+    runtime.name = engine->shim ? engine->shim : GENERIC_SHIM;
+    runtime.options = packed ? &options : NULL;
 
     label.key = IMAGE_LABEL;
     label.value = engine->owner;
@@ -306,12 +366,6 @@ static int delete_container(struct call *call, struct error *err)
         call_grpc(call, CTRD("containers.v1.Containers/Delete"), &task, NULL, NULL, err));
 }
 
-static int remove_container(struct call *call, struct error *err)
-{
-    resume_task(call, err); /* a frozen process cannot die */
-    return unless_missing(kill_task(call, err)) < 0 ? error_code(err) : delete_container(call, err);
-}
-
 static int force_delete(struct call *call, struct error *err)
 {
     return kill_task(call, err) < 0 ? error_code(err) : delete_container(call, err);
@@ -321,7 +375,9 @@ static void read_runtime(const Ctrd__Runtime *runtime, struct container_status *
 {
     const Ctrd__Any *any = runtime->options;
     AUTO_REPLY Ctrd__ShimOptions *shim =
-        any ? ctrd__shim_options__unpack(NULL, any->value.len, any->value.data) : NULL;
+        any && shim_is_generic(runtime->name)
+            ? ctrd__shim_options__unpack(NULL, any->value.len, any->value.data)
+            : NULL;
 
     snprintf(status->runtime, sizeof(status->runtime), "%s",
              shim ? shim->binary_name : runtime->name);
@@ -349,6 +405,25 @@ static int inspect(struct call *call, struct container_status *status, struct er
         status->pid = (pid_t)reply->process->pid;
     }
     return unless_missing(r);
+}
+
+/*
+ * Makes only the calls that the task's state needs. After a Resume of a stopped task, Kata can
+ * never delete it, and Kata answers no Wait for a task that was not started.
+ */
+static int remove_container(struct call *call, struct error *err)
+{
+    struct container_status status = {0};
+
+    if (inspect(call, &status, err) == -ETIMEDOUT)
+        return -ETIMEDOUT;
+    if (status.state == CONTAINER_PAUSED)
+        resume_task(call, err); /* a frozen process cannot die */
+    if (status.state == CONTAINER_CREATED && delete_container(call, err) == 0)
+        return 0;
+    if (status.state != CONTAINER_STOPPED && unless_missing(kill_task(call, err)) < 0)
+        return error_code(err);
+    return delete_container(call, err);
 }
 
 static int sweep(struct call *call, struct error *err)

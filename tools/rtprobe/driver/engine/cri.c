@@ -18,7 +18,9 @@ enum {
     PROFILE_DEFAULT,
     PROFILE_UNCONFINED
 };
+#define CRI_SIGKILL 13 /* in CRI's own numbering */
 #define IDLE_POLL_MS 200
+#define POD_UID_LABEL "io.kubernetes.pod.uid"
 
 /* The messages point at each other, so do not copy this after pod_describe() has filled it. */
 struct pod {
@@ -27,14 +29,15 @@ struct pod {
     Cri__PodLinux linux_config;
     Cri__PodSecurity security;
     Cri__Namespaces namespaces;
-    Cri__Pair label, *labels;
+    Cri__Pair label, uid_label, *labels[2];
 };
 
 /*
  * A kubelet kills pods whose UID it does not know, so on a node ours use the UID of the pod that
  * rtprobe runs in. The kubelet reads the UID from a sandbox's metadata and from a container's
- * labels. The sandbox must not have that label: the kubelet would take it for a second sandbox of
- * rtprobe's pod, and restart the pod.
+ * labels. The sandbox must not have that UID as a label: the kubelet would take it for a second
+ * sandbox of rtprobe's pod, and restart the pod. CRI-O adds the label if it is absent, so there it
+ * gets another value.
  */
 static char *borrowed_uid(void)
 {
@@ -47,15 +50,14 @@ static void pod_describe(struct pod *pod, const struct engine_container *contain
 {
     const struct engine *engine = container->engine;
 
-    *pod = (struct pod){CRI__POD_CONFIG__INIT,
-                        CRI__POD_METADATA__INIT,
-                        CRI__POD_LINUX__INIT,
-                        CRI__POD_SECURITY__INIT,
-                        CRI__NAMESPACES__INIT,
-                        CRI__PAIR__INIT,
-                        &pod->label};
+    *pod =
+        (struct pod){CRI__POD_CONFIG__INIT,   CRI__POD_METADATA__INIT,       CRI__POD_LINUX__INIT,
+                     CRI__POD_SECURITY__INIT, CRI__NAMESPACES__INIT,         CRI__PAIR__INIT,
+                     CRI__PAIR__INIT,         {&pod->label, &pod->uid_label}};
     pod->label.key = IMAGE_LABEL;
     pod->label.value = engine->owner;
+    pod->uid_label.key = POD_UID_LABEL;
+    pod->uid_label.value = container->name;
     pod->metadata.name = container->name;
     pod->metadata.uid = borrowed_uid() ?: container->name;
     pod->metadata.space = "rtprobe";
@@ -67,8 +69,8 @@ static void pod_describe(struct pod *pod, const struct engine_container *contain
     pod->config.metadata = &pod->metadata;
     pod->config.hostname = engine->pod_network ? "rtprobe" : "";
     pod->config.log_directory = container->base->dir;
-    pod->config.n_labels = 1;
-    pod->config.labels = &pod->labels;
+    pod->config.n_labels = cri_is_crio(engine) ? 2 : 1;
+    pod->config.labels = pod->labels;
     pod->config.linux_config = &pod->linux_config;
 }
 
@@ -291,7 +293,8 @@ static int create(struct call *call, struct error *err)
     Cri__ContainerLinux linux_config = CRI__CONTAINER_LINUX__INIT;
     Cri__Resources resources = resources_of(&spec->limits);
     __attribute__((cleanup(security_clear))) struct security security;
-    Cri__Named name = CRI__NAMED__INIT, image = CRI__NAMED__INIT;
+    Cri__Named name = CRI__NAMED__INIT;
+    Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
     AUTO_FREE char *log = fifo_path(call->container, 1);
     AUTO_STRINGS struct strings command = {0};
     Cri__Pair uid = CRI__PAIR__INIT, kubelet_name = CRI__PAIR__INIT;
@@ -299,7 +302,7 @@ static int create(struct call *call, struct error *err)
     Cri__Pair *labels[] = {&pod.label, &uid, &kubelet_name};
 
     pod_describe(&pod, call->container);
-    uid.key = "io.kubernetes.pod.uid";
+    uid.key = POD_UID_LABEL;
     uid.value = pod.metadata.uid;
     /* The name must be unique, since the kubelet removes dead containers that share one. */
     kubelet_name.key = "io.kubernetes.container.name";
@@ -311,7 +314,8 @@ static int create(struct call *call, struct error *err)
 
     json_get_texts(call->container->process, "args", &command);
     name.name = "main";
-    image.name = call->engine->image;
+    /* CRI-O checks its signature policy against the second name. */
+    image.name = image.user_specified_name = call->engine->image;
     config.metadata = &name;
     config.image = &image;
     config.n_command = command.count;
@@ -322,6 +326,8 @@ static int create(struct call *call, struct error *err)
     config.log_path = basename(log);
     config.has_stdin = config.stdin_once = true;
     config.linux_config = &linux_config;
+    /* CRI-O sends the stop signal first, even if the timeout is 0. */
+    config.stop_signal = cri_is_crio(call->engine) ? CRI_SIGKILL : 0;
 
     request.pod_id = call->container->pod_id;
     request.config = &config;
@@ -379,6 +385,28 @@ static int remove_container(struct call *call, struct error *err)
     return call_with_id(call, CRI("RemoveContainer"), call->container->id, err);
 }
 
+/*
+ * Before it removes a container that runs, CRI-O waits 10 s for it to obey the stop signal, which
+ * older versions do not let us choose. So stop it first, as `crictl rm --force` does.
+ */
+static int force_delete(struct call *call, struct error *err)
+{
+    if (cri_is_crio(call->engine) && stop(call, err) < 0)
+        return error_code(err);
+    return remove_container(call, err);
+}
+
+/* CRI-O gives the containers of a pod the same 10 s. */
+static int remove_pod_at_once(struct call *call, struct error *err)
+{
+    const struct engine_container *container = call->container;
+
+    if (cri_is_crio(call->engine) && container->exists && container->id &&
+        stop(call, err) == -ETIMEDOUT)
+        return -ETIMEDOUT;
+    return delete_pod(call, err);
+}
+
 static int read_status(struct call *call, bool verbose, struct container_status *status,
                        struct error *err)
 {
@@ -428,12 +456,15 @@ static int inspect(struct call *call, struct container_status *status, struct er
     AUTO_REPLY Cri__PodStatus *pod = NULL;
 
     request.id = call->container->pod_id;
+    request.verbose = cri_is_crio(call->engine);
     if (read_status(call, true, status, err) < 0 ||
         call_grpc(call, CRI("PodSandboxStatus"), &request, &cri__pod_status__descriptor, &pod,
                   err) < 0)
         return error_code(err);
+
+    AUTO_JSON json_object *info = cri_info(pod->info, pod->n_info, "info");
     snprintf(status->runtime, sizeof(status->runtime), "%s",
-             pod->status ? pod->status->handler : "");
+             pod->status && *pod->status->handler ? pod->status->handler : crio_pod_handler(info));
     return 0;
 }
 
@@ -458,6 +489,34 @@ static int sweep(struct call *call, struct error *err)
     return cri_remove_image(call, err);
 }
 
+/* The two drivers differ only in where they connect, and in the private daemon that they start. */
+/* clang-format off */
+#define CRI_CALLS \
+    .connect = cri_connect, \
+    .handshake = cri_handshake, \
+    .list_runtimes = cri_list_handlers, \
+    .resolve_runtime = cri_resolve_runtime, \
+    .get_image = cri_get_image, \
+    .config_rows = config_rows, \
+    .prepare = prepare, \
+    .steps = { \
+        [OP_SANDBOX_CREATE] = create_pod, \
+        [OP_CREATE] = create, \
+        [OP_START] = start, \
+        [OP_EXEC] = exec, \
+        [OP_UPDATE] = update, \
+        [OP_KILL] = stop, \
+        [OP_WAIT] = await_exit, \
+        [OP_DELETE] = remove_container, \
+        [OP_FORCE_DELETE] = force_delete, \
+        [OP_SANDBOX_DELETE] = delete_pod, \
+    }, \
+    .cannot_pause = "CRI has no pause", \
+    .inspect = inspect, \
+    .remove = remove_pod_at_once, \
+    .sweep = sweep
+/* clang-format on */
+
 const struct engine_api cri_api = {
     .name = "cri",
     .variable = "CONTAINER_RUNTIME_ENDPOINT",
@@ -465,30 +524,17 @@ const struct engine_api cri_api = {
                                              "k3s/containerd/containerd.sock", NULL},
     .how_to_start = "start containerd or CRI-O, give --cri-endpoint",
     .daemon_kind = DAEMON_CRI,
-    .connect = cri_connect,
-    .handshake = cri_handshake,
-    .list_runtimes = cri_list_handlers,
-    .resolve_runtime = cri_resolve_runtime,
-    .get_image = cri_get_image,
-    .config_rows = config_rows,
-    .prepare = prepare,
-    .steps =
-        {
-            [OP_SANDBOX_CREATE] = create_pod,
-            [OP_CREATE] = create,
-            [OP_START] = start,
-            [OP_EXEC] = exec,
-            [OP_UPDATE] = update,
-            [OP_KILL] = stop,
-            [OP_WAIT] = await_exit,
-            [OP_DELETE] = remove_container,
-            [OP_FORCE_DELETE] = remove_container,
-            [OP_SANDBOX_DELETE] = delete_pod,
-        },
-    .cannot_pause = "CRI has no pause",
-    .inspect = inspect,
-    .remove = delete_pod,
-    .sweep = sweep,
+    CRI_CALLS,
+};
+
+const struct engine_api crio_api = {
+    .name = "crio",
+    .variable = "CONTAINER_LISTEN",
+    .default_sockets = (const char *const[]){"crio/crio.sock", NULL},
+    .how_to_start = "start CRI-O",
+    .daemon_kind = DAEMON_CRIO,
+    CRI_CALLS,
 };
 
 ENGINE_DRIVER(cri, "containerd or CRI-O at --cri-endpoint, with a runtime handler");
+ENGINE_DRIVER(crio, "CRI-O at CONTAINER_LISTEN, with a runtime handler");

@@ -18,6 +18,15 @@ json_object *cri_info(Cri__Pair *const *info, size_t count, const char *key);
 int cri_call_on_image(struct call *call, const char *method, const char *name, bool must_exist,
                       struct error *err);
 
+/* crio_host.c */
+bool cri_is_crio(const struct engine *engine);
+/* Sets `runtime_path` or `shim`, and `cgroup_parent`, from the configuration in its status. */
+void crio_read_handler(struct engine *engine, json_object *config);
+/* The handler in the verbose status of a pod, or "". */
+const char *crio_pod_handler(json_object *info);
+/* Copies the archive into CRI-O's storage, as the engine's `image`. */
+int crio_import(struct call *call, const char *archive, struct error *err);
+
 /* cri_sandbox.c: sets the engine's `pod_network`. */
 int cri_choose_network(struct engine *engine, const Cri__Status *status, struct error *err);
 /* Sets `missing_image` and `sandbox_image` if the daemon lacks its sandbox image. */

@@ -148,10 +148,13 @@ static int read_handler(struct engine *engine, const Cri__Status *status, struct
     const char *shim = json_get_text(handler, "runtimeType");
     const char *program = json_get_text(options, "BinaryName");
 
-    if (!shim) /* CRI-O, which chooses the cgroup for a pod that names no parent */
+    free(engine->shim); /* a private daemon has set it, and now reports it */
+    engine->shim = shim ? xstrdup(shim) : NULL;
+    if (cri_is_crio(engine))
+        crio_read_handler(engine, config);
+    if (!shim)
         return 0;
     json_set_text(engine->info, "shim", shim);
-    engine->guest_kernel = known_runtime_named(shim)->own_kernel;
     bool systemd = json_object_get_boolean(json_get(options, "SystemdCgroup", json_type_boolean));
     engine_choose_cgroup_parent(engine, systemd);
     if (systemd && !engine->cgroup_parent)
@@ -168,6 +171,8 @@ int cri_resolve_runtime(struct call *call, struct error *err)
     AUTO_REPLY Cri__Status *status = NULL;
     AUTO_STRINGS struct strings names = {0};
 
+    if (engine->api == &crio_api && !cri_is_crio(engine))
+        return error_set(err, EPROTO, "%s is %s, and not CRI-O", engine->endpoint, engine->version);
     if (get_status(call, &status, err) < 0)
         return error_code(err);
     name_handlers(status, &names);
@@ -184,10 +189,10 @@ int cri_call_on_image(struct call *call, const char *method, const char *name, b
                       struct error *err)
 {
     Cri__ImageRequest request = CRI__IMAGE_REQUEST__INIT;
-    Cri__Named image = CRI__NAMED__INIT;
+    Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
     AUTO_REPLY Cri__ImageStatus *status = NULL;
 
-    image.name = grpc_text(name);
+    image.name = image.user_specified_name = grpc_text(name);
     request.image = &image;
     int r = call_grpc(call, method, &request, must_exist ? &cri__image_status__descriptor : NULL,
                       &status, err);
@@ -210,6 +215,8 @@ int cri_get_image(struct call *call, const char *archive, struct error *err)
         return cri_call_on_image(call, CRI_IMAGES("PullImage"), engine->image, false, err);
     }
 
+    if (cri_is_crio(engine))
+        return crio_import(call, archive, err);
     if (!is_containerd(engine))
         return error_set(err, EINVAL,
                          "CRI has no call that imports an image; give --image a name that %s has "

@@ -11,6 +11,7 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
+#include <syslog.h>
 #include <unistd.h>
 
 #include "common/file.h"
@@ -34,6 +35,27 @@ static int rebind_if_hidden(int fd, const char *path, struct error *err)
                : 0;
 }
 
+/* Makes an empty file at `path`, and its directory. */
+static int make_file(const char *path, struct error *err)
+{
+    AUTO_FREE char *dir = xstrndup(path, (size_t)(strrchr(path, '/') - path));
+
+    return directory_make(dir, 0755, err) < 0 ? error_code(err) : file_write(path, "", err);
+}
+
+/* Kata's shim fails if it cannot reach /dev/log, which under systemd is a link into /run. */
+static int rebind_syslog(int fd, const char *path, struct error *err)
+{
+    AUTO_FREE char *source = xasprintf("/proc/self/fd/%d", fd);
+
+    if (fd < 0 || !path || access(path, F_OK) == 0)
+        return 0;
+    if (make_file(path, err) < 0)
+        return error_code(err);
+    return mount(source, path, NULL, MS_BIND, NULL) < 0 ? error_errno(err, "cannot bind %s", path)
+                                                        : 0;
+}
+
 /* Engines keep locks, keys and caches at fixed paths. Hide those of the user's own daemon. */
 static int hide_host_state(const struct workspace *workspace, struct error *err)
 {
@@ -41,20 +63,20 @@ static int hide_host_state(const struct workspace *workspace, struct error *err)
     AUTO_CLOSE int work_fd = open(workspace->work_dir, O_PATH | O_CLOEXEC);
     AUTO_CLOSE int state_fd = open(workspace->state_dir, O_PATH | O_CLOEXEC);
     AUTO_FREE char *resolver = realpath("/etc/resolv.conf", NULL);
+    AUTO_CLOSE int syslog_fd = open(_PATH_LOG, O_PATH | O_CLOEXEC);
+    AUTO_FREE char *syslog_path = realpath(_PATH_LOG, NULL);
 
     for (size_t i = 0; i < ARRAY_SIZE(hidden); i++)
         if (mount("rtprobe", hidden[i], "tmpfs", MS_NOSUID, "mode=755") < 0 && errno != ENOENT)
             return error_errno(err, "cannot hide %s", hidden[i]);
     if (rebind_if_hidden(work_fd, workspace->work_dir, err) < 0 ||
-        rebind_if_hidden(state_fd, workspace->state_dir, err) < 0)
+        rebind_if_hidden(state_fd, workspace->state_dir, err) < 0 ||
+        rebind_syslog(syslog_fd, syslog_path, err) < 0)
         return error_code(err);
 
     /* Engines copy this file, which is often a link into /run. */
-    if (resolver && access(resolver, F_OK) < 0) {
-        AUTO_FREE char *dir = xstrndup(resolver, (size_t)(strrchr(resolver, '/') - resolver));
-        if (directory_make(dir, 0755, err) < 0 || file_write(resolver, "", err) < 0)
-            return error_code(err);
-    }
+    if (resolver && access(resolver, F_OK) < 0 && make_file(resolver, err) < 0)
+        return error_code(err);
 
     /* Make the key quotas read-only, or dockerd would raise them for the whole host. */
     if (mount(KEY_QUOTAS, KEY_QUOTAS, NULL, MS_BIND, NULL) == 0 &&
@@ -73,7 +95,15 @@ static int enter_namespaces(const void *workspace, struct error *err)
     AUTO_CLOSE int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
         return error_errno(err, "cannot bring up its loopback");
-    return hide_host_state(workspace, err);
+    if (hide_host_state(workspace, err) < 0)
+        return error_code(err);
+    /*
+     * Kata passes a container's files to its VM by mount propagation. Since the mounts were made
+     * private first, they are shared only with namespaces that descend from this one.
+     */
+    return mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL) < 0
+               ? error_errno(err, "cannot share its mounts")
+               : 0;
 }
 
 /*
@@ -82,9 +112,7 @@ static int enter_namespaces(const void *workspace, struct error *err)
  */
 static char *name_to_register(enum daemon_kind kind, const char *runtime)
 {
-    bool is_shim = runtime_is_shim(runtime);
-
-    if (kind == DAEMON_CONTAINERD || (kind != DAEMON_CRI && is_shim))
+    if (kind == DAEMON_CONTAINERD)
         return xstrdup(runtime);
     char *name = xasprintf("%s%s", kind == DAEMON_DOCKER ? "rtprobe-" : "", basename(runtime));
     for (char *at = name; *at; at++)
@@ -93,14 +121,19 @@ static char *name_to_register(enum daemon_kind kind, const char *runtime)
     return name;
 }
 
-static int find_program(const struct engine *engine, char **path, struct error *err)
+/* Sets `shim`, if the runtime needs one here, and finds that shim or else the runtime. */
+static int find_program(struct engine *engine, char **path, struct error *err)
 {
     const char *runtime = engine->spec->runtime;
     enum daemon_kind kind = engine->api->daemon_kind;
-    AUTO_FREE char *shim = runtime_shim_program(runtime);
+    /* The other engines can call runsc directly, as their users configure them to. */
+    bool prefers_shim = kind == DAEMON_CONTAINERD || kind == DAEMON_CRI;
 
-    if (!shim && kind == DAEMON_CRI && runtime_check_generic_shim(runtime, err) < 0)
+    if (kind != DAEMON_PODMAN && (prefers_shim || !program_exists(runtime)))
+        engine->shim = runtime_shim_for(runtime);
+    if (!engine->shim && prefers_shim && runtime_check_generic_shim(runtime, err) < 0)
         return error_code(err);
+    AUTO_FREE char *shim = engine->shim ? runtime_shim_program(engine->shim) : NULL;
     return program_find(shim ? shim : runtime, path, err);
 }
 
@@ -108,14 +141,18 @@ int engine_choose_flags(struct engine *engine, struct error *err)
 {
     const struct target_spec *spec = engine->spec;
     enum daemon_kind kind = engine->api->daemon_kind;
-    bool takes_flags =
-        (kind == DAEMON_DOCKER || kind == DAEMON_PODMAN) && !runtime_is_shim(spec->runtime);
-    const char *no_network = known_runtime_named(spec->runtime)->no_network_flag;
+    const struct known_runtime *known = known_runtime_named(spec->runtime);
+    bool takes_flags = engine->shim ? known->shim_flags_table && kind != DAEMON_CRIO
+                                    : kind == DAEMON_DOCKER || kind == DAEMON_PODMAN;
+    /* The containerd driver decides for each container, since it can also join a network. */
+    const char *no_network = kind == DAEMON_CONTAINERD ? NULL : known->no_network_flag;
 
     if (spec->flags.count && !takes_flags)
-        return error_set(err, EINVAL, "containerd passes no flags to a runtime or a shim");
+        return error_set(err, EINVAL, "%s passes no flags to this runtime",
+                         kind == DAEMON_CRIO ? "CRI-O" : "containerd");
 
     /* The container has no network, but the runtime would still set up its own stack. */
+    strings_clear(&engine->flags);
     if (takes_flags && no_network && !flags_mention(&spec->flags, no_network))
         strings_add(&engine->flags, no_network);
     strings_add_all(&engine->flags, strings_argv(&spec->flags));
@@ -132,6 +169,7 @@ int daemon_start(struct engine *engine, struct error *err)
         .cpus = engine->settings.cpus,
         .prepare = enter_namespaces,
         .context = workspace,
+        .ends_descendants = true,
     };
 
     if (find_program(engine, &path, err) < 0 || engine_choose_flags(engine, err) < 0)
@@ -152,8 +190,7 @@ int daemon_start(struct engine *engine, struct error *err)
     daemon->dir = xasprintf("%s/%s", workspace->work_dir, engine->owner);
     if (container_cgroups_open(&daemon->cgroups, workspace, engine->owner, err) < 0 ||
         directory_make(daemon->dir, 0700, err) < 0 ||
-        daemon_configure(engine, runtime_is_shim(engine->spec->runtime) ? NULL : path,
-                         spec.processes, err) < 0)
+        daemon_configure(engine, path, spec.processes, err) < 0)
         return error_code(err);
     return subreaper_fork(&daemon->subreaper, &spec, err);
 }

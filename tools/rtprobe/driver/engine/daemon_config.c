@@ -3,26 +3,14 @@
 
 #include "common/file.h"
 #include "driver/engine/engine.h"
+#include "driver/engine/toml.h"
 #include "util/program.h"
 #include "util/text.h"
 
 #define INNER_SOCKET "/run/containerd/containerd.sock" /* in the daemon's own /run */
 #define CRI_PLUGIN "io.containerd.grpc.v1.cri"
-
-/* A JSON string is also a valid TOML string. */
-static void add_setting(struct strings *lines, const char *key, const char *value)
-{
-    AUTO_JSON json_object *text = json_text(value);
-
-    strings_addf(lines, "%s = %s", key, json_compact(text));
-}
-
-static int write_lines(const char *path, const struct strings *lines, struct error *err)
-{
-    AUTO_FREE char *text = strings_join(lines, "\n");
-
-    return file_write(path, text, err);
-}
+#define SHIM_CONFIG "%s/shim.toml" /* in the daemon's directory */
+#define PACKAGED_CONMON "/usr/libexec/crio/conmon"
 
 /* The daemon inherits only PATH, since other variables may point at the user's own daemon. */
 static int begin_process(struct daemon_process *process, const char *program, const char *package,
@@ -47,14 +35,20 @@ static void add_cri_settings(struct strings *lines, const struct engine *engine,
     AUTO_FREE char *image = engine_image_name(engine);
 
     strings_add(lines, "[plugins.\"" CRI_PLUGIN "\"]");
-    add_setting(lines, "sandbox_image", image);
+    toml_add(lines, "sandbox_image", image);
     strings_add(lines, "restrict_oom_score_adj = true"); /* we may lack CAP_SYS_RESOURCE */
-    add_setting(lines, "cni.conf_dir", "/run/cni/net.d");
-    add_setting(lines, "containerd.default_runtime_name", engine->runtime);
+    toml_add(lines, "cni.conf_dir", "/run/cni/net.d");
+    toml_add(lines, "containerd.default_runtime_name", engine->runtime);
     strings_addf(lines, "[plugins.\"" CRI_PLUGIN "\".containerd.runtimes.%s]", engine->runtime);
-    add_setting(lines, "runtime_type", runtime_path ? GENERIC_SHIM : engine->spec->runtime);
-    if (runtime_path)
-        add_setting(lines, "options.BinaryName", runtime_path);
+    toml_add(lines, "runtime_type", runtime_path ? GENERIC_SHIM : engine->shim);
+    if (runtime_path) {
+        toml_add(lines, "options.BinaryName", runtime_path);
+    } else if (engine->flags.count) {
+        AUTO_FREE char *path = xasprintf(SHIM_CONFIG, engine->daemon.dir);
+
+        toml_add(lines, "options.TypeUrl", SHIM_OPTIONS_TYPE);
+        toml_add(lines, "options.ConfigPath", path);
+    }
 }
 
 static int configure_containerd(const struct engine *engine, const char *runtime_path,
@@ -67,8 +61,8 @@ static int configure_containerd(const struct engine *engine, const char *runtime
     AUTO_STRINGS struct strings lines = {0};
 
     strings_add(&lines, "version = 2");
-    add_setting(&lines, "root", root);
-    add_setting(&lines, "grpc.address", socket);
+    toml_add(&lines, "root", root);
+    toml_add(&lines, "grpc.address", socket);
     /* The opt plugin writes to /opt, and the aufs plugin loads a kernel module. */
     strings_addf(&lines,
                  "disabled_plugins = [\"io.containerd.internal.v1.opt\", "
@@ -80,7 +74,7 @@ static int configure_containerd(const struct engine *engine, const char *runtime
     if (begin_process(process, "containerd", "containerd", socket, err) < 0)
         return error_code(err);
     strings_addf(&process->argv, "--config=%s", path);
-    return write_lines(path, &lines, err);
+    return toml_write(path, &lines, err);
 }
 
 static int configure_docker(const struct engine *engine, const char *runtime_path,
@@ -89,12 +83,18 @@ static int configure_docker(const struct engine *engine, const char *runtime_pat
     AUTO_FREE char *path = xasprintf("%s/daemon.json", engine->daemon.dir);
     AUTO_JSON json_object *config = json_object_new_object();
 
-    if (runtime_path) {
-        json_object *runtime =
-            json_ensure_object(json_ensure_object(config, "runtimes"), engine->runtime);
-        json_set_text(runtime, "path", runtime_path);
-        if (engine->flags.count)
-            json_set(runtime, "runtimeArgs", json_texts(strings_argv(&engine->flags)));
+    json_object *runtime =
+        json_ensure_object(json_ensure_object(config, "runtimes"), engine->runtime);
+
+    json_set_text(runtime, runtime_path ? "path" : "runtimeType",
+                  runtime_path ? runtime_path : engine->shim);
+    if (engine->flags.count && runtime_path) {
+        json_set(runtime, "runtimeArgs", json_texts(strings_argv(&engine->flags)));
+    } else if (engine->flags.count) {
+        AUTO_FREE char *shim_config = xasprintf(SHIM_CONFIG, engine->daemon.dir);
+
+        json_set_text(json_ensure_object(runtime, "options"), "TypeUrl", SHIM_OPTIONS_TYPE);
+        json_set_text(json_ensure_object(runtime, "options"), "ConfigPath", shim_config);
     }
 
     if (begin_process(process, "dockerd", "docker.io", endpoint_path(engine->endpoint), err) < 0)
@@ -143,11 +143,11 @@ static int configure_podman(const struct engine *engine, const char *runtime_pat
     /* Podman's defaults may exceed our hard limits, and raising those needs CAP_SYS_RESOURCE. */
     strings_addf(&lines, "containers.default_ulimits = [\"nofile=%lld:%lld\", \"nproc=%lld:%lld\"]",
                  files, files, processes, processes);
-    add_setting(&lines, "network.network_config_dir", "/run/networks");
-    add_setting(&lines, "engine.cgroup_manager", "cgroupfs");
-    add_setting(&lines, "engine.events_logger", "file");
-    add_setting(&lines, "engine.image_copy_tmp_dir", engine->daemon.dir);
-    add_setting(&lines, "engine.runtime", engine->runtime);
+    toml_add(&lines, "network.network_config_dir", "/run/networks");
+    toml_add(&lines, "engine.cgroup_manager", "cgroupfs");
+    toml_add(&lines, "engine.events_logger", "file");
+    toml_add(&lines, "engine.image_copy_tmp_dir", engine->daemon.dir);
+    toml_add(&lines, "engine.runtime", engine->runtime);
     strings_addf(&lines, "engine.runtimes.%s = %s", engine->runtime, json_compact(paths));
 
     if (begin_process(process, "podman", "podman", endpoint_path(engine->endpoint), err) < 0)
@@ -158,14 +158,87 @@ static int configure_podman(const struct engine *engine, const char *runtime_pat
     strings_add(&process->argv, "--runroot=/run/containers/storage");
     if (daemon_add_podman_service(process, &engine->flags, err) < 0)
         return error_code(err);
-    return write_lines(path, &lines, err);
+    return toml_write(path, &lines, err);
 }
 
-int daemon_configure(const struct engine *engine, const char *runtime_path,
+static void add_crio_handler(struct strings *lines, const struct engine *engine,
+                             const char *program, const char *conmon)
+{
+    strings_addf(lines, "[crio.runtime.runtimes.%s]", engine->runtime);
+    toml_add(lines, "runtime_path", program);
+    toml_add(lines, "runtime_type", engine->shim ? "vm" : "oci");
+    toml_add(lines, "runtime_root", "/run/runtime");
+    toml_add(lines, "monitor_path", conmon);
+    toml_add(lines, "monitor_cgroup", "pod"); /* the only choice without systemd */
+}
+
+static int configure_crio(const struct engine *engine, const char *program,
+                          struct daemon_process *process, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/crio.toml", engine->daemon.dir);
+    AUTO_FREE char *root = xasprintf("%s/storage", engine->daemon.dir);
+    AUTO_FREE char *policy = xasprintf("%s/policy.json", engine->daemon.dir);
+    AUTO_FREE char *image = engine_image_name(engine);
+    AUTO_FREE char *conmon = NULL;
+    AUTO_STRINGS struct strings lines = {0};
+
+    if (program_find(PACKAGED_CONMON, &conmon, err) < 0 &&
+        program_require("conmon", "conmon", &conmon, err) < 0)
+        return error_code(err);
+
+    /* CRI-O would otherwise make directories in /var/log, /etc and /opt, and set IRQ affinities. */
+    toml_add(&lines, "crio.root", root);
+    toml_add(&lines, "crio.runroot", "/run/containers/storage");
+    toml_add(&lines, "crio.imagestore", "");
+    toml_add(&lines, "crio.storage_driver", "overlay");
+    toml_add(&lines, "crio.log_dir", "/run/crio/pods");
+    toml_add(&lines, "crio.api.listen", endpoint_path(engine->endpoint));
+    toml_add(&lines, "crio.network.network_dir", "/run/cni/net.d");
+    strings_add(&lines, "crio.network.plugin_dirs = [\"/run/cni/bin\"]");
+    strings_add(&lines, "crio.nri.enable_nri = false");
+    toml_add(&lines, "crio.image.pause_image", image);
+    toml_add(&lines, "crio.image.pause_command", ""); /* the image's own */
+    toml_add(&lines, "crio.image.signature_policy", policy);
+    toml_add(&lines, "crio.image.signature_policy_dir", "/run/crio/policies");
+    toml_add(&lines, "crio.image.namespaced_auth_dir", "/run/crio/auth");
+    strings_add(&lines, "[crio.runtime]");
+    strings_add(&lines, "hooks_dir = []");
+    toml_add(&lines, "irqbalance_config_restore_file", "disable");
+    toml_add(&lines, "cgroup_manager", "cgroupfs");
+    toml_add(&lines, "default_runtime", engine->runtime);
+    /* A runtime with its own kernel makes its sandbox for the pod's first container. */
+    if (known_runtime_named(engine->spec->runtime)->own_kernel)
+        strings_add(&lines, "drop_infra_ctr = false");
+    add_crio_handler(&lines, engine, program, conmon);
+
+    if (begin_process(process, "crio", "cri-o", endpoint_path(engine->endpoint), err) < 0 ||
+        file_write(policy, "{\"default\": [{\"type\": \"insecureAcceptAnything\"}]}", err) < 0)
+        return error_code(err);
+    strings_addf(&process->argv, "--config=%s", path);
+    strings_add(&process->argv, "--config-dir=");
+    return toml_write(path, &lines, err);
+}
+
+static int configure_shim(const struct engine *engine, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf(SHIM_CONFIG, engine->daemon.dir);
+
+    if (!engine->shim || !engine->flags.count)
+        return 0;
+    return toml_write_shim_config(path, known_runtime_named(engine->shim)->shim_flags_table,
+                                  &engine->flags, NULL, err);
+}
+
+int daemon_configure(const struct engine *engine, const char *program,
                      struct daemon_process processes[SUBREAPER_MAX_PROCESSES], struct error *err)
 {
     enum daemon_kind kind = engine->api->daemon_kind;
+    const char *runtime_path = engine->shim ? NULL : program;
 
+    if (configure_shim(engine, err) < 0)
+        return error_code(err);
+    if (kind == DAEMON_CRIO)
+        return configure_crio(engine, program, &processes[0], err);
     if (kind == DAEMON_PODMAN)
         return configure_podman(engine, runtime_path, &processes[0], err);
     if (kind == DAEMON_DOCKER && configure_docker(engine, runtime_path, &processes[1], err) < 0)

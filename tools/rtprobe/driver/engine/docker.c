@@ -3,6 +3,7 @@
 
 #include "driver/engine/image_pack.h"
 #include "driver/engine/rest.h"
+#include "util/program.h"
 
 /* API 1.42 came with Docker 23, the first that accepts the name of an unregistered shim. */
 static bool takes_shims(const struct engine *engine)
@@ -17,11 +18,13 @@ static int list_runtimes(struct call *call, struct strings *names, struct error 
 
 static int resolve_runtime(struct call *call, struct error *err)
 {
-    const struct engine *engine = call->engine;
+    struct engine *engine = call->engine;
     bool registered;
 
     if (rest_resolve_runtime(call, &registered, err) < 0)
         return error_code(err);
+    if (!registered && runtime_is_shim(engine->runtime))
+        engine->shim = xstrdup(engine->runtime);
     if (registered || (runtime_is_shim(engine->runtime) && takes_shims(engine)))
         return 0;
     if (runtime_is_shim(engine->runtime))
@@ -29,9 +32,11 @@ static int resolve_runtime(struct call *call, struct error *err)
                          engine->version, engine->runtime);
 
     AUTO_FREE char *path = runtime_likely_path(engine->runtime);
-    AUTO_FREE char *how = xasprintf("add \"runtimes\": {\"%s\": {\"path\": \"%s\"}} to "
-                                    "/etc/docker/daemon.json and reload dockerd",
-                                    basename(engine->runtime), path);
+    const char *shim = program_exists(path) ? NULL : known_runtime_named(engine->runtime)->shim;
+    AUTO_FREE char *how =
+        xasprintf("add \"runtimes\": {\"%s\": {\"%s\": \"%s\"}} to "
+                  "/etc/docker/daemon.json and reload dockerd",
+                  basename(engine->runtime), shim ? "runtimeType" : "path", shim ? shim : path);
     return engine_lacks_runtime(call, how, err);
 }
 
@@ -143,6 +148,8 @@ static int prepare(struct engine_container *container, struct error *err)
     json_set_text(host, "Runtime", engine->runtime);
     json_set_text(host, "NetworkMode", "none");
     json_set_text(host, "CgroupParent", engine->cgroup_parent);
+    if (engine->shim && engine->known->shim_needs_sandbox)
+        json_set_text(json_ensure_object(host, "Annotations"), SANDBOX_ANNOTATION, "sandbox");
     if (spec->capabilities)
         json_set(host, "CapAdd", json_texts(spec->capabilities));
     set_limits(host, &spec->limits);

@@ -66,6 +66,7 @@ void engine_clear(struct engine *engine)
     free(engine->version);
     free(engine->runtime);
     free(engine->runtime_path);
+    free(engine->shim);
     strings_clear(&engine->flags);
     free(engine->missing_image);
     free(engine->sandbox_image);
@@ -89,7 +90,7 @@ static char *default_endpoint(const struct engine_api *api)
     return xasprintf("unix:///run/%s", api->default_sockets[0]);
 }
 
-static char *find_endpoint(const struct engine_api *api, const char *cri_endpoint)
+char *engine_find_endpoint(const struct engine_api *api, const char *cri_endpoint)
 {
     const char *given = api == &cri_api && cri_endpoint ? cri_endpoint : getenv(api->variable);
 
@@ -120,10 +121,15 @@ int engine_connect(struct call *call, struct error *err)
 
 void engine_discover(const struct engine_api *api, struct strings *found)
 {
-    AUTO_ENGINE struct engine engine = {api, .endpoint = find_endpoint(api, NULL)};
+    AUTO_ENGINE struct engine engine = {api, .endpoint = engine_find_endpoint(api, NULL)};
     AUTO_CALL struct call call = call_new(&engine, ENGINE_HANDSHAKE_NS, true);
     AUTO_STRINGS struct strings names = {0};
     struct error err;
+
+    /* Where cri: targets reach the same CRI-O, do not list its handlers twice. */
+    AUTO_FREE char *cri_endpoint = engine_find_endpoint(&cri_api, NULL);
+    if (api == &crio_api && strcmp(engine.endpoint, cri_endpoint) == 0)
+        return;
 
     int r = engine_connect(&call, &err);
     /* Podman's targets work without its socket, through a service that we start. */
@@ -138,7 +144,7 @@ void engine_discover(const struct engine_api *api, struct strings *found)
 
 char *engine_version(const struct engine_api *api)
 {
-    AUTO_ENGINE struct engine engine = {api, .endpoint = find_endpoint(api, NULL)};
+    AUTO_ENGINE struct engine engine = {api, .endpoint = engine_find_endpoint(api, NULL)};
     AUTO_CALL struct call call = call_new(&engine, ENGINE_HANDSHAKE_NS, true);
     struct error ignored;
 
@@ -207,11 +213,11 @@ static int connect_user_daemon(struct call *call, struct error *err)
 
     if (engine->api == &podman_api && podman_needs_service())
         return connect_podman_service(call, err);
-    if (engine->spec->flags.count)
+    if (engine->spec->flags.count && engine->api != &containerd_api)
         return error_set(err, EINVAL,
                          "an engine takes a runtime's flags only from its own configuration; "
                          "register a runtime that has them, or use --private-daemon");
-    engine->endpoint = find_endpoint(engine->api, engine->settings.cri_endpoint);
+    engine->endpoint = engine_find_endpoint(engine->api, engine->settings.cri_endpoint);
     engine->runtime = xstrdup(engine->spec->runtime);
     int r = engine_connect(call, err);
     if (r == -ECONNREFUSED)
@@ -238,22 +244,50 @@ static void record_pinning(const struct engine *engine, json_object *info)
     json_set_bool(info, "daemon_pinned", CPU_COUNT(&set) < sysconf(_SC_NPROCESSORS_ONLN));
 }
 
+/* In a name such as "kata-runc", or with a shim, the runtime that has its own kernel matters. */
+static const struct known_runtime *identify(const struct engine *engine)
+{
+    const char *names[] = {engine->shim, engine->runtime_path};
+
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (names[i] && known_runtime_named(names[i])->own_kernel)
+            return known_runtime_named(names[i]);
+    return known_runtime_named(engine->spec->runtime);
+}
+
+/* The program that knows the runtime's version, or NULL. A shim either calls a runtime or is one.
+ */
+static char *versioned_program(const struct engine *engine)
+{
+    struct error ignored;
+    char *path;
+
+    if (engine->runtime_path)
+        return xstrdup(engine->runtime_path);
+    if (!engine->shim || !engine->known->shim)
+        return NULL;
+    AUTO_FREE char *shim = runtime_shim_program(engine->shim);
+    const char *name = engine->known->shim_flags_table ? engine->known->name : shim;
+    return name && program_find(name, &path, &ignored) == 0 ? path : NULL;
+}
+
 /*
  * The daemon supplied the path, so run it only if the daemon belongs to us or to root. Without
- * --root, crun would create its default state root.
+ * --root, crun would create its default state root. A shim has no such flag.
  */
 static char *runtime_version(const struct engine *engine)
 {
-    const struct program program = {
-        (const char *const[]){engine->runtime_path, "--root", "/", "--version", NULL},
-        .timeout_ns = ENGINE_HANDSHAKE_NS, .stoppable = true};
+    AUTO_FREE char *path = versioned_program(engine);
+    const char *const as_runtime[] = {path, "--root", "/", "--version", NULL};
+    const char *const as_shim[] = {path, "--version", NULL};
+    const struct program program = {engine->runtime_path ? as_runtime : as_shim,
+                                    .timeout_ns = ENGINE_HANDSHAKE_NS, .stoppable = true};
     AUTO_FREE char *process = xasprintf("/proc/%d", engine->pid);
     struct error ignored;
     struct stat status;
     char *output;
 
-    if (!engine->runtime_path || stat(process, &status) < 0 ||
-        (status.st_uid != 0 && status.st_uid != geteuid()) ||
+    if (!path || stat(process, &status) < 0 || (status.st_uid != 0 && status.st_uid != geteuid()) ||
         program_run(&program, &output, &ignored) < 0)
         return xstrdup(engine->runtime);
     output[strcspn(output, "\n")] = '\0';
@@ -274,9 +308,7 @@ static void describe(const struct engine *engine, struct target *target)
     target->cannot[OP_PAUSE] = target->cannot[OP_RESUME] = api->cannot_pause;
     target->abilities = CAN_CHANGE_ROOT | CAN_LIMIT | CAN_MOUNT | api->abilities;
     target->uses_systemd = engine->uses_slice;
-    target->guest_kernel =
-        engine->guest_kernel || known_runtime_named(target->spec.runtime)->own_kernel ||
-        (engine->runtime_path && known_runtime_named(engine->runtime_path)->own_kernel);
+    target->guest_kernel = engine->known->own_kernel;
     /*
      * Give up on container networking if a flag disables the runtime's network. Also give up if the
      * daemon is in another PID namespace, since we refer to a network namespace by a PID.
@@ -288,6 +320,7 @@ static void describe(const struct engine *engine, struct target *target)
 
     json_set_text(target->info, "version", version);
     json_set(target->info, "flags", json_texts(strings_argv(&engine->flags)));
+    json_set_bool(target->info, "own_kernel", target->guest_kernel);
     json_set_text(target->info, "engine", api->name);
     json_set_text(target->info, "engine_version", engine->version);
     json_set_text(target->info, "runtime_path", engine->runtime_path);
@@ -320,6 +353,7 @@ int engine_open(struct target *target, struct error *err)
     if ((is_private ? connect_private_daemon : connect_user_daemon)(&call, err) < 0 ||
         api->resolve_runtime(&call, err) < 0)
         return error_code(err);
+    engine->known = identify(engine);
     engine_start_meter(engine);
     describe(engine, target);
     return 0;

@@ -27,7 +27,8 @@ enum daemon_kind {
     DAEMON_DOCKER,
     DAEMON_PODMAN,
     DAEMON_CONTAINERD,
-    DAEMON_CRI
+    DAEMON_CRI, /* containerd, serving CRI */
+    DAEMON_CRIO,
 };
 
 /* A daemon that we started for --private-daemon. */
@@ -57,13 +58,14 @@ struct engine {
     char *containerd_socket;  /* Docker: where its containerd listens, if it tells us */
     struct meter meter;
 
-    char *runtime;             /* the engine's name for the runtime */
-    char *runtime_path;        /* the runtime's executable; NULL if unknown */
-    const char *cgroup_parent; /* NULL for the engine's choice */
-    bool uses_slice;           /* that parent is a slice of ours */
-    bool pod_network;          /* CRI: pods get a network of their own */
-    struct strings flags;      /* the flags that the engine passes to the runtime */
-    bool guest_kernel;
+    char *runtime;                     /* the engine's name for the runtime */
+    char *runtime_path;                /* the runtime's executable; NULL if unknown */
+    char *shim;                        /* the containerd shim that runs it; NULL if unknown */
+    const struct known_runtime *known; /* set once the runtime is resolved */
+    const char *cgroup_parent;         /* NULL for the engine's choice */
+    bool uses_slice;                   /* that parent is a slice of ours */
+    bool pod_network;                  /* CRI: pods get a network of their own */
+    struct strings flags;              /* the flags that the engine passes to the runtime */
     bool journaled;
     bool labelling_failed; /* for SELinux; reported once */
     bool confirmed;        /* the engine has reported which runtime a container got */
@@ -155,7 +157,7 @@ struct engine_api {
     engine_step *sweep; /* removes every object that has our label */
 };
 
-extern const struct engine_api docker_api, podman_api, containerd_api, cri_api;
+extern const struct engine_api docker_api, podman_api, containerd_api, cri_api, crio_api;
 
 /* engine.c: finding and connecting to the daemon. */
 void engine_discover(const struct engine_api *api, struct strings *found);
@@ -164,6 +166,8 @@ int engine_open(struct target *target, struct error *err);
 void engine_close(struct target *target);
 void engine_clear(struct engine *engine);
 #define AUTO_ENGINE __attribute__((cleanup(engine_clear)))
+/* Where the API's daemon is expected. `cri_endpoint` may be NULL. The caller frees the result. */
+char *engine_find_endpoint(const struct engine_api *api, const char *cri_endpoint);
 /* Connects to `endpoint`, and does the handshake. */
 int engine_connect(struct call *call, struct error *err);
 /*
@@ -210,14 +214,15 @@ int daemon_start(struct engine *engine, struct error *err);
 /* Kills the daemon and its containers. Also call it after a failed start. */
 void daemon_stop(struct daemon *daemon);
 
-/* daemon.c: sets `flags` to the target's flags, plus any that its runtime needs. */
+/* daemon.c: once `shim` is known, sets `flags` to the target's flags, plus any that its runtime
+ * needs. */
 int engine_choose_flags(struct engine *engine, struct error *err);
 
 /*
  * daemon_config.c: writes the configuration files, and fills in the processes in starting order.
- * `runtime_path` is NULL if the target names a shim.
+ * `program` is the path of the shim if `shim` is set, and otherwise of the runtime.
  */
-int daemon_configure(const struct engine *engine, const char *runtime_path,
+int daemon_configure(const struct engine *engine, const char *program,
                      struct daemon_process processes[SUBREAPER_MAX_PROCESSES], struct error *err);
 /* Appends the runtime's flags and `system service` on `process->socket` to a podman command. */
 int daemon_add_podman_service(struct daemon_process *process, const struct strings *flags,
@@ -251,11 +256,11 @@ void engine_cancel(struct operation *operation);
 
 /* Defines NAME_driver from NAME_api. */
 #define ENGINE_DRIVER(engine_name, text)                                                           \
-    static void discover(struct strings *found)                                                    \
+    static void discover_##engine_name(struct strings *found)                                      \
     {                                                                                              \
         engine_discover(&engine_name##_api, found);                                                \
     }                                                                                              \
-    static char *version(const char *runtime)                                                      \
+    static char *version_##engine_name(const char *runtime)                                        \
     {                                                                                              \
         (void)runtime;                                                                             \
         return engine_version(&engine_name##_api);                                                 \
@@ -264,8 +269,8 @@ void engine_cancel(struct operation *operation);
         .name = #engine_name,                                                                      \
         .engine_api = &engine_name##_api,                                                          \
         .summary = (text),                                                                         \
-        .discover = discover,                                                                      \
-        .version = version,                                                                        \
+        .discover = discover_##engine_name,                                                        \
+        .version = version_##engine_name,                                                          \
         .open = engine_open,                                                                       \
         .close = engine_close,                                                                     \
         .prepare = engine_prepare,                                                                 \

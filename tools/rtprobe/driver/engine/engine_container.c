@@ -6,6 +6,7 @@
 #include "common/file.h"
 #include "driver/bundle.h"
 #include "driver/engine/engine.h"
+#include "driver/runtime_leftovers.h"
 #include "host/restrictions.h"
 #include "host/rootfs.h"
 #include "util/message.h"
@@ -118,6 +119,8 @@ int engine_release(struct container *base, struct error *err)
     for (size_t i = 0; i < ARRAY_SIZE(container->stream_fds); i++)
         fd_close(&container->stream_fds[i]);
     int r = remove_from_engine(container, err);
+    if (r == 0 && !container->engine->hung)
+        r = runtime_leftovers_remove(container->engine->known, container->id, err);
     if (container->has_had_exec && container->engine->api->end_exec_monitors)
         container->engine->api->end_exec_monitors(container->name);
 

@@ -8,6 +8,7 @@ rtprobe_sources += files(
   'cri_host.c',
   'cri_input.c',
   'cri_sandbox.c',
+  'crio_host.c',
   'daemon.c',
   'daemon_config.c',
   'docker.c',
@@ -27,6 +28,7 @@ rtprobe_sources += files(
   'runtime_name.c',
   'streams.c',
   'subreaper.c',
+  'toml.c',
 )
 
 protoc = generator(protoc_c,

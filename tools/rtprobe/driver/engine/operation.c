@@ -10,6 +10,7 @@
 #include "common/process.h"
 #include "driver/engine/engine.h"
 #include "driver/engine/image_pack.h"
+#include "util/message.h"
 #include "util/stop.h"
 
 /*
@@ -17,12 +18,15 @@
  * does not race with our clean-up.
  */
 #define CANCEL_GRACE_MS 2000
+/* The same, for a runtime that would leave its hypervisor running. Kata gives up by then. */
+#define CREATE_GRACE_MS 120000
 /* Output may still be on its way when an engine reports the exit. */
 #define LAST_OUTPUT_MS 1000
 
 struct job {
     struct call call;
     enum op op;
+    _Atomic enum op step; /* of OP_RUN, the one in progress */
     pthread_t thread;
     int done_fd;
     bool must_confirm;
@@ -38,6 +42,7 @@ static int timed_step(struct job *job, enum op op)
     engine_step *step = job->call.engine->api->steps[op];
     struct engine_container *container = job->call.container;
 
+    job->step = op;
     if (op == OP_CREATE)
         container->exists = true;
     if (op == OP_BUILD)
@@ -195,7 +200,8 @@ int engine_begin(struct operation *operation, struct error *err)
 
 /*
  * An engine in a virtual machine reports a PID that is some other process here. So accept the PID
- * only if one of its cgroups has the container's ID in its path.
+ * only if one of its cgroups has the container's ID in its path. With a guest kernel the process
+ * serves a whole pod, and its cgroup has the pod's ID.
  */
 static void track_process(struct engine_container *container, pid_t pid)
 {
@@ -203,17 +209,23 @@ static void track_process(struct engine_container *container, pid_t pid)
     AUTO_PROCESS_CGROUPS struct process_cgroups cgroups = {0};
     AUTO_CLOSE int pidfd = process_open(pid);
     struct error ignored;
-    bool named = false;
+    const char *id = NULL;
 
     if (pidfd < 0 || process_cgroups_read(pid, &cgroups, &ignored) < 0)
         return;
-    for (size_t i = 0; i < cgroups.count; i++)
-        named = named || strstr(cgroups.lines[i].path, container->id);
-    if (!named)
+    for (size_t i = 0; i < cgroups.count; i++) {
+        const char *path = cgroups.lines[i].path;
+
+        if (strstr(path, container->id))
+            id = container->id;
+        else if (!id && base->guest_kernel && container->pod_id && strstr(path, container->pod_id))
+            id = container->pod_id;
+    }
+    if (!id)
         return;
     base->pid = pid;
     base->pidfd = fd_take(&pidfd);
-    base->cgroup = process_cgroups_find_own(&cgroups, base->layout, container->id);
+    base->cgroup = process_cgroups_find_own(&cgroups, base->layout, id);
     base->bill.outside = base->cgroup ? xstrdup(base->cgroup) : NULL;
 }
 
@@ -264,14 +276,29 @@ int engine_advance(struct operation *operation, uint64_t now_ns, struct error *e
     return r < 0 ? error_code(err) : 0;
 }
 
+static void await_cancelled(const struct job *job)
+{
+    const struct engine *engine = job->call.engine;
+    struct pollfd done = {job->done_fd, POLLIN};
+    /* Docker makes the sandbox in its start call. */
+    bool may_create = job->op == OP_SANDBOX_CREATE || job->op == OP_CREATE || job->op == OP_START ||
+                      (job->op == OP_RUN && job->step != OP_WAIT);
+
+    if (job->op == OP_WAIT || job->op == OP_EXEC || engine->hung ||
+        poll(&done, 1, CANCEL_GRACE_MS) > 0 || !may_create || !engine->known->create_must_finish)
+        return;
+    message("%s: waiting up to %d s for %s to end, since cancelling it would leave a VM running",
+            engine->spec->label, CREATE_GRACE_MS / 1000, op_name(job->op));
+    poll(&done, 1, CREATE_GRACE_MS);
+}
+
 void engine_cancel(struct operation *operation)
 {
     struct job *job = operation->data;
 
     if (!job)
         return;
-    if (job->op != OP_WAIT && job->op != OP_EXEC && !job->call.engine->hung)
-        poll(&(struct pollfd){job->done_fd, POLLIN}, 1, CANCEL_GRACE_MS);
+    await_cancelled(job);
     eventfd_write(job->call.deadline.cancel_fd, 1);
     pthread_join(job->thread, NULL);
     job_free(operation);

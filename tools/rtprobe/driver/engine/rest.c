@@ -135,6 +135,8 @@ int rest_resolve_runtime(struct call *call, bool *registered, struct error *err)
     const char *cgroup_driver = json_get_text(info, "CgroupDriver");
 
     *registered = runtime;
+    if (!engine->shim && *json_text_or_empty(runtime, "runtimeType"))
+        engine->shim = xstrdup(json_get_text(runtime, "runtimeType"));
     if (engine->runtime[0] == '/')
         path = engine->runtime;
     engine->runtime_path = path && *path ? xstrdup(path) : NULL;

@@ -41,6 +41,18 @@ char *runtime_shim_of_program(const char *program)
                    : NULL;
 }
 
+char *runtime_shim_for(const char *name)
+{
+    const struct known_runtime *known = known_runtime_named(name);
+
+    if (runtime_is_shim(name))
+        return xstrdup(name);
+    if (!known->shim || strcmp(name, known->name) != 0)
+        return NULL;
+    AUTO_FREE char *program = runtime_shim_program(known->shim);
+    return program_exists(program) ? xstrdup(known->shim) : NULL;
+}
+
 int runtime_check_generic_shim(const char *name, struct error *err)
 {
     const char *why = known_runtime_named(name)->needs_shim_why;

@@ -16,5 +16,11 @@ char *runtime_likely_path(const char *name);
 char *runtime_shim_program(const char *shim);
 char *runtime_shim_of_program(const char *program);
 
+/*
+ * The shim that the target's runtime stands for, or NULL: the name itself if that is a shim's, or
+ * for a known runtime's exact name, its own shim if that is installed.
+ */
+char *runtime_shim_for(const char *name);
+
 /* Fails for a runtime that GENERIC_SHIM cannot drive, and names the shim that can. */
 int runtime_check_generic_shim(const char *name, struct error *err);

@@ -16,6 +16,7 @@
 #include "util/stop.h"
 
 #define STARTUP_SECONDS 120
+#define DESCENDANT_DEATH_MS 500
 /*
  * Not SIGINT or SIGTERM: a terminal or timeout(1) sends those to our whole process group, and we
  * need the daemon afterwards to clean up.
@@ -97,6 +98,29 @@ static void end_child(pid_t pid, int grace_ms)
 }
 
 /*
+ * A shim may have moved itself out of the run's cgroup, as Kata's does. Each process that we kill
+ * leaves its children to us.
+ */
+static void end_descendants(void)
+{
+    for (bool found = true; found;) {
+        AUTO_FREE char *path = xasprintf("/proc/self/task/%d/children", (int)getpid());
+        AUTO_PIDS struct pids children = {0};
+
+        pids_add_from_file(&children, path);
+        found = false;
+        for (size_t i = 0; i < children.count; i++) {
+            AUTO_CLOSE int pidfd = process_open(children.items[i]);
+
+            /* A frozen process does not die yet, and is left to the sweep of its cgroup. */
+            if (process_is_our_child(pidfd) && process_signal(pidfd, SIGKILL) == 0 &&
+                process_exited(pidfd, DESCENDANT_DEATH_MS))
+                found |= waitpid(children.items[i], NULL, WNOHANG) > 0;
+        }
+    }
+}
+
+/*
  * Reaps orphans until STOP_SIGNAL comes or one of `children` exits. Sets the PID of the exited
  * child to 0.
  */
@@ -145,6 +169,8 @@ static _Noreturn void subreaper_main(const struct subreaper_spec *spec, pid_t pa
     for (size_t i = SUBREAPER_MAX_PROCESSES; i-- > 0;)
         if (children[i].pid > 0)
             end_child(children[i].pid, spec->grace_ms);
+    if (spec->ends_descendants)
+        end_descendants();
     if (spec->scratch_dir)
         tree_remove(spec->scratch_dir, &err);
     _exit(0);

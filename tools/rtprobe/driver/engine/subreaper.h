@@ -27,6 +27,7 @@ struct subreaper_spec {
     const void *context;
     const char *scratch_dir; /* removed when the subreaper exits */
     int grace_ms;            /* between SIGTERM and SIGKILL; 0 for SIGKILL alone */
+    bool ends_descendants;   /* kill what the daemons have started, too */
     bool for_clean_up;       /* the daemons are started even after a stop request */
 };
 
