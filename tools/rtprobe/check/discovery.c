@@ -259,7 +259,7 @@ static void read_tasks(struct discovery *discovery, const char *state)
 static void read_runtime_roots(struct discovery *discovery, const char *dir, int depth)
 {
     for (const struct known_runtime *known = known_runtimes; known->name; known++) {
-        AUTO_FREE char *root = xasprintf("%s/%s", dir, known->name);
+        AUTO_FREE char *root = xasprintf("%s/%s", dir, known->state_root ?: known->name);
 
         if (known->state_format)
             read_root(discovery, root, depth);
@@ -290,6 +290,7 @@ static const struct {
     const char *dir;
     void (*read)(struct discovery *, const char *);
 } engine_dirs[] = {
+    {KATA_SANDBOXES, discovery_read_kata}, /* before the engines, whose tasks say less */
     {"docker", read_docker},
     {"snap.docker", read_docker},
     {"containerd", read_containerd},

@@ -8,6 +8,7 @@
 
 #define ID_LENGTH 64 /* of the hexadecimal ids that engines give */
 #define NSPAWN "systemd-nspawn"
+#define KATA_SANDBOXES "vc/sbs" /* in /run */
 
 struct found_container {
     char *id;
@@ -125,6 +126,8 @@ void discovery_list_dir(struct discovery *discovery, const char *dir, struct str
 void discovery_read_late(struct discovery *discovery, const char *id);
 /* Reads a directory of systemd-machined. */
 void discovery_read_machines(struct discovery *discovery, const char *dir);
+/* Reads the directory of Kata's sandboxes. */
+void discovery_read_kata(struct discovery *discovery, const char *dir);
 /* Fills `pod_id` and `pod_name` of every container. */
 void discovery_find_pods(struct discovery *discovery);
 /* The running container whose init has that PID, or NULL. */
@@ -157,7 +160,7 @@ struct state {
     char *problem; /* why the state file cannot be read or understood */
 };
 struct state state_read(const struct discovery *discovery, const char *dir, const char *name);
-/* Adds a containerd task that has no OCI runtime's state file, such as a Kata container. */
+/* Adds a containerd task that has no OCI runtime's state file, and that is not yet known. */
 void state_read_shim(struct discovery *discovery, const char *bundle);
 
 /* A snapshot of one process, or NULL if there is none. */

@@ -200,6 +200,18 @@ RULE(NS_MISMATCH, "ns.mismatch", VIOLATION, NULL,
 RULE(ROOT_OUTSIDE, "root.outside", VIOLATION, NULL,
      "A process can reach files outside the container.",
      INVESTIGATE)
+RULE(SANDBOX_HOST_ROOT, "sandbox.host-root", WARNING, NULL,
+     "A program that breaks out of the guest can reach the host's files.",
+     "Use a runtime or hypervisor that changes its root, such as Firecracker with its jailer.")
+RULE(SANDBOX_CAPABILITIES, "sandbox.capabilities", WARNING, NULL,
+     "A program that breaks out of the guest is root on the host.",
+     "Run the hypervisor without root. For Kata, set rootless = true.")
+RULE(SANDBOX_SECCOMP_OFF, "sandbox.seccomp-off", WARNING, NULL,
+     "A program that breaks out of the guest can make any system call on the host.",
+     "Turn on the hypervisor's seccomp filter. For Kata with QEMU, set seccompsandbox.")
+RULE(SANDBOX_NAMESPACE, "sandbox.namespace", WARNING, NULL,
+     "A program that breaks out of the guest can reach the host's processes or services.",
+     "Give the container namespaces of its own, if the runtime applies them to its sandbox.")
 UNKNOWN(PERMISSION, "permission", "Run as root.")
 UNKNOWN(HIDEPID, "hidepid", "Run as root.")
 UNKNOWN(CGROUP, "cgroup", "Give the container a cgroup of its own.")

@@ -1,5 +1,5 @@
 /*
- * Parses the state files of runc, crun, youki and runsc, and the bundles of other containerd shims.
+ * Parses the state files of runc, crun, youki, runsc and Quark, and the bundles of other shims.
  */
 #include <signal.h>
 #include <string.h>
@@ -217,6 +217,26 @@ static void read_runsc(const struct discovery *discovery, struct found_container
         found_set_init(container, json_get_int(get_object(state, "sandbox"), "pid"), 0, file);
 }
 
+static void read_quark(const struct discovery *discovery, struct found_container *container,
+                       json_object *state, const struct stat *file)
+{
+    json_object *sandbox = get_object(state, "Sandbox");
+
+    container->bundle = copy_text(state, "BundleDir");
+    container->record.sandboxed = true;
+    /* Quark makes no cgroup unless its configuration asks for one. */
+    if (get_object(sandbox, "Cgroup"))
+        found_record_cgroups(
+            discovery, container,
+            json_get_text(get_object(get_object(state, "Spec"), "linux"), "cgroupsPath"), NULL);
+    found_set_init(container, json_get_int(sandbox, "Pid"), 0, file);
+}
+
+static bool quark_is_complete(json_object *state)
+{
+    return json_get(get_object(state, "Sandbox"), "Pid", json_type_int);
+}
+
 static bool runc_is_complete(json_object *state)
 {
     return json_get(state, "init_process_pid", json_type_int);
@@ -249,6 +269,7 @@ static const struct format {
     [STATE_FORMAT_YOUKI] = {"state.json", "ociVersion", read_youki, youki_is_complete},
     [STATE_FORMAT_CRUN] = {"status", "cgroup-path", read_crun, crun_is_complete},
     [STATE_FORMAT_RUNSC] = {NULL, "bundleDir", read_runsc, runsc_is_complete},
+    [STATE_FORMAT_QUARK] = {"meta.json", "BundleDir", read_quark, quark_is_complete},
 };
 
 /* youki and runsc rewrite their files in place, so retry if a recent file does not parse. */
@@ -321,6 +342,20 @@ static char *read_small(const char *dir, const char *name, struct stat *file)
     return text;
 }
 
+/*
+ * Kata's Go runtime removes a sandbox's state when its container exits, though the task stays. The
+ * Rust runtime has the same shim's name, and its state in /run/kata is not read.
+ */
+static bool kata_has_stopped(const char *bundle, const char *shim)
+{
+    AUTO_FREE char *pid_file = xasprintf("%s/shim.pid", bundle);
+    AUTO_FREE char *state = xasprintf("/run/" KATA_SANDBOXES "/%s", basename(bundle));
+
+    return strstr(shim, "containerd-shim-kata") && access(pid_file, F_OK) == 0 &&
+           access("/run/" KATA_SANDBOXES, F_OK) == 0 && access("/run/kata", F_OK) < 0 &&
+           access(state, F_OK) < 0 && errno == ENOENT;
+}
+
 void state_read_shim(struct discovery *discovery, const char *bundle)
 {
     struct stat file;
@@ -332,5 +367,11 @@ void state_read_shim(struct discovery *discovery, const char *bundle)
     struct found_container *container = discovery_add(discovery, strrchr(bundle, '/') + 1);
     container->runtime = "shim";
     container->bundle = xstrdup(bundle);
-    container->running = container->record.sandboxed = true;
+    container->record.sandboxed = true;
+    container->running = !kata_has_stopped(bundle, shim);
+
+    /* gVisor's shim leaves the sandbox's PID here, wherever it keeps runsc's state. */
+    AUTO_FREE char *init_pid = read_small(bundle, "init.pid", &file);
+    if (init_pid)
+        found_set_init(container, strtol(init_pid, NULL, 10), 0, &file);
 }
