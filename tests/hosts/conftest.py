@@ -11,13 +11,16 @@ from typing import NamedTuple
 import pytest
 
 from guest import GUESTS, LOGINS, Login, booted, install
+from harness import BUILD
+
+pytest.register_assert_rewrite("cases")
 
 LEFTOVERS = "set +e\n" + (Path(__file__).parent / "leftovers").read_text()
 
 
 class Guest(NamedTuple):
     name: str
-    sockets: Path
+    sockets: Path | None  # None for this machine
     path: str
 
 
@@ -25,17 +28,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--guest", action="append", choices=GUESTS, help="repeatable; default: all")
     parser.addoption("--attach", type=Path, metavar="DIR",
                      help="use the running guest whose sockets are in DIR")
+    parser.addoption("--target", help="for acceptance.py: the target, on this machine or --attach")
+    parser.addoption("--private-daemon", action="store_true", help="for acceptance.py")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    names = metafunc.config.getoption("guest") or list(GUESTS)
-    metafunc.parametrize("guest", names, indirect=True, scope="session")
+    if not metafunc.config.getoption("target"):
+        names = metafunc.config.getoption("guest") or list(GUESTS)
+        metafunc.parametrize("guest", names, indirect=True, scope="session")
 
 
 @pytest.fixture(scope="session", autouse=True)
 def guest(request: pytest.FixtureRequest) -> Iterator[Guest]:
     with contextlib.ExitStack() as stack:
         sockets = request.config.getoption("attach")
+        if request.config.getoption("target"):
+            yield Guest("", sockets, install(sockets) if sockets else str(BUILD))
+            return
         if not sockets:
             sockets = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             stack.enter_context(booted(request.param, sockets))
@@ -45,7 +54,8 @@ def guest(request: pytest.FixtureRequest) -> Iterator[Guest]:
 @pytest.fixture
 def logins(guest: Guest, request: pytest.FixtureRequest) -> Iterator[dict[str, Login]]:
     """Each login, in an empty directory of its own."""
-    made = {name: Login(guest.sockets, name, guest.path) for name in LOGINS}
+    made = {name: Login(guest.sockets, name, guest.path) for name in LOGINS
+            if guest.name or name == "root"}
     for login in made.values():
         login.directory = login.sh("mktemp -d /tmp/test.XXXXXX")
 
@@ -56,8 +66,10 @@ def logins(guest: Guest, request: pytest.FixtureRequest) -> Iterator[dict[str, L
     yield made
     for login in (each for each in made.values() if each.undo):
         login.sh("\n".join(["set +e", *reversed(login.undo)]), code=None)
+    made["root"].sh(f"cd /; rm -rf {' '.join(login.directory for login in made.values())}")
+    made["root"].directory = "/"
     # systemd and the engines remove some things a moment after they have answered.
-    attached = request.config.getoption("attach")
+    attached = request.config.getoption("attach") and guest.name
     deadline = time.monotonic() + (0 if attached else 60)
     while (left := present() - before) and time.monotonic() < deadline:
         time.sleep(1)

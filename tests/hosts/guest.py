@@ -96,11 +96,15 @@ def install(sockets: Path) -> str:
 
 
 class Login:
-    """A login session. Commands run in `directory`, with `path` first on PATH."""
+    """A login session. Commands run in `directory`, with `path` first on PATH.
 
-    def __init__(self, sockets: Path, name: str, path: str = "/usr/local/bin") -> None:
+    Without `sockets`, they run on this machine.
+    """
+
+    def __init__(self, sockets: Path | None, name: str, path: str = "/usr/local/bin") -> None:
         self.name = name
-        self.ssh = [*ssh_command(sockets, name), *NO_NEW_CONNECTION, "guest"]
+        self.shell = ([*ssh_command(sockets, name), *NO_NEW_CONNECTION, "guest"] if sockets
+                      else ["sh", "-c"])
         self.path = path
         self.directory = "."
         self.undo: list[str] = []
@@ -108,8 +112,9 @@ class Login:
     def start(self, script: str) -> "subprocess.Popen[str]":
         """Starts a shell script, which stops at the first command that fails."""
         prologue = f"set -e; cd {self.directory}; PATH={shlex.quote(self.path)}:$PATH\n"
-        return subprocess.Popen([*self.ssh, prologue + script], stdin=subprocess.DEVNULL, text=True,
-                                stdout=subprocess.PIPE, stderr=subprocess.PIPE, errors="replace")
+        return subprocess.Popen([*self.shell, prologue + script], stdin=subprocess.DEVNULL,
+                                stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+                                errors="replace")
 
     def run(self, script: str, code: int | None = 0) -> Done:
         """Runs a script to its end and checks the exit code, unless `code` is None."""

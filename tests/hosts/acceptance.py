@@ -1,0 +1,126 @@
+"""Runs every command against one installed target. scripts/test-target starts it.
+
+A test fails if a value is wrong or anything is left behind. What the target cannot do, and a limit
+that it ignores, go into the test's notes.
+"""
+
+import json
+import shlex
+from collections.abc import Iterator
+
+import pytest
+
+from cases import (Case, check_clean, check_explain, check_lifecycle, check_limits, check_network,
+                   check_scale, check_shell, check_workload)
+from guest import Login
+from harness import Json, series
+
+
+@pytest.fixture
+def notes(request: pytest.FixtureRequest) -> list[str]:
+    """The last column of the test's row in the table."""
+    made: list[str] = []
+    request.node.user_properties.append(("notes", made))
+    return made
+
+
+@pytest.fixture
+def case(root: Login, notes: list[str], request: pytest.FixtureRequest) -> Iterator[Case]:
+    private = "--private-daemon" if request.config.getoption("private_daemon") else ""
+    made = Case(root, request.config.getoption("target"), private)
+    yield made
+    for reason in dict.fromkeys(made.skipped.values()):
+        metrics = [metric for metric in made.skipped if made.skipped[metric] == reason]
+        notes.append(f"{', '.join(metrics)} skipped: {reason}")
+
+
+def test_doctor(case: Case, notes: list[str]) -> None:
+    checks = case.login.json(f"rtprobe doctor {case.options} --timeout 600 --json")["checks"]
+    details = {check["subject"]: check["detail"] for check in checks}
+    [detail] = [each for each in details.values() if each.endswith("ran a test container")]
+    notes.append(f"{detail.rpartition(';')[0]}; Linux {details['kernel']}, "
+                 f"cgroup {details['cgroups'].partition(';')[0]}")
+
+
+def test_lifecycle(case: Case) -> None:
+    result = check_lifecycle(case)
+    assert not case.engine or result["targets"][0]["confirmed_runtime"]
+
+
+def test_workload(case: Case) -> None:
+    check_workload(case)
+
+
+def test_scale(case: Case) -> None:
+    check_scale(case)
+
+
+def test_limits(case: Case, notes: list[str]) -> None:
+    for limit, entry in check_limits(case, "cpu,update,memory,pids").items():
+        notes.append(f"{limit} {entry['verdict']}"
+                     + ("" if entry["verdict"] == "enforced" else f": {entry['detail']}"))
+
+
+def test_network(case: Case) -> None:
+    check_network(case)
+
+
+def test_explain(case: Case) -> None:
+    check_explain(case)
+
+
+def test_shell(case: Case) -> None:
+    check_shell(case)
+
+
+def test_clean(case: Case) -> None:
+    check_clean(case)
+
+
+def test_run_report_compare(case: Case) -> None:
+    plan = {"runs": 1, "warmup": 0, "timeout": 600, "gap": 0, "filters": "lifecycle.ready",
+            "private-daemon": bool(case.flags), "runtimes": [case.target], "suites": ["lifecycle"]}
+    case.login.sh(f"""echo {shlex.quote(json.dumps(plan))} >plan.yaml
+        rtprobe run plan.yaml --output result""")
+    assert series(case.login.json("cat result/result.json"), "lifecycle.ready")["median"] > 0
+    assert "lifecycle.ready" in case.login.sh("rtprobe report result --output page; cat page/*.html")
+    comparison = case.login.json("rtprobe compare result result --json", code=None)
+    assert [each["ratio"] for each in comparison["comparisons"]] == [1]
+
+
+def checked(login: Login, arguments: str) -> list[Json]:
+    containers: list[Json] = login.json(f"rtprobe {arguments} --json", code=None)["containers"]
+    return containers
+
+
+def test_pidcheck_audit_ns(case: Case, notes: list[str]) -> None:
+    """The container is found by its ID and by its PID, and no check takes it for an escape."""
+    login = case.login
+    if case.flags:
+        pytest.skip("a private daemon's state is hidden from other commands")
+    others = {each["id"] for each in checked(login, "pidcheck --allow-empty")}
+    rtprobe = case.hold()
+    try:
+        # rtprobe gives a bare runtime a state root of its own.
+        roots = "" if case.engine else '--root "$(echo "${RTPROBE_STATE_DIR:-/run}"/rtprobe-*/)"'
+        found = [each for each in checked(login, f"pidcheck {roots}") if each["id"] not in others]
+        assert found
+        for container in found:
+            rules = {finding["rule"] for finding in container["findings"]}
+            sandboxed = "unknown.sandbox" in rules
+            assert container["verdict"] == ("unknown" if sandboxed else "clean"), container
+            [by_id] = checked(login, f"pidcheck {roots} {container['id']}")
+            [by_pid] = checked(login, f"pidcheck {roots} /proc/{container['pid']}")
+            assert by_id["verdict"] == by_pid["verdict"] == container["verdict"]
+            assert by_pid["pid"] == container["pid"]
+
+            [audited] = checked(login, f"audit {roots} {container['id']}")
+            assert audited["verdict"] == container["verdict"], audited
+            listed = login.json(f"rtprobe ns {roots} {container['id']} --type mnt --json")
+            assert login.sh(f"readlink /proc/{container['pid']}/ns/mnt") in \
+                [f"mnt:[{each['ns']}]" for each in listed["namespaces"]]
+        warnings = sorted({finding["rule"] for finding in audited["findings"]
+                           if finding["severity"] != "info"})
+        notes.append(f"{audited['verdict']}; audit warns of {', '.join(warnings) or 'nothing'}")
+    finally:
+        case.end(rtprobe, "TERM")
