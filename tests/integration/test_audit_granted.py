@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from auditing import Edit, audit, start
+from auditing import Edit, audit, broken, start
 from engines import Containerd, Daemon, Docker, Podman
 from harness import CGROUP_ROOT, Json, Probe, require, wait_for
 from staging import Container, Stage, find_process, marked_sleep
@@ -44,7 +44,7 @@ def test_an_update_is_no_fault(probe: Probe, stage: Stage, runtime: str) -> None
     container = start(stage, runtime=runtime)
     assert granted(audit(probe, container)) == []
     call_with_file(container, "update", "--resources",
-                   {"pids": {"limit": 200}, "memory": {"limit": -1}, "cpu": {"quota": -1}})
+                   {"pids": {"limit": 200}, "memory": {"limit": -1}})
     assert granted(audit(probe, container)) == []
 
 
@@ -116,12 +116,16 @@ def test_engines_grant_what_they_store(probe: Probe, engine: type[Daemon], tmp_p
         if engine is not Containerd:
             for runtime in "runc", "crun", "youki":
                 daemon.run(runtime, f"--runtime={runtime}", "--user=7:8", "--group-add=9",
-                           "--read-only", "--memory=64m", "--cpus=0.5", "--pids-limit=50",
+                           *([] if runtime == "youki" else ["--read-only"]),  # it lacks tmpcopyup
+                           "--memory=64m", "--cpus=0.5", "--pids-limit=50",
                            "--cpuset-cpus=0", "--ulimit=nofile=500:900", "--ulimit=nproc=900:900",
                            "--oom-score-adj=9", f"--volume={tmp_path}:/data:ro",
                            "--security-opt=no-new-privileges")
-            daemon.cli("update", "--pids-limit=-1", "--cpus=1", "runc")
+            daemon.cli("update", "--cpu-quota=-1", "--memory=100m", "--memory-swap=200m", "runc")
             daemon.cli("exec", "--detach", "--user=0", "runc", "sleep", "600")
         containers = probe.json("audit", code=None)["containers"]
     assert len(containers) == (1 if engine is Containerd else 4)
-    assert [(found["name"], granted(found)) for found in containers if granted(found)] == []
+    for found in containers:
+        # On cgroup v1, youki 0.7 really does leave the hierarchies writable.
+        writable = found["name"] == "youki" and "mount.cgroup" in broken(found)
+        assert [setting for setting, _, _ in granted(found)] == ["mounts.options.ro"] * writable

@@ -219,7 +219,7 @@ def test_a_runtime_that_hangs_on_a_setting_is_unknown(probe: Probe, tmp_path: Pa
 def test_gvisor_is_asked_from_inside(probe: Probe, tmp_path: Path) -> None:
     require("runsc", "busybox")
     answer = probe.json("conform", "--runtime", "runsc", "--setting",
-                        "process.rlimits,hostname,mounts.options.ro,*.seccomp,*.pid", code=1)
+                        "process.rlimits,hostname,*.ro,*.seccomp,*.pid", code=1)
     assert {(check["setting"], check["verdict"]) for check in answer["checks"]} == {
         ("process.rlimits", "honoured"), ("hostname", "honoured"),
         ("mounts.options.ro", "honoured"), ("linux.seccomp", "weaker")}

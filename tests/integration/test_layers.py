@@ -17,8 +17,9 @@ SUITES = sorted(path.name for path in (TOOLS / "rtprobe/suite").iterdir() if pat
 # point to a lower row of the table in docs/architecture.md. Remove an edge with its last use.
 ALLOWED = {
     "rtprobe": "cmd driver host report run suite",
-    "cmd": "check check/audit cluster driver host plan report result run stats suite",
+    "cmd": "check check/audit cluster conform driver host plan report result run stats suite",
     "run": "driver host host/net image plan report result suite trace",
+    "conform": "check check/granted driver host plan report",
     "cluster": "result rtjob",
     "suite/explain": "driver host report result stats suite symbols trace",
     "suite/kernel": "driver host report suite",
@@ -27,7 +28,8 @@ ALLOWED = {
     "suite/network": "driver host host/net report stats suite",
     "suite/scale": "driver host report stats suite",
     "suite/workload": "driver host report result stats suite",
-    "check/audit": "check host image",
+    "check/granted": "check plan",
+    "check/audit": "check check/granted plan host image",
     "suite": "driver host plan result rounds trace",
     "check": "driver trace",
     "report": "result stats",

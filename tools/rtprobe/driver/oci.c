@@ -175,6 +175,11 @@ static int compose_call(const struct operation *operation, struct strings *argv,
     }
     if (op == OP_CREATE && container->spec.console_socket)
         strings_add_all(argv, WORDS("--console-socket", container->spec.console_socket));
+    if (operation->is_plain_exec) {
+        strings_add(argv, container->id);
+        strings_add_all(argv, operation->argv);
+        return 0;
+    }
     if ((op == OP_EXEC || op == OP_UPDATE) && add_file_argument(operation, argv, err) < 0)
         return error_code(err);
     strings_add_all(argv, WORDS(oci->id, op == OP_KILL ? "KILL" : NULL));

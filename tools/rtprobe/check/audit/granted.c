@@ -29,13 +29,10 @@ static bool config_was_edited(const struct found_container *container, const str
 {
     AUTO_FREE char *copy = xasprintf("%s/config.json", container->state_dir ?: "");
     AUTO_FREE char *path = xasprintf("%s/config.json", container->bundle ?: "");
-    double age_s = task_age_s(init);
-    struct timespec now;
     struct stat file;
 
-    clock_gettime(CLOCK_REALTIME, &now);
     return access(copy, F_OK) < 0 && stat(path, &file) == 0 &&
-           seconds_of(file.st_mtim) > seconds_of(now) - age_s + CLOCK_TICK_S;
+           seconds_of(file.st_mtim) > observed_start_s(init) + CLOCK_TICK_S;
 }
 
 /*

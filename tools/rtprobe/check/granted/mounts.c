@@ -2,9 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <time.h>
 
-#include "check/discovery.h"
 #include "check/granted/compare.h"
 #include "common/cgroup_process.h"
 #include "plan/config_edit.h"
@@ -252,7 +250,7 @@ static bool find_guarded(const struct comparing *with, const char *path, struct 
     if (S_ISCHR(file->mode) && file->device == makedev(1, 3))
         return false;
     return !with->seen->runs_own_program || is_kernel_file(file) ||
-           file->changed_s < (double)time(NULL) - task_age_s(with->seen->task) + 1;
+           file->changed_s < observed_start_s(with->seen->task);
 }
 
 static void add_path(const struct comparing *with, const char *path, bool exposed,

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "check/discovery.h"
@@ -202,4 +203,13 @@ void namespaces_read_hosts(uint64_t (*host_namespaces)[NSI_KIND_SLOTS])
         if (task)
             memcpy(host_namespaces[i], task->namespaces, sizeof(task->namespaces));
     }
+}
+
+double observed_start_s(const struct nsi_task *task)
+{
+    struct timespec now;
+
+    /* In this order, a pause between the two readings cannot make the start seem later. */
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9 - task_age_s(task);
 }

@@ -62,3 +62,6 @@ bool namespace_is_hosts(const uint64_t (*host_namespaces)[NSI_KIND_SLOTS], enum 
                         uint64_t inode);
 /* Reads the namespaces of PID 1 and of rtprobe. */
 void namespaces_read_hosts(uint64_t (*host_namespaces)[NSI_KIND_SLOTS]);
+
+/* When a task started, in seconds by the wall clock. This may be up to a clock tick too early. */
+double observed_start_s(const struct nsi_task *task);

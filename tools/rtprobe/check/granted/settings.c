@@ -77,6 +77,13 @@ const struct oci_setting oci_settings[] = {
      .show = MOUNTINFO("/mnt/", "$5") " | sort", .shows = "/mnt/bind /mnt/tmpfs"},
     {MOUNT_OPTION("ro"), .rule = RULE_GRANTED_MOUNTS,
      .engine_flags = "--volume $PWD/volume:/mnt/ro-bind:ro --tmpfs /mnt/ro-tmpfs:ro"},
+    /* Without a cgroup namespace, as under Docker on v1, a runtime binds each hierarchy itself. */
+    {"mounts.options.ro.cgroup", compare_mount_option, .path = "mounts", .key = "ro",
+     .batch = BATCH_ALONE, .needs = NEEDS_ROOT | NEEDS_CGROUP | NEEDS_HOST_KERNEL,
+     .example = {"mounts+=[{'destination': '/mnt/cgroup', 'type': 'cgroup', 'source': 'cgroup', "
+                 "'options': ['ro']}]",
+                 "linux.namespaces=[{'type': 'mount'}, {'type': 'pid'}, {'type': 'uts'}]"},
+     .show = "awk '/ - cgroup/ {print $6}' /proc/$$/mountinfo", .shows = "(ro[^ ]* ?)+"},
     {MOUNT_OPTION("nosuid"), .rule = RULE_GRANTED_MOUNTS},
     {MOUNT_OPTION("nodev"), .rule = RULE_GRANTED_MOUNTS},
     {MOUNT_OPTION("noexec"), .rule = RULE_GRANTED_MOUNTS},
