@@ -232,14 +232,14 @@ static bool is_same_pod(const struct nsi_identity *a, const struct nsi_identity 
 
 static int join_pod(struct nsi_containers *list, struct container *container)
 {
-    struct pod *pod = list->pods, *end = pod + list->pod_count;
+    struct pod *pod = list->pods; /* it ends with an empty one */
 
-    while (pod < end && !is_same_pod(pod->containers[0]->identity, container->identity))
+    while (pod->containers && !is_same_pod(pod->containers[0]->identity, container->identity))
         pod++;
     if (nsip_grow(&pod->containers, pod->view.container_count,
                   sizeof(const struct nsi_listed_container *)) < 0)
         return -ENOMEM;
-    list->pod_count += pod == end;
+    list->pod_count += !pod->view.container_count;
     pod->containers[pod->view.container_count++] = &container->view;
     pod->view.containers = pod->containers;
     pod->view.uid = container->identity->pod_uid;

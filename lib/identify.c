@@ -195,6 +195,8 @@ int nsip_identity_new(const struct placement *placement, size_t count,
     const struct match *matches = placement->matches.items;
     size_t text_bytes = 0;
 
+    if (!count)
+        return -ENOENT;
     for (size_t i = 0; i < count; i++)
         text_bytes += matches[i].id.length + matches[i].pod.length + 2 +
                       nsip_namespace_path_bytes(placement->root, matches[i].end);

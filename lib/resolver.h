@@ -85,6 +85,6 @@ int nsip_place(struct nsi_resolver *resolver, const struct nsi_cgroup *cgroups, 
                struct placement *placement);
 /* Marks the containers as rootless if an ordinary user owns the cgroup above the outermost one. */
 void nsip_check_owner(struct nsi_resolver *resolver, struct placement *placement);
-/* Makes the identity of the first `count` matches, which must be at least 1. */
+/* Makes the identity of the first `count` matches. Fails with -ENOENT if `count` is 0. */
 int nsip_identity_new(const struct placement *placement, size_t count,
                       struct nsi_identity **identity);

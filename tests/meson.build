@@ -7,6 +7,7 @@ unit_tests = [
   'cause',
   'cgroup',
   'config_edit',
+  'container',
   'cost',
   'cpus',
   'critical_path',
