@@ -70,19 +70,29 @@ int program_require(const char *name, const char *package, char **path, struct e
     return 0;
 }
 
+static char home[PATH_MAX]; /* the directory of our executable */
+static bool knows_home;
+
+/*
+ * At start-up, because a run leaves its mount namespace. If that namespace then ends, as one that
+ * `unshare --mount` made does, the link no longer has the path of the mount point in it.
+ */
+__attribute__((constructor)) static void find_home(void)
+{
+    /* Not realpath(): once an upgrade has replaced the file, the link ends in " (deleted)". */
+    knows_home = readlink("/proc/self/exe", home, sizeof(home) - 1) > 0;
+    if (knows_home)
+        *strrchr(home, '/') = '\0';
+}
+
 /*
  * `dirs` are relative to our executable: first the directory of an installed copy, then those of a
  * build tree.
  */
 static int find_beside_us(const char *const *dirs, const char *name, char **path, struct error *err)
 {
-    char home[PATH_MAX] = "";
-
-    /* Not realpath(): once an upgrade has replaced the file, the link ends in " (deleted)". */
-    if (readlink("/proc/self/exe", home, sizeof(home) - 1) < 0)
-        return error_errno(err, "cannot find our own executable");
-    *strrchr(home, '/') = '\0';
-
+    if (!knows_home)
+        return error_set(err, ENOENT, "cannot find our own executable in /proc/self/exe");
     for (const char *const *dir = dirs; *dir; dir++) {
         AUTO_FREE char *candidate = xasprintf("%s/%s/%s", home, *dir, name);
         char *found = realpath(candidate, NULL);
