@@ -27,3 +27,21 @@ assert_json moved.json '.errors == []' \
     'any(.series[]; .metric == "lifecycle.total.cpu" and .median > 0)' \
     'any(.skipped[]; .metric == "lifecycle.total.memory" and (.reason | test("two cgroups")))'
 [ -z "$(find /sys/fs/cgroup -name 'runc-*.scope')" ]
+
+# rtprobe's own cgroup is frozen in the middle of a call.
+mkdir /sys/fs/cgroup/frozen
+cat >freezing <<'SCRIPT'
+#!/bin/sh
+case "$*" in *" create "*) if mkdir /tmp/frozen-once 2>/dev/null; then
+    echo $PPID >/sys/fs/cgroup/frozen/cgroup.procs
+    sleep 0.5
+    echo 1 >/sys/fs/cgroup/frozen/cgroup.freeze
+    sleep 2
+    echo 0 >/sys/fs/cgroup/frozen/cgroup.freeze
+fi ;; esac
+exec crun "$@"
+SCRIPT
+chmod +x freezing
+rtprobe lifecycle --runtime ./freezing --runs 1 --warmup 0 --filter lifecycle.total --json >frozen.json
+rmdir /sys/fs/cgroup/frozen
+assert_json frozen.json 'any(.warnings[]; .code == "suspended")'

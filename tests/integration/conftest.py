@@ -11,10 +11,31 @@ import pytest
 from harness import Probe, require, require_root
 from staging import Stage
 
+# Settings of the whole machine that a daemon, a kubelet or a privileged container may change.
+KERNEL_SETTINGS = """kernel/core_pattern kernel/modprobe kernel/panic kernel/panic_on_oops
+    kernel/keys/root_maxbytes kernel/keys/root_maxkeys kernel/perf_event_paranoid
+    kernel/sched_rt_runtime_us kernel/threads-max vm/overcommit_memory vm/panic_on_oom
+    fs/may_detach_mounts net/ipv4/ip_forward net/ipv6/conf/all/forwarding""".split()
+
 
 def pytest_sessionstart() -> None:
     if os.geteuid() == 0 and not os.environ.get("RTPROBE_CONTAINED"):
         pytest.exit("as root, run the tests through scripts/contained (scripts/test does)", 2)
+
+
+def read_machine_state() -> dict[Path, object]:
+    settings = (Path("/proc/sys", name) for name in KERNEL_SETTINGS)
+    nodes = map(Path, ("/dev/null", "/dev/zero", "/dev/full"))
+    return {**{path: path.read_text() for path in settings if path.exists()},
+            **{path: (path.stat().st_mode, path.stat().st_uid) for path in nodes}}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def machine_is_unchanged() -> Iterator[None]:
+    """scripts/contained cannot protect these, so at least a change does not go unnoticed."""
+    before = read_machine_state()
+    yield
+    assert read_machine_state() == before, "the tests changed the machine"
 
 
 @pytest.fixture

@@ -1,4 +1,8 @@
-"""Runs tests/guest/*.sh in a QEMU guest that has only cgroup v2. They check values, not speed."""
+"""Runs tests/guest/*.sh in a QEMU guest that has only cgroup v2. They check values, not speed.
+
+RTPROBE_GUEST_ONLY names one script. RTPROBE_GUEST_CGROUPS=hybrid puts the controllers on v1, which
+only contained.sh is written for. The kernel's console is kept in the build directory, as guest.log.
+"""
 
 import os
 import re
@@ -12,6 +16,7 @@ from harness import BUILD, SOURCE, require
 
 GUEST = SOURCE / "tests" / "guest"
 ONLY = os.environ.get("RTPROBE_GUEST_ONLY", "*")
+CGROUPS = os.environ.get("RTPROBE_GUEST_CGROUPS", "v2")
 SCRIPTS = sorted(GUEST.glob(f"{ONLY}.sh"))
 KERNEL = Path.home() / ".cache" / "rtprobe" / "guest-kernel"
 
@@ -60,6 +65,7 @@ def make_initramfs(directory: Path) -> Path:
     (root / "etc").mkdir(exist_ok=True)
     for name in "init", "assertions":
         copy_in(root, GUEST / name, Path("/") / name)
+    copy_in(root, SOURCE / "scripts" / "contained", Path("/usr/bin/contained"))
     for script in SCRIPTS:
         copy_in(root, script, Path("/tests") / script.name)
     subprocess.run("find . | cpio --quiet -o -H newc >../initramfs", shell=True, cwd=root,
@@ -74,16 +80,18 @@ def console(tmp_path_factory: pytest.TempPathFactory) -> str:
     require("qemu-system-x86_64", "busybox", "cpio")
     subprocess.run([SOURCE / "scripts" / "fetch-guest-kernel", KERNEL], check=True)
     directory = tmp_path_factory.mktemp("guest")
+    log = BUILD / "guest.log"
     try:
-        return subprocess.run(
-            ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-m", "2048", "-smp", "2",
-             "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
-             "-kernel", KERNEL, "-initrd", make_initramfs(directory),
-             "-append", "console=ttyS0 quiet panic=-1 mitigations=off"],
-            stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace",
-            timeout=900, check=True).stdout
+        with log.open("w") as output:
+            subprocess.run(
+                ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-m", "2048", "-smp", "2",
+                 "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
+                 "-kernel", KERNEL, "-initrd", make_initramfs(directory),
+                 "-append", f"console=ttyS0 quiet panic=-1 mitigations=off cgroups={CGROUPS}"],
+                stdin=subprocess.DEVNULL, stdout=output, stderr=output, timeout=900, check=True)
     finally:
         shutil.rmtree(directory)
+    return log.read_text(errors="replace")
 
 
 @pytest.mark.parametrize("name", [script.stem for script in SCRIPTS])
