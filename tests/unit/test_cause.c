@@ -49,6 +49,8 @@ TEST(only_what_changes_with_each_try_is_ignored)
     assert_true(have_same_cause(
         "the cpu test: create failed after 630 us: time=\"2026-01-01T10:00:09Z\" no rtprobe-0a1-9",
         "create failed after 4.83 ms: time=\"2026-01-01T10:00:10Z\" no rtprobe-0a1-a"));
+    assert_true(have_same_cause("thread 'main' (13) panicked at a.rs:1:1: no /proc/13/ns",
+                                "thread 'main' (300) panicked at a.rs:1:1: no /proc/300/ns"));
     assert_false(have_same_cause("create failed after 1 ms: it exited with 1",
                                  "create failed after 1 ms: it exited with 2"));
     assert_false(have_same_cause("create failed after 1 ms: no", "start failed after 1 ms: no"));

@@ -94,6 +94,10 @@ static size_t changing_length(const char *at, const char *message)
         return strlen("rtprobe-") + strspn(at + strlen("rtprobe-"), HEX_DIGITS "-_");
     if (fnmatch("[0-9][0-9][0-9][0-9][-/][0-9][0-9][-/][0-9][0-9]*", at, 0) == 0)
         return strspn(at, "0123456789-/:.TZ+ ");
+    if (hex &&
+        (text_starts_with(at + hex, ") panicked at ") ||
+         (at - message >= 6 && text_starts_with(at - 6, "/proc/") && isdigit((unsigned char)*at))))
+        return hex; /* a thread's or process's ID */
     return hex == ENGINE_ID_LENGTH ? hex : 0;
 }
 

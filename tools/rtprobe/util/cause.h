@@ -11,7 +11,8 @@ char *cause_in_output(const char *output);
 const char *cause_in_message(const char *message);
 
 /*
- * The message without what changes when a failure repeats: how long it took, the time of day and
- * the container's id. Two messages have the same cause if these are equal. The caller frees it.
+ * The message without what changes when a failure repeats: how long it took, the time of day, and
+ * the IDs of the container and its processes. Two messages have the same cause if these are equal.
+ * The caller frees it.
  */
 char *cause_key(const char *message);
