@@ -50,7 +50,8 @@
     ENGINE_ROW(ROW, docker) \
     ENGINE_ROW(ROW, podman) \
     ENGINE_ROW(ROW, containerd) \
-    ENGINE_ROW(ROW, cri)
+    ENGINE_ROW(ROW, cri) \
+    ENGINE_ROW(ROW, crio)
 
 #define JOURNAL_KINDS(ROW) \
     ROW(tree) \

@@ -7,6 +7,7 @@
 #include <malloc.h>
 #include <string.h>
 
+#include "check/sandbox.h"
 #include "util/quantity.h"
 
 #define MAX_ATTEMPTS 5
@@ -130,6 +131,7 @@ static void take_results(struct inspection *inspection)
     }
     for (size_t i = 0; i < inspection->count; i++) {
         note_missing_record(&inspection->items[i]);
+        sandbox_check(inspection, &inspection->items[i]);
         if (inspected_verdict(&inspection->items[i], SEVERITY_VIOLATION) == CONFINEMENT_UNKNOWN)
             inspected_note_end(&inspection->items[i]);
     }
