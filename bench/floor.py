@@ -1,11 +1,11 @@
 #!/usr/bin/python3
-"""Compares `builtin` with crun, and `kernel.exec` with a bare loop of vfork, exec and wait."""
+"""Compares `builtin` with crun and with the kernel's own costs, and `kernel.exec` with a bare loop."""
 
 import os
 import statistics
 import subprocess
 
-from common import BUILD, QUICK, Targets, entry, main, rtprobe
+from common import BUILD, QUICK, RTPROBE, Json, Targets, entry, main, rtprobe
 
 
 def lifecycle(targets: Targets) -> None:
@@ -23,6 +23,47 @@ def lifecycle(targets: Targets) -> None:
                       f"{comparison['ratio']:.2f} [{low:.2f}, {high:.2f}], "
                       f"{builtin_ms:.2f} against {crun_ms:.2f} ms",
                       f"at most {most}", comparison["ratio"] <= most)
+
+
+def kernel_costs_ns(result: Json, mount_types: list[str]) -> dict[str, float]:
+    """What `rtprobe kernel` measured for each thing that the default container needs."""
+    def cost_ns(metric: str, **params: str) -> float:
+        return float(entry(result["series"], f"kernel.{metric}", "host", **params)["median"])
+
+    def with_namespaces_ns(metric: str) -> float:
+        plain_ns = cost_ns(metric, namespace="none")
+        return plain_ns + sum(cost_ns(metric, namespace=kind) - plain_ns
+                              for kind in ("cgroup", "ipc", "mnt", "net", "pid", "uts"))
+
+    return {
+        "four commands": 4 * cost_ns("exec"),
+        "clone and exec": with_namespaces_ns("clone"),
+        "mounts": sum(cost_ns("mount", type=kind) for kind in mount_types) + cost_ns("pivot_root"),
+        "confinement": cost_ns("seccomp.load") + cost_ns("capabilities"),
+        "cgroup": cost_ns("cgroup.make", pace="idle") + cost_ns("cgroup.remove", pace="idle")
+        + cost_ns("cgroup.join", how="self", pace="idle"),
+        "teardown": with_namespaces_ns("teardown"),
+    }
+
+
+def kernel(targets: Targets) -> None:
+    table = subprocess.check_output([str(RTPROBE), "shell", "--runtime", "builtin", "--", "cat",
+                                     "/proc/self/mountinfo"], text=True, stdin=subprocess.DEVNULL)
+    mounts = [(line.split()[3], line.split(" - ")[1].split()[0]) for line in table.splitlines()]
+    mount_types = [kind if root == "/" and kind in ("tmpfs", "proc", "devpts") else "bind"
+                   for root, kind in mounts]
+    turns = []
+    for _ in range(1 if QUICK else 3):
+        costs_ns = kernel_costs_ns(rtprobe("kernel", "--runs", 1 if QUICK else 10), mount_types)
+        result = rtprobe("lifecycle", "--runtime", "builtin", "--filter", "lifecycle.total",
+                         "--runs", 3 if QUICK else 40)
+        total_ns = entry(result["series"], "lifecycle.total", "builtin")["median"]
+        turns.append((total_ns / sum(costs_ns.values()), total_ns, costs_ns))
+    ratio, total_ns, costs_ns = sorted(turns, key=lambda turn: turn[0])[len(turns) // 2]
+    parts = ", ".join(f"{name} {cost_ns / 1e6:.2f}" for name, cost_ns in costs_ns.items())
+    targets.check("builtin's lifecycle.total over the kernel's own costs",
+                  f"{ratio:.2f}, {total_ns / 1e6:.2f} against {sum(costs_ns.values()) / 1e6:.2f} ms "
+                  f"({parts})", "at most 2", ratio <= 2)
 
 
 def spawn(targets: Targets) -> None:
@@ -50,4 +91,4 @@ def spawn(targets: Targets) -> None:
 
 
 if __name__ == "__main__":
-    main([lifecycle, spawn])
+    main([lifecycle, kernel, spawn])

@@ -139,9 +139,10 @@ def test_counts_are_those_of_one_life(probe: Probe, tmp_path: Path) -> None:
                         "--runtime", wrapper(tmp_path / "old", "call", 0, "start"),
                         "--runtime", wrapper(tmp_path / "new", "call", 5000, "start"))
 
-    costs = [*phases_of(result, "new")["start"]["costs"],
-             *result["explain"][1]["differences"][0]["costs"]]
-    assert {cost["count"] for cost in costs if cost.get("what") == "getppid"} == {5000}
+    own, difference = (next(cost for cost in entry["costs"] if cost.get("what") == "getppid")
+                       for entry in (phases_of(result, "new")["start"],
+                                     result["explain"][1]["differences"][0]))
+    assert own["count"] == difference["count"] - difference["baseline_count"] == 5000
 
 
 def test_a_quota_is_throttling(probe: Probe) -> None:

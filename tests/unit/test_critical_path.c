@@ -270,6 +270,33 @@ TEST(work_that_nobody_waits_for_is_not_billed)
     assert_us(MOUNT, 0);
 }
 
+TEST(a_thread_that_an_exit_kills_was_not_waited_for)
+{
+    start_main();
+    spawn(20, RUNTIME, THREAD, CLONE_THREAD);
+    call(20, 500, RUNTIME, "mount", 0, NULL, 0);
+    AT(500, RUNTIME, EVENT_CALL, .text = "exit_group");
+    AT(510, RUNTIME, EVENT_SWITCH, .value = LEAVE_DEAD);
+    AT(520, THREAD, EVENT_KILLED);
+    wait_in(6, 600, OBSERVER, "ppoll", THREAD);
+    analyse(600, 500);
+    assert_us(MOUNT, 480);
+    assert_us(COMPUTE, 10);
+}
+
+TEST(a_busy_process_that_a_signal_kills_was_not_waited_for)
+{
+    start_main();
+    call(1, 2, DAEMON, "getuid", 0, NULL, 0);
+    call(20, 500, RUNTIME, "mount", 0, NULL, 0);
+    AT(500, RUNTIME, EVENT_KILL, .other = DAEMON);
+    AT(500, DAEMON, EVENT_KILLED);
+    wait_in(6, 600, OBSERVER, "ppoll", DAEMON);
+    analyse(600, 500);
+    assert_us(MOUNT, 480);
+    assert_us(PROCESS, 100);
+}
+
 TEST(work_that_a_thread_polls_for_is_billed)
 {
     work_beside_the_main_thread(4500);
@@ -518,6 +545,8 @@ int main(void)
         CASE(a_phase_may_end_between_two_polls_of_the_observer),
         CASE(a_repeated_poll_is_one_wait_and_not_a_sleep),
         CASE(work_that_nobody_waits_for_is_not_billed),
+        CASE(a_thread_that_an_exit_kills_was_not_waited_for),
+        CASE(a_busy_process_that_a_signal_kills_was_not_waited_for),
         CASE(work_that_a_thread_polls_for_is_billed),
         CASE(a_lock_is_named_by_the_function_that_takes_it),
         CASE(preemption_by_an_unrelated_process_is_other_work),

@@ -81,6 +81,7 @@ static const struct tracepoint perf_tracepoints[] = {
      .tag = EVENT_SWITCH},
     {"task/task_newtask", {"pid", "clone_flags"}, .tag = EVENT_SPAWN},
     {"sched/sched_process_exec", {"filename", "old_pid"}, .tag = EVENT_EXEC},
+    {"signal/signal_generate", {"pid"}, "sig == 9 || sig == 15", .tag = EVENT_KILL},
     {"signal/signal_deliver", .filter = "sig == 9", .tag = EVENT_KILLED},
 };
 
@@ -200,6 +201,9 @@ static void read_fields(struct capture *capture, const struct trace_record *reco
         event->value = record->in_hardirq   ? WAKE_BY_HARDIRQ
                        : record->in_softirq ? WAKE_BY_SOFTIRQ
                                             : WAKE_BY_THREAD;
+        break;
+    case EVENT_KILL:
+        event->other = (pid_t)trace_number(record, 0);
         break;
     case EVENT_SPAWN:
         event->other = (pid_t)trace_number(record, 0);

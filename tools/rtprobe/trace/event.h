@@ -21,6 +21,7 @@ enum event_kind {
     EVENT_SPAWN,  /* thread `other` is created; `value` has the clone flags */
     EVENT_RENAME, /* a task's name (comm) becomes `text` */
     EVENT_EXEC,   /* the thread executes the file `text`; `other` is its old TID */
+    EVENT_KILL,   /* SIGKILL or SIGTERM is sent to thread `other` */
     EVENT_KILLED,
     EVENT_QUOTA_REFILL, /* some cgroup's CPU quota is refilled */
     EVENT_MAPPING,      /* the thread on `cpu` maps code; `tid` is 0 */

@@ -212,10 +212,18 @@ static void advance(struct walk *walk)
         walk->client = NULL;
     }
 
+    /* Nobody waited for what a thread did before it was killed. */
+    if (walk->thread->killer && walk->now_ns == walk->thread->kill_ns) {
+        walk->thread = walk->thread->killer;
+        return;
+    }
+
     const struct thread *thread = walk->thread;
     const struct span *span = thread_span_before(thread, walk->now_ns);
     uint64_t from_ns = later(walk->phase->begin_ns, walk->client ? walk->client_since_ns : 0);
 
+    if (thread->killer && walk->now_ns > thread->kill_ns)
+        from_ns = later(from_ns, thread->kill_ns);
     if (!span) {
         if (thread->parent)
             walk->thread = thread->parent;

@@ -99,6 +99,23 @@ void thread_hand_over_mappings(const struct thread *thread, struct program_image
     old->mapping_count = thread->mappings_before_call;
 }
 
+/*
+ * The trace does not show when exit_group() or execve() kills the other threads. It has done so by
+ * the time that the caller last ran.
+ */
+void thread_note_killer(struct thread *thread, uint64_t now_ns)
+{
+    const struct program_image *program = thread->now.program;
+    const struct thread *killer = program->killer;
+
+    if (!killer || killer == thread)
+        return;
+    thread->killer = killer;
+    thread->kill_ns = program->signalled_ns               ? program->signalled_ns
+                      : killer->now.state == SPAN_RUNNING ? now_ns
+                                                          : killer->now.begin_ns;
+}
+
 void thread_rename(struct thread *thread, const char *name)
 {
     const struct call *call = thread_call(thread);

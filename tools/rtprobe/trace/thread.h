@@ -17,6 +17,8 @@ void thread_add_stack(struct thread *thread, const struct event *event);
  * moves the mappings of the current call there.
  */
 void thread_hand_over_mappings(const struct thread *thread, struct program_image *new_program);
+/* Call this when the thread receives the signal that kills it. */
+void thread_note_killer(struct thread *thread, uint64_t now_ns);
 void thread_rename(struct thread *thread, const char *name);
 /* Call this when the scheduler switches to the thread. */
 void thread_switch_in(struct thread *thread);

@@ -163,6 +163,10 @@ static void begin_call(struct builder *builder, struct thread *thread, const str
     thread->next_path = NULL;
     thread->mappings_before_call = call->program->mapping_count;
     call->program->has_user_code = true;
+    if (call->rule.category == CATEGORY_EXEC || strcmp(call->name, "exit_group") == 0) {
+        call->program->killer = thread;
+        call->program->signalled_ns = 0;
+    }
 }
 
 static void switch_in(struct timeline *timeline, struct thread *thread, const struct event *event)
@@ -233,11 +237,23 @@ static void exec_program(struct builder *builder, struct thread *thread, const s
     }
 }
 
+static void send_kill(struct builder *builder, const struct thread *sender,
+                      const struct event *event)
+{
+    const struct thread *target = find_thread(builder, event->other, event->time_ns);
+
+    if (target && target != sender) {
+        target->now.program->killer = sender;
+        target->now.program->signalled_ns = event->time_ns;
+    }
+}
+
 /* Bills the exit of a killed thread to a made-up system call named "exit". */
 static void die(struct builder *builder, struct thread *thread, const struct event *event)
 {
     const struct event call = {event->time_ns, .text = "exit"};
 
+    thread_note_killer(thread, event->time_ns);
     thread->now.program->starting = false;
     begin_call(builder, thread, &call);
 }
@@ -290,6 +306,9 @@ static void apply(struct builder *builder, struct thread *thread, const struct e
         break;
     case EVENT_EXEC:
         exec_program(builder, thread, event);
+        break;
+    case EVENT_KILL:
+        send_kill(builder, thread, event);
         break;
     case EVENT_KILLED:
         die(builder, thread, event);

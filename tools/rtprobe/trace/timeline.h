@@ -29,6 +29,10 @@ struct program_image {
     struct mapped_code *mappings; /* after an exec, the first is the executable */
     size_t mapping_count;
     bool lacks_older_mappings; /* see trace/address_space.c */
+    /* Used only while the timeline is built: who last did something that kills its threads. */
+    const struct thread *killer;
+    uint64_t
+        signalled_ns; /* 0 if `killer` is one of its own threads, in exit_group() or execve() */
     struct descriptors open;
     struct thread **threads;
     size_t thread_count;
@@ -86,7 +90,10 @@ struct thread {
     struct span *spans;    /* sorted by time, without gaps */
     size_t span_count;
     struct timed_stacks samples, waits;
-    bool is_monitor;  /* a helper thread that mostly sleeps, and never works for long */
+    bool is_monitor; /* a helper thread that mostly sleeps, and never works for long */
+    /* If another thread killed this one: that thread, and when it did so. */
+    const struct thread *killer;
+    uint64_t kill_ns;
     uint64_t exit_ns; /* when it left its CPU for good; 0 if it did not */
 
     /* Used only while the timeline is built. `now` is the unfinished span. */
