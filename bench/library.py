@@ -36,8 +36,8 @@ def identify(targets: Targets) -> None:
             pid = stage.spawn_sleep(cgroup=stage.make_cgroup(cgroup))
             lines = subprocess.check_output(
                 [str(BARE), "identify", str(10 * ARGS.rounds), str(pid), *trusted]).splitlines()
-            bare, ours = (statistics.median(map(float, column))
-                          for column in zip(*map(bytes.split, lines)))
+            bare, ours = (statistics.median(float(line.split()[column]) for line in lines)
+                          for column in (0, 1))
             targets.check(f"identify, {what}", f"{ours / 1000:.2f} us, a bare read "
                           f"{bare / 1000:.2f} us, {ours / bare:.2f}x", "1.5x", ours <= 1.5 * bare)
 

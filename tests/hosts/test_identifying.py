@@ -14,7 +14,8 @@ from test_checks import start_machine
 def copy_example(login: Login, name: str, directory: Path) -> None:
     """Builds an example on the host, and puts it in the login's directory."""
     subprocess.run(["cc", "-static", f"-I{SOURCE}/include", "-o", directory / name,
-                    SOURCE / f"examples/library/{name}.c", BUILD / "lib/libnsinspect.a"], check=True)
+                    SOURCE / f"examples/library/{name}.c", BUILD / "lib/libnsinspect.a"],
+                   check=True)
     subprocess.run([*login.ssh, f"cd {login.directory}; cat >{name}; chmod +x {name}"],
                    input=(directory / name).read_bytes(), check=True)
 

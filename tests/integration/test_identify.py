@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from engines import IMAGE, Containerd, Docker, Podman
-from harness import BUILD, CGROUP_ROOT, SOURCE, Json, Probe, cgroup_hierarchies, require
+from harness import BUILD, CGROUP_ROOT, RTPROBE, SOURCE, Json, Probe, cgroup_hierarchies, require
 from libnsinspect import Library
 from staging import NOBODY_ID, Stage, find_process, in_cgroup, marked_sleep, move, namespace_of
 
@@ -204,8 +204,8 @@ def test_every_way_to_ask_agrees(stage: Stage) -> None:
     stage.processes[0].kill()
     stage.processes[0].wait()
     (MOUNT / below[1:]).rmdir()
-    for answer in library.of_pidfd(pidfd), library.of_pid(pid), library.of_id(CONTROLLER, cgroup_id):
-        assert answer == {"error": "ESRCH"}
+    assert library.of_pidfd(pidfd) == library.of_pid(pid) == {"error": "ESRCH"}
+    assert library.of_id(CONTROLLER, cgroup_id) == {"error": "ESRCH"}
     os.close(pidfd)
     assert library.of_pidfd(pidfd) == library.of_pidfd(0) == {"error": "EBADF"}
 
@@ -275,6 +275,14 @@ def test_from_a_cgroup_namespace(stage: Stage, host_mount: bool) -> None:
         assert found[0] == {"error": "ENODATA"}
         assert list(map(brief, found[1:])) == [("cri-o", ids[1], None, "unverified"),
                                                ("cri-o", ids[2], uids[1], "unverified")]
+
+
+def test_rtprobe_in_a_container_claims_no_namespace_of_others(probe: Probe, stage: Stage) -> None:
+    own = stage.make_cgroup(f"docker/{new_id()}")
+    pid = stage.spawn_sleep("unshare", "--uts")
+    listed = json.loads(output(*in_cgroup(own), "unshare", "--cgroup", RTPROBE, "ns", "--json"))
+    assert [entry["container"] for entry in listed["namespaces"]
+            if entry["ns"] == namespace_of(pid, "uts")] == [None]
 
 
 def test_a_cgroup_path_that_is_too_long_stops_no_scan(probe: Probe, stage: Stage) -> None:

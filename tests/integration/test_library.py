@@ -90,7 +90,7 @@ def test_header_is_cxx(prefix: Path) -> None:
            "-xc++", "-", *flags(prefix), f"-Wl,-rpath,{prefix}/lib", input=source)
     output(prefix / "cxx")
     version = ctypes.CDLL(str(prefix / "lib/libnsinspect.so")).nsi_version()
-    assert (prefix / "lib" / "libnsinspect.so.{}.{}.{}".format(*version.to_bytes(3, "big"))).exists()
+    assert (prefix / "lib/libnsinspect.so.{}.{}.{}".format(*version.to_bytes(3, "big"))).exists()
 
 
 def test_exports_what_the_headers_declare_and_needs_only_libc(prefix: Path) -> None:

@@ -42,9 +42,10 @@ static bool is_accounted_for(const struct discovery *discovery, const char *id, 
     return is_recorded(discovery, id, cgroup) || is_being_created(discovery, id);
 }
 
-static bool has_state(const char *id, const char *cgroup, void *discovery)
+static bool needs_no_guess(const char *id, const char *cgroup, void *discovery)
 {
-    if (is_accounted_for(discovery, id, cgroup))
+    /* A path such as "/" is that of rtprobe's own container, and would seem to hold every task. */
+    if (!cgroup[strspn(cgroup, "/.")] || is_accounted_for(discovery, id, cgroup))
         return true;
     if (*id != '.' && !strchr(id, '/')) /* the id becomes part of a path */
         discovery_read_late(discovery, id);
@@ -78,7 +79,7 @@ static int guess(struct discovery *discovery, struct nsi_snapshot *snapshot)
 
     options.max_threads = scan_thread_count();
     options.snapshot = snapshot;
-    options.skip = has_state;
+    options.skip = needs_no_guess;
     options.context = discovery;
     if (r < 0 || (r = nsi_containers_list(discovery->resolver, &options, &list)) < 0)
         return r;
