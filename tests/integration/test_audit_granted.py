@@ -5,6 +5,7 @@ import os
 import shutil
 import time
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -14,7 +15,7 @@ from harness import CGROUP_ROOT, Json, Probe, require, wait_for
 from staging import Container, Stage, find_process, marked_sleep
 
 
-def granted(found: Json) -> list[tuple[str, object, object]]:
+def granted(found: Json) -> list[tuple[str, Any, Any]]:
     return [(item.get("subject", item["rule"]), item.get("asked"), item.get("got"))
             for item in found["findings"] if item["rule"].startswith("granted.")]
 
@@ -128,4 +129,6 @@ def test_engines_grant_what_they_store(probe: Probe, engine: type[Daemon], tmp_p
     for found in containers:
         # On cgroup v1, youki 0.7 really does leave the hierarchies writable.
         writable = found["name"] == "youki" and "mount.cgroup" in broken(found)
-        assert [setting for setting, _, _ in granted(found)] == ["mounts.options.ro"] * writable
+        paths = [asked for _, asked, _ in granted(found)]
+        assert bool(paths) == writable
+        assert all(path.startswith("/sys/fs/cgroup/") for asked in paths for path in asked)

@@ -58,6 +58,8 @@ void compare_cgroup_path(const struct comparing *with)
     for (size_t i = 0; task && *asked && i < task->cgroup_count; i++) {
         const struct nsi_cgroup *cgroup = &task->cgroups[i];
 
+        if (got && strcmp(got, cgroup->path) == 0)
+            continue;
         /* The kernel lists v2 last. It counts only if no v1 hierarchy has. */
         if (is_limiting_v1(cgroup) ? !got || !is_in_cgroup(cgroup->path, asked)
                                    : !got && !*cgroup->controllers)

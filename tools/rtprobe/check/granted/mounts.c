@@ -24,9 +24,8 @@ static bool mount_has(const struct nsi_mount *mount, const char *option)
     return cgroup_list_has(mount->options, option) || strcmp(mount->propagation, option) == 0;
 }
 
-/* `prefix` is "r" for the recursive form, as in "rro". Of two options that clash, the later wins.
- */
-static bool entry_asks(json_object *entry, const char *prefix, const struct mount_option *option)
+/* A recursive option starts with "r", as in "rro". Of two options that clash, the later wins. */
+static bool entry_asks(json_object *entry, bool recursive, const struct mount_option *option)
 {
     json_object *words = json_get(entry, "options", json_type_array);
     bool asks = false;
@@ -34,12 +33,12 @@ static bool entry_asks(json_object *entry, const char *prefix, const struct moun
     json_array_foreach (words, item) {
         const char *word = json_object_get_string(item);
 
-        if (!word)
+        if (!word || (recursive && *word++ != 'r'))
             continue;
-        if (text_starts_with(word, prefix) && strcmp(word + strlen(prefix), option->name) == 0)
+        if (strcmp(word, option->name) == 0)
             asks = true;
-        else if (strcmp(word, option->opposite) == 0 ||
-                 (*word == 'r' && strcmp(word + 1, option->opposite) == 0))
+        else if (asks && (strcmp(word, option->opposite) == 0 ||
+                          (*word == 'r' && strcmp(word + 1, option->opposite) == 0)))
             asks = false;
     }
     return asks;
@@ -118,7 +117,7 @@ void compare_mount_option(const struct comparing *with)
     json_array_foreach (with->value, entry) {
         const char *path = json_get_text(entry, "destination");
 
-        if (!path || !entry_asks(entry, "", option))
+        if (!path || !entry_asks(entry, false, option))
             continue;
         /* On v1, this is a tmpfs of the runtime's, with a mount for each hierarchy in it. */
         if (strcmp(json_text_or_empty(entry, "type"), "cgroup") == 0)
@@ -134,7 +133,7 @@ void compare_recursive_options(const struct comparing *with)
         const char *path = json_get_text(entry, "destination");
 
         for (const struct mount_option *option = mount_options; path && option->confines; option++)
-            if (entry_asks(entry, "r", option) && !check_tree(with, entry_index, path, "", option))
+            if (entry_asks(entry, true, option) && !check_tree(with, entry_index, path, "", option))
                 check_option(with, entry_index, path, holder_of(with, path), option);
     }
 }
