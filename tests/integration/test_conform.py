@@ -154,7 +154,8 @@ def start_example(stage: Stage, runtime: str, example: Json) -> str:
     for name in "volume", "tree":
         (stage.directory / name).mkdir(exist_ok=True)
     container = stage.run(runtime, edit=edit)
-    if str(container.rootfs) in Path("/proc/self/mountinfo").read_text():  # it has no mount namespace, so its mounts are in ours
+    # With no mount namespace of its own, its mounts are in ours.
+    if str(container.rootfs) in Path("/proc/self/mountinfo").read_text():
         subprocess.run(["umount", "--lazy", container.rootfs], check=True)
     return container.id
 

@@ -21,4 +21,4 @@ struct reproduction {
 };
 
 /* Adds `config` and `reproduce` to a check. */
-void reproduce_add(json_object *check, const struct reproduction *reproduction);
+void reproduce_add(json_object *check, const struct reproduction *of);

@@ -105,6 +105,9 @@ static bool has_other_cause(struct container_audit *audit, const struct oci_sett
 
     switch (setting->rule) {
     case RULE_GRANTED_LIMITS:
+        /* If we do not know its cgroup, that is already reported as unknown.cgroup. */
+        if (!audit->inspected->container->record.cgroup_count)
+            return true;
         return !grant->lacks_controller &&
                may_be_updated(audit->inspected->container, setting, grant->asked);
     case RULE_GRANTED_USER:

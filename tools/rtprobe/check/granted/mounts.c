@@ -203,7 +203,11 @@ void compare_read_only_root(const struct comparing *with)
 {
     const struct nsi_mount *mount = observed_mount_at(with->seen, "/");
 
-    if (json_object_get_boolean(with->value) && !grant_failed(with, mount ? 0 : -ENOENT))
+    if (!json_object_get_boolean(with->value))
+        return;
+    if (!mount)
+        grant_failed(with, -ENOENT);
+    else
         grant_conclude(with, verdict_of(mount->read_only, true),
                        json_object_new_boolean(mount->read_only));
 }
@@ -213,8 +217,12 @@ void compare_root_propagation(const struct comparing *with)
     const struct nsi_mount *mount = observed_mount_at(with->seen, "/");
     const char *asked = json_object_get_string(with->value);
 
-    if (!*asked || grant_failed(with, mount ? 0 : -ENOENT))
+    if (!*asked)
         return;
+    if (!mount) {
+        grant_failed(with, -ENOENT);
+        return;
+    }
     const char *got = strstr(mount->propagation, "shared:")      ? "shared"
                       : strstr(mount->propagation, "master:")    ? "slave"
                       : strstr(mount->propagation, "unbindable") ? "unbindable"

@@ -20,7 +20,7 @@
     "process.capabilities={'bounding': " THREE_CAPABILITIES ", 'permitted': " THREE_CAPABILITIES \
     ", 'effective': [], 'inheritable': ['CAP_CHOWN', 'CAP_KILL'], 'ambient': ['CAP_KILL']}"
 #define CAPABILITIES(set) \
-    "process.capabilities." set, compare_capabilities, FOR_INIT_AND_EXEC, .key = set, \
+    "process.capabilities." set, compare_capabilities, FOR_INIT_AND_EXEC, .key = (set), \
     .rule = RULE_GRANTED_CAPABILITIES
 
 #define BIND(name, more) \
@@ -29,7 +29,7 @@
     "{'destination': '/mnt/" name "', 'type': 'tmpfs', 'source': 'tmpfs', 'options': [" options "]}"
 /* The kernel ignores the options of a bind mount, so a runtime must handle each kind apart. */
 #define MOUNT_OPTION(option) \
-    "mounts.options." option, compare_mount_option, .path = "mounts", .key = option, \
+    "mounts.options." option, compare_mount_option, .path = "mounts", .key = (option), \
     .changed_with = WITH(SYS_ADMIN), \
     .example = {"mounts+=[" BIND(option "-bind", "'options': ['bind', '" option "']") ", " \
                 TMPFS(option "-tmpfs", "'" option "'") "]"}, \
