@@ -129,7 +129,7 @@ def carry_out(run: Run, directory: Path, timeout: str) -> Run:
     os.mkfifo(directory / "cue")
     cgroup = f"rtprobe-soak-{secrets.token_hex(4)}"
     env = os.environ | {"RTPROBE_WORK_DIR": str(work), "RTPROBE_STATE_DIR": str(state),
-                        "RTPROBE_CGROUP_PARENT": f"/{cgroup}"}
+                        "RTPROBE_CGROUP_PARENT": f"/{cgroup}", "TMPDIR": str(directory)}
     runtime = wrapper(directory, "witnessed",
                       [str(BUILD / "bench/witness"), str(directory), RUNTIMES[run.runtime]])
     # A signal must find the run still going. A suspended round takes two lifecycles.
@@ -152,7 +152,8 @@ def carry_out(run: Run, directory: Path, timeout: str) -> Run:
     os.close(cue)
     run.code = process.returncode
     if run.code == -signal.SIGKILL:
-        subprocess.run([RTPROBE, "clean"], env=env, stdout=subprocess.DEVNULL, check=False)
+        subprocess.run([RTPROBE, "clean"], env=env, capture_output=True, check=False)
+        run.stdout = "".join(backup.read_text() for backup in directory.glob("rtprobe-*.json"))
     run.calls = read_calls(directory / "log", begin_ns, time.monotonic_ns())
     run.started = (directory / "count").stat().st_size - 1
 
@@ -207,10 +208,9 @@ def judge(run: Run, tally: Counter[str]) -> dict[str, list[str]]:
     failures = sum(fault.kind in FAILING for fault in run.faults.values())
     if run.started < run.length:
         found["ending"].append(f"it stopped after {run.started} lifecycles: {run.stderr[-300:]}")
-    if run.has("signal") and run.signal == signal.SIGKILL:
-        tally["killed"] += run.started
-        return found
-    if run.code != (3 if failures or run.has("signal") else 0):
+    # After SIGKILL, only the samples of rtprobe's last backup remain. They must still be right.
+    killed = run.has("signal") and run.signal == signal.SIGKILL
+    if not killed and run.code != (3 if failures or run.has("signal") else 0):
         found["ending"].append(f"it exited with {run.code}: {run.stderr[-300:]}")
 
     result = json.loads(run.stdout) if run.stdout else {"series": []}
@@ -224,15 +224,17 @@ def judge(run: Run, tally: Counter[str]) -> dict[str, list[str]]:
         number += 1
         tally["samples"] += len(samples)
         found["wrong"] += [f"lifecycle {index}: {text}" for text in wrong_samples(calls, samples)]
+        if killed and not samples and not rounds:
+            tally["killed"] += 1
         # A signal may come before rtprobe has seen the end of the last lifecycle.
-        if index < run.started or not run.has("signal"):
+        elif index < run.started or not run.has("signal"):
             due = METRICS if len(calls) == len(VERBS) else list(calls)
             found["lost"] += [f"lifecycle {index}: {name}" for name in due if name not in samples]
     found["wrong"] += [f"round {extra} had no lifecycle" for extra in rounds]
 
     counted = sum(series["failures"] for series in result["series"]
                   if series["metric"] == "lifecycle.total")
-    if counted != failures:
+    if counted != failures and not killed:
         found["ending"].append(f"{counted} failures, for {failures} faults: {run.stderr[-300:]}")
     return found
 
@@ -269,8 +271,8 @@ def faults(targets: Targets) -> None:
     targets.show("lifecycles", f"{sum(run.started for run in runs)} in {len(runs)} runs and "
                                f"{time.monotonic() - begin:.0f} s")
     targets.show("faults", ", ".join(f"{count} {kind}" for kind, count in kinds.most_common()))
-    targets.show("samples checked", f"{tally['samples']}; none of the {tally['killed']} lifecycles "
-                                    "in runs that got SIGKILL")
+    targets.show("samples checked", str(tally["samples"]))
+    targets.show("lifecycles between the last backup and a SIGKILL", str(tally["killed"]))
     for kind, name in (("left", "things left behind"), ("lost", "finished samples lost"),
                        ("wrong", "wrong samples"),
                        ("ending", "wrong endings, exit codes and counts of failures")):

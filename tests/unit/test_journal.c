@@ -62,6 +62,20 @@ TEST(an_active_run_is_untouched_and_a_killed_one_undone)
     expect_recovery(0, 0);
 }
 
+TEST(a_killed_runs_child_does_not_keep_it_from_being_undone)
+{
+    struct journal journal = open_journal();
+    pid_t child = fork();
+
+    if (child == 0) {
+        usleep(50000); /* it has the journal's descriptor, as it would until its exec */
+        _exit(0);
+    }
+    abandon(&journal);
+    expect_recovery(1, 0);
+    assert_int_equal(waitpid(child, NULL, 0), child);
+}
+
 TEST(removal_follows_no_link)
 {
     AUTO_FREE char *ours = make_tree("ours");
@@ -152,6 +166,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_active_run_is_untouched_and_a_killed_one_undone),
+        cmocka_unit_test(a_killed_runs_child_does_not_keep_it_from_being_undone),
         cmocka_unit_test(removal_follows_no_link),
         cmocka_unit_test(a_journal_that_others_may_write_is_not_obeyed),
         cmocka_unit_test(a_process_is_killed_only_if_it_is_the_one_recorded),

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -14,6 +15,8 @@
 #include "common/file.h"
 
 #define JOURNAL_LIMIT ((size_t)256 << 20)
+#define LOCK_PAUSE_MS 10
+#define LOCK_PAUSES 200
 
 const char *journal_dir(void)
 {
@@ -55,6 +58,7 @@ int journal_open(struct journal *journal, const char *run_name, struct error *er
                 journal_dir());
         }
     } while (!is_linked(fd));
+    fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}); /* see lock_if_abandoned() */
     *journal = (struct journal){fd, xstrdup(path)};
     return 0;
 }
@@ -134,6 +138,24 @@ static bool is_ours(int fd)
            (status.st_mode & 022) == 0;
 }
 
+/*
+ * A child shares a run's flock() until it executes its program, and so may hold it for a moment
+ * after the run was killed. No child inherits the run's record lock. So if that one is gone, the
+ * other is worth waiting for.
+ */
+static bool lock_if_abandoned(int fd)
+{
+    for (unsigned pauses = 0; flock(fd, LOCK_EX | LOCK_NB) < 0; pauses++) {
+        struct flock record = {.l_type = F_RDLCK};
+
+        if (pauses == LOCK_PAUSES || fcntl(fd, F_OFD_GETLK, &record) < 0 ||
+            record.l_type != F_UNLCK)
+            return false;
+        poll(NULL, 0, LOCK_PAUSE_MS);
+    }
+    return true;
+}
+
 static int recover_one(const char *name, size_t *recovered, size_t *alive, struct error *err)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", journal_dir(), name);
@@ -141,7 +163,7 @@ static int recover_one(const char *name, size_t *recovered, size_t *alive, struc
 
     if (fd < 0 || !is_ours(fd))
         return 0;
-    if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
+    if (!lock_if_abandoned(fd)) {
         ++*alive;
         return 0;
     }
