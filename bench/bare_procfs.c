@@ -1,7 +1,7 @@
 /*
  * The least that the kernel lets a program do, for bench/library.py.
  *
- *   bare_procfs identify ROUNDS PID [TRUSTED_PARENT]
+ *   bare_procfs identify ROUNDS PID [TRUSTED_PARENT]...
  *                                     times a read of PID's cgroup file, and identifying PID
  *   bare_procfs links                 reads every process's namespaces from /proc/PID/ns
  *   bare_procfs pidfds                the same from pidfds, which needs Linux 6.11
@@ -37,9 +37,8 @@ static void read_cgroup_file(const char *path)
 }
 
 /* Prints a line for each round: the nanoseconds of one bare read, and of one identification. */
-static int time_identify(long rounds, pid_t pid, const char *trusted_parent)
+static int time_identify(long rounds, pid_t pid, const char *const *parents)
 {
-    const char *parents[] = {trusted_parent, NULL};
     struct nsi_resolver_options options = {sizeof(options), NULL, parents};
     struct nsi_resolver *resolver;
     struct nsi_identity *identity;
@@ -116,6 +115,7 @@ int main(int argc, char **argv)
 {
     proc_fd = open("/proc", O_PATH | O_CLOEXEC);
     if (argc >= 4 && strcmp(argv[1], "identify") == 0)
-        return time_identify(strtol(argv[2], NULL, 10), (pid_t)strtol(argv[3], NULL, 10), argv[4]);
+        return time_identify(strtol(argv[2], NULL, 10), (pid_t)strtol(argv[3], NULL, 10),
+                             (const char *const *)argv + 4);
     return argc == 2 ? scan(strcmp(argv[1], "pidfds") == 0 ? ask_pidfd : read_links) : 2;
 }

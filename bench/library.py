@@ -24,18 +24,18 @@ ARGS = OPTIONS.parse_known_args()[0]
 
 
 def identify(targets: Targets) -> None:
-    """The stage's cgroup stands for the root. Unless it is trusted, its owner is looked up too."""
+    """Trusting "/" and the stage's cgroup makes the look-up the same as on a host."""
     name, uid = os.urandom(32).hex(), str(uuid.uuid4()).replace("-", "_")
     docker = f"system.slice/docker-{name}.scope"
     pod = (f"kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod{uid}.slice/"
            f"cri-containerd-{name}.scope")
     with Stage() as stage:
-        for what, cgroup, trusted in (("Docker", docker, [stage.cgroup]),
-                                      ("Kubernetes", pod, [stage.cgroup]),
-                                      ("below an unfamiliar parent", docker, [])):
+        for what, cgroup, trusted in (("Docker", docker, stage.cgroup),
+                                      ("Kubernetes", pod, stage.cgroup),
+                                      ("below an unfamiliar parent", docker, "/")):
             pid = stage.spawn_sleep(cgroup=stage.make_cgroup(cgroup))
-            lines = subprocess.check_output(
-                [str(BARE), "identify", str(10 * ARGS.rounds), str(pid), *trusted]).splitlines()
+            command = [str(BARE), "identify", str(10 * ARGS.rounds), str(pid), "/", trusted]
+            lines = subprocess.check_output(command).splitlines()
             bare, ours = (statistics.median(float(line.split()[column]) for line in lines)
                           for column in (0, 1))
             targets.check(f"identify, {what}", f"{ours / 1000:.2f} us, a bare read "

@@ -209,6 +209,8 @@ static void add_mount(struct nsi_resolver *resolver, const struct nsi_mount *mou
     struct hierarchy *slot = resolver->hierarchies, *end = slot + resolver->hierarchy_count;
     struct statx top;
 
+    if (!resolver->in_cgroup_namespace && nsip_path_is_within(mount->root, "/.."))
+        return;
     while (slot < end && slot->mount->device != mount->device)
         slot++;
     if (slot < end ? reach_of(slot->mount) >= reach_of(mount)

@@ -108,9 +108,15 @@ int nsip_place(struct nsi_resolver *resolver, const struct nsi_cgroup *cgroups, 
     for (const struct nsi_cgroup *cgroup = cgroups; cgroup < cgroups + count; cgroup++) {
         struct placement *tried = best ? &other : placement;
 
-        /* Most hierarchies have the same path. In a cgroup namespace, its meaning may differ. */
-        if (best && !resolver->in_cgroup_namespace && strcmp(cgroup->path, best->path) == 0) {
-            if (!(best_rank & 1) && nsip_names_controller(cgroup->controllers)) {
+        /*
+         * Most hierarchies have the same path. But from a cgroup namespace, more of it may be known
+         * in one than in another.
+         */
+        if (best && strcmp(cgroup->path, best->path) == 0 &&
+            (!resolver->in_cgroup_namespace ||
+             placement->matches.items[0].certainty == NSI_CERTAIN)) {
+            if (!nsip_names_controller(placement->controllers) &&
+                nsip_names_controller(cgroup->controllers)) {
                 placement->controllers = cgroup->controllers;
                 best_rank = rank_of(placement);
             }

@@ -67,7 +67,10 @@ static int fill(struct nsi_resolver *resolver, const struct nsi_resolver_options
 {
     const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
     uint64_t namespace = INITIAL_CGROUP_NAMESPACE;
+    int r = copy_trusted_parents(resolver, options->trusted_parents);
 
+    if (r < 0)
+        return r;
     if (options->proc_root && !(resolver->proc_root = strdup(options->proc_root)))
         return -ENOMEM;
     resolver->proc_fd = open(options->proc_root ? options->proc_root : "/proc", flags);
@@ -80,11 +83,14 @@ static int fill(struct nsi_resolver *resolver, const struct nsi_resolver_options
 
     nsip_read_namespace(resolver->self_fd, "ns/cgroup", &namespace);
     resolver->in_cgroup_namespace = namespace != INITIAL_CGROUP_NAMESPACE;
+    for (size_t i = 0; i < resolver->trusted_count; i++)
+        if (!*resolver->trusted_parents[i]) /* "/": the namespace's root stands for the host's */
+            resolver->in_cgroup_namespace = false;
     if (resolver->in_cgroup_namespace) {
         nsip_load_hierarchies(resolver);
         guess_own_container(resolver);
     }
-    return copy_trusted_parents(resolver, options->trusted_parents);
+    return 0;
 }
 
 int nsi_resolver_new(const struct nsi_resolver_options *options, struct nsi_resolver **resolver)

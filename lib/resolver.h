@@ -29,7 +29,7 @@ struct nsi_resolver {
     char *proc_root;
     char **trusted_parents;
     size_t trusted_count;
-    bool in_cgroup_namespace;
+    bool in_cgroup_namespace; /* false too if the caller trusts "/" */
     /* A cgroup name for the caller's own container, as its bind mounts suggest, or "". */
     char own_container[80];
 

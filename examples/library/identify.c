@@ -15,7 +15,9 @@ int main(int argc, char **argv)
         struct nsi_identity *identity = NULL;
         int r = nsi_container_identify(resolver, (pid_t)strtol(argv[i], NULL, 10), &identity);
 
-        if (r < 0)
+        if (r == -ENODATA)
+            printf("%s: in this program's own container, whose name is hidden\n", argv[i]);
+        else if (r < 0)
             printf("%s: %s\n", argv[i], r == -ENOENT ? "in no container" : strerror(-r));
         for (const struct nsi_identity *at = identity; at; at = at->enclosing)
             printf("%s: %s %s, pod %s, user %u (%s)\n", argv[i], nsi_engine_name(at->engine),

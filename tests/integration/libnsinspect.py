@@ -32,7 +32,10 @@ class Query(Structure):
 
 
 class Library:
-    def __init__(self, *trusted_parents: str) -> None:
+    """With `as_host`, the cgroup namespace that the tests run in counts as the host's."""
+
+    def __init__(self, *trusted_parents: str, as_host: bool = True) -> None:
+        trusted_parents += ("/",) * as_host
         self.nsi = CDLL(str(BUILD / "lib/libnsinspect.so"))
         self.resolver = c_void_p()
         parents = (c_char_p * (len(trusted_parents) + 1))(*map(str.encode, trusted_parents))
@@ -103,6 +106,6 @@ class Library:
         return int(fd)
 
 
-if __name__ == "__main__":  # for another user or namespace: [TRUSTED_PARENT] <CALLS
-    library = Library(*sys.argv[1:])
+if __name__ == "__main__":  # for another user or namespace: [TRUSTED_PARENT]... <CALLS
+    library = Library(*sys.argv[1:], as_host=False)
     print(json.dumps([getattr(library, name)(*args) for name, *args in json.load(sys.stdin)]))

@@ -197,7 +197,7 @@ def test_every_way_to_ask_agrees(stage: Stage) -> None:
     assert library.of_pidfd(pidfd) == library.of_path(CONTROLLER, below) == expected
     by_id = [("of_id", CONTROLLER, number) for number in (cgroup_id, inode_of("/"), 1 << 40)]
     for prefix in [], ["setpriv", "--bounding-set=-dac_read_search"]:
-        assert list(ask(prefix, *by_id, trusted=[stage.cgroup]).values()) == [
+        assert list(ask(prefix, *by_id, trusted=["/", stage.cgroup]).values()) == [
             expected, NONE, {"error": "ESRCH"}]
     assert library.of_id("no-such-controller", cgroup_id) == {"error": "ENODEV"}
 

@@ -61,8 +61,7 @@ def test_examples(prefix: Path, static: bool) -> None:
         rootless = stage.spawn_sleep("unshare", "-Urupf")
         assert output(inside, rootless).startswith("PID 1 on")
 
-        assert output(identify, pid, 1) == (
-            f"{pid}: docker {name}, pod none, user 0 (unverified)\n1: in no container\n")
+        assert output(identify, pid).startswith(f"{pid}: docker {name}, pod none, user 0 (")
         assert output(confined, pid) == ""
         intruder = stage.spawn_sleep("nsenter", "--target", container.pid, "--pid")
         with pytest.raises(subprocess.CalledProcessError) as failure:

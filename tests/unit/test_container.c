@@ -389,6 +389,10 @@ TEST(from_a_cgroup_namespace_without_the_hosts_cgroups)
     assert_process("0::/docker/" A "\n", "claimed docker a in unverified docker b");
     assert_process("2:rdma:/\n1:pids:/../..\n", "none");
     assert_process("2:rdma:/\n1:pids:/../" A "\n", "unverified unknown a");
+    open_resolver("/");
+    assert_process("0::/\n", "none");
+    assert_process("0::/docker/" A "\n", "certain docker a");
+    assert_process("0::/../docker/" A "\n", "unverified docker a");
 
     bind_files(BIND("/overlay-containers/" B "/userdata/.containerenv", "/run/.containerenv"));
     assert_process("0::/\n", "unverified podman b");
