@@ -20,4 +20,4 @@ void podman_database_clear(struct podman_database *database);
  * SQLite splits a long row between pages. Returns the rows of all tables in such a file, one after
  * another. The caller frees them.
  */
-char *sqlite_join_rows(const void *file, size_t file_length, size_t *length);
+char *sqlite_join_rows(const void *bytes, size_t file_length, size_t *length);
