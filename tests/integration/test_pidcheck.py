@@ -374,7 +374,7 @@ def test_broken_state_is_never_clean(probe: Probe, stage: Stage) -> None:
 
 def test_gvisor_is_unknown_and_a_violation_outranks(probe: Probe, stage: Stage) -> None:
     require("runsc")
-    assert found(check(probe, stage.run("runsc"), 3)) == [("unknown.sandbox", [])]
+    assert ("unknown.sandbox", []) in found(check(probe, stage.run("runsc"), 3))
     stage.run(without=["pid"])
     probe.run("pidcheck", *stage.roots, code=1)
 

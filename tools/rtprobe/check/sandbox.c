@@ -34,16 +34,15 @@ static bool has_host_namespace(const struct sandbox *sandbox, const struct nsi_t
     return task->namespaces[kind] && task->namespaces[kind] == sandbox->host->namespaces[kind];
 }
 
-/* The capabilities that would be violations in an ordinary container. */
+/* Not those for access to files, which a file server such as gVisor's gofer must have. */
 static bool has_host_capability(const struct sandbox *sandbox, const struct nsi_task *task,
                                 int kind)
 {
-    uint64_t dangerous = 0;
+    uint64_t dangerous = rules[RULE_CAPABILITY_SYS_ADMIN].capability |
+                         rules[RULE_CAPABILITY_SYS_MODULE].capability |
+                         rules[RULE_CAPABILITY_SYS_RAWIO].capability;
 
     (void)kind;
-    for (size_t i = 0; i < RULE_COUNT; i++)
-        if (rules[i].severity == SEVERITY_VIOLATION)
-            dangerous |= rules[i].capability;
     return task->cap_permitted & dangerous && has_host_namespace(sandbox, task, NSI_USER);
 }
 
@@ -61,7 +60,8 @@ static const struct test {
     const char *text;
 } tests[] = {
     {RULE_SANDBOX_HOST_ROOT, has_host_root, -1, "the host's root filesystem"},
-    {RULE_SANDBOX_CAPABILITIES, has_host_capability, -1, "capabilities that control the host"},
+    {RULE_SANDBOX_CAPABILITIES, has_host_capability, -1,
+     "CAP_SYS_ADMIN, CAP_SYS_MODULE or CAP_SYS_RAWIO on the host"},
     {RULE_SANDBOX_SECCOMP_OFF, lacks_seccomp, -1, "no seccomp filter"},
     {RULE_SANDBOX_NAMESPACE, has_host_namespace, NSI_PID, "the host's PID namespace"},
     {RULE_SANDBOX_NAMESPACE, has_host_namespace, NSI_NET, "the host's network namespace"},
@@ -91,9 +91,9 @@ static void apply(const struct test *test, const struct sandbox *sandbox,
         return;
 
     AUTO_FREE char *list = strings_join(&names, "\", \"");
-    struct finding *finding =
-        finding_add(inspected, test->rule, NULL, "on the host, \"%.200s\" %s %s", list,
-                    names.count == 1 ? "has" : "have", test->text);
+    struct finding *finding = finding_add(
+        inspected, test->rule, NULL, "\"%.200s\" (host PID %d%s) %s %s", list, failed[0]->pid,
+        count > 1 ? " and others" : "", names.count == 1 ? "has" : "have", test->text);
     for (size_t i = 0; i < count; i++)
         finding_add_process(finding, failed[i], 0);
     if (test->kind >= 0)

@@ -1,0 +1,230 @@
+"""CRI-O, and the shims of Kata and gVisor, which no package registry has.
+
+Each fake is a real containerd with runc, behind a proxy that adds what the real one was seen to do.
+"""
+
+import json
+import os
+import subprocess
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from engines import IMAGE, Containerd, decode, mounted
+from harness import Probe, require, series, wait_for, wrap_runtime
+from proxy import Forward, Message, Proxy, Refusal, field, pairs, replace
+from staging import marked_sleep
+
+ONCE = ["--runs=1", "--warmup=0", "--gap=0"]
+KATA = "io.containerd.kata.v2"
+GVISOR = "io.containerd.runsc.v1"
+
+
+@pytest.fixture(scope="module")
+def daemon() -> Iterator[Containerd]:
+    with Containerd() as made:
+        yield made
+
+
+class Crio(Proxy):
+    """CRI-O 1.36, with the signature policy of its packages."""
+
+    def __init__(self, daemon: Containerd, directory: Path) -> None:
+        super().__init__(daemon, daemon.directory / "crio.sock")
+        self.store = directory / "storage"
+        self.running: set[bytes] = set()
+        self.grace_periods = 0
+        self.pod_uid_labels: list[str] = []
+
+    def RuntimeService_Version(self, request: Message, forward: Forward) -> Message:
+        return forward(request) | {2: ["cri-o"], 3: ["1.36.3"]}
+
+    def RuntimeService_Status(self, request: Message, forward: Forward) -> Message:
+        config = {"sandboxImage": IMAGE,
+                  "crio": {"CgroupManagerName": "cgroupfs",
+                           "Runtimes": {"runc": {"RuntimePath": "runc", "RuntimeType": "oci"}}}}
+        return forward(request) | {2: [{1: "config", 2: json.dumps(config)}], 3: [{1: "runc"}]}
+
+    def ImageService_ImageFsInfo(self, request: Message, forward: Forward) -> Message:
+        return {1: [{2: {1: f"{self.store}/vfs-images"}}]}
+
+    def RuntimeService_RunPodSandbox(self, request: Message, forward: Forward) -> Message:
+        labels = pairs(decode(field(request, 1)), 6)
+        self.pod_uid_labels.append(
+            labels.get("io.kubernetes.pod.uid", field(request, 1, 1, 2).decode()))
+        return forward(request)
+
+    def RuntimeService_PodSandboxStatus(self, request: Message, forward: Forward) -> Message:
+        reply = forward(request)
+        annotations = {"io.kubernetes.cri-o.RuntimeHandler": field(reply, 1, 9).decode()}
+        info = {1: "info", 2: json.dumps({"runtimeSpec": {"annotations": annotations}})}
+        return replace(reply, [1, 9]) | {2: [info] if field(request, 2) else []}
+
+    def RuntimeService_CreateContainer(self, request: Message, forward: Forward) -> Message:
+        name = field(request, 2, 2, 18).decode()
+        if not name:
+            raise Refusal("user specified image not specified, cannot verify image signature")
+        if not self.daemon.cri("ImageService/ImageStatus", {1: {1: name}}):
+            archive = self.store.parent / "image.tar"
+            subprocess.run(["skopeo", "--insecure-policy", "copy", "--quiet",
+                            f"containers-storage:[vfs@{self.store}+{self.store}.run]{name}",
+                            f"docker-archive:{archive}:{name}"], check=True)
+            self.daemon.cli("-n", "k8s.io", "images", "import", archive)
+            wait_for(lambda: self.daemon.cri("ImageService/ImageStatus", {1: {1: name}}))
+        return forward(request)
+
+    def RuntimeService_StartContainer(self, request: Message, forward: Forward) -> Message:
+        self.running.add(field(request, 1))
+        return forward(request)
+
+    def RuntimeService_StopContainer(self, request: Message, forward: Forward) -> Message:
+        self.running.discard(field(request, 1))
+        return forward(request)
+
+    def RuntimeService_RemoveContainer(self, request: Message, forward: Forward) -> Message:
+        self.grace_periods += field(request, 1) in self.running
+        return forward(request)
+
+
+def test_crio_needs_no_registry_and_waits_out_no_grace_period(probe: Probe, daemon: Containerd,
+                                                              tmp_path: Path) -> None:
+    require("skopeo")
+    before = daemon.contents()
+    with Crio(daemon, tmp_path) as crio:
+        result = probe.json("lifecycle", "--runtime=crio:runc", *ONCE,
+                            "--filter=lifecycle.total,lifecycle.force_delete",
+                            env=probe.env | {"CONTAINER_LISTEN": str(crio.socket),
+                                             "RTPROBE_POD_UID": "of-the-job"})
+    assert series(result, "lifecycle.force_delete")["samples"] and crio.grace_periods == 0
+    target = result["targets"][0]
+    assert target["confirmed_runtime"] == "runc" and "runc version" in target["version"]
+    assert crio.pod_uid_labels and "of-the-job" not in crio.pod_uid_labels
+    assert daemon.contents() == before
+
+
+def test_crio_is_not_confused_with_containerd(probe: Probe, daemon: Containerd) -> None:
+    said = probe.run("lifecycle", "--runtime=crio:runc", code=3,
+                     env=probe.env | {"CONTAINER_LISTEN": str(daemon.socket)}).stderr
+    assert "is containerd" in said and "and not CRI-O" in said
+
+
+def test_a_private_crio_keeps_to_its_own_directories(probe: Probe, tmp_path: Path) -> None:
+    require("conmon")
+    (tmp_path / "crio").write_text(f'#!/bin/sh\ncp "${{1#--config=}}" {tmp_path}/crio.toml\n')
+    (tmp_path / "crio").chmod(0o755)
+    probe.run("doctor", "--private-daemon", "--runtime=crio:runc", code=3,
+              env=probe.env | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    config = tomllib.loads((tmp_path / "crio.toml").read_text())["crio"]
+    assert config["root"].startswith(str(probe.work))
+    assert config["image"]["pause_image"].startswith("localhost/rtprobe-")
+    assert config["runtime"]["runtimes"]["runc"]["runtime_path"].endswith("/runc")
+    assert config["runtime"]["irqbalance_config_restore_file"] == "disable"
+
+
+class Shim(Proxy):
+    """Gives each container to runc's shim, and reports the shim that was asked for."""
+
+    def __init__(self, daemon: Containerd) -> None:
+        super().__init__(daemon, daemon.directory / "shim.sock")
+        self.runtimes: dict[bytes, bytes] = {}
+
+    def check(self, spec: dict[str, dict[str, str]], runtime: Message) -> None:
+        pass
+
+    def Containers_Create(self, request: Message, forward: Forward) -> Message:
+        self.runtimes[field(request, 1, 1)] = field(request, 1, 4)
+        self.check(json.loads(field(request, 1, 5, 2)), decode(field(request, 1, 4)))
+        return forward(replace(request, [1, 4], {1: "io.containerd.runc.v2"}))
+
+    def Containers_Get(self, request: Message, forward: Forward) -> Message:
+        return replace(forward(request), [1, 4], self.runtimes[field(request, 1)])
+
+
+class Gvisor(Shim):
+    config: dict[str, object] = {}
+
+    def check(self, spec: dict[str, dict[str, str]], runtime: Message) -> None:
+        if spec.get("annotations", {}).get("io.kubernetes.cri.container-type") != "sandbox":
+            raise Refusal("the real shim hangs here")
+        assert field(runtime, 2, 1) == b"runtimeoptions.v1.Options"
+        self.config = tomllib.loads(Path(field(runtime, 2, 2, 2).decode()).read_text())
+
+
+def test_gvisors_shim_gets_its_annotation_and_flags(probe: Probe, daemon: Containerd,
+                                                    tmp_path: Path) -> None:
+    (tmp_path / "containerd-shim-runsc-v1").touch(0o755)
+    with Gvisor(daemon) as shim:
+        result = probe.json("lifecycle", "--runtime=containerd:runsc --platform=ptrace --debug",
+                            *ONCE, "--filter=lifecycle.total",
+                            env=probe.env | {"CONTAINERD_ADDRESS": str(shim.socket),
+                                             "PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert result["targets"][0]["confirmed_runtime"] == GVISOR and result["targets"][0]["own_kernel"]
+    assert shim.config["runsc_config"] == {"network": "none", "platform": "ptrace", "debug": "true"}
+    assert str(shim.config["root"]).startswith(str(probe.state))
+
+
+class Kata(Shim):
+    """Kata 3's Go runtime. With `stalls`, create fails once the VM has started."""
+
+    stalls = False
+
+    def __init__(self, daemon: Containerd) -> None:
+        super().__init__(daemon)
+        self.paused: set[bytes] = set()
+        self.ruined: set[bytes] = set()
+
+    def Tasks_Create(self, request: Message, forward: Forward) -> Message:
+        if self.stalls:
+            Path("/run/vc/vm", field(request, 1).decode()).mkdir(parents=True)
+            raise Refusal("timed out connecting to vsock")
+        return forward(request)
+
+    def Tasks_Pause(self, request: Message, forward: Forward) -> Message:
+        self.paused.add(field(request, 1))
+        return forward(request)
+
+    def Tasks_Resume(self, request: Message, forward: Forward) -> Message:
+        if field(request, 1) not in self.paused:
+            self.ruined.add(field(request, 1))
+        return forward(request)
+
+    def Tasks_Delete(self, request: Message, forward: Forward) -> Message:
+        if field(request, 1) in self.ruined:
+            raise Refusal("the task is in the state UNKNOWN")
+        return forward(request)
+
+
+def test_a_kata_container_that_has_exited_is_removed(probe: Probe, daemon: Containerd) -> None:
+    before = daemon.contents()
+    with Kata(daemon) as kata:
+        done = probe.run("shell", f"--runtime=containerd:{KATA}", "--", "echo", "inside",
+                         env=probe.env | {"CONTAINERD_ADDRESS": str(kata.socket)})
+    assert (done.stdout, done.stderr) == ("inside\n", "")
+    assert daemon.contents() == before
+
+
+def test_what_a_failed_kata_create_leaves_is_removed(probe: Probe, daemon: Containerd) -> None:
+    with mounted(Path("/run/vc"), "-t", "tmpfs", "kata"), Kata(daemon) as kata:
+        kata.stalls = True
+        Path("/run/vc/vm/someone-elses").mkdir(parents=True)
+        said = probe.run("shell", f"--runtime=containerd:{KATA}", "--", "true", code=None,
+                         env=probe.env | {"CONTAINERD_ADDRESS": str(kata.socket)}).stderr
+        assert "vsock" in said and os.listdir("/run/vc/vm") == ["someone-elses"]
+
+
+def test_a_private_daemon_suits_kata(probe: Probe, tmp_path: Path) -> None:
+    """Kata needs shared mounts, and its shim moves itself out of the daemon's cgroup."""
+    require("containerd", "runc")
+    sleep = marked_sleep()
+    runtime = wrap_runtime(tmp_path / "escaping", "runc", create=f"""
+        findmnt -no PROPAGATION /run >{tmp_path}/propagation
+        setsid {" ".join(sleep)} </dev/null >/dev/null 2>&1 &
+        for file in /sys/fs/cgroup/cgroup.procs /sys/fs/cgroup/*/cgroup.procs; do
+            [ ! -e $file ] || echo $! >$file
+        done""")
+    probe.json("lifecycle", "--private-daemon", f"--runtime=containerd:{runtime}", *ONCE,
+               "--filter=lifecycle.total")
+    assert (tmp_path / "propagation").read_text().split()[-1] == "shared"
+    assert " ".join(sleep) not in subprocess.check_output(["ps", "-eo", "args"], text=True)

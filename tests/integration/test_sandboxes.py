@@ -1,0 +1,160 @@
+"""Runtimes with a kernel of their own: their limits, and what the checks say of their processes.
+
+runsc is real. The fakes of Kata and Quark do what the real ones were seen to do.
+"""
+
+import json
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from engines import mounted
+from harness import CGROUP_ROOT, Json, Probe, require, series, wait_for, wrap_runtime
+from staging import Stage, namespace_of
+
+ALL_RULES = {"sandbox.host-root", "sandbox.capabilities", "sandbox.seccomp-off", "sandbox.namespace"}
+
+
+def rules_of(container: Json) -> set[str]:
+    return {finding["rule"] for finding in container["findings"]}
+
+
+def only(probe: Probe, *arguments: object, code: int = 3) -> Json:
+    container: Json
+    [container] = probe.json(*arguments, code=code)["containers"]
+    return container
+
+
+@pytest.mark.parametrize("command", ["pidcheck", "audit"])
+def test_gvisor_is_confined_on_the_host(probe: Probe, stage: Stage, command: str) -> None:
+    require("runsc")
+    sandbox = stage.run("runsc")
+    container = only(probe, command, *stage.roots)
+    assert container["verdict"] == "unknown"
+    assert rules_of(container) - {"sandbox.namespace"} == {"unknown.sandbox"}
+    # With its ptrace platform, runsc stays in the host's PID namespace.
+    shares_pids = namespace_of(sandbox.pid, "pid") == namespace_of(1, "pid")
+    assert [each["namespace"] for each in container["findings"][1:]] == ["pid"] * shares_pids
+    assert "its processes on the host were checked" in container["findings"][0]["message"]
+
+
+def test_gvisor_on_the_hosts_network_is_reported(probe: Probe, stage: Stage,
+                                                 monkeypatch: pytest.MonkeyPatch) -> None:
+    require("runsc")
+    monkeypatch.setattr(stage, "_runtime", lambda name, _: [
+        name, "--root", str(stage.state / name), "--network=host"])
+    sandbox = stage.run("runsc", without=["network"])
+    container = only(probe, "audit", *stage.roots, "--fail-on=warning", code=1)
+    [finding] = [each for each in container["findings"] if each.get("namespace") == "net"]
+    assert finding["rule"] == "sandbox.namespace" and sandbox.pid in finding["pids"]
+
+
+@pytest.fixture
+def kata_state(probe: Probe) -> Iterator[Path]:
+    with mounted(Path("/run/vc"), "-t", "tmpfs", "kata"):
+        Path("/run/vc/sbs").mkdir()
+        yield Path("/run/vc/sbs")
+
+
+def start_vm(stage: Stage, state: Path, name: str) -> tuple[int, int]:
+    """Returns the PIDs of the hypervisor and of virtiofsd, which are as privileged as Kata's."""
+    cgroups = [stage.make_cgroup(f"kata_{name}"), stage.make_cgroup(f"overhead/{name}")]
+    pids = []
+    for program, cgroup in zip(["qemu-system-x86", "virtiofsd"], cgroups):
+        path = shutil.copy(shutil.which("sleep") or "", stage.directory / program)
+        pids.append(stage.spawn("unshare", "--mount", "--net", path, "1d", cgroup=cgroup).pid)
+        wait_for(lambda: Path(f"/proc/{pids[-1]}/comm").read_text() == program + "\n")
+    (state / name / name).mkdir(parents=True)
+    (state / name / name / "persist.json").write_text('{"State": "running", "BundlePath": ""}')
+    (state / name / "persist.json").write_text(json.dumps({
+        "SandboxCgroupPath": cgroups[0], "OverheadCgroupPath": cgroups[1],
+        "HypervisorState": {"Pid": pids[0]}}))
+    return pids[0], pids[1]
+
+
+def test_kata_is_a_sandbox_by_name_and_by_pid(probe: Probe, stage: Stage, kata_state: Path) -> None:
+    hypervisor, helper = start_vm(stage, kata_state, "vm")
+    for command, word in [("pidcheck", "vm"), ("pidcheck", hypervisor), ("audit", helper)]:
+        container = only(probe, command, word)
+        assert (container["id"], container["pid"]) == ("vm", hypervisor)
+        assert container["verdict"] == "unknown"
+        assert rules_of(container) == ALL_RULES | {"unknown.sandbox"}
+    findings = [each for each in container["findings"] if each["rule"] in ALL_RULES]
+    assert all(each["pids"] == [hypervisor, helper] for each in findings)
+    assert {each.get("namespace") for each in findings} == {None, "pid", "ipc"}
+    listed = probe.json("ns", "vm", "--type=net")["namespaces"]
+    assert namespace_of(hypervisor, "net") in [each["ns"] for each in listed]
+
+
+def test_a_stopped_kata_task_is_not_running(probe: Probe, kata_state: Path) -> None:
+    with mounted(Path("/run/k3s"), "-t", "tmpfs", "tasks"):
+        bundle = Path("/run/k3s/containerd/io.containerd.runtime.v2.task/default/over")
+        bundle.mkdir(parents=True)
+        (bundle / "shim-binary-path").write_text("/opt/kata/bin/containerd-shim-kata-v2")
+        (bundle / "shim.pid").write_text("1")
+        assert probe.json("pidcheck", "--allow-empty")["containers"] == []
+
+
+def test_quark_is_a_sandbox(probe: Probe, stage: Stage) -> None:
+    """It stays in the host's PID namespace, and has no cgroup."""
+    pid = stage.spawn_sleep("unshare", "--mount")
+    (stage.state / "q").mkdir()
+    (stage.state / "q/meta.json").write_text(json.dumps(
+        {"ID": "q", "BundleDir": "/nowhere", "Status": "Running", "Sandbox": {"Pid": pid}}))
+    container = only(probe, "pidcheck", *stage.roots, pid)
+    assert (container["runtime"], container["verdict"]) == ("quark", "unknown")
+    assert "sandbox.seccomp-off" in rules_of(container)
+
+
+# Puts the limits on a cgroup below the container's, as a guest's are hidden from the host, and
+# shows them inside. Beside it, a busy process stands for the hypervisor.
+VM = """
+import json, os, subprocess, sys
+from pathlib import Path
+bundle = Path(sys.argv[sys.argv.index("--bundle") + 1])
+config = json.loads((bundle / "config.json").read_text())
+outer = config["linux"]["cgroupsPath"]
+config["linux"]["cgroupsPath"] += "/guest"
+shown = bundle / "shown"
+shown.mkdir()
+quota = config["linux"]["resources"].get("cpu", {}).get("quota", "max")
+(shown / "cpu.max").write_text(f"{quota} 100000\\n")
+(shown / "memory.events").write_text("oom 1\\n")
+if os.environ.get("DROP_QUOTA"):
+    del config["linux"]["resources"]["cpu"]
+config["mounts"] = [each for each in config["mounts"] if each["type"] != "cgroup"] + [
+    {"destination": "/sys/fs/cgroup", "type": "bind", "source": str(shown), "options": ["bind"]}]
+(bundle / "config.json").write_text(json.dumps(config))
+busy = subprocess.Popen(["sh", "-c", "while :; do :; done"], stdin=subprocess.DEVNULL,
+                        stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+cgroup = Path(f"%s{outer}/hypervisor")
+cgroup.mkdir(parents=True)
+(cgroup / "cgroup.procs").write_text(str(busy.pid))
+"""
+
+
+@pytest.fixture
+def vm(tmp_path: Path) -> Path:
+    require("runc")
+    hierarchy = CGROUP_ROOT / "cpuacct" if (CGROUP_ROOT / "cpuacct").exists() else CGROUP_ROOT
+    (tmp_path / "vm.py").write_text(VM % hierarchy)
+    runtime = wrap_runtime(tmp_path / "vm", "runc", create=f'python3 {tmp_path}/vm.py "$@"')
+    runtime.write_text(runtime.read_text().replace(
+        'case "$*" in\n', 'case "$*" in\n*--version) exec echo kata-runtime 3 ;;\n'))
+    return runtime
+
+
+def test_a_virtual_machines_limits_are_judged_inside(probe: Probe, vm: Path) -> None:
+    result = probe.json("limits", f"--runtime={vm}", "--tests=cpu,memory", "--runs=1", "--window=1s",
+                        "--cpu-quota=2ms", "--cpu-period=100ms", "--memory-limit=32M")
+    assert [each["verdict"] for each in result["limits"]] == ["enforced", "enforced"]
+    assert series(result, "limits.cpu.share")["median"] < 0.04
+
+
+def test_a_guest_that_only_shows_its_quota_is_found_out(probe: Probe, vm: Path) -> None:
+    result = probe.json("limits", f"--runtime={vm}", "--tests=cpu", "--runs=1", "--window=2s",
+                        "--cpu-quota=1ms", "--cpu-period=200ms",
+                        env=probe.env | {"DROP_QUOTA": "1"}, code=1)
+    assert [each["verdict"] for each in result["limits"]] == ["ignored"]
