@@ -74,8 +74,10 @@ class Container:
 
     def call(self, *args: object, check: bool = True) -> None:
         """Runs the runtime. No pipes: a container would inherit them and hold them open."""
-        with tempfile.TemporaryFile("w+") as log:
-            done = subprocess.run([*self.runtime, *map(str, args)], stdin=subprocess.DEVNULL,
+        with tempfile.TemporaryFile("w+") as log, tempfile.TemporaryFile() as empty:
+            # runsc gives its stdio files to nobody, so it must not get the machine's /dev/null.
+            done = subprocess.run([*self.runtime, *map(str, args)],
+                                  stdin=empty if self.runtime[0] == "runsc" else subprocess.DEVNULL,
                                   stdout=log, stderr=log, timeout=120, check=False)
             log.seek(0)
             if check and done.returncode:
