@@ -128,7 +128,7 @@ def test_engines_grant_what_they_store(probe: Probe, engine: type[Daemon], tmp_p
     assert len(containers) == (1 if engine is Containerd else 4)
     for found in containers:
         # On cgroup v1, youki 0.7 really does leave the hierarchies writable.
-        writable = found["name"] == "youki" and "mount.cgroup" in broken(found)
+        writable = found.get("name") == "youki" and "mount.cgroup" in broken(found)
         paths = [asked for _, asked, _ in granted(found)]
         assert bool(paths) == writable
         assert all(path.startswith("/sys/fs/cgroup/") for asked in paths for path in asked)

@@ -21,7 +21,7 @@ def command_names() -> list[str]:
 
 def test_every_command_has_examples_and_all_its_flags_in_the_manual(cli: Probe) -> None:
     page = (MAN / "rtprobe.1").read_text().replace("\\-", "-")
-    assert len(command_names()) == 20
+    assert len(command_names()) == 21
     for name in command_names():
         usage, examples = cli.run(name, "--help").stdout.split("Examples:")
         flags = set(re.findall(r"^  (--[\w-]+)", usage, re.MULTILINE))

@@ -138,7 +138,18 @@ void compare_recursive_options(const struct comparing *with)
     }
 }
 
-/* A bind mount shows the type of its source, and as its root, the source's path in there. */
+/* A guest kernel has inodes of its own, so there any mount will do. */
+static bool shows_source(const struct observed *seen, const char *path, const char *source)
+{
+    struct observed_file inside;
+    struct stat outside;
+
+    return observed_file(seen, path, &inside) == 0 && stat(source, &outside) == 0 &&
+           (!inside.inode ||
+            (inside.inode == outside.st_ino && inside.filesystem == outside.st_dev));
+}
+
+/* The mount table gives a bind mount the type of its source. */
 void compare_mounts(const struct comparing *with)
 {
     json_array_foreach (with->value, entry) {
@@ -148,8 +159,7 @@ void compare_mounts(const struct comparing *with)
         const char *got = mount ? mount->type : NULL;
 
         if (mount && strcmp(type, "bind") == 0 &&
-            (with->seen->task_fd < 0 ||
-             text_ends_with(json_text_or_empty(entry, "source"), mount->root)))
+            shows_source(with->seen, path, json_text_or_empty(entry, "source")))
             got = type;
         grant_add_item(with, verdict_of(got && strcmp(got, type) == 0, false), path,
                        json_text(type), got ? json_text(got) : NULL);

@@ -89,6 +89,8 @@ int observed_file(const struct observed *seen, const char *path, struct observed
         .mode = found.stx_mode,
         .uid = observed_id(seen, "uid_map", found.stx_uid),
         .gid = observed_id(seen, "gid_map", found.stx_gid),
+        .filesystem = makedev(found.stx_dev_major, found.stx_dev_minor),
+        .inode = found.stx_ino,
         .device = makedev(found.stx_rdev_major, found.stx_rdev_minor),
         .changed_s = (double)found.stx_ctime.tv_sec + found.stx_ctime.tv_nsec / 1e9,
         .mount = seen->mounts ? nsi_mounts_find(seen->mounts, found.stx_mnt_id) : NULL};

@@ -35,7 +35,9 @@ int observed_read(const struct observed *seen, const char *name, char **text);
 
 struct observed_file {
     mode_t mode;
-    uint32_t uid, gid;             /* as the container numbers them */
+    uint32_t uid, gid; /* as the container numbers them */
+    dev_t filesystem;
+    uint64_t inode;                /* 0 with a guest kernel */
     dev_t device;                  /* of a device node */
     double changed_s;              /* its ctime; 0 with a guest kernel */
     const struct nsi_mount *mount; /* the one that holds it; may be NULL */
