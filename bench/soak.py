@@ -169,7 +169,7 @@ def carry_out(run: Run, directory: Path, timeout: str) -> Run:
 
 
 def finished_verbs(run: Run, index: int) -> list[str]:
-    """The phases of a lifecycle that the real runtime completed, up to the first that it did not."""
+    """The phases of a lifecycle that the real runtime completed, up to the first that failed."""
     verbs = []
     for verb in VERBS:
         if (index, verb) not in run.calls:

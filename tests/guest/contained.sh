@@ -3,12 +3,12 @@
 # What a faulty test or runtime could do at worst. Under scripts/contained it must stay inside.
 top=/sys/fs/cgroup
 [ -e $top/cgroup.controllers ] && pids=$top freezer=$top || pids=$top/pids freezer=$top/freezer
-mkdir $pids/bystander
+mkdir "$pids/bystander"
 sleep 900 &
 first=$!
 sleep 900 &
 second=$!
-echo $second >$pids/bystander/cgroup.procs
+echo $second >"$pids/bystander/cgroup.procs"
 
 nothing_is_left() {
     [ -z "$(find $top /var/tmp -maxdepth 2 -name 'rtprobe-*')" ]
@@ -19,24 +19,24 @@ await() {
 }
 
 # Replacing device nodes, and killing by cgroup with the root for a path.
-assert_exit 137 contained sh -c 'hostname changed
+assert_exit 137 contained sh -c 'hostname changed; chown 7 /dev/null
     touch /dev/new; rm /dev/null; mv /dev/new /dev/zero; rm /dev/new
     for file in $(find /sys/fs/cgroup -name cgroup.procs); do
         kill -KILL $(grep -vx -e 0 -e $$ "$file") 2>/dev/null
     done
     kill -KILL -1; echo 1 >/sys/fs/cgroup/cgroup.kill; kill -KILL $$'
-test -c /dev/null -a -c /dev/zero -a "$(hostname)" != changed
+test -c /dev/null -a -c /dev/zero -a -O /dev/null -a "$(hostname)" != changed
 
 # A frozen process is left behind by a command that exits, and then by one whose whole process
 # group is killed. The run after that cleans up.
 freeze='cd $0; mkdir paused; sleep 900 & echo $! >paused/cgroup.procs; cd paused
     if [ -e freezer.state ]; then echo FROZEN >freezer.state; else echo 1 >cgroup.freeze; fi
     touch /var/tmp/litter $1/frozen; sleep $2'
-contained sh -c "$freeze" $freezer "$PWD" 0
+contained sh -c "$freeze" "$freezer" "$PWD" 0
 nothing_is_left
 test ! -e /var/tmp/litter
 rm frozen
-setsid contained sh -c "$freeze" $freezer "$PWD" 900 &
+setsid contained sh -c "$freeze" "$freezer" "$PWD" 900 &
 await test -e frozen
 kill -KILL -$!
 if nothing_is_left; then false; fi
@@ -72,4 +72,4 @@ assert_json limits.json '[.limits[].verdict] == ["enforced", "enforced"]'
 kill $first $second
 wait $first || test $? = 143
 wait $second || test $? = 143
-rmdir $pids/bystander
+rmdir "$pids/bystander"

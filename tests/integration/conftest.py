@@ -23,19 +23,17 @@ def pytest_sessionstart() -> None:
         pytest.exit("as root, run the tests through scripts/contained (scripts/test does)", 2)
 
 
-def read_machine_state() -> dict[Path, object]:
-    settings = (Path("/proc/sys", name) for name in KERNEL_SETTINGS)
-    nodes = map(Path, ("/dev/null", "/dev/zero", "/dev/full"))
-    return {**{path: path.read_text() for path in settings if path.exists()},
-            **{path: (path.stat().st_mode, path.stat().st_uid) for path in nodes}}
+def read_kernel_settings() -> dict[Path, str]:
+    paths = (Path("/proc/sys", name) for name in KERNEL_SETTINGS)
+    return {path: path.read_text() for path in paths if path.exists()}
 
 
 @pytest.fixture(scope="session", autouse=True)
 def machine_is_unchanged() -> Iterator[None]:
     """scripts/contained cannot protect these, so at least a change does not go unnoticed."""
-    before = read_machine_state()
+    before = read_kernel_settings()
     yield
-    assert read_machine_state() == before, "the tests changed the machine"
+    assert read_kernel_settings() == before, "the tests changed a kernel setting"
 
 
 @pytest.fixture

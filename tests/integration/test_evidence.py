@@ -13,6 +13,7 @@ from schemas import faults
 ONCE = ["--runs", 1, "--warmup", 0]
 TOTAL = [*ONCE, "--gap", 0, "--filter", "lifecycle.total*"]
 NOPLOOP = ["workload", "noploop", "--nops", "1e6", *ONCE]
+GREEDY = "dd if=/dev/zero of=/dev/null bs=99M count=1; true"
 MIB = 1 << 20
 # Each limit's files, in the order of v2 and v1.
 MEMORY = "memory.max", "memory.limit_in_bytes"
@@ -129,7 +130,7 @@ def shell_workload(text: str) -> list[object]:
 
 def test_a_workload_that_lost_a_process_gives_no_sample(probe: Probe) -> None:
     limit_memory_above(probe, 48 * MIB)
-    result = probe.json(*shell_workload("dd if=/dev/zero of=/dev/null bs=99M count=1; true"), code=3)
+    result = probe.json(*shell_workload(GREEDY), code=3)
 
     assert series(result, "workload.own.elapsed")["samples"] == []
     assert f"OOM-killed under the memory limit of 48.0 MiB on cgroup {probe.cgroup}" in (
@@ -138,8 +139,7 @@ def test_a_workload_that_lost_a_process_gives_no_sample(probe: Probe) -> None:
 
 
 def test_a_workloads_own_limit_is_no_limit_from_above(probe: Probe) -> None:
-    result = probe.json(*shell_workload("dd if=/dev/zero of=/dev/null bs=99M count=1; true"),
-                        "--memory-limit", "16M", code=3)
+    result = probe.json(*shell_workload(GREEDY), "--memory-limit", "16M", code=3)
     assert "under its limit of 16" in result["errors"][0]["message"]
     assert not warnings(result, "memory-limit")
 

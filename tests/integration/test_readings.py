@@ -1,4 +1,4 @@
-"""CPU time and memory, which rtprobe reads from cgroups, against the kernel's accounts of processes.
+"""CPU time and memory, which come from cgroups, against the kernel's accounts of processes.
 
 test_engine_usage.py does the same through engines.
 """
