@@ -6,6 +6,7 @@ Each fake is a real containerd with runc, behind a proxy that adds what the real
 import json
 import os
 import subprocess
+import threading
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -174,11 +175,21 @@ class Kata(Shim):
         super().__init__(daemon)
         self.paused: set[bytes] = set()
         self.ruined: set[bytes] = set()
+        self.input_closed = threading.Event()
 
     def Tasks_Create(self, request: Message, forward: Forward) -> Message:
         if self.stalls:
             Path("/run/vc/vm", field(request, 1).decode()).mkdir(parents=True)
             raise Refusal("timed out connecting to vsock")
+        return forward(request)
+
+    def Tasks_CloseIO(self, request: Message, forward: Forward) -> Message:
+        self.input_closed.set()
+        return forward(request)
+
+    def Tasks_Start(self, request: Message, forward: Forward) -> Message:
+        if self.input_closed.wait(0.3):
+            raise Refusal("the real shim deadlocks here")
         return forward(request)
 
     def Tasks_Pause(self, request: Message, forward: Forward) -> Message:

@@ -153,6 +153,14 @@ static void add_supervisor(struct pids *pids, const struct container *container)
     }
 }
 
+/* A hypervisor may keep its guest's memory in hugetlbfs, which the proportional set size omits. */
+static uint64_t huge_page_bytes(pid_t pid)
+{
+    uint64_t kib = counter_of_process(pid, "status", "HugetlbPages:");
+
+    return kib == COUNTER_UNKNOWN ? 0 : kib * 1024;
+}
+
 static int add_container(const struct container *container, struct pids *pids,
                          uint64_t *kernel_bytes, struct error *err)
 {
@@ -172,6 +180,8 @@ static int add_container(const struct container *container, struct pids *pids,
         return error_set(err, EOPNOTSUPP,
                          "the containers' processes cannot be inspected from here");
     add_supervisor(pids, container);
+    if (container->guest_kernel)
+        *kernel_bytes += huge_page_bytes(container->pid);
     return 0;
 }
 

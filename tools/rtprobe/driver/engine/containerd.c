@@ -272,11 +272,12 @@ static void *feed_input(void *argument)
     return NULL;
 }
 
+/* The input comes second: Kata's shim deadlocks if CloseIO gets there before Start. */
 static int start(struct call *call, struct error *err)
 {
-    if (relay_start(&call->container->relay, feed_input, call->container, err) < 0)
+    if (call_on_task(call, TASKS("Start"), err) < 0)
         return error_code(err);
-    return call_on_task(call, TASKS("Start"), err);
+    return relay_start(&call->container->relay, feed_input, call->container, err);
 }
 
 static int await_process(struct call *call, const Ctrd__Task *task, struct error *err)
