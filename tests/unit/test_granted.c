@@ -11,7 +11,7 @@
 
 #define MOUNTS                                                                                     \
     "1 0 8:1 / / rw - ext4 disk rw\n"                                                              \
-    "2 1 0:2 / /data rw,nosuid - tmpfs tmpfs rw\n"                                                 \
+    "2 1 0:2 / /data rw,nosuid - tmpfs tmpfs rw,size=2097152\n"                                    \
     "3 1 0:3 / /sys/fs/cgroup rw - tmpfs tmpfs rw\n"                                               \
     "4 3 0:4 / /sys/fs/cgroup/pids ro - cgroup cgroup rw,pids\n"
 
@@ -149,6 +149,13 @@ TEST(mount_options)
     }
 }
 
+TEST(a_size_may_have_any_unit)
+{
+#define SIZED(size) "{'mounts': [{'destination': '/data', 'options': ['size=" size "']}]}"
+    assert_string_equal(verdict("mounts.options.size", SIZED("2048k"), NULL), "honoured");
+    assert_string_equal(verdict("mounts.options.size", SIZED("1m"), NULL), "weaker");
+}
+
 TEST(execve_gives_root_its_bounding_set)
 {
 #define SETS "'capabilities': {'bounding': ['CAP_CHOWN', 'CAP_KILL'], 'permitted': ['CAP_CHOWN']}"
@@ -229,6 +236,7 @@ int main(void)
         cmocka_unit_test(cgroup_v2_files),
         cmocka_unit_test(cgroup_paths),
         cmocka_unit_test(mount_options),
+        cmocka_unit_test(a_size_may_have_any_unit),
         cmocka_unit_test(execve_gives_root_its_bounding_set),
         cmocka_unit_test(a_damaged_config_gives_some_verdict),
         cmocka_unit_test(a_damaged_file_of_known_differences_is_read_or_refused),

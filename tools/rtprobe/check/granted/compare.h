@@ -32,7 +32,7 @@ setting_comparer compare_reported, compare_arguments, compare_environment, compa
 setting_comparer compare_capabilities;
 /* mounts.c */
 setting_comparer compare_read_only_root, compare_root_propagation, compare_mounts,
-    compare_mount_option, compare_recursive_options, compare_mount_data, compare_mount_mappings,
+    compare_mount_option, compare_recursive_options, compare_mount_size, compare_mount_mappings,
     compare_mount_label, compare_masked_paths, compare_read_only_paths, compare_device_nodes;
 /* isolation.c */
 setting_comparer compare_namespace, compare_joined_namespaces, compare_mappings,

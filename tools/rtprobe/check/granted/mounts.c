@@ -6,6 +6,7 @@
 #include "check/granted/compare.h"
 #include "common/cgroup_process.h"
 #include "plan/config_edit.h"
+#include "util/quantity.h"
 #include "util/text.h"
 
 static const struct mount_option {
@@ -166,21 +167,34 @@ void compare_mounts(const struct comparing *with)
     }
 }
 
-/* The options for the filesystem itself. They must be spelt as the kernel shows them. */
-void compare_mount_data(const struct comparing *with)
+/* The size in a comma-separated list of options, or 0. Linux shows KiB, and gVisor any unit. */
+static uint64_t size_in(const char *options)
+{
+    AUTO_FREE char *copy = xstrdup(options);
+    struct error ignored;
+    uint64_t bytes = 0;
+
+    for (char *rest = copy, *word; (word = strsep(&rest, ","));)
+        if (text_starts_with(word, "size="))
+            parse_size(word + strlen("size="), &bytes, &ignored);
+    return bytes;
+}
+
+void compare_mount_size(const struct comparing *with)
 {
     json_array_foreach (with->value, entry) {
         const char *path = json_text_or_empty(entry, "destination");
         json_object *words = json_get(entry, "options", json_type_array);
         const struct nsi_mount *mount = observed_mount_at(with->seen, path);
+        uint64_t got = mount ? size_in(mount->super_options) : 0;
 
-        json_array_foreach (words, item) {
-            const char *word = json_object_get_string(item);
+        json_array_foreach (words, word) {
+            uint64_t asked = size_in(json_object_get_string(word));
 
-            if (strchr(word, '='))
-                grant_add_item(
-                    with, verdict_of(mount && cgroup_list_has(mount->super_options, word), false),
-                    path, json_text(word), mount ? json_text(mount->super_options) : NULL);
+            if (asked)
+                grant_add_item(with, verdict_of(got == asked, mount && (!got || got > asked)), path,
+                               json_object_new_uint64(asked),
+                               got ? json_object_new_uint64(got) : NULL);
         }
     }
 }
