@@ -187,7 +187,7 @@ def releases(targets: Targets) -> None:
         return
     result = rtprobe("explain", *settings(10), *flags([f"old={paths['1.1.14']}",
                                                        f"new={paths['1.1.15']}"]))
-    (difference,) = result["explain"][1]["differences"]
+    difference = result["explain"][1]["difference"]
     first = difference["costs"][0]
     targets.check("runc 1.1.15 against 1.1.14, the first difference",
                   f"{first['difference_ns'] / MS:+.1f} ms of {difference['difference_ns'] / MS:+.1f}: "

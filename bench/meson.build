@@ -1,4 +1,4 @@
-executable('delay', 'delay.c')
+executable('delay', 'delay.c', dependencies: dependency('threads'))
 if with_workloads
   executable('dgesv', 'dgesv.c', dependencies: openblas)
 endif

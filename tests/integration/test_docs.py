@@ -62,7 +62,7 @@ def fault_of(cli: Probe, helps: dict[str, str], words: list[str], directory: Pat
         return said
     # A suite checks operands, targets, filters and settings, and then refuses a directory in use.
     if "Flags of every measuring command" in helps[words[0]] and "PLAN" not in usage:
-        said = cli.run(*words, "--output", ".", code=2, cwd=directory).stderr
+        said = cli.run(*words[:end], "--output", ".", *words[end:], code=2, cwd=directory).stderr
         return "" if "never overwritten" in said or LACK_OF_THIS_MACHINE.search(said) else said
     return ""
 

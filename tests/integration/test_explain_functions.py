@@ -117,7 +117,7 @@ def test_the_difference_comes_first_and_fits_one_screen(probe: Probe, tmp_path: 
     text = probe.run("explain", *QUICK, "--runs", 7, "--output", out,
                      "--runtime", wrapper(tmp_path / "old", "sleep", 1, "never"),
                      "--runtime", wrapper(tmp_path / "new", "sleep", 150, "kill")).stdout
-    (difference,) = probe.json("report", out)["explain"][1]["differences"]
+    difference = probe.json("report", out)["explain"][1]["difference"]
 
     first = difference["costs"][0]
     assert (first["category"], first["phase"], first["process"]) == ("sleep", "kill", "delay")
@@ -125,6 +125,15 @@ def test_the_difference_comes_first_and_fits_one_screen(probe: Probe, tmp_path: 
     assert "new" in text.splitlines()[0] and "old" in text.splitlines()[0]
     assert re.search(r"95% interval.*\n *\+\d+\.\d\d .* kill +sleeping", text)
     assert len(text.splitlines()) <= 60
+
+
+def test_few_samples_prove_no_difference_in_a_function(probe: Probe) -> None:
+    require("crun")
+    result = probe.json("explain", *QUICK, "--runs", 2, "--runtime", "a=crun", "--runtime", "b=crun")
+
+    sampled = [cost for cost in result["explain"][1]["difference"]["costs"] if "function" in cost
+               and cost["category"] == "compute"]
+    assert sampled and all(cost["ci95"][0] < 0 < cost["ci95"][1] for cost in sampled)
 
 
 @pytest.mark.once
@@ -141,7 +150,7 @@ def test_counts_are_those_of_one_life(probe: Probe, tmp_path: Path) -> None:
 
     own, difference = (next(cost for cost in entry["costs"] if cost.get("what") == "getppid")
                        for entry in (phases_of(result, "new")["start"],
-                                     result["explain"][1]["differences"][0]))
+                                     result["explain"][1]["difference"]))
     assert own["count"] == difference["count"] - difference["baseline_count"] == 5000
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -32,9 +33,9 @@ def test_what_grows_under_load_is_ranked_against_a_lone_start(probe: Probe, tmp_
     # Each container's path must be its own, and not that of whichever one rtprobe saw last.
     for sample in series(result, "explain.sleep", phase="start", parallel=3)["samples"]:
         assert 495 * MS < sample < 600 * MS
-    (difference,) = loaded["differences"]
+    difference = loaded["difference"]
     sleep = next(cost for cost in difference["costs"] if cost["category"] == "sleep")
-    assert difference["baseline_alone"]
+    assert loaded["baseline"] == "slow"
     assert sleep["difference_ns"] == pytest.approx(400 * MS, rel=0.1)
     assert faults("result", result) == []
 
@@ -69,14 +70,25 @@ def test_a_command_is_followed_through_the_daemons(probe: Probe) -> None:
 
 
 def test_a_command_runs_once_as_it_would_alone(probe: Probe, tmp_path: Path) -> None:
-    script = "readlink /proc/self/ns/mnt >>seen; sleep 600 >/dev/null 2>&1 & echo $! >daemon"
-    text = probe.run("explain", "--buffer", "32M", "--", "sh", "-c", script, cwd=tmp_path).stdout
+    script = "(readlink /proc/self/ns/mnt; umask; ulimit -n; echo $NOTIFY_SOCKET) >>seen;" \
+        "sleep 600 >/dev/null 2>&1 & echo $! >daemon"
+    text = probe.run("explain", "--buffer", "32M", "--", "sh", "-c", script, cwd=tmp_path, umask=0o77,
+                     env=probe.env | {"NOTIFY_SOCKET": "kept"},
+                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (500, 5000))).stdout
     daemon = int((tmp_path / "daemon").read_text())
 
     assert "(sleep) S" in Path(f"/proc/{daemon}/stat").read_text()
     os.kill(daemon, signal.SIGKILL)
-    assert (tmp_path / "seen").read_text().split() == [os.readlink("/proc/self/ns/mnt")]
+    assert (tmp_path / "seen").read_text().split() == [
+        os.readlink("/proc/self/ns/mnt"), "0077", "500", "kept"]
     assert "on the critical path" in text and "\nreadlink " in text
+
+
+def test_a_program_may_be_overwritten_between_rounds(probe: Probe, tmp_path: Path) -> None:
+    script = f"cp {DELAY} copy; ./copy spin 30 x true x; [ ! -e once ] || : >copy; touch once"
+    result = probe.json("explain", *QUICK, "--runs", 2, "--", "sh", "-c", script, cwd=tmp_path)
+
+    assert "main" in {cost.get("function") for cost in phases_of(result, "host")["command"]["costs"]}
 
 
 @pytest.mark.parametrize(("command", "code"), [
@@ -90,7 +102,7 @@ def test_a_commands_failure_is_passed_on(probe: Probe, command: list[str], code:
 def test_a_command_that_is_cut_short_is_stopped_whole(probe: Probe, tmp_path: Path, how: str) -> None:
     child = tmp_path / "child"
     with probe.start("explain", "--timeout", 1 if how == "timeout" else 600, "--", "sh", "-c",
-                     f"sleep 600 & echo $! >{child}.new; mv {child}.new {child}; wait",
+                     f"(sleep 600 & echo $! >{child}.new); mv {child}.new {child}; sleep 600",
                      stdout=subprocess.DEVNULL) as process:
         wait_for(child.exists)
         if how == "interrupt":

@@ -317,6 +317,7 @@ TEST(a_lock_is_named_by_the_function_that_takes_it)
         {"schedule percpu_rwsem_wait __percpu_down_read cgroup_can_fork ",
          "cgroup_threadgroup_rwsem"},
         {"schedule __mutex_lock pipe_write ", NULL},
+        {"schedule rwsem_down_read_slowpath down_read_killable m_start seq_read_iter ", NULL},
         {"schedule synchronize_rcu rcu_sync_enter percpu_down_write cgroup_attach_lock ", NULL},
     };
 

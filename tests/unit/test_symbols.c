@@ -116,6 +116,8 @@ TEST(names_are_spelt_as_in_the_source)
     assert_true(go_function_is_standard("encoding/json.Marshal"));
     assert_true(go_function_is_standard("os.Setenv"));
     assert_false(go_function_is_standard("main.main"));
+    assert_false(go_function_is_standard("myruntime/cgroups.Join"));
+    assert_true(go_function_is_standard("aeshashbody"));
     assert_false(go_function_is_standard("example.org/a/b.F"));
     assert_true(rust_function_is_standard("<alloc::vec::Vec<T> as core::clone::Clone>::clone"));
     assert_false(rust_function_is_standard("<youki::Spec as core::clone::Clone>::clone"));
@@ -134,6 +136,7 @@ TEST(the_bill_goes_to_the_program_or_to_a_librarys_entry)
     assert_int_equal(BILLED(&standard, &named, &named), 2);
     assert_int_equal(BILLED(&standard, &inner, &entry, &named), 2);
     assert_int_equal(BILLED(&unnamed, &named), 1);
+    assert_int_equal(BILLED(&unnamed, &entry, &unnamed), 3);
     assert_int_equal(BILLED(&standard, &unnamed, &unnamed, &standard), 3);
     assert_int_equal(BILLED(&standard, &standard), 2);
 }
@@ -228,13 +231,14 @@ TEST(a_file_that_is_not_the_mapped_one_gives_no_names)
 TEST(a_mean_has_students_interval)
 {
     /* The standard error is 1 in both. The margins are from a table of Student's t. */
-    struct mean two = mean_of((const double[]){9, 11}, 2, 0.05);
-    struct mean five = mean_of((const double[]){7, 9, 10, 11, 13}, 5, 0.01);
+    struct mean two = mean_of((const double[]){9, 11}, 2, 0.05, 0);
+    struct mean five = mean_of((const double[]){7, 9, 10, 11, 13}, 5, 0.01, 0);
 
     assert_float_equal(two.high - two.value, 12.706, 0.001);
     assert_float_equal(five.value, 10, 1e-6);
     assert_float_equal(five.value - five.low, 4.604, 0.001);
-    assert_float_equal(mean_of((const double[]){0, 0, 0, 4}, 4, 0.05).high, 1 + 3.182, 0.001);
+    assert_float_equal(mean_of((const double[]){0, 0, 0, 4}, 4, 0.05, 0).high, 1 + 3.182, 0.001);
+    assert_float_equal(mean_of((const double[]){5, 5, 5, 5}, 4, 0.05, 2).low, 5 - 6.365, 0.001);
 }
 
 TEST(a_damaged_flame_graph_never_has_a_child_wider_than_its_parent)

@@ -1,6 +1,5 @@
 #include "driver/usage.h"
 
-#include <glob.h>
 #include <unistd.h>
 
 #include "common/cgroup_members.h"
@@ -122,17 +121,6 @@ json_object *usage_between(const struct usage *before, const struct usage *after
     return profile;
 }
 
-static void add_children(struct pids *pids, pid_t parent)
-{
-    AUTO_FREE char *pattern = xasprintf("/proc/%d/task/*/children", (int)parent);
-    glob_t found;
-
-    if (glob(pattern, 0, NULL, &found) == 0)
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            pids_add_from_file(pids, found.gl_pathv[i]);
-    globfree(&found);
-}
-
 /*
  * Under an engine, the container's parent is a shim or conmon, which runs in the engine's cgroup.
  * Adds that parent and its children, which include a pod's pause process. A guest kernel's helpers
@@ -149,7 +137,7 @@ static void add_supervisor(struct pids *pids, const struct container *container)
     for (size_t i = 0; i < family.count; i++) {
         pids_add(pids, family.items[i]);
         if (i == 0 || container->guest_kernel)
-            add_children(&family, family.items[i]);
+            pids_add_children(&family, family.items[i]);
     }
 }
 

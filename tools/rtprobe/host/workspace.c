@@ -91,7 +91,7 @@ int workspace_own_mounts(struct workspace *workspace, struct error *err)
         return workspace->rootless ? userns_explain_failure(err) : error_code(err);
     }
     workspace->private_mounts = true;
-    workspace->outer_mounts_fd = fd_take(&outer_fd);
+    workspace->inherited.mounts_fd = fd_take(&outer_fd);
     return 0;
 }
 
@@ -107,12 +107,14 @@ static int hide_unified_hierarchy(struct workspace *workspace, struct error *err
     return 0;
 }
 
-static void prepare_process(void)
+static void prepare_process(struct inheritance *inherited)
 {
     /* Become the parent of a container's init when its runtime exits, as an engine's shim does. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    getrlimit(RLIMIT_NOFILE, &inherited->open_files);
     fd_allow(UINT64_MAX);
-    umask(022);
+    inherited->umask = umask(022);
+    strings_add_all(&inherited->environment, (const char *const *)environ);
     /*
      * These environment variables would make a runtime pass on descriptors, or wait for sd_notify()
      * in the container.
@@ -126,7 +128,7 @@ int workspace_open(struct workspace *workspace, struct error *err)
 {
     *workspace = (struct workspace){.rootless = geteuid() != 0, .journal.fd = -1};
     clean_up_killed_runs();
-    prepare_process();
+    prepare_process(&workspace->inherited);
     if (journal_choose_name(workspace->name, err) < 0 ||
         journal_open(&workspace->journal, workspace->name, err) < 0 ||
         make_dirs(workspace, err) < 0 || run_cgroup_make(workspace, err) < 0 ||
@@ -141,11 +143,12 @@ int workspace_close(struct workspace *workspace, struct error *err)
     if (workspace->private_mounts) {
         mounts_detach_below(workspace->work_dir);
         mounts_detach_below(workspace->state_dir);
-        fd_close(&workspace->outer_mounts_fd);
+        fd_close(&workspace->inherited.mounts_fd);
     }
     int r = journal_close(&workspace->journal, err);
 
     systemd_close(workspace->systemd);
+    strings_clear(&workspace->inherited.environment);
     free(workspace->work_dir);
     free(workspace->state_dir);
     free(workspace->rootfs);

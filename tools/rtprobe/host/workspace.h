@@ -1,8 +1,19 @@
 /* The directories, cgroup and mount namespace of one run. Closing the workspace removes them. */
 #pragma once
 
+#include <sys/resource.h>
+#include <sys/types.h>
+
 #include "common/cgroup.h"
 #include "host/journal.h"
+
+/* What rtprobe had when it was started, and has since changed. A user's command gets it back. */
+struct inheritance {
+    int mounts_fd; /* the mount namespace; set only with `private_mounts` */
+    mode_t umask;
+    struct rlimit open_files;
+    struct strings environment;
+};
 
 struct workspace {
     char name[32];   /* "rtprobe-" and 12 hex digits: the prefix of every name that we create */
@@ -15,7 +26,7 @@ struct workspace {
      * root.
      */
     bool private_mounts;
-    int outer_mounts_fd; /* with `private_mounts`, the mount namespace that we left */
+    struct inheritance inherited;
     struct cgroup_layout layout;
     char *cgroup; /* NULL if we are not allowed to create one */
     char *no_cgroup_why;

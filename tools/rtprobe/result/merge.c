@@ -203,7 +203,10 @@ static void rename_entry(json_object *entry, void *input)
 {
     struct series_key key = renamed(input, series_key_from_json(entry));
     json_object *round = json_get(entry, RECORD_ROUND, json_type_int);
+    struct series_key baseline = series_key_from_json(entry);
 
+    if ((baseline.target = json_get_text(entry, RECORD_BASELINE)))
+        json_set_text(entry, RECORD_BASELINE, renamed(input, baseline).target);
     if (round && key.host)
         json_set_int(entry, RECORD_ROUND,
                      first_round(input, key.host) + (uint32_t)json_object_get_int(round));

@@ -18,6 +18,7 @@
  * rewritten when results are merged, or when a plan's cells are joined.
  */
 #define RECORD_TARGET "target"
+#define RECORD_BASELINE "baseline" /* the label of another target */
 #define RECORD_HOST "host"
 #define RECORD_PARAMS "params"
 #define RECORD_ROUND "round"

@@ -29,7 +29,7 @@ static double t_quantile(double risk, size_t freedom)
     return sqrt((double)freedom) * tan(high);
 }
 
-struct mean mean_of(const double *values, size_t count, double risk)
+struct mean mean_of(const double *values, size_t count, double risk, double least_error)
 {
     double mean = 0, squares = 0;
 
@@ -40,6 +40,7 @@ struct mean mean_of(const double *values, size_t count, double risk)
     for (size_t i = 0; i < count; i++)
         squares += (values[i] - mean) * (values[i] - mean);
 
-    double margin = t_quantile(risk, count - 1) * sqrt(squares / (double)(count * (count - 1)));
+    double error = fmax(least_error, sqrt(squares / (double)(count * (count - 1))));
+    double margin = t_quantile(risk, count - 1) * error;
     return (struct mean){mean, mean - margin, mean + margin};
 }

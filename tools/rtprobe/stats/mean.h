@@ -9,6 +9,6 @@ struct mean {
 
 /*
  * The interval is Student's, and misses the true mean with probability `risk`. With one value it is
- * infinite. `count` must be above 0.
+ * infinite. `count` must be above 0. The standard error is taken to be at least `least_error`.
  */
-struct mean mean_of(const double *values, size_t count, double risk);
+struct mean mean_of(const double *values, size_t count, double risk, double least_error);

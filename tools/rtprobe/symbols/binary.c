@@ -8,6 +8,7 @@
 
 #include "common/alloc.h"
 #include "symbols/symbol_name.h"
+#include "util/text.h"
 
 struct symbol {
     uint64_t begin, end;
@@ -58,7 +59,7 @@ struct binary *binary_open(int fd, const char *path)
     libdw.dwfl_report_end(binary->dwfl, NULL, NULL);
     binary->path = xstrdup(path);
     binary->build_id = build_id_of(binary->module);
-    binary->is_library = strstr(basename(path), ".so") != NULL;
+    binary->is_library = text_ends_with(path, ".so") || strstr(basename(path), ".so.");
     return binary;
 }
 
@@ -242,7 +243,11 @@ static uint64_t unnamed_function_at(const struct binary *binary, uint64_t addres
         found = index->address + (uint64_t)(int64_t)distance;
         low = middle + 1;
     }
-    return found;
+
+    /* Code that is not in the list must not pass for the named function before it. */
+    bool is_named =
+        symbol_at(binary, found) || go_table_look_up(&binary->go, found, &(struct go_function){0});
+    return is_named ? address : found;
 }
 
 const struct function *binary_function_at(struct binary *binary, uint64_t address)

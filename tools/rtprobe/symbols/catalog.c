@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@
 #include "common/file.h"
 
 #define VDSO "[vdso]"
+#define LARGEST_FILE_BYTES ((off_t)1 << 30)
 
 /* One file, with every path under which it has been seen. */
 struct entry {
@@ -80,6 +82,22 @@ void catalog_note(struct catalog *catalog, const struct mapping *mapping)
     entry_of(catalog, mapping);
 }
 
+/*
+ * libdw maps the file, and would die of SIGBUS if it were truncated, as `cp` over it does. So it
+ * gets a copy. Returns -1 on failure.
+ */
+static int copy_to_memory(int path_fd, off_t size)
+{
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", path_fd);
+    AUTO_CLOSE int fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    AUTO_CLOSE int copy_fd = memfd_create("binary", MFD_CLOEXEC);
+
+    if (fd < 0 || copy_fd < 0 || size > LARGEST_FILE_BYTES ||
+        sendfile(copy_fd, fd, NULL, (size_t)size) != size)
+        return -1;
+    return fd_take(&copy_fd);
+}
+
 /* Opens `path` if it is the mapping's file. The binary is called `name`. */
 static struct binary *open_if_same(const char *path, const char *name,
                                    const struct mapping *mapping)
@@ -93,8 +111,7 @@ static struct binary *open_if_same(const char *path, const char *name,
         (!mapping->build_id && status.st_ino != mapping->inode))
         return NULL;
 
-    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", path_fd);
-    int fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = copy_to_memory(path_fd, status.st_size);
     struct binary *binary = fd < 0 ? NULL : binary_open(fd, name);
     if (!binary || !mapping->build_id ||
         (binary->build_id && strcmp(binary->build_id, mapping->build_id) == 0))

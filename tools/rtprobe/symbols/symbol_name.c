@@ -38,14 +38,27 @@ const char *symbol_without_path(const char *name)
     return slash ? slash + 1 : name;
 }
 
-/* Go reserves the import paths that have no dot in their first part, such as "encoding/json". */
+bool symbol_is_offset(const char *name)
+{
+    return strstr(name, "+0x") != NULL;
+}
+
 bool go_function_is_standard(const char *name)
 {
-    bool has_directories = symbol_without_path(name) != name;
+    static const char directories[] =
+        " archive bufio bytes cmp compress container context crypto database debug embed encoding "
+        "errors expvar flag fmt go hash html image index internal io iter log maps math mime net "
+        "os "
+        "path plugin reflect regexp runtime slices sort strconv strings sync syscall text time "
+        "type "
+        "unicode unique vendor weak ";
+    size_t length = strcspn(name, "./:");
+    AUTO_FREE char *word = xasprintf(" %.*s ", (int)length, name);
+    /* "go.example.org/a.F" begins like the package "go". */
+    bool is_domain = name[length] == '.' && symbol_without_path(name) != name;
 
-    if (has_directories)
-        return name[strcspn(name, "./")] == '/';
-    return !text_starts_with(name, "main.");
+    /* Some of the runtime's assembly is in no package. */
+    return !name[length] || (!is_domain && strstr(directories, word));
 }
 
 bool rust_function_is_standard(const char *name)

@@ -12,6 +12,9 @@ char *symbol_demangle(const char *symbol);
 /* Returns a Go function's name without the directories of its package; any other name unchanged. */
 const char *symbol_without_path(const char *name);
 
+/* Whether the name is only a file and an offset, which stands for a function without a symbol. */
+bool symbol_is_offset(const char *name);
+
 /* Each tells whether code belongs to a language's standard library or runtime. */
 bool go_function_is_standard(const char *name);
 bool rust_function_is_standard(const char *name);

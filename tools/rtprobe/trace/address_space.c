@@ -7,6 +7,7 @@
 
 #include "common/alloc.h"
 #include "common/file.h"
+#include "util/text.h"
 
 #define MAPS_LIMIT ((size_t)64 << 20)
 
@@ -82,7 +83,9 @@ static struct binary *find_original(struct catalog *catalog, const struct progra
             continue;
 
         const struct mapping *mapping = &program->mappings[0].mapping;
-        if (mapping->end - mapping->begin != copy->end - copy->begin ||
+        bool may_be_copy = text_starts_with(copy->path, "/memfd:") ||
+                           strcmp(basename(copy->path), basename(mapping->path)) == 0;
+        if (!may_be_copy || mapping->end - mapping->begin != copy->end - copy->begin ||
             mapping->offset != copy->offset)
             return NULL;
 

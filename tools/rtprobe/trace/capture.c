@@ -236,10 +236,11 @@ static void add_event(const struct trace_record *record, void *context)
     struct event_log *log = &capture->log;
 
     if (has_stack_copy((enum event_kind)record->tag) && capture->stack_bytes > MAX_STACK_BYTES) {
-        log->lost_stacks++;
+        log->has_too_many_stacks = true;
         return;
     }
     if (log->count == MAX_EVENTS) {
+        log->has_too_many_events = true;
         log->lost++;
         return;
     }

@@ -1,5 +1,7 @@
 #include "trace/concurrent.h"
 
+#include <limits.h>
+
 static bool is_running(const struct thread *thread, uint64_t time_ns)
 {
     const struct span *span = thread_span_before(thread, time_ns);
@@ -61,4 +63,15 @@ void concurrent_find_end(const struct timeline *timeline, struct phase_bounds *p
     }
     if (phase->last_thread)
         phase->end_ns = last_exit_ns;
+}
+
+void concurrent_mark_bystanders(struct timeline *timeline, const struct pids *pids)
+{
+    for (size_t i = 0; i < timeline->program_count; i++) {
+        struct program_image *program = timeline->programs[i];
+
+        for (size_t j = 0; program->pid && !program->predecessor && j < pids->count; j++)
+            if (program->pid == pids->items[j])
+                program->container = UINT_MAX;
+    }
 }

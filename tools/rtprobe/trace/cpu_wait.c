@@ -78,7 +78,8 @@ static bool families_include(const struct families *families, const struct progr
 }
 
 /*
- * A process is related if it descends from one that is on the path, such as rtprobe or a daemon.
+ * A process is related if it descends from one that is on the path, such as rtprobe or a daemon, or
+ * from one of the run's other containers.
  * Kernel threads are not other work, since they may be cleaning up after the runtime.
  */
 void path_mark_other_work(struct path *path)
@@ -95,6 +96,7 @@ void path_mark_other_work(struct path *path)
         const struct program_image *rival = path->steps[i].rival;
 
         path->steps[i].is_other_work = rival && rival->has_user_code && !rival->root_spawn_ns &&
+                                       !first_ancestor(rival)->container &&
                                        !families_include(&families, rival);
     }
     free(families.ancestors);

@@ -72,4 +72,6 @@ struct event_log {
     pid_t observer; /* rtprobe's thread that times the phases */
     uint64_t lost;  /* how many events were dropped, apart from stacks */
     uint64_t lost_stacks;
+    /* The log reached a limit of its own, and later events or later stacks were dropped. */
+    bool has_too_many_events, has_too_many_stacks;
 };

@@ -4,6 +4,8 @@
 #include "common/alloc.h"
 #include "trace/call.h"
 
+#define MOUNT_TABLE_LOCK "namespace_sem (the mount table)"
+
 static const char a_kernel_lock[] = "a kernel lock";
 
 /* In the next two tables, the first row whose `part` occurs anywhere in the stack wins. */
@@ -45,7 +47,7 @@ static const struct {
 static const struct {
     const char *lock, *primitive, *sites;
 } locks[] = {
-    {"cgroup_threadgroup_rwsem", " percpu_", "cgroup"},
+    {"cgroup_threadgroup_rwsem", " percpu_", "cgroup exit_signals begin_new_exec de_thread"},
     {"cpuset_mutex", "mutex_lock", "cpuset_"},
     {"cgroup_mutex", "mutex_lock",
      "cgroup_kn_lock_live cgroup_lock cgroup_can_fork cgroup_css_set_fork cgroup_do_get_tree "
@@ -53,10 +55,16 @@ static const struct {
     {"rtnl_lock", "mutex_lock",
      "rtnl_ rtnetlink_rcv_msg register_netdev unregister_netdev devinet_ioctl dev_ioctl "
      "ip_tunnel_init_net"},
-    {"namespace_sem (the mount table)", "rwsem_",
-     "do_lock_mount lock_mount copy_mnt_ns m_start put_mnt_ns drop_collected_mounts path_umount "
-     "do_umount do_change_type dissolve_on_fput __detach_mounts"},
-    {"kernfs_rwsem", "rwsem_", "kernfs_"},
+    {"namespace_sem (the mount table) or the mount point's inode", "rwsem_",
+     "do_lock_mount lock_mount"},
+    {MOUNT_TABLE_LOCK, "rwsem_",
+     "copy_mnt_ns put_mnt_ns drop_collected_mounts path_mount path_umount do_umount do_change_type "
+     "do_mount_setattr open_detached_copy dissolve_on_fput __detach_mounts"},
+    /* /proc/PID/maps has an m_start() too, which takes its lock with down_read_killable(). */
+    {MOUNT_TABLE_LOCK, " down_read m_start ", "m_start"},
+    {"kernfs_rwsem", "rwsem_",
+     "kernfs_add_one kernfs_activate kernfs_remove kernfs_find_and_get kernfs_iop_lookup "
+     "kernfs_dop_revalidate kernfs_fop_readdir"},
     {"pernet_ops_rwsem", "rwsem_", "copy_net_ns register_pernet"},
     {"pcpu_alloc_mutex", "mutex_lock", "pcpu_alloc"},
 };

@@ -30,7 +30,8 @@ static bool has_prefix(const char *name, const char *const *prefixes, size_t cou
 /*
  * A maintainer can change the program, and not what it links. So the bill goes to the innermost
  * function outside the standard library. If that one is in a shared library, the bill goes to the
- * function by which the library was entered. A function with a name is preferred.
+ * function by which the library was entered. If it has no name, a caller in the same file that has
+ * one is preferred.
  */
 size_t stack_choose_billed(const struct function *const *functions, size_t count)
 {
@@ -41,6 +42,8 @@ size_t stack_choose_billed(const struct function *const *functions, size_t count
         bool is_inside_library = function->binary->is_library && i + 1 < count &&
                                  functions[i + 1]->binary == function->binary;
 
+        if (unnamed < count && function->binary != functions[unnamed]->binary)
+            break;
         if (function->is_standard || is_inside_library)
             continue;
         if (function->has_symbol)
@@ -71,10 +74,8 @@ static struct stack user_stack(const struct symbol_sources *sources, struct name
         *ARRAY_APPEND(stack.frames, stack.count) = names_intern(names, functions[i]->name);
     stack.user_count = count;
     stack.billed_count = stack_choose_billed(functions, count);
-    stack.billed_has_symbol = functions[count - stack.billed_count]->has_symbol;
-    stack.billed_is_standard = functions[count - stack.billed_count]->is_standard;
-    stack.innermost_has_symbol = functions[0]->has_symbol;
-    stack.innermost_binary = functions[0]->binary;
+    stack.billed = functions[count - stack.billed_count];
+    stack.innermost = functions[0];
     return stack;
 }
 
@@ -99,8 +100,6 @@ struct stack stack_of_sample(const struct symbol_sources *sources, struct names 
 
         if (name)
             add_kernel_frame(&stack, names, name, length);
-        stack.innermost_has_symbol = name != NULL;
-        stack.innermost_binary = NULL;
     }
     return stack;
 }

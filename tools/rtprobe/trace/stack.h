@@ -14,10 +14,8 @@ struct stack {
      * after it are in a library that it called.
      */
     size_t billed_count;
-    bool is_sample; /* of a running thread */
-    bool billed_has_symbol, billed_is_standard;
-    bool innermost_has_symbol;
-    const struct binary *innermost_binary; /* of the innermost user-space frame; may be NULL */
+    bool is_sample;                            /* of a running thread */
+    const struct function *billed, *innermost; /* in user space; NULL if `user_count` is 0 */
 };
 
 struct symbol_sources {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,73 +20,108 @@
 /* A client such as `docker run` needs time to stop what it has asked a daemon for. */
 #define GRACE_MS 3000
 
-/* Processes that descend from the command. The first is the command itself. */
+/* The processes to stop. */
 struct family {
-    pid_t *pids;
+    struct pids pids;
     int *pidfds;
-    size_t count, pidfd_count;
+    size_t count;
 };
 
-static void family_add(struct family *family, pid_t pid, int pidfd)
+static bool pids_include(const struct pids *pids, pid_t pid)
 {
-    *ARRAY_APPEND(family->pids, family->count) = pid;
-    *ARRAY_APPEND(family->pidfds, family->pidfd_count) = pidfd;
+    for (size_t i = 0; i < pids->count; i++)
+        if (pids->items[i] == pid)
+            return true;
+    return false;
 }
 
-static void family_add_descendants(struct family *family)
+/* `parent_fd` is the parent's pidfd, or -1 for ourselves. */
+static void add_children(struct family *family, pid_t parent, int parent_fd,
+                         const struct pids *spared)
 {
-    for (size_t i = 0; i < family->count; i++) {
-        AUTO_PIDS struct pids children = {0};
-        pid_t parent = family->pids[i];
+    AUTO_PIDS struct pids children = {0};
 
-        pids_add_children(&children, parent);
-        for (size_t j = 0; j < children.count; j++) {
-            AUTO_CLOSE int pidfd = process_open(children.items[j]);
+    pids_add_children(&children, parent);
+    for (size_t i = 0; i < children.count; i++) {
+        pid_t pid = children.items[i];
+        bool is_new = !pids_include(spared, pid) && !pids_include(&family->pids, pid);
+        AUTO_CLOSE int pidfd = is_new ? process_open(pid) : -1;
 
-            /* Either PID may have been reused, unless both processes are still there now. */
-            if (pidfd >= 0 && process_parent(children.items[j]) == parent &&
-                !process_exited(family->pidfds[i], 0))
-                family_add(family, children.items[j], fd_take(&pidfd));
-        }
+        /* Either PID may have been reused, unless both processes are still there now. */
+        if (pidfd < 0 || process_parent(pid) != parent ||
+            (parent_fd >= 0 && process_exited(parent_fd, 0)))
+            continue;
+        pids_add(&family->pids, pid);
+        *ARRAY_APPEND(family->pidfds, family->count) = fd_take(&pidfd);
     }
 }
 
-/* Stops the command and its present descendants. A daemon that it talks to is none of those. */
-static void stop_command(const struct nsi_child *child)
+/* We are a subreaper, so the command's orphans are among our own children. */
+static void add_descendants(struct family *family, const struct pids *earlier_children)
+{
+    add_children(family, getpid(), -1, earlier_children);
+    for (size_t i = 0; i < family->count; i++)
+        add_children(family, family->pids.items[i], family->pidfds[i], earlier_children);
+}
+
+/* Stops the command and its descendants. A daemon that it talks to is none of those. */
+static void stop_command(struct nsi_child *child, const struct pids *earlier_children)
 {
     struct family family = {0};
 
-    family_add(&family, child->pid, child->pidfd);
-    family_add_descendants(&family);
+    add_descendants(&family, earlier_children);
     for (size_t i = 0; i < family.count; i++)
         process_signal(family.pidfds[i], SIGTERM);
     process_exited(child->pidfd, GRACE_MS);
-    family_add_descendants(&family);
+    add_descendants(&family, earlier_children);
     process_kill_all(family.pidfds, family.count);
+    process_kill(child->pidfd);
+    fd_close(&child->pidfd);
     for (size_t i = 0; i < family.count; i++)
         close(family.pidfds[i]);
-    free(family.pids);
+    pids_clear(&family.pids);
     free(family.pidfds);
 }
 
-static int await_command(struct nsi_child *child, uint64_t timeout_ns, struct nsi_exit *ended,
-                         struct error *err)
+static int spawn_with(const struct inheritance *inherited, const struct nsi_spawn *spawn,
+                      struct nsi_child *child)
+{
+    mode_t own_umask = umask(inherited->umask);
+    struct rlimit own_limit;
+
+    getrlimit(RLIMIT_NOFILE, &own_limit);
+    setrlimit(RLIMIT_NOFILE, &inherited->open_files);
+    int r = nsi_child_spawn(spawn, child);
+    setrlimit(RLIMIT_NOFILE, &own_limit);
+
+    /* With many CPUs, tracing holds so many descriptors that the pidfd is over that limit. */
+    if (r == -EMFILE && (r = nsi_child_spawn(spawn, child)) == 0)
+        prlimit(child->pid, RLIMIT_NOFILE, &inherited->open_files, NULL);
+    umask(own_umask);
+    return r;
+}
+
+static int await_command(struct nsi_child *child, const struct pids *earlier_children,
+                         uint64_t timeout_ns, struct nsi_exit *ended, struct error *err)
 {
     int r = wait_readable(child->pidfd, child->exec_ns + timeout_ns);
 
     if (r >= 0 && (r = nsi_child_wait(child, 0, ended)) == 0)
         return 0;
-    stop_command(child);
+    stop_command(child, earlier_children);
     if (r == -ETIMEDOUT)
         return error_set(err, ETIMEDOUT, "the command timed out after %s (--timeout allows more)",
                          format_quantity((double)timeout_ns, "ns").text);
     return error_set(err, -r, "the wait for the command was interrupted");
 }
 
-/* The command gets the mounts, directory and terminal that it would have had without rtprobe. */
+/* The command gets the mounts, directory, environment and terminal that it would have had without
+ * rtprobe. */
 static int run_command(const struct session *session, const char *path, const struct strings *argv,
                        struct phase_bounds *bounds, int *exit_status, struct error *err)
 {
+    const struct inheritance *inherited = &session->workspace.inherited;
+    AUTO_PIDS struct pids earlier_children = {0};
     AUTO_FREE char *directory = getcwd(NULL, 0);
     AUTO_CLOSE int error_fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3);
     struct nsi_spawn spawn = NSI_SPAWN_INIT;
@@ -94,19 +130,21 @@ static int run_command(const struct session *session, const char *path, const st
 
     spawn.path = path;
     spawn.argv = strings_argv(argv);
+    spawn.envp = strings_argv(&inherited->environment);
     spawn.directory = directory;
     spawn.stdio[STDOUT_FILENO] = error_fd; /* our stdout may be JSON */
-    spawn.namespace_fds = &session->workspace.outer_mounts_fd;
+    spawn.namespace_fds = &inherited->mounts_fd;
     spawn.namespace_count = session->workspace.private_mounts;
     spawn.cpu_set = &session->settings.cpus;
     spawn.cpu_set_bytes = sizeof(session->settings.cpus);
 
-    int r = nsi_child_spawn(&spawn, &child);
+    pids_add_children(&earlier_children, getpid());
+    int r = spawn_with(inherited, &spawn, &child);
     if (r < 0) {
         *exit_status = r == -ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
         return error_set(err, -r, "cannot run %s: %s", path, strerror(-r));
     }
-    if (await_command(&child, session->settings.timeout_ns, &ended, err) < 0)
+    if (await_command(&child, &earlier_children, session->settings.timeout_ns, &ended, err) < 0)
         return error_code(err);
     *bounds = (struct phase_bounds){child.exec_ns, ended.exit_ns};
     *exit_status = WIFEXITED(ended.status) ? WEXITSTATUS(ended.status)

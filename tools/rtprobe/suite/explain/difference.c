@@ -8,12 +8,15 @@
 #include "stats/significance.h"
 #include "suite/explain/keys.h"
 #include "suite/explain/store.h"
+#include "symbols/symbol_name.h"
 
 /* Of a fixture's computing, for a function to be compared by itself. */
 #define LEAST_FUNCTION_SHARE 0.01
 /* Of the slower fixture's time, for a cost to be compared at all. */
 #define LEAST_COST_SHARE 0.004
 #define STORED_COSTS 30
+
+static const char unnamed_functions[] = "functions without symbols";
 
 enum {
     BASELINE,
@@ -34,6 +37,11 @@ struct row {
     struct cost_key key;
     const char *function; /* only for computing */
     struct side sides[SIDES];
+    /*
+     * What sampling alone adds to the variance of the difference. A few rounds can hide that, by
+     * happening to have the same number of samples.
+     */
+    double sampling_variance;
     struct mean difference;
 };
 
@@ -128,7 +136,7 @@ static bool find_destination(const struct comparer *comparer, size_t side, unsig
 }
 
 static void add_time(const struct comparer *comparer, struct row *row, const struct destination *to,
-                     const struct cost *cost, double ns)
+                     const struct cost *cost, double ns, bool is_sample)
 {
     struct side *side = &row->sides[to->side];
     double mean_weight = to->weight / (double)comparer->round_count;
@@ -137,10 +145,20 @@ static void add_time(const struct comparer *comparer, struct row *row, const str
     side->mean_ns += ns * mean_weight;
     side->phase_ns[to->phase] += ns * mean_weight;
     tally_add(&side->processes, cost->key.process, ns);
-    if (cost->key.kind == COST_COMPUTE)
+    if (cost->key.kind == COST_COMPUTE) {
+        row->sampling_variance += is_sample ? pow(ns * mean_weight, 2) : 0;
         return;
+    }
     side->count += (double)cost->count * mean_weight;
     tally_add(&side->details, cost->detail, (double)cost->detail_ns * mean_weight);
+}
+
+/* The same function has another offset in another build, so all such functions make one row. */
+static const char *comparable_function(const struct comparer *comparer, const struct share *share)
+{
+    const char *function = share_function(share, &comparer->functions);
+
+    return function && symbol_is_offset(function) ? unnamed_functions : function;
 }
 
 /* Computing is split by its samples. Every other cost has its exact time. */
@@ -158,12 +176,12 @@ static void add_side(struct comparer *comparer, size_t side, const struct shares
             is_common = find_destination(comparer, side, share->phase, round->round, &to);
         }
 
-        struct row *row =
-            row_for(comparer, share->cost, share_function(share, &comparer->functions));
+        struct row *row = row_for(comparer, share->cost, comparable_function(comparer, share));
         shares_add(&row->sides[side].shares, share);
         if (is_common && share->cost->key.kind == COST_COMPUTE)
             add_time(comparer, row, &to, share->cost,
-                     share->ns * (double)traced->phases[share->phase].count);
+                     share->ns * (double)traced->phases[share->phase].count,
+                     share->stack->is_sample);
     }
     for (unsigned phase = 0; phase < PHASE_COUNT; phase++) {
         for (size_t i = 0; comparer->has_phase[phase] && i < traced->phases[phase].count; i++) {
@@ -176,7 +194,7 @@ static void add_side(struct comparer *comparer, size_t side, const struct shares
                  cost < profile->costs + profile->cost_count; cost++)
                 if (cost->key.kind != COST_COMPUTE)
                     add_time(comparer, row_for(comparer, cost, NULL), &to, cost,
-                             (double)cost->total_ns);
+                             (double)cost->total_ns, false);
         }
     }
 }
@@ -221,7 +239,7 @@ static double store_gap(const struct comparer *comparer, json_object *entry)
     }
     json_set_number(entry, EXPLAIN_BASELINE_NS, round(total_ns[BASELINE]));
     json_set_number(entry, EXPLAIN_TOTAL_NS, round(total_ns[OWN]));
-    set_difference(entry, mean_of(gaps_ns, comparer->round_count, SIGNIFICANCE_LEVEL));
+    set_difference(entry, mean_of(gaps_ns, comparer->round_count, SIGNIFICANCE_LEVEL, 0));
     json_set_number(entry, EXPLAIN_BASELINE_OTHER_WORK_NS, round(other_work_ns[BASELINE]));
     json_set_number(entry, EXPLAIN_OTHER_WORK_NS, round(other_work_ns[OWN]));
     return fmax(total_ns[BASELINE], total_ns[OWN]);
@@ -264,7 +282,8 @@ static void rank_rows(struct comparer *comparer, double whole_ns)
         for (size_t i = 0; i < comparer->round_count; i++)
             differences_ns[i] = row->sides[OWN].round_ns[i] - row->sides[BASELINE].round_ns[i];
         row->difference =
-            mean_of(differences_ns, comparer->round_count, SIGNIFICANCE_LEVEL / (double)compared);
+            mean_of(differences_ns, comparer->round_count, SIGNIFICANCE_LEVEL / (double)compared,
+                    sqrt(row->sampling_variance));
     }
     if (comparer->row_count)
         qsort(comparer->rows, comparer->row_count, sizeof(*comparer->rows), by_difference);
@@ -286,8 +305,20 @@ static unsigned most_different_phase(const struct row *row)
     return found;
 }
 
+static void find_largest_unnamed(const struct comparer *comparer, const struct shares *shares,
+                                 struct cost *cost)
+{
+    AUTO_TALLY struct tally times = {0};
+
+    for (size_t i = 0; i < shares->count; i++)
+        tally_add(&times, share_function(&shares->items[i], &comparer->functions),
+                  shares->items[i].ns);
+    cost->detail = tally_largest(&times).key;
+    cost->detail_ns = (uint64_t)tally_largest(&times).sum;
+}
+
 /* Describes the cost as it is in the fixture where it is larger. */
-static json_object *row_to_json(const struct row *row)
+static json_object *row_to_json(const struct comparer *comparer, const struct row *row)
 {
     const struct side *side = &row->sides[row->difference.value < 0 ? BASELINE : OWN];
     struct tally_entry detail = tally_largest(&side->details);
@@ -296,7 +327,10 @@ static json_object *row_to_json(const struct row *row)
 
     cost.key.process = tally_largest(&side->processes).key;
     cost.is_remainder = row->key.kind == COST_COMPUTE && !row->function;
-    shares_describe(&side->shares, &cost);
+    if (row->function == unnamed_functions)
+        find_largest_unnamed(comparer, &side->shares, &cost);
+    else
+        shares_describe(&side->shares, &cost);
 
     json_object *entry = cost_identity_to_json(&cost);
     AUTO_FREE char *title = cost_title(&cost);
@@ -338,7 +372,6 @@ json_object *difference_to_json(const struct fixture *fixture, const struct fixt
     fill_rows(&comparer);
 
     json_object *entry = json_object_new_object();
-    json_set_text(entry, EXPLAIN_BASELINE, baseline->target->spec.label);
     json_set_int(entry, EXPLAIN_ROUNDS, (int64_t)comparer.round_count);
     json_object *phases = json_ensure_array(entry, EXPLAIN_PHASES);
     for (unsigned phase = 0; phase < PHASE_COUNT; phase++)
@@ -350,6 +383,6 @@ json_object *difference_to_json(const struct fixture *fixture, const struct fixt
     rank_rows(&comparer, whole_ns);
     for (size_t i = 0; i < comparer.row_count && json_length(costs) < STORED_COSTS; i++)
         if (is_compared(&comparer.rows[i], whole_ns))
-            json_push(costs, row_to_json(&comparer.rows[i]));
+            json_push(costs, row_to_json(&comparer, &comparer.rows[i]));
     return entry;
 }

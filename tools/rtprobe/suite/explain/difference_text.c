@@ -34,17 +34,21 @@ static struct quantity_text time_text(json_object *entry, const char *key)
     return format_quantity(stored_number(entry, key), "ns");
 }
 
-static char *baseline_name(json_object *difference)
+/* A record under load is compared with its own target. */
+static char *baseline_name(json_object *record)
 {
-    return xasprintf("%s%s", json_text_or_empty(difference, EXPLAIN_BASELINE),
-                     json_get_bool(difference, EXPLAIN_BASELINE_ALONE) ? " alone" : "");
+    const char *label = json_text_or_empty(record, RECORD_BASELINE);
+    bool is_own = strcmp(label, json_text_or_empty(record, RECORD_TARGET)) == 0;
+
+    return xasprintf("%s%s", label, is_own ? " alone" : "");
 }
 
-static char *describe_gap(const struct result *result, json_object *record, json_object *difference)
+static char *describe_gap(const struct result *result, json_object *record)
 {
+    json_object *difference = record_difference(record);
     struct estimate gap = estimate_of(difference);
     AUTO_FREE char *name = record_name(result, record);
-    AUTO_FREE char *baseline = baseline_name(difference);
+    AUTO_FREE char *baseline = baseline_name(record);
 
     if (!gap.is_proven)
         return xasprintf("In total, %s and %s cannot be told apart", name, baseline);
@@ -52,11 +56,12 @@ static char *describe_gap(const struct result *result, json_object *record, json
                      gap.value_ns > 0 ? "longer" : "less", baseline);
 }
 
-char *difference_summary(const struct result *result, json_object *record, json_object *difference)
+char *difference_summary(const struct result *result, json_object *record)
 {
+    json_object *difference = record_difference(record);
     json_object *costs = json_get(difference, EXPLAIN_COSTS, json_type_array);
     json_object *first = json_length(costs) ? json_object_array_get_idx(costs, 0) : NULL;
-    AUTO_FREE char *gap = describe_gap(result, record, difference);
+    AUTO_FREE char *gap = describe_gap(result, record);
     struct estimate largest = estimate_of(first);
 
     if (!largest.is_proven)
@@ -66,11 +71,11 @@ char *difference_summary(const struct result *result, json_object *record, json_
                      json_text_or_empty(first, EXPLAIN_TEXT));
 }
 
-static void write_gap(const struct result *result, json_object *record, json_object *difference,
-                      struct document *document)
+static void write_gap(const struct result *result, json_object *record, struct document *document)
 {
+    json_object *difference = record_difference(record);
     struct estimate gap = estimate_of(difference);
-    AUTO_FREE char *headline = describe_gap(result, record, difference);
+    AUTO_FREE char *headline = describe_gap(result, record);
     AUTO_FREE char *interval = gap.has_interval
                                    ? xasprintf("; the difference is %+.2f to %+.2f ms",
                                                gap.low_ns / NS_PER_MS, gap.high_ns / NS_PER_MS)
@@ -116,9 +121,10 @@ static void write_other_work(json_object *difference, struct document *document)
                        format_quantity(own_ns, "ns").text, format_quantity(baseline_ns, "ns").text);
 }
 
-void difference_write(const struct result *result, json_object *record, json_object *difference,
-                      size_t most_costs, struct document *document)
+void difference_write(const struct result *result, json_object *record, size_t most_costs,
+                      struct document *document)
 {
+    json_object *difference = record_difference(record);
     struct estimate gap = estimate_of(difference);
     AUTO_GRID struct grid grid = {0};
     size_t unproven = 0;
@@ -139,7 +145,7 @@ void difference_write(const struct result *result, json_object *record, json_obj
         listed_ns += estimate.value_ns;
     }
 
-    write_gap(result, record, difference, document);
+    write_gap(result, record, document);
     document_grid(document, &grid);
     if (gap.is_proven && gap.value_ns != 0 && grid.row_count) {
         document->started = false;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "suite/explain/keys.h"
+#include "symbols/symbol_name.h"
 #include "util/text.h"
 
 #define LONGEST_NS 1e15
@@ -17,7 +18,7 @@ static int64_t number_at(json_object *row, size_t index)
 
 static uint64_t extend_path(uint64_t path, const char *name)
 {
-    return path * 31 + text_hash(name);
+    return path * 31 + text_hash(symbol_is_offset(name) ? "" : name);
 }
 
 /* Takes the child's time out of its parent's own time. */

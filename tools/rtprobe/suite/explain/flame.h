@@ -13,8 +13,9 @@ struct flame_node {
     double begin_ns;  /* its left edge */
     double total_ns, self_ns;
     /*
-     * Stands for the node's phase and its chain of frames. It leaves out the process, which another
-     * build may name differently. 0 for a process.
+     * Stands for the node's phase and its chain of frames. It leaves out what another build may
+     * spell differently: the process, and the offsets of functions without symbols. 0 for a
+     * process.
      */
     uint64_t path;
 };

@@ -10,8 +10,8 @@
 #define EXPLAIN_PHASES "phases"
 #define EXPLAIN_LOST_STACKS "lost_stacks"
 #define EXPLAIN_SYMBOLS "symbols"
-#define EXPLAIN_DIFFERENCES "differences"
-#define EXPLAIN_COMMAND "command" /* also the name of its phase */
+#define EXPLAIN_DIFFERENCE "difference" /* from the record of RECORD_BASELINE */
+#define EXPLAIN_COMMAND "command"       /* also the name of its phase */
 #define EXPLAIN_EXIT_STATUS "exit_status"
 
 /* Keys of the object EXPLAIN_SYMBOLS, and of each file that lacks symbols. */
@@ -21,8 +21,6 @@
 #define EXPLAIN_SHARE "share"
 
 /* Keys of a difference, of one of its costs, or of both. */
-#define EXPLAIN_BASELINE "baseline"
-#define EXPLAIN_BASELINE_ALONE "baseline_alone"
 #define EXPLAIN_BASELINE_NS "baseline_ns"
 #define EXPLAIN_BASELINE_COUNT "baseline_count"
 #define EXPLAIN_BASELINE_OTHER_WORK_NS "baseline_other_work_ns"

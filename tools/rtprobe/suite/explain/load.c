@@ -1,5 +1,6 @@
 #include "suite/explain/load.h"
 
+#include "common/cgroup_members.h"
 #include "driver/payload.h"
 #include "suite/batch.h"
 #include "trace/concurrent.h"
@@ -97,8 +98,22 @@ static int run_lifecycles(const struct group *group, struct fixture *fixture, st
     return group_run(group, batch_destroy, err);
 }
 
-static int trace_group(struct tracing *tracing, struct trial *trial, unsigned ops, uint64_t gap_ns,
-                       struct error *err)
+static void mark_alive(struct timeline *timeline, const struct group *alive)
+{
+    AUTO_PIDS struct pids pids = {0};
+
+    for (size_t i = 0; i < alive->batch.count; i++) {
+        const struct container *container = alive->items[i].container;
+
+        pids_add(&pids, container->pid);
+        if (container->cgroup)
+            cgroup_list_pids(container->layout, "memory", container->cgroup, &pids);
+    }
+    concurrent_mark_bystanders(timeline, &pids);
+}
+
+static int trace_group(struct tracing *tracing, struct trial *trial, const struct group *alive,
+                       unsigned ops, uint64_t gap_ns, struct error *err)
 {
     struct fixture *fixture = trial->arm->data;
     AUTO_GROUP struct group group = {0};
@@ -116,6 +131,7 @@ static int trace_group(struct tracing *tracing, struct trial *trial, unsigned op
     int r = tracing_end(tracing, trial, run_lifecycles(&group, fixture, err), &timeline, err);
     if (r <= 0)
         return r;
+    mark_alive(&timeline, alive);
     record_group(tracing, trial, &timeline, &group, ops);
     timeline_clear(&timeline);
     return 0;
@@ -129,7 +145,7 @@ static int trace_beside_alive(struct tracing *tracing, struct trial *trial, unsi
 
     if (group_prepare(&alive, fixture, fixture->load.alive, ALIVE_STARTED_AT_ONCE, err) < 0 ||
         group_run(&alive, batch_start, err) < 0 ||
-        trace_group(tracing, trial, ops, gap_ns, err) < 0)
+        trace_group(tracing, trial, &alive, ops, gap_ns, err) < 0)
         return error_code(err);
     return group_run(&alive, batch_destroy, err);
 }

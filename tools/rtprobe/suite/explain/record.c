@@ -14,6 +14,11 @@ json_object *record_phases(json_object *record)
     return json_get(record, EXPLAIN_PHASES, json_type_array);
 }
 
+json_object *record_difference(json_object *record)
+{
+    return json_get(record, EXPLAIN_DIFFERENCE, json_type_object);
+}
+
 json_object *record_params(json_object *record)
 {
     return json_get(record, RECORD_PARAMS, json_type_object);

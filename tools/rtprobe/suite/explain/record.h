@@ -49,8 +49,11 @@ void records_write_folded(const struct result *result, FILE *out);
 void categories_write_differences(const struct result *result, struct document *document);
 void categories_draw(const struct result *result, struct charts *charts);
 
-/* In difference_text.c. A difference is an entry of a record's EXPLAIN_DIFFERENCES. */
-void difference_write(const struct result *result, json_object *record, json_object *difference,
-                      size_t most_costs, struct document *document);
+/* NULL if the record was compared with no other. */
+json_object *record_difference(json_object *record);
+
+/* In difference_text.c, for a record that has a difference. */
+void difference_write(const struct result *result, json_object *record, size_t most_costs,
+                      struct document *document);
 /* One sentence on the gap and its largest cause. The caller frees it. */
-char *difference_summary(const struct result *result, json_object *record, json_object *difference);
+char *difference_summary(const struct result *result, json_object *record);

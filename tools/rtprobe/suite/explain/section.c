@@ -18,11 +18,6 @@
 /* What is left of 60 lines after the findings and a warning. */
 #define BRIEF_LINES 42
 
-static json_object *differences_of(json_object *record)
-{
-    return json_get(record, EXPLAIN_DIFFERENCES, json_type_array);
-}
-
 static double explained_percent(json_object *phase)
 {
     return floor(1000 * stored_number(phase, EXPLAIN_EXPLAINED)) / 10;
@@ -32,8 +27,8 @@ static void write_differences(const struct result *result, size_t most_costs,
                               struct document *document)
 {
     json_array_foreach (records_of(result), record)
-        json_array_foreach (differences_of(record), difference)
-            difference_write(result, record, difference, most_costs, document);
+        if (record_difference(record))
+            difference_write(result, record, most_costs, document);
 }
 
 static void write_costs(json_object *phase, size_t most, struct document *document)
@@ -264,8 +259,8 @@ static void find_in_record(const struct result *result, json_object *record, boo
     AUTO_FREE char *name = record_name(result, record);
 
     find_losses(name, record, sentences);
-    json_array_foreach (differences_of(record), difference) {
-        AUTO_FREE char *summary = difference_summary(result, record, difference);
+    if (record_difference(record)) {
+        AUTO_FREE char *summary = difference_summary(result, record);
 
         strings_add(sentences, summary);
     }
@@ -284,7 +279,7 @@ static void find(const struct view *view, struct strings *sentences)
     bool has_differences = false;
 
     json_array_foreach (records_of(view->result), record)
-        has_differences |= json_length(differences_of(record)) > 0;
+        has_differences |= record_difference(record) != NULL;
     json_array_foreach (records_of(view->result), record)
         find_in_record(view->result, record, has_differences, sentences);
     find_missing_symbols(view->result, sentences);

@@ -1,11 +1,11 @@
 #include "suite/explain/shares.h"
 
-#include <string.h>
-
+#include "symbols/symbol_name.h"
 #include "symbols/unwind.h"
 
-/* A function is named for a cost if it has this much of the cost's time, in enough samples. */
+/* A function is named for a cost if it has this much of the cost's time. */
 #define MAJORITY 0.5
+/* No function is named on the evidence of fewer samples than this. */
 #define LEAST_SAMPLES 4
 
 /* One cost over all rounds. */
@@ -99,6 +99,7 @@ void shares_choose_functions(const struct shares *shares, double least_share,
     /* For each share of computing, the depth of the frame that has its time so far. */
     AUTO_FREE size_t *depths = xcalloc(shares->count + 1, sizeof(*depths));
     AUTO_TALLY struct tally times = {0};
+    AUTO_TALLY struct tally samples = {0};
     double least_ns = 0;
 
     for (size_t i = 0; i < shares->count; i++) {
@@ -108,16 +109,21 @@ void shares_choose_functions(const struct shares *shares, double least_share,
             continue;
         depths[i] = share->stack->billed_count;
         tally_add(&times, frame_at(share, depths[i]), share->ns);
+        tally_add(&samples, frame_at(share, depths[i]), 1);
         least_ns += least_share * share->ns;
     }
     for (size_t depth = UNWIND_MAX_FRAMES; depth > 0; depth--) {
         for (size_t i = 0; i < shares->count; i++) {
             const struct share *share = &shares->items[i];
+            const char *function = depths[i] == depth ? frame_at(share, depth) : NULL;
 
-            if (depths[i] != depth || tally_get(&times, frame_at(share, depth)) >= least_ns)
+            if (!function || (tally_get(&times, function) >= least_ns &&
+                              tally_get(&samples, function) >= LEAST_SAMPLES))
                 continue;
-            tally_add(&times, frame_at(share, depth), -share->ns);
+            tally_add(&times, function, -share->ns);
+            tally_add(&samples, function, -1);
             tally_add(&times, frame_at(share, --depths[i]), share->ns);
+            tally_add(&samples, frame_at(share, depths[i]), 1);
         }
     }
     for (size_t i = 0; i < shares->count; i++)
@@ -147,13 +153,19 @@ static const char *callee_of(const struct stack *stack, const char *caller)
 static void find_largest_callee(const struct shares *shares, struct cost *cost)
 {
     AUTO_TALLY struct tally callees = {0};
+    AUTO_TALLY struct tally samples = {0};
 
-    for (size_t i = 0; i < shares->count; i++)
-        tally_add(&callees, callee_of(shares->items[i].stack, cost->function), shares->items[i].ns);
+    for (size_t i = 0; i < shares->count; i++) {
+        const char *callee = callee_of(shares->items[i].stack, cost->function);
+
+        tally_add(&callees, callee, shares->items[i].ns);
+        tally_add(&samples, callee, 1);
+    }
 
     /* An offset inside a stripped library would add nothing to the name of its entry. */
     struct tally_entry largest = tally_largest(&callees);
-    cost->detail = largest.key && !strstr(largest.key, "+0x") ? largest.key : NULL;
+    bool is_sure = tally_get(&samples, largest.key) >= LEAST_SAMPLES;
+    cost->detail = largest.key && is_sure && !symbol_is_offset(largest.key) ? largest.key : NULL;
     cost->detail_ns = (uint64_t)((double)cost->total_ns * largest.sum / shares_total_ns(shares));
 }
 
@@ -179,7 +191,7 @@ static const char *deepest_common_frame(const struct shares *shares, enum frames
         size_t end = frames == FRAMES_KERNEL ? stack->count : stack->billed_count;
         AUTO_TALLY struct tally seen = {0};
 
-        if (frames == FRAMES_OWN && stack->billed_is_standard)
+        if (frames == FRAMES_OWN && stack->billed && stack->billed->is_standard)
             continue;
         for (size_t j = end; j-- > begin;) {
             if (tally_get(&seen, stack->frames[j]) > 0)

@@ -29,7 +29,8 @@ void shares_clear(struct shares *shares);
 
 /*
  * Adds to `functions` those that are worth naming: each has at least `least_share` of the time of
- * computing. A function with less leaves its time to its caller, which may then have enough.
+ * computing, and a few samples. A function with less leaves its time to its caller, which may then
+ * have enough.
  */
 void shares_choose_functions(const struct shares *shares, double least_share,
                              struct tally *functions);

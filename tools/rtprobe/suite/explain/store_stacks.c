@@ -128,7 +128,7 @@ static json_object *missing_to_json(struct tally *binaries, double sampled_ns)
     for (size_t i = 0; i < binaries->count; i++) {
         const struct binary *binary = binaries->entries[i].key;
 
-        if (!binary || binaries->entries[i].sum < LEAST_MISSING_SHARE * sampled_ns)
+        if (binaries->entries[i].sum < LEAST_MISSING_SHARE * sampled_ns)
             continue;
 
         json_object *entry = json_push(list, json_object_new_object());
@@ -156,16 +156,21 @@ json_object *symbols_to_json(const struct shares *shares)
             continue;
 
         bool is_in_kernel = stack->count > stack->user_count;
+        bool is_billed_by_name = stack->billed && stack->billed->has_symbol;
+        const struct function *innermost = is_in_kernel ? NULL : stack->innermost;
+
         samples++;
         sampled_ns += share->ns;
-        named_ns += is_in_kernel || stack->billed_has_symbol ? share->ns : 0;
-        if (stack->innermost_has_symbol)
-            innermost_named_ns += share->ns;
-        else
-            tally_add(&binaries, stack->innermost_binary, share->ns);
+        named_ns += is_in_kernel || is_billed_by_name ? share->ns : 0;
+        innermost_named_ns += is_in_kernel || (innermost && innermost->has_symbol) ? share->ns : 0;
+        if (innermost && !innermost->has_symbol)
+            tally_add(&binaries, innermost->binary, share->ns);
+        if (stack->billed && !is_billed_by_name &&
+            (!innermost || innermost->has_symbol || innermost->binary != stack->billed->binary))
+            tally_add(&binaries, stack->billed->binary, share->ns);
         if (share->cost->key.kind == COST_COMPUTE) {
             computing_ns += share->ns;
-            computing_named_ns += stack->billed_has_symbol ? share->ns : 0;
+            computing_named_ns += is_billed_by_name ? share->ns : 0;
         }
     }
     if (!samples)

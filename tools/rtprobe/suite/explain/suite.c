@@ -311,9 +311,8 @@ static bool add_difference(json_object *record, const struct fixture *fixture,
 
     if (!difference)
         return false;
-    if (baseline->target == fixture->target)
-        json_set_bool(difference, EXPLAIN_BASELINE_ALONE, true);
-    json_push(json_ensure_array(record, EXPLAIN_DIFFERENCES), difference);
+    json_set_text(record, RECORD_BASELINE, baseline->target->spec.label);
+    json_set(record, EXPLAIN_DIFFERENCE, difference);
     return true;
 }
 
@@ -321,7 +320,7 @@ static bool add_difference(json_object *record, const struct fixture *fixture,
  * Compares a fixture under load with the same one alone. Without a load, compares it with the first
  * target that ran the same program.
  */
-static void add_differences(const struct explainer *explainer, size_t index, json_object *record)
+static void compare_fixture(const struct explainer *explainer, size_t index, json_object *record)
 {
     const struct fixture *fixture = &explainer->fixtures[index];
 
@@ -344,7 +343,7 @@ static void store_fixtures(struct session *session, struct explainer *explainer)
         json_object *record =
             json_push(records, fixture_to_json(&explainer->fixtures[i], session->recorder.host));
 
-        add_differences(explainer, i, record);
+        compare_fixture(explainer, i, record);
         if (command->count) {
             json_set(record, EXPLAIN_COMMAND, json_texts(strings_argv(command)));
             json_set_int(record, EXPLAIN_EXIT_STATUS, explainer->exit_status);

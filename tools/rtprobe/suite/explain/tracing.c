@@ -72,11 +72,20 @@ int tracing_end(struct tracing *tracing, struct trial *trial, int outcome,
 
     /* Discard an incomplete trace: one missing wake-up would bill time to the wrong process. */
     fixture->traced.lost_events += log->lost;
+    if (log->has_too_many_events)
+        return error_set(err, E2BIG,
+                         "the trace passed its limit of 8 million events; trace less work, or use "
+                         "a quieter machine");
     if (log->lost)
         return error_set(err, ENOBUFS,
                          "%" PRIu64 " trace events were lost, so this trace is left out; raise "
                          "--buffer, or use a quieter machine",
                          log->lost);
+    /* The early stacks alone would be given the time of the late ones too. */
+    tracing->has_stacks = tracing->symbols.catalog && !log->has_too_many_stacks;
+    if (log->has_too_many_stacks)
+        trial_note(trial, "a trace had more than 1 GiB of stacks, so they are left out; lower "
+                          "--frequency, or use a quieter machine");
     fixture->traced.lost_stacks += log->lost_stacks;
     for (size_t i = 0; tracing->symbols.catalog && i < log->count; i++)
         if (log->events[i].kind == EVENT_MAPPING)
@@ -100,8 +109,7 @@ void tracing_record(struct tracing *tracing, struct trial *trial, const struct t
     is_kept |= trial->round < MAX_DETAILED_ROUNDS && traced->count < MAX_PROFILES;
     bounds.has_quota = fixture->has_quota;
     profile_make(&profile, timeline, &bounds,
-                 is_kept && tracing->symbols.catalog ? &tracing->symbols : NULL,
-                 tracing->resolution);
+                 is_kept && tracing->has_stacks ? &tracing->symbols : NULL, tracing->resolution);
 
     json_set_text(params, EXPLAIN_PHASE, phase_name(phase));
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
@@ -113,17 +121,29 @@ void tracing_record(struct tracing *tracing, struct trial *trial, const struct t
         profile_clear(&profile);
 }
 
-void fixture_check_quota(void *fixture, const struct container *container)
+static uint64_t throttles_of(const struct container *container, const char *cgroup)
 {
-    AUTO_FREE char *cgroup = xstrdup(container->cgroup ? container->cgroup : "");
+    uint64_t throttles = cgroup_counter(container->layout, cgroup, COUNTER_THROTTLES);
 
-    for (char *end = cgroup + strlen(cgroup); end; end = strrchr(cgroup, '/')) {
+    return throttles == COUNTER_UNKNOWN ? 0 : throttles;
+}
+
+void fixture_check_quota(void *observer, const struct container *container)
+{
+    struct fixture *fixture = observer;
+    uint64_t above = 1;
+
+    if (!container->cgroup)
+        return;
+
+    AUTO_FREE char *cgroup = xstrdup(container->cgroup);
+    fixture->has_quota |= throttles_of(container, cgroup) > 0;
+    for (char *end; (end = strrchr(cgroup, '/'));) {
         *end = '\0';
-
-        uint64_t throttles = cgroup_counter(container->layout, cgroup, COUNTER_THROTTLES);
-        if (throttles && throttles != COUNTER_UNKNOWN)
-            ((struct fixture *)fixture)->has_quota = true;
+        above += throttles_of(container, cgroup);
     }
+    fixture->has_quota |= fixture->throttles_above && above > fixture->throttles_above;
+    fixture->throttles_above = above;
 }
 
 void traced_target_discard(struct traced_target *traced, uint32_t round)

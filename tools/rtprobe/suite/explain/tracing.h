@@ -37,12 +37,14 @@ struct fixture {
     struct load_level load;      /* zeroed without --parallel and --alive */
     json_object *params;         /* may be NULL */
     bool has_quota;              /* a CPU quota has held back one of its containers */
+    uint64_t throttles_above; /* in the cgroups above its containers, plus 1; 0 until it is read */
 };
 
 struct tracing {
     struct names names;
     struct capture *capture;
     struct symbol_sources symbols; /* `catalog` is NULL if no stacks are sampled */
+    bool has_stacks;               /* the latest trace has them from beginning to end */
     uint64_t resolution;
 };
 
@@ -69,8 +71,9 @@ int tracing_end(struct tracing *tracing, struct trial *trial, int outcome,
 void tracing_record(struct tracing *tracing, struct trial *trial, const struct timeline *timeline,
                     unsigned phase, struct phase_bounds bounds);
 
-/* Sets `has_quota` in `fixture`, if the container or a cgroup above it has been throttled. */
-void fixture_check_quota(void *fixture, const struct container *container);
+/* Sets `has_quota` in the fixture `observer`, if the container has been throttled, or a cgroup
+ * above it has been since the last call. */
+void fixture_check_quota(void *observer, const struct container *container);
 
 /* Forgets the profiles of `round`, which must be the latest. */
 void traced_target_discard(struct traced_target *traced, uint32_t round);
