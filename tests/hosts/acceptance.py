@@ -69,6 +69,19 @@ def test_explain(case: Case) -> None:
     check_explain(case)
 
 
+def test_conform(case: Case, notes: list[str]) -> None:
+    """Two settings that every engine can express show that the witness runs and reports."""
+    done = case.login.run(f"rtprobe conform {case.options} --timeout 600 --json "
+                          "--setting process.cwd --setting process.user.uid", code=None)
+    assert done.stdout, done.stderr
+    checks = json.loads(done.stdout)["checks"]
+    assert "honoured" in [each["verdict"] for each in checks if each["process"] == "init"], checks
+    differs = any(each["verdict"] in ("weaker", "different") for each in checks)
+    assert done.returncode == (1 if differs else 0), done.stderr
+    notes += [f"{each['setting']} of {each['process']} is {each['verdict']}"
+              for each in checks if each["verdict"] != "honoured"]
+
+
 def test_shell(case: Case) -> None:
     check_shell(case)
 

@@ -56,11 +56,12 @@ class Case:
         return result
 
     def median(self, result: Json, metric: str) -> float:
-        return float(series(result, metric)["median"])
+        return float(series(result, metric, target_of(result)["label"])["median"])
 
     def expect(self, result: Json, metric: str, low: float = 1e-9, high: float = 1e18) -> None:
         """The metric is within the bounds, or was skipped with a reason."""
-        reasons = [entry["reason"] for entry in result["skipped"] if entry["metric"] == metric]
+        reasons = [entry["reason"] for entry in result["skipped"]
+                   if (entry["metric"], entry["target"]) == (metric, target_of(result)["label"])]
         if reasons:
             self.skipped[metric] = reasons[0]
         else:
@@ -78,8 +79,15 @@ class Case:
             while grep -qs '^State:.[^Z]' /proc/{pid}/status; do sleep 0.2; done""")
 
 
+def target_of(result: Json) -> Json:
+    """Some suites add `host` as a baseline."""
+    target: Json
+    [target] = [each for each in result["targets"] if each["driver"] != "host"]
+    return target
+
+
 def has_own_kernel(result: Json) -> bool:
-    return bool(result["targets"][0].get("own_kernel"))
+    return bool(target_of(result).get("own_kernel"))
 
 
 def check_lifecycle(case: Case) -> Json:

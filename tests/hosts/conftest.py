@@ -30,6 +30,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
                      help="use the running guest whose sockets are in DIR")
     parser.addoption("--target", help="for acceptance.py: the target, on this machine or --attach")
     parser.addoption("--private-daemon", action="store_true", help="for acceptance.py")
+    parser.addoption("--settle", type=float, default=60, metavar="SECONDS",
+                     help="how long to wait for leftovers to go")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -70,7 +72,7 @@ def logins(guest: Guest, request: pytest.FixtureRequest) -> Iterator[dict[str, L
     made["root"].directory = "/"
     # systemd and the engines remove some things a moment after they have answered.
     attached = request.config.getoption("attach") and guest.name
-    deadline = time.monotonic() + (0 if attached else 60)
+    deadline = time.monotonic() + (0 if attached else request.config.getoption("settle"))
     while (left := present() - before) and time.monotonic() < deadline:
         time.sleep(1)
     message = "left behind:\n" + "\n".join(sorted(left))
