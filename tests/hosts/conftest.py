@@ -73,8 +73,12 @@ def logins(guest: Guest, request: pytest.FixtureRequest) -> Iterator[dict[str, L
     # systemd and the engines remove some things a moment after they have answered.
     attached = request.config.getoption("attach") and guest.name
     deadline = time.monotonic() + (0 if attached else request.config.getoption("settle"))
-    while (left := present() - before) and time.monotonic() < deadline:
-        time.sleep(1)
+    left = present() - before
+    pause_s = 0.5
+    while left and time.monotonic() < deadline:
+        time.sleep(pause_s)
+        pause_s = min(2 * pause_s, 8)
+        left &= present()  # what appears later belongs to someone else
     message = "left behind:\n" + "\n".join(sorted(left))
     if left and attached:
         warnings.warn(message)  # someone else may be using the guest

@@ -108,6 +108,29 @@ def test_quark_is_a_sandbox(probe: Probe, stage: Stage) -> None:
     assert "sandbox.seccomp-off" in rules_of(container)
 
 
+def test_quark_gets_long_ids_and_is_spared_what_it_cannot_do(probe: Probe, tmp_path: Path) -> None:
+    require("runc")
+    runtime = tmp_path / "runtime"
+    runtime.write_text("""#!/bin/bash
+        case $3 in
+        --version) exec echo qvisor 0.6.0 ;;
+        exec | run | update) exit 255 ;;
+        create) id=${!#}; ((${#id} == 64)) && mkdir -p "/var/lib/quark/$id" || exit 101 ;;
+        state) runc "$@" | sed s/paused/pause/; exit ;;
+        delete) runc "$@"; mkdir "$2/${!#}"; exit 0 ;;
+        esac
+        exec runc "$@"
+        """)
+    runtime.chmod(0o755)
+    with mounted(Path("/var/lib"), "-t", "tmpfs", "quark"):
+        result = probe.json("lifecycle", f"--runtime={runtime}", "--runs=1", "--warmup=0")
+        assert not list(Path("/var/lib/quark").iterdir())
+    assert all(series(result, f"lifecycle.{phase}")["samples"]
+               for phase in ("total", "pause", "resume", "force_delete"))
+    reasons = {each["metric"]: each["reason"] for each in result["skipped"]}
+    assert "Quark" in reasons["lifecycle.exec"] and "Quark" in reasons["lifecycle.run"]
+
+
 # Puts the limits on a cgroup below the container's, as a guest's are hidden from the host, and
 # shows them inside. Beside it, a busy process stands for the hypervisor.
 VM = """

@@ -53,9 +53,15 @@ const struct known_runtime known_runtimes[] = {
         .state_format = STATE_FORMAT_QUARK,
         .state_root = "qvisor",
         .id_length = 64,
+        .delete_keeps_state = true,
         .container_dirs = (const char *const[]){"/var/lib/quark", NULL},
         .needs_root_why = "Quark cannot create a container without root",
-        .no_update_why = "Quark has no update command",
+        .broken_why =
+            {
+                [OP_EXEC] = "Quark's exec fails if the program exits at once",
+                [OP_RUN] = "Quark's run never starts the program",
+                [OP_UPDATE] = "Quark has no update command",
+            },
     },
     {
         .name = "kata",

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "common/alloc.h"
+#include "driver/op_table.h"
 
 /* containerd's generic shim runs any program that has the OCI command line. */
 #define GENERIC_SHIM "io.containerd.runc.v2"
@@ -59,6 +60,7 @@ struct known_runtime {
     const char *hidden_sysctls;    /* a directory of /proc/sys/net that its stack must not see */
 
     /* The reasons to give when operations are skipped. */
+    const char *broken_why[OP_COUNT]; /* for its subcommands that are missing or do not work */
     const char *needs_root_why;
     const char *needs_cgroup_why;
     /* Why to skip `update`, which some versions lack and so must be probed for. */
@@ -70,6 +72,7 @@ struct known_runtime {
     bool systemd_cpus_fail;   /* it cannot create a container whose config.json names CPUs */
 
     bool run_needs_sigchld_blocked;
+    bool delete_keeps_state; /* so a delete is verified only by the end of the process */
 };
 
 /* Ends with a row whose name is NULL. Default targets are measured in this order. */

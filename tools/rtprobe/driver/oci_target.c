@@ -158,6 +158,9 @@ static void apply_quirks(struct target *target)
         target->abilities &= ~CAN_JOIN_NETNS;
     if (known->no_update_why && !has_subcommand(target, "update"))
         rule_out(target, OP_BIT(OP_UPDATE), known->no_update_why);
+    for (enum op op = 0; op < OP_COUNT; op++)
+        if (known->broken_why[op])
+            rule_out(target, OP_BIT(op), known->broken_why[op]);
     if (known->needs_cgroup_why && !workspace->cgroup)
         rule_out(target, ~0U, known->needs_cgroup_why);
     if (strcmp(target->spec.runtime, BUILTIN) == 0 && !kernel_has_mount_setattr())

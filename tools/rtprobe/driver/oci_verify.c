@@ -128,6 +128,8 @@ int oci_verify_deleted(const struct container *container, struct error *err)
     AUTO_FREE char *pattern = xasprintf("%s*.state", dir);
     glob_t files;
 
+    if (oci->known->delete_keeps_state && tree_remove(dir, err) < 0)
+        return error_code(err);
     bool remains = access(dir, F_OK) == 0;
     if (glob(pattern, GLOB_NOSORT, NULL, &files) == 0) {
         remains = true;
