@@ -59,6 +59,7 @@ static const struct parent {
     {SPAN("k8s.io"), NSI_ENGINE_CONTAINERD, BY_NAME},
     {SPAN("moby"), NSI_ENGINE_DOCKER},
     {SPAN("buildkit"), NSI_ENGINE_DOCKER, BY_NAME},
+    {SPAN("buildx"), NSI_ENGINE_DOCKER},
     {SPAN("actions_job"), NSI_ENGINE_DOCKER}, /* GitHub Actions */
     {SPAN("azpl_job"), NSI_ENGINE_DOCKER},    /* Azure Pipelines */
     {SPAN("ecs")},
@@ -223,7 +224,8 @@ static bool match_id(const struct walk *walk, struct span name, struct match *ma
 /* systemd-nspawn puts the container in `payload`, below its unit and beside its own process. */
 static bool match_machine(const struct walk *walk, struct match *match)
 {
-    if (!is(walk->next, "payload"))
+    /* A user's service manager is no machine, whatever the user calls the cgroups below it. */
+    if (!is(walk->next, "payload") || has(walk->part, "user@", ".service"))
         return false;
     match->engine = NSI_ENGINE_NSPAWN;
     match->end = end_of(walk, walk->next);
@@ -249,6 +251,18 @@ static bool is_fargate_container(struct span task, struct span name)
            memcmp(name.text, task.text, task.length) == 0;
 }
 
+/* Whether the current part is a container because of its parent alone. */
+static bool is_named_child(const struct walk *walk)
+{
+    const struct parent *parent = walk->parent;
+
+    /* LXC and BuildKit add these cgroups below whichever parent they are configured to use. */
+    if (!parent || has(walk->part, "lxc.monitor.", "") || has(walk->part, "lxc.payload.", "") ||
+        (is(walk->previous, "buildkit") && is(walk->part, "buildkit")))
+        return false;
+    return parent->children == BY_NAME || (parent->children == BY_NAME_AT_TOP && walk->depth == 1);
+}
+
 /* Matches the containers whose cgroups have names other than an id of 64 digits. */
 static bool match_name(const struct walk *walk, struct match *match)
 {
@@ -256,8 +270,7 @@ static bool match_name(const struct walk *walk, struct match *match)
     struct span *id = &match->id;
 
     *id = walk->part;
-    if (parent &&
-        (parent->children == BY_NAME || (parent->children == BY_NAME_AT_TOP && walk->depth == 1))) {
+    if (is_named_child(walk)) {
         match->engine = parent->engine;
         if (parent->children == BY_NAME_AT_TOP)
             lower(&match->certainty, NSI_UNVERIFIED);
@@ -267,6 +280,7 @@ static bool match_name(const struct walk *walk, struct match *match)
         match->engine = NSI_ENGINE_DOCKER;
     } else if (is_libvirt_domain(*id)) {
         match->engine = NSI_ENGINE_LIBVIRT;
+        match->may_be_monitor = true; /* libvirt_lxc joins the container's cgroup */
         match->escaped = strip(id, "machine-", ".scope") || !strip(id, "", ".libvirt-lxc");
     } else if (id->length == GARDEN_ID_LENGTH && consists_of(*id, HEX_DIGITS "-") &&
                (is(walk->previous, "garden") || is(walk->previous, "good") ||
@@ -290,6 +304,8 @@ static bool is_podman_pod(struct walk *walk, struct match *match)
         return false;
     if (match->engine != NSI_ENGINE_UNKNOWN)
         return match->engine == NSI_ENGINE_PODMAN;
+    if (is_pod_uid(walk->previous)) /* an ECS task, whose children are containers */
+        return false;
     match->ambiguous = is(walk->next, "conmon");
     if (!has(walk->next, "libpod-", "") || !match_id(walk, walk->next, &child))
         return false;
@@ -311,6 +327,8 @@ static void read_parent(struct walk *walk)
     struct match *above = &walk->above;
     struct span name = walk->part;
 
+    if (has(name, "", ".partition")) /* libvirt's equivalent of a slice */
+        return;
     if (strip(&name, "", ".slice")) {
         read_pod_slice(name, above);
     } else if (strip(&name, "user@", ".service") && consists_of(name, "0123456789")) {
@@ -329,8 +347,10 @@ static void read_parent(struct walk *walk)
 
 static void add_match(struct walk *walk, struct match *match, struct matches *matches)
 {
-    if (match->ambiguous)
+    if (match->ambiguous) {
+        match->may_be_monitor = true;
         lower(&match->certainty, NSI_UNVERIFIED);
+    }
     /* On v1, an engine in a container may repeat that container's path below it. */
     if (!matches->count || !equals(matches->items[matches->count - 1].id, match->id) ||
         match->id.length != ID_LENGTH)

@@ -21,9 +21,9 @@ struct match {
     enum nsi_certainty certainty;
     uid_t owner_uid;
     bool escaped;
-    /* The path also fits something that is no container. That would be in the host's PID namespace.
-     */
-    bool ambiguous;
+    bool ambiguous; /* the path also fits something that is no container */
+    /* A process with this path that is in the host's PID namespace is not in the container. */
+    bool may_be_monitor;
 };
 
 struct matches {

@@ -1,7 +1,9 @@
 /* Lists the running containers, by sorting the processes of a snapshot by their cgroups. */
 #include <string.h>
+#include <sys/stat.h>
 
 #include "resolver.h"
+#include "scan.h"
 
 struct container {
     struct nsi_listed_container view;
@@ -10,6 +12,7 @@ struct container {
     struct nsi_cgroup cgroup;
     const struct nsi_task **members;
     bool skipped;
+    bool disputed; /* as in struct placement */
 };
 
 struct pod {
@@ -80,6 +83,7 @@ static int add_container(struct listing *listing, struct placement *placement, s
         !(*added = calloc(1, sizeof(**added))))
         return -ENOMEM;
     list->items[list->count++] = *added;
+    (*added)->disputed = placement->disputed;
     (*added)->skipped =
         options->skip && options->skip(identity->id, identity->cgroup, options->context);
     if (!(*added)->skipped)
@@ -97,7 +101,8 @@ static int find_container(struct listing *listing, struct placement *placement, 
     for (size_t i = listing->list->count; r == 0 && i-- > 0;) {
         struct container *known = listing->list->items[i];
 
-        if (!is_same_container(known->identity, identity))
+        /* A disputed process must not become a member of a container that is certain. */
+        if (known->disputed != placement->disputed || !is_same_container(known->identity, identity))
             continue;
         if (identity->pod_uid && !known->identity->pod_uid) { /* the better of Kata's two cgroups */
             nsi_identity_free(known->identity);
@@ -110,19 +115,22 @@ static int find_container(struct listing *listing, struct placement *placement, 
     return r < 0 ? r : add_container(listing, placement, depth, identity, found);
 }
 
-/* Sets `*found` to the task's container or NULL, and `*by_path` if its cgroups alone decided. */
+/*
+ * Sets `*found` to the task's container or NULL, and `*by_path` if the cgroups alone decided. The
+ * cgroups are those of `live`, which is the task itself or another thread of its process.
+ */
 static int place_task(struct listing *listing, const struct nsi_task *task,
-                      struct container **found, bool *by_path)
+                      const struct nsi_task *live, struct container **found, bool *by_path)
 {
     SCOPED_MEMORY struct nsi_identity *chain = NULL;
     struct placement placement;
 
     *found = NULL;
-    *by_path = true;
-    if (nsip_place(listing->resolver, task->cgroups, task->cgroup_count, &placement) < 0)
+    *by_path = live == task;
+    if (nsip_place(listing->resolver, live->cgroups, live->cgroup_count, &placement) < 0)
         return 0;
     size_t depth = placement.matches.count;
-    if (placement.matches.items[depth - 1].ambiguous) {
+    if (placement.matches.items[depth - 1].may_be_monitor) {
         *by_path = false;
         depth -= nsi_snapshot_load(listing->list->snapshot, task, NSI_READ_STATUS, 0) == -ESRCH ||
                  task->ns_pid_count == 1;
@@ -133,6 +141,31 @@ static int place_task(struct listing *listing, const struct nsi_task *task,
     if (depth <= hosts)
         return 0;
     return find_container(listing, &placement, listing->options->nested ? depth : hosts + 1, found);
+}
+
+static bool has_more_threads(const struct nsi_snapshot *snapshot, const struct nsi_task *process)
+{
+    const struct nsi_task *next = nsi_snapshot_task(snapshot, process->index + 1);
+    struct stat dir;
+    char path[32];
+
+    if (snapshot->query.fields & NSI_READ_THREADS)
+        return next && next->pid == process->pid;
+    /* The directory has two links, and one for each thread. This is cheaper than reading a file. */
+    stpcpy(nsip_put_task_dir(path, process->pid, process->pid), "/task");
+    return fstatat(snapshot->proc_fd, path, &dir, 0) == 0 && dir.st_nlink != 3;
+}
+
+static int place_by_live_thread(struct listing *listing, const struct nsi_task *process,
+                                struct container **found, bool *by_path)
+{
+    struct nsi_task live = {0};
+    int r = nsip_read_live_cgroups(listing->resolver, process->pid, &live);
+
+    if (!nsip_is_fatal(r))
+        r = place_task(listing, process, r == 0 ? &live : process, found, by_path);
+    nsip_task_clear(&live);
+    return r;
 }
 
 static int add_members(struct listing *listing)
@@ -146,11 +179,14 @@ static int add_members(struct listing *listing)
             process = task;
         if (!process || !task->cgroup_count)
             continue;
-        if (!by_path || !nsip_same_cgroups(previous, task)) {
-            int r = place_task(listing, task, &container, &by_path);
-            if (r < 0)
-                return r;
-        }
+        int r = 0;
+        if (task == process && nsip_may_hide_cgroups(task) &&
+            has_more_threads(listing->list->snapshot, task))
+            r = place_by_live_thread(listing, task, &container, &by_path);
+        else if (!by_path || !nsip_same_cgroups(previous, task))
+            r = place_task(listing, task, task, &container, &by_path);
+        if (r < 0)
+            return r;
         previous = task;
         if (!container || container->skipped)
             continue;

@@ -1,5 +1,4 @@
-/* Finds the mount of each cgroup hierarchy, and converts between cgroup paths, ids and directories.
- */
+/* Finds each cgroup hierarchy's mount, and converts between cgroup paths, ids and directories. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -90,8 +89,7 @@ struct search {
     char *path;           /* PATH_MAX bytes, for the result */
 };
 
-/* cgroup.procs gives PIDs as the reader's PID namespace has them, so getpid() is the one to find.
- */
+/* cgroup.procs gives the PIDs of the reader's PID namespace, so getpid() is the one to find. */
 static bool holds_caller(int dir_fd, const char *name, const char *own_path)
 {
     SCOPED_MEMORY char *text = NULL;
@@ -248,13 +246,14 @@ static void load(struct nsi_resolver *resolver)
     const struct nsi_mount *mount;
     struct nsi_task self = {0};
 
-    if (resolver->self_fd < 0 || nsi_mounts_read(resolver->self_fd, &resolver->mounts) < 0)
+    SCOPED_FD int self_fd = nsip_open_self(resolver);
+    if (self_fd < 0 || nsi_mounts_read(self_fd, &resolver->mounts) < 0)
         return;
     for (size_t i = 0; (mount = nsi_mounts_get(resolver->mounts, i)); i++)
         if (strcmp(mount->type, "cgroup") == 0 || strcmp(mount->type, "cgroup2") == 0)
             add_mount(resolver, mount);
     if (resolver->in_cgroup_namespace)
-        nsip_task_read((struct task_dir){resolver->self_fd}, &self, NSI_READ_CGROUPS, 0);
+        nsip_task_read((struct task_dir){self_fd}, &self, NSI_READ_CGROUPS, 0);
     for (size_t i = 0; i < resolver->hierarchy_count; i++)
         locate(&resolver->hierarchies[i], &self, resolver->in_cgroup_namespace);
     nsip_task_clear(&self);

@@ -95,6 +95,20 @@ static bool names_other_container(const struct match *a, const struct match *b)
     return a->id.length != b->id.length || memcmp(a->id.text, b->id.text, a->id.length) != 0;
 }
 
+/*
+ * Whether the outermost container of this cgroup casts doubt on a different answer from another
+ * hierarchy. It does not if a user named it, or if a cgroup namespace may hide one further out.
+ */
+static bool can_dispute(const struct nsi_resolver *resolver, const struct placement *placement)
+{
+    const struct match *outermost = placement->matches.items;
+
+    if (!placement->matches.count || outermost->certainty == NSI_CLAIMED || outermost->ambiguous)
+        return false;
+    return outermost->certainty == NSI_CERTAIN || !resolver->in_cgroup_namespace ||
+           (placement->root && placement->root != resolver->own_container);
+}
+
 int nsip_place(struct nsi_resolver *resolver, const struct nsi_cgroup *cgroups, size_t count,
                struct placement *placement)
 {
@@ -124,8 +138,7 @@ int nsip_place(struct nsi_resolver *resolver, const struct nsi_cgroup *cgroups, 
         }
         place_one(resolver, cgroup, is_inside, tried);
         root_is_known |= tried->root && *tried->root;
-        if (best && other.matches.count && other.matches.items[0].certainty == NSI_CERTAIN &&
-            placement->matches.items[0].certainty == NSI_CERTAIN)
+        if (best && can_dispute(resolver, &other) && can_dispute(resolver, placement))
             disagree |= names_other_container(other.matches.items, placement->matches.items);
         if (rank_of(tried) <= best_rank)
             continue;
@@ -136,6 +149,7 @@ int nsip_place(struct nsi_resolver *resolver, const struct nsi_cgroup *cgroups, 
     }
     if (!best)
         return is_inside && !root_is_known ? -ENODATA : -ENOENT;
+    placement->disputed = disagree;
     for (size_t i = 0; disagree && i < placement->matches.count; i++)
         if (placement->matches.items[i].certainty == NSI_CERTAIN)
             placement->matches.items[i].certainty = NSI_UNVERIFIED;
@@ -259,11 +273,29 @@ static int identify(struct nsi_resolver *resolver, const struct nsi_cgroup *cgro
 
     if (r < 0)
         return r;
-    if (pid && matches->items[matches->count - 1].ambiguous &&
+    if (pid && matches->items[matches->count - 1].may_be_monitor &&
         is_in_host_pid_namespace(resolver, pid) && --matches->count == 0)
         return -ENOENT;
     nsip_check_owner(resolver, &placement);
     return nsip_identity_new(&placement, matches->count, identity);
+}
+
+/* For a task whose v1 cgroups are all "/", which may only mean that it is exiting. */
+static int identify_by_live_thread(struct nsi_resolver *resolver, const struct nsi_task *task,
+                                   pid_t pid, struct nsi_identity **identity)
+{
+    struct nsi_task live = {0};
+    int r = nsip_read_live_cgroups(resolver, pid, &live);
+
+    if (r == 0)
+        r = identify(resolver, live.cgroups, live.cgroup_count, pid, identity);
+    nsip_task_clear(&live);
+    /* An exiting process keeps its v2 cgroup, but on such a host an engine need not use v2. */
+    for (size_t i = 0; r == -ESRCH && i < task->cgroup_count; i++)
+        if (!*task->cgroups[i].controllers &&
+            identify(resolver, &task->cgroups[i], 1, pid, identity) == 0)
+            r = 0;
+    return r;
 }
 
 int nsi_container_identify(struct nsi_resolver *resolver, pid_t pid, struct nsi_identity **identity)
@@ -279,7 +311,9 @@ int nsi_container_identify(struct nsi_resolver *resolver, pid_t pid, struct nsi_
     if (r == 0)
         r = nsip_parse_cgroups(text, &task);
     if (r == 0)
-        r = identify(resolver, task.cgroups, task.cgroup_count, pid, identity);
+        r = nsip_may_hide_cgroups(&task)
+                ? identify_by_live_thread(resolver, &task, pid, identity)
+                : identify(resolver, task.cgroups, task.cgroup_count, pid, identity);
     nsip_task_clear(&task);
     return r;
 }

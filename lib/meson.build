@@ -10,6 +10,7 @@ nsinspect_sources = files(
   'holder.c',
   'identify.c',
   'listns.c',
+  'live_thread.c',
   'members.c',
   'mount.c',
   'namespace.c',

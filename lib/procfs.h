@@ -140,10 +140,10 @@ bool nsip_same_cgroups(const struct nsi_task *a, const struct nsi_task *b);
 struct task_dir {
     int fd;
     bool is_ns;
-    bool is_fixture; /* not in a real procfs, so a missing file does not mean that the task is gone
-                      */
-    const char *
-        *failed_file; /* if not NULL, nsip_task_read() names the file that it fails on here */
+    /* Not in a real procfs, so a missing file does not mean that the task is gone. */
+    bool is_fixture;
+    /* If not NULL, nsip_task_read() stores here the name of the file that it fails on. */
+    const char **failed_file;
 };
 
 /* Converts a path relative to /proc/PID/ns, such as "../stat", to one relative to `dir`. */

@@ -63,10 +63,21 @@ static int copy_trusted_parents(struct nsi_resolver *resolver, const char *const
     return 0;
 }
 
+int nsip_open_self(const struct nsi_resolver *resolver)
+{
+    const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+    int fd = openat(resolver->proc_fd, "self", flags);
+
+    /* The procfs of a child PID namespace has no `self`. A tree of fixtures need not have one. */
+    if (fd < 0 && !resolver->is_fixture)
+        fd = open("/proc/self", flags);
+    return fd < 0 ? nsip_errno() : fd;
+}
+
 static int fill(struct nsi_resolver *resolver, const struct nsi_resolver_options *options)
 {
     const int flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
-    uint64_t namespace = INITIAL_CGROUP_NAMESPACE;
+    uint64_t namespace;
     int r = copy_trusted_parents(resolver, options->trusted_parents);
 
     if (r < 0)
@@ -76,13 +87,15 @@ static int fill(struct nsi_resolver *resolver, const struct nsi_resolver_options
     resolver->proc_fd = open(options->proc_root ? options->proc_root : "/proc", flags);
     if (resolver->proc_fd < 0)
         return errno == ENOENT ? -ENOENT : nsip_errno();
-    /* The procfs of a child PID namespace has no `self`. A tree of fixtures need not have one. */
-    resolver->self_fd = openat(resolver->proc_fd, "self", flags);
-    if (resolver->self_fd < 0 && nsip_is_procfs(resolver->proc_fd))
-        resolver->self_fd = open("/proc/self", flags);
+    resolver->is_fixture = !nsip_is_procfs(resolver->proc_fd);
 
-    nsip_read_namespace(resolver->self_fd, "ns/cgroup", &namespace);
-    resolver->in_cgroup_namespace = namespace != INITIAL_CGROUP_NAMESPACE;
+    SCOPED_FD int self_fd = nsip_open_self(resolver);
+    r = self_fd < 0 ? self_fd : nsip_read_namespace(self_fd, "ns/cgroup", &namespace);
+    if (nsip_is_fatal(r))
+        return r;
+    /* If the namespace is not known, then a path may lack its upper part, so none is certain. */
+    resolver->in_cgroup_namespace =
+        r < 0 ? !resolver->is_fixture : namespace != INITIAL_CGROUP_NAMESPACE;
     for (size_t i = 0; i < resolver->trusted_count; i++)
         if (!*resolver->trusted_parents[i]) /* "/": the namespace's root stands for the host's */
             resolver->in_cgroup_namespace = false;
@@ -103,7 +116,7 @@ int nsi_resolver_new(const struct nsi_resolver_options *options, struct nsi_reso
     struct nsi_resolver *made = malloc(sizeof(*made));
     if (!made)
         return -ENOMEM;
-    *made = (struct nsi_resolver){-1, -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *made = (struct nsi_resolver){-1, .lock = PTHREAD_MUTEX_INITIALIZER};
     if ((r = fill(made, &ours)) < 0)
         nsi_resolver_free(made);
     else
@@ -126,6 +139,5 @@ void nsi_resolver_free(struct nsi_resolver *resolver)
     free(resolver->proc_root);
     nsi_mounts_free(resolver->mounts);
     nsip_close(&resolver->proc_fd);
-    nsip_close(&resolver->self_fd);
     free(resolver);
 }

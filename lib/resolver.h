@@ -25,7 +25,7 @@ struct hierarchy {
 
 struct nsi_resolver {
     int proc_fd;
-    int self_fd; /* the caller's directory in procfs, or -1 */
+    bool is_fixture; /* see struct task_dir */
     char *proc_root;
     char **trusted_parents;
     size_t trusted_count;
@@ -41,6 +41,11 @@ struct nsi_resolver {
     size_t hierarchy_count;
 };
 
+/*
+ * Opens the caller's directory in procfs, or returns a negative errno. The resolver does not keep
+ * it, because a daemon may use the resolver after the process that made it has exited.
+ */
+int nsip_open_self(const struct nsi_resolver *resolver);
 /* Fills `mounts` and `hierarchies`, unless that has been done. What cannot be read is left out. */
 void nsip_load_hierarchies(struct nsi_resolver *resolver);
 /* `controllers` is a list as in /proc/PID/cgroup, or NULL for v2. Returns NULL if not mounted. */
@@ -74,8 +79,22 @@ struct placement {
     const char *controllers;
     const char *full_path;
     const char *root; /* what was put in front of the kernel's path, or NULL */
+    bool disputed;    /* another of the process's cgroups is in a different container */
     char buffer[PATH_MAX];
 };
+
+/*
+ * On v1, the kernel shows "/" for every cgroup of a thread that is exiting. A main thread stays in
+ * that state until the process's other threads have ended. Returns true if the task's cgroups look
+ * like that.
+ */
+bool nsip_may_hide_cgroups(const struct nsi_task *task);
+/*
+ * Reads the cgroups of thread `pid` into `*live`, or those of another thread of its process if it
+ * is exiting. Fails with -ESRCH if they all are. The caller calls nsip_task_clear() even on
+ * failure.
+ */
+int nsip_read_live_cgroups(const struct nsi_resolver *resolver, pid_t pid, struct nsi_task *live);
 
 /*
  * Finds the containers in the most telling of a process's cgroups. Returns 0, -ENOENT or -ENODATA.

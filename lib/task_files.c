@@ -12,8 +12,7 @@ int nsi_task_read_command_line(int task_fd, char ***argv)
 
     if (r < 0)
         return r;
-    /* A process that rewrites its arguments may leave out the last NUL, but `bytes` has one more.
-     */
+    /* A process that rewrites its arguments may drop the last NUL, but `bytes` has one more. */
     for (size_t at = 0; at < length; at += strlen(bytes + at) + 1)
         count++;
     char **words = malloc((count + 1) * sizeof(*words) + length + 1);

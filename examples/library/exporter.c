@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:@-"
+
 /* The first number in one of the cgroup's files, or -1. */
 static double read_number(struct nsi_resolver *resolver, const char *controller, const char *cgroup,
                           const char *file)
@@ -40,8 +42,8 @@ int main(void)
 
         if (seconds < 0) /* cgroup v2 */
             seconds = read_number(resolver, NULL, who->cgroup, "cpu.stat") / 1e6;
-        /* Users choose some ids, so leave out any that would break the quoting. */
-        if (seconds >= 0 && !strpbrk(who->id, "\"\\\n"))
+        /* Users choose some ids, so leave out any that could break the format. */
+        if (seconds >= 0 && !who->id[strspn(who->id, ID_CHARACTERS)])
             printf(
                 "container_cpu_seconds_total{id=\"%s\",engine=\"%s\",pod=\"%s\",uid=\"%u\"} %f\n",
                 who->id, nsi_engine_name(who->engine), who->pod_uid ? who->pod_uid : "",

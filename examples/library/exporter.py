@@ -44,9 +44,9 @@ if error := (nsi.nsi_resolver_new(None, byref(resolver))
 print("# TYPE container_cpu_seconds_total counter")
 for index in range(nsi.nsi_containers_count(containers)):
     who = nsi.nsi_containers_get(containers, c_size_t(index)).contents.identity.contents
-    # Users choose some ids, so leave out any that would break the quoting.
-    if (seconds := cpu_seconds(who.cgroup)) is not None and not re.search(rb'["\\\n]', who.id):
-        print(f'container_cpu_seconds_total{{id="{who.id.decode(errors="replace")}",'
+    # Users choose some ids, so leave out any that could break the format.
+    if (seconds := cpu_seconds(who.cgroup)) is not None and re.fullmatch(rb"[\w.:@-]+", who.id):
+        print(f'container_cpu_seconds_total{{id="{who.id.decode()}",'
               f'engine="{nsi.nsi_engine_name(who.engine).decode()}",'
               f'pod="{(who.pod_uid or b"").decode()}",uid="{who.owner_uid}"}} {seconds:f}')
 nsi.nsi_containers_free(containers)

@@ -99,7 +99,8 @@ NSI_API void nsi_resolver_free(struct nsi_resolver *resolver);
 
 /*
  * `pid` may also be a thread's id. Fails with -ENAMETOOLONG if the process has moved to a cgroup
- * whose path is too long for the kernel to show.
+ * whose path is too long for the kernel to show. Cgroup v1 does not show where an exiting process
+ * was, so such a process can give -ESRCH before it is reaped.
  */
 NSI_API int nsi_container_identify(struct nsi_resolver *resolver, pid_t pid,
                                    struct nsi_identity **identity);
@@ -178,6 +179,9 @@ struct nsi_containers;
  * Lists the containers that have a live process. A container that PID 1 is in counts as the host,
  * and is left out. `options` may be NULL. The caller frees `*list` with nsi_containers_free().
  * Fails as nsi_snapshot_take() does.
+ *
+ * A process whose cgroups cannot be read is in no container of the list, even if it is a
+ * container's only process. In nsi_containers_snapshot(), it is `denied` and has no `cgroups`.
  */
 NSI_API int nsi_containers_list(struct nsi_resolver *resolver,
                                 const struct nsi_list_options *options,

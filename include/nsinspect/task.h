@@ -17,7 +17,9 @@ NSI_API int nsi_task_read_command_line(int task_fd, char ***argv);
 /* One line of uid_map or gid_map. */
 struct nsi_id_range {
     uint32_t inside; /* the first id, in the task's user namespace */
-    /* The same id in the caller's user namespace, or in its parent if the task is in the caller's.
+    /*
+     * The same id in the caller's user namespace. If the task is in that namespace too, this is the
+     * id in its parent.
      */
     uint32_t outside;
     uint32_t count;

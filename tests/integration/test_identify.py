@@ -13,7 +13,8 @@ from pathlib import Path
 import pytest
 
 from engines import IMAGE, Containerd, Docker, Podman
-from harness import BUILD, CGROUP_ROOT, RTPROBE, SOURCE, Json, Probe, cgroup_hierarchies, require
+from harness import (BUILD, CGROUP_ROOT, RTPROBE, SOURCE, Json, Probe, cgroup_hierarchies, require,
+                     wait_for)
 from libnsinspect import Library
 from staging import NOBODY_ID, Stage, find_process, in_cgroup, marked_sleep, move, namespace_of
 
@@ -171,6 +172,9 @@ def test_lxc(probe: Probe, stage: Stage) -> None:
     (found,) = probe.json("pidcheck", "web", code=3)["containers"]
     assert (found["engine"], found["pid"], found["verdict"]) == ("lxc", pid, "unknown")
     assert "the configuration of lxc" in found["findings"][0]["message"]
+    policy = stage.directory / "policy.yaml"
+    policy.write_text("allow: [{rule: unknown.state, container: web, reason: run by LXC}]")
+    assert probe.json("pidcheck", "--policy", policy)["containers"][0]["verdict"] == "clean"
     assert probe.json("audit", "web", code=None)["containers"][0]["verdict"] != "clean"
 
 
@@ -242,6 +246,55 @@ def test_a_kata_pod_is_not_left_out(probe: Probe, stage: Stage) -> None:
         name, "kata", "unknown.sandbox")
 
 
+def test_a_process_whose_main_thread_has_exited(probe: Probe, stage: Stage) -> None:
+    """On v1, its cgroups read "/". In a cgroup namespace, that is the caller's own container."""
+    name, agent = new_id(), stage.make_cgroup(f"docker/{new_id()}")
+    cgroup = stage.make_cgroup(f"docker/{name}")
+    pid, _ = stage.act("exit-main", cgroup=cgroup)
+    wait_for(lambda: "zombie" in Path(f"/proc/{pid}/status").read_text(), "the main thread's exit")
+    for prefix in [], [*in_cgroup(agent), "unshare", "--cgroup"]:
+        identity, members = ask(prefix, ("of_pid", pid), ("members",)).values()
+        assert (identity["id"], members[name]) == (name, [pid])
+    assert [found["id"] for found in probe.json("pidcheck", code=None)["containers"]] == [name]
+
+
+def test_a_container_in_an_lxc_guest_is_found_by_its_id(probe: Probe, stage: Stage) -> None:
+    name, inner = new_id(), new_id()
+    pids = [stage.spawn_sleep("unshare", "-mpf", cgroup=stage.make_cgroup(f"lxc.payload.ci/{path}"))
+            for path in ("init.scope", f"docker/{name}", f"docker/{name}/docker/{inner}")]
+    found = probe.json("pidcheck", code=None)["containers"]
+    assert {each["id"]: each["pid"] for each in found} == {
+        "ci": parent_of(pids[0]), name: parent_of(pids[1])}
+    assert probe.json("pidcheck", name[:12], code=None)["containers"][0]["engine"] == "docker"
+
+
+def test_another_sandboxs_payload_is_no_machine(probe: Probe, stage: Stage) -> None:
+    pid = stage.spawn_sleep("unshare", "-mpf")
+    move(pid, stage.make_cgroup("job.service/payload"))
+    assert probe.json("pidcheck", "--allow-empty")["containers"] == []
+
+
+def test_a_state_directory_hides_no_machine_of_its_name(probe: Probe, stage: Stage) -> None:
+    stage.spawn_sleep(cgroup=stage.make_cgroup("lxc.payload.web"))
+    (stage.directory / "runc/web").mkdir(parents=True)
+    (found,) = probe.json("pidcheck", code=3,
+                          env=probe.env | {"XDG_RUNTIME_DIR": str(stage.directory)})["containers"]
+    assert found["engine"] == "lxc"
+
+
+def test_a_resolver_outlives_the_process_that_made_it() -> None:
+    script = f"""if True:
+        import os, time, libnsinspect
+        library, parent = libnsinspect.Library(), os.getpid()
+        if os.fork():
+            os._exit(0)
+        while os.path.exists(f"/proc/{{parent}}/ns/mnt"):
+            time.sleep(0.01)
+        print(library.open_cgroup({CONTROLLER!r}, "/"))
+        """
+    assert int(output(sys.executable, "-B", "-c", script, PYTHONPATH=Path(__file__).parent)) >= 0
+
+
 def test_rootless_below_a_cgroup_that_the_user_owns(stage: Stage) -> None:
     container = stage.run(name=new_id(), rootless=True)
     identity = Library().of_pid(container.pid)
@@ -300,6 +353,8 @@ def test_a_cgroup_path_that_is_too_long_stops_no_scan(probe: Probe, stage: Stage
         assert Library().members()[name][0] == container.pid
         (found,) = probe.json("pidcheck", *stage.roots, code=None)["containers"]
         assert found["verdict"] == ("unknown" if "error" in identity else "clean")
+        if "error" in identity:  # it could have been the only process of another container
+            assert f"/proc/{pid}/cgroup" in probe.json("pidcheck", code=3)["unreadable"][0]
     finally:
         move(pid, container.cgroup)
         while len(fds) > 1:
@@ -317,6 +372,7 @@ def test_exporter(stage: Stage, examples: Path, language: str) -> None:
     stage.run(cgroup=f"{stage.cgroup}/kubepods/pod{uid}/crio-{busy}",
               args=["sh", "-c", f"({use_300_ms}); exec {' '.join(done)}"])
     stage.spawn_sleep(cgroup=stage.make_cgroup('lxc.payload.a"} 1'))
+    stage.spawn_sleep(cgroup=stage.make_cgroup(os.fsdecode(b"lxc.payload.\xff")))
     find_process(*done)
     text = output(examples / "exporter") if language == "c" else output(
         sys.executable, SOURCE / "examples/library/exporter.py", LD_LIBRARY_PATH=BUILD / "lib")

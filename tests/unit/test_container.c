@@ -3,6 +3,7 @@
 
 #include <nsinspect.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "common/file.h"
@@ -121,6 +122,8 @@ static const char *const layouts[][2] = {
     {"/actions_job/" A, "certain docker a"},
     {"/azpl_job/" A, "certain docker a"},
     {"/docker/buildkit/k2xq7v0c9mz4p1r8t5w3y6b0d", "certain docker k2xq7v0c9mz4p1r8t5w3y6b0d"},
+    {"/buildkit/buildkit/k2xq7v0c9", "certain docker k2xq7v0c9"},
+    {"/docker/buildx/" A, "certain docker a"},
     {"/system.slice/system.slice:docker:k2xq7v0c9", "certain docker k2xq7v0c9"},
     {"/my/parent/" A, "unverified unknown a"},
     {"/system.slice/docker.service/docker/" A, "unverified docker a"},
@@ -153,6 +156,8 @@ static const char *const layouts[][2] = {
     {"/pod" UID "/" A, "certain unknown a pod " UID},
     {"/other/pod" UID "/" A, "unverified unknown a pod " UID},
     {"/system.slice/k3s.service" POD "/" A, "unverified unknown a pod " UID " burstable"},
+    {"/system.slice/k3s.service" BURSTABLE "/cri-containerd-" A ".scope",
+     "unverified containerd a pod " UID " burstable"},
     {USER "/app.slice/k3s-rootless.service" POD "/" A,
      "claimed unknown a pod " UID " burstable user 1000"},
     /* Kubernetes with the systemd driver */
@@ -179,6 +184,10 @@ static const char *const layouts[][2] = {
      "kubelet-kubepods-besteffort.slice/kubelet-kubepods-besteffort-pod" UID_
      ".slice/cri-containerd-" A ".scope",
      "claimed containerd a pod " UID " besteffort in certain docker b"},
+    {"/kubelet" POD "/" A, "certain unknown a pod " UID " burstable"},
+    {"/docker/" B "/kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-pod" UID_
+     ".slice/cri-containerd-" A ".scope",
+     "claimed containerd a pod " UID " guaranteed in certain docker b"},
     {"/kubelet.slice/kubelet-kubepods.slice/kubelet-kubepods-pod" UID_ ".slice/cri-containerd-" A
      ".scope",
      "certain containerd a pod " UID " guaranteed"},
@@ -195,10 +204,14 @@ static const char *const layouts[][2] = {
     {"/lxc.payload.web", "certain lxc web"},
     {"/lxc.payload/web", "certain lxc web"},
     {"/lxc/101", "certain lxc 101"},
+    {"/lxc/lxc.payload.web", "certain lxc web"},
     {"/lxc/" A, "certain lxc a"},
     {USER "/app.slice/run-r1.scope/lxc.payload.web", "claimed lxc web user 1000"},
     {"/machine.slice/machine-lxc\\x2d42\\x2dweb.scope", "certain libvirt lxc-42-web"},
     {"/machine/lxc-42-web.libvirt-lxc", "certain libvirt lxc-42-web"},
+    {"/machine/a.partition/b.partition/lxc-42-web.libvirt-lxc", "certain libvirt lxc-42-web"},
+    {"/machine.slice/machine-a.slice/machine-lxc\\x2d42\\x2dweb.scope",
+     "certain libvirt lxc-42-web"},
     /* systemd-nspawn */
     {"/machine.slice/systemd-nspawn@web.service/payload", "certain systemd-nspawn web"},
     {"/machine.slice/machine-my\\x2dweb.scope/payload", "certain systemd-nspawn my-web"},
@@ -260,7 +273,11 @@ TEST(monitors_shims_and_the_host_are_in_no_container)
         "/system.slice:crio-conmon:" A,
         "/lxc.monitor.web",
         "/lxc.monitor/web",
+        "/lxc/lxc.monitor.web",
         "/lxc.pivot",
+        "/k3s",
+        "/machine/qemu-1-vm.libvirt-qemu/emulator",
+        USER "/payload",
         "/machine.slice/systemd-nspawn@web.service/supervisor",
         "/machine.slice/machine-qemu\\x2d1\\x2dvm.scope/libvirt/emulator",
         "/system.slice/a.service/default/b",
@@ -311,6 +328,9 @@ TEST(a_child_cgroup_cannot_pass_for_another_container)
     assert_path("/docker/" C "/conmon", "certain docker c");
     assert_path("/docker/" C "/libpod-" A, "claimed podman a in certain docker c");
     assert_path("/" C "/libpod-conmon-" A, "certain unknown c");
+    assert_path("/ecs/" HASH "/" C "/libpod-" A, "claimed podman a in certain unknown c");
+    assert_path("/ecs/" HASH "/" C "/conmon", "certain unknown c");
+    assert_path(USER "/payload/user@7.service/docker-" A ".scope", "claimed docker a user 1000");
     assert_path(USER "/user@0.service/docker-" A ".scope", "claimed docker a user 1000");
     assert_path(USER "/user@7.service/docker-" A ".scope", "claimed docker a user 1000");
 }
@@ -345,6 +365,9 @@ TEST(chooses_among_v1_hierarchies)
     assert_process("2:memory:/kata_overhead/" A "\n1:cpu:" POD "/kata_" A "\n",
                    "certain kata a pod " UID " burstable");
     assert_process("3:name=systemd:/docker/" B "\n2:pids:/docker/" A "\n", "unverified docker a");
+    /* The engine left the container at the root of one hierarchy, where it named a cgroup. */
+    assert_process("3:rdma:/docker/" B "\n2:pids:/mine/" A "\n", "unverified docker b");
+    assert_process("3:pids:/mine/" A "\n2:rdma:/docker/" B "\n", "unverified docker b");
     assert_process("2:pids:/\n0::/init.scope\n", "none");
     assert_process("nonsense\n", strerror(EBADMSG));
 }
@@ -362,7 +385,9 @@ TEST(tells_a_monitor_from_a_container_by_its_pid_namespace)
     put_status(7, true);
     assert_process("0::/mine/" A "/conmon\n", "none");
     assert_process("0::/system.slice/job.service/payload\n", "none");
+    assert_process("0::/machine/lxc-42-web.libvirt-lxc\n", "none");
     put_status(7, false);
+    assert_process("0::/machine/lxc-42-web.libvirt-lxc\n", "certain libvirt lxc-42-web");
     assert_process("0::/mine/" A "/conmon\n", "unverified unknown a");
     assert_process("0::/system.slice/job.service/payload\n",
                    "unverified systemd-nspawn job.service");
@@ -522,6 +547,61 @@ TEST(a_virtual_machine_is_one_sandboxed_container)
     nsi_containers_free(list);
 }
 
+TEST(libvirts_controller_is_not_the_containers_init)
+{
+    put_process(1, 0, 1, 'S', "/");
+    put_process(2, 1, 2, 'S', "/machine.slice/machine-lxc\\x2d2\\x2dweb.scope/libvirt");
+    put_process(3, 2, 3, 'S', "/machine.slice/machine-lxc\\x2d2\\x2dweb.scope/libvirt");
+    put_status(2, true);
+    put_status(3, false);
+    nsi_containers_free(assert_list((struct nsi_list_options)NSI_LIST_OPTIONS_INIT, "l3: 3"));
+}
+
+TEST(a_process_in_two_containers_is_a_certain_member_of_neither)
+{
+    put_process(1, 0, 1, 'S', "/");
+    put_process(2, 1, 2, 'S', "/");
+    put_process(3, 1, 3, 'S', "/");
+    put("2/cgroup", "2:rdma:/\n1:pids:/docker/" B "\n");
+    put("3/cgroup", "2:rdma:/docker/" B "\n1:pids:/docker/" A "\n");
+
+    struct nsi_containers *list =
+        assert_list((struct nsi_list_options)NSI_LIST_OPTIONS_INIT, "b2: 2 b3: 3");
+    assert_int_equal(nsi_containers_find(list, 2)->identity->certainty, NSI_CERTAIN);
+    assert_int_equal(nsi_containers_find(list, 3)->identity->certainty, NSI_UNVERIFIED);
+    nsi_containers_free(list);
+}
+
+TEST(an_exiting_thread_does_not_hide_its_process_on_v1)
+{
+    put_process(1, 0, 1, 'S', "/");
+    put("7/stat", "7 (a) Z 1 0 0 0 -1 0 0 0 0 0 0 0 0 0 20 0 2 0 5 0\n");
+    assert_process("1:pids:/\n0::/\n", strerror(ESRCH));
+    assert_process("1:pids:/\n0::/docker/" B "\n", "certain docker b");
+
+    put("7/task/7/stat", "7 (a) Z 1 0 0 0 -1 0 0 0 0 0 0 0 0 0 20 0 2 0 5 0\n");
+    put("7/task/8/stat", "8 (a) S 1 0 0 0 -1 0 0 0 0 0 0 0 0 0 20 0 2 0 5 0\n");
+    put("7/task/8/cgroup", "1:pids:/docker/" A "\n0::/\n");
+    assert_process("1:pids:/\n0::/\n", "certain docker a");
+    nsi_containers_free(assert_list((struct nsi_list_options)NSI_LIST_OPTIONS_INIT, "a7: 7"));
+}
+
+/* Otherwise it would take a container's view of the cgroups for the host's. */
+TEST(no_resolver_is_made_if_its_cgroup_namespace_cannot_be_read)
+{
+    struct nsi_resolver *refused = NULL;
+    struct rlimit before;
+    int lowest_free = dup(STDERR_FILENO);
+
+    close(lowest_free);
+    assert_int_equal(getrlimit(RLIMIT_NOFILE, &before), 0);
+    assert_int_equal(
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)lowest_free + 1, before.rlim_max}), 0);
+    int r = nsi_resolver_new(NULL, &refused);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &before), 0);
+    assert_int_equal(r, -EMFILE);
+}
+
 #define ON_FIXTURE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -538,6 +618,10 @@ int main(void)
         ON_FIXTURE(lists_containers_and_pods),
         ON_FIXTURE(the_container_of_pid_1_is_the_host),
         ON_FIXTURE(a_virtual_machine_is_one_sandboxed_container),
+        ON_FIXTURE(libvirts_controller_is_not_the_containers_init),
+        ON_FIXTURE(a_process_in_two_containers_is_a_certain_member_of_neither),
+        ON_FIXTURE(an_exiting_thread_does_not_hide_its_process_on_v1),
+        ON_FIXTURE(no_resolver_is_made_if_its_cgroup_namespace_cannot_be_read),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
