@@ -1,6 +1,7 @@
 /* Identifying and listing containers, on a made-up procfs. */
 #include "testing.h"
 
+#include <fcntl.h>
 #include <nsinspect.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -591,7 +592,7 @@ TEST(no_resolver_is_made_if_its_cgroup_namespace_cannot_be_read)
 {
     struct nsi_resolver *refused = NULL;
     struct rlimit before;
-    int lowest_free = dup(STDERR_FILENO);
+    int lowest_free = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
 
     close(lowest_free);
     assert_int_equal(getrlimit(RLIMIT_NOFILE, &before), 0);
