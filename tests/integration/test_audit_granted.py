@@ -3,13 +3,14 @@
 import json
 import os
 import shutil
+import subprocess
 import time
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from auditing import Edit, audit, broken, start
+from auditing import Edit, audit, bind, broken, of_rule, start
 from engines import Containerd, Daemon, Docker, Podman
 from harness import CGROUP_ROOT, Json, Probe, require, wait_for
 from staging import Container, Stage, find_process, marked_sleep
@@ -46,7 +47,44 @@ def test_an_update_is_no_fault(probe: Probe, stage: Stage, runtime: str) -> None
     assert granted(audit(probe, container)) == []
     call_with_file(container, "update", "--resources",
                    {"pids": {"limit": 200}, "memory": {"limit": -1}})
-    assert granted(audit(probe, container)) == []
+    # Only runc records an update. Under the others, this looks the same as a lost limit.
+    assert [(item["subject"], item["severity"]) for item in audit(probe, container)["findings"]
+            if item["rule"].startswith("granted.")] == (
+        [] if runtime == "runc" else [("linux.resources.memory.limit", "info")])
+
+
+def test_a_lost_limit_under_crun_is_mentioned(probe: Probe, stage: Stage) -> None:
+    require("crun")
+    container = start(stage, runtime="crun")
+    lift_pids_limit(container)
+    (finding,) = of_rule(audit(probe, container), "granted.limits")
+    assert finding["message"].endswith("asked 100, got -1; an update may have lifted it")
+
+
+def test_a_list_is_described_by_its_first_item(probe: Probe, stage: Stage, tmp_path: Path) -> None:
+    container = start(stage, *(bind(tmp_path, f"/data/{name}") for name in "abc"))
+    for name in "abc":
+        subprocess.run(["nsenter", "-t", str(container.pid), "-m", "-p", "/bin/busybox", "mount",
+                        "-o", "remount,bind,rw", f"/data/{name}"], check=True)
+    (finding,) = of_rule(audit(probe, container), "granted.mounts")
+    assert 'lacks mounts.options.ro for /data/a (and 2 more): asked "ro", got "rw' in \
+        finding["message"]
+    assert list(finding["got"]) == ["/data/a", "/data/b", "/data/c"]
+
+
+@pytest.mark.parametrize("user_namespace", [False, True])
+def test_a_lower_oom_score(probe: Probe, stage: Stage, user_namespace: bool) -> None:
+    def edit(config: Json) -> None:
+        config["process"]["oomScoreAdj"] = 500
+        if user_namespace:
+            config["linux"]["namespaces"].append({"type": "user"})
+            config["linux"] |= dict.fromkeys(("uidMappings", "gidMappings"),
+                                             [{"containerID": 0, "hostID": 300000, "size": 2000}])
+
+    container = start(stage, edit)
+    Path(f"/proc/{container.pid}/oom_score_adj").write_text("400")
+    assert granted(audit(probe, container)) == (
+        [] if user_namespace else [("process.oomScoreAdj", 500, 400)])
 
 
 def test_a_lost_limit_is_reported_until_runc_records_an_update(probe: Probe, stage: Stage) -> None:
@@ -83,8 +121,9 @@ def test_an_exec_cannot_ask_to_lose_the_filter(probe: Probe, stage: Stage) -> No
     (as_root("SETUID", "SETGID"), ["nsenter", "-F", "-S", "7", "-G", "8"]),
     (as_root("SYS_ADMIN"), ["sh", "-c", 'umount /proc/sys /proc/keys && exec "$@"', "sh"]),
     (as_root(), ["sh", "-c", 'ulimit -Sn 900 && touch /tmp/later && exec "$@"', "sh"]),
+    (as_root("SYS_CHROOT"), ["sh", "-c", 'cp -a /bin /tmp && exec chroot /tmp "$@"', "sh"]),
     (lambda config: None, ["unshare", "--user", "--map-root-user"]),
-], ids=["ambient", "user", "unmount", "soft-limit", "user-namespace"])
+], ids=["ambient", "user", "unmount", "soft-limit", "chroot", "user-namespace"])
 def test_what_a_program_does_to_itself_is_no_fault(probe: Probe, stage: Stage, edit: Edit,
                                                    prefix: list[str]) -> None:
     def loosen(config: Json) -> None:
@@ -122,10 +161,11 @@ def test_engines_grant_what_they_store(probe: Probe, engine: type[Daemon], tmp_p
                            "--cpuset-cpus=0", "--ulimit=nofile=500:900", "--ulimit=nproc=900:900",
                            "--oom-score-adj=9", f"--volume={tmp_path}:/data:ro",
                            "--security-opt=no-new-privileges")
+            daemon.run("bare", "--cap-drop=ALL")
             daemon.cli("update", "--cpu-quota=-1", "--memory=100m", "--memory-swap=200m", "runc")
             daemon.cli("exec", "--detach", "--user=0", "runc", "sleep", "600")
         containers = probe.json("audit", code=None)["containers"]
-    assert len(containers) == (1 if engine is Containerd else 4)
+    assert len(containers) == (1 if engine is Containerd else 5)
     for found in containers:
         # On cgroup v1, youki 0.7 really does leave the hierarchies writable.
         writable = found.get("name") == "youki" and "mount.cgroup" in broken(found)

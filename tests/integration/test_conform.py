@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 import pytest
 
 from engines import Docker
-from harness import SOURCE, Json, Probe, require, require_root, wrap_runtime
+from harness import BUILD, SOURCE, Json, Probe, require, require_root, wrap_runtime
 from staging import Stage
 
 RUNTIMES = ["runc-recent", "crun-recent", "runc", "crun", "youki", "builtin"]
@@ -215,6 +215,61 @@ def test_a_runtime_that_hangs_on_a_setting_is_unknown(probe: Probe, tmp_path: Pa
     answer = probe.json("conform", "--runtime", wrapper, "--setting", "hostname", "--timeout", 3,
                         code=3)
     assert verdicts(answer) == {"unknown"}
+
+
+def test_a_runtime_that_crashes_has_not_refused(probe: Probe, tmp_path: Path) -> None:
+    wrapper = wrap_runtime(tmp_path / "crash", "builtin",
+                           create='grep -q \'"asked"\' "$5/config.json" && kill -SEGV $$')
+    answer = probe.json("conform", "--runtime", wrapper, "--setting", "hostname", code=3)
+    assert verdicts(answer) == {"unknown"}
+
+
+def test_what_is_merely_inherited_is_not_honoured(probe: Probe, tmp_path: Path) -> None:
+    """Hardened hosts give root a umask of 077, and mount /var/tmp with nosuid and nodev."""
+    require("runc", "crun")
+    wrapper = wrap_runtime(tmp_path / "faulty", "runc", create=DROPPING)
+    options = [f"mounts.options.{name}" for name in ("nosuid", "nodev", "noatime")]
+    hardened = ('mount -t tmpfs -o nosuid,nodev,noatime none "$RTPROBE_WORK_DIR"; '
+                'umask 77; exec "$@"')
+    done = subprocess.run(
+        ["unshare", "--mount", "sh", "-ec", hardened, "sh", BUILD / "rtprobe", "conform", "--json",
+         "--runtime", wrapper, "--runtime=crun", "--setting", ",".join([*options, "process.user"])],
+        env=probe.env | {"DROP": " ".join(options)}, input="", capture_output=True, text=True,
+        check=False)
+    answer = json.loads(done.stdout)
+    for name in options:
+        (check,) = select(answer, setting=name, target="faulty")
+        assert not any(name.split(".")[-1] in got for got in check["got"].values()), check
+    assert verdicts(answer, setting="process.user.umask", target="crun", exec="command") != {
+        "honoured"}
+    assert verdicts(answer, setting="process.user.uid", target="faulty") == {"honoured"}
+
+
+def test_a_script_that_has_no_result_exits_with_2(probe: Probe, tmp_path: Path) -> None:
+    require("runc", "busybox")
+    wrapper = wrap_runtime(tmp_path / "moody", "runc", start='eval "${AT_START-}"',
+                           delete=f"touch {tmp_path}/deleted")
+    answer = probe.json("conform", "--runtime", wrapper, "--setting", "hostname", "--verbose")
+    (tmp_path / "script").write_text(answer["checks"][0]["reproduce"])
+    for action, code in (":", 0), ("exit 1", 2), ("kill -TERM $PPID", 2):
+        (tmp_path / "deleted").unlink()
+        done = subprocess.run(["sh", tmp_path / "script"], env=os.environ | {"AT_START": action},
+                              input=b"", capture_output=True, check=False)
+        assert (done.returncode, (tmp_path / "deleted").exists()) == (code, True), done
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(("engine", "dropped", "caught"), [
+    ("containerd", "linux.namespaces.network", "linux.namespaces.network"),
+    ("docker", "linux.seccomp", "linux.seccomp.engine")])
+def test_a_faulty_runtime_under_an_engine(probe: Probe, tmp_path: Path, engine: str, dropped: str,
+                                          caught: str) -> None:
+    """A private daemon has a network namespace of its own, which the container then inherits."""
+    require("runc", "containerd", "dockerd")
+    wrapper = wrap_runtime(tmp_path / "faulty", "runc", create=f"export DROP={dropped}; {DROPPING}")
+    answer = probe.json("conform", "--runtime", f"{engine}:{wrapper}", "--private-daemon",
+                        "--setting", caught, code=1)
+    assert verdicts(answer, setting=caught, process="init") == {"weaker"}
 
 
 def test_gvisor_is_asked_from_inside(probe: Probe, tmp_path: Path) -> None:

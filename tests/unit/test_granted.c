@@ -119,6 +119,10 @@ TEST(cgroup_paths)
         {"/a/b", "/a/b/init.scope", "honoured"},
         {"a//b/", "/session/a/b", "honoured"},
         {"system.slice:docker:f0", "/system.slice/docker-f0.scope", "honoured"},
+        {"machine.slice:libpod:f0", "/machine.slice/libpod-f0.scope/container", "honoured"},
+        {"a.slice:cri:f0", "/system.slice/containerd.service/a.slice:cri:f0", "honoured"},
+        {"a.slice:cri:a-b.slice", "/a.slice/a-b.slice", "honoured"},
+        {"machine.slice:libpod:f0", "/machine.slice/libpod-conmon-f0.scope", "weaker"},
         {"/a/b", "/a/other/b", "weaker"},
         {"/a/b", "/a/bc", "weaker"},
         {"", "/", "not asked"},
@@ -140,6 +144,7 @@ TEST(mount_options)
         {"{'destination': '/data', 'options': ['ro', 'rw']}", "not asked"},
         {"{'destination': '/data', 'options': ['ro']}, {'destination': '/data'}", "not asked"},
         {"{'destination': '/sys/fs/cgroup', 'type': 'cgroup', 'options': ['ro']}", "honoured"},
+        {"{'destination': '/dropped', 'type': 'cgroup', 'options': ['ro']}", "different"},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
@@ -165,6 +170,18 @@ TEST(execve_gives_root_its_bounding_set)
     assert_string_equal(verdict(name, "{'process': {" SETS "}}", &task), "honoured");
     assert_string_equal(verdict(name, "{'process': {'noNewPrivileges': true, " SETS "}}", &task),
                         "weaker");
+}
+
+TEST(a_set_that_is_left_out_is_empty)
+{
+    const struct nsi_task task = {.cap_bounding = 0x21, .cap_inheritable = 0x1};
+    const char *none = "{'process': {'capabilities': {}}}";
+
+    assert_string_equal(verdict("process.capabilities.bounding", none, &task), "weaker");
+    assert_string_equal(verdict("process.capabilities.inheritable", none, &task), "weaker");
+    assert_string_equal(verdict("process.capabilities.ambient", none, &task), "honoured");
+    assert_string_equal(verdict("process.capabilities.bounding", "{'process': {}}", &task),
+                        "not asked");
 }
 
 /* Replaces about one value in six with one of another type. */
@@ -238,6 +255,7 @@ int main(void)
         cmocka_unit_test(mount_options),
         cmocka_unit_test(a_size_may_have_any_unit),
         cmocka_unit_test(execve_gives_root_its_bounding_set),
+        cmocka_unit_test(a_set_that_is_left_out_is_empty),
         cmocka_unit_test(a_damaged_config_gives_some_verdict),
         cmocka_unit_test(a_damaged_file_of_known_differences_is_read_or_refused),
     };

@@ -171,15 +171,20 @@ static void compare_batch(const struct attempt *attempt, struct batch *batch, en
     }
 }
 
-/* A runtime has not said no if it hangs, claims success, or its container cannot be examined. */
+/* It is no refusal if the runtime hangs, crashes or claims success, or if we cannot see the result.
+ */
+static bool is_refusal(const struct error *err)
+{
+    return err->code != ETIMEDOUT && err->code != EPROTO &&
+           !strstr(err->message, "it exited with 0") && !strstr(err->message, "it was killed by");
+}
+
 static void record_failure(const struct attempt *attempt, struct batch *batch, enum stage stage,
                            const struct error *err)
 {
     const struct oci_setting *setting = batch->settings[0];
     AUTO_JSON json_object *config = asked_by(attempt, setting, stage);
-    bool refused =
-        err->code != ETIMEDOUT && err->code != EPROTO && !strstr(err->message, "it exited with 0");
-    const struct grant grant = {refused ? GRANT_REFUSED : GRANT_UNKNOWN,
+    const struct grant grant = {is_refusal(err) ? GRANT_REFUSED : GRANT_UNKNOWN,
                                 config_at(config, setting_path(setting))};
 
     json_set_text(add_check(attempt, batch, setting, stage, &grant), "reason", err->message);

@@ -59,6 +59,17 @@ static void *bind_new_ipc_namespace(void *path)
                : NULL;
 }
 
+/*
+ * A bind mount inherits options such as nosuid from the mount that its source is on, which would
+ * hide a runtime's failure to set them. So `volume` becomes a mount that has none. In a user
+ * namespace the kernel may forbid that, and then the options stay.
+ */
+static void clear_mount_options(const char *volume)
+{
+    if (mount(volume, volume, NULL, MS_BIND, NULL) == 0)
+        mount(NULL, volume, NULL, MS_REMOUNT | MS_BIND | MS_RELATIME, NULL);
+}
+
 static int make_mounts(const struct example_host *host, struct error *err)
 {
     AUTO_FREE char *tree = xasprintf("%s/tree", host->dir);
@@ -90,7 +101,10 @@ int example_host_prepare(struct example_host *host, const struct workspace *work
                  (access("/sys/fs/selinux/enforce", F_OK) == 0 ? NEEDS_SELINUX : 0);
     if (directory_make(volume, 0755, err) < 0)
         return error_code(err);
-    return workspace->rootless ? 0 : make_mounts(host, err);
+    if (workspace->rootless)
+        return 0;
+    clear_mount_options(volume);
+    return make_mounts(host, err);
 }
 
 void example_host_clear(struct example_host *host)

@@ -134,16 +134,18 @@ static void write_runtime_steps(const struct reproduction *of, json_object *conf
     AUTO_FREE char *command = runtime_command(of->target);
     bool has_terminal = config_at(config, "process.terminal");
 
-    fputs("[ \"${1-}\" = private ] || exec unshare --mount --uts --ipc sh \"$0\" private\n", out);
+    fputs("[ \"$(id -u)\" = 0 ] || { echo 'This needs root.' >&2; exit 2; }\n"
+          "[ \"${1-}\" = private ] || exec unshare --mount --uts --ipc sh \"$0\" private\n",
+          out);
     if (of->host->workspace->layout.mode == CGROUP_HYBRID)
         fputs("mount -t tmpfs none " CGROUP_ROOT "/unified # crun refuses hybrid cgroups\n", out);
     /* crun gives its standard streams to the container's user, so they must be our own files. */
     fprintf(out,
             "id=reproduce-$$ bundle=$(mktemp -d)\n"
-            "mount -t tmpfs -o mode=755 none \"$bundle\" && cd \"$bundle\" && touch empty\n"
+            "mount -t tmpfs -o mode=755 none \"$bundle\"; cd \"$bundle\"; touch empty\n"
             "runtime() { %s --root \"$bundle/state\" \"$@\" <empty 2>>log; }\n"
-            "trap 'runtime delete --force $id || :; cat log >&2; cd /; umount -l \"$bundle\"; "
-            "rmdir \"$bundle\"' EXIT\n",
+            "trap 'set +e; runtime delete --force $id; cat log >&2; cd /; umount -l \"$bundle\"; "
+            "rmdir \"$bundle\"; exit $status' EXIT\n",
             command);
     write_rootfs(of, config, out);
     write_json_file("config.json", config, out);
@@ -187,8 +189,9 @@ static void write_engine_steps(const struct reproduction *of, json_object *confi
     AUTO_FREE char *runtime = text_shell_quote(of->target->spec.runtime);
 
     fprintf(out,
-            "id=reproduce-$$ bundle=$(mktemp -d) && cd \"$bundle\"\n"
-            "trap '%s rm --force $id >&2; %s rmi localhost/$id >&2; rm -r \"$bundle\"' EXIT\n",
+            "id=reproduce-$$ bundle=$(mktemp -d); cd \"$bundle\"\n"
+            "trap 'set +e; %s rm --force $id >&2; %s rmi localhost/$id >&2; rm -r \"$bundle\"; "
+            "exit $status' EXIT\n",
             client, client);
     write_rootfs(of, config, out);
     fprintf(out,
@@ -216,13 +219,14 @@ static void write_judgement(const struct reproduction *of, FILE *out)
         example_expand(of->host, is_updated ? setting->shows_updated : setting->shows);
     AUTO_FREE char *quoted = text_shell_quote(pattern);
 
-    fprintf(out,
-            "wanted=%s\n"
-            "timeout 20 sh -c 'until grep -q ^got: out; do sleep 0.05; done'\n"
-            "printf 'wanted: %%s\\n' \"$wanted\" && grep ^got: out\n"
-            "sed -n 's/^got: *//p' out | grep -Eqx \"$wanted\" && echo honoured && exit 0\n"
-            "echo reproduced && exit 1\n",
-            quoted);
+    fprintf(
+        out,
+        "wanted=%s\n"
+        "timeout 20 sh -c 'until grep -q ^got: out; do sleep 0.05; done'\n"
+        "printf 'wanted: %%s\\n' \"$wanted\" && grep ^got: out\n"
+        "sed -n 's/^got: *//p' out | grep -Eqx \"$wanted\" && echo honoured && status=0 && exit\n"
+        "echo reproduced && status=1\n",
+        quoted);
 }
 
 void reproduce_add(json_object *check, const struct reproduction *of)
@@ -241,7 +245,10 @@ void reproduce_add(json_object *check, const struct reproduction *of)
     if (engine && !has_client)
         fputs("# It calls the runtime itself. If it finds no difference, the engine is at fault.\n",
               out);
-    fputs("set -eu\n", out);
+    /* Unless a signal is trapped, dash skips the EXIT trap, which deletes the container. */
+    fputs("set -eu; umask 022; trap exit HUP INT TERM\n"
+          "status=2 # until there is a result\n",
+          out);
     (has_client ? write_engine_steps : write_runtime_steps)(of, config, out);
     write_judgement(of, out);
     fflush(out);

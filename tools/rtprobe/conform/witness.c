@@ -6,6 +6,7 @@
 
 #include "check/granted/grant.h"
 #include "common/cgroup_process.h"
+#include "common/counter.h"
 #include "common/file.h"
 #include "common/process.h"
 #include "conform/example.h"
@@ -16,9 +17,8 @@
 
 #define WITNESS_PATH ROOTFS_BIN "/" WITNESS_NAME
 #define MAX_REPORT_BYTES (1 << 17)
-#define RELAY_GRACE_NS                                                                             \
-    (NS_PER_S / 2) /* an engine may relay output after the process has exited                      \
-                    */
+/* An engine may relay output after the process has exited. */
+#define RELAY_GRACE_NS (NS_PER_S / 2)
 
 /* The witness's command line, with every path that a comparison may ask about. */
 static json_object *init_arguments(json_object *asked)
@@ -191,6 +191,19 @@ static pid_t find_survivor(const struct container *container, pid_t inner)
                : 0;
 }
 
+/*
+ * A container inherits from this process each namespace that the runtime fails to make. Under an
+ * engine it is init's parent, the shim or conmon, whose namespaces need not be ours.
+ */
+static pid_t runtimes_caller(const struct container *container)
+{
+    pid_t parent = target_can(container->target, CAN_BUNDLE)
+                       ? 0
+                       : (pid_t)counter_of_process(container->pid, "status", "PPid:");
+
+    return parent > 0 ? parent : getpid();
+}
+
 static int observe(const struct witnessed *witnessed, int fd, struct witness *witness,
                    struct error *err)
 {
@@ -198,7 +211,7 @@ static int observe(const struct witnessed *witnessed, int fd, struct witness *wi
     bool is_init = witness == &witnessed->init;
     struct observed *seen = &witness->seen;
 
-    namespaces_read_hosts(witness->host_namespaces);
+    namespaces_read_hosts(runtimes_caller(container), witness->host_namespaces);
     *seen = (struct observed){.task_fd = -1,
                               .root_fd = -1,
                               .init = is_init ? NULL : witnessed->init.seen.task,

@@ -341,5 +341,5 @@ void conform_write(json_object *answer, bool verbose, struct document *document)
         write_failures(&answer, document);
     if (failure_lines)
         document_paragraph(document, "For the values and a script that reproduces each difference, "
-                                     "add --verbose or --output DIR.");
+                                     "use --verbose, or the page that --output DIR saves.");
 }

@@ -35,12 +35,9 @@ static bool config_was_edited(const struct found_container *container, const str
            seconds_of(file.st_mtim) > observed_start_s(init) + CLOCK_TICK_S;
 }
 
-/*
- * No runtime changes config.json on `update`. runc rewrites its state.json, and the others leave no
- * trace.
- */
-static bool may_be_updated(const struct found_container *container,
-                           const struct oci_setting *setting, json_object *asked)
+/* No runtime changes config.json on `update`, but runc rewrites its state.json. */
+static bool runc_may_have_updated(const struct found_container *container,
+                                  const struct oci_setting *setting, json_object *asked)
 {
     AUTO_FREE char *path = xasprintf("%s/state.json", container->state_dir ?: "");
     AUTO_JSON json_object *state = NULL;
@@ -48,8 +45,7 @@ static bool may_be_updated(const struct found_container *container,
     struct error ignored;
     struct stat file;
 
-    if (!container->runc_config || state_read_json(path, &state, &ignored) < 0 ||
-        stat(path, &file) < 0)
+    if (state_read_json(path, &state, &ignored) < 0 || stat(path, &file) < 0)
         return true;
     const char *fraction = strptime(json_text_or_empty(state, "created"), "%FT%T", &created);
     if (!fraction || seconds_of(file.st_mtim) >
@@ -108,8 +104,11 @@ static bool has_other_cause(struct container_audit *audit, const struct oci_sett
         /* If we do not know its cgroup, that is already reported as unknown.cgroup. */
         if (!audit->inspected->container->record.cgroup_count)
             return true;
-        return !grant->lacks_controller &&
-               may_be_updated(audit->inspected->container, setting, grant->asked);
+        return !grant->lacks_controller && audit->inspected->container->runc_config &&
+               runc_may_have_updated(audit->inspected->container, setting, grant->asked);
+    case RULE_GRANTED_OOM_SCORE:
+        /* A program may lower the score again, unless the host's root has set it. */
+        return !observed_shares_hosts(seen, NSI_USER);
     case RULE_GRANTED_USER:
         return is_set_id_program(seen) || has_own_user_namespace(seen) ||
                (strcmp(setting->name, "process.user.additionalGids") == 0 &&
@@ -123,14 +122,35 @@ static bool has_other_cause(struct container_audit *audit, const struct oci_sett
     }
 }
 
+/* A list may have many items, so this describes only the first. The caller frees the text. */
+static char *describe_values(const struct grant *grant)
+{
+    json_object_iter first = json_first_member(grant->asked);
+
+    if (!first.entry)
+        return xasprintf(": asked %.150s, got %.150s", json_compact(grant->asked),
+                         json_compact(grant->got));
+    int others = json_object_object_length(grant->asked) - 1;
+    AUTO_FREE char *more = others ? xasprintf(" (and %d more)", others) : xstrdup("");
+    return xasprintf(" for %.150s%s: asked %.150s, got %.150s", first.key, more,
+                     json_compact(first.val),
+                     json_compact(json_object_object_get(grant->got, first.key)));
+}
+
 static void report(struct container_audit *audit, const struct oci_setting *setting,
                    const struct nsi_task *task, const struct grant *grant)
 {
-    AUTO_FREE char *predicate = xasprintf("lacks %s: asked %.300s, got %.300s", setting->name,
-                                          json_compact(grant->asked), json_compact(grant->got));
+    /* Other runtimes than runc keep no record of an `update`. */
+    bool may_be_update = setting->rule == RULE_GRANTED_LIMITS && !grant->lacks_controller &&
+                         !audit->inspected->container->runc_config;
+    AUTO_FREE char *values = describe_values(grant);
+    AUTO_FREE char *predicate = xasprintf("lacks %s%s%s", setting->name, values,
+                                          may_be_update ? "; an update may have lifted it" : "");
     struct finding *finding =
         audit_report_task(audit, setting->rule, setting->name, task, predicate);
 
+    if (may_be_update)
+        finding->severity = SEVERITY_INFO;
     json_set(finding->details, "asked", json_object_get(grant->asked));
     json_set(finding->details, "got", json_object_get(grant->got));
 }

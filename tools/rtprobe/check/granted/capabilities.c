@@ -96,7 +96,9 @@ void compare_capabilities(const struct comparing *with)
         /* A program may copy what it can obtain into any set but the bounding one. */
         if (with->seen->runs_own_program && set != SET_BOUNDING)
             allowed |= obtainable(asked);
-        if (grant_decide(with, verdict_of(got == wanted_sets[set], got & ~allowed)))
-            with->grant->got = describe_set(got);
+        if (!grant_decide(with, verdict_of(got == wanted_sets[set], got & ~allowed)))
+            continue;
+        with->grant->asked = describe_set(asked->capabilities[set]);
+        with->grant->got = describe_set(got);
     }
 }

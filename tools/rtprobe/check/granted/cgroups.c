@@ -18,15 +18,29 @@
 #define UNLIMITED_FROM (INT64_C(1) << 62) /* v1 shows no limit as a number just below 2^63 */
 
 /*
+ * systemd's "SLICE:PREFIX:NAME" becomes the unit PREFIX-NAME.scope, or NAME if that is a slice. To
+ * find NAME is not enough: Podman's conmon has it too, in libpod-conmon-NAME.scope.
+ */
+static bool is_in_unit(const char *path, const char *prefix, const char *name)
+{
+    AUTO_FREE char *unit = text_ends_with(name, ".slice")
+                               ? xasprintf("/%s", name)
+                               : xasprintf("%s%.*s-%s.scope", name - prefix > 1 ? "/" : "",
+                                           (int)(name - prefix - 1), prefix, name);
+
+    return strstr(path, unit);
+}
+
+/*
  * `asked` may be relative, or start at the root of a cgroup namespace that we are not in, and the
- * process may be below it. systemd's "SLICE:PREFIX:NAME" becomes the unit PREFIX-NAME.scope.
+ * process may be below it. Without systemd's driver, a runtime takes the colons literally.
  */
 static bool is_in_cgroup(const char *path, const char *asked)
 {
     const char *prefix = strchr(asked, ':'), *name = prefix ? strchr(prefix + 1, ':') : NULL;
 
-    if (name)
-        return strstr(path, name + 1);
+    if (name && is_in_unit(path, prefix + 1, name + 1))
+        return true;
     AUTO_FREE char *copy = xstrdup(asked);
     AUTO_STRINGS struct strings parts = {0};
     for (char *rest = copy, *part; (part = strtok_r(rest, "/", &rest));) {

@@ -226,17 +226,18 @@ void compare_seccomp(const struct comparing *with)
         compare_filters(with, &asked);
 }
 
+/* The engine's profile is not known. So init must have some filter, and an exec one as strict. */
 void compare_filter_with_inits(const struct comparing *with)
 {
     const struct nsi_task *init = with->seen->init;
     AUTO_LOADED_FILTERS struct loaded_filters inits = {0};
     struct error err;
 
-    if (!init || !init->seccomp_mode)
-        return;
-    with->grant->asked = json_text("the profile's filter");
+    with->grant->asked = json_text(init ? "the profile's filter" : "a filter");
     if (!with->seen->task->seccomp_mode)
         grant_conclude(with, GRANT_WEAKER, json_text("no filter"));
+    else if (!init)
+        grant_conclude(with, GRANT_HONOURED, json_text("a filter"));
     else if (!grant_failed(with, loaded_filters_read(init->tid, &inits, &err)))
         compare_filters(with, &inits);
 }

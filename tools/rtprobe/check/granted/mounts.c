@@ -121,10 +121,10 @@ void compare_mount_option(const struct comparing *with)
         if (!path || !entry_asks(entry, false, option))
             continue;
         /* On v1, this is a tmpfs of the runtime's, with a mount for each hierarchy in it. */
-        if (strcmp(json_text_or_empty(entry, "type"), "cgroup") == 0)
-            check_tree(with, entry_index, path, "cgroup", option);
-        else
+        if (strcmp(json_text_or_empty(entry, "type"), "cgroup") != 0)
             check_option(with, entry_index, path, holder_of(with, path), option);
+        else if (!check_tree(with, entry_index, path, "cgroup", option))
+            check_option(with, entry_index, path, NULL, option);
     }
 }
 

@@ -193,9 +193,9 @@ bool namespace_is_hosts(const uint64_t (*host_namespaces)[NSI_KIND_SLOTS], enum 
                      inode == host_namespaces[1][kind]);
 }
 
-void namespaces_read_hosts(uint64_t (*host_namespaces)[NSI_KIND_SLOTS])
+void namespaces_read_hosts(pid_t caller, uint64_t (*host_namespaces)[NSI_KIND_SLOTS])
 {
-    const pid_t pids[] = {1, getpid()};
+    const pid_t pids[] = {1, caller};
 
     for (size_t i = 0; i < ARRAY_SIZE(pids); i++) {
         AUTO_SNAPSHOT struct nsi_snapshot *snapshot =

@@ -23,7 +23,7 @@ struct observed {
     bool runs_own_program;
 
     const struct nsi_task *init;                       /* for an exec'd process; else NULL */
-    const uint64_t (*host_namespaces)[NSI_KIND_SLOTS]; /* of PID 1 and of rtprobe */
+    const uint64_t (*host_namespaces)[NSI_KIND_SLOTS]; /* of PID 1 and one more host process */
     const struct nsi_task *in_cgroups; /* the process, with NSI_READ_CGROUPS; may be NULL */
     /* The container's directory for a controller, which the caller frees; NULL if it has none. */
     char *(*cgroup_dir)(const void *context, const char *controller);
@@ -62,8 +62,8 @@ bool observed_shares_hosts(const struct observed *seen, enum nsi_kind kind);
 /* Whether `inode` is the kernel's initial namespace of its kind, or one of `host_namespaces`. */
 bool namespace_is_hosts(const uint64_t (*host_namespaces)[NSI_KIND_SLOTS], enum nsi_kind kind,
                         uint64_t inode);
-/* Reads the namespaces of PID 1 and of rtprobe. */
-void namespaces_read_hosts(uint64_t (*host_namespaces)[NSI_KIND_SLOTS]);
+/* Reads the namespaces of PID 1, and of the process that called the runtime. */
+void namespaces_read_hosts(pid_t caller, uint64_t (*host_namespaces)[NSI_KIND_SLOTS]);
 
 /* When a task started, in seconds by the wall clock. This may be up to a clock tick too early. */
 double observed_start_s(const struct nsi_task *task);

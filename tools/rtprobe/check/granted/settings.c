@@ -19,9 +19,10 @@
     "process.user.uid=1000", \
     "process.capabilities={'bounding': " THREE_CAPABILITIES ", 'permitted': " THREE_CAPABILITIES \
     ", 'effective': [], 'inheritable': ['CAP_CHOWN', 'CAP_KILL'], 'ambient': ['CAP_KILL']}"
+/* Engines leave an empty set out of config.json, so each set is compared if the object is there. */
 #define CAPABILITIES(set) \
-    "process.capabilities." set, compare_capabilities, FOR_INIT_AND_EXEC, .key = (set), \
-    .rule = RULE_GRANTED_CAPABILITIES
+    "process.capabilities." set, compare_capabilities, FOR_INIT_AND_EXEC, "process.capabilities", \
+    .key = (set), .rule = RULE_GRANTED_CAPABILITIES
 
 #define BIND(name, more) \
     "{'destination': '/mnt/" name "', 'type': 'bind', 'source': '@DIR@/volume', " more "}"
@@ -184,8 +185,9 @@ const struct oci_setting oci_settings[] = {
      .rule = RULE_GRANTED_USER, .changed_with = WITH(SETGID), .batch = BATCH_USER,
      .needs = NEEDS_ROOT, .example = {AS_USER}, .engine_flags = "--user 1000:1001",
      .show = "id -g", .shows = "1001"},
+    /* Not 077: many hosts give root that umask, and a container could merely inherit it. */
     {"process.user.umask", compare_umask, FOR_INIT_AND_EXEC,
-     .example = {"process.user.umask=63"}, .show = "umask", .shows = "0077"},
+     .example = {"process.user.umask=55"}, .show = "umask", .shows = "0067"},
     {"process.user.additionalGids", compare_groups, FOR_INIT_AND_EXEC, "process.user",
      .rule = RULE_GRANTED_USER, .changed_with = WITH(SETGID), .batch = BATCH_USER,
      .needs = NEEDS_ROOT, .example = {AS_USER, "process.user.additionalGids=[1002, 1003]"},
@@ -321,10 +323,10 @@ const struct oci_setting oci_settings[] = {
                  "'args': [{'index': 0, 'op': 'SCMP_CMP_EQ', 'value': 8}]}]}"},
      .show = "mkdir /dev/made; linux32 true", .shows = ".*No space left.* linux32: .*"},
     /* Most engines take no profile of ours, and apply their own. */
-    {"linux.seccomp.engine", compare_filter_with_inits, FOR_EXEC, "linux.seccomp",
+    {"linux.seccomp.engine", compare_filter_with_inits, FOR_INIT_AND_EXEC, "linux.seccomp",
      .batch = BATCH_ALONE, .needs = NEEDS_ROOT | NEEDS_ENGINE | NEEDS_HOST_KERNEL,
      .engine_flags = "", .show = "grep -h ^Seccomp /proc/1/status /proc/$$/status",
-     .shows = "(.+) \\1"},
+     .shows = "(Seccomp: 2.*) \\1"},
     {"linux.rootfsPropagation", compare_root_propagation,
      .rule = RULE_GRANTED_MOUNTS, .changed_with = WITH(SYS_ADMIN), .batch = BATCH_ALONE,
      .example = {"linux.rootfsPropagation='unbindable'"},
