@@ -217,6 +217,15 @@ def test_a_runtime_that_hangs_on_a_setting_is_unknown(probe: Probe, tmp_path: Pa
     assert verdicts(answer) == {"unknown"}
 
 
+def test_a_failing_way_to_exec_is_skipped_with_its_error(probe: Probe, tmp_path: Path) -> None:
+    require("runc")
+    wrapper = wrap_runtime(tmp_path / "picky", "runc",
+                           **{"exec --process": ":", "exec": "echo no way >&2; exit 1"})
+    answer = probe.json("conform", "--runtime", wrapper, "--setting", "process.cwd")
+    assert [check.get("exec") for check in answer["checks"]] == [None, "process-file"]
+    assert answer["skipped"][0]["reason"].endswith("exited with 1: no way")
+
+
 def test_a_runtime_that_crashes_has_not_refused(probe: Probe, tmp_path: Path) -> None:
     wrapper = wrap_runtime(tmp_path / "crash", "builtin",
                            create='grep -q \'"asked"\' "$5/config.json" && kill -SEGV $$')

@@ -317,8 +317,10 @@ static int find_what_works(struct attempt *attempt, struct error *err)
     /* The specification has no exec, and engines use only --process. */
     attempt->works[STAGE_PLAIN_EXEC] =
         run_stage(attempt, &none, STAGE_PLAIN_EXEC, &witnessed, err) == 0;
-    if (!attempt->works[STAGE_PLAIN_EXEC])
-        skip(attempt, NULL, "it does not take `exec ID COMMAND`");
+    if (!attempt->works[STAGE_PLAIN_EXEC]) {
+        AUTO_FREE char *reason = xasprintf("`exec ID COMMAND` was not tried: %s", err->message);
+        skip(attempt, NULL, reason);
+    }
     return 0;
 }
 
