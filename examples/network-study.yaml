@@ -5,7 +5,7 @@
 #   sudo rtprobe run examples/network-study.yaml --scale 0.01 --filter 'network.bandwidth*'
 #
 # iperf3 and sockperf run for whole seconds at any scale, so without the filter one round takes
-# 3 minutes. For Kata itself, add containerd:io.containerd.kata.v2 to the runtimes.
+# 3 minutes. For Kata itself, add containerd:kata to the runtimes.
 version: 1
 description: Bandwidth and latency on each kind of network
 runtimes: [runc, crun, youki, runsc]

@@ -5,7 +5,7 @@
 #   sudo rtprobe run examples/runtimes-study.yaml --scale 0.01
 #
 # The paper also measured Quark and Kata. Where they are installed, add docker:quark and
-# containerd:io.containerd.kata.v2, and take out private-daemon.
+# containerd:kata.
 description: Start-up, CPU, memory and file I/O of each runtime, through Docker and bare
 
 # The paper has no runtimes without Docker. They show how much of the time Docker takes.

@@ -2,9 +2,9 @@
 #
 #   sudo rtprobe run examples/touchstone-study.yaml --scale 0.01
 #
-# The paper ran runc and runsc under containerd and CRI-O. This plan starts its own containerd.
-# runsc is measured bare, since under containerd it needs gVisor's shim; with that installed, add
-# cri:runsc. For CRI-O, put cri-endpoint: /run/crio/crio.sock in place of private-daemon.
+# The paper ran runc and runsc under containerd and CRI-O. This plan starts its own daemons.
+# runsc is measured bare, since under containerd it needs gVisor's shim. With that shim and CRI-O
+# installed, add cri:runsc, crio:runc and crio:runsc.
 description: TouchStone's four suites, over CRI and bare
 
 runtimes: [cri:runc, cri:crun, runc, runsc]

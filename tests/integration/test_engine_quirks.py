@@ -113,14 +113,16 @@ def test_crio_is_not_confused_with_containerd(probe: Probe, daemon: Containerd) 
 
 def test_a_private_crio_keeps_to_its_own_directories(probe: Probe, tmp_path: Path) -> None:
     require("conmon")
-    (tmp_path / "crio").write_text(f'#!/bin/sh\ncp "${{1#--config=}}" {tmp_path}/crio.toml\n')
+    (tmp_path / "crio").write_text(f'#!/bin/sh\ncp "${{1#--config=}}" {tmp_path}/crio.toml\n'
+                                   f'cp "$(dirname "${{1#--config=}}")"/run-runc {tmp_path}\n')
     (tmp_path / "crio").chmod(0o755)
-    probe.run("doctor", "--private-daemon", "--runtime=crio:runc", code=3,
+    probe.run("doctor", "--private-daemon", "--runtime=crio:runc --debug", code=3,
               env=probe.env | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     config = tomllib.loads((tmp_path / "crio.toml").read_text())["crio"]
     assert config["root"].startswith(str(probe.work))
     assert config["image"]["pause_image"].startswith("localhost/rtprobe-")
-    assert config["runtime"]["runtimes"]["runc"]["runtime_path"].endswith("/runc")
+    assert config["runtime"]["runtimes"]["runc"]["runtime_path"].endswith("/run-runc")
+    assert (tmp_path / "run-runc").read_text().replace("'", "").endswith('/runc --debug "$@"\n')
     assert config["runtime"]["irqbalance_config_restore_file"] == "disable"
 
 

@@ -143,7 +143,7 @@ int engine_choose_flags(struct engine *engine, struct error *err)
     enum daemon_kind kind = engine->api->daemon_kind;
     const struct known_runtime *known = known_runtime_named(spec->runtime);
     bool takes_flags = engine->shim ? known->shim_flags_table && kind != DAEMON_CRIO
-                                    : kind == DAEMON_DOCKER || kind == DAEMON_PODMAN;
+                                    : kind != DAEMON_CONTAINERD && kind != DAEMON_CRI;
     /* The containerd driver decides for each container, since it can also join a network. */
     const char *no_network = kind == DAEMON_CONTAINERD ? NULL : known->no_network_flag;
 

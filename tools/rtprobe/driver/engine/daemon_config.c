@@ -1,5 +1,7 @@
 /* The configuration files and command lines of private daemons. */
+#include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "common/file.h"
 #include "driver/engine/engine.h"
@@ -172,6 +174,26 @@ static void add_crio_handler(struct strings *lines, const struct engine *engine,
     toml_add(lines, "monitor_cgroup", "pod"); /* the only choice without systemd */
 }
 
+/* CRI-O has no setting for a runtime's flags, so its users put them into a script, as we do. */
+static int write_wrapper(const struct engine *engine, const char *program, const char *path,
+                         struct error *err)
+{
+    AUTO_STRINGS struct strings words = {0};
+
+    for (size_t i = 0; i <= engine->flags.count; i++) {
+        AUTO_FREE char *word = text_shell_quote(i ? engine->flags.items[i - 1] : program);
+
+        strings_add(&words, word);
+    }
+    AUTO_FREE char *command = strings_join(&words, " ");
+    AUTO_FREE char *script = xasprintf("#!/bin/sh\nexec %s \"$@\"\n", command);
+    json_set_text(engine->info, "differs",
+                  "each call of its runtime also starts a shell, which adds the flags");
+    if (file_write(path, script, err) < 0)
+        return error_code(err);
+    return chmod(path, 0755) < 0 ? error_errno(err, "cannot make %s executable", path) : 0;
+}
+
 static int configure_crio(const struct engine *engine, const char *program,
                           struct daemon_process *process, struct error *err)
 {
@@ -179,11 +201,15 @@ static int configure_crio(const struct engine *engine, const char *program,
     AUTO_FREE char *root = xasprintf("%s/storage", engine->daemon.dir);
     AUTO_FREE char *policy = xasprintf("%s/policy.json", engine->daemon.dir);
     AUTO_FREE char *image = engine_image_name(engine);
+    AUTO_FREE char *wrapper = xasprintf("%s/run-%s", engine->daemon.dir, basename(program));
     AUTO_FREE char *conmon = NULL;
     AUTO_STRINGS struct strings lines = {0};
 
     if (program_find(PACKAGED_CONMON, &conmon, err) < 0 &&
         program_require("conmon", "conmon", &conmon, err) < 0)
+        return error_code(err);
+
+    if (engine->flags.count && write_wrapper(engine, program, wrapper, err) < 0)
         return error_code(err);
 
     /* CRI-O would otherwise make directories in /var/log, /etc and /opt, and set IRQ affinities. */
@@ -209,7 +235,7 @@ static int configure_crio(const struct engine *engine, const char *program,
     /* A runtime with its own kernel makes its sandbox for the pod's first container. */
     if (known_runtime_named(engine->spec->runtime)->own_kernel)
         strings_add(&lines, "drop_infra_ctr = false");
-    add_crio_handler(&lines, engine, program, conmon);
+    add_crio_handler(&lines, engine, engine->flags.count ? wrapper : program, conmon);
 
     if (begin_process(process, "crio", "cri-o", endpoint_path(engine->endpoint), err) < 0 ||
         file_write(policy, "{\"default\": [{\"type\": \"insecureAcceptAnything\"}]}", err) < 0)
