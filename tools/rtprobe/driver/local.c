@@ -33,11 +33,11 @@ int local_prepare(struct container *container, struct local *local, struct works
 
     *local = (struct local){.stdin_fd = -1,
                             .stdout_fd = -1,
-                            .null_fd = open("/dev/null", O_RDWR | O_CLOEXEC),
+                            .discard_fd = log_open(),
                             .journal = &workspace->journal,
                             .pinned = cpus != NULL};
-    if (local->null_fd < 0)
-        return error_errno(err, "cannot open /dev/null");
+    if (local->discard_fd < 0)
+        return error_errno(err, "cannot open a log");
     int r =
         container->uses_systemd
             ? container_cgroups_open_slices(&local->cgroups, workspace, container->id, cpus, err)
@@ -54,7 +54,7 @@ int local_clear(struct local *local, struct error *err)
 {
     fd_close(&local->stdin_fd);
     fd_close(&local->stdout_fd);
-    fd_close(&local->null_fd);
+    fd_close(&local->discard_fd);
     log_pipe_close(local->log_pipe);
     local->log_pipe = NULL;
     return container_cgroups_close(&local->cgroups, err);
@@ -69,8 +69,8 @@ static int reopen_output(const struct container *container)
 }
 
 /*
- * Reads as empty. crun gives the streams of an exec to the container's user, and so would change
- * the owner of the host's /dev/null.
+ * Reads as empty. A runtime never gets /dev/null: crun and runsc give their standard streams to
+ * another user, and so would change the owner of the host's device node.
  */
 static int open_empty_input(void)
 {
@@ -87,11 +87,12 @@ int local_spawn(struct operation *operation, struct local *local, struct nsi_spa
 {
     struct container *container = operation->container;
     AUTO_CLOSE int exec_output = streams == STREAMS_EXEC ? reopen_output(container) : -1;
-    AUTO_CLOSE int exec_input = streams == STREAMS_EXEC ? open_empty_input() : -1;
     bool hands_over = streams == STREAMS_CONTAINER;
+    bool gives_input = hands_over && local->stdin_fd >= 0;
+    AUTO_CLOSE int empty_input = gives_input ? -1 : open_empty_input();
     AUTO_CLOSE int to_log = -1;
 
-    if (streams == STREAMS_EXEC && exec_input < 0)
+    if (!gives_input && empty_input < 0)
         return error_errno(err, "cannot make a pipe");
     if (hands_over && spec_runs_own_program(&container->spec) && !local->log_pipe &&
         log_pipe_open(container->log_fd, &local->log_pipe, &to_log, err) < 0)
@@ -99,10 +100,8 @@ int local_spawn(struct operation *operation, struct local *local, struct nsi_spa
 
     int output = !hands_over ? exec_output : to_log >= 0 ? to_log : local->stdout_fd;
     if (!hands_over || !container->spec.inherit_stdio) {
-        spawn->stdio[0] = hands_over        ? local->stdin_fd
-                          : exec_input >= 0 ? exec_input
-                                            : local->null_fd;
-        spawn->stdio[1] = output >= 0 ? output : local->null_fd;
+        spawn->stdio[0] = gives_input ? local->stdin_fd : empty_input;
+        spawn->stdio[1] = output >= 0 ? output : local->discard_fd;
         spawn->stdio[2] = to_log >= 0 ? to_log : container->log_fd;
     }
     spawn->new_session = true;

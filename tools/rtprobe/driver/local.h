@@ -12,8 +12,8 @@
 
 struct local {
     struct container_cgroups cgroups;
-    int stdin_fd, stdout_fd; /* the container's ends of its pipes, until they are handed over */
-    int null_fd;
+    int stdin_fd, stdout_fd;   /* the container's ends of its pipes, until they are handed over */
+    int discard_fd;            /* takes the output that nobody reads */
     struct log_pipe *log_pipe; /* NULL unless a user's program has been given one */
     struct journal *journal;   /* records the process if it is in none of our cgroups */
     bool pinned, has_cpuset;

@@ -1,12 +1,35 @@
 #include "util/stdio_proxy.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "common/file.h"
+#include "util/stop.h"
+
+#define STALL_MS 2000
+
+/* Returns false once the command's end of the pipe is closed, as a terminal may never end. */
+static bool await_input(const struct stdio_proxy *stream)
+{
+    struct pollfd fds[] = {{stream->file_fd, POLLIN}, {stream->pipe_fd, 0}};
+
+    return poll(fds, 2, -1) > 0 && !fds[1].revents;
+}
+
+/* Returns false if the reader has stalled, and the user has asked us to stop. */
+static bool await_room(const struct stdio_proxy *stream)
+{
+    while (poll(&(struct pollfd){stream->file_fd, POLLOUT}, 1, STALL_MS) == 0)
+        if (stop_requested())
+            return false;
+    return true;
+}
 
 static void *copy(void *context)
 {
@@ -14,10 +37,14 @@ static void *copy(void *context)
     int from = stream->is_input ? stream->file_fd : stream->pipe_fd;
     int to = stream->is_input ? stream->pipe_fd : stream->file_fd;
     char bytes[65536];
+    size_t size = stream->may_stall ? PIPE_BUF : sizeof(bytes); /* what poll() promises room for */
     ssize_t got;
 
-    while (!stream->failure && (got = read(from, bytes, sizeof(bytes))) > 0)
-        stream->failure = -fd_write_all(to, bytes, (size_t)got);
+    while (!stream->failure && (!stream->is_input || await_input(stream)) &&
+           (got = read(from, bytes, size)) > 0)
+        stream->failure = stream->is_input || await_room(stream)
+                              ? -fd_write_all(to, bytes, (size_t)got)
+                              : ECANCELED;
     fd_close(&stream->pipe_fd);
     return NULL;
 }
@@ -47,6 +74,15 @@ static int replace(struct stdio_proxy *stream, int fd, struct error *err)
     return 0;
 }
 
+/* Nothing on the host depends on who owns a socket, or a pipe that has no name. */
+static bool is_pipe_or_socket(int fd)
+{
+    struct statfs filesystem;
+
+    return fstatfs(fd, &filesystem) == 0 &&
+           (filesystem.f_type == PIPEFS_MAGIC || filesystem.f_type == SOCKFS_MAGIC);
+}
+
 int stdio_proxies_open(struct stdio_proxies *stdio_proxies, struct error *err)
 {
     struct stat files[3];
@@ -54,12 +90,13 @@ int stdio_proxies_open(struct stdio_proxies *stdio_proxies, struct error *err)
     for (int fd = 0; fd < 3; fd++) {
         struct stdio_proxy *stream = &stdio_proxies->streams[fd];
 
-        if (fstat(fd, &files[fd]) < 0 || !S_ISREG(files[fd].st_mode))
+        if (fstat(fd, &files[fd]) < 0 || is_pipe_or_socket(fd))
             continue;
         int file_fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
         if (file_fd < 0)
             return error_errno(err, "cannot copy a descriptor");
         stream->file_fd = file_fd;
+        stream->may_stall = S_ISFIFO(files[fd].st_mode) || isatty(fd);
         /* After 2>&1, one pipe keeps the lines in order. */
         if (fd == STDERR_FILENO && stdio_proxies->streams[1].file_fd &&
             files[1].st_dev == files[2].st_dev && files[1].st_ino == files[2].st_ino)
@@ -89,7 +126,7 @@ int stdio_proxies_close(struct stdio_proxies *stdio_proxies, struct error *err)
             pthread_join(stream->copier, NULL);
         if (stream->failure && !stream->is_input)
             r = error_set(err, stream->failure, "cannot write the command's output: %s",
-                          strerror(stream->failure));
+                          fd_strerror(-stream->failure));
         if (stream->file_fd)
             close(stream->file_fd);
         *stream = (struct stdio_proxy){0};

@@ -1,7 +1,7 @@
 /*
- * Replaces each standard stream that is a regular file with a pipe and a copying thread. If they
- * were given the file itself, runc would change its owner and runsc would overwrite it from the
- * start.
+ * Replaces each standard stream that is a file, a terminal or another device with a pipe and a
+ * copying thread. Runtimes change the owner of their streams, even of /dev/null, and runsc
+ * overwrites a file from the start.
  */
 #pragma once
 
@@ -16,6 +16,7 @@ struct stdio_proxies {
         int file_fd; /* the original file, or 0 if the stream was not replaced */
         int pipe_fd; /* our end, which the copier closes */
         bool is_input, has_copier;
+        bool may_stall; /* it is a FIFO or a terminal, whose reader may stop reading */
         pthread_t copier;
         int failure; /* the errno of a write */
     } streams[3];

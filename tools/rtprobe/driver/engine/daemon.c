@@ -11,6 +11,8 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <syslog.h>
 #include <unistd.h>
 
@@ -85,6 +87,18 @@ static int hide_host_state(const struct workspace *workspace, struct error *err)
     return 0;
 }
 
+/*
+ * An engine gives /dev/null to a runtime for each stream that is not wanted, and runsc and crun
+ * change the owner of their streams. Where no device node can be made, the host's stays in use.
+ */
+static void cover_dev_null(void)
+{
+    static const char node[] = "/run/null";
+
+    if (mknod(node, S_IFCHR, makedev(1, 3)) == 0 && chmod(node, 0666) == 0)
+        mount(node, "/dev/null", NULL, MS_BIND, NULL);
+}
+
 static int enter_namespaces(const void *workspace, struct error *err)
 {
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
@@ -97,6 +111,7 @@ static int enter_namespaces(const void *workspace, struct error *err)
         return error_errno(err, "cannot bring up its loopback");
     if (hide_host_state(workspace, err) < 0)
         return error_code(err);
+    cover_dev_null();
     /*
      * Kata passes a container's files to its VM by mount propagation. Since the mounts were made
      * private first, they are shared only with namespaces that descend from this one.
