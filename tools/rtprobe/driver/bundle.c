@@ -256,7 +256,10 @@ int bundle_add_mount_points(json_object *edits, const char *rootfs, struct error
 void bundle_set_cgroup(json_object *config, const char *cgroup)
 {
     json_object *platform = json_ensure_object(config, "linux");
+    json_object *annotations = json_get(config, "annotations", json_type_object);
 
+    if (annotations)
+        json_object_object_del(annotations, RUNSC_CGROUP_ANNOTATION);
     json_object_object_del(platform, "cgroupsPath");
     json_set_text(platform, "cgroupsPath", cgroup);
 }

@@ -25,7 +25,13 @@ json_object *bundle_seccomp(void);
 /* Sets the given limits in a `linux.resources` object. */
 void bundle_set_limits(json_object *resources, const struct limits *limits);
 
-/* Sets cgroupsPath, or removes it if `cgroup` is NULL. Never pass a cgroup that is shared. */
+/* runsc puts its sandbox in the cgroup that this annotation names, whatever cgroupsPath says. */
+#define RUNSC_CGROUP_ANNOTATION "dev.gvisor.spec.cgroup-parent"
+
+/*
+ * Sets cgroupsPath, or removes it if `cgroup` is NULL, and removes RUNSC_CGROUP_ANNOTATION. Never
+ * pass a cgroup that is shared: crun and youki kill every process in it.
+ */
 void bundle_set_cgroup(json_object *config, const char *cgroup);
 
 /* The entry of `linux.namespaces` with this type, or NULL. Borrowed. */

@@ -18,6 +18,7 @@ static const struct {
 } reserved[] = {
     {"root.path", "rtprobe makes the root filesystem; use --image or --bundle"},
     {"linux.cgroupsPath", "rtprobe finds what it must clean up by that cgroup"},
+    {"annotations." RUNSC_CGROUP_ANNOTATION, "runsc would leave the cgroup that rtprobe cleans up"},
     {"linux.resources.cpu.cpus", "use --cpus, which also pins the runtime"},
     {"linux.intelRdt", "rtprobe could not remove the resctrl group that it makes"},
     {"linux.netDevices", "it would take a network device from the host"},
@@ -116,6 +117,39 @@ int config_check_isolation(json_object *config, struct error *err)
                              "container's namespaces confines it",
                              sysctl.key);
     }
+    return 0;
+}
+
+/* Go matches JSON keys in any case, so runc and runsc would obey a key that we do not replace. */
+static int check_case(json_object *object, const char *key, struct error *err)
+{
+    json_member_foreach (object, member)
+        if (strcasecmp(member.key, key) == 0 && strcmp(member.key, key) != 0)
+            return error_set(err, EINVAL, "\"%s\" must be spelled \"%s\"", member.key, key);
+    return 0;
+}
+
+int config_check_cgroup(json_object *config, struct error *err)
+{
+    /* crun appends these to the path of the container's cgroup. */
+    static const char *const suffixes[] = {"run.oci.systemd.subgroup", "run.oci.delegate-cgroup"};
+    json_object *annotations = json_get(config, "annotations", json_type_object);
+    json_object *files = config_at(config, "linux.resources.unified");
+
+    if (check_case(config, "linux", err) < 0 ||
+        check_case(config_at(config, "linux"), "cgroupsPath", err) < 0)
+        return error_code(err);
+    for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
+        if (strstr(json_text_or_empty(annotations, suffixes[i]), ".."))
+            return error_set(err, EINVAL, "the annotation %s leads out of the container's cgroup",
+                             suffixes[i]);
+    json_member_foreach (files, file)
+        if (strchr(file.key, '/') ||
+            text_is_among(file.key, TEXTS("cgroup.procs", "cgroup.threads")))
+            return error_set(err, EINVAL,
+                             "\"%.100s\" in linux.resources.unified could affect processes "
+                             "outside the container",
+                             file.key);
     return 0;
 }
 
@@ -241,7 +275,7 @@ int config_check_edits(const struct container_spec *spec, struct error *err)
     bool edits_mounts =
         config_edits_touch(edits, "mounts") || config_edits_touch(edits, "linux.maskedPaths");
     if (config_edits_apply(edits, config, err) < 0 || check_required(config, err) < 0 ||
-        config_check_isolation(config, err) < 0 ||
+        config_check_isolation(config, err) < 0 || config_check_cgroup(config, err) < 0 ||
         (edits_mounts && check_mounts(config, err) < 0) ||
         (config_edits_touch(edits, "linux.seccomp") && check_payload_runs(config, err) < 0) ||
         (config_edits_touch(edits, "linux.sysctl") && check_joined_sysctls(config, err) < 0))

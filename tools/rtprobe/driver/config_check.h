@@ -11,3 +11,9 @@ int config_check_edits(const struct container_spec *spec, struct error *err);
  * suite may have removed a namespace that an edit relies on. Fails with -EOPNOTSUPP.
  */
 int config_check_isolation(json_object *config, struct error *err);
+
+/*
+ * Checks that nothing but cgroupsPath, which rtprobe replaces, could make a runtime act on another
+ * cgroup or take another process into the container's.
+ */
+int config_check_cgroup(json_object *config, struct error *err);

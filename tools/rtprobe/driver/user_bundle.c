@@ -5,6 +5,7 @@
 
 #include "common/file.h"
 #include "driver/bundle.h"
+#include "driver/config_check.h"
 #include "host/mounts.h"
 #include "host/rootfs.h"
 #include "plan/config_edit.h"
@@ -34,6 +35,8 @@ int user_bundle_read(const char *dir, json_object **config, char **root, struct 
     if (!named || !json_get(parsed, "process", json_type_object))
         return error_set(err, EINVAL,
                          "%s is not an OCI configuration: it needs root.path and process", path);
+    if (config_check_cgroup(parsed, err) < 0)
+        return error_wrap(err, "%s", path);
     AUTO_FREE char *found = resolve(dir, named);
     if (!found || stat(found, &status) < 0 || !S_ISDIR(status.st_mode))
         return error_set(err, ENOENT, "%s: root.path \"%s\" is not a directory", path, named);
