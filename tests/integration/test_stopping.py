@@ -48,6 +48,11 @@ def daemon() -> Path | None:
     return Path("/proc", pid) if pid else None
 
 
+def catches(pid: int, number: int) -> bool:
+    mask = Path(f"/proc/{pid}/status").read_text().split("SigCgt:")[1].split()[0]
+    return bool(int(mask, 16) >> (number - 1) & 1)
+
+
 @pytest.mark.parametrize("name", HELPERS)
 def test_a_helpers_daemon_ends_with_it(probe: Probe, name: str) -> None:
     require(*["busybox"] * (name == "ldd"))
@@ -126,3 +131,20 @@ def test_an_image_may_come_through_a_pipe(probe: Probe) -> None:
         Path("pipe").write_bytes(tar_of({"etc/large": bytes(1 << 20), "etc/last": b"end"}))
         stderr = process.communicate(timeout=60)[1]
     assert process.returncode == 0, stderr
+
+
+@pytest.mark.parametrize("args", [["doctor", "--runtime", "builtin"], ["audit", "--image", "app:1"],
+                                  ["pidcheck", "--watch", "--allow-empty"]], ids=str)
+def test_a_stalled_reader_gives_way_to_a_signal(probe: Probe, args: list[str]) -> None:
+    fake_helper(probe, "grype", "exit 1")
+    reader, writer = os.pipe2(os.O_NONBLOCK)
+    with open(reader), open(writer, "w") as stalled:
+        os.write(writer, bytes(1 << 20))
+        os.set_blocking(writer, True)
+        with probe.start(*args, stdout=stalled, stderr=stalled) as process:
+            try:
+                wait_for(lambda: catches(process.pid, signal.SIGTERM))
+                process.terminate()
+                assert process.wait(timeout=30) >= 0
+            finally:
+                process.kill()

@@ -1,7 +1,9 @@
 #include "util/stop.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <nsinspect.h>
@@ -41,8 +43,69 @@ static void catch_signal(int number)
     sigaddset(&caught, number);
 }
 
+/* Waits until `fd` can be written. After a stop request, its reader gets only a little longer. */
+static int wait_for_reader(int fd, uint64_t deadline_ns)
+{
+    int r = deadline_wait(&(struct deadline){deadline_ns, -1, true}, fd, POLLOUT);
+
+    if (r != -ECANCELED)
+        return r;
+    const struct deadline grace = {nsi_clock_now_ns() + READER_GRACE_NS, -1, false};
+    return deadline_wait(&grace, fd, POLLOUT) < 0 ? -ECANCELED : 0;
+}
+
+struct piped_stream {
+    int fd;
+    bool is_given_up; /* so that the reader's grace is not repeated for each later write */
+};
+
+/* A write of PIPE_BUF bytes to a pipe that polls as writable does not block. */
+static ssize_t write_piped(void *cookie, const char *bytes, size_t length)
+{
+    struct piped_stream *stream = cookie;
+    size_t done = 0;
+
+    while (done < length) {
+        if (poll(&(struct pollfd){stream->fd, POLLOUT}, 1, 0) <= 0 &&
+            (stream->is_given_up || wait_for_reader(stream->fd, NO_DEADLINE) < 0)) {
+            stream->is_given_up = true;
+            errno = ECANCELED;
+            break;
+        }
+
+        size_t left = length - done;
+        ssize_t put = write(stream->fd, bytes + done, left < PIPE_BUF ? left : PIPE_BUF);
+        if (put < 0 && errno != EAGAIN && errno != EINTR)
+            break;
+        done += put < 0 ? 0 : (size_t)put;
+    }
+    return (ssize_t)done;
+}
+
+/* stdio would restart a blocked write after each signal, and so ignore Ctrl-C. */
+static void make_stoppable(FILE **file, struct piped_stream *stream)
+{
+    struct stat status;
+
+    if (fileno(*file) != stream->fd || fstat(stream->fd, &status) < 0 ||
+        !(S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)) || fflush(*file) != 0 ||
+        ferror(*file))
+        return;
+
+    FILE *replacement = fopencookie(stream, "w", (cookie_io_functions_t){.write = write_piped});
+    if (!replacement)
+        return;
+    if (stream->fd == STDERR_FILENO)
+        setvbuf(replacement, NULL, _IONBF, 0);
+    *file = replacement;
+}
+
 void stop_catch_signals(void)
 {
+    static struct piped_stream output = {STDOUT_FILENO}, errors = {STDERR_FILENO};
+
+    make_stoppable(&stdout, &output);
+    make_stoppable(&stderr, &errors);
     for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++)
         catch_signal(fatal_signals[i]);
     for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
@@ -127,12 +190,9 @@ static int wait_for_file(int fd, short events, uint64_t waited_ns)
     if (fd < 0)
         return sleep_for(FD_PAUSE_MS * NS_PER_MS);
 
-    struct deadline deadline = {is_limited ? now_ns + *file_timeout_ns : NO_DEADLINE, -1, true};
-    int r = deadline_wait(&deadline, fd, events);
-    if (r != -ECANCELED || events != POLLOUT)
-        return r;
-    deadline = (struct deadline){nsi_clock_now_ns() + READER_GRACE_NS, -1, false};
-    return deadline_wait(&deadline, fd, events) < 0 ? -ECANCELED : 0;
+    uint64_t deadline_ns = is_limited ? now_ns + *file_timeout_ns : NO_DEADLINE;
+    return events == POLLOUT ? wait_for_reader(fd, deadline_ns)
+                             : deadline_wait(&(struct deadline){deadline_ns, -1, true}, fd, events);
 }
 
 void stop_prepare(void)

@@ -11,7 +11,11 @@
 
 #define NO_DEADLINE UINT64_MAX
 
-/* After this call those signals only set the request, and SIGPIPE is ignored. */
+/*
+ * After this call those signals only set the request, and SIGPIPE is ignored. If stdout or stderr
+ * is a pipe or a socket, its FILE is replaced with one whose writes fail soon after a request if
+ * the reader has stalled.
+ */
 void stop_catch_signals(void);
 bool stop_requested(void);
 
