@@ -1,0 +1,29 @@
+"""What scripts/contained does that needs no guest to try. tests/guest/contained.sh has the rest."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import SOURCE, require_root
+
+CONTAINED = SOURCE / "scripts" / "contained"
+
+pytestmark = pytest.mark.once
+
+
+def test_without_cgroups_the_current_directory_is_left_alone(tmp_path: Path) -> None:
+    require_root()
+    (tmp_path / "empty").mkdir()
+    script = 'mount -t tmpfs none /sys/fs/cgroup && exec "$0" true'
+    subprocess.run(["unshare", "--mount", "sh", "-c", script, CONTAINED], cwd=tmp_path, check=True)
+    assert (tmp_path / "empty").is_dir()
+
+
+def test_no_stream_stays_on_the_outer_dev_null() -> None:
+    require_root()
+    script = "for fd in 0 1 2; do [ /proc/self/fd/$fd -ef /dev/null ] || exit 1; done"
+    null = subprocess.DEVNULL
+    subprocess.run(["unshare", "--mount", "sh", "-c",
+                    'mount -t tmpfs none /sys/fs/cgroup && exec "$0" sh -c "$1"', CONTAINED, script],
+                   stdin=null, stdout=null, stderr=null, check=True)
