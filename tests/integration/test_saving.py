@@ -297,3 +297,34 @@ def test_a_run_that_ends_leaves_no_backup(probe: Probe) -> None:
         process.terminate()
         assert "lifecycle.total" in process.communicate(timeout=60)[0]
     assert not list(probe.rescued.iterdir())
+
+
+@pytest.mark.parametrize("script", ["kill -SEGV $$", "exit 0"])
+@pytest.mark.parametrize("command, code, kept", [("merge", 3, "result.json"),
+                                                 ("report", 2, "index.html")])
+def test_a_gnuplot_that_fails_shows_in_the_exit_code(cli: Probe, script: str, command: str,
+                                                     code: int, kept: str) -> None:
+    Path("gnuplot").write_text(f"#!/bin/sh\n{script}\n")
+    Path("gnuplot").chmod(0o755)
+    cli.env["PATH"] = os.getcwd()
+    done = cli.run(command, "result.json", "--output", "out", code=code)
+    assert len(re.findall("gnuplot (was killed|did not finish)", done.stderr)) == 1
+    assert Path("out", kept).exists() and list(Path("out/plots").glob("*.csv"))
+
+
+def test_an_interrupted_plan_saves_its_half_finished_cell(probe: Probe) -> None:
+    Path("plan.yaml").write_text("suites:\n  - lifecycle\n")
+    calls = Path("calls").absolute()
+    runtime = wrap_runtime(Path("counts").absolute(), "builtin", kill=f"echo >>{calls}")
+    for name in "interrupted.json", "interrupted-2.json":
+        calls.write_text("")
+        with probe.start("run", "plan.yaml", "--runtime", runtime, "--runs", 9999, "--warmup", 0,
+                         "--filter", "lifecycle.total", "--output", "out", "--resume",
+                         "--json") as process:
+            wait_for(lambda: calls.stat().st_size > 3)
+            process.terminate()
+            printed, said = process.communicate(timeout=60)
+        assert process.returncode == 3 and f"saved in out/{name}" in said
+        saved = probe.json("report", f"out/{name}")
+        assert saved["interrupted"] and saved["series"] == json.loads(printed)["series"] != []
+    assert not Path("out/result.json").exists()

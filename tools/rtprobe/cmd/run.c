@@ -1,10 +1,13 @@
 /* rtprobe run: runs a plan file, lists its cells, or prints the schema of plans. */
 #include <math.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "cmd/measure.h"
 #include "report/document.h"
+#include "report/writers.h"
 #include "result/conditions.h"
+#include "result/rescue.h"
 #include "run/plan_check.h"
 #include "run/plan_outline.h"
 #include "run/plan_schema.h"
@@ -99,9 +102,10 @@ static enum exit_code publish(struct runner *runner, struct result *result, bool
     struct plan plan = *runner->file->plan;
     bool whole =
         runner->done == plan.cell_count && !runner->incomplete && result_has_samples(result);
+    bool is_stored = runner->already_finished || (plan.output && !save);
 
     plan.output = save ? plan.output : NULL;
-    struct delivery delivery = {.is_stored = runner->already_finished};
+    struct delivery delivery = {.is_stored = is_stored};
     enum exit_code code = measure_publish(&plan, result,
                                           !whole            ? EXIT_UNKNOWN
                                           : runner->finding ? EXIT_FINDING
@@ -109,6 +113,30 @@ static enum exit_code publish(struct runner *runner, struct result *result, bool
                                           &delivery);
     runner->delivered = delivery.succeeded;
     return code == EXIT_CLEAN && runner->checkpoint.has_failed ? EXIT_UNKNOWN : code;
+}
+
+/*
+ * --resume runs a half-finished cell again, so its samples cannot go in the checkpoint, and
+ * result.json would mark the run as finished. They get a file of their own.
+ */
+static void save_interrupted(struct result *result, const char *dir)
+{
+    AUTO_FREE char *path = xasprintf("%s/interrupted.json", dir);
+    AUTO_DRAFT struct draft text = {0};
+    struct error err;
+
+    for (unsigned number = 2; access(path, F_OK) == 0; number++) {
+        free(path);
+        path = xasprintf("%s/interrupted-%u.json", dir, number);
+    }
+    result_analyse(result);
+    result_print_json(result, draft_open(&text));
+    if (directory_make(dir, 0777, &err) == 0 && draft_save(&text, path, &err) == 0) {
+        message("all samples so far are saved in %s", path);
+        return;
+    }
+    message("%s", err.message);
+    result_rescue(result);
 }
 
 static enum exit_code measure(const struct invocation *invocation, struct runner *runner)
@@ -119,6 +147,10 @@ static enum exit_code measure(const struct invocation *invocation, struct runner
 
     if (r < 0 && r != -ECANCELED)
         return command_fail(r == -ESTALE || r == -EBADMSG ? EXIT_USAGE : EXIT_UNKNOWN, &err);
+
+    const char *output = runner->file->plan->output;
+    if (r < 0 && output && runner->has_unsaved_samples)
+        save_interrupted(result, output);
 
     enum exit_code code = publish(runner, result, r == 0);
     if (r < 0 && runner->checkpoint.holds_cells)

@@ -30,8 +30,9 @@ void plots_choose(const struct view *view, struct charts *charts);
 
 /*
  * Writes each chart's CSV into `subdir`, and runs gnuplot to draw the SVG and PNG. If gnuplot is
- * missing or fails, prints a message and still succeeds. `colours` is a JSON object that remembers
- * each target's colour from one call to the next.
+ * missing, prints a message and still succeeds. If it fails, sets the `omission` of `dir`, so that
+ * the other files are still saved. `colours` is a JSON object that remembers each target's colour
+ * from one call to the next.
  */
 int plots_draw(const struct result *result, struct charts *charts, json_object *colours,
                struct output_dir *dir, const char *subdir, struct error *err);

@@ -60,15 +60,14 @@ static char *unique_name(const struct chart *chart, json_object *taken)
  * gnuplot does not notice a failed write, so it prints the images on stdout, and we save them: each
  * chart's SVG and then its PNG.
  */
-static int run_gnuplot(const struct charts *charts, const struct output_dir *dir, char **images,
-                       size_t *length, struct error *err)
+static int run_gnuplot(const char *gnuplot, const struct charts *charts,
+                       const struct output_dir *dir, char **images, size_t *length,
+                       struct error *err)
 {
-    AUTO_FREE char *gnuplot = NULL;
     AUTO_FREE char *scripts = NULL;
     AUTO_STRINGS struct strings commands = {0};
 
-    if (program_require("gnuplot", "gnuplot-nox", &gnuplot, err) < 0 ||
-        data_find("plots", &scripts, err) < 0)
+    if (data_find("plots", &scripts, err) < 0)
         return error_code(err);
 
     AUTO_FREE char *quoted = xcalloc(2 * strlen(scripts) + 1, 1);
@@ -111,8 +110,10 @@ static int save_images(struct charts *charts, const char *images, size_t length,
         AUTO_FREE char *name = xasprintf("%s.%s", chart->file, i % 2 ? "png" : "svg");
         const char *end =
             memmem(start, length - (size_t)(start - images), END_LINE, strlen(END_LINE));
-        if (!end)
-            return error_set(err, EIO, "gnuplot did not finish %s/%s", dir->path, name);
+        if (!end) {
+            error_format(&dir->omission, EIO, "gnuplot did not finish %s/%s", dir->path, name);
+            return 0;
+        }
         size_t size = (size_t)(end - start);
         if (size && output_dir_add(dir, name, start, size, err) < 0)
             return error_code(err);
@@ -127,6 +128,7 @@ int plots_draw(const struct result *result, struct charts *charts, json_object *
                struct output_dir *dir, const char *subdir, struct error *err)
 {
     AUTO_JSON json_object *taken = json_object_new_object();
+    AUTO_FREE char *gnuplot = NULL;
     AUTO_FREE char *images = NULL;
     struct error failure;
     size_t length;
@@ -150,10 +152,13 @@ int plots_draw(const struct result *result, struct charts *charts, json_object *
     }
     if (json_object_object_length(taken) == 0)
         return 0;
-    if (run_gnuplot(charts, dir, &images, &length, &failure) < 0) {
-        if (failure.code == ENOSPC || failure.code == EFBIG)
-            return error_set(err, failure.code, "cannot draw the charts: %s", failure.message);
+    if (program_require("gnuplot", "gnuplot-nox", &gnuplot, &failure) < 0) {
         message("the data is saved, but no chart is drawn: %s", failure.message);
+        return 0;
+    }
+    if (run_gnuplot(gnuplot, charts, dir, &images, &length, &failure) < 0) {
+        error_format(&dir->omission, failure.code, "the data is saved, but no chart is drawn: %s",
+                     failure.message);
         return 0;
     }
     return save_images(charts, images, length, dir, err);

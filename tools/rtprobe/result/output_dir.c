@@ -152,6 +152,10 @@ int output_dir_commit(struct output_dir *dir, bool replace, struct error *err)
     for (size_t i = dir->names.count; i-- > 0;)
         if (move_into_place(dir, dir->names.items[i], err) < 0)
             r = error_code(err);
+    if (r == 0 && dir->omission.code) {
+        *err = dir->omission;
+        return error_code(err);
+    }
     return r;
 }
 

@@ -17,6 +17,8 @@ struct output_dir {
     struct journal journal; /* so that `staging` is removed even if we are killed */
     struct strings names;   /* the files that are complete, in order */
     struct open_file *open_files;
+    struct error
+        omission; /* set by the caller: why a file that the rest can do without is missing */
 };
 
 int output_dir_begin(struct output_dir *dir, const char *path, struct error *err);
@@ -32,7 +34,8 @@ int output_dir_add(struct output_dir *dir, const char *name, const void *bytes, 
 /*
  * Moves the files into place, in reverse order of creation. If a name is taken and `replace` is
  * false, all files go into a new subdirectory, run-N, and `path` is changed to name it. A
- * file that cannot be moved does not hold back the others.
+ * file that cannot be moved does not hold back the others. Nor does an `omission`, which is
+ * returned as the error afterwards.
  */
 int output_dir_commit(struct output_dir *dir, bool replace, struct error *err);
 

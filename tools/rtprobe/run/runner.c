@@ -212,6 +212,7 @@ static int run_cell(struct runner *runner, struct session *session)
 
     if (collides(whole, part, params))
         json_set_int(params, "cell", (int64_t)runner->done + 1);
+    runner->has_unsaved_samples |= result_has_samples(part);
     merge_samples(whole, part, params);
     merge_settings(whole, part, plan->cells[runner->done].suite->name);
     json_add_missing(whole->document, part->document);
@@ -277,10 +278,12 @@ static int run_cells(struct runner *runner, struct session *session, struct erro
         record_progress(runner, session);
         /* The samples are still in memory, so continue even if the disk is full. */
         if (runner->checkpoint.path &&
-            checkpoint_save(&runner->checkpoint, session->recorder.result, err) < 0)
+            checkpoint_save(&runner->checkpoint, session->recorder.result, err) < 0) {
             message("%s", err->message);
-        else
-            runner->saved = runner->done;
+            continue;
+        }
+        runner->saved = runner->done;
+        runner->has_unsaved_samples = false;
     }
     return 0;
 }

@@ -17,6 +17,7 @@ struct runner {
     size_t saved;          /* how many of them the checkpoint holds */
     bool already_finished; /* `earlier` is complete, so there is nothing to run */
     bool ran_to_end;
+    bool has_unsaved_samples; /* the result has samples that the checkpoint lacks */
     bool incomplete, finding;
     bool delivered; /* set by the caller: the result went where the user asked */
 };
