@@ -96,7 +96,8 @@ def test_run_report_compare(case: Case) -> None:
     case.login.sh(f"""echo {shlex.quote(json.dumps(plan))} >plan.yaml
         rtprobe run plan.yaml --output result""")
     assert series(case.login.json("cat result/result.json"), "lifecycle.ready")["median"] > 0
-    assert "lifecycle.ready" in case.login.sh("rtprobe report result --output page; cat page/*.html")
+    page = case.login.sh("rtprobe report result --output page; cat page/*.html")
+    assert "lifecycle.ready" in page
     comparison = case.login.json("rtprobe compare result result --json", code=None)
     assert [each["ratio"] for each in comparison["comparisons"]] == [1]
 

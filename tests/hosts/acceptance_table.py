@@ -24,7 +24,8 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
     terminalreporter.line("|---|---|---|")
     for name, stages in reports.items():
         unusual = [stage for stage in stages if not stage.passed]
-        result = "FAILED" if any(each.failed for each in unusual) else "skipped" if unusual else "passed"
+        failed = any(stage.failed for stage in stages)
+        result = "FAILED" if failed else "skipped" if unusual else "passed"
         notes: Any = dict(stages[-1].user_properties).get("notes", [])
         text = "; ".join([*map(first_line, unusual), *notes]).replace("|", "\\|")
         terminalreporter.line(f"| {name.replace('_', ', ')} | {result} | {text} |")

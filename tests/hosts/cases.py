@@ -1,4 +1,4 @@
-"""What each measuring command must do on any target. The guests' tests and acceptance.py call these.
+"""What each measuring command must do on any target. test_suites.py and acceptance.py use it.
 
 The assertions hold at any speed: they compare values with each other, or with a limit that was set.
 """
@@ -47,7 +47,8 @@ class Case:
         assert done.stdout, done.stderr
         result: Json = json.loads(done.stdout)
         limits = result.get("limits", [])
-        ignored = tuple(f"limits.{each['limit']}." for each in limits if each["verdict"] == "ignored")
+        ignored = tuple(f"limits.{each['limit']}." for each in limits
+                        if each["verdict"] == "ignored")
         assert result["errors"] == [], done.stderr
         assert [entry["metric"] for entry in result["series"]
                 if entry["failures"] and not entry["metric"].startswith(ignored)] == []
@@ -71,7 +72,10 @@ class Case:
         """Starts a container that runs until rtprobe is stopped. Returns the PID of rtprobe."""
         return int(self.login.sh(f"""rtprobe shell {self.options} --timeout 600 -- \\
             sh -c 'echo running; exec sleep 1d' >output 2>&1 &
-            until grep -q running output; do kill -0 $! || {{ cat output; exit 1; }}; sleep 0.2; done
+            until grep -q running output; do
+                kill -0 $! || {{ cat output; exit 1; }}
+                sleep 0.2
+            done
             echo $!"""))
 
     def end(self, pid: int, signal: str) -> None:
@@ -126,7 +130,7 @@ def check_scale(case: Case) -> Json:
 
 
 def check_limits(case: Case, tests: str = "cpu,memory,pids") -> dict[str, Json]:
-    """Returns the entry of each limit that was tested. One that is enforced has the right figure."""
+    """Returns the entry of each limit that was tested, after checking its figure."""
     result = case.measure(f"limits --tests {tests} --window 2s --cpu-quota 20ms --cpu-period 100ms "
                           "--raise-from 10% --raise-to 30% --memory-limit 64M --pids-limit 48",
                           own_cgroup=True)

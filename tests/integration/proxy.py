@@ -38,7 +38,8 @@ class Proxy(grpc.GenericRpcHandler):  # type: ignore[misc]
 
     def service(self, details: Any) -> Any:
         own = getattr(self, details.method.rpartition(".")[2].replace("/", "_"), None)
-        metadata = [item for item in details.invocation_metadata if item.key.startswith("containerd")]
+        metadata = [item for item in details.invocation_metadata
+                    if item.key.startswith("containerd")]
 
         def forward(request: Message) -> Message:
             return decode(self.channel.unary_unary(details.method)(encode(request),

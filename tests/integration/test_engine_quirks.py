@@ -163,7 +163,8 @@ def test_gvisors_shim_gets_its_annotation_and_flags(probe: Probe, daemon: Contai
                             *ONCE, "--filter=lifecycle.total",
                             env=probe.env | {"CONTAINERD_ADDRESS": str(shim.socket),
                                              "PATH": f"{tmp_path}:{os.environ['PATH']}"})
-    assert result["targets"][0]["confirmed_runtime"] == GVISOR and result["targets"][0]["own_kernel"]
+    assert result["targets"][0]["confirmed_runtime"] == GVISOR
+    assert result["targets"][0]["own_kernel"]
     assert shim.config["runsc_config"] == {"network": "none", "platform": "ptrace", "debug": "true"}
     assert str(shim.config["root"]).startswith(str(probe.state))
 

@@ -14,7 +14,8 @@ from engines import mounted
 from harness import CGROUP_ROOT, Json, Probe, require, series, wait_for, wrap_runtime
 from staging import Stage, namespace_of
 
-ALL_RULES = {"sandbox.host-root", "sandbox.capabilities", "sandbox.seccomp-off", "sandbox.namespace"}
+ALL_RULES = {"sandbox.host-root", "sandbox.capabilities", "sandbox.seccomp-off",
+             "sandbox.namespace"}
 
 
 def rules_of(container: Json) -> set[str]:
@@ -170,8 +171,9 @@ def vm(tmp_path: Path) -> Path:
 
 
 def test_a_virtual_machines_limits_are_judged_inside(probe: Probe, vm: Path) -> None:
-    result = probe.json("limits", f"--runtime={vm}", "--tests=cpu,memory", "--runs=1", "--window=1s",
-                        "--cpu-quota=2ms", "--cpu-period=100ms", "--memory-limit=32M")
+    result = probe.json("limits", f"--runtime={vm}", "--tests=cpu,memory", "--runs=1",
+                        "--window=1s", "--cpu-quota=2ms", "--cpu-period=100ms",
+                        "--memory-limit=32M")
     assert [each["verdict"] for each in result["limits"]] == ["enforced", "enforced"]
     assert series(result, "limits.cpu.share")["median"] < 0.04
 
