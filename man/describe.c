@@ -9,7 +9,8 @@
 #include "suite/suite.h"
 
 #define TARGET_WORDS                                                                               \
-    "builtin host runc crun youki runsc docker:runc podman:crun containerd:runc cri:runc"
+    "builtin host runc crun youki runsc docker:runc podman:crun containerd:runc cri:runc "         \
+    "crio:crun"
 
 static void each_option(const struct command *command, bool with_common,
                         void (*write)(const struct option_def *def))

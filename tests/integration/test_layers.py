@@ -130,7 +130,7 @@ def test_rule(rule: str) -> None:
 OTHER_WRITERS = """
     check/audit/rootfs_copy.c conform/example.c driver/engine/daemon.c driver/engine/daemon_config.c
     driver/engine/image_pack.c driver/oci.c host/journal.c host/net/netns.c host/rootfs.c
-    host/userland.c host/workspace.c image/layer.c run/checkpoint.c
+    host/userland.c host/workspace.c image/layer.c run/checkpoint.c driver/engine/toml.c
 """.split()
 CREATES = (r"\b(O_CREAT|O_TRUNC|O_TMPFILE)\b|\b(file_write|creat|mko?stemps?)\("
            r'|\bjson_object_to_file|\bf(re)?open\((?![^;]*"re"\))')

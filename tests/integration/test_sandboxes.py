@@ -145,9 +145,10 @@ shown = bundle / "shown"
 shown.mkdir()
 quota = config["linux"]["resources"].get("cpu", {}).get("quota", "max")
 (shown / "cpu.max").write_text(f"{quota} 100000\\n")
-(shown / "memory.events").write_text("oom 1\\n")
-if os.environ.get("DROP_QUOTA"):
-    del config["linux"]["resources"]["cpu"]
+if os.environ.get("BROKEN"):
+    config["linux"]["resources"].pop("cpu", None)
+else:
+    (shown / "memory.events").write_text("oom 1\\n")
 config["mounts"] = [each for each in config["mounts"] if each["type"] != "cgroup"] + [
     {"destination": "/sys/fs/cgroup", "type": "bind", "source": str(shown), "options": ["bind"]}]
 (bundle / "config.json").write_text(json.dumps(config))
@@ -179,7 +180,8 @@ def test_a_virtual_machines_limits_are_judged_inside(probe: Probe, vm: Path) -> 
 
 
 def test_a_guest_that_only_shows_its_quota_is_found_out(probe: Probe, vm: Path) -> None:
-    result = probe.json("limits", f"--runtime={vm}", "--tests=cpu", "--runs=1", "--window=2s",
-                        "--cpu-quota=1ms", "--cpu-period=200ms",
-                        env=probe.env | {"DROP_QUOTA": "1"}, code=1)
-    assert [each["verdict"] for each in result["limits"]] == ["ignored"]
+    """On cgroup v1 nothing shows its OOM kill, and that doubt must not hide the finding."""
+    result = probe.json("limits", f"--runtime={vm}", "--tests=cpu,memory", "--runs=1",
+                        "--window=2s", "--cpu-quota=1ms", "--cpu-period=200ms",
+                        "--memory-limit=32M", env=probe.env | {"BROKEN": "1"}, code=1)
+    assert result["limits"][0]["verdict"] == "ignored"

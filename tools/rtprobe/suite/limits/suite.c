@@ -294,7 +294,6 @@ static void record_verdict(struct session *session, const struct limit_arm *arm,
     json_set_text(entry, LIMITS_VERDICT, names[verdict]);
     json_set_text(entry, LIMITS_DETAIL, arm->outcome.detail);
     session->finding |= verdict == LIMIT_IGNORED;
-    session->recorder.incomplete |= verdict == LIMIT_UNKNOWN && arm->target->named;
 }
 
 static int run(struct session *session, const void *settings, struct error *err)
@@ -322,6 +321,10 @@ static int run(struct session *session, const void *settings, struct error *err)
     int r = session_run_rounds(session, &rounds, err);
     for (size_t i = 0; i < count; i++)
         record_verdict(session, &arms[i], params);
+    /* An ignored limit is a finding, whatever could not be told of the others. */
+    for (size_t i = 0; i < count && !session->finding; i++)
+        session->recorder.incomplete |=
+            arms[i].outcome.verdict == LIMIT_UNKNOWN && arms[i].target->named;
     return r;
 }
 
