@@ -8,4 +8,4 @@ assert_json conform.json \
     '[.checks[] | select(.setting == "linux.resources.memory.swap" and .target == "builtin") | .got]
         == [402653184, 301989888]' \
     '[.checks[] | select(.setting == "linux.resources.unified") | .verdict] | last == "refused"' \
-    '[.skipped[].reason] | index("cgroup v2 has no such setting")'
+    '[.skipped[].reason] | any(. == "cgroup v2 has no such setting")'

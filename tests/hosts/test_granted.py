@@ -29,8 +29,10 @@ def test_engines_grant_what_they_store(logins: dict[str, Login], name: str, engi
 @pytest.mark.ci
 def test_a_limit_that_is_lost_from_a_scope(root: Login) -> None:
     name = root.container("podman", "--network none --runtime crun --pids-limit 50")
-    root.sh(f"""dir=/sys/fs/cgroup$(podman inspect --format '{{{{.State.CgroupPath}}}}' {name})
-        for file in $(find "${{dir%/container}}" -name pids.max); do echo max >"$file"; done""")
+    root.sh(f"""cgroup=$(podman inspect --format '{{{{.State.CgroupPath}}}}' {name})
+        for file in $(find "/sys/fs/cgroup${{cgroup:?}}" -name pids.max); do
+            echo max >"$file"
+        done""")
     (container,) = root.json(f"rtprobe audit --json {name}")["containers"]
     assert [(each["subject"], each["asked"], each["got"]) for each in granted(container)] == [
         ("linux.resources.pids.limit", 50, -1)]
