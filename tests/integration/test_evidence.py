@@ -2,12 +2,13 @@
 
 import os
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import (Json, Probe, make_cgroup_dir, require, series, wait_for, warnings,
-                     wrap_runtime)
+from harness import (Json, Probe, make_cgroup_dir, remove_cgroups, require, series, wait_for,
+                     warnings, wrap_runtime)
 from schemas import faults
 
 ONCE = ["--runs", 1, "--warmup", 0]
@@ -80,6 +81,28 @@ def test_a_larger_memory_limit_above_that_is_mostly_used(probe: Probe, tmp_path:
     finally:
         ballast.unlink()
     assert "before its own limit of 64.0 MiB, by the memory limit of 96.0 MiB" in reason
+
+
+def test_a_full_cgroup_does_not_hide_a_smaller_limit_below_it(probe: Probe) -> None:
+    outer = parent_file(probe, *MEMORY)
+    outer.write_text(str(160 * MIB))
+    if (outer.parent / "cgroup.subtree_control").exists():
+        (outer.parent / "cgroup.subtree_control").write_text("+memory")
+    for directory in probe.cgroups():
+        make_cgroup_dir(directory / "job")
+        make_cgroup_dir(directory / "other")
+    (outer.parent / "job" / outer.name).write_text(str(64 * MIB))
+    ballast = Path("/dev/shm", probe.cgroup[1:])
+    try:
+        subprocess.run(f"echo $$ >{outer.parent}/other/cgroup.procs; "
+                       f"head -c {120 * MIB} /dev/zero >{ballast}", shell=True, check=True)
+        result = probe.json("limits", "--tests", "memory", "--runtime", "builtin", *ONCE, code=3,
+                            env=probe.env | {"RTPROBE_CGROUP_PARENT": f"{probe.cgroup}/job"})
+    finally:
+        ballast.unlink()
+        for name in "job", "other":
+            remove_cgroups(f"{probe.cgroup}/{name}")
+    assert f"64.0 MiB on cgroup {probe.cgroup}/job would stop it" in unknown_because(result)
 
 
 def test_a_smaller_pids_limit_above(probe: Probe) -> None:

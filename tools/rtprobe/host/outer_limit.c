@@ -34,14 +34,13 @@ static double read_held(const struct cgroup_layout *layout, const char *cgroup,
     return held == COUNTER_UNKNOWN ? 0 : (double)held;
 }
 
-static void describe(struct outer_limit *outer, const char *cgroup, enum cgroup_limit kind)
+static void describe(char *text, double limit, const char *cgroup, enum cgroup_limit kind)
 {
-    AUTO_FREE char *amount = kind == CGROUP_LIMIT_MEMORY
-                                 ? xstrdup(format_quantity(outer->limit, "B").text)
-                             : kind == CGROUP_LIMIT_CPU ? xasprintf("%.4g%%", 100 * outer->limit)
-                                                        : xasprintf("%.0f", outer->limit);
+    AUTO_FREE char *amount = kind == CGROUP_LIMIT_MEMORY ? xstrdup(format_quantity(limit, "B").text)
+                             : kind == CGROUP_LIMIT_CPU  ? xasprintf("%.4g%%", 100 * limit)
+                                                         : xasprintf("%.0f", limit);
 
-    snprintf(outer->text, sizeof(outer->text), "the %s limit of %s on cgroup %s",
+    snprintf(text, OUTER_LIMIT_TEXT_SIZE, "the %s limit of %s on cgroup %s",
              cgroup_limit_controller(kind), amount, *cgroup ? cgroup : "/");
 }
 
@@ -60,10 +59,13 @@ struct outer_limit outer_limit_find(const struct cgroup_layout *layout, const ch
         double limit = own_limit_read(layout, above, kind);
         double room = limit - fmax(0, read_held(layout, above, kind) - own);
 
-        if (room < outer.room) {
+        if (limit < outer.limit) {
             outer.limit = limit;
+            describe(outer.text, limit, above, kind);
+        }
+        if (room < outer.room) {
             outer.room = room;
-            describe(&outer, above, kind);
+            describe(outer.room_text, limit, above, kind);
         }
     }
     return outer;

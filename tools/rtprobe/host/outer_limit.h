@@ -8,16 +8,20 @@
 
 #include "common/cgroup.h"
 
+#define OUTER_LIMIT_TEXT_SIZE (PATH_MAX + 64)
+
 /* Amounts are in bytes, in processes, or for a CPU quota in CPUs. */
 struct outer_limit {
-    double limit;             /* INFINITY if no cgroup above has one */
-    double room;              /* the limit, less what that cgroup holds apart from the container */
-    char text[PATH_MAX + 64]; /* "the memory limit of 64.0 MiB on cgroup /ci"; "" if none */
+    double limit; /* the smallest; INFINITY if no cgroup above has one */
+    double room;  /* the least that a limit leaves, after what others in its cgroup hold */
+    char text[OUTER_LIMIT_TEXT_SIZE];      /* "the memory limit of 64.0 MiB on cgroup /ci", or "" */
+    char room_text[OUTER_LIMIT_TEXT_SIZE]; /* the same for the limit that leaves `room` */
 };
 
 /*
- * Of the ancestors of `cgroup`, finds the one that leaves it the least room. `cgroup` may be NULL,
- * or gone. Ancestors outside our cgroup namespace cannot be seen.
+ * Of the ancestors of `cgroup`, finds the one with the smallest limit and the one that leaves the
+ * least room. They may differ, since a large cgroup is often full of page cache. `cgroup` may be
+ * NULL, or gone. Ancestors outside our cgroup namespace cannot be seen.
  */
 struct outer_limit outer_limit_find(const struct cgroup_layout *layout, const char *cgroup,
                                     enum cgroup_limit kind);

@@ -85,7 +85,7 @@ static int measure_memory(struct trial *trial, const struct limits_options *opti
             outcome, err, "it was OOM-killed after filling %s, before its own limit of %s, by %s",
             got.text, limit.text,
             outer.room < (double)options->memory_bytes + PEAK_SLACK_BYTES
-                ? outer.text
+                ? outer.room_text
                 : "another limit or for lack of memory");
     else if (oom_killed)
         outcome_set(outcome, LIMIT_ENFORCED, "it was OOM-killed after filling %s of %s", got.text,
@@ -134,7 +134,7 @@ static int measure_pids(struct trial *trial, const struct limits_options *option
 
     if (outer.room <= (double)options->pids)
         return outcome_unprovable(outcome, err, "%s would stop it before its own limit of %" PRIu64,
-                                  outer.text, options->pids);
+                                  outer.room_text, options->pids);
     if (run_to_limit(trial, worker, &reached, err) < 0)
         return error_code(err);
     if (reached == 0 && worker_failed(worker))

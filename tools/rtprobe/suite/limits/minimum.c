@@ -82,7 +82,8 @@ static int check_failure_is_its_own(const struct container *container, enum cgro
     /* The memory that others hold may be page cache, which would have made way. */
     if ((kind == CGROUP_LIMIT_MEMORY ? outer.limit : outer.room) >= (double)limit)
         return 0;
-    return error_set(err, EOPNOTSUPP, "the container failed, but %s may be the cause", outer.text);
+    return error_set(err, EOPNOTSUPP, "the container failed, but %s may be the cause",
+                     kind == CGROUP_LIMIT_MEMORY ? outer.text : outer.room_text);
 }
 
 static int attempt(uint64_t limit, void *context)
