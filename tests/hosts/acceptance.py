@@ -116,7 +116,7 @@ def test_pidcheck_audit_ns(case: Case, notes: list[str]) -> None:
     rtprobe = case.hold()
     try:
         # rtprobe gives a bare runtime a state root of its own.
-        roots = "" if case.engine else '--root /run/rtprobe-*/'
+        roots = "" if case.engine else "$(printf ' --root %s' /run/rtprobe-*/)"
         found = [each for each in checked(login, f"pidcheck {roots}") if each["id"] not in others]
         assert found
         for container in found:

@@ -127,9 +127,10 @@ def test_quark_gets_long_ids_and_is_spared_what_it_cannot_do(probe: Probe, tmp_p
         result = probe.json("lifecycle", f"--runtime={runtime}", "--runs=1", "--warmup=0")
         assert not list(Path("/var/lib/quark").iterdir())
     assert all(series(result, f"lifecycle.{phase}")["samples"]
-               for phase in ("total", "pause", "resume", "force_delete"))
+               for phase in ("total", "pause", "resume"))
     reasons = {each["metric"]: each["reason"] for each in result["skipped"]}
-    assert "Quark" in reasons["lifecycle.exec"] and "Quark" in reasons["lifecycle.run"]
+    assert all("Quark" in reasons[f"lifecycle.{phase}"]
+               for phase in ("exec", "force_delete", "run"))
 
 
 # Puts the limits on a cgroup below the container's, as a guest's are hidden from the host, and

@@ -59,6 +59,7 @@ const struct known_runtime known_runtimes[] = {
         .broken_why =
             {
                 [OP_EXEC] = "Quark's exec fails if the program exits at once",
+                [OP_FORCE_DELETE] = "Quark's delete --force often fails while its sandbox exits",
                 [OP_RUN] = "Quark's run never starts the program",
                 [OP_UPDATE] = "Quark has no update command",
             },

@@ -306,9 +306,10 @@ static void describe(const struct engine *engine, struct target *target)
     target->caveats[OP_BUILD] = api->build_caveat;
     json_set_text(target->info, "builder", api->builder);
     target->cannot[OP_PAUSE] = target->cannot[OP_RESUME] = api->cannot_pause;
-    /* An engine calls a runtime's subcommands, but makes its `run` out of the others. */
+    /* An engine calls a runtime's subcommands, but makes these two out of the others. */
     for (enum op op = 0; op < OP_COUNT; op++) {
-        if (engine->runtime_path && op != OP_RUN && engine->known->broken_why[op]) {
+        if (engine->runtime_path && op != OP_RUN && op != OP_FORCE_DELETE &&
+            engine->known->broken_why[op]) {
             target->ops &= ~OP_BIT(op);
             target->cannot[op] = engine->known->broken_why[op];
         }
