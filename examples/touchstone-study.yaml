@@ -4,7 +4,7 @@
 #
 # The paper ran runc and runsc under containerd and CRI-O. This plan starts its own daemons.
 # runsc is measured bare, since under containerd it needs gVisor's shim. With that shim and CRI-O
-# installed, add cri:runsc, crio:runc and crio:runsc.
+# installed, add cri:runsc and crio:runc.
 description: TouchStone's four suites, over CRI and bare
 
 runtimes: [cri:runc, cri:crun, runc, runsc]

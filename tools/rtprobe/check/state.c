@@ -303,7 +303,7 @@ struct state state_read(const struct discovery *discovery, const char *dir, cons
         struct stat file;
 
         int r = format->file || flat ? read_with_retry(path, &state, &err) : -ENOENT;
-        if (r == -ENOENT || r == -ENOTDIR || (r == 0 && stat(path, &file) < 0))
+        if (r == -ENOENT || r == -ENOTDIR || (r >= 0 && stat(path, &file) < 0))
             continue;
         if (r < 0)
             return (struct state){.problem = xstrdup(err.message)};
