@@ -3,6 +3,8 @@
 
 #include "scan.h"
 
+#define CONTAINERS_PER_THREAD 8
+
 static void check_container(struct check_scan *scan, const struct container_state *container)
 {
     const struct nsi_container *record = &container->record;
@@ -41,8 +43,22 @@ static void check_container(struct check_scan *scan, const struct container_stat
     nsip_check_pids(scan, container);
     if (!record->sandboxed) {
         nsip_check_namespaces(scan, container);
-        nsip_check_roots(scan, container);
+        if (!container->roots_are_inside)
+            nsip_check_roots(scan, container);
     }
+}
+
+static int prepare_rules(size_t index, void *context)
+{
+    struct check_scan *scan = context;
+    struct container_state *container = &scan->containers[index];
+
+    if (container->record.context_only || container->record.sandboxed || !container->init ||
+        container->init->denied)
+        return 0;
+    container->shared_kinds = nsip_find_shared_kinds(scan, container);
+    container->roots_are_inside = nsip_roots_are_plainly_inside(scan, container);
+    return 0;
 }
 
 static int copy_records(struct check_scan *scan, const struct nsi_container *const *containers,
@@ -99,6 +115,7 @@ int nsip_check_scan_take(struct check_scan *scan, const struct nsi_container *co
         return r;
 
     nsip_find_members(scan);
+    nsi_for_each(count, CONTAINERS_PER_THREAD, scan->options.max_threads, prepare_rules, scan);
     for (size_t i = 0; i < count; i++)
         if (!scan->containers[i].record.context_only)
             check_container(scan, &scan->containers[i]);

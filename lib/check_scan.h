@@ -16,6 +16,9 @@ struct container_state {
     bool has_controllers; /* one of `cgroups` is in a v1 hierarchy with a controller */
     const struct nsi_task **members;
     size_t member_count;
+    /* These are found on several threads, and spare the rules most of their work on one thread. */
+    unsigned shared_kinds;
+    bool roots_are_inside;
 };
 
 struct check_scan {
@@ -34,6 +37,15 @@ struct check_scan {
 
 /* Fills `hosts` and `owners`, and each container's init, cgroups and members. */
 void nsip_find_members(struct check_scan *scan);
+
+/* These two change nothing in the scan, so they may run for several containers at once. */
+
+/* The kinds of namespace that init shares with a process that is no member of the container. */
+unsigned nsip_find_shared_kinds(const struct check_scan *scan,
+                                const struct container_state *container);
+/* True if nsip_check_roots() would find nothing. False if it might, or would need to search. */
+bool nsip_roots_are_plainly_inside(struct check_scan *scan,
+                                   const struct container_state *container);
 
 void nsip_check_pids(struct check_scan *scan, const struct container_state *container);
 void nsip_check_namespaces(struct check_scan *scan, const struct container_state *container);

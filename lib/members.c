@@ -7,6 +7,8 @@
 #include "scan.h"
 
 #define UNDECIDED ((ssize_t)-2)
+#define AS_PREVIOUS ((ssize_t)-3)
+#define COMPARISONS_PER_THREAD 20000 /* of a task with a container */
 /* The kernel's initial namespaces have inode numbers below this, and all others at or above it. */
 #define FIRST_DYNAMIC_INODE 0xF0000000U
 
@@ -252,20 +254,31 @@ static void claim_init(struct check_scan *scan, const struct container_state *co
     }
 }
 
+static int find_owner_by_cgroup(size_t index, void *context)
+{
+    struct check_scan *scan = context;
+    const struct nsi_task *task = nsi_snapshot_task(scan->snapshot, index);
+
+    scan->owners[index] = index && has_same_cgroups_and_pid_namespace(
+                                       nsi_snapshot_task(scan->snapshot, index - 1), task)
+                              ? AS_PREVIOUS
+                              : owner_by_cgroup(scan, task);
+    return 0;
+}
+
 static void assign_owners(struct check_scan *scan)
 {
-    const struct nsi_task *task, *last_owned = NULL, *last_unowned = NULL;
+    const struct nsi_task *task;
+    size_t task_count = scan->snapshot->task_count;
     uint64_t unrelated_namespace = UINT64_MAX;
 
-    for (size_t i = 0; (task = nsi_snapshot_task(scan->snapshot, i)); i++) {
-        ssize_t owner = NO_OWNER;
-
-        if (last_owned && has_same_cgroups_and_pid_namespace(last_owned, task))
-            owner = scan->owners[last_owned->index];
-        else if (!last_unowned || !has_same_cgroups_and_pid_namespace(last_unowned, task))
-            owner = owner_by_cgroup(scan, task);
-        scan->owners[i] = owner < 0 ? UNDECIDED : owner;
-        *(owner < 0 ? &last_unowned : &last_owned) = task;
+    nsi_for_each(task_count, 1 + COMPARISONS_PER_THREAD / (scan->container_count + 1),
+                 scan->options.max_threads, find_owner_by_cgroup, scan);
+    for (size_t i = 0; i < task_count; i++) {
+        if (scan->owners[i] == AS_PREVIOUS)
+            scan->owners[i] = scan->owners[i - 1];
+        else if (scan->owners[i] == NO_OWNER)
+            scan->owners[i] = UNDECIDED;
     }
     for (size_t i = 0; i < scan->container_count; i++)
         if (scan->containers[i].init)

@@ -136,6 +136,22 @@ static const struct container_state *find_container_sharing(const struct check_s
     return NULL;
 }
 
+unsigned nsip_find_shared_kinds(const struct check_scan *scan,
+                                const struct container_state *container)
+{
+    const struct nsi_task *task;
+    unsigned kinds = 0;
+
+    for (size_t i = 0; (task = nsi_snapshot_task(scan->snapshot, i)); i++) {
+        if (task->pid != task->tid || scan->owners[i] == (ssize_t)container->index)
+            continue;
+        for (int kind = 0; kind < NSI_KIND_COUNT; kind++)
+            if (task->namespaces[kind] == container->init->namespaces[kind])
+                kinds |= NSI_KIND_BIT(kind);
+    }
+    return kinds;
+}
+
 /*
  * Finds a process outside the container that is in init's namespace and started before init. A
  * process that joins a new namespace on purpose, such as nsenter or slirp4netns, starts after init.
@@ -147,6 +163,8 @@ static const struct nsi_task *find_older_outsider(struct check_scan *scan,
     const struct nsi_task *init = nsi_snapshot_find_process(scan->snapshot, container->init->pid);
     const struct nsi_task *task;
 
+    if (!(container->shared_kinds & NSI_KIND_BIT(kind)))
+        return NULL;
     for (size_t i = 0; (task = nsi_snapshot_task(scan->snapshot, i)); i++)
         if (task->pid == task->tid && task->namespaces[kind] == container->init->namespaces[kind] &&
             !nsip_is_inside(scan, container, task) && nsip_is_live(scan, task) &&

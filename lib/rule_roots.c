@@ -129,7 +129,8 @@ static bool has_own_top(struct root_check *check)
            nsi_mounts_find(check->mounts, check->top.mount_id);
 }
 
-static int examine_init_root(struct root_check *check)
+/* Leaves `root_is_valid` false if only a search of the other tasks could show that it is valid. */
+static int examine_init_root(struct root_check *check, bool may_search)
 {
     const struct nsi_task *host = check->scan->hosts[0];
     const char *rootfs = check->container->record.rootfs;
@@ -149,7 +150,8 @@ static int examine_init_root(struct root_check *check)
     else if (is_host_root(check, check->top)) /* accept a plain chroot if no rootfs is recorded */
         check->root_is_valid = !rootfs && !is_host_root(check, check->root);
     else
-        check->root_is_valid = has_own_top(check) || !is_root_of_any(check, check->top, false);
+        check->root_is_valid =
+            has_own_top(check) || (may_search && !is_root_of_any(check, check->top, false));
     return 0;
 }
 
@@ -233,11 +235,42 @@ static void check_task(struct root_check *check, const struct nsi_task *task)
     }
 }
 
+/* The usual case of classify_link(): the link is on one of the mounts below init's root. */
+static bool is_plainly_inside(struct root_check *check, int task_fd, const char *link)
+{
+    struct dir_id dir;
+
+    if (identify(task_fd, link, &dir) < 0 ||
+        (!is_same_dir_and_mount(dir, check->top) && was_moved_out(task_fd, link)))
+        return false;
+    return is_same_dir_and_mount(dir, check->root) ||
+           ((check->mounts || nsi_mounts_read(check->init_fd, &check->mounts) == 0) &&
+            nsi_mounts_find(check->mounts, dir.mount_id));
+}
+
+bool nsip_roots_are_plainly_inside(struct check_scan *scan, const struct container_state *container)
+{
+    SCOPED_FD int init_fd = nsi_task_open(scan->snapshot, container->init);
+    struct root_check check = {scan, container, init_fd};
+    bool inside = init_fd >= 0 && examine_init_root(&check, false) == 0 && check.root_is_valid;
+
+    for (size_t i = 0; inside && i < container->member_count; i++) {
+        const struct nsi_task *task = container->members[i];
+        SCOPED_FD int other_fd = task == container->init ? -1 : nsi_task_open(scan->snapshot, task);
+        int fd = task == container->init ? init_fd : other_fd;
+
+        inside = fd >= 0 && is_plainly_inside(&check, fd, "root") &&
+                 is_plainly_inside(&check, fd, "cwd");
+    }
+    nsi_mounts_free(check.mounts);
+    return inside;
+}
+
 void nsip_check_roots(struct check_scan *scan, const struct container_state *container)
 {
     SCOPED_FD int init_fd = nsi_task_open(scan->snapshot, container->init);
     struct root_check check = {scan, container, init_fd};
-    int r = init_fd < 0 ? init_fd : examine_init_root(&check);
+    int r = init_fd < 0 ? init_fd : examine_init_root(&check, true);
 
     if (r == -ESRCH)
         nsip_report(scan, container, NSI_RULE_UNKNOWN_STOPPED, NULL, -1,

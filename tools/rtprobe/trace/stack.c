@@ -11,9 +11,14 @@
 #define SAME_SWITCH_NS (200 * NS_PER_US)
 
 /* Every stack begins with some of these, so they say nothing. */
-static const char *const user_entry_points[] = {
-    "_start", "__libc_start_main", "__libc_start_call_main", "runtime.goexit", "clone3", "__clone3",
-    NULL};
+static const char *const user_entry_points[] = {"_start",
+                                                "__libc_start_main",
+                                                "__libc_start_main_impl",
+                                                "__libc_start_call_main",
+                                                "runtime.goexit",
+                                                "clone3",
+                                                "__clone3",
+                                                NULL};
 static const char *const kernel_entry_prefixes[] = {
     "entry_", "do_syscall_64", "x64_sys_call", "asm_", "el0", "do_el0_svc", "invoke_syscall"};
 /* A waiting thread's kernel stack ends with these: the context switch, and our tracing of it. */
