@@ -10,6 +10,7 @@ import pytest
 from harness import (Json, Probe, make_cgroup_dir, remove_cgroups, require, series, wait_for,
                      warnings, wrap_runtime)
 from schemas import faults
+from test_conditions import make_bundle
 
 ONCE = ["--runs", 1, "--warmup", 0]
 TOTAL = [*ONCE, "--gap", 0, "--filter", "lifecycle.total*"]
@@ -219,14 +220,17 @@ def test_real_runtimes_leave_out_nothing(probe: Probe, runtime: str) -> None:
     assert not warnings(result, "less-work") and not warnings(result, "fewer-cpus")
 
 
-def test_a_container_that_moves_after_create_is_not_counted(probe: Probe, tmp_path: Path) -> None:
+@pytest.mark.parametrize("own_program", [False, True])
+def test_a_container_that_moves_after_create_is_not_counted(probe: Probe, tmp_path: Path,
+                                                            own_program: bool) -> None:
+    program = ["--bundle", make_bundle(tmp_path / "bundle", "sleep 60"), "--ending", "kill"]
     for top in probe.cgroups():
         make_cgroup_dir(top)
         make_cgroup_dir(top / "elsewhere")
     moves = "".join(f"echo $pid >{top}/elsewhere/cgroup.procs; " for top in probe.cgroups())
-    late = wrap_runtime(tmp_path / "late", "builtin", start=(
+    late = wrap_runtime(tmp_path / "late", "runc", start=(
         f'for id; do :; done; pid=$(cat {probe.work}/*/"$id"/pid); {moves} :'))
-    result = probe.json("lifecycle", "--runtime", late, *TOTAL)
+    result = probe.json("lifecycle", "--runtime", late, *TOTAL, *program * own_program)
     for top in probe.cgroups():
         (top / "elsewhere").rmdir()
 

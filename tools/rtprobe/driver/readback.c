@@ -13,6 +13,7 @@
 #define LIMIT_TOLERANCE 1.05
 #define CPU_ROUNDING 0.01
 #define DEFAULT_PERIOD_US 100000
+#define LONGEST_EXIT_MS 500
 
 static int check_cpus(const struct container *container, const cpu_set_t *reported,
                       struct error *err)
@@ -107,6 +108,15 @@ static bool has_left_its_cgroups(const struct container *container)
              process_cgroups_counted_in(&cgroups, container->layout, bill->outside));
 }
 
+void readback_check_cgroups(struct container *container)
+{
+    if (!container->pid || container->bill.unknown_why || !has_left_its_cgroups(container))
+        return;
+    /* On cgroup v1, a process that is exiting seems to be in the root cgroup. */
+    if (!container_has_exited(container) && !process_exited(container->pidfd, LONGEST_EXIT_MS))
+        container->bill.unknown_why = "the container moved to another cgroup after it was created";
+}
+
 int readback_check(struct container *container, const cpu_set_t *cpus, struct error *err)
 {
     AUTO_STRINGS struct strings missing = {0};
@@ -116,14 +126,12 @@ int readback_check(struct container *container, const cpu_set_t *cpus, struct er
     if (!container->pid)
         return 0;
 
-    bool has_left = !container->bill.unknown_why && has_left_its_cgroups(container);
+    readback_check_cgroups(container);
     list_missing_isolation(container, &missing);
     list_missing_limits(container, &missing);
     /* What was read of a process that has died meanwhile says nothing. */
     if (container_has_exited(container))
         return 0;
-    if (has_left)
-        container->bill.unknown_why = "the container moved to another cgroup after it was created";
     for (size_t i = 0; i < missing.count; i++)
         note_lacked(container->target, missing.items[i]);
     return 0;

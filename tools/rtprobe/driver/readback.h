@@ -21,5 +21,11 @@
  */
 int readback_check(struct container *container, const cpu_set_t *cpus, struct error *err);
 
+/*
+ * The last of those checks alone, for a program of the user's. Such a program may choose its own
+ * CPUs, and gives no sign that the runtime has finished setting it up.
+ */
+void readback_check_cgroups(struct container *container);
+
 /* Fails if the container's cgroup lacks a CPU, memory or pids limit that was asked for. */
 int readback_require_limits(const struct container *container, struct error *err);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "driver/payload.h"
+#include "driver/readback.h"
 #include "util/quantity.h"
 #include "util/stop.h"
 
@@ -54,6 +55,8 @@ static void note_step_end(const struct sequence *sequence, struct slot *slot)
 {
     const struct operation *operation = &slot->operation;
 
+    if (operation->op == OP_START && spec_runs_own_program(&operation->container->spec))
+        readback_check_cgroups(operation->container);
     if (operation->op != STEP_PAYLOAD)
         slot->item->times[operation->op] =
             (struct op_times){operation->begin_ns, operation->end_ns};

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "driver/payload.h"
+#include "driver/readback.h"
 #include "suite/own_program.h"
 #include "util/stop.h"
 
@@ -136,6 +137,8 @@ static int time_phase(struct runner *runner, enum op op, struct error *err)
     if (reports && payload_await(container, &arrived_ns, err) < 0)
         return err->code == ECANCELED ? -ECANCELED
                                       : error_wrap(err, "%s reported success", op_name(op));
+    if (op == OP_START && !has_payload(runner))
+        readback_check_cgroups(container);
     if (op == OP_RUN && !has_payload(runner) && own_program_check_exit(container, err) < 0)
         return error_code(err);
     if (op == OP_CREATE && has_payload(runner) && check_not_started(container, err) < 0)
