@@ -239,9 +239,10 @@ int rest_start(struct call *call, struct error *err)
 
     if (send_request(call, attach, NULL, err) < 0 ||
         relay_follow(&container->relay, container->stream_fds[1], STREAM_DOCKER, err) < 0 ||
-        relay_start(&container->relay, feed_input, container, err) < 0)
+        rest_call(call, "POST", NULL, NULL, err, "/containers/%s/start", container->name) < 0)
         return error_code(err);
-    return rest_call(call, "POST", NULL, NULL, err, "/containers/%s/start", container->name);
+    /* The input comes last: Kata's shim deadlocks if the input ends before the start. */
+    return relay_start(&container->relay, feed_input, container, err);
 }
 
 static void decode(void *decoder, const char *bytes, size_t length)
