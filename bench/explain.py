@@ -107,7 +107,8 @@ def overhead(targets: Targets) -> None:
     def slowdown(how: str, runtime: str) -> tuple[float, str]:
         added = [turn[how][runtime] / turn["plain"][runtime] - 1 for turn in turns]
         low, high = median_interval(added)
-        return statistics.median(added), f"{statistics.median(added):+.1%} ({low:+.1%} to {high:+.1%})"
+        median = statistics.median(added)
+        return median, f"{median:+.1%} ({low:+.1%} to {high:+.1%})"
 
     for runtime in RUNTIMES:
         added, text = slowdown("explain", runtime)
@@ -190,8 +191,9 @@ def releases(targets: Targets) -> None:
     difference = result["explain"][1]["difference"]
     first = difference["costs"][0]
     targets.check("runc 1.1.15 against 1.1.14, the first difference",
-                  f"{first['difference_ns'] / MS:+.1f} ms of {difference['difference_ns'] / MS:+.1f}: "
-                  f"{first['text']}", "the copy into a memfd", "memfd" in first["text"])
+                  f"{first['difference_ns'] / MS:+.1f} ms of "
+                  f"{difference['difference_ns'] / MS:+.1f}: {first['text']}",
+                  "the copy into a memfd", "memfd" in first["text"])
 
     variables = json.dumps([f"VARIABLE_{number}=value" for number in range(5000)],
                            separators=(",", ":"))
@@ -213,14 +215,15 @@ def names(targets: Targets) -> None:
 
 
 def quota(targets: Targets) -> None:
-    """A period of 10 ms spreads the quota evenly. The usual 100 ms lets the first 10 ms run freely."""
+    """The usual period of 100 ms lets the first 10 ms of work run freely, so also try 10 ms."""
     for period_us in 100_000, 10_000:
         result = rtprobe("explain", *settings(7), "--phases", "create,start", *flags(RUNTIMES[:3]),
                          "--set", "linux.resources.cpu="
                          + json.dumps({"quota": period_us // 10, "period": period_us}))
         for runtime in RUNTIMES[:3]:
             throttled_ns = sum(sum(series["samples"]) for series in result["series"]
-                               if (series["target"], series["metric"]) == (runtime, "explain.throttled"))
+                               if series["target"] == runtime
+                               and series["metric"] == "explain.throttled")
             share = throttled_ns / sum(traced_totals_ns(result, runtime))
             targets.check(f"{runtime}, create and start with 10% of every {period_us // 1000} ms",
                           f"{share:.0%} throttled", "over half", share > 0.5)

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Compares `builtin` with crun and with the kernel's own costs, and `kernel.exec` with a bare loop."""
+"""Compares `builtin` with crun and the kernel's own costs, and `kernel.exec` with a bare loop."""
 
 import os
 import statistics
@@ -52,7 +52,7 @@ def kernel(targets: Targets) -> None:
     mounts = [(line.split()[3], line.split(" - ")[1].split()[0]) for line in table.splitlines()]
     mount_types = [kind if root == "/" and kind in ("tmpfs", "proc", "devpts") else "bind"
                    for root, kind in mounts]
-    turns = []
+    turns: list[tuple[float, float, dict[str, float]]] = []
     for _ in range(1 if QUICK else 3):
         costs_ns = kernel_costs_ns(rtprobe("kernel", "--runs", 1 if QUICK else 10), mount_types)
         result = rtprobe("lifecycle", "--runtime", "builtin", "--filter", "lifecycle.total",
@@ -62,8 +62,8 @@ def kernel(targets: Targets) -> None:
     ratio, total_ns, costs_ns = sorted(turns, key=lambda turn: turn[0])[len(turns) // 2]
     parts = ", ".join(f"{name} {cost_ns / 1e6:.2f}" for name, cost_ns in costs_ns.items())
     targets.check("builtin's lifecycle.total over the kernel's own costs",
-                  f"{ratio:.2f}, {total_ns / 1e6:.2f} against {sum(costs_ns.values()) / 1e6:.2f} ms "
-                  f"({parts})", "at most 2", ratio <= 2)
+                  f"{ratio:.2f}, {total_ns / 1e6:.2f} against "
+                  f"{sum(costs_ns.values()) / 1e6:.2f} ms ({parts})", "at most 2", ratio <= 2)
 
 
 def spawn(targets: Targets) -> None:

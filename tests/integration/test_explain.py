@@ -146,7 +146,8 @@ def test_terminal_page_and_trace(probe: Probe, tmp_path: Path) -> None:
     assert page.read_text().count('class="flame"') == 8
     assert "Red takes longer than in crun" in page.read_text()
     assert "<i>" not in page.read_text()
-    assert "<i>\\x1b[1m" in "".join(ElementTree.parse(out / "explain.flame.svg").getroot().itertext())
+    picture = ElementTree.parse(out / "explain.flame.svg").getroot()
+    assert "<i>\\x1b[1m" in "".join(picture.itertext())
 
 
 def test_lost_events_are_reported_and_never_become_numbers(probe: Probe) -> None:

@@ -30,7 +30,8 @@ def stripped_go_delay(directory: Path) -> Path:
 
 
 def with_separate_debug_file(directory: Path) -> Path:
-    subprocess.run(["objcopy", "--only-keep-debug", DELAY, "delay.debug"], cwd=directory, check=True)
+    subprocess.run(["objcopy", "--only-keep-debug", DELAY, "delay.debug"],
+                   cwd=directory, check=True)
     subprocess.run(["objcopy", "--strip-all", "--add-gnu-debuglink=delay.debug", DELAY, "delay"],
                    cwd=directory, check=True)
     return directory / "delay"
@@ -108,7 +109,7 @@ def test_a_copy_in_a_memfd_is_named(probe: Probe, tmp_path: Path, build_id: bool
 
     phase = phases_of(result, "host")["command"]
     assert function_times(phase).most_common(1)[0][0] == "work_of_the_copy"
-    assert "memfd" in next(cost for cost in phase["costs"] if cost.get("what") == "sendfile")["subject"]
+    assert any("to memfd" in cost.get("subject", "") for cost in phase["costs"])
 
 
 def test_the_difference_comes_first_and_fits_one_screen(probe: Probe, tmp_path: Path) -> None:
@@ -129,7 +130,7 @@ def test_the_difference_comes_first_and_fits_one_screen(probe: Probe, tmp_path: 
 
 def test_few_samples_prove_no_difference_in_a_function(probe: Probe) -> None:
     require("crun")
-    result = probe.json("explain", *QUICK, "--runs", 2, "--runtime", "a=crun", "--runtime", "b=crun")
+    result = probe.json("explain", *QUICK, "--runs", 2, "--runtime=a=crun", "--runtime=b=crun")
 
     sampled = [cost for cost in result["explain"][1]["difference"]["costs"] if "function" in cost
                and cost["category"] == "compute"]
@@ -167,7 +168,8 @@ def test_a_rival_is_not_the_runtimes_cost(probe: Probe, tmp_path: Path) -> None:
     require("crun")
     cpu = str(min(os.sched_getaffinity(0)))
     rival = shutil.copy(DELAY, tmp_path / "rival")
-    with subprocess.Popen(["taskset", "-c", cpu, rival, "spin", "600000", "x", "true", "x"]) as busy:
+    spin = [rival, "spin", "600000", "x", "true", "x"]
+    with subprocess.Popen(["taskset", "-c", cpu, *spin]) as busy:
         try:
             result = probe.json("explain", *QUICK, "--runs", 3, "--phases", "start", "--cpus", cpu,
                                 "--runtime", wrapper(tmp_path / "slow", "spin", 100, "start"))

@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -62,7 +63,8 @@ def test_a_command_is_followed_through_the_daemons(probe: Probe) -> None:
     phase = phases_of(result, "host")["command"]
     assert "inside" in done.stderr
     assert result["explain"][0]["exit_status"] == 7
-    assert {"docker", "dockerd", "containerd", "runc"} <= {item["name"] for item in phase["programs"]}
+    programs = {item["name"] for item in phase["programs"]}
+    assert {"docker", "dockerd", "containerd", "runc"} <= programs
     assert sum(item["path_ns"] for item in phase["programs"]) + phase["other_work_ns"] == \
         pytest.approx(phase["waterfall"]["wall_ns"], abs=1000)
     assert any("/docker/" in frame for frame in phase["flame"]["frames"])
@@ -72,9 +74,9 @@ def test_a_command_is_followed_through_the_daemons(probe: Probe) -> None:
 def test_a_command_runs_once_as_it_would_alone(probe: Probe, tmp_path: Path) -> None:
     script = "(readlink /proc/self/ns/mnt; umask; ulimit -n; echo $NOTIFY_SOCKET) >>seen;" \
         "sleep 600 >/dev/null 2>&1 & echo $! >daemon"
-    text = probe.run("explain", "--buffer", "32M", "--", "sh", "-c", script, cwd=tmp_path, umask=0o77,
-                     env=probe.env | {"NOTIFY_SOCKET": "kept"},
-                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (500, 5000))).stdout
+    limit = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (500, 5000))
+    text = probe.run("explain", "--buffer", "32M", "--", "sh", "-c", script, cwd=tmp_path,
+                     umask=0o77, env=probe.env | {"NOTIFY_SOCKET": "kept"}, preexec_fn=limit).stdout
     daemon = int((tmp_path / "daemon").read_text())
 
     assert "(sleep) S" in Path(f"/proc/{daemon}/stat").read_text()
@@ -88,7 +90,8 @@ def test_a_program_may_be_overwritten_between_rounds(probe: Probe, tmp_path: Pat
     script = f"cp {DELAY} copy; ./copy spin 30 x true x; [ ! -e once ] || : >copy; touch once"
     result = probe.json("explain", *QUICK, "--runs", 2, "--", "sh", "-c", script, cwd=tmp_path)
 
-    assert "main" in {cost.get("function") for cost in phases_of(result, "host")["command"]["costs"]}
+    costs = phases_of(result, "host")["command"]["costs"]
+    assert "main" in {cost.get("function") for cost in costs}
 
 
 @pytest.mark.parametrize(("command", "code"), [
@@ -99,7 +102,7 @@ def test_a_commands_failure_is_passed_on(probe: Probe, command: list[str], code:
 
 
 @pytest.mark.parametrize("how", ["timeout", "interrupt"])
-def test_a_command_that_is_cut_short_is_stopped_whole(probe: Probe, tmp_path: Path, how: str) -> None:
+def test_a_command_cut_short_is_stopped_whole(probe: Probe, tmp_path: Path, how: str) -> None:
     child = tmp_path / "child"
     with probe.start("explain", "--timeout", 1 if how == "timeout" else 600, "--", "sh", "-c",
                      f"(sleep 600 & echo $! >{child}.new); mv {child}.new {child}; sleep 600",

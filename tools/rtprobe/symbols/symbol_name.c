@@ -2,11 +2,12 @@
 
 #include <string.h>
 
-#define HAVE_DECL_BASENAME 1 /* or libiberty.h declares a basename() of its own */
-#include <libiberty/demangle.h>
-#undef ARRAY_SIZE /* common/alloc.h has one too */
-
 #include "util/text.h"
+
+/* Last, since it also declares xstrdup() and the like, and would declare a basename() of its own.
+ */
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {

@@ -15,9 +15,11 @@
 #if defined(__x86_64__)
 static const int dwarf_numbers[REGISTER_COUNT] = {3, 6, 7, 16};
 #define RETURN_REGISTER REGISTER_PC
+#define HAS_LINK_REGISTER false
 #elif defined(__aarch64__)
 static const int dwarf_numbers[REGISTER_COUNT] = {29, 30, 31, 32};
 #define RETURN_REGISTER REGISTER_LINK
+#define HAS_LINK_REGISTER true
 #endif
 
 /* Clears the signature that arm64 may put into the top bits of a return address. */
@@ -99,7 +101,7 @@ static bool step_by_cfi(struct unwinder *unwinder)
         return false;
 
     /* On arm64, the innermost function may still have its return address in the link register. */
-    bool has_caller = RETURN_REGISTER != REGISTER_PC && unwinder->count == 1;
+    bool has_caller = HAS_LINK_REGISTER && unwinder->count == 1;
     for (enum unwind_register which = 0; which < REGISTER_COUNT; which++)
         if (read_saved(unwinder, frame, cfa, which, &registers[which]) && which == RETURN_REGISTER)
             has_caller = true;
@@ -121,8 +123,7 @@ static void add_caller_of_frameless(struct unwinder *unwinder)
 {
     uint64_t pc = unwinder->registers[RETURN_REGISTER];
 
-    if (RETURN_REGISTER != REGISTER_PC ||
-        read_stack(unwinder->copy, unwinder->registers[REGISTER_STACK], &pc))
+    if (HAS_LINK_REGISTER || read_stack(unwinder->copy, unwinder->registers[REGISTER_STACK], &pc))
         add_frame(unwinder, pc);
 }
 
