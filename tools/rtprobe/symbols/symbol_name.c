@@ -2,12 +2,8 @@
 
 #include <string.h>
 
+#include "symbols/demangle.h"
 #include "util/text.h"
-
-/* Last, since it also declares xstrdup() and the like, and would declare a basename() of its own.
- */
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
@@ -27,9 +23,7 @@ char *symbol_demangle(const char *symbol)
         length++;
 
     AUTO_FREE char *plain = xstrndup(symbol, length);
-    /* Rust's older names are also valid C++ names, so Rust goes first. */
-    return rust_demangle(plain, DMGL_NO_OPTS)
-               ?: cplus_demangle_v3(plain, DMGL_NO_OPTS) ?: xstrdup(plain);
+    return demangle(plain) ?: xstrdup(plain);
 }
 
 const char *symbol_without_path(const char *name)
