@@ -1,4 +1,5 @@
-executable('delay', 'delay.c', dependencies: dependency('threads'))
+executable('delay', 'delay.c', dependencies: dependency('threads'),
+           override_options: in_container['override_options'])
 if with_workloads
   executable('dgesv', 'dgesv.c', dependencies: openblas)
 endif

@@ -10,7 +10,7 @@ import pytest
 from harness import SOURCE, require
 
 SYSROOT = Path.home() / ".cache" / "rtprobe" / "arm64"
-PRODUCTS = ["lib/libnsinspect.so.1.1.0", "tools/rtmini/rtmini", "workloads/payload",
+PRODUCTS = ["lib/libnsinspect.so.1.2.0", "tools/rtmini/rtmini", "workloads/payload",
             "workloads/noop"]
 ELF_AARCH64 = 183
 

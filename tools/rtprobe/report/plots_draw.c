@@ -60,18 +60,15 @@ static char *unique_name(const struct chart *chart, json_object *taken)
  * gnuplot does not notice a failed write, so it prints the images on stdout, and we save them: each
  * chart's SVG and then its PNG.
  */
-static int run_gnuplot(const char *gnuplot, const struct charts *charts,
+static int run_gnuplot(const char *gnuplot, const char *scripts, const struct charts *charts,
                        const struct output_dir *dir, char **images, size_t *length,
                        struct error *err)
 {
-    AUTO_FREE char *scripts = NULL;
     AUTO_STRINGS struct strings commands = {0};
-
-    if (data_find("plots", &scripts, err) < 0)
-        return error_code(err);
-
     AUTO_FREE char *quoted = xcalloc(2 * strlen(scripts) + 1, 1);
-    for (char *from = scripts, *to = quoted; *from; from++)
+    char *to = quoted;
+
+    for (const char *from = scripts; *from; from++)
         to = *from == '\'' ? stpcpy(to, "''") : mempcpy(to, from, 1);
     for (size_t i = 0; i < 2 * charts->count; i++) {
         const struct chart *chart = charts->items[i / 2];
@@ -129,6 +126,7 @@ int plots_draw(const struct result *result, struct charts *charts, json_object *
 {
     AUTO_JSON json_object *taken = json_object_new_object();
     AUTO_FREE char *gnuplot = NULL;
+    AUTO_FREE char *scripts = NULL;
     AUTO_FREE char *images = NULL;
     struct error failure;
     size_t length;
@@ -152,11 +150,13 @@ int plots_draw(const struct result *result, struct charts *charts, json_object *
     }
     if (json_object_object_length(taken) == 0)
         return 0;
-    if (program_require("gnuplot", "gnuplot-nox", &gnuplot, &failure) < 0) {
+    /* Charts are optional. The image for `cluster`, for one, has no scripts for them. */
+    if (program_require("gnuplot", "gnuplot-nox", &gnuplot, &failure) < 0 ||
+        data_find("plots", &scripts, &failure) < 0) {
         message("the data is saved, but no chart is drawn: %s", failure.message);
         return 0;
     }
-    if (run_gnuplot(gnuplot, charts, dir, &images, &length, &failure) < 0) {
+    if (run_gnuplot(gnuplot, scripts, charts, dir, &images, &length, &failure) < 0) {
         error_format(&dir->omission, failure.code, "the data is saved, but no chart is drawn: %s",
                      failure.message);
         return 0;
