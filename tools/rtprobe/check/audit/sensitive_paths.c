@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <glob.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -181,6 +182,17 @@ static void add_host_paths(const struct nsi_mounts *table, const struct nsi_moun
     }
 }
 
+/* As realpath(), which would make a system call for each part of the path. */
+static void add_resolved(struct strings *paths, const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
+    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+    char resolved[PATH_MAX] = "";
+
+    if (fd >= 0 && readlink(link, resolved, sizeof(resolved) - 1) > 0)
+        strings_add(paths, resolved);
+}
+
 /* An overlay exposes its layers, as with Podman's `--volume /etc:/data:O`. */
 static void add_overlay_layers(const struct nsi_mount *mount, const char *option_prefix,
                                struct strings *paths)
@@ -192,11 +204,9 @@ static void add_overlay_layers(const struct nsi_mount *mount, const char *option
 
         if (!text_starts_with(key, option_prefix))
             continue;
-        for (const char *layer; (layer = strsep(&option, ":"));) {
-            AUTO_FREE char *resolved = *layer == '/' ? realpath(layer, NULL) : NULL;
-            if (resolved)
-                strings_add(paths, resolved);
-        }
+        for (const char *layer; (layer = strsep(&option, ":"));)
+            if (*layer == '/')
+                add_resolved(paths, layer);
     }
 }
 
