@@ -217,7 +217,7 @@ def names(targets: Targets) -> None:
 def quota(targets: Targets) -> None:
     """The usual period of 100 ms lets the first 10 ms of work run freely, so also try 10 ms."""
     for period_us in 100_000, 10_000:
-        result = rtprobe("explain", *settings(7), "--phases", "create,start", *flags(RUNTIMES[:3]),
+        result = rtprobe("explain", *settings(20), "--phases", "create,start", *flags(RUNTIMES[:3]),
                          "--set", "linux.resources.cpu="
                          + json.dumps({"quota": period_us // 10, "period": period_us}))
         for runtime in RUNTIMES[:3]:

@@ -52,18 +52,22 @@ def kernel(targets: Targets) -> None:
     mounts = [(line.split()[3], line.split(" - ")[1].split()[0]) for line in table.splitlines()]
     mount_types = [kind if root == "/" and kind in ("tmpfs", "proc", "devpts") else "bind"
                    for root, kind in mounts]
-    turns: list[tuple[float, float, dict[str, float]]] = []
-    for _ in range(1 if QUICK else 3):
+    turns = []
+    for _ in range(1 if QUICK else 5):
         costs_ns = kernel_costs_ns(rtprobe("kernel", "--runs", 1 if QUICK else 10), mount_types)
-        result = rtprobe("lifecycle", "--runtime", "builtin", "--filter", "lifecycle.total",
-                         "--runs", 3 if QUICK else 40)
-        total_ns = entry(result["series"], "lifecycle.total", "builtin")["median"]
-        turns.append((total_ns / sum(costs_ns.values()), total_ns, costs_ns))
-    ratio, total_ns, costs_ns = sorted(turns, key=lambda turn: turn[0])[len(turns) // 2]
-    parts = ", ".join(f"{name} {cost_ns / 1e6:.2f}" for name, cost_ns in costs_ns.items())
-    targets.check("builtin's lifecycle.total over the kernel's own costs",
-                  f"{ratio:.2f}, {total_ns / 1e6:.2f} against "
-                  f"{sum(costs_ns.values()) / 1e6:.2f} ms ({parts})", "at most 2", ratio <= 2)
+        for gap in "100ms", "0":
+            result = rtprobe("lifecycle", "--runtime", "builtin", "--filter", "lifecycle.total",
+                             "--gap", gap, "--runs", 3 if QUICK else 40)
+            costs_ns[gap] = entry(result["series"], "lifecycle.total", "builtin")["median"]
+        turns.append(costs_ns)
+    ms = {name: statistics.median(turn[name] for turn in turns) / 1e6 for name in turns[0]}
+    totals_ms = {"default gap": ms.pop("100ms"), "--gap 0": ms.pop("0")}
+    targets.show("the kernel's own costs", f"{sum(ms.values()):.2f} ms: "
+                 + ", ".join(f"{name} {cost_ms:.2f}" for name, cost_ms in ms.items()))
+    for name, total_ms in totals_ms.items():
+        ratio = total_ms / sum(ms.values())
+        targets.check(f"builtin's lifecycle.total over those, {name}",
+                      f"{ratio:.2f}, {total_ms:.2f} ms", "at most 2", ratio <= 2)
 
 
 def spawn(targets: Targets) -> None:

@@ -13,16 +13,17 @@
 
 #define FILE_LIMIT (64 * 1024)
 
-static bool has_magic(const char *path, unsigned long magic)
+/* Returns 0 if `path` cannot be examined. */
+static long filesystem_type(const char *path)
 {
-    struct statfs filesystem;
+    struct statfs status;
 
-    return statfs(path, &filesystem) == 0 && (unsigned long)filesystem.f_type == magic;
+    return statfs(path, &status) == 0 ? status.f_type : 0;
 }
 
 int cgroup_layout_detect(struct cgroup_layout *layout, struct error *err)
 {
-    if (has_magic(CGROUP_ROOT, CGROUP2_SUPER_MAGIC)) {
+    if (filesystem_type(CGROUP_ROOT) == CGROUP2_SUPER_MAGIC) {
         *layout = (struct cgroup_layout){.mode = CGROUP_V2, .root = CGROUP_ROOT, .count = 1};
         return 0;
     }
@@ -35,9 +36,10 @@ int cgroup_layout_detect(struct cgroup_layout *layout, struct error *err)
         if (entry->d_type != DT_DIR || entry->d_name[0] == '.')
             continue;
         AUTO_FREE char *path = xasprintf(CGROUP_ROOT "/%s", entry->d_name);
-        if (has_magic(path, CGROUP2_SUPER_MAGIC))
+        long type = filesystem_type(path);
+        if (type == CGROUP2_SUPER_MAGIC)
             layout->mode = CGROUP_HYBRID;
-        else if (has_magic(path, CGROUP_SUPER_MAGIC) && layout->count < CGROUP_MAX_HIERARCHIES)
+        else if (type == CGROUP_SUPER_MAGIC && layout->count < CGROUP_MAX_HIERARCHIES)
             snprintf(layout->hierarchies[layout->count++], sizeof(layout->hierarchies[0]), "%s",
                      entry->d_name);
     }

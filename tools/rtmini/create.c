@@ -114,6 +114,24 @@ static int assist_init(const struct container *container, json_object *settings,
     return devices_restrict(container, get(resources, "devices"), err);
 }
 
+/*
+ * The scheduler often queues a new child behind its parent, and the two would then take turns. The
+ * child keeps this CPU, and all the others too.
+ */
+static void leave_cpu_to_child(void)
+{
+    int here = sched_getcpu();
+    cpu_set_t others;
+
+    if (here < 0 || sched_getaffinity(0, sizeof(others), &others) < 0)
+        return;
+
+    const cpu_set_t all = others;
+    CPU_CLR(here, &others);
+    if (CPU_COUNT(&others) && sched_setaffinity(0, sizeof(others), &others) == 0)
+        sched_setaffinity(0, sizeof(all), &all);
+}
+
 static int fork_init(struct container *container, const struct request *request,
                      json_object *config, unsigned fresh, struct error *err)
 {
@@ -149,6 +167,7 @@ static int fork_init(struct container *container, const struct request *request,
     }
     container->pid = pid;
     fd_close(&launch.channel_fd);
+    leave_cpu_to_child();
 
     if (assist_init(container, settings, err) < 0)
         return error_code(err);

@@ -64,9 +64,9 @@ size_t stack_choose_billed(const struct function *const *functions, size_t count
 }
 
 static struct stack user_stack(const struct symbol_sources *sources, struct names *names,
-                               struct program_image *program, const struct timed_stack *recorded)
+                               const struct span *span, const struct timed_stack *recorded)
 {
-    struct address_space space = {sources->catalog, names, program, recorded->time_ns};
+    struct address_space space = {sources->catalog, names, span->program, recorded->time_ns};
     const struct function *functions[UNWIND_MAX_FRAMES];
     size_t count = unwind(recorded->copy, address_space_find, &space, functions);
     struct stack stack = {0};
@@ -78,7 +78,9 @@ static struct stack user_stack(const struct symbol_sources *sources, struct name
     for (size_t i = count; i-- > 0;)
         *ARRAY_APPEND(stack.frames, stack.count) = names_intern(names, functions[i]->name);
     stack.user_count = count;
-    stack.billed_count = stack_choose_billed(functions, count);
+    /* A system call is made by a wrapper, even where a static C library hides that it is one. */
+    size_t wrappers = span->mode == MODE_CALL && count > 1;
+    stack.billed_count = stack_choose_billed(functions + wrappers, count - wrappers);
     stack.billed = functions[count - stack.billed_count];
     stack.innermost = functions[0];
     return stack;
@@ -95,7 +97,7 @@ struct stack stack_of_sample(const struct symbol_sources *sources, struct names 
                              const struct span *span, const struct timed_stack *sample)
 {
     const struct stack_copy *copy = sample->copy;
-    struct stack stack = user_stack(sources, names, span->program, sample);
+    struct stack stack = user_stack(sources, names, span, sample);
 
     stack.is_sample = true;
     for (size_t i = copy->kernel_count; i-- > 0;) {
@@ -134,8 +136,7 @@ struct stack stack_of_wait(const struct symbol_sources *sources, struct names *n
                            const struct span *span)
 {
     const struct timed_stack *recorded = stack_at_switch(span);
-    struct stack stack =
-        recorded ? user_stack(sources, names, span->program, recorded) : (struct stack){0};
+    struct stack stack = recorded ? user_stack(sources, names, span, recorded) : (struct stack){0};
     AUTO_STRINGS struct strings kernel = {0};
 
     text_split_list(span->stack ? span->stack : "", &kernel);
