@@ -83,7 +83,7 @@ def median_totals_ns(how: str) -> dict[str, float]:
     if how == "explain":
         result = rtprobe("explain", *common, "--phases", ",".join(LIFE))
         return {name: statistics.median(traced_totals_ns(result, name)) for name in RUNTIMES}
-    perf = ["perf", "record", "-q", "-g", "-a", "-e", "cpu-clock", "-F", "2000", "-B", "-N",
+    perf = ["perf", "record", "-q", "-g", "-a", "-e", "cpu-clock", "-F", "500", "-B", "-N",
             "--no-bpf-event", "-o", str(scratch() / "perf.data")] if how == "perf" else []
     result = json.loads(subprocess.check_output(
         [*perf, str(RTPROBE), "lifecycle", "--json", "--filter", "lifecycle.total",
@@ -102,7 +102,7 @@ def overhead(targets: Targets) -> None:
     """Tracing affects the whole machine, so the three kinds of run take turns instead of mixing."""
     ways = ["plain", "explain", "perf"]
     turns = [{how: median_totals_ns(how) for how in ways[turn % 3:] + ways[:turn % 3]}
-             for turn in range(1 if QUICK else 21)]
+             for turn in range(1 if QUICK else 18)]
 
     def slowdown(how: str, runtime: str) -> tuple[float, str]:
         added = [turn[how][runtime] / turn["plain"][runtime] - 1 for turn in turns]

@@ -3,8 +3,6 @@
 
 #include "scan.h"
 
-#define CONTAINERS_PER_THREAD 8
-
 static void check_container(struct check_scan *scan, const struct container_state *container)
 {
     const struct nsi_container *record = &container->record;

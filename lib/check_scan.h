@@ -4,6 +4,7 @@
 #include "procfs.h"
 
 #define NO_OWNER ((ssize_t)-1)
+#define CONTAINERS_PER_THREAD 8
 
 /* A container, as found by one scan. */
 struct container_state {

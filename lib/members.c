@@ -334,10 +334,28 @@ static const struct nsi_task *caller_on_host(struct check_scan *scan)
     return self->ns_pid_count == 1 ? self : NULL;
 }
 
+static int load_init(size_t index, void *context)
+{
+    struct check_scan *scan = context;
+    pid_t pid = scan->containers[index].record.init_pid;
+    const struct nsi_task *init = nsi_snapshot_find_process(scan->snapshot, pid);
+
+    /* Two records may name one process, which two threads must not load at once. */
+    for (size_t i = 0; i < index; i++)
+        if (scan->containers[i].record.init_pid == pid)
+            return 0;
+    if (init)
+        nsi_snapshot_load(scan->snapshot, init, NSI_READ_STAT, NSI_ALL_KINDS);
+    return 0;
+}
+
 void nsip_find_members(struct check_scan *scan)
 {
     const struct nsi_task *task;
 
+    /* This only reads ahead. If it fails, find_init() tries again and sees the error. */
+    nsi_for_each(scan->container_count, CONTAINERS_PER_THREAD, scan->options.max_threads, load_init,
+                 scan);
     for (size_t i = 0; i < scan->container_count; i++)
         find_init(scan, &scan->containers[i]);
     scan->hosts[0] = host_process(scan, 1);

@@ -44,6 +44,7 @@ struct nsi_snapshot {
     int proc_fd;
     dev_t nsfs_device;
     uint64_t end_ticks; /* a process that started later is not in the snapshot */
+    bool lists_all;     /* it is not limited to given PIDs; only then is `partial` set */
     bool partial;
     bool is_fixture;         /* see struct task_dir */
     struct failure *failure; /* may be NULL; set only while the snapshot is being taken */

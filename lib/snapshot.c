@@ -122,7 +122,9 @@ static int fill(struct nsi_snapshot *snapshot, const struct nsi_query *query)
 
     if ((query->fields & HOLDER_FIELDS) && stat("/proc/self/ns/mnt", &own) == 0)
         snapshot->nsfs_device = own.st_dev;
-    snapshot->partial = hides_processes(snapshot->proc_fd);
+    /* Snapshots of single processes are many, and are seldom asked whether they are partial. */
+    snapshot->lists_all = !query->pids;
+    snapshot->partial = snapshot->lists_all && hides_processes(snapshot->proc_fd);
     if (query->fields & (NSI_READ_DESCRIPTORS | NSI_READ_SOCKETS))
         snapshot->pids_are_ours = nsip_procfs_is_ours(snapshot->proc_fd);
     snapshot->end_ticks = UINT64_MAX;
@@ -196,7 +198,7 @@ void nsi_snapshot_free(struct nsi_snapshot *snapshot)
 
 bool nsi_snapshot_is_partial(const struct nsi_snapshot *snapshot)
 {
-    return snapshot->partial;
+    return snapshot->lists_all ? snapshot->partial : hides_processes(snapshot->proc_fd);
 }
 
 const struct nsi_task *nsi_snapshot_task(const struct nsi_snapshot *snapshot, size_t index)

@@ -6,4 +6,6 @@ assert_json explain.json \
     'all(.explain[].phases[].waterfall; (.category_ns | add) == .wall_ns)' \
     'all(.explain[].phases[].waterfall; .category_ns.cgroup > 0)' \
     'all(.explain[].phases[].waterfall; .category_ns.unexplained < .wall_ns / 2)' \
-    '.explain[].largest | length == 3'
+    '.explain[].largest | length == 3' \
+    '.explain[].symbols.named > 0.5' \
+    'any(.explain[].phases[].flame.frames[]; startswith("seccomp_"))'

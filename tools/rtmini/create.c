@@ -182,7 +182,8 @@ static int fork_init(struct container *container, const struct request *request,
 
 static int create(struct container *container, const struct request *request, struct error *err)
 {
-    AUTO_JSON json_object *config = NULL;
+    /* Never freed: after the fork, that would copy each of its pages just before we exit. */
+    static json_object *config;
     unsigned fresh = 0;
     struct error ignored;
 

@@ -1,4 +1,5 @@
-# Each operation on a container starts this program again, so static linking saves time on each.
+# Each operation on a container starts this program again, so static linking saves time on each. So
+# does having fewer segments to map.
 executable('rtmini',
   'cgroups.c',
   'config.c',
@@ -16,7 +17,7 @@ executable('rtmini',
   'state.c',
   seccomp_filter_source,
   c_args: '-DRTMINI_VERSION="@0@"'.format(meson.project_version()),
-  link_args: static_runtime ? ['-static'] : [],
+  link_args: static_runtime ? ['-static', '-Wl,-z,noseparate-code,-z,norelro'] : [],
   dependencies: [
     common_dep,
     dependency('json-c', static: static_runtime),

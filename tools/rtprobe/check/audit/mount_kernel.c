@@ -43,6 +43,17 @@ static void add_once(struct strings *list, const char *path)
         strings_add(list, path);
 }
 
+/* The usual case, which the mount table shows without a look-up of the path. */
+static bool has_mount_on(const struct view *view, const struct nsi_mount *parent, const char *path)
+{
+    const struct nsi_mount *mount;
+
+    for (size_t i = 0; (mount = nsi_mounts_get(view->mounts, i)); i++)
+        if (mount->parent_id == parent->id && mount != parent && strcmp(mount->path, path) == 0)
+            return true;
+    return false;
+}
+
 /*
  * `inner` is a path within the mount's filesystem. Adds the path at which the container sees it to
  * `list`, unless another mount covers it.
@@ -54,6 +65,9 @@ static void add_if_open(struct container_audit *audit, const struct view *view,
         return;
     AUTO_FREE char *path =
         xasprintf("%s%s", mount->path, inner + (mount->root[1] ? strlen(mount->root) : 0));
+    if (has_mount_on(view, mount, path))
+        return;
+
     AUTO_CLOSE int fd = root_open(view->root_fd, path, RESOLVE_NO_SYMLINKS);
     struct statx file;
 

@@ -13,6 +13,12 @@
 #include "util/quantity.h"
 
 #define CONTAINERS_PER_ROUND 3
+/*
+ * In a virtual machine a sample takes about 30 us, so a lifecycle is sampled slowly, over many
+ * rounds. A command runs only once.
+ */
+#define LIFECYCLE_FREQUENCY_HZ 500
+#define COMMAND_FREQUENCY_HZ 2000
 #define MIB ((uint64_t)1 << 20)
 #define RING_BYTES (8 * MIB)
 #define ALL_RINGS_BYTES (256 * MIB)
@@ -23,6 +29,7 @@ struct explain_options {
     uint64_t resolution;
     uint64_t buffer_bytes;
     uint64_t frequency_hz;
+    bool has_frequency;
     struct load_level load;
     struct strings command;
     struct program_options program;
@@ -50,8 +57,9 @@ static const struct option_def explain_option_defs[] = {
     {"buffer", OPTION_SIZE, offsetof(struct explain_options, buffer_bytes), "SIZE",
      "The trace buffer of each CPU; raise it if events are lost", .min = 4096, .max = 1 << 30},
     {"frequency", OPTION_COUNT, offsetof(struct explain_options, frequency_hz), "HZ",
-     "How often each CPU's stack is sampled; 0 names no functions", "2000", .max = 50000,
-     .omits_default = true},
+     "How often each CPU's stack is sampled; 0 names no functions. Default: 500, and 2000 for a "
+     "command",
+     .max = 50000, .given_offset = offsetof(struct explain_options, has_frequency)},
     {"parallel", OPTION_COUNT, offsetof(struct explain_options, load.parallel), "N",
      "Run N lifecycles at once, and compare them with one alone", .min = 1, .max = 1000},
     {"alive", OPTION_COUNT, offsetof(struct explain_options, load.alive), "N",
@@ -267,6 +275,13 @@ static bool skip_missing_phases(struct session *session, const struct fixture *f
     return has & wanted;
 }
 
+static uint64_t frequency_hz(const struct explain_options *options)
+{
+    if (options->has_frequency)
+        return options->frequency_hz;
+    return options->command.count ? COMMAND_FREQUENCY_HZ : LIFECYCLE_FREQUENCY_HZ;
+}
+
 static size_t ring_bytes(const struct explain_options *options)
 {
     uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
@@ -362,7 +377,7 @@ static int explain_lifecycles(struct session *session, struct explainer *explain
     const struct program_options *program = &explainer->options->program;
     AUTO_FREE struct own_program *programs = own_programs_new(program);
     struct rounds rounds = {"explain",   measure_lifecycle,          explainer,     discard,
-                            .warmup = 1, .budget_ns = 12 * NS_PER_S, .min_runs = 7, .max_runs = 30};
+                            .warmup = 1, .budget_ns = 15 * NS_PER_S, .min_runs = 7, .max_runs = 30};
 
     for (size_t i = 0; i < own_program_count(program); i++)
         for (size_t j = 0; j < session->target_count; j++)
@@ -400,7 +415,7 @@ static int run(struct session *session, const void *settings, struct error *err)
 
     int r =
         tracing_open(&explainer.tracing, session,
-                     (struct capture_settings){ring_bytes(options), options->frequency_hz}, err);
+                     (struct capture_settings){ring_bytes(options), frequency_hz(options)}, err);
     if (r == 0)
         r = (options->command.count ? explain_own_command : explain_lifecycles)(session, &explainer,
                                                                                 err);
