@@ -251,6 +251,10 @@ def census() -> set[str]:
 
 def faults(targets: Targets) -> None:
     options = OPTIONS.parse_known_args()[0]
+    # rtprobe ignores the signals that it inherits as ignored, as from nohup or a shell's "&".
+    for each in SIGNALS:
+        if signal.getsignal(each) == signal.SIG_IGN:
+            signal.signal(each, lambda *_: None)
     directory, before, begin = scratch(), census(), time.monotonic()
     runs = plan_runs(options.lifecycles, options.seed)
     tally: Counter[str] = Counter()
