@@ -128,6 +128,20 @@ def test_the_difference_comes_first_and_fits_one_screen(probe: Probe, tmp_path: 
     assert len(text.splitlines()) <= 60
 
 
+def test_one_slow_round_does_not_hide_a_new_cost(probe: Probe, tmp_path: Path) -> None:
+    require("crun")
+    uneven = tmp_path / "uneven"
+    uneven.write_text(f"""#!/bin/sh
+        ms=30; case " $* " in *" start "*) mkdir {tmp_path}/once 2>/dev/null && ms=900; esac
+        exec {DELAY} sleep $ms start crun "$@"\n""")
+    uneven.chmod(0o755)
+    result = probe.json("explain", *QUICK, "--runs", 6, "--phases", "start", "--runtime", "crun",
+                        "--runtime", uneven)
+
+    first = result["explain"][1]["difference"]["costs"][0]
+    assert first["category"] == "sleep" and first["ci95"][0] > 25 * MS
+
+
 def test_few_samples_prove_no_difference_in_a_function(probe: Probe) -> None:
     require("crun")
     result = probe.json("explain", *QUICK, "--runs", 2, "--runtime=a=crun", "--runtime=b=crun")

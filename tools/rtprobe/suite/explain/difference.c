@@ -268,6 +268,26 @@ static int by_difference(const void *left, const void *right)
     return (first < second) - (first > second);
 }
 
+/*
+ * A few slow rounds widen the interval on both sides. But a cost that one fixture has in every
+ * round, and the other in none, differs by no less than it did in its quickest round.
+ */
+static void bound_one_sided_cost(struct row *row, size_t round_count)
+{
+    size_t side = row->sides[OWN].mean_ns > 0 ? OWN : BASELINE;
+    double least_ns = INFINITY;
+
+    for (size_t i = 0; i < round_count; i++)
+        least_ns = fmin(least_ns, row->sides[side].round_ns[i]);
+    if (round_count < STATS_MIN_ROUNDS || least_ns == 0 ||
+        row->sides[side == OWN ? BASELINE : OWN].mean_ns > 0)
+        return;
+    if (side == OWN)
+        row->difference.low = fmax(row->difference.low, least_ns);
+    else
+        row->difference.high = fmin(row->difference.high, -least_ns);
+}
+
 /* The intervals are widened so that they all hold at once (Bonferroni). */
 static void rank_rows(struct comparer *comparer, double whole_ns)
 {
@@ -284,6 +304,7 @@ static void rank_rows(struct comparer *comparer, double whole_ns)
         row->difference =
             mean_of(differences_ns, comparer->round_count, SIGNIFICANCE_LEVEL / (double)compared,
                     sqrt(row->sampling_variance));
+        bound_one_sided_cost(row, comparer->round_count);
     }
     if (comparer->row_count)
         qsort(comparer->rows, comparer->row_count, sizeof(*comparer->rows), by_difference);
