@@ -40,7 +40,12 @@ static int make_directory(const struct engine *engine, char **cgroup, struct err
         return error_set(err, EPERM, "that needs root, or an engine with systemd's cgroup driver");
     *cgroup = engine->daemon.subreaper.pid ? xstrdup(engine->daemon.cgroups.container)
                                            : xasprintf("%s/%s", workspace->cgroup, engine->owner);
-    return cgroup_make(&workspace->layout, *cgroup, err);
+    if (cgroup_make(&workspace->layout, *cgroup, err) < 0)
+        return error_code(err);
+    /* runc and crun enable the controllers above a container's cgroup, but not every shim does. */
+    cgroup_delegate(&workspace->layout, workspace->cgroup);
+    cgroup_delegate(&workspace->layout, *cgroup);
+    return 0;
 }
 
 void engine_choose_cgroup_parent(struct engine *engine, bool systemd)
