@@ -1,5 +1,6 @@
 """Conditions that would make a figure or a verdict wrong while the run still succeeds."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -7,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (Json, Probe, make_cgroup_dir, remove_cgroups, require, series, wait_for,
-                     warnings, wrap_runtime)
+from harness import (RTPROBE, Json, Probe, make_cgroup_dir, remove_cgroups, require, series,
+                     wait_for, warnings, wrap_runtime)
 from schemas import faults
 from test_conditions import make_bundle
 
@@ -283,3 +284,18 @@ def test_a_round_in_which_rtprobe_was_frozen_is_repeated(probe: Probe, tmp_path:
 
     assert warnings(result, "suspended")
     assert series(result, "lifecycle.total")["rounds"] == [0]
+
+
+def test_a_phase_does_not_end_before_the_runtime_exits(probe: Probe, tmp_path: Path) -> None:
+    """The container's exit wakes rtprobe, which is then held up until the runtime has gone too."""
+    require("crun", "strace")
+    lingering = tmp_path / "lingering"
+    lingering.write_text('#!/bin/sh\ncrun "$@" || exit\n'
+                         'case " $* " in *" kill "*) sleep 0.1; esac\n')
+    lingering.chmod(0o755)
+    done = subprocess.run(
+        ["strace", "--output=/dev/null", "--inject=epoll_wait,?epoll_pwait:delay_exit=200ms",
+         RTPROBE, "lifecycle", "--runtime", lingering, "--runs=1", "--warmup=0", "--json",
+         "--filter=lifecycle.kill"], env=probe.env | {"ASAN_OPTIONS": "detect_leaks=0"},
+        stdout=subprocess.PIPE, check=True)
+    assert series(json.loads(done.stdout), "lifecycle.kill")["min"] > 100e6

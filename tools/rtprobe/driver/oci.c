@@ -18,6 +18,8 @@
 #include "util/quantity.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+/* In `events_fd`, marks the runtime's exit. The other events hold their pidfd. */
+#define RUNTIME_EVENT (-1)
 
 /* Unlinks the file first, since in a user's bundle it may be a symbolic link. */
 static int write_json(const char *path, json_object *value, struct error *err)
@@ -188,18 +190,24 @@ static int compose_call(const struct operation *operation, struct strings *argv,
 
 /*
  * Reap promptly, as a shim does: runsc treats a zombie as a live process, and keeps waiting for it.
+ * Returns whether any process but the runtime has exited since the last call.
  */
-static void reap_orphans(struct container *container)
+static bool reap_orphans(struct container *container)
 {
     const struct oci_container *oci = container->data;
     struct epoll_event events[16];
+    bool any_exited = false;
 
-    while (epoll_wait(oci->events_fd, events, ARRAY_SIZE(events), 0) == ARRAY_SIZE(events))
-        continue;
+    for (int count = ARRAY_SIZE(events); count == ARRAY_SIZE(events);) {
+        count = epoll_wait(oci->events_fd, events, ARRAY_SIZE(events), 0);
+        for (int i = 0; i < count; i++)
+            any_exited = any_exited || events[i].data.fd != RUNTIME_EVENT;
+    }
     for (size_t i = 0; i < oci->orphan_count; i++)
         process_reap(oci->orphans[i].pidfd);
     if (container->exit_status < 0)
         container->exit_status = process_reap(container->pidfd);
+    return any_exited;
 }
 
 static bool ends_processes(enum op op)
@@ -243,7 +251,7 @@ static int begin(struct operation *operation, struct error *err)
     if (r < 0 || !ends_processes(operation->op))
         return r;
 
-    struct epoll_event event = {.events = EPOLLIN | EPOLLONESHOT};
+    struct epoll_event event = {.events = EPOLLIN | EPOLLONESHOT, .data.fd = RUNTIME_EVENT};
     if (epoll_ctl(oci->events_fd, EPOLL_CTL_ADD, operation->child.pidfd, &event) == 0)
         operation->fd = oci->events_fd;
     return r;
@@ -280,10 +288,10 @@ static int advance(struct operation *operation, uint64_t now_ns, struct error *e
     struct container *container = operation->container;
     struct oci_container *oci = container->data;
     bool ends = ends_processes(operation->op);
+    bool was_running = container->pidfd >= 0 && container->exit_status < 0;
 
     log_pipe_flush(oci->local.log_pipe);
-    if (ends)
-        reap_orphans(container);
+    bool others_exited = ends && reap_orphans(container);
     int r = operation->child.pidfd >= 0 ? local_reap(operation, err) : 0;
     if (r != 0)
         return r;
@@ -291,9 +299,12 @@ static int advance(struct operation *operation, uint64_t now_ns, struct error *e
         operation->fd = container->pidfd;
         return OPERATION_PENDING;
     }
+    /* If any of several exits could have woken us, the last one may have come after `now_ns`. */
+    if (ends && operation->fd == oci->events_fd && (others_exited || was_running))
+        now_ns = nsi_clock_now_ns();
+    operation->end_ns = now_ns;
     if (ends && container->exit_status < 0)
         container->exit_status = process_reap(container->pidfd);
-    operation->end_ns = now_ns;
     if (verify(operation, err) < 0)
         return error_code(err);
     oci_keep_affinity(container, operation->op);
