@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from engines import IMAGE, Containerd, decode, mounted
-from harness import Probe, require, series, wait_for, wrap_runtime
+from harness import Json, Probe, require, series, wait_for, wrap_runtime
 from proxy import Forward, Message, Proxy, Refusal, field, pairs, replace
 from staging import marked_sleep
 
@@ -37,6 +37,7 @@ class Crio(Proxy):
         self.store = directory / "storage"
         self.running: set[bytes] = set()
         self.grace_periods = 0
+        self.runtime_path = "runc"
         self.pod_uid_labels: list[str] = []
 
     def RuntimeService_Version(self, request: Message, forward: Forward) -> Message:
@@ -45,7 +46,8 @@ class Crio(Proxy):
     def RuntimeService_Status(self, request: Message, forward: Forward) -> Message:
         config = {"sandboxImage": IMAGE,
                   "crio": {"CgroupManagerName": "cgroupfs",
-                           "Runtimes": {"runc": {"RuntimePath": "runc", "RuntimeType": "oci"}}}}
+                           "Runtimes": {"runc": {"RuntimePath": self.runtime_path,
+                                                 "RuntimeType": "oci"}}}}
         return forward(request) | {2: [{1: "config", 2: json.dumps(config)}], 3: [{1: "runc"}]}
 
     def ImageService_ImageFsInfo(self, request: Message, forward: Forward) -> Message:
@@ -111,14 +113,41 @@ def test_crio_is_not_confused_with_containerd(probe: Probe, daemon: Containerd) 
     assert "is containerd" in said and "and not CRI-O" in said
 
 
-def test_a_private_crio_keeps_to_its_own_directories(probe: Probe, tmp_path: Path) -> None:
+def test_runsc_without_its_shim_is_refused_under_crio(probe: Probe, daemon: Containerd,
+                                                      tmp_path: Path) -> None:
+    """The real CRI-O reports such a container as running for ever."""
+    env = probe.env | {"CONTAINER_LISTEN": str(daemon.directory / "crio.sock")}
+    with Crio(daemon, tmp_path) as crio:
+        crio.runtime_path = "/usr/bin/runsc"
+        refusal = probe.run("lifecycle", "--runtime=crio:runc", code=3, env=env).stderr
+        advice = probe.run("lifecycle", "--runtime=crio:runsc", code=3, env=env).stderr
+    assert "misses the exit" in refusal
+    assert 'containerd-shim-runsc-v1" and runtime_type = "vm"' in advice and "grouping" in advice
+
+
+def private_crio_config(probe: Probe, tmp_path: Path, target: str) -> Json:
+    """Also copies the other files of the daemon's directory to `tmp_path`."""
     require("conmon")
-    (tmp_path / "crio").write_text(f'#!/bin/sh\ncp "${{1#--config=}}" {tmp_path}/crio.toml\n'
-                                   f'cp "$(dirname "${{1#--config=}}")"/run-runc {tmp_path}\n')
+    (tmp_path / "crio").write_text(
+        f'#!/bin/sh\ncp "$(dirname "${{1#--config=}}")"/* {tmp_path}\n')
     (tmp_path / "crio").chmod(0o755)
-    probe.run("doctor", "--private-daemon", "--runtime=crio:runc --debug", code=3,
+    probe.run("doctor", "--private-daemon", f"--runtime={target}", code=3,
               env=probe.env | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
-    config = tomllib.loads((tmp_path / "crio.toml").read_text())["crio"]
+    config: Json = tomllib.loads((tmp_path / "crio.toml").read_text())["crio"]
+    return config
+
+
+def test_a_private_crio_uses_gvisors_shim(probe: Probe, tmp_path: Path) -> None:
+    (tmp_path / "containerd-shim-runsc-v1").touch(0o755)
+    handler = private_crio_config(probe, tmp_path, "crio:runsc")["runtime"]["runtimes"]["runsc"]
+    assert handler["runtime_type"] == "vm"
+    assert handler["runtime_path"] == str(tmp_path / "containerd-shim-runsc-v1")
+    assert tomllib.loads((tmp_path / Path(handler["runtime_config_path"]).name).read_text()) == \
+        {"grouping": True, "runsc_config": {"network": "none"}}
+
+
+def test_a_private_crio_keeps_to_its_own_directories(probe: Probe, tmp_path: Path) -> None:
+    config = private_crio_config(probe, tmp_path, "crio:runc --debug")
     assert config["root"].startswith(str(probe.work))
     assert config["image"]["pause_image"].startswith("localhost/rtprobe-")
     assert config["runtime"]["runtimes"]["runc"]["runtime_path"].endswith("/run-runc")

@@ -32,7 +32,11 @@ const struct known_runtime known_runtimes[] = {
         .shim = "io.containerd.runsc.v1",
         .needs_shim_why = "runsc hangs under containerd's runc shim; install gVisor's own, "
                           "containerd-shim-runsc-v1, and name it as io.containerd.runsc.v1",
+        .no_conmon_why = "CRI-O misses the exit of a container that runsc runs in a pod; it needs "
+                         "version 1.37, and containerd-shim-runsc-v1 with runtime_type = \"vm\"",
         .shim_flags_table = "runsc_config",
+        /* Otherwise each container of a pod gets a shim of its own, which cannot start it. */
+        .shim_crio_setting = "grouping = true",
         .shim_needs_sandbox = true,
         .no_network_flag = "--network=none",
         .host_network_flag = "--network=host",
@@ -70,6 +74,7 @@ const struct known_runtime known_runtimes[] = {
         .shim = "io.containerd.kata.v2",
         .needs_shim_why = "Kata has only a shim; install containerd-shim-kata-v2, and name it as "
                           "io.containerd.kata.v2",
+        .no_conmon_why = "Kata has only a shim; install containerd-shim-kata-v2",
         .container_dirs = (const char *const[]){"/run/vc/vm", "/run/vc/sbs",
                                                 "/run/kata-containers/shared/sandboxes", NULL},
         .overhead_cgroup = "/kata_overhead",

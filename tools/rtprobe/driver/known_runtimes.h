@@ -42,9 +42,11 @@ struct known_runtime {
 
     const char *shim;           /* its own containerd shim */
     const char *needs_shim_why; /* the error when a target would put it under GENERIC_SHIM */
+    const char *no_conmon_why;  /* the error when CRI-O would call it directly, through conmon */
     /* The table of its shim's configuration file that holds the runtime's flags. */
     const char *shim_flags_table;
-    bool shim_needs_sandbox; /* its shim hangs in create without SANDBOX_ANNOTATION */
+    const char *shim_crio_setting; /* a line that this file needs under CRI-O */
+    bool shim_needs_sandbox;       /* its shim hangs in create without SANDBOX_ANNOTATION */
 
     size_t id_length; /* it takes only container IDs of this length */
 

@@ -100,6 +100,7 @@ static int configure_shim(const struct engine_container *container, struct error
     AUTO_FREE char *path = shim_config_path(container);
     AUTO_FREE char *root = state_root(engine);
     AUTO_STRINGS struct strings flags = {0};
+    AUTO_STRINGS struct strings lines = {0};
 
     if (!engine->shim || !known->shim_flags_table)
         return 0;
@@ -114,7 +115,8 @@ static int configure_shim(const struct engine_container *container, struct error
     if (spec->netns_path)
         container->base->stack =
             flags_select(&flags, known->host_network_flag) ? STACK_HOST : STACK_OWN;
-    return toml_write_shim_config(path, known->shim_flags_table, &flags, root, err);
+    toml_add(&lines, "root", root);
+    return toml_write_shim_config(path, &lines, known->shim_flags_table, &flags, err);
 }
 
 /* Builds the config.json that a bare runtime gets, with a different root filesystem and cgroup. */

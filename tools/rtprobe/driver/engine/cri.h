@@ -22,6 +22,8 @@ int cri_call_on_image(struct call *call, const char *method, const char *name, b
 bool cri_is_crio(const struct engine *engine);
 /* Sets `runtime_path` or `shim`, and `cgroup_parent`, from the configuration in its status. */
 void crio_read_handler(struct engine *engine, json_object *config);
+/* How to register that runtime or shim with CRI-O. The caller frees it. */
+char *crio_handler_advice(const char *name);
 /* The handler in the verbose status of a pod, or "". */
 const char *crio_pod_handler(json_object *info);
 /* Copies the archive into CRI-O's storage, as the engine's `image`. */

@@ -128,14 +128,9 @@ static char *containerd_handler_advice(const struct engine *engine, const Cri__S
 
 static int lacks_handler(struct call *call, const Cri__Status *status, struct error *err)
 {
-    const char *name = call->engine->runtime;
-    AUTO_FREE char *path = runtime_likely_path(name);
-    AUTO_FREE char *how =
-        is_containerd(call->engine)
-            ? containerd_handler_advice(call->engine, status)
-            : xasprintf("add [crio.runtime.runtimes.%s] with runtime_path = \"%s\" to a file in "
-                        "/etc/crio/crio.conf.d and restart CRI-O",
-                        basename(name), path);
+    AUTO_FREE char *how = is_containerd(call->engine)
+                              ? containerd_handler_advice(call->engine, status)
+                              : crio_handler_advice(call->engine->runtime);
 
     return engine_lacks_runtime(call, how, err);
 }
@@ -153,7 +148,7 @@ static int read_handler(struct engine *engine, const Cri__Status *status, struct
     if (cri_is_crio(engine))
         crio_read_handler(engine, config);
     if (!shim)
-        return 0;
+        return engine->runtime_path ? runtime_check_conmon(engine->runtime_path, err) : 0;
     json_set_text(engine->info, "shim", shim);
     bool systemd = json_object_get_boolean(json_get(options, "SystemdCgroup", json_type_boolean));
     engine_choose_cgroup_parent(engine, systemd);

@@ -32,6 +32,21 @@ void crio_read_handler(struct engine *engine, json_object *config)
         engine_choose_cgroup_parent(engine, strcmp(manager, "systemd") == 0);
 }
 
+char *crio_handler_advice(const char *name)
+{
+    const struct known_runtime *known = known_runtime_named(name);
+    AUTO_FREE char *shim = runtime_shim_program(known->shim ? known->shim : name);
+    AUTO_FREE char *path = runtime_likely_path(shim ? shim : name);
+    AUTO_FREE char *config =
+        known->shim_crio_setting
+            ? xasprintf(", with a runtime_config_path whose file has %s,", known->shim_crio_setting)
+            : xstrdup("");
+
+    return xasprintf("add [crio.runtime.runtimes.%s] with runtime_path = \"%s\"%s%s to a file in "
+                     "/etc/crio/crio.conf.d and restart CRI-O",
+                     basename(name), path, shim ? " and runtime_type = \"vm\"" : "", config);
+}
+
 /* CRI-O's own status of a pod has no handler, but the pod's config.json has. */
 const char *crio_pod_handler(json_object *info)
 {

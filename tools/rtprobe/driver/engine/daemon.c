@@ -141,12 +141,13 @@ static int find_program(struct engine *engine, char **path, struct error *err)
 {
     const char *runtime = engine->spec->runtime;
     enum daemon_kind kind = engine->api->daemon_kind;
-    /* The other engines can call runsc directly, as their users configure them to. */
-    bool prefers_shim = kind == DAEMON_CONTAINERD || kind == DAEMON_CRI;
+    /* Docker and Podman can call runsc directly, as their users configure them to. */
+    bool prefers_shim = kind != DAEMON_DOCKER && kind != DAEMON_PODMAN;
 
     if (kind != DAEMON_PODMAN && (prefers_shim || !program_exists(runtime)))
         engine->shim = runtime_shim_for(runtime);
-    if (!engine->shim && prefers_shim && runtime_check_generic_shim(runtime, err) < 0)
+    if (!engine->shim && prefers_shim &&
+        (kind == DAEMON_CRIO ? runtime_check_conmon : runtime_check_generic_shim)(runtime, err) < 0)
         return error_code(err);
     AUTO_FREE char *shim = engine->shim ? runtime_shim_program(engine->shim) : NULL;
     return program_find(shim ? shim : runtime, path, err);
@@ -157,7 +158,7 @@ int engine_choose_flags(struct engine *engine, struct error *err)
     const struct target_spec *spec = engine->spec;
     enum daemon_kind kind = engine->api->daemon_kind;
     const struct known_runtime *known = known_runtime_named(spec->runtime);
-    bool takes_flags = engine->shim ? known->shim_flags_table && kind != DAEMON_CRIO
+    bool takes_flags = engine->shim ? known->shim_flags_table != NULL
                                     : kind != DAEMON_CONTAINERD && kind != DAEMON_CRI;
     /* The containerd driver decides for each container, since it can also join a network. */
     const char *no_network = kind == DAEMON_CONTAINERD ? NULL : known->no_network_flag;

@@ -166,7 +166,11 @@ static int configure_podman(const struct engine *engine, const char *runtime_pat
 static void add_crio_handler(struct strings *lines, const struct engine *engine,
                              const char *program, const char *conmon)
 {
+    AUTO_FREE char *shim_config = xasprintf(SHIM_CONFIG, engine->daemon.dir);
+
     strings_addf(lines, "[crio.runtime.runtimes.%s]", engine->runtime);
+    if (engine->shim && engine->flags.count)
+        toml_add(lines, "runtime_config_path", shim_config);
     toml_add(lines, "runtime_path", program);
     toml_add(lines, "runtime_type", engine->shim ? "vm" : "oci");
     toml_add(lines, "runtime_root", "/run/runtime");
@@ -204,12 +208,13 @@ static int configure_crio(const struct engine *engine, const char *program,
     AUTO_FREE char *wrapper = xasprintf("%s/run-%s", engine->daemon.dir, basename(program));
     AUTO_FREE char *conmon = NULL;
     AUTO_STRINGS struct strings lines = {0};
+    bool needs_wrapper = engine->flags.count && !engine->shim;
 
     if (program_find(PACKAGED_CONMON, &conmon, err) < 0 &&
         program_require("conmon", "conmon", &conmon, err) < 0)
         return error_code(err);
 
-    if (engine->flags.count && write_wrapper(engine, program, wrapper, err) < 0)
+    if (needs_wrapper && write_wrapper(engine, program, wrapper, err) < 0)
         return error_code(err);
 
     /* CRI-O would otherwise make directories in /var/log, /etc and /opt, and set IRQ affinities. */
@@ -235,7 +240,7 @@ static int configure_crio(const struct engine *engine, const char *program,
     /* A runtime with its own kernel makes its sandbox for the pod's first container. */
     if (known_runtime_named(engine->spec->runtime)->own_kernel)
         strings_add(&lines, "drop_infra_ctr = false");
-    add_crio_handler(&lines, engine, engine->flags.count ? wrapper : program, conmon);
+    add_crio_handler(&lines, engine, needs_wrapper ? wrapper : program, conmon);
 
     if (begin_process(process, "crio", "cri-o", endpoint_path(engine->endpoint), err) < 0 ||
         file_write(policy, "{\"default\": [{\"type\": \"insecureAcceptAnything\"}]}", err) < 0)
@@ -248,11 +253,14 @@ static int configure_crio(const struct engine *engine, const char *program,
 static int configure_shim(const struct engine *engine, struct error *err)
 {
     AUTO_FREE char *path = xasprintf(SHIM_CONFIG, engine->daemon.dir);
+    AUTO_STRINGS struct strings lines = {0};
 
     if (!engine->shim || !engine->flags.count)
         return 0;
-    return toml_write_shim_config(path, known_runtime_named(engine->shim)->shim_flags_table,
-                                  &engine->flags, NULL, err);
+    const struct known_runtime *known = known_runtime_named(engine->shim);
+    if (engine->api->daemon_kind == DAEMON_CRIO && known->shim_crio_setting)
+        strings_add(&lines, known->shim_crio_setting);
+    return toml_write_shim_config(path, &lines, known->shim_flags_table, &engine->flags, err);
 }
 
 int daemon_configure(const struct engine *engine, const char *program,

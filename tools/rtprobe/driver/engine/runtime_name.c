@@ -59,3 +59,10 @@ int runtime_check_generic_shim(const char *name, struct error *err)
 
     return why ? error_set(err, EINVAL, "%s", why) : 0;
 }
+
+int runtime_check_conmon(const char *name, struct error *err)
+{
+    const char *why = known_runtime_named(name)->no_conmon_why;
+
+    return why ? error_set(err, EINVAL, "%s", why) : 0;
+}

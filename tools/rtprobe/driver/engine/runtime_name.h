@@ -24,3 +24,5 @@ char *runtime_shim_for(const char *name);
 
 /* Fails for a runtime that GENERIC_SHIM cannot drive, and names the shim that can. */
 int runtime_check_generic_shim(const char *name, struct error *err);
+/* The same for CRI-O's conmon. */
+int runtime_check_conmon(const char *name, struct error *err);

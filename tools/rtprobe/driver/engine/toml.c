@@ -21,10 +21,9 @@ int toml_write(const char *path, const struct strings *lines, struct error *err)
     return file_write(path, text, err);
 }
 
-int toml_write_shim_config(const char *path, const char *table, const struct strings *flags,
-                           const char *root, struct error *err)
+int toml_write_shim_config(const char *path, struct strings *lines, const char *table,
+                           const struct strings *flags, struct error *err)
 {
-    AUTO_STRINGS struct strings lines = {0};
     AUTO_JSON json_object *values = json_object_new_object();
 
     /* TOML allows a key only once, and the last of a repeated flag wins. */
@@ -37,14 +36,12 @@ int toml_write_shim_config(const char *path, const char *table, const struct str
         strsep(&value, "=");
         json_set_text(values, name, value ? value : "true");
     }
-    if (root)
-        toml_add(&lines, "root", root);
-    strings_addf(&lines, "[%s]", table);
+    strings_addf(lines, "[%s]", table);
     json_object_object_foreach(values, name, value)
     {
         AUTO_JSON json_object *key = json_text(name);
 
-        toml_add(&lines, json_compact(key), json_object_get_string(value));
+        toml_add(lines, json_compact(key), json_object_get_string(value));
     }
-    return toml_write(path, &lines, err);
+    return toml_write(path, lines, err);
 }

@@ -11,7 +11,7 @@ int toml_write(const char *path, const struct strings *lines, struct error *err)
 
 /*
  * Writes the configuration of a shim that passes flags on to its runtime (`shim_flags_table` of
- * struct known_runtime). `root` is the runtime's state root, or NULL for the shim's default.
+ * struct known_runtime). `lines` holds the shim's own settings, and the flags are appended to it.
  */
-int toml_write_shim_config(const char *path, const char *table, const struct strings *flags,
-                           const char *root, struct error *err);
+int toml_write_shim_config(const char *path, struct strings *lines, const char *table,
+                           const struct strings *flags, struct error *err);
