@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from engines import IMAGE, Containerd, decode, mounted
-from harness import Json, Probe, require, series, wait_for, wrap_runtime
+from harness import RTPROBE, Json, Probe, require, series, wait_for, wrap_runtime
 from proxy import Forward, Message, Proxy, Refusal, field, pairs, replace
 from staging import marked_sleep
 
@@ -246,6 +246,21 @@ def test_a_kata_container_that_has_exited_is_removed(probe: Probe, daemon: Conta
                          env=probe.env | {"CONTAINERD_ADDRESS": str(kata.socket)})
     assert (done.stdout, done.stderr) == ("inside\n", "")
     assert daemon.contents() == before
+
+
+def test_docker_gets_the_end_of_input_only_after_the_start(probe: Probe, tmp_path: Path) -> None:
+    """Docker passes it on as CloseIO. The runtime is slow, so that an early one would be seen."""
+    require("strace")
+    slow = wrap_runtime(tmp_path / "slow", "runc", create="sleep 0.3")
+    trace = tmp_path / "trace"
+    subprocess.run(
+        ["strace", "--follow-forks", "--detach-on=execve", "--trace=shutdown,recvfrom,sendto",
+         "--string-limit=100", f"--output={trace}", RTPROBE, "shell", "--private-daemon",
+         f"--runtime=docker:{slow}", "--", "cat"],
+        env=probe.env | {"ASAN_OPTIONS": "detect_leaks=0"}, stdin=subprocess.DEVNULL, check=True)
+    calls = trace.read_text()
+    answered = calls.index("HTTP/1.1 204", calls.index("/start "))
+    assert calls.index("SHUT_WR", calls.index("/attach")) > answered
 
 
 def test_what_a_failed_kata_create_leaves_is_removed(probe: Probe, daemon: Containerd) -> None:
