@@ -34,6 +34,7 @@ unit_tests = [
   'state_json',
   'stored',
   'surroundings',
+  'suspension',
   'symbols',
   'target_spec',
   'text',

@@ -121,6 +121,7 @@ bool stop_requested(void)
 
 static int poll_fds(struct pollfd *fds, size_t count, uint64_t deadline_ns, bool heeds_stop)
 {
+    struct sliced_wait wait = {0};
     sigset_t usual;
     int ready = -EINTR;
 
@@ -138,11 +139,12 @@ static int poll_fds(struct pollfd *fds, size_t count, uint64_t deadline_ns, bool
         ready = ppoll(fds, count, deadline_ns == NO_DEADLINE && !is_slice ? NULL : &left,
                       heeds_stop ? &usual : NULL);
         ready = ready < 0 ? -errno : ready > 0 ? ready : is_slice ? -EINTR : -ETIMEDOUT;
-        if (heeds_stop)
-            suspension_note_wait(nsi_clock_now_ns() - now_ns);
+        suspension_note_slice(&wait, nsi_clock_now_ns() - now_ns);
     }
-    if (heeds_stop)
+    if (heeds_stop) {
+        suspension_note_wait(&wait);
         sigprocmask(SIG_SETMASK, &usual, NULL);
+    }
     return ready == -EINTR ? -ECANCELED : ready;
 }
 

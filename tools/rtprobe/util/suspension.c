@@ -12,6 +12,7 @@
 
 #define SHORTEST_SLEEP_NS ((int64_t)(100 * NS_PER_MS))
 #define SHORTEST_FREEZE_NS (300 * NS_PER_MS)
+#define HARMLESS_PERCENT 2
 
 static volatile sig_atomic_t continued;
 static _Thread_local uint64_t longest_wait_ns;
@@ -44,10 +45,20 @@ static int64_t slept_ns(void)
     }
 }
 
-void suspension_note_wait(uint64_t elapsed_ns)
+void suspension_note_slice(struct sliced_wait *wait, uint64_t elapsed_ns)
 {
-    if (elapsed_ns > longest_wait_ns)
-        longest_wait_ns = elapsed_ns;
+    wait->total_ns += elapsed_ns;
+    if (elapsed_ns > wait->longest_slice_ns)
+        wait->longest_slice_ns = elapsed_ns;
+    if (elapsed_ns > SUSPENSION_SLICE_NS + SHORTEST_FREEZE_NS)
+        wait->late_ns += elapsed_ns - SUSPENSION_SLICE_NS;
+}
+
+void suspension_note_wait(const struct sliced_wait *wait)
+{
+    if (wait->late_ns > wait->total_ns / 100 * HARMLESS_PERCENT &&
+        wait->longest_slice_ns > longest_wait_ns)
+        longest_wait_ns = wait->longest_slice_ns;
 }
 
 /* How long this thread has waited for a CPU in all, or COUNTER_UNKNOWN. */
