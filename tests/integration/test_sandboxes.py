@@ -186,3 +186,13 @@ def test_a_guest_that_only_shows_its_quota_is_found_out(probe: Probe, vm: Path) 
                         "--window=2s", "--cpu-quota=1ms", "--cpu-period=200ms",
                         "--memory-limit=32M", env=probe.env | {"BROKEN": "1"}, code=1)
     assert result["limits"][0]["verdict"] == "ignored"
+
+
+def test_a_namespace_that_the_runtime_keeps_in_its_state_root(probe: Probe, tmp_path: Path) -> None:
+    """Since 2026, runsc mounts a network namespace there for its gofers, and never unmounts it."""
+    require("runc")
+    runtime = wrap_runtime(tmp_path / "pinning", "runc", create="""
+        [ -e "$2/null-netns" ] || touch "$2/null-netns"
+        unshare --net="$2/null-netns" true || exit""")
+    result = probe.json("lifecycle", f"--runtime={runtime}", "--runs=2", "--filter=lifecycle.total")
+    assert len(series(result, "lifecycle.total")["samples"]) == 2 and not probe.leftovers()

@@ -2,12 +2,15 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <poll.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -202,10 +205,25 @@ static DIR *open_within_mount(int parent, const char *name)
     return fdopendir(fd);
 }
 
+/* runsc keeps a namespace alive by mounting it on a file in its state root, and leaves it there. */
+static bool unmount_namespace_file(int parent, const char *name)
+{
+    AUTO_CLOSE int fd = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+    struct statfs filesystem;
+
+    bool unmounted = fstatfs(fd, &filesystem) == 0 && filesystem.f_type == NSFS_MAGIC &&
+                     umount2(path, MNT_DETACH) == 0;
+    errno = EBUSY;
+    return unmounted;
+}
+
 static int remove_at(int parent, const char *name)
 {
-    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
-        return 0;
+    do {
+        if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+            return 0;
+    } while (errno == EBUSY && unmount_namespace_file(parent, name));
     if (errno != EISDIR)
         return -errno;
 

@@ -92,5 +92,8 @@ void draft_clear(struct draft *draft);
 /* Creates `path` and its missing parents. */
 int directory_make(const char *path, mode_t mode, struct error *err);
 
-/* Removes a file or a tree. Follows no link and enters no mount; a missing path is no error. */
+/*
+ * Removes a file or a tree. Follows no link and enters no mount, but unmounts a namespace that is
+ * mounted on a file. A missing path is no error.
+ */
 int tree_remove(const char *path, struct error *err);
