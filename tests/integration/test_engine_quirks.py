@@ -198,6 +198,38 @@ def test_gvisors_shim_gets_its_annotation_and_flags(probe: Probe, daemon: Contai
     assert str(shim.config["root"]).startswith(str(probe.state))
 
 
+class BusyGvisor(Shim):
+    """Misses containerd's deadline for the first `unknown` questions about a task's state."""
+
+    unknown = 0
+    started = False
+
+    def Tasks_Get(self, request: Message, forward: Forward) -> Message:
+        self.unknown -= 1
+        return {1: [{}]} if self.unknown >= 0 else forward(request)
+
+    def Tasks_Start(self, request: Message, forward: Forward) -> Message:
+        self.started = True
+        return forward(request)
+
+    def Tasks_Wait(self, request: Message, forward: Forward) -> Message:
+        if not self.started:
+            raise Refusal("the real shim hangs here")
+        return forward(request)
+
+
+@pytest.mark.parametrize("unknown, code", [(2, 0), (1000, 3)])
+def test_a_shim_that_is_slow_to_report_its_state(probe: Probe, daemon: Containerd, unknown: int,
+                                                 code: int) -> None:
+    before = daemon.contents()
+    with BusyGvisor(daemon) as shim:
+        shim.unknown = unknown
+        said = probe.run("lifecycle", f"--runtime=containerd:{GVISOR}", *ONCE, code=code,
+                         env=probe.env | {"CONTAINERD_ADDRESS": str(shim.socket)}).stderr
+    assert "hangs" not in said and ("too slow to answer" in said) == bool(code)
+    assert daemon.contents() == before
+
+
 class Kata(Shim):
     """Kata 3's Go runtime. With `stalls`, create fails once the VM has started."""
 

@@ -17,6 +17,8 @@
 
 #define TASKS(method) CTRD("tasks.v1.Tasks/" method)
 #define OCI_TYPE(name) "types.containerd.io/opencontainers/runtime-spec/1/" name
+/* containerd calls a task's state unknown if its shim takes 2 s to answer, as a busy one may. */
+#define STATE_TRIES 5
 
 static int connect_client(struct call *call, struct error *err)
 {
@@ -386,14 +388,26 @@ static void read_runtime(const Ctrd__Runtime *runtime, struct container_status *
              shim ? shim->binary_name : runtime->name);
 }
 
-static int inspect(struct call *call, struct container_status *status, struct error *err)
+static int read_task(struct call *call, struct container_status *status, struct error *err)
 {
     static const enum container_state states[] = {CONTAINER_UNKNOWN, CONTAINER_CREATED,
                                                   CONTAINER_RUNNING, CONTAINER_STOPPED,
                                                   CONTAINER_PAUSED};
     const Ctrd__Task task = task_of(call, "");
-    AUTO_REPLY Ctrd__OneContainer *record = NULL;
     AUTO_REPLY Ctrd__OneProcess *reply = NULL;
+
+    int r = call_grpc(call, TASKS("Get"), &task, &ctrd__one_process__descriptor, &reply, err);
+    if (r == 0 && reply->process && (size_t)reply->process->status < ARRAY_SIZE(states)) {
+        status->state = states[reply->process->status];
+        status->pid = (pid_t)reply->process->pid;
+    }
+    return r;
+}
+
+static int inspect(struct call *call, struct container_status *status, struct error *err)
+{
+    const Ctrd__Task task = task_of(call, "");
+    AUTO_REPLY Ctrd__OneContainer *record = NULL;
 
     if (call_grpc(call, CTRD("containers.v1.Containers/Get"), &task,
                   &ctrd__one_container__descriptor, &record, err) < 0)
@@ -401,28 +415,28 @@ static int inspect(struct call *call, struct container_status *status, struct er
     if (record->container && record->container->runtime)
         read_runtime(record->container->runtime, status);
 
+    int r = 0;
     status->state = CONTAINER_UNKNOWN;
-    int r = call_grpc(call, TASKS("Get"), &task, &ctrd__one_process__descriptor, &reply, err);
-    if (r == 0 && reply->process && (size_t)reply->process->status < ARRAY_SIZE(states)) {
-        status->state = states[reply->process->status];
-        status->pid = (pid_t)reply->process->pid;
-    }
+    for (int i = 0; i < STATE_TRIES && r == 0 && status->state == CONTAINER_UNKNOWN; i++)
+        r = read_task(call, status, err);
     return unless_missing(r);
 }
 
 /*
  * Makes only the calls that the task's state needs. After a Resume of a stopped task, Kata can
- * never delete it, and Kata answers no Wait for a task that was not started.
+ * never delete it, and neither Kata nor gVisor answers a Wait for a task that was not started. A
+ * task in an unknown state may be such a one, and Delete does no harm to any other.
  */
 static int remove_container(struct call *call, struct error *err)
 {
     struct container_status status = {0};
 
-    if (inspect(call, &status, err) == -ETIMEDOUT)
+    if (read_task(call, &status, err) == -ETIMEDOUT)
         return -ETIMEDOUT;
     if (status.state == CONTAINER_PAUSED)
         resume_task(call, err); /* a frozen process cannot die */
-    if (status.state == CONTAINER_CREATED && delete_container(call, err) == 0)
+    if ((status.state == CONTAINER_CREATED || status.state == CONTAINER_UNKNOWN) &&
+        delete_container(call, err) == 0)
         return 0;
     if (status.state != CONTAINER_STOPPED && unless_missing(kill_task(call, err)) < 0)
         return error_code(err);

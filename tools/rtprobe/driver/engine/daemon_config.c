@@ -65,6 +65,8 @@ static int configure_containerd(const struct engine *engine, const char *runtime
     strings_add(&lines, "version = 2");
     toml_add(&lines, "root", root);
     toml_add(&lines, "grpc.address", socket);
+    /* By default, containerd gives up on a busy shim's state after 2 s. */
+    toml_add(&lines, "timeouts.\"io.containerd.timeout.task.state\"", "60s");
     /* The opt plugin writes to /opt, and the aufs plugin loads a kernel module. */
     strings_addf(&lines,
                  "disabled_plugins = [\"io.containerd.internal.v1.opt\", "

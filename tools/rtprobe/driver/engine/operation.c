@@ -111,6 +111,10 @@ static int verify(struct job *job, enum op op)
     enum container_state state = job->status.state;
     bool already_exited =
         op == OP_START && (state == CONTAINER_STOPPED || state == CONTAINER_UNKNOWN);
+    if (state == CONTAINER_UNKNOWN && !already_exited)
+        return error_set(&job->err, EPROTO,
+                         "the engine reported success, but cannot tell the container's state; its "
+                         "runtime may be too slow to answer");
     if (state != expected && !already_exited)
         return error_set(&job->err, EPROTO, "the engine reported success, but the container is %s",
                          names[state]);
