@@ -47,17 +47,23 @@ const char *target_cannot_run(const struct target *target, const struct containe
     return NULL;
 }
 
+void target_add_difference(json_object *info, const char *text)
+{
+    const char *earlier = json_get_text(info, "differs");
+    AUTO_FREE char *all = earlier ? xasprintf("%s; %s", earlier, text) : xstrdup(text);
+
+    json_set_text(info, "differs", all);
+}
+
 void target_note_affinity_reset(const struct target *target)
 {
     static const char caveat[] =
         "it resets the CPU affinity and no cpuset is available, so --cpus does not pin its set-up "
         "of a container, nor the program of an exec or a run";
-    const char *other = json_get_text(target->info, "differs");
 
     if (json_get_bool(target->info, "affinity_reset"))
         return;
-    AUTO_FREE char *differs = xasprintf("%s%s%s", other ? other : "", other ? "; " : "", caveat);
-    json_set_text(target->info, "differs", differs);
+    target_add_difference(target->info, caveat);
     json_set_bool(target->info, "affinity_reset", true);
     message("%s: %s (rtprobe doctor has the remedy)", target->spec.label, caveat);
 }

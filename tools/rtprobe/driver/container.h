@@ -81,5 +81,8 @@ static inline uint64_t operation_elapsed_ns(const struct operation *operation)
     return operation->end_ns - operation->begin_ns;
 }
 
+/* For drivers: adds to `differs` in a target's `info`, which lists how its work had to differ. */
+void target_add_difference(json_object *info, const char *text);
+
 /* For drivers: records in the result, and says once, that the runtime undoes our pinning. */
 void target_note_affinity_reset(const struct target *target);

@@ -5,6 +5,7 @@
 #include "common/file.h"
 #include "common/process.h"
 #include "driver/bundle.h"
+#include "driver/container.h"
 #include "driver/local.h"
 #include "host/mounts.h"
 #include "util/text.h"
@@ -37,9 +38,10 @@ static int open_target(struct target *target, struct error *err)
     target->cannot[OP_UPDATE] = workspace->no_cgroup_why;
     json_set_text(target->info, "version", "");
     if (json_length(target->settings.edits))
-        json_set_text(target->info, "differs",
-                      "with no container, it takes only the environment and the CPU, memory and "
-                      "process limits from --set and --patch");
+        target_add_difference(
+            target->info,
+            "with no container, it takes only the environment and the CPU, memory and "
+            "process limits from --set and --patch");
     return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "common/file.h"
 #include "driver/bundle.h"
+#include "driver/container.h"
 #include "driver/oci.h"
 #include "host/net/netns.h"
 #include "host/slices.h"
@@ -139,21 +140,21 @@ static void apply_quirks(struct target *target)
     const struct oci_target *oci = target->data;
     const struct known_runtime *known = oci->known;
     const struct workspace *workspace = target->workspace;
-    AUTO_STRINGS struct strings differences = {0};
 
     target->guest_kernel = known->own_kernel;
     json_set_bool(target->info, "own_kernel", known->own_kernel);
     if (known->run_needs_sigchld_blocked)
-        strings_add(&differences, "its run starts with SIGCHLD blocked, or it could miss the exit");
+        target_add_difference(target->info,
+                              "its run starts with SIGCHLD blocked, or it could miss the exit");
     if (known->systemd_cpus_fail && flags_select_systemd(oci->flags))
-        strings_add(&differences, "CPUs are set on its container's slice, and not in config.json");
-    if (known->no_network_flag && !flags_mention(oci->flags, known->no_network_flag))
-        strings_addf(&differences, "runs with %s unless it joins a network",
-                     known->no_network_flag);
+        target_add_difference(target->info,
+                              "CPUs are set on its container's slice, and not in config.json");
+    if (known->no_network_flag && !flags_mention(oci->flags, known->no_network_flag)) {
+        AUTO_FREE char *text =
+            xasprintf("runs with %s unless it joins a network", known->no_network_flag);
 
-    AUTO_FREE char *differs = strings_join(&differences, "; ");
-    if (differences.count)
-        json_set_text(target->info, "differs", differs);
+        target_add_difference(target->info, text);
+    }
     if (flags_select(oci->flags, known->no_network_flag))
         target->abilities &= ~CAN_JOIN_NETNS;
     if (known->no_update_why && !has_subcommand(target, "update"))

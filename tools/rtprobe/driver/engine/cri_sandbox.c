@@ -1,6 +1,7 @@
 /* What a pod's sandbox needs from the daemon: a network, and the sandbox (pause) image. */
 #include <string.h>
 
+#include "driver/container.h"
 #include "driver/engine/cri.h"
 #include "util/message.h"
 
@@ -43,9 +44,9 @@ int cri_choose_network(struct engine *engine, const Cri__Status *status, struct 
                          engine->version);
     if (!asked && ready && has_cni_plugin(status, "calico")) {
         engine->pod_network = false;
-        json_set_text(engine->info, "differs",
-                      "its pods use the node's network, since Calico serves only pods that "
-                      "Kubernetes knows");
+        target_add_difference(engine->info,
+                              "its pods use the node's network, since Calico serves only pods that "
+                              "Kubernetes knows");
     }
     json_set_text(engine->info, "network", engine->pod_network ? "pod" : "node");
     return 0;

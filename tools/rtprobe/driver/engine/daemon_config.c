@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/file.h"
+#include "driver/container.h"
 #include "driver/engine/engine.h"
 #include "driver/engine/toml.h"
 #include "util/program.h"
@@ -193,8 +194,8 @@ static int write_wrapper(const struct engine *engine, const char *program, const
     }
     AUTO_FREE char *command = strings_join(&words, " ");
     AUTO_FREE char *script = xasprintf("#!/bin/sh\nexec %s \"$@\"\n", command);
-    json_set_text(engine->info, "differs",
-                  "each call of its runtime also starts a shell, which adds the flags");
+    target_add_difference(engine->info,
+                          "each call of its runtime also starts a shell, which adds the flags");
     if (file_write(path, script, err) < 0)
         return error_code(err);
     return chmod(path, 0755) < 0 ? error_errno(err, "cannot make %s executable", path) : 0;
