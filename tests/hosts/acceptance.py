@@ -82,8 +82,9 @@ def test_conform(case: Case, notes: list[str]) -> None:
               for each in checks if each["verdict"] != "honoured"]
 
 
-def test_shell(case: Case) -> None:
-    check_shell(case)
+def test_shell(case: Case, notes: list[str]) -> None:
+    if not check_shell(case):
+        notes.append("the runtime lost the exit code of a command that exits at once")
 
 
 def test_clean(case: Case) -> None:

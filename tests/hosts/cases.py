@@ -163,11 +163,18 @@ def check_explain(case: Case) -> Json:
     return result
 
 
-def check_shell(case: Case) -> None:
-    """The command's output and exit code come through, and it sees none of our processes."""
-    said = case.login.sh(f"rtprobe shell {case.options} --timeout 600 -- "
-                         "sh -c 'echo PID $$; exit 7'", code=7)
-    assert said == "PID 1"
+def check_shell(case: Case) -> bool:
+    """The command's output and exit code come through, and it sees none of our processes.
+
+    Returns False if rtprobe said that the runtime may have lost the exit code of a quick command.
+    """
+    command = f"rtprobe shell {case.options} --timeout 600 -- sh -c 'echo PID $$; %s exit 7'"
+    done = case.login.run(command % "", code=None)
+    was_lost = "may not be the program's" in done.stderr
+    if was_lost:
+        done = case.login.run(command % "sleep 15;", code=None)
+    assert (done.stdout, done.returncode) == ("PID 1\n", 7), done.stderr
+    return not was_lost
 
 
 def check_clean(case: Case) -> None:

@@ -198,6 +198,15 @@ def test_gvisors_shim_gets_its_annotation_and_flags(probe: Probe, daemon: Contai
     assert str(shim.config["root"]).startswith(str(probe.state))
 
 
+def test_an_exit_code_that_gvisors_shim_may_have_lost(probe: Probe, daemon: Containerd) -> None:
+    with Shim(daemon) as shim:
+        said = [probe.run("shell", f"--runtime=containerd:{GVISOR}", "--", "sh", "-c",
+                          f"exit {code}", code=code,
+                          env=probe.env | {"CONTAINERD_ADDRESS": str(shim.socket)}).stderr
+                for code in (7, 128)]
+    assert said[0] == "" and "128 may not be the program's" in said[1]
+
+
 class BusyGvisor(Shim):
     """Misses containerd's deadline for the first `unknown` questions about a task's state."""
 

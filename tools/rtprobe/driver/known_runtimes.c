@@ -38,6 +38,7 @@ const struct known_runtime known_runtimes[] = {
         /* Otherwise each container of a pod gets a shim of its own, which cannot start it. */
         .shim_crio_setting = "grouping = true",
         .shim_needs_sandbox = true,
+        .shim_lost_exit_code = 128,
         .no_network_flag = "--network=none",
         .host_network_flag = "--network=host",
         .net_raw_flag = "--net-raw",

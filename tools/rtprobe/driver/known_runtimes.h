@@ -47,6 +47,7 @@ struct known_runtime {
     const char *shim_flags_table;
     const char *shim_crio_setting; /* a line that this file needs under CRI-O */
     bool shim_needs_sandbox;       /* its shim hangs in create without SANDBOX_ANNOTATION */
+    int shim_lost_exit_code; /* what its shim reports for a program whose exit it has missed */
 
     size_t id_length; /* it takes only container IDs of this length */
 

@@ -240,6 +240,18 @@ static int wait_status_of(int exit_code)
                                                           : W_EXITCODE(exit_code & 0xff, 0);
 }
 
+static void take_exit_code(const struct job *job)
+{
+    const struct engine *engine = job->call.engine;
+    int code = job->call.exit_code;
+
+    job->call.container->base->exit_status = wait_status_of(code);
+    if (code && engine->shim && code == engine->known->shim_lost_exit_code)
+        message("%s: the exit code %d may not be the program's; %s also gives it if the program "
+                "exits before the shim waits for it",
+                engine->spec->label, code, engine->shim);
+}
+
 static void take_results(const struct job *job, struct operation *operation)
 {
     struct engine_container *container = job->call.container;
@@ -250,7 +262,7 @@ static void take_results(const struct job *job, struct operation *operation)
     operation->begin_ns = job->begin_ns;
     operation->end_ns = job->begin_ns + job->elapsed_ns;
     if (job->op == OP_WAIT || job->op == OP_RUN)
-        container->base->exit_status = wait_status_of(job->call.exit_code);
+        take_exit_code(job);
     if (job->status.pid > 0 && !container->base->pid && container->id && engine->pid &&
         job->op != OP_RUN)
         track_process(container, job->status.pid);
