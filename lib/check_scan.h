@@ -14,6 +14,7 @@ struct container_state {
     uint64_t pid_namespace;      /* 0 if it cannot be read */
     struct nsi_cgroup *cgroups;  /* the recorded cgroups, except root cgroups */
     size_t cgroup_count;
+    uint64_t name_bits;   /* name_bit() of the last part of each path in `cgroups` */
     bool has_controllers; /* one of `cgroups` is in a v1 hierarchy with a controller */
     const struct nsi_task **members;
     size_t member_count;

@@ -9,6 +9,7 @@
 #define UNDECIDED ((ssize_t)-2)
 #define AS_PREVIOUS ((ssize_t)-3)
 #define COMPARISONS_PER_THREAD 20000 /* of a task with a container */
+#define HASHED_BYTES 16
 /* The kernel's initial namespaces have inode numbers below this, and all others at or above it. */
 #define FIRST_DYNAMIC_INODE 0xF0000000U
 
@@ -98,6 +99,30 @@ static size_t cgroup_match(const struct container_state *container, const struct
     return longest;
 }
 
+/* Hashes one part of a path to one bit. The ends of names differ most, so only those are read. */
+static uint64_t name_bit(const char *name, size_t length)
+{
+    unsigned hash = 0;
+
+    for (size_t i = length > HASHED_BYTES ? length - HASHED_BYTES : 0; i < length; i++)
+        hash = hash * 31 + (unsigned char)name[i];
+    return UINT64_C(1) << hash % 61;
+}
+
+/* A task can be in a container's cgroup only if this has one of the container's `name_bits`. */
+static uint64_t task_name_bits(const struct nsi_task *task)
+{
+    uint64_t bits = 0;
+
+    for (size_t i = 0; i < task->cgroup_count; i++) {
+        for (const char *name = task->cgroups[i].path, *end = name; *end; name = end + 1) {
+            end = strchrnul(name, '/');
+            bits |= name_bit(name, (size_t)(end - name));
+        }
+    }
+    return bits;
+}
+
 static void add_cgroup(struct check_scan *scan, struct container_state *container,
                        struct nsi_cgroup cgroup)
 {
@@ -106,6 +131,7 @@ static void add_cgroup(struct check_scan *scan, struct container_state *containe
                         nsip_grow(&container->cgroups, container->cgroup_count, sizeof(cgroup))))
         return;
     container->cgroups[container->cgroup_count++] = cgroup;
+    container->name_bits |= name_bit(basename(cgroup.path), strlen(basename(cgroup.path)));
     container->has_controllers |= nsip_names_controller(cgroup.controllers);
 }
 
@@ -163,11 +189,11 @@ static void find_init(struct check_scan *scan, struct container_state *container
 static ssize_t owner_by_cgroup(const struct check_scan *scan, const struct nsi_task *task)
 {
     ssize_t owner = NO_OWNER;
-    uint64_t best = 0;
+    uint64_t best = 0, name_bits = task_name_bits(task);
 
     for (size_t i = 0; i < scan->container_count; i++) {
         const struct container_state *container = &scan->containers[i];
-        uint64_t length = cgroup_match(container, task);
+        uint64_t length = container->name_bits & name_bits ? cgroup_match(container, task) : 0;
 
         if (!length)
             continue;

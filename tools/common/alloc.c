@@ -95,14 +95,14 @@ bool strings_contain(const struct strings *list, const char *text)
 
 char *strings_join(const struct strings *list, const char *separator)
 {
-    char *text = NULL;
-    size_t length;
-    FILE *out = checked(open_memstream(&text, &length));
+    size_t length = 0;
 
     for (size_t i = 0; i < list->count; i++)
-        fprintf(out, "%s%s", i ? separator : "", list->items[i]);
-    fclose(out);
-    return checked(text);
+        length += strlen(separator) + strlen(list->items[i]);
+    char *text = xcalloc(length + 1, 1), *end = text;
+    for (size_t i = 0; i < list->count; i++)
+        end = stpcpy(stpcpy(end, i ? separator : ""), list->items[i]);
+    return text;
 }
 
 static int compare_bytes(const void *left, const void *right)

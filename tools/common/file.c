@@ -108,8 +108,8 @@ static ssize_t read_plainly(int fd, void *bytes, size_t length)
 static int read_all(int fd, ssize_t (*reader)(int, void *, size_t), size_t limit, char **text,
                     size_t *length)
 {
-    size_t capacity = 4096, used = 0;
-    char *buffer = xcalloc(capacity, 1);
+    size_t capacity = 32 << 10, used = 0;
+    char *buffer = xreallocarray(NULL, capacity, 1);
 
     for (;;) {
         ssize_t got = reader(fd, buffer + used, capacity - used - 1);
@@ -124,7 +124,7 @@ static int read_all(int fd, ssize_t (*reader)(int, void *, size_t), size_t limit
             buffer = xreallocarray(buffer, capacity *= 2, 1);
     }
     buffer[used] = '\0';
-    *text = buffer;
+    *text = xreallocarray(buffer, used + 1, 1);
     if (length)
         *length = used;
     return 0;
