@@ -12,8 +12,8 @@
 
 /* Only workloads take requests. A workload answers each one at once with REPLY_CLOCK. */
 enum request {
-    REQUEST_RUN = 'r',   /* make one measured run, and then send REPLY_END */
-    REQUEST_LOAD = 'l',  /* repeat the work unmeasured until the container is killed */
+    REQUEST_RUN = 'r',  /* make one measured run, and then send REPLY_END */
+    REQUEST_LOAD = 'l', /* repeat the work unmeasured until stdin ends or the container is killed */
     REQUEST_CLOCK = 'c', /* only send REPLY_CLOCK */
 };
 

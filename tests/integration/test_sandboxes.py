@@ -196,3 +196,22 @@ def test_a_namespace_that_the_runtime_keeps_in_its_state_root(probe: Probe, tmp_
         unshare --net="$2/null-netns" true || exit""")
     result = probe.json("lifecycle", f"--runtime={runtime}", "--runs=2", "--filter=lifecycle.total")
     assert len(series(result, "lifecycle.total")["samples"]) == 2 and not probe.leftovers()
+
+
+@pytest.mark.parametrize("command", ["workload noploop --nops=1e8 --no-control --containers=2",
+                                     "limits --tests=cpu --window=200ms"])
+def test_quark_is_not_asked_to_kill_a_busy_program(probe: Probe, tmp_path: Path,
+                                                   command: str) -> None:
+    require("runc")
+    runtime = tmp_path / "runtime"
+    runtime.write_text("""#!/bin/bash
+        case $3 in
+        --version) exec echo qvisor 0.6.0 ;;
+        kill) echo the real one hangs >&2; exit 1 ;;
+        esac
+        exec runc "$@"
+        """)
+    runtime.chmod(0o755)
+    result = probe.json(*command.split(), f"--runtime={runtime}", "--runs=1", "--warmup=0",
+                        code=None)
+    assert result["errors"] == [] and any(entry["samples"] for entry in result["series"])

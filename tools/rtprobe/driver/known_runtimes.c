@@ -59,6 +59,7 @@ const struct known_runtime known_runtimes[] = {
         .state_root = "qvisor",
         .id_length = 64,
         .delete_keeps_state = true,
+        .kill_hangs_if_busy = true,
         .container_dirs = (const char *const[]){"/var/lib/quark", NULL},
         .needs_root_why = "Quark cannot create a container without root",
         .broken_why =

@@ -75,6 +75,7 @@ struct known_runtime {
     bool systemd_cpus_fail;   /* it cannot create a container whose config.json names CPUs */
 
     bool run_needs_sigchld_blocked;
+    bool kill_hangs_if_busy; /* while the program computes on every CPU that it has */
     bool delete_keeps_state; /* so a delete is verified only by the end of the process */
 };
 

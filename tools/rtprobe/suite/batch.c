@@ -41,6 +41,8 @@ static int begin_step(const struct sequence *sequence, struct slot *slot)
         operation->deadline_ns = nsi_clock_now_ns() + operation->timeout_ns;
         return OPERATION_PENDING;
     }
+    if (operation->op == OP_KILL && slot->item->needs_no_kill)
+        return 0;
     /* Some engines report success when they kill a container that has stopped. */
     if (operation->op == OP_KILL && spec_runs_own_program(&container->spec) &&
         container_has_exited(container))

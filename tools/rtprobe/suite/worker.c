@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "common/file.h"
 #include "host/rootfs.h"
 #include "util/quantity.h"
 #include "util/text.h"
@@ -115,6 +116,17 @@ int worker_wait(struct worker *worker, uint64_t timeout_ns, struct error *err)
             return error_code(err);
     }
     return 0;
+}
+
+int worker_finish(struct worker *worker, struct error *err)
+{
+    struct container *container = worker->item.container;
+
+    if (worker_failed(worker) || !container->target->kill_hangs_if_busy)
+        return 0;
+    fd_close(&container->input_fd);
+    worker->item.needs_no_kill = true;
+    return container_do(container, OP_WAIT, err);
 }
 
 /* A delayed request or reply only widens the bounds, so a busy machine causes no false alarm. */

@@ -164,6 +164,9 @@ int group_run(struct worker_group *group, struct target *target, struct error *e
         return error_code(err);
     for (size_t i = 0; i < group->count; i++)
         explain_failure(&group->members[i]);
+    for (size_t i = 0; i < group->count; i++)
+        if (worker_finish(&group->members[i].worker, &items[i]->failure) == -ECANCELED)
+            return error_set(err, ECANCELED, "interrupted");
 
     /*
      * Destroy all the containers at once, since any that had to wait their turn would keep the CPUs
