@@ -1,19 +1,29 @@
 """Runs every command against one installed target. scripts/test-target starts it.
 
-A test fails if a value is wrong or anything is left behind. What the target cannot do, and a limit
-that it ignores, go into the test's notes.
+A test fails if a value is wrong or anything is left behind. What the target cannot do goes into the
+test's notes.
 """
 
 import json
+import re
 import shlex
 from collections.abc import Iterator
 
 import pytest
 
-from cases import (Case, check_clean, check_explain, check_lifecycle, check_limits, check_network,
-                   check_scale, check_shell, check_workload)
+from cases import (KERNEL_IDENTITY, Case, check_clean, check_explain, check_lifecycle, check_limits,
+                   check_network, check_scale, check_shell, check_workload)
 from guest import Login
 from harness import Json, series
+
+# What some runtimes and engines cannot do. Any other metric may be skipped only on an old kernel.
+OPTIONAL = r"lifecycle\.(exec|pause|resume|force_delete|run)$|limits\.(update|pids)\.|network\."
+# Prints the PID and the private memory, in KiB, of each process that runs a virtual machine.
+HYPERVISORS = """for pid in $(find /proc/[0-9]*/fd -lname anon_inode:kvm-vm 2>/dev/null |
+        cut -d / -f 3); do
+    awk -v pid=$pid '/^(RssAnon|RssShmem|HugetlbPages):/ { sum += $2 } END { print pid, sum + 0 }' \\
+        /proc/$pid/status || true
+done"""
 
 
 @pytest.fixture
@@ -32,6 +42,8 @@ def case(root: Login, notes: list[str], request: pytest.FixtureRequest) -> Itera
     for reason in dict.fromkeys(made.skipped.values()):
         metrics = [metric for metric in made.skipped if made.skipped[metric] == reason]
         notes.append(f"{', '.join(metrics)} skipped: {reason}")
+    assert not {metric: reason for metric, reason in made.skipped.items()
+                if not re.match(OPTIONAL, metric) and not re.search(r"Linux \d", reason)}
 
 
 def test_doctor(case: Case, notes: list[str]) -> None:
@@ -51,14 +63,35 @@ def test_workload(case: Case) -> None:
     check_workload(case)
 
 
-def test_scale(case: Case) -> None:
-    check_scale(case)
+def hypervisor_kib(text: str) -> dict[str, int]:
+    """The last reading of each process in the output of HYPERVISORS."""
+    return {pid: int(kib) for pid, kib in map(str.split, text.splitlines()) if int(kib)}
 
 
-def test_limits(case: Case, notes: list[str]) -> None:
-    for limit, entry in check_limits(case, "cpu,update,memory,pids").items():
+def test_scale(case: Case, notes: list[str]) -> None:
+    """Also holds scale.memory against a reading of the hypervisors, if there are any."""
+    login = case.login
+    others = hypervisor_kib(login.sh(HYPERVISORS))
+    with login.start(f"until [ -e ended ]; do {HYPERVISORS}; sleep 2; done") as watcher:
+        try:
+            result = check_scale(case)
+        finally:
+            login.sh("touch ended")
+        seen = hypervisor_kib(watcher.communicate()[0])
+    ours = [kib * 1024 for pid, kib in seen.items() if pid not in others]
+    if ours and not case.skipped:
+        assert case.median(result, "scale.memory") >= 0.8 * min(ours)
+        notes.append("scale.memory includes the hypervisor")
+
+
+def test_limits(case: Case, notes: list[str], request: pytest.FixtureRequest) -> None:
+    entries = check_limits(case, "cpu,update,memory,pids")
+    for limit, entry in entries.items():
         notes.append(f"{limit} {entry['verdict']}"
                      + ("" if entry["verdict"] == "enforced" else f": {entry['detail']}"))
+    ignored = {limit for limit, entry in entries.items() if entry["verdict"] == "ignored"}
+    assert ignored <= set(request.config.getoption("ignores").split(",")), \
+        "if the target really ignores these limits, name them with --ignores"
 
 
 def test_network(case: Case) -> None:
@@ -120,9 +153,10 @@ def test_pidcheck_audit_ns(case: Case, notes: list[str]) -> None:
         roots = "" if case.engine else "$(printf ' --root %s' /run/rtprobe-*/)"
         found = [each for each in checked(login, f"pidcheck {roots}") if each["id"] not in others]
         assert found
+        sandboxed = login.sh(KERNEL_IDENTITY) not in login.sh("cat output").splitlines()
         for container in found:
-            rules = {finding["rule"] for finding in container["findings"]}
-            sandboxed = "unknown.sandbox" in rules
+            assert sandboxed == any("on the host were checked" in finding["message"]
+                                    for finding in container["findings"]), container
             assert container["verdict"] == ("unknown" if sandboxed else "clean"), container
             [by_id] = checked(login, f"pidcheck {roots} {container['id']}")
             [by_pid] = checked(login, f"pidcheck {roots} /proc/{container['pid']}")

@@ -14,6 +14,7 @@ ONCE = "--runs 1 --warmup 0 --timeout 600 --json"
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 # A login session's own cgroup belongs to root. This is how a user gets one of their own.
 OWN_CGROUP = "systemd-run --user --scope --quiet --collect"
+KERNEL_IDENTITY = "echo kernel $(uname -r) $(cat /proc/sys/kernel/random/boot_id 2>/dev/null)"
 
 
 @dataclass
@@ -69,9 +70,12 @@ class Case:
             assert low <= self.median(result, metric) <= high, metric
 
     def hold(self) -> int:
-        """Starts a container that runs until rtprobe is stopped. Returns the PID of rtprobe."""
+        """Starts a container that runs until rtprobe is stopped. Returns the PID of rtprobe.
+
+        The container's output of KERNEL_IDENTITY is in the file "output".
+        """
         return int(self.login.sh(f"""rtprobe shell {self.options} --timeout 600 -- \\
-            sh -c 'echo running; exec sleep 1d' >output 2>&1 &
+            sh -c '{KERNEL_IDENTITY}; echo running; exec sleep 1d' >output 2>&1 &
             until grep -q running output; do
                 kill -0 $! || {{ cat output; exit 1; }}
                 sleep 0.2
@@ -103,7 +107,9 @@ def check_lifecycle(case: Case) -> Json:
     assert min(times) > 0 and total >= sum(times)
     more = ["sandbox_create", "sandbox_delete"] if case.has_pods else ["pause", "resume"]
     for phase in "exec", "force_delete", "run", *more:
-        case.expect(result, f"lifecycle.{phase}")
+        # A forced delete must not wait out a grace period, which is usually 10 s.
+        case.expect(result, f"lifecycle.{phase}",
+                    high=3 * sum(times[2:]) + 5e9 if phase == "force_delete" else 1e18)
     if not case.engine:
         case.expect(result, "lifecycle.total.cpu", high=1.1 * int(case.login.sh("nproc")) * total)
         case.expect(result, "lifecycle.total.memory", 64 * KIB,
@@ -116,6 +122,9 @@ def check_workload(case: Case, limits: str = "") -> Json:
                           own_cgroup=True)
     assert [(run["worker"], run["status"]) for run in result["workload_runs"]] == \
         [(1, "ok"), (2, "ok")]
+    rates, times = (series(result, f"workload.noploop.{name}")["samples"]
+                    for name in ("rate", "elapsed"))
+    assert all(rate * time_ns / 1e9 >= 0.98e9 for rate, time_ns in zip(rates, times, strict=True))
     return result
 
 

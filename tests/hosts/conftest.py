@@ -30,6 +30,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
                      help="use the running guest whose sockets are in DIR")
     parser.addoption("--target", help="for acceptance.py: the target, on this machine or --attach")
     parser.addoption("--private-daemon", action="store_true", help="for acceptance.py")
+    parser.addoption("--ignores", default="", metavar="LIMITS",
+                     help="for acceptance.py: the limits that the target is known to ignore")
     parser.addoption("--settle", type=float, default=60, metavar="SECONDS",
                      help="how long to wait for leftovers to go")
 

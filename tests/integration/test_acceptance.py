@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import SOURCE, require, require_root, wrap_runtime
+from test_evidence import editing
 
 pytestmark = pytest.mark.once
 
@@ -37,6 +38,13 @@ def test_an_engine_passes() -> None:
     require("containerd", "crun")
     rows = table("cri:crun", "--private-daemon", "-k", "doctor or lifecycle or conform or shell")
     assert "containerd" in rows["doctor"][1] and "crun version" in rows["doctor"][1]
+
+
+def test_an_ignored_limit_fails_unless_it_is_declared(tmp_path: Path) -> None:
+    require("runc")
+    runtime = editing(tmp_path / "lax", "del(.linux.resources.pids)")
+    assert "--ignores" in table(runtime, "-k", "limits", code=1)["limits"][1]
+    assert "pids ignored" in table(runtime, "-k", "limits", "--ignores=pids")["limits"][1]
 
 
 def test_a_leftover_fails(tmp_path: Path) -> None:
