@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import threading
+import time
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,13 +15,15 @@ from pathlib import Path
 import pytest
 
 from engines import IMAGE, Containerd, decode, mounted
-from harness import RTPROBE, Json, Probe, require, series, wait_for, wrap_runtime
+from harness import CGROUP_ROOT, RTPROBE, Json, Probe, require, series, wait_for, wrap_runtime
 from proxy import Forward, Message, Proxy, Refusal, field, pairs, replace
 from staging import marked_sleep
 
 ONCE = ["--runs=1", "--warmup=0", "--gap=0"]
 KATA = "io.containerd.kata.v2"
 GVISOR = "io.containerd.runsc.v1"
+OVERHEAD = (CGROUP_ROOT / "pids" if (CGROUP_ROOT / "pids").exists() else CGROUP_ROOT) / \
+    "kata_overhead"
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +40,7 @@ class Crio(Proxy):
         self.store = directory / "storage"
         self.running: set[bytes] = set()
         self.grace_periods = 0
-        self.runtime_path = "runc"
+        self.handler = {"RuntimePath": "runc", "RuntimeType": "oci"}
         self.pod_uid_labels: list[str] = []
 
     def RuntimeService_Version(self, request: Message, forward: Forward) -> Message:
@@ -46,8 +49,7 @@ class Crio(Proxy):
     def RuntimeService_Status(self, request: Message, forward: Forward) -> Message:
         config = {"sandboxImage": IMAGE,
                   "crio": {"CgroupManagerName": "cgroupfs",
-                           "Runtimes": {"runc": {"RuntimePath": self.runtime_path,
-                                                 "RuntimeType": "oci"}}}}
+                           "Runtimes": {"runc": self.handler}}}
         return forward(request) | {2: [{1: "config", 2: json.dumps(config)}], 3: [{1: "runc"}]}
 
     def ImageService_ImageFsInfo(self, request: Message, forward: Forward) -> Message:
@@ -107,6 +109,14 @@ def test_crio_needs_no_registry_and_waits_out_no_grace_period(probe: Probe, daem
     assert daemon.contents() == before
 
 
+def test_doctor_runs_a_container_on_crio(probe: Probe, daemon: Containerd, tmp_path: Path) -> None:
+    require("skopeo")
+    with Crio(daemon, tmp_path) as crio:
+        said = probe.run("doctor", "--runtime=crio:runc",
+                         env=probe.env | {"CONTAINER_LISTEN": str(crio.socket)}).stdout
+    assert "ran a test container" in " ".join(said.split())
+
+
 def test_crio_is_not_confused_with_containerd(probe: Probe, daemon: Containerd) -> None:
     said = probe.run("lifecycle", "--runtime=crio:runc", code=3,
                      env=probe.env | {"CONTAINER_LISTEN": str(daemon.socket)}).stderr
@@ -118,21 +128,39 @@ def test_runsc_without_its_shim_is_refused_under_crio(probe: Probe, daemon: Cont
     """The real CRI-O reports such a container as running for ever."""
     env = probe.env | {"CONTAINER_LISTEN": str(daemon.directory / "crio.sock")}
     with Crio(daemon, tmp_path) as crio:
-        crio.runtime_path = "/usr/bin/runsc"
+        crio.handler["RuntimePath"] = "/usr/bin/runsc"
         refusal = probe.run("lifecycle", "--runtime=crio:runc", code=3, env=env).stderr
         advice = probe.run("lifecycle", "--runtime=crio:runsc", code=3, env=env).stderr
-    assert "misses the exit" in refusal
+        crio.handler = {"RuntimePath": "/usr/bin/containerd-shim-runsc-v1", "RuntimeType": "vm"}
+        too_old = probe.run("lifecycle", "--runtime=crio:runc", code=3, env=env).stderr
+    assert "misses the exit" in refusal and "needs CRI-O 1.37 or later" in too_old
     assert 'containerd-shim-runsc-v1" and runtime_type = "vm"' in advice and "grouping" in advice
 
 
-def private_crio_config(probe: Probe, tmp_path: Path, target: str) -> Json:
-    """Also copies the other files of the daemon's directory to `tmp_path`."""
-    require("conmon")
-    (tmp_path / "crio").write_text(
+def copy_daemon_files(probe: Probe, tmp_path: Path, program: str, target: str) -> None:
+    """In place of a private daemon, runs a script that copies its configuration to `tmp_path`."""
+    (tmp_path / program).write_text(
         f'#!/bin/sh\ncp "$(dirname "${{1#--config=}}")"/* {tmp_path}\n')
-    (tmp_path / "crio").chmod(0o755)
+    (tmp_path / program).chmod(0o755)
     probe.run("doctor", "--private-daemon", f"--runtime={target}", code=3,
               env=probe.env | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+
+
+@pytest.mark.parametrize("target, file", [("cri:runsc", "containerd.toml"),
+                                          (f"docker:{GVISOR}", "daemon.json")])
+def test_a_private_daemon_gives_gvisors_shim_its_flags(probe: Probe, tmp_path: Path, target: str,
+                                                       file: str) -> None:
+    require("dockerd")
+    (tmp_path / "containerd-shim-runsc-v1").touch(0o755)
+    copy_daemon_files(probe, tmp_path, "containerd", target)
+    assert all(word in (tmp_path / file).read_text() for word in (GVISOR, "shim.toml"))
+    assert tomllib.loads((tmp_path / "shim.toml").read_text()) == \
+        {"runsc_config": {"network": "none"}}
+
+
+def private_crio_config(probe: Probe, tmp_path: Path, target: str) -> Json:
+    require("conmon")
+    copy_daemon_files(probe, tmp_path, "crio", target)
     config: Json = tomllib.loads((tmp_path / "crio.toml").read_text())["crio"]
     return config
 
@@ -243,6 +271,7 @@ class Kata(Shim):
     """Kata 3's Go runtime. With `stalls`, create fails once the VM has started."""
 
     stalls = False
+    boot_s = 0.0
 
     def __init__(self, daemon: Containerd) -> None:
         super().__init__(daemon)
@@ -251,8 +280,10 @@ class Kata(Shim):
         self.input_closed = threading.Event()
 
     def Tasks_Create(self, request: Message, forward: Forward) -> Message:
+        time.sleep(self.boot_s)
         if self.stalls:
             Path("/run/vc/vm", field(request, 1).decode()).mkdir(parents=True)
+            (OVERHEAD / field(request, 1).decode()).mkdir()
             raise Refusal("timed out connecting to vsock")
         return forward(request)
 
@@ -304,13 +335,24 @@ def test_docker_gets_the_end_of_input_only_after_the_start(probe: Probe, tmp_pat
     assert calls.index("SHUT_WR", calls.index("/attach")) > answered
 
 
-def test_what_a_failed_kata_create_leaves_is_removed(probe: Probe, daemon: Containerd) -> None:
+@pytest.fixture
+def overhead_cgroup() -> Iterator[None]:
+    OVERHEAD.mkdir()
+    yield
+    OVERHEAD.rmdir()  # fails if a container's cgroup is still in it
+
+
+@pytest.mark.usefixtures("overhead_cgroup")
+@pytest.mark.parametrize("boot_s, cause", [(0, "vsock"), (6, "waiting up to")])
+def test_what_a_failed_kata_create_leaves_is_removed(probe: Probe, daemon: Containerd,
+                                                     boot_s: float, cause: str) -> None:
+    """A create that outlasts --timeout goes on making things, so rtprobe must wait for its end."""
     with mounted(Path("/run/vc"), "-t", "tmpfs", "kata"), Kata(daemon) as kata:
-        kata.stalls = True
+        kata.stalls, kata.boot_s = True, boot_s
         Path("/run/vc/vm/someone-elses").mkdir(parents=True)
-        said = probe.run("shell", f"--runtime=containerd:{KATA}", "--", "true", code=None,
-                         env=probe.env | {"CONTAINERD_ADDRESS": str(kata.socket)}).stderr
-        assert "vsock" in said and os.listdir("/run/vc/vm") == ["someone-elses"]
+        said = probe.run("shell", f"--runtime=containerd:{KATA}", "--timeout=3", "--", "true",
+                         code=None, env=probe.env | {"CONTAINERD_ADDRESS": str(kata.socket)}).stderr
+        assert cause in said and os.listdir("/run/vc/vm") == ["someone-elses"]
 
 
 def test_a_private_daemon_suits_kata(probe: Probe, tmp_path: Path) -> None:

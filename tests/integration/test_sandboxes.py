@@ -5,6 +5,7 @@ runsc is real. The fakes of Kata and Quark do what the real ones were seen to do
 
 import json
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pytest
 from engines import mounted
 from harness import CGROUP_ROOT, Json, Probe, require, series, wait_for, wrap_runtime
 from staging import Stage, namespace_of
+from test_evidence import editing
 
 ALL_RULES = {"sandbox.host-root", "sandbox.capabilities", "sandbox.seccomp-off",
              "sandbox.namespace"}
@@ -215,3 +217,32 @@ def test_quark_is_not_asked_to_kill_a_busy_program(probe: Probe, tmp_path: Path,
     result = probe.json(*command.split(), f"--runtime={runtime}", "--runs=1", "--warmup=0",
                         code=None)
     assert result["errors"] == [] and any(entry["samples"] for entry in result["series"])
+
+
+def test_quark_without_cgroups_ignores_limits_and_has_no_update(probe: Probe,
+                                                                tmp_path: Path) -> None:
+    require("runc")
+    lax = editing(tmp_path / "lax", "del(.linux.resources)")
+    runtime = tmp_path / "runtime"
+    runtime.write_text(f"""#!/bin/sh
+        [ "$3" != --version ] || exec echo qvisor 0.6.0
+        exec {lax} "$@"
+        """)
+    runtime.chmod(0o755)
+    result = probe.json("limits", f"--runtime={runtime}", "--tests=update,memory", "--runs=1",
+                        "--memory-limit=32M", code=1)
+    assert {each["limit"]: each["verdict"] for each in result["limits"]}["memory"] == "ignored"
+    assert "no update command" in result["skipped"][0]["reason"]
+
+
+def test_scale_memory_includes_the_hypervisor_and_its_helpers(probe: Probe, tmp_path: Path) -> None:
+    """The stand-in for them is a grandchild of the shim, outside the container's cgroup."""
+    require("containerd", "runc")
+    hog = "import time; filled = b'x' * (64 << 20); print(flush=True); time.sleep(99)"
+    runtime = wrap_runtime(tmp_path / "krun", "runc", create=f"""
+        mkfifo {tmp_path}/filled
+        ({sys.executable} -c "{hog}" >{tmp_path}/filled; true) </dev/null >/dev/null 2>&1 &
+        read -r _ <{tmp_path}/filled; rm {tmp_path}/filled""")
+    result = probe.json("scale", "--private-daemon", f"--runtime=containerd:{runtime}",
+                        "--containers=1", "--parallel=1", "--runs=1", "--warmup=0")
+    assert series(result, "scale.memory", "containerd:krun")["median"] > 64 << 20

@@ -32,8 +32,9 @@ const struct known_runtime known_runtimes[] = {
         .shim = "io.containerd.runsc.v1",
         .needs_shim_why = "runsc hangs under containerd's runc shim; install gVisor's own, "
                           "containerd-shim-runsc-v1, and name it as io.containerd.runsc.v1",
-        .no_conmon_why = "CRI-O misses the exit of a container that runsc runs in a pod; it needs "
-                         "version 1.37, and containerd-shim-runsc-v1 with runtime_type = \"vm\"",
+        .no_conmon_why = "CRI-O misses the exit of a container that runsc runs in a pod; use CRI-O "
+                         "1.37 or later, and containerd-shim-runsc-v1 with runtime_type = \"vm\"",
+        .shim_first_crio = "1.37",
         .shim_flags_table = "runsc_config",
         /* Otherwise each container of a pod gets a shim of its own, which cannot start it. */
         .shim_crio_setting = "grouping = true",

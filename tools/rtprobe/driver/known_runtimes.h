@@ -45,7 +45,8 @@ struct known_runtime {
     const char *no_conmon_why;  /* the error when CRI-O would call it directly, through conmon */
     /* The table of its shim's configuration file that holds the runtime's flags. */
     const char *shim_flags_table;
-    const char *shim_crio_setting; /* a line that this file needs under CRI-O */
+    const char *shim_crio_setting; /* a line that the shim's configuration needs under CRI-O */
+    const char *shim_first_crio;   /* the first version of CRI-O that can start the shim */
     bool shim_needs_sandbox;       /* its shim hangs in create without SANDBOX_ANNOTATION */
     int shim_lost_exit_code; /* what its shim reports for a program whose exit it has missed */
 
@@ -75,7 +76,7 @@ struct known_runtime {
     bool systemd_cpus_fail;   /* it cannot create a container whose config.json names CPUs */
 
     bool run_needs_sigchld_blocked;
-    bool kill_hangs_if_busy; /* while the program computes on every CPU that it has */
+    bool kill_hangs_if_busy; /* its kill never returns while the program keeps every vCPU busy */
     bool delete_keeps_state; /* so a delete is verified only by the end of the process */
 };
 

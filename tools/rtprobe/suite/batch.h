@@ -13,7 +13,7 @@ struct batch_item {
     struct op_times times[OP_COUNT]; /* of each operation that has ended; otherwise 0 */
     struct error failure;            /* once `code` is set, later batches skip this item */
     bool dropped;                    /* batch_run_paced() had no room for it when it was due */
-    bool needs_no_kill;              /* its program was asked to exit, and has */
+    bool needs_no_kill;              /* its program was asked to exit */
 };
 
 struct batch {

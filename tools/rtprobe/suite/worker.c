@@ -118,15 +118,21 @@ int worker_wait(struct worker *worker, uint64_t timeout_ns, struct error *err)
     return 0;
 }
 
-int worker_finish(struct worker *worker, struct error *err)
+void worker_begin_exit(struct worker *worker)
 {
     struct container *container = worker->item.container;
 
-    if (worker_failed(worker) || !container->target->kill_hangs_if_busy)
-        return 0;
-    fd_close(&container->input_fd);
-    worker->item.needs_no_kill = true;
-    return container_do(container, OP_WAIT, err);
+    worker->item.needs_no_kill = !worker_failed(worker) && container->target->kill_hangs_if_busy;
+    if (worker->item.needs_no_kill)
+        fd_close(&container->input_fd);
+}
+
+int worker_await_exit(struct worker *worker, uint64_t timeout_ns, struct error *err)
+{
+    struct operation wait = {
+        .op = OP_WAIT, .container = worker->item.container, .timeout_ns = timeout_ns};
+
+    return worker->item.needs_no_kill ? operation_run(&wait, NULL, err) : 0;
 }
 
 /* A delayed request or reply only widens the bounds, so a busy machine causes no false alarm. */

@@ -57,8 +57,12 @@ void worker_receive(struct worker *worker, const struct pollfd fds[HELPER_FDS]);
 /* Waits until no reply is outstanding. Returns an error only for a timeout or a stop request. */
 int worker_wait(struct worker *worker, uint64_t timeout_ns, struct error *err);
 
-/* Call this before destroying the container. If a kill could hang, it has the program exit. */
-int worker_finish(struct worker *worker, struct error *err);
+/*
+ * Call both before destroying the container. If a kill could hang, the first asks the program to
+ * exit, and the second waits until it has.
+ */
+void worker_begin_exit(struct worker *worker);
+int worker_await_exit(struct worker *worker, uint64_t timeout_ns, struct error *err);
 
 /* Fails if the container's clock ran faster or slower than the host's between two readings. */
 int clock_check(const struct clock_reading *first, const struct clock_reading *last,

@@ -18,7 +18,7 @@
 #define TASKS(method) CTRD("tasks.v1.Tasks/" method)
 #define OCI_TYPE(name) "types.containerd.io/opencontainers/runtime-spec/1/" name
 /* containerd calls a task's state unknown if its shim takes 2 s to answer, as a busy one may. */
-#define STATE_TRIES 5
+#define STATE_TRIES 3
 
 static int connect_client(struct call *call, struct error *err)
 {
@@ -345,15 +345,17 @@ static int update(struct call *call, struct error *err)
     return call_grpc(call, TASKS("Update"), &request, NULL, NULL, err);
 }
 
-static int kill_task(struct call *call, struct error *err)
+static int send_kill(struct call *call, struct error *err)
 {
     Ctrd__Task task = task_of(call, "");
 
     task.signal = SIGKILL;
-    if (unless_missing(call_grpc(call, TASKS("Kill"), &task, NULL, NULL, err)) < 0)
-        return error_code(err);
-    task.signal = 0;
-    return await_process(call, &task, err);
+    return unless_missing(call_grpc(call, TASKS("Kill"), &task, NULL, NULL, err));
+}
+
+static int kill_task(struct call *call, struct error *err)
+{
+    return send_kill(call, err) < 0 ? error_code(err) : await_exit(call, err);
 }
 
 static int delete_container(struct call *call, struct error *err)
@@ -394,12 +396,17 @@ static int read_task(struct call *call, struct container_status *status, struct 
                                                   CONTAINER_RUNNING, CONTAINER_STOPPED,
                                                   CONTAINER_PAUSED};
     const Ctrd__Task task = task_of(call, "");
-    AUTO_REPLY Ctrd__OneProcess *reply = NULL;
+    int r = 0;
 
-    int r = call_grpc(call, TASKS("Get"), &task, &ctrd__one_process__descriptor, &reply, err);
-    if (r == 0 && reply->process && (size_t)reply->process->status < ARRAY_SIZE(states)) {
-        status->state = states[reply->process->status];
-        status->pid = (pid_t)reply->process->pid;
+    status->state = CONTAINER_UNKNOWN;
+    for (int i = 0; i < STATE_TRIES && r == 0 && status->state == CONTAINER_UNKNOWN; i++) {
+        AUTO_REPLY Ctrd__OneProcess *reply = NULL;
+
+        r = call_grpc(call, TASKS("Get"), &task, &ctrd__one_process__descriptor, &reply, err);
+        if (r == 0 && reply->process && (size_t)reply->process->status < ARRAY_SIZE(states)) {
+            status->state = states[reply->process->status];
+            status->pid = (pid_t)reply->process->pid;
+        }
     }
     return r;
 }
@@ -414,25 +421,23 @@ static int inspect(struct call *call, struct container_status *status, struct er
         return error_code(err);
     if (record->container && record->container->runtime)
         read_runtime(record->container->runtime, status);
-
-    int r = 0;
-    status->state = CONTAINER_UNKNOWN;
-    for (int i = 0; i < STATE_TRIES && r == 0 && status->state == CONTAINER_UNKNOWN; i++)
-        r = read_task(call, status, err);
-    return unless_missing(r);
+    return unless_missing(read_task(call, status, err));
 }
 
 /*
  * Makes only the calls that the task's state needs. After a Resume of a stopped task, Kata can
- * never delete it, and neither Kata nor gVisor answers a Wait for a task that was not started. A
- * task in an unknown state may be such a one, and Delete does no harm to any other.
+ * never delete it. Neither Kata nor gVisor answers a Wait for a task that was not started, so a
+ * task in an unknown state is killed without one.
  */
 static int remove_container(struct call *call, struct error *err)
 {
     struct container_status status = {0};
 
-    if (read_task(call, &status, err) == -ETIMEDOUT)
-        return -ETIMEDOUT;
+    int r = read_task(call, &status, err);
+    if (r == 0 && status.state == CONTAINER_UNKNOWN && send_kill(call, err) != -ETIMEDOUT)
+        r = read_task(call, &status, err);
+    if (r == -ETIMEDOUT)
+        return r;
     if (status.state == CONTAINER_PAUSED)
         resume_task(call, err); /* a frozen process cannot die */
     if ((status.state == CONTAINER_CREATED || status.state == CONTAINER_UNKNOWN) &&

@@ -22,6 +22,8 @@ int cri_call_on_image(struct call *call, const char *method, const char *name, b
 bool cri_is_crio(const struct engine *engine);
 /* Sets `runtime_path` or `shim`, and `cgroup_parent`, from the configuration in its status. */
 void crio_read_handler(struct engine *engine, json_object *config);
+/* Fails for a runtime or shim that this CRI-O is known not to work with. */
+int crio_check_handler(const struct engine *engine, struct error *err);
 /* How to register that runtime or shim with CRI-O. The caller frees it. */
 char *crio_handler_advice(const char *name);
 /* The handler in the verbose status of a pod, or "". */

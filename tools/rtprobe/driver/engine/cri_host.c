@@ -148,7 +148,7 @@ static int read_handler(struct engine *engine, const Cri__Status *status, struct
     if (cri_is_crio(engine))
         crio_read_handler(engine, config);
     if (!shim)
-        return engine->runtime_path ? runtime_check_conmon(engine->runtime_path, err) : 0;
+        return cri_is_crio(engine) ? crio_check_handler(engine, err) : 0;
     json_set_text(engine->info, "shim", shim);
     bool systemd = json_object_get_boolean(json_get(options, "SystemdCgroup", json_type_boolean));
     engine_choose_cgroup_parent(engine, systemd);

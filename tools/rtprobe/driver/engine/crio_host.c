@@ -37,14 +37,26 @@ char *crio_handler_advice(const char *name)
     const struct known_runtime *known = known_runtime_named(name);
     AUTO_FREE char *shim = runtime_shim_program(known->shim ? known->shim : name);
     AUTO_FREE char *path = runtime_likely_path(shim ? shim : name);
-    AUTO_FREE char *config =
+    AUTO_FREE char *more =
         known->shim_crio_setting
-            ? xasprintf(", with a runtime_config_path whose file has %s,", known->shim_crio_setting)
+            ? xasprintf(". That needs CRI-O %s or later. Also set runtime_config_path to a file "
+                        "with the line %s",
+                        known->shim_first_crio, known->shim_crio_setting)
             : xstrdup("");
 
-    return xasprintf("add [crio.runtime.runtimes.%s] with runtime_path = \"%s\"%s%s to a file in "
-                     "/etc/crio/crio.conf.d and restart CRI-O",
-                     basename(name), path, shim ? " and runtime_type = \"vm\"" : "", config);
+    return xasprintf("add [crio.runtime.runtimes.%s] with runtime_path = \"%s\"%s to a file in "
+                     "/etc/crio/crio.conf.d and restart CRI-O%s",
+                     basename(name), path, shim ? " and runtime_type = \"vm\"" : "", more);
+}
+
+int crio_check_handler(const struct engine *engine, struct error *err)
+{
+    const char *first = engine->shim ? known_runtime_named(engine->shim)->shim_first_crio : NULL;
+
+    if (first && strverscmp(engine->version + strlen("cri-o "), first) < 0)
+        return error_set(err, EINVAL, "%s cannot start %s; that needs CRI-O %s or later",
+                         engine->version, engine->shim, first);
+    return engine->runtime_path ? runtime_check_conmon(engine->runtime_path, err) : 0;
 }
 
 /* CRI-O's own status of a pod has no handler, but the pod's config.json has. */

@@ -113,8 +113,8 @@ static int verify(struct job *job, enum op op)
         op == OP_START && (state == CONTAINER_STOPPED || state == CONTAINER_UNKNOWN);
     if (state == CONTAINER_UNKNOWN && !already_exited)
         return error_set(&job->err, EPROTO,
-                         "the engine reported success, but cannot tell the container's state; its "
-                         "runtime may be too slow to answer");
+                         "the engine reported success, but does not know the container's state; "
+                         "its runtime has lost the container, or is too slow to answer");
     if (state != expected && !already_exited)
         return error_set(&job->err, EPROTO, "the engine reported success, but the container is %s",
                          names[state]);

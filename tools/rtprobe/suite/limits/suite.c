@@ -228,8 +228,9 @@ static int try_limit(struct trial *trial, const struct limits_options *options,
         r = check_cpu_is_available(options, arm, worker.item.container, err);
     if (r == 0)
         r = arm->test->measure(trial, options, &worker, &arm->outcome, err);
+    worker_begin_exit(&worker);
     if (r == 0)
-        r = worker_finish(&worker, err);
+        r = worker_await_exit(&worker, trial_session(trial)->settings.timeout_ns, err);
     if (r == 0 && !worker_failed(&worker))
         r = container_destroy(worker.item.container, err);
     worker_close(&worker);

@@ -165,7 +165,10 @@ int group_run(struct worker_group *group, struct target *target, struct error *e
     for (size_t i = 0; i < group->count; i++)
         explain_failure(&group->members[i]);
     for (size_t i = 0; i < group->count; i++)
-        if (worker_finish(&group->members[i].worker, &items[i]->failure) == -ECANCELED)
+        worker_begin_exit(&group->members[i].worker);
+    for (size_t i = 0; i < group->count; i++)
+        if (worker_await_exit(&group->members[i].worker, batch.timeout_ns, &items[i]->failure) ==
+            -ECANCELED)
             return error_set(err, ECANCELED, "interrupted");
 
     /*
