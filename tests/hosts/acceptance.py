@@ -21,7 +21,7 @@ OPTIONAL = r"lifecycle\.(exec|pause|resume|force_delete|run)$|limits\.(update|pi
 # Prints the PID and the private memory, in KiB, of each process that runs a virtual machine.
 HYPERVISORS = """for pid in $(find /proc/[0-9]*/fd -lname anon_inode:kvm-vm 2>/dev/null |
         cut -d / -f 3); do
-    awk -v pid=$pid '/^(RssAnon|RssShmem|HugetlbPages):/ { sum += $2 } END { print pid, sum + 0 }' \\
+    awk -v pid=$pid '/^(RssAnon|RssShmem|HugetlbPages):/ { kib += $2 } END { print pid, +kib }' \\
         /proc/$pid/status || true
 done"""
 

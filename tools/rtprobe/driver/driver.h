@@ -120,7 +120,7 @@ struct target {
     const char *caveats[OP_COUNT];
     const char *missing_image; /* what the first container would pull; NULL for nothing */
     bool guest_kernel;         /* the workload runs on a kernel of the runtime's own */
-    bool kill_hangs_if_busy;   /* as in struct known_runtime */
+    bool kill_fails_if_busy;   /* as in struct known_runtime */
     bool uses_systemd;         /* its containers are scopes in the run's slices */
     json_object *info; /* the target's entry in the result: its version and any unusual set-up */
     void *data;

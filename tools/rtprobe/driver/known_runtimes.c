@@ -60,7 +60,7 @@ const struct known_runtime known_runtimes[] = {
         .state_root = "qvisor",
         .id_length = 64,
         .delete_keeps_state = true,
-        .kill_hangs_if_busy = true,
+        .kill_fails_if_busy = true,
         .container_dirs = (const char *const[]){"/var/lib/quark", NULL},
         .needs_root_why = "Quark cannot create a container without root",
         .broken_why =
@@ -82,6 +82,7 @@ const struct known_runtime known_runtimes[] = {
                                                 "/run/kata-containers/shared/sandboxes", NULL},
         .overhead_cgroup = "/kata_overhead",
         .create_must_finish = true,
+        .kill_fails_if_busy = true,
     },
     /* crun uses libkrun when it is called as krun. */
     {.name = "krun", .product = "crun", .own_kernel = true},

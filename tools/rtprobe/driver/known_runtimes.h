@@ -76,7 +76,8 @@ struct known_runtime {
     bool systemd_cpus_fail;   /* it cannot create a container whose config.json names CPUs */
 
     bool run_needs_sigchld_blocked;
-    bool kill_hangs_if_busy; /* its kill never returns while the program keeps every vCPU busy */
+    /* While the program keeps every vCPU busy, a kill may hang, or outlast Docker's 10 s. */
+    bool kill_fails_if_busy;
     bool delete_keeps_state; /* so a delete is verified only by the end of the process */
 };
 

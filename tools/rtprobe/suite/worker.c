@@ -122,7 +122,7 @@ void worker_begin_exit(struct worker *worker)
 {
     struct container *container = worker->item.container;
 
-    worker->item.needs_no_kill = !worker_failed(worker) && container->target->kill_hangs_if_busy;
+    worker->item.needs_no_kill = !worker_failed(worker) && container->target->kill_fails_if_busy;
     if (worker->item.needs_no_kill)
         fd_close(&container->input_fd);
 }

@@ -58,7 +58,7 @@ void worker_receive(struct worker *worker, const struct pollfd fds[HELPER_FDS]);
 int worker_wait(struct worker *worker, uint64_t timeout_ns, struct error *err);
 
 /*
- * Call both before destroying the container. If a kill could hang, the first asks the program to
+ * Call both before destroying the container. If a kill could fail, the first asks the program to
  * exit, and the second waits until it has.
  */
 void worker_begin_exit(struct worker *worker);
