@@ -16,7 +16,8 @@
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_S INT64_C(1000000000)
 
-static int64_t now_ns(clockid_t clock)
+/* Inlined at every level of optimisation, so that the time is its caller's. */
+static inline __attribute__((always_inline)) int64_t now_ns(clockid_t clock)
 {
     struct timespec now;
 

@@ -98,6 +98,9 @@ def test_each_write_fails_in_turn(cli: Probe, args: list[object], replaces: bool
             break
         found = files_in(out)
         assert set(earlier) <= set(found) and not list(out.rglob(".*"))
+        if "no chart is drawn" in done.stderr:  # the write was gnuplot's input
+            page = found.pop("index.html")
+            assert b"could not be drawn" in page and page.endswith(b"</html>\n")
         assert [name for name in found if found[name] not in (whole[name], earlier.get(name))] == []
         if done.returncode == 0:  # the write was a message, or to the journal
             assert (found, done.stdout) == (whole, printed), done.stderr

@@ -92,8 +92,8 @@ void page_charts(FILE *out, const struct view *view, const struct charts *charts
     if (shown)
         fputs("</div>\n", out);
     if (missing)
-        fputs("\n<p>The charts could not be drawn: they need gnuplot (the package "
-              "gnuplot-nox).</p>\n",
+        fputs("\n<p>The charts could not be drawn: gnuplot (the package gnuplot-nox) is "
+              "missing or could not be run.</p>\n",
               out);
 }
 
