@@ -42,8 +42,10 @@ def case(root: Login, notes: list[str], request: pytest.FixtureRequest) -> Itera
     for reason in dict.fromkeys(made.skipped.values()):
         metrics = [metric for metric in made.skipped if made.skipped[metric] == reason]
         notes.append(f"{', '.join(metrics)} skipped: {reason}")
+    # A runtime that ignores a memory limit may have made no cgroup to read.
+    excuses = r"Linux \d" + "|no cgroup" * ("memory" in request.config.getoption("ignores"))
     assert not {metric: reason for metric, reason in made.skipped.items()
-                if not re.match(OPTIONAL, metric) and not re.search(r"Linux \d", reason)}
+                if not re.match(OPTIONAL, metric) and not re.search(excuses, reason)}
 
 
 def test_doctor(case: Case, notes: list[str]) -> None:
@@ -107,6 +109,8 @@ def test_conform(case: Case, notes: list[str]) -> None:
     done = case.login.run(f"rtprobe conform {case.options} --timeout 600 --json "
                           "--setting process.cwd --setting process.user.uid", code=None)
     assert done.stdout, done.stderr
+    if "kernel panics" in done.stderr:
+        pytest.skip(done.stderr.strip().split(": ", 2)[2])
     checks = json.loads(done.stdout)["checks"]
     assert "honoured" in [each["verdict"] for each in checks if each["process"] == "init"], checks
     differs = any(each["verdict"] in ("weaker", "different") for each in checks)

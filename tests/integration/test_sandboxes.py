@@ -111,20 +111,27 @@ def test_quark_is_a_sandbox(probe: Probe, stage: Stage) -> None:
     assert "sandbox.seccomp-off" in rules_of(container)
 
 
-def test_quark_gets_long_ids_and_is_spared_what_it_cannot_do(probe: Probe, tmp_path: Path) -> None:
-    require("runc")
-    runtime = tmp_path / "runtime"
-    runtime.write_text("""#!/bin/bash
+def fake_quark(directory: Path, cases: str = "", runtime: object = "runc") -> Path:
+    """`cases` are the branches of a bash `case` on the subcommand."""
+    path = directory / "runtime"
+    path.write_text(f"""#!/bin/bash
         case $3 in
         --version) exec echo qvisor 0.6.0 ;;
+        {cases}
+        esac
+        exec {runtime} "$@"
+        """)
+    path.chmod(0o755)
+    return path
+
+
+def test_quark_gets_long_ids_and_is_spared_what_it_cannot_do(probe: Probe, tmp_path: Path) -> None:
+    require("runc")
+    runtime = fake_quark(tmp_path, """
         exec | run | update) exit 255 ;;
         create) id=${!#}; ((${#id} == 64)) && mkdir -p "/var/lib/quark/$id" || exit 101 ;;
         state) runc "$@" | sed s/paused/pause/; exit ;;
-        delete) runc "$@"; mkdir "$2/${!#}"; exit 0 ;;
-        esac
-        exec runc "$@"
-        """)
-    runtime.chmod(0o755)
+        delete) runc "$@"; mkdir "$2/${!#}"; exit 0 ;;""")
     with mounted(Path("/var/lib"), "-t", "tmpfs", "quark"):
         result = probe.json("lifecycle", f"--runtime={runtime}", "--runs=1", "--warmup=0")
         assert not list(Path("/var/lib/quark").iterdir())
@@ -205,15 +212,7 @@ def test_a_namespace_that_the_runtime_keeps_in_its_state_root(probe: Probe, tmp_
 def test_quark_is_not_asked_to_kill_a_busy_program(probe: Probe, tmp_path: Path,
                                                    command: str) -> None:
     require("runc")
-    runtime = tmp_path / "runtime"
-    runtime.write_text("""#!/bin/bash
-        case $3 in
-        --version) exec echo qvisor 0.6.0 ;;
-        kill) echo the real one hangs >&2; exit 1 ;;
-        esac
-        exec runc "$@"
-        """)
-    runtime.chmod(0o755)
+    runtime = fake_quark(tmp_path, "kill) echo the real one hangs >&2; exit 1 ;;")
     result = probe.json(*command.split(), f"--runtime={runtime}", "--runs=1", "--warmup=0",
                         code=None)
     assert result["errors"] == [] and any(entry["samples"] for entry in result["series"])
@@ -223,12 +222,7 @@ def test_quark_without_cgroups_ignores_limits_and_has_no_update(probe: Probe,
                                                                 tmp_path: Path) -> None:
     require("runc")
     lax = editing(tmp_path / "lax", "del(.linux.resources)")
-    runtime = tmp_path / "runtime"
-    runtime.write_text(f"""#!/bin/sh
-        [ "$3" != --version ] || exec echo qvisor 0.6.0
-        exec {lax} "$@"
-        """)
-    runtime.chmod(0o755)
+    runtime = fake_quark(tmp_path, runtime=lax)
     result = probe.json("limits", f"--runtime={runtime}", "--tests=update,memory", "--runs=1",
                         "--memory-limit=32M", code=1)
     assert {each["limit"]: each["verdict"] for each in result["limits"]}["memory"] == "ignored"
@@ -246,3 +240,30 @@ def test_scale_memory_includes_the_hypervisor_and_its_helpers(probe: Probe, tmp_
     result = probe.json("scale", "--private-daemon", f"--runtime=containerd:{runtime}",
                         "--containers=1", "--parallel=1", "--runs=1", "--warmup=0")
     assert series(result, "scale.memory", "containerd:krun")["median"] > 64 << 20
+
+
+def test_quark_is_spared_sockperf_and_conform(probe: Probe, tmp_path: Path) -> None:
+    require("runc", "iperf3", "sockperf")
+    runtime = fake_quark(tmp_path)
+    result = probe.json("network", f"--runtime={runtime}", "--pair=host", "--runs=1",
+                        "--filter=network.bandwidth,network.latency")
+    assert series(result, "network.bandwidth", "runtime")["samples"]
+    assert [(each["metric"], "Quark" in each["reason"]) for each in result["skipped"]] == \
+        [("network.latency", True)]
+    assert "kernel panics" in probe.run("conform", f"--runtime={runtime}", code=3).stderr
+
+
+def test_the_mounts_of_a_quark_that_crashed_are_removed(probe: Probe, tmp_path: Path) -> None:
+    """Quark binds the host's directories recursively, and their own mounts must stay."""
+    source = tmp_path / "source"
+    source.mkdir()
+    runtime = fake_quark(tmp_path, f"""create) mkdir -p "/var/lib/quark/${{!#}}/volume"
+        mount --rbind {source} "/var/lib/quark/${{!#}}/volume"; exit 101 ;;""")
+    with (mounted(Path("/var/lib"), "-t", "tmpfs", "quark"),
+          mounted(source, "--make-shared", "-t", "tmpfs", "outer")):
+        (source / "inner").mkdir()
+        with mounted(source / "inner", "-t", "tmpfs", "inner"):
+            (source / "inner/file").touch()
+            said = probe.run("shell", f"--runtime={runtime}", "--", "true", code=3).stderr
+            assert (source / "inner/file").exists()
+        assert "cannot undo" not in said and not list(Path("/var/lib/quark").iterdir())

@@ -302,6 +302,8 @@ static int find_what_works(struct attempt *attempt, struct error *err)
 
     if (!target_can(target, CAN_CHANGE_ROOT))
         return error_set(err, EINVAL, "this target makes no containers");
+    if (target->known->no_conform_why)
+        return error_set(err, EOPNOTSUPP, "%s", target->known->no_conform_why);
     if (witnessed_prepare(&witnessed, target, NULL, err) < 0 ||
         witnessed_start(&witnessed, err) < 0 ||
         run_stage(attempt, &none, STAGE_EXEC, &witnessed, err) < 0)

@@ -301,7 +301,8 @@ static void write_notes(json_object *answer, bool verbose, struct document *docu
             strings_addf(&notes, "%s: version %s", json_get_text(target, "label"),
                          json_text_or_empty(target, "version"));
     json_array_foreach (errors, error)
-        strings_addf(&notes, "%s was not checked: %s", json_text_or_empty(error, "target"),
+        strings_addf(&notes, "%s%s%s", json_text_or_empty(error, "target"),
+                     json_get_text(error, "target") ? " was not checked: " : "",
                      json_get_text(error, "message"));
     json_array_foreach (skipped, entry)
         if (!json_get_text(entry, "setting"))

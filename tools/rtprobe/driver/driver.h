@@ -3,6 +3,7 @@
 
 #include <nsinspect.h>
 
+#include "driver/known_runtimes.h"
 #include "driver/op_table.h"
 #include "host/cgroup_bill.h"
 #include "host/workspace.h"
@@ -110,7 +111,8 @@ struct target {
     bool named; /* the user named this target; false for a default target */
 
     /* Set by the driver's `open`. */
-    unsigned ops; /* the OP_BITs of the operations that it supports */
+    const struct known_runtime *known; /* a row of zeros for any other runtime */
+    unsigned ops;                      /* the OP_BITs of the operations that it supports */
     /* The bits of `ops` that are no-ops here, and so are not measured. */
     unsigned idle_ops;
     unsigned abilities; /* enum ability */
@@ -120,7 +122,6 @@ struct target {
     const char *caveats[OP_COUNT];
     const char *missing_image; /* what the first container would pull; NULL for nothing */
     bool guest_kernel;         /* the workload runs on a kernel of the runtime's own */
-    bool kill_fails_if_busy;   /* as in struct known_runtime */
     bool uses_systemd;         /* its containers are scopes in the run's slices */
     json_object *info; /* the target's entry in the result: its version and any unusual set-up */
     void *data;

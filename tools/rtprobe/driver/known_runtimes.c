@@ -62,6 +62,9 @@ const struct known_runtime known_runtimes[] = {
         .delete_keeps_state = true,
         .kill_fails_if_busy = true,
         .container_dirs = (const char *const[]){"/var/lib/quark", NULL},
+        .no_latency_why = "sockperf's server fails under Quark, where its recvfrom() gets EINVAL",
+        .no_conform_why = "Quark's kernel panics on prctl(PR_GET_SECCOMP), which conform calls "
+                          "inside the container",
         .needs_root_why = "Quark cannot create a container without root",
         .broken_why =
             {

@@ -65,6 +65,8 @@ struct known_runtime {
 
     /* The reasons to give when operations are skipped. */
     const char *broken_why[OP_COUNT]; /* for its subcommands that are missing or do not work */
+    const char *no_latency_why;       /* for the network suite's sockperf */
+    const char *no_conform_why;
     const char *needs_root_why;
     const char *needs_cgroup_why;
     /* Why to skip `update`, which some versions lack and so must be probed for. */

@@ -85,7 +85,7 @@ static int journal_container_dirs(const struct oci_container *oci, struct error 
     for (const char *const *dir = oci->runtime->known->container_dirs; dir && *dir; dir++) {
         AUTO_FREE char *path = xasprintf("%s/%s", *dir, oci->id);
 
-        if (journal_add_tree(oci->local.journal, path, err) < 0)
+        if (journal_add_container_tree(oci->local.journal, path, err) < 0)
             return error_code(err);
     }
     return 0;

@@ -142,7 +142,7 @@ static void apply_quirks(struct target *target)
     const struct workspace *workspace = target->workspace;
 
     target->guest_kernel = known->own_kernel;
-    target->kill_fails_if_busy = known->kill_fails_if_busy;
+    target->known = known;
     json_set_bool(target->info, "own_kernel", known->own_kernel);
     if (known->run_needs_sigchld_blocked)
         target_add_difference(target->info,

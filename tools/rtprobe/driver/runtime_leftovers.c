@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/file.h"
+#include "host/mounts.h"
 #include "host/sweep.h"
 #include "util/text.h"
 
@@ -57,6 +58,7 @@ static int remove_matches(const struct known_runtime *known, const char *pattern
         for (size_t i = 0; i < names.count; i++) {
             AUTO_FREE char *path = xasprintf("%s/%s", *dir, names.items[i]);
 
+            mounts_detach_below(path);
             if (tree_remove(path, err) < 0)
                 return error_code(err);
         }

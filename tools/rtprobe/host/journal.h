@@ -44,6 +44,8 @@ int journal_add(struct journal *journal, const struct journal_kind *kind, json_o
  * and a single process.
  */
 int journal_add_tree(struct journal *journal, const char *path, struct error *err);
+/* Like journal_add_tree(), for a runtime's directory of one container. It also undoes mounts. */
+int journal_add_container_tree(struct journal *journal, const char *path, struct error *err);
 int journal_add_cgroup(struct journal *journal, const char *cgroup, struct error *err);
 int journal_add_process(struct journal *journal, pid_t pid, struct error *err);
 

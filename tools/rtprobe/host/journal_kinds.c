@@ -6,18 +6,18 @@
 #include "common/file.h"
 #include "common/process.h"
 #include "host/journal.h"
+#include "host/mounts.h"
 #include "host/sweep.h"
 
 extern const struct journal_kind tree_journal_kind, cgroup_journal_kind, process_journal_kind;
 
-static int add_path(struct journal *journal, const struct journal_kind *kind, const char *path,
-                    struct error *err)
+static json_object *path_entry(const char *path)
 {
     json_object *entry = json_object_new_object();
 
     /* Keep the path's exact bytes, even if they are not UTF-8. */
     json_set(entry, "path", json_object_new_string(path));
-    return journal_add(journal, kind, entry, err);
+    return entry;
 }
 
 static int path_of(json_object *entry, const char **path, struct error *err)
@@ -28,7 +28,15 @@ static int path_of(json_object *entry, const char **path, struct error *err)
 
 int journal_add_tree(struct journal *journal, const char *path, struct error *err)
 {
-    return add_path(journal, &tree_journal_kind, path, err);
+    return journal_add(journal, &tree_journal_kind, path_entry(path), err);
+}
+
+int journal_add_container_tree(struct journal *journal, const char *path, struct error *err)
+{
+    json_object *entry = path_entry(path);
+
+    json_set_bool(entry, "unmount", true);
+    return journal_add(journal, &tree_journal_kind, entry, err);
 }
 
 static int undo_tree(json_object *entry, struct error *err)
@@ -41,6 +49,8 @@ static int undo_tree(json_object *entry, struct error *err)
     /* Our directory may be gone, and another user may have created one with its name. */
     if (lstat(path, &status) == 0 && status.st_uid != geteuid())
         return 0;
+    if (json_get_bool(entry, "unmount"))
+        mounts_detach_below(path);
     return tree_remove(path, err);
 }
 
@@ -48,7 +58,7 @@ const struct journal_kind tree_journal_kind = {"tree", undo_tree};
 
 int journal_add_cgroup(struct journal *journal, const char *cgroup, struct error *err)
 {
-    return add_path(journal, &cgroup_journal_kind, cgroup, err);
+    return journal_add(journal, &cgroup_journal_kind, path_entry(cgroup), err);
 }
 
 static int undo_cgroup(json_object *entry, struct error *err)

@@ -94,6 +94,19 @@ void held_mount_clear(struct held_mount *held)
     held->path = NULL;
 }
 
+/*
+ * Makes the mount private first. Otherwise, detaching a recursive bind mount would also detach the
+ * host's mounts that it copied. A symbolic link is not followed.
+ */
+static bool detach_privately(const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_FREE char *opened = xasprintf("/proc/self/fd/%d", fd);
+
+    return fd >= 0 && mount(NULL, opened, NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
+           umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0;
+}
+
 void mounts_detach_below(const char *dir)
 {
     struct nsi_mounts *table;
@@ -104,7 +117,7 @@ void mounts_detach_below(const char *dir)
     for (size_t i = 0; i < nsi_mounts_count(table); i++) {
         const char *path = nsi_mounts_get(table, i)->path;
 
-        while (path_below(path, dir) && umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+        while (path_below(path, dir) && detach_privately(path))
             continue;
     }
     nsi_mounts_free(table);

@@ -43,6 +43,7 @@ static int open_target(struct session *session, const struct plan *plan, struct 
                               .workspace = &session->workspace,
                               .index = index,
                               .named = true,
+                              .known = known_runtime_named(""),
                               .info = json_object_new_object()};
     target->settings.image_edits = session->image_edits;
     if (target_spec_parse(text, &target->spec, err) < 0 ||

@@ -26,7 +26,8 @@ void worker_open(struct worker *worker, struct target *target, const struct cont
     struct container_spec whole = *spec;
     struct error err;
 
-    *worker = (struct worker){.facts = json_object_new_object()};
+    *worker = (struct worker){.must_exit = target->known->kill_fails_if_busy,
+                              .facts = json_object_new_object()};
     strings_addf(&worker->argv, ROOTFS_BIN "/%s", program);
     strings_add_all(&worker->argv, strings_argv(arguments));
     if (spec->mount_count)
@@ -120,11 +121,9 @@ int worker_wait(struct worker *worker, uint64_t timeout_ns, struct error *err)
 
 void worker_begin_exit(struct worker *worker)
 {
-    struct container *container = worker->item.container;
-
-    worker->item.needs_no_kill = !worker_failed(worker) && container->target->kill_fails_if_busy;
+    worker->item.needs_no_kill = worker->must_exit && !worker_failed(worker);
     if (worker->item.needs_no_kill)
-        fd_close(&container->input_fd);
+        fd_close(&worker->item.container->input_fd);
 }
 
 int worker_await_exit(struct worker *worker, uint64_t timeout_ns, struct error *err)

@@ -16,6 +16,7 @@ struct worker {
     struct batch_item item; /* the functions below put their errors into its `failure` */
     struct helper helper;
 
+    bool must_exit; /* its runtime may fail to kill it */
     bool ready;
     bool running;
     bool unanswered;               /* the last request has had no REPLY_CLOCK yet */

@@ -317,7 +317,7 @@ static void describe(const struct engine *engine, struct target *target)
     target->abilities = CAN_CHANGE_ROOT | CAN_LIMIT | CAN_MOUNT | api->abilities;
     target->uses_systemd = engine->uses_slice;
     target->guest_kernel = engine->known->own_kernel;
-    target->kill_fails_if_busy = engine->known->kill_fails_if_busy;
+    target->known = engine->known;
     /*
      * Give up on container networking if a flag disables the runtime's network. Also give up if the
      * daemon is in another PID namespace, since we refer to a network namespace by a PID.

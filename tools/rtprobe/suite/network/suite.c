@@ -241,6 +241,11 @@ static int measure(struct trial *trial, void *data, struct error *err)
         record_no_sample(trial, testbed_skip_reason(combination->target));
         return 0;
     }
+    if (testbed.traffic.latency && combination->target->known->no_latency_why) {
+        trial_skip(trial, &network_metrics[NET_LATENCY],
+                   combination->target->known->no_latency_why);
+        testbed.traffic.latency = false;
+    }
     testbed.traffic.stress = stress;
     if (topology_parse_underlay(options->subnet, &testbed.topology.underlay, err) < 0)
         return error_code(err);
