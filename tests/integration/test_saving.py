@@ -98,7 +98,7 @@ def test_each_write_fails_in_turn(cli: Probe, args: list[object], replaces: bool
             break
         found = files_in(out)
         assert set(earlier) <= set(found) and not list(out.rglob(".*"))
-        if "no chart is drawn" in done.stderr:  # the write was gnuplot's input
+        if "no chart is drawn" in done.stderr and "index.html" in whole:  # gnuplot's input failed
             page = found.pop("index.html")
             assert b"could not be drawn" in page and page.endswith(b"</html>\n")
         assert [name for name in found if found[name] not in (whole[name], earlier.get(name))] == []
