@@ -18,6 +18,8 @@ from harness import Json, series
 
 # What some runtimes and engines cannot do. Any other metric may be skipped only on an old kernel.
 OPTIONAL = r"lifecycle\.(exec|pause|resume|force_delete|run)$|limits\.(update|pids)\.|network\."
+# A runtime that ignores one of these limits may have made no cgroup, and then these skips are true.
+NO_CGROUP = {"cpu": "its cgroup's CPU time cannot be read", "memory": "has no cgroup"}
 # Prints the PID and the private memory, in KiB, of each process that runs a virtual machine.
 HYPERVISORS = """for pid in $(find /proc/[0-9]*/fd -lname anon_inode:kvm-vm 2>/dev/null |
         cut -d / -f 3); do
@@ -42,8 +44,8 @@ def case(root: Login, notes: list[str], request: pytest.FixtureRequest) -> Itera
     for reason in dict.fromkeys(made.skipped.values()):
         metrics = [metric for metric in made.skipped if made.skipped[metric] == reason]
         notes.append(f"{', '.join(metrics)} skipped: {reason}")
-    # A runtime that ignores a memory limit may have made no cgroup to read.
-    excuses = r"Linux \d" + "|no cgroup" * ("memory" in request.config.getoption("ignores"))
+    ignores = request.config.getoption("ignores").split(",")
+    excuses = "|".join([r"Linux \d", *(NO_CGROUP[name] for name in NO_CGROUP if name in ignores)])
     assert not {metric: reason for metric, reason in made.skipped.items()
                 if not re.match(OPTIONAL, metric) and not re.search(excuses, reason)}
 
