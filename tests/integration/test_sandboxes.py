@@ -218,6 +218,32 @@ def test_quark_is_not_asked_to_kill_a_busy_program(probe: Probe, tmp_path: Path,
     assert result["errors"] == [] and any(entry["samples"] for entry in result["series"])
 
 
+@pytest.mark.parametrize(("name", "is_killed"),
+                         [("quark", False), ("kata", False), ("other", True)])
+def test_docker_is_not_asked_to_kill_a_busy_sandbox(probe: Probe, tmp_path: Path, name: str,
+                                                    is_killed: bool) -> None:
+    """The shim also sends a kill after the exit, which is harmless."""
+    require("runc", "dockerd")
+    killed = tmp_path / "killed"
+    killed.touch()
+    runtime = wrap_runtime(tmp_path / name, "runc",
+                           kill=f'runc --root "$2" list | grep running >>{killed}')
+    result = probe.json("workload", "noploop", "--nops=1e8", "--no-control", "--private-daemon",
+                        f"--runtime=docker:{runtime}", "--runs=1", "--warmup=0")
+    assert any(entry["samples"] for entry in result["series"])
+    assert bool(killed.read_text()) == is_killed
+
+
+def test_quark_under_docker_is_spared_exec(probe: Probe, tmp_path: Path) -> None:
+    require("runc", "dockerd")
+    runtime = wrap_runtime(tmp_path / "quark", "runc", exec="exit 255")
+    result = probe.json("lifecycle", "--private-daemon", f"--runtime=docker:{runtime}", "--runs=1",
+                        "--warmup=0")
+    assert series(result, "lifecycle.total")["samples"]
+    reasons = {each["metric"]: each["reason"] for each in result["skipped"]}
+    assert "Quark" in reasons["lifecycle.exec"]
+
+
 def test_quark_without_cgroups_ignores_limits_and_has_no_update(probe: Probe,
                                                                 tmp_path: Path) -> None:
     require("runc")
