@@ -1,5 +1,6 @@
 """Runs each measuring command on each target, as root and as a user. cases.py has the checks."""
 
+import shlex
 import shutil
 
 import pytest
@@ -65,11 +66,23 @@ def test_scale(guest: Guest, case: Case) -> None:
     assert not case.skipped
 
 
-@cases("root-docker:runc", "user-crun")
+@cases("root-docker:runc", "root-podman:crun", "user-crun")
 def test_limits(case: Case) -> None:
     verdicts = {limit: entry["verdict"] for limit, entry in check_limits(case).items()}
     limits = ["cpu", "memory"] + ([] if case.has_pods else ["pids"])  # CRI cannot limit processes
     assert verdicts == dict.fromkeys(limits, "enforced")
+
+
+@pytest.mark.parametrize(("update", "verdict"), [
+    (":", "enforced"),
+    ("echo 30000 | tee /sys/fs/cgroup/rtprobe*/*/*.scope/container/cpu.max; exit", "ignored")],
+    ids=["both", "inner"])
+def test_an_update_must_reach_the_scope_too(root: Login, update: str, verdict: str) -> None:
+    """crun sets a quota on its scope, and again on the cgroup below, which holds the container."""
+    script = f'#!/bin/sh\ncase "$*" in *"update "*) {update} ;; esac\nexec crun "$@"'
+    root.sh(f"echo {shlex.quote(script)} >runtime; chmod +x runtime")
+    case = Case(root, f"podman:{root.sh('realpath runtime')}")
+    assert check_limits(case, "update")["update"]["verdict"] == verdict
 
 
 @cases("root-crun", logins=("root",))

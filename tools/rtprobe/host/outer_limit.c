@@ -6,6 +6,7 @@
 
 #include "common/counter.h"
 #include "util/quantity.h"
+#include "util/text.h"
 
 double own_limit_read(const struct cgroup_layout *layout, const char *cgroup,
                       enum cgroup_limit kind)
@@ -44,6 +45,20 @@ static void describe(char *text, double limit, const char *cgroup, enum cgroup_l
              cgroup_limit_controller(kind), amount, *cgroup ? cgroup : "/");
 }
 
+/*
+ * With systemd's driver, crun puts the container into the cgroup "container" of its scope, and sets
+ * each limit on both. The scope's is then the container's own, unless it is the smaller one.
+ */
+static bool scope_repeats_limit(const struct cgroup_layout *layout, const char *cgroup,
+                                enum cgroup_limit kind)
+{
+    if (!text_ends_with(cgroup, ".scope/container"))
+        return false;
+
+    AUTO_FREE char *scope = xstrndup(cgroup, (size_t)(strrchr(cgroup, '/') - cgroup));
+    return own_limit_read(layout, scope, kind) >= own_limit_read(layout, cgroup, kind);
+}
+
 struct outer_limit outer_limit_find(const struct cgroup_layout *layout, const char *cgroup,
                                     enum cgroup_limit kind)
 {
@@ -53,7 +68,9 @@ struct outer_limit outer_limit_find(const struct cgroup_layout *layout, const ch
         return outer;
 
     AUTO_FREE char *above = xstrdup(cgroup);
-    double own = read_held(layout, cgroup, kind);
+    if (scope_repeats_limit(layout, cgroup, kind))
+        *strrchr(above, '/') = '\0';
+    double own = read_held(layout, above, kind);
     for (char *slash; (slash = strrchr(above, '/'));) {
         *slash = '\0';
         double limit = own_limit_read(layout, above, kind);

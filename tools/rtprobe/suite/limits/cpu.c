@@ -8,6 +8,7 @@
 #include <math.h>
 
 #include "driver/usage.h"
+#include "host/outer_limit.h"
 #include "util/quantity.h"
 #include "util/stop.h"
 
@@ -261,8 +262,12 @@ static void set_raise_outcome(const struct limits_options *options, const struct
                               struct outcome *outcome)
 {
     enum limit_verdict verdict = verdict_for_share(options, worker, options->raise_to, shares[1]);
+    const struct container *container = worker->item.container;
 
-    if (shows_quota(worker, worker->item.container->spec.limits.cpu_quota_us))
+    /* No quota above was this small before the update, so it is the old one, on a scope. */
+    if (shows_quota(worker, container->spec.limits.cpu_quota_us) ||
+        outer_limit_find(container->layout, container->cgroup, CGROUP_LIMIT_CPU).limit <
+            (options->raise_from + options->raise_to) / 2)
         verdict = LIMIT_IGNORED;
     else if (verdict != LIMIT_IGNORED && first != LIMIT_ENFORCED)
         verdict = first;
