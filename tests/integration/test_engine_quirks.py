@@ -171,7 +171,7 @@ def test_a_private_crio_uses_gvisors_shim(probe: Probe, tmp_path: Path) -> None:
     assert handler["runtime_type"] == "vm"
     assert handler["runtime_path"] == str(tmp_path / "containerd-shim-runsc-v1")
     assert tomllib.loads((tmp_path / Path(handler["runtime_config_path"]).name).read_text()) == \
-        {"grouping": True, "runsc_config": {"network": "none"}}
+        {"grouping": True, "runsc_config": {"network": "none", "overlay2": "none"}}
 
 
 def test_a_private_crio_keeps_to_its_own_directories(probe: Probe, tmp_path: Path) -> None:
@@ -353,6 +353,33 @@ def test_what_a_failed_kata_create_leaves_is_removed(probe: Probe, daemon: Conta
         said = probe.run("shell", f"--runtime=containerd:{KATA}", "--timeout=3", "--", "true",
                          code=None, env=probe.env | {"CONTAINERD_ADDRESS": str(kata.socket)}).stderr
         assert cause in said and os.listdir("/run/vc/vm") == ["someone-elses"]
+
+
+@pytest.mark.usefixtures("overhead_cgroup")
+@pytest.mark.parametrize("is_killed", [False, True], ids=["failed", "killed"])
+def test_a_private_daemon_leaves_no_overhead_cgroup(probe: Probe, tmp_path: Path,
+                                                    is_killed: bool) -> None:
+    """Kata names two cgroups after the pod, whose ID the daemon chose."""
+    require("containerd", "runc", "jq")
+    end = f"echo $$ >{OVERHEAD}/$id/cgroup.procs; exec sleep 60" if is_killed else "exit 1"
+    runtime = wrap_runtime(tmp_path / "vm", "runc", create=f"""
+        for id; do :; done
+        parent=$(dirname "$(jq -r .linux.cgroupsPath config.json)")
+        mkdir {OVERHEAD.parent}$parent/kata_$id {OVERHEAD}/$id
+        touch {tmp_path}/made
+        {end}""")
+    (OVERHEAD / "someone-elses").mkdir()
+    try:
+        with probe.start("shell", "--private-daemon", f"--runtime=cri:{runtime}", "--",
+                         "true") as process:
+            wait_for((tmp_path / "made").exists)
+            if is_killed:
+                process.kill()
+            process.communicate()
+        probe.run("clean")
+        assert [each.name for each in OVERHEAD.iterdir() if each.is_dir()] == ["someone-elses"]
+    finally:
+        (OVERHEAD / "someone-elses").rmdir()
 
 
 def test_a_private_daemon_suits_kata(probe: Probe, tmp_path: Path) -> None:

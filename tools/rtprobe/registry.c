@@ -61,6 +61,7 @@
     ROW(slice) \
     ENGINE_ROW(ROW, engine) \
     ENGINE_ROW(ROW, podman_service) \
+    ROW(overhead) \
     ROW(trace_instance) \
     ROW(link) \
     ROW(nft_table)

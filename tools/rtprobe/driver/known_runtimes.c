@@ -38,6 +38,11 @@ const struct known_runtime known_runtimes[] = {
         .shim_flags_table = "runsc_config",
         /* Otherwise each container of a pod gets a shim of its own, which cannot start it. */
         .shim_crio_setting = "grouping = true",
+        /*
+         * runsc keeps its overlay's file in the root filesystem. CRI-O unmounts that before it
+         * deletes the container, which then fails.
+         */
+        .shim_crio_flag = "--overlay2=none",
         .shim_needs_sandbox = true,
         .shim_lost_exit_code = 128,
         .no_network_flag = "--network=none",
@@ -84,6 +89,7 @@ const struct known_runtime known_runtimes[] = {
         .container_dirs = (const char *const[]){"/run/vc/vm", "/run/vc/sbs",
                                                 "/run/kata-containers/shared/sandboxes", NULL},
         .overhead_cgroup = "/kata_overhead",
+        .cgroup_prefix = "kata_",
         .create_must_finish = true,
         .kill_fails_if_busy = true,
     },

@@ -46,6 +46,7 @@ struct known_runtime {
     /* The table of its shim's configuration file that holds the runtime's flags. */
     const char *shim_flags_table;
     const char *shim_crio_setting; /* a line that the shim's configuration needs under CRI-O */
+    const char *shim_crio_flag;    /* a flag that the runtime needs there */
     const char *shim_first_crio;   /* the first version of CRI-O that can start the shim */
     bool shim_needs_sandbox;       /* its shim hangs in create without SANDBOX_ANNOTATION */
     int shim_lost_exit_code; /* what its shim reports for a program whose exit it has missed */
@@ -55,6 +56,7 @@ struct known_runtime {
     /* What it keeps outside its state root, each with an entry named by the container's ID. */
     const char *const *container_dirs; /* ends with NULL */
     const char *overhead_cgroup;       /* for its shim and hypervisor */
+    const char *cgroup_prefix;         /* precedes the ID in the name of the sandbox's own cgroup */
     bool create_must_finish;           /* a cancelled create leaves the hypervisor running */
 
     /* Global flags of a runtime that has its own network stack. */

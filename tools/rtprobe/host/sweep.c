@@ -51,3 +51,14 @@ int cgroup_sweep(const struct cgroup_layout *layout, const char *cgroup, struct 
         poll(NULL, 0, 1);
     }
 }
+
+int cgroup_remove_once_empty(const struct cgroup_layout *layout, const char *cgroup,
+                             struct error *err)
+{
+    uint64_t deadline_ns = nsi_clock_now_ns() + TIMEOUT_NS;
+    int r;
+
+    while ((r = cgroup_remove(layout, cgroup, err)) == -EBUSY && nsi_clock_now_ns() < deadline_ns)
+        poll(NULL, 0, 1);
+    return r;
+}

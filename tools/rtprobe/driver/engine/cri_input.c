@@ -85,7 +85,8 @@ void *cri_feed_input(void *argument)
 
     while ((length = relay_read_input(relay, frame + FRAME_HEADER_BYTES, FRAME_INPUT_BYTES)) >= 0) {
         if (container->stream_fds[0] < 0 && attach(container, &err) < 0) {
-            dprintf(relay->log_fd, "cannot attach to its stdin: %s\n", err.message);
+            if (err.code != ECANCELED) /* the container has ended first */
+                dprintf(relay->log_fd, "cannot attach to its stdin: %s\n", err.message);
             relay_end_output(relay); /* otherwise the suite would wait for an answer */
             break;
         }

@@ -40,8 +40,9 @@ char *crio_handler_advice(const char *name)
     AUTO_FREE char *more =
         known->shim_crio_setting
             ? xasprintf(". That needs CRI-O %s or later. Also set runtime_config_path to a file "
-                        "with the line %s",
-                        known->shim_first_crio, known->shim_crio_setting)
+                        "with the line %s, and with the flag %s in its table [%s]",
+                        known->shim_first_crio, known->shim_crio_setting, known->shim_crio_flag,
+                        known->shim_flags_table)
             : xstrdup("");
 
     return xasprintf("add [crio.runtime.runtimes.%s] with runtime_path = \"%s\"%s to a file in "

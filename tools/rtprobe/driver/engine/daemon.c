@@ -18,6 +18,7 @@
 
 #include "common/file.h"
 #include "driver/engine/engine.h"
+#include "driver/runtime_leftovers.h"
 #include "util/message.h"
 #include "util/program.h"
 
@@ -171,6 +172,9 @@ int engine_choose_flags(struct engine *engine, struct error *err)
     strings_clear(&engine->flags);
     if (takes_flags && no_network && !flags_mention(&spec->flags, no_network))
         strings_add(&engine->flags, no_network);
+    if (kind == DAEMON_CRIO && known->shim_crio_flag &&
+        !flags_mention(&spec->flags, known->shim_crio_flag))
+        strings_add(&engine->flags, known->shim_crio_flag);
     strings_add_all(&engine->flags, strings_argv(&spec->flags));
     return 0;
 }
@@ -205,6 +209,8 @@ int daemon_start(struct engine *engine, struct error *err)
     engine->endpoint = xasprintf("unix://%s/%s.sock", workspace->state_dir, engine->owner);
     daemon->dir = xasprintf("%s/%s", workspace->work_dir, engine->owner);
     if (container_cgroups_open(&daemon->cgroups, workspace, engine->owner, err) < 0 ||
+        runtime_leftovers_journal(&engine->workspace->journal, daemon->cgroups.container, err) <
+            0 ||
         directory_make(daemon->dir, 0700, err) < 0 ||
         daemon_configure(engine, path, spec.processes, err) < 0)
         return error_code(err);
@@ -216,6 +222,8 @@ void daemon_stop(struct daemon *daemon)
     struct error err;
 
     subreaper_stop(&daemon->subreaper);
+    if (runtime_leftovers_remove_overhead(daemon->cgroups.container, &err) < 0)
+        message("%s", err.message);
     if (container_cgroups_close(&daemon->cgroups, &err) < 0)
         message("%s", err.message);
     free(daemon->dir);
