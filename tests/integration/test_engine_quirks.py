@@ -320,6 +320,18 @@ def test_a_kata_container_that_has_exited_is_removed(probe: Probe, daemon: Conta
     assert daemon.contents() == before
 
 
+@pytest.mark.parametrize("text", ["", "line\n"])
+def test_kata_gets_the_end_of_input_only_if_there_was_input(probe: Probe, daemon: Containerd,
+                                                            text: str) -> None:
+    """The real shim stops reading the program's output at CloseIO."""
+    with Kata(daemon) as kata, probe.start(
+            "shell", f"--runtime=containerd:{KATA}", "--", "sh", "-c", "timeout 2 cat; echo $?",
+            stdin=subprocess.PIPE, env=probe.env | {"CONTAINERD_ADDRESS": str(kata.socket)}) as run:
+        output, said = run.communicate(text)
+    assert kata.input_closed.is_set() == ("may drop" in said) == bool(text)
+    assert output == ("line\n0\n" if text else "143\n") and run.returncode == 0
+
+
 def test_docker_gets_the_end_of_input_only_after_the_start(probe: Probe, tmp_path: Path) -> None:
     """Docker passes it on as CloseIO. The runtime is slow, so that an early one would be seen."""
     require("strace")

@@ -90,6 +90,7 @@ const struct known_runtime known_runtimes[] = {
                                                 "/run/kata-containers/shared/sandboxes", NULL},
         .overhead_cgroup = "/kata_overhead",
         .cgroup_prefix = "kata_",
+        .input_end_cuts_output = true,
         .create_must_finish = true,
         .kill_fails_if_busy = true,
     },

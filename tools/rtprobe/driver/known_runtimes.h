@@ -49,7 +49,8 @@ struct known_runtime {
     const char *shim_crio_flag;    /* a flag that the runtime needs there */
     const char *shim_first_crio;   /* the first version of CRI-O that can start the shim */
     bool shim_needs_sandbox;       /* its shim hangs in create without SANDBOX_ANNOTATION */
-    int shim_lost_exit_code; /* what its shim reports for a program whose exit it has missed */
+    bool input_end_cuts_output; /* its shim stops reading stdout and stderr once stdin is closed */
+    int shim_lost_exit_code;    /* what its shim reports for a program whose exit it has missed */
 
     size_t id_length; /* it takes only container IDs of this length */
 

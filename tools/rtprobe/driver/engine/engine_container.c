@@ -63,7 +63,7 @@ int engine_prepare(struct target *target, struct container *base, struct error *
     *container = (struct engine_container){base, engine, .spec = base->spec, .name = base->id,
                                            .stream_fds = {-1, -1, -1}};
     container->process = bundle_process(&base->spec, base->spec.argv);
-    if (relay_open(&container->relay, base, err) < 0 ||
+    if (relay_open(&container->relay, base, engine->known, err) < 0 ||
         (rows && config_map_check(rows, base->spec.edits, err) < 0) ||
         engine_make_ready(engine, err) < 0)
         return error_code(err);

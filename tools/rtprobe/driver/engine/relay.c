@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/file.h"
+#include "util/message.h"
 #include "util/stop.h"
 
 #define BUFFER_BYTES (1 << 14)
@@ -17,7 +18,8 @@ struct follower {
     enum stream_format format;
 };
 
-int relay_open(struct relay *relay, struct container *container, struct error *err)
+int relay_open(struct relay *relay, struct container *container, const struct known_runtime *known,
+               struct error *err)
 {
     int ends[2];
 
@@ -33,6 +35,7 @@ int relay_open(struct relay *relay, struct container *container, struct error *e
         return error_errno(err, "cannot make an eventfd");
     if (container->spec.inherit_stdio) {
         relay->is_inherited = true;
+        relay->input_end_cuts_output = known->input_end_cuts_output;
         relay->input_fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
         relay->output_fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
         relay->log_fd = STDERR_FILENO;
@@ -150,7 +153,16 @@ int relay_follow(struct relay *relay, int fd, enum stream_format format, struct 
 
 ssize_t relay_read_input(struct relay *relay, void *buffer, size_t size)
 {
-    return read_when_ready(relay, relay->input_fd, buffer, size);
+    ssize_t length = read_when_ready(relay, relay->input_fd, buffer, size);
+
+    relay->has_had_input |= length > 0;
+    if (length != 0 || !relay->input_end_cuts_output)
+        return length;
+    /* A command that got no input is unlikely to wait for its end, so keep its output instead. */
+    if (!relay->has_had_input)
+        return -1;
+    message("the input has ended, and this runtime may drop the command's output from here on");
+    return 0;
 }
 
 bool relay_copy_input(struct relay *relay, int fd)

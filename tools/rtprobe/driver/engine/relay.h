@@ -9,6 +9,8 @@
 #define RELAY_MAX_THREADS 3
 
 struct relay {
+    bool input_end_cuts_output; /* as in struct known_runtime; only if `is_inherited` */
+    bool has_had_input;
     int output_fd, input_fd;  /* the other ends of the container's `output_fd` and `input_fd` */
     int log_fd;               /* borrowed */
     bool is_inherited;        /* the three descriptors above are rtprobe's own stdio */
@@ -20,7 +22,8 @@ struct relay {
 };
 
 /* Sets the container's `input_fd` and `output_fd`. Call relay_close() even if it fails. */
-int relay_open(struct relay *relay, struct container *container, struct error *err);
+int relay_open(struct relay *relay, struct container *container, const struct known_runtime *known,
+               struct error *err);
 void relay_close(struct relay *relay);
 
 /*
@@ -38,7 +41,10 @@ void relay_end_output(struct relay *relay);
 /* Starts a thread that must end when the relay's deadline is cancelled. */
 int relay_start(struct relay *relay, void *(*body)(void *), void *argument, struct error *err);
 
-/* Reads input meant for the container. Returns 0 at its end, and -1 once the relay closes. */
+/*
+ * Reads input meant for the container. Returns 0 at its end, and -1 once the relay closes, or at an
+ * end that must not be passed on.
+ */
 ssize_t relay_read_input(struct relay *relay, void *buffer, size_t size);
 
 /* Copies the input to `fd`. Returns whether it reached the end of the input. */
