@@ -102,7 +102,7 @@ def overhead(targets: Targets) -> None:
     """Tracing affects the whole machine, so the three kinds of run take turns instead of mixing."""
     ways = ["plain", "explain", "perf"]
     turns = [{how: median_totals_ns(how) for how in ways[turn % 3:] + ways[:turn % 3]}
-             for turn in range(1 if QUICK else 18)]
+             for turn in range(1 if QUICK else 36)]
 
     def slowdown(how: str, runtime: str) -> tuple[float, str]:
         added = [turn[how][runtime] / turn["plain"][runtime] - 1 for turn in turns]
