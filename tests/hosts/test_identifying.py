@@ -16,7 +16,7 @@ def copy_example(login: Login, name: str, directory: Path) -> None:
     subprocess.run(["cc", "-static", f"-I{SOURCE}/include", "-o", directory / name,
                     SOURCE / f"examples/library/{name}.c", BUILD / "lib/libnsinspect.a"],
                    check=True)
-    subprocess.run([*login.ssh, f"cd {login.directory}; cat >{name}; chmod +x {name}"],
+    subprocess.run([*login.shell, f"cd {login.directory}; cat >{name}; chmod +x {name}"],
                    input=(directory / name).read_bytes(), check=True)
 
 
