@@ -5,7 +5,7 @@ import pytest
 from guest import Login
 from harness import Json
 
-LIMITED = ("--network none --user 7:8 --group-add 9 --read-only --cap-drop ALL --memory 64m "
+LIMITED = ("--network none --group-add 9 --read-only --cap-drop ALL --memory 64m "
            "--cpus 0.5 --pids-limit 50 --ulimit nofile=500:900 --oom-score-adj 500 "
            "--security-opt no-new-privileges --volume /srv/busybox:/data:ro")
 
@@ -20,7 +20,9 @@ def granted(container: Json) -> list[Json]:
                          [("root", "docker"), ("root", "podman"), ("user", "podman")])
 def test_engines_grant_what_they_store(logins: dict[str, Login], name: str, engine: str) -> None:
     login = logins[name]
-    plain, limited = login.container(engine, "--network none"), login.container(engine, LIMITED)
+    # Only root can list the descriptors of a process that has another UID on the host.
+    options = f"{LIMITED} --user 7:8" if name == "root" else LIMITED
+    plain, limited = login.container(engine, "--network none"), login.container(engine, options)
     flag = "--loaded-filters" if name == "root" else ""
     report = login.json(f"rtprobe audit --json {flag} {plain} {limited}")
     assert [granted(container) for container in report["containers"]] == [[], []]
