@@ -3,8 +3,8 @@
 #   sudo rtprobe run examples/touchstone-study.yaml --scale 0.01
 #
 # The paper ran runc and runsc under containerd and CRI-O. This plan starts its own daemons.
-# runsc is measured bare, since under containerd it needs gVisor's shim. With that shim and CRI-O
-# installed, add cri:runsc and crio:runc.
+# runsc is measured bare, since under an engine it needs gVisor's shim. With that shim and CRI-O
+# 1.37 installed, add cri:runsc, crio:runc and crio:runsc.
 description: TouchStone's four suites, over CRI and bare
 
 runtimes: [cri:runc, cri:crun, runc, runsc]
