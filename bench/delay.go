@@ -8,9 +8,19 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"syscall"
 	"time"
+	_ "unsafe" // for go:linkname
 )
+
+// Between these calls the goroutine is not preempted, and so has its thread to itself.
+//
+//go:linkname procPin runtime.procPin
+func procPin() int
+
+//go:linkname procUnpin runtime.procUnpin
+func procUnpin()
 
 //go:noinline
 func spinLong(duration time.Duration) {
@@ -24,8 +34,12 @@ func spinShort(duration time.Duration) {
 	}
 }
 
+// explain follows threads. If this goroutine were preempted, it could swap threads with main.
+//
 //go:noinline
 func spinUnawaited(duration time.Duration) {
+	procPin()
+	defer procUnpin()
 	for begin := time.Now(); time.Since(begin) < 2*duration; {
 	}
 }
@@ -37,6 +51,7 @@ func run(milliseconds, verb string, argv []string) error {
 	}
 	for _, word := range argv[1:] {
 		if word == verb {
+			runtime.GOMAXPROCS(2)
 			go spinUnawaited(duration)
 			spinLong(duration)
 			spinShort(duration)
