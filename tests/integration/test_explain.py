@@ -7,14 +7,18 @@ import shlex
 import shutil
 import signal
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-from harness import BUILD, RTPROBE, Json, Probe, require, series, wait_for
+from harness import BUILD, RTPROBE, Json, Probe, require, series, wait_for, wrap_runtime
 from results import MadeResult
 from schemas import faults
+
+pytestmark = pytest.mark.traces
 
 DELAY = BUILD / "bench" / "delay"
 MS = 1_000_000
@@ -162,6 +166,50 @@ def test_lost_events_are_reported_and_never_become_numbers(probe: Probe) -> None
     assert "trace events were lost" in done.stderr
     assert result["explain"][0]["lost_events"] > 0
     assert not any(entry["samples"] for entry in result["series"])
+
+
+@contextmanager
+def flood_of_calls(directory: Path, after: str) -> Iterator[None]:
+    """An unrelated process, named `flood`, that runs `after` and then only makes system calls."""
+    flood = shutil.copy(DELAY, directory / "flood")
+    with subprocess.Popen(["sh", "-c", f"{after}; exec {flood} call {10**12} x true x"]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def flood_is_noted(result: Json) -> bool:
+    return bool(re.search(r"(flood|thread \d+) makes too many", json.dumps(result["notes"])))
+
+
+def test_a_busy_neighbour_does_not_cost_a_commands_only_trace(probe: Probe, tmp_path: Path) -> None:
+    cpu = min(os.sched_getaffinity(0))
+    with flood_of_calls(tmp_path, f"taskset -pc {cpu} $$ >{tmp_path}/pinned"):
+        wait_for((tmp_path / "pinned").exists)
+        result = probe.json("explain", "--buffer", "2M", "--frequency", 0, "--cpus", cpu, "--",
+                            DELAY, "spin", 200, "x", "true", "x")
+
+    assert flood_is_noted(result) and result["explain"][0]["lost_events"] == 0
+    assert series(result, "explain.compute", phase="command")["median"] > 150 * MS
+    assert series(result, "explain.other_work", phase="command")["median"] > 50 * MS
+
+
+@pytest.mark.parametrize("load", [[], ["--alive", 1]])
+def test_a_trace_that_a_neighbour_floods_is_repeated(probe: Probe, tmp_path: Path,
+                                                     load: list[object]) -> None:
+    require("crun")
+    fifo = tmp_path / "fifo"
+    os.mkfifo(fifo)
+    slow = wrap_runtime(tmp_path / "slow", "crun", start=f"echo 1<>{fifo}; sleep 0.3")
+    with flood_of_calls(tmp_path, f"read -r _ <{fifo}"):
+        result = probe.json("explain", "--warmup", 0, "--runs", 2, "--phases", "start", *load,
+                            "--buffer", "1M", "--runtime", slow)
+
+    assert flood_is_noted(result) and any(entry["lost_events"] for entry in result["explain"])
+    sleeps = [entry for entry in result["series"] if entry["metric"] == "explain.sleep"]
+    assert sleeps and all(len(entry["samples"]) == 2 and entry["min"] > 290 * MS
+                          for entry in sleeps)
 
 
 def test_without_permission_it_says_what_is_needed(probe: Probe) -> None:

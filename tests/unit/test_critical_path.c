@@ -3,6 +3,7 @@
 
 #include <linux/sched.h>
 
+#include "trace/busy_threads.h"
 #include "trace/profile.h"
 
 enum {
@@ -118,6 +119,7 @@ static int clear_trace(__attribute__((unused)) void **state)
     profile_clear(&profile);
     names_clear(&names);
     free(trace.events);
+    pids_clear(&trace.ignored);
     trace = (struct event_log){0};
     has_quota = false;
     return 0;
@@ -354,6 +356,35 @@ TEST(a_daemon_is_billed_only_while_its_client_waits)
     assert_us(NAMESPACE, 30);
 }
 
+TEST(a_daemon_whose_calls_are_ignored_is_unexplained)
+{
+    pids_add(&trace.ignored, DAEMON);
+    start_main();
+    call(20, 50, RUNTIME, "mount", 0, NULL, 0);
+    AT(1, DAEMON, EVENT_RETURN);
+    wait_in(50, 80, RUNTIME, "recvmsg", DAEMON);
+    finish(80);
+    assert_us(UNEXPLAINED, 30);
+}
+
+TEST(only_an_older_thread_of_another_process_counts_as_busy)
+{
+    size_t count;
+
+    trace.reader = THREAD;
+    for (uint64_t time = 30; time < 10030; time++)
+        for (pid_t tid = OBSERVER; tid <= KTHREAD; tid++)
+            if (tid != CHILD || time % 2)
+                AT(time, tid, EVENT_CALL, .text = "getppid");
+    AT(10030, DAEMON, EVENT_SWITCH, .text = "busy");
+    AT(10030, CHILD, EVENT_SPAWN, .other = KTHREAD);
+
+    AUTO_FREE struct busy_thread *threads = busy_threads_find(&trace, &count);
+    assert_int_equal(count, 1);
+    assert_int_equal(threads[0].tid, DAEMON);
+    assert_string_equal(threads[0].name, "busy");
+}
+
 TEST(a_repeated_poll_is_one_wait_and_not_a_sleep)
 {
     start_main();
@@ -541,6 +572,8 @@ int main(void)
         CASE(a_monitor_thread_does_not_turn_sleep_into_work),
         CASE(a_kernel_wait_is_billed_to_its_call),
         CASE(a_daemon_is_billed_only_while_its_client_waits),
+        CASE(a_daemon_whose_calls_are_ignored_is_unexplained),
+        CASE(only_an_older_thread_of_another_process_counts_as_busy),
         CASE(a_daemons_threads_are_known_as_one_process_by_their_pid),
         CASE(a_phase_may_end_before_the_observer_is_woken),
         CASE(a_phase_may_end_between_two_polls_of_the_observer),

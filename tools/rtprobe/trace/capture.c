@@ -98,7 +98,7 @@ struct capture {
     size_t stack_bytes;             /* the size of the stacks in `log` */
     const char *call_names[MAX_CALL_NUMBER];
     struct event_log log;
-    pid_t observer_tid; /* in our PID namespace */
+    pid_t observer_tid, reader_tid; /* in our PID namespace */
     pthread_t reader;
     int stop_fd;
 };
@@ -174,7 +174,7 @@ static void clear_log(struct capture *capture)
             free(log->events[i].copy);
     }
     free(log->events);
-    *log = (struct event_log){0};
+    *log = (struct event_log){.ignored = log->ignored};
     capture->stack_bytes = 0;
 }
 
@@ -246,6 +246,8 @@ static void add_event(const struct trace_record *record, void *context)
     }
     if (record->tid == capture->observer_tid)
         log->observer = record->kernel_tid;
+    if (record->tid == capture->reader_tid)
+        log->reader = record->kernel_tid;
 
     struct event *event = ARRAY_APPEND(log->events, log->count);
     *event = (struct event){record->time_ns,
@@ -280,6 +282,7 @@ static void *run_reader(void *context)
                            {capture->sampler ? tracer_fd(capture->sampler) : -1, POLLIN}};
     eventfd_t count;
 
+    capture->reader_tid = gettid();
     /* The buffers fill fastest when the machine is busy, so do not queue for a CPU then. */
     pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){1});
     while (eventfd_read(capture->stop_fd, &count) < 0) {
@@ -368,6 +371,7 @@ void capture_close(struct capture *capture)
     kernel_symbols_free(capture->symbols);
     fd_close(&capture->stop_fd);
     clear_log(capture);
+    pids_clear(&capture->log.ignored);
     free(capture->chosen);
     free(capture->refill_filter);
     free(capture);
@@ -427,4 +431,12 @@ const struct event_log *capture_end(struct capture *capture)
     if (log->count)
         qsort(log->events, log->count, sizeof(*log->events), by_time);
     return log;
+}
+
+int capture_ignore_thread(struct capture *capture, pid_t tid, struct error *err)
+{
+    if (instance_ignore_thread(capture->instance, tid, err) < 0)
+        return error_code(err);
+    pids_add(&capture->log.ignored, tid);
+    return 0;
 }

@@ -31,3 +31,6 @@ const struct kernel_symbols *capture_kernel_symbols(const struct capture *captur
 int capture_begin(struct capture *capture, struct error *err);
 /* Stops the recording. The log is valid until the next capture_begin(). */
 const struct event_log *capture_end(struct capture *capture);
+
+/* Leaves the system calls of this thread, by its TID in the log, out of all later recordings. */
+int capture_ignore_thread(struct capture *capture, pid_t tid, struct error *err);

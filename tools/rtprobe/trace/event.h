@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "common/process.h"
+
 enum event_kind {
     EVENT_CALL,        /* `text` is the system call's name; `args` is set */
     EVENT_RETURN,      /* `value` is the system call's result */
@@ -70,7 +72,10 @@ struct event_log {
     struct event *events; /* sorted by time */
     size_t count;
     pid_t observer; /* rtprobe's thread that times the phases */
-    uint64_t lost;  /* how many events were dropped, apart from stacks */
+    pid_t reader;   /* rtprobe's thread that empties the buffers; 0 if it never ran */
+    /* Of these threads, the log has only the context switches, wake-ups and stacks. */
+    struct pids ignored;
+    uint64_t lost; /* how many events were dropped, apart from stacks */
     uint64_t lost_stacks;
     /* The log reached a limit of its own, and later events or later stacks were dropped. */
     bool has_too_many_events, has_too_many_stacks;

@@ -13,6 +13,7 @@
 #include "util/text.h"
 
 #define STATS_LIMIT 4096
+#define SHORT_PAGE_RECORDS 4
 
 struct cpu_pipe {
     unsigned cpu;
@@ -190,15 +191,25 @@ void instance_enable(struct trace_instance *instance, bool enabled)
     fd_write_all(instance->tracing_on_fd, enabled ? "1" : "0", 1);
 }
 
+int instance_ignore_thread(struct trace_instance *instance, pid_t tid, struct error *err)
+{
+    AUTO_FREE char *text = xasprintf("%d", tid);
+
+    /* Opened without O_TRUNC, the file keeps the TIDs that it has. */
+    return set_control(instance, "set_event_notrace_pid", text, err);
+}
+
 int instance_fd(const struct trace_instance *instance)
 {
     return instance->epoll_fd;
 }
 
-static void decode_page(struct trace_instance *instance, unsigned cpu, trace_callback *take,
-                        void *context)
+/* Returns the number of records in the page. */
+static size_t decode_page(struct trace_instance *instance, unsigned cpu, trace_callback *take,
+                          void *context)
 {
     unsigned long long time_ns;
+    size_t count = 0;
 
     for (void *raw = libtraceevent.kbuffer_read_event(instance->decoder, &time_ns); raw;
          raw = libtraceevent.kbuffer_next_event(instance->decoder, &time_ns)) {
@@ -206,6 +217,7 @@ static void decode_page(struct trace_instance *instance, unsigned cpu, trace_cal
         int id = trace_record_set_raw(&record, raw,
                                       (size_t)libtraceevent.kbuffer_event_size(instance->decoder));
 
+        count++;
         for (; record.tracepoint < instance->settings.count; record.tracepoint++) {
             const struct trace_format *format = &instance->formats[record.tracepoint];
 
@@ -216,6 +228,27 @@ static void decode_page(struct trace_instance *instance, unsigned cpu, trace_cal
                 break;
             }
         }
+    }
+    return count;
+}
+
+/*
+ * Each read() is traced, so on the reader's own CPU there is always more to read. The reader has
+ * caught up when two pages in a row hold hardly more than that; one could be the rest of a page.
+ * The limit on pages gives the other CPUs their turn.
+ */
+static void drain_pipe(struct trace_instance *instance, const struct cpu_pipe *pipe,
+                       trace_callback *take, void *context)
+{
+    size_t max_pages = 2 * (instance->settings.ring_bytes / instance->page_bytes + 4);
+
+    for (size_t page = 0, short_pages = 0; page < max_pages && short_pages < 2; page++) {
+        if (read(pipe->fd, instance->page, instance->page_bytes) <= 0 ||
+            libtraceevent.kbuffer_load_subbuffer(instance->decoder, instance->page) < 0)
+            break;
+
+        size_t records = decode_page(instance, pipe->cpu, take, context);
+        short_pages = records <= SHORT_PAGE_RECORDS ? short_pages + 1 : 0;
     }
 }
 
@@ -240,20 +273,11 @@ static uint64_t count_losses(const struct trace_instance *instance, unsigned cpu
 
 uint64_t instance_drain(struct trace_instance *instance, trace_callback *take, void *context)
 {
-    /* Each read() is traced and adds records, so stop after a limited number of pages. */
-    size_t max_pages = 2 * (instance->settings.ring_bytes / instance->page_bytes + 4);
     uint64_t lost = 0;
 
     for (size_t i = 0; i < instance->pipe_count; i++) {
-        const struct cpu_pipe *pipe = &instance->pipes[i];
-
-        for (size_t page = 0; page < max_pages; page++) {
-            if (read(pipe->fd, instance->page, instance->page_bytes) <= 0 ||
-                libtraceevent.kbuffer_load_subbuffer(instance->decoder, instance->page) < 0)
-                break;
-            decode_page(instance, pipe->cpu, take, context);
-        }
-        lost += count_losses(instance, pipe->cpu);
+        drain_pipe(instance, &instance->pipes[i], take, context);
+        lost += count_losses(instance, instance->pipes[i].cpu);
     }
     lost = lost > instance->lost_reported ? lost - instance->lost_reported : 0;
     instance->lost_reported += lost;

@@ -21,6 +21,11 @@ void instance_close(struct trace_instance *instance);
 /* Whether the kernel has the tracepoint with this index in the settings. */
 bool instance_has(const struct trace_instance *instance, size_t tracepoint);
 void instance_enable(struct trace_instance *instance, bool enabled);
+/*
+ * From now on, drops the records of this thread, apart from the wake-ups between it and the threads
+ * that are still traced. The TID is that of the initial PID namespace.
+ */
+int instance_ignore_thread(struct trace_instance *instance, pid_t tid, struct error *err);
 
 /* A descriptor for poll(), which is readable when a ring buffer is half full. */
 int instance_fd(const struct trace_instance *instance);

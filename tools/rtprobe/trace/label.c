@@ -100,10 +100,12 @@ static struct label label_step(const struct step *step, struct names *names)
 
     if (!span)
         return unexplained("a gap in the trace");
-    if (span->state == SPAN_RUNNING)
-        return label_running(span, names);
     if (span->state == SPAN_READY)
         return label_cpu_wait(step);
+    if (span->thread->is_ignored)
+        return unexplained("a thread with too many system calls to trace");
+    if (span->state == SPAN_RUNNING)
+        return label_running(span, names);
     if (span_is_sleep(span))
         return (struct label){{COST_SLEEP, CATEGORY_SLEEP, .what = ""}, span->call->name};
     return label_wait(span, names);

@@ -1,5 +1,6 @@
 rtprobe_sources += files(
   'address_space.c',
+  'busy_threads.c',
   'call.c',
   'capture.c',
   'category.c',

@@ -11,7 +11,7 @@
 
 struct builder {
     struct timeline *timeline;
-    pid_t observer_tid;
+    const struct event_log *log;
     struct lh_table *threads;        /* TID -> the latest thread with that TID */
     struct lh_table *pids;           /* TID -> an event that gives that thread's PID */
     struct lh_table *older_programs; /* PID -> its program, for processes that predate the trace */
@@ -68,6 +68,9 @@ static struct thread *add_thread(struct builder *builder, pid_t tid, struct prog
     thread->now.thread = thread;
     join_program(thread, program);
     index_thread(builder, thread, tid);
+    for (size_t i = 0; i < builder->log->ignored.count; i++)
+        if (builder->log->ignored.items[i] == tid)
+            thread->is_ignored = program->has_user_code = true;
     return thread;
 }
 
@@ -102,7 +105,7 @@ static struct thread *find_thread(struct builder *builder, pid_t tid, uint64_t n
         return thread;
     thread = add_thread(builder, tid, older_program(builder, tid, now_ns));
     thread->now.state = SPAN_WAITING;
-    if (tid == builder->observer_tid)
+    if (tid == builder->log->observer)
         builder->timeline->observer = thread;
     return thread;
 }
@@ -378,8 +381,7 @@ static struct lh_table *new_table(void)
 
 void timeline_build(struct timeline *timeline, const struct event_log *log, struct names *names)
 {
-    struct builder builder = {timeline,    log->observer, new_table(),
-                              new_table(), new_table(),   new_table()};
+    struct builder builder = {timeline, log, new_table(), new_table(), new_table(), new_table()};
 
     *timeline = (struct timeline){.names = names};
     for (size_t i = 0; i < log->count; i++)

@@ -91,6 +91,7 @@ struct thread {
     size_t span_count;
     struct timed_stacks samples, waits;
     bool is_monitor; /* a helper thread that mostly sleeps, and never works for long */
+    bool is_ignored; /* its system calls were not recorded */
     /* If another thread killed this one: that thread, and when it did so. */
     const struct thread *killer;
     uint64_t kill_ns;

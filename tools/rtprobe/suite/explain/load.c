@@ -142,12 +142,16 @@ static int trace_beside_alive(struct tracing *tracing, struct trial *trial, unsi
 {
     const struct fixture *fixture = trial->arm->data;
     AUTO_GROUP struct group alive = {0};
+    unsigned attempts = 0;
+    int r;
 
     if (group_prepare(&alive, fixture, fixture->load.alive, ALIVE_STARTED_AT_ONCE, err) < 0 ||
-        group_run(&alive, batch_start, err) < 0 ||
-        trace_group(tracing, trial, &alive, ops, gap_ns, err) < 0)
+        group_run(&alive, batch_start, err) < 0)
         return error_code(err);
-    return group_run(&alive, batch_destroy, err);
+    do
+        r = trace_group(tracing, trial, &alive, ops, gap_ns, err);
+    while (tracing_should_repeat(tracing, r, ++attempts));
+    return r < 0 ? r : group_run(&alive, batch_destroy, err);
 }
 
 int load_measure(struct tracing *tracing, struct trial *trial, unsigned ops, uint64_t gap_ns,

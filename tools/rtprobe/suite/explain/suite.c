@@ -127,21 +127,21 @@ static int check(const struct run_settings *run, const void *settings, struct er
                : 0;
 }
 
-static int trace_scenario(struct trial *trial, struct tracing *tracing, struct scenario *scenario,
+static int trace_scenario(struct trial *trial, struct tracing *tracing, struct scenario scenario,
                           struct error *err)
 {
     struct timeline timeline;
 
     if (capture_begin(tracing->capture, err) < 0)
         return error_code(err);
-    int r = scenario_run(trial_session(trial), trial->arm->target, scenario, err);
+    int r = scenario_run(trial_session(trial), trial->arm->target, &scenario, err);
     if ((r = tracing_end(tracing, trial, r, &timeline, err)) <= 0)
         return r;
 
     for (enum op op = 0; op < OP_COUNT; op++) {
-        const struct phase *phase = &scenario->phases[op];
+        const struct phase *phase = &scenario.phases[op];
 
-        if (scenario->ops & OP_BIT(op) && phase->done)
+        if (scenario.ops & OP_BIT(op) && phase->done)
             tracing_record(tracing, trial, &timeline, op,
                            (struct phase_bounds){phase->begin_ns, phase->end_ns});
     }
@@ -192,10 +192,14 @@ static int trace_scenarios(struct trial *trial, struct explainer *explainer, str
             .after_phase = fixture_check_quota,
             .observer = fixture,
         };
+        unsigned attempts = 0;
 
         own_program_select(fixture->program, &scenario.spec);
-        if (scenario.ops)
-            r = trace_scenario(trial, &explainer->tracing, &scenario, err);
+        if (!scenario.ops)
+            continue;
+        do
+            r = trace_scenario(trial, &explainer->tracing, scenario, err);
+        while (tracing_should_repeat(&explainer->tracing, r, ++attempts));
     }
     return r;
 }

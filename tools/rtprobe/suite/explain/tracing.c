@@ -5,6 +5,9 @@
 
 #include "common/cgroup_counters.h"
 #include "suite/explain/keys.h"
+#include "trace/busy_threads.h"
+#include "util/quantity.h"
+#include "util/stop.h"
 
 /*
  * Later rounds still add samples to the series, but are left out of the costs, flame graphs and
@@ -12,6 +15,8 @@
  */
 #define MAX_DETAILED_ROUNDS 101
 #define MAX_PROFILES 2000
+#define MAX_ATTEMPTS 3
+#define FIRST_LOOK_NS (50 * NS_PER_MS)
 
 #define METRIC(constant, name, letter, colour, summary)                                            \
     {"explain." name, "ns", BETTER_LOWER, "a phase's critical path: " summary, .per_engine = true},
@@ -25,6 +30,41 @@ const char *phase_name(unsigned phase)
 bool phase_is_repeat(const struct traced_target *traced, unsigned phase)
 {
     return phase == OP_RUN && traced->phases[OP_CREATE].count;
+}
+
+/* Returns whether there were any. */
+static bool ignore_busy_threads(struct capture *capture, const struct event_log *log,
+                                struct session *session)
+{
+    const struct series_key key = {NULL, session->machine.spec.label, session->recorder.host};
+    size_t count;
+    AUTO_FREE struct busy_thread *threads = busy_threads_find(log, &count);
+    struct error err;
+
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *thread = xasprintf("thread %d", threads[i].tid);
+        AUTO_FREE char *note =
+            xasprintf("%s makes too many system calls to trace, so they are left out",
+                      threads[i].name ? threads[i].name : thread);
+
+        if (capture_ignore_thread(capture, threads[i].tid, &err) < 0) {
+            result_note(session->recorder.result, &key, err.message);
+            return false;
+        }
+        result_note(session->recorder.result, &key, note);
+    }
+    return count > 0;
+}
+
+/* A user's command runs only once, so its trace must fit the buffers at the first attempt. */
+static int ignore_threads_busy_now(struct capture *capture, struct session *session,
+                                   struct error *err)
+{
+    if (capture_begin(capture, err) < 0)
+        return error_code(err);
+    sleep_for(FIRST_LOOK_NS);
+    ignore_busy_threads(capture, capture_end(capture), session);
+    return 0;
 }
 
 int tracing_open(struct tracing *tracing, struct session *session, struct capture_settings settings,
@@ -51,7 +91,7 @@ int tracing_open(struct tracing *tracing, struct session *session, struct captur
         result_note(result, &key,
                     "/proc/kallsyms hides its addresses (see kernel.kptr_restrict), so no kernel "
                     "function or lock is named, and throttling counts as waiting for a CPU");
-    return 0;
+    return ignore_threads_busy_now(tracing->capture, session, err);
 }
 
 void tracing_close(struct tracing *tracing)
@@ -67,6 +107,8 @@ int tracing_end(struct tracing *tracing, struct trial *trial, int outcome,
     struct fixture *fixture = trial->arm->data;
     const struct event_log *log = capture_end(tracing->capture);
 
+    tracing->found_busy_threads = outcome >= 0 && log->lost &&
+                                  ignore_busy_threads(tracing->capture, log, trial_session(trial));
     if (outcome < 0 || trial->warmup || trial_was_suspended(trial))
         return outcome;
 
@@ -92,6 +134,12 @@ int tracing_end(struct tracing *tracing, struct trial *trial, int outcome,
             catalog_note(tracing->symbols.catalog, log->events[i].mapping);
     timeline_build(timeline, log, &tracing->names);
     return 1;
+}
+
+bool tracing_should_repeat(const struct tracing *tracing, int outcome, unsigned attempts)
+{
+    return (outcome == -ENOBUFS || outcome == -E2BIG) && tracing->found_busy_threads &&
+           attempts < MAX_ATTEMPTS;
 }
 
 void tracing_record(struct tracing *tracing, struct trial *trial, const struct timeline *timeline,

@@ -45,6 +45,7 @@ struct tracing {
     struct capture *capture;
     struct symbol_sources symbols; /* `catalog` is NULL if no stacks are sampled */
     bool has_stacks;               /* the latest trace has them from beginning to end */
+    bool found_busy_threads;       /* they made the latest trace overflow, and are now ignored */
     uint64_t resolution;
 };
 
@@ -67,6 +68,12 @@ void tracing_close(struct tracing *tracing);
  */
 int tracing_end(struct tracing *tracing, struct trial *trial, int outcome,
                 struct timeline *timeline, struct error *err);
+
+/*
+ * Whether to run the traced work again after its `attempts`-th trace, which failed with `outcome`.
+ * That is worth it if the threads that filled the buffers are no longer traced.
+ */
+bool tracing_should_repeat(const struct tracing *tracing, int outcome, unsigned attempts);
 
 void tracing_record(struct tracing *tracing, struct trial *trial, const struct timeline *timeline,
                     unsigned phase, struct phase_bounds bounds);
