@@ -41,7 +41,8 @@ def test_changes_reach_the_container_and_its_exec(probe: Probe, tmp_path: Path) 
 
 
 @pytest.mark.parametrize("command", [
-    ["explain", "--phases", "create"], ["scale", "--containers", 1, "--parallel", 1],
+    pytest.param(["explain", "--phases", "create"], marks=pytest.mark.traces),
+    ["scale", "--containers", 1, "--parallel", 1],
     ["workload", "noploop", "--containers", 1],
     ["network", "--pair", "bridge", "--duration", "1s", "--filter", "network.latency"]])
 def test_other_suites_take_changes(probe: Probe, tmp_path: Path, command: list[object]) -> None:
@@ -119,6 +120,7 @@ def test_the_report_says_when_growth_is_worse_than_linear(probe: Probe, tmp_path
     assert (tmp_path / "out/plots/lifecycle-total-vary-env.lines.csv").exists()
 
 
+@pytest.mark.traces
 def test_two_bundles_are_both_measured(probe: Probe, tmp_path: Path) -> None:
     one, other = (make_bundle(tmp_path / name, "read -r line") for name in ("one", "other"))
     both = ["--bundle", one, "--bundle", other, "--runtime", "runc", "--ending", "kill", *ONCE]

@@ -13,6 +13,8 @@ from harness import SOURCE, Json, Probe, require, series
 from schemas import faults
 from test_explain import DELAY, MS, QUICK, phases_of, wrapper
 
+pytestmark = pytest.mark.traces
+
 
 def function_times(phase: Json) -> Counter[str]:
     times: Counter[str] = Counter()

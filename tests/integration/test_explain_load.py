@@ -15,6 +15,8 @@ from harness import Probe, require, series, wait_for
 from schemas import faults
 from test_explain import DELAY, MS, QUICK, phases_of
 
+pytestmark = pytest.mark.traces
+
 
 def test_what_grows_under_load_is_ranked_against_a_lone_start(probe: Probe, tmp_path: Path) -> None:
     """The wrapper's `start` takes 100 ms for each container that exists."""

@@ -36,6 +36,7 @@ def test_a_suspended_round_is_run_again(probe: Probe, tmp_path: Path) -> None:
     assert not faults("result", result)
 
 
+@pytest.mark.traces
 def test_explain_forgets_a_suspended_round(probe: Probe, tmp_path: Path) -> None:
     require_root()
     runtime = suspending(tmp_path, "create", 1)
