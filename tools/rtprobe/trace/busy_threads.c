@@ -5,19 +5,6 @@
 /* An engine's daemon makes a few thousand calls, on all its threads, in a container's life. */
 #define MANY_CALLS 10000
 
-struct callers {
-    struct busy_thread *items;
-    size_t count;
-};
-
-static struct busy_thread *find(const struct callers *callers, pid_t tid)
-{
-    for (size_t i = 0; i < callers->count; i++)
-        if (callers->items[i].tid == tid)
-            return &callers->items[i];
-    return NULL;
-}
-
 static int by_tid(const void *left, const void *right)
 {
     pid_t a = *(const pid_t *)left, b = *(const pid_t *)right;
@@ -25,48 +12,36 @@ static int by_tid(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static struct callers with_many_calls(const struct event_log *log)
+/* Sets the name. Returns false for a thread of rtprobe's, or one that began during the trace. */
+static bool name_if_older(const struct event_log *log, struct busy_thread *thread)
 {
-    AUTO_FREE pid_t *tids = xcalloc(log->count + 1, sizeof(*tids));
-    struct callers callers = {0};
-    size_t count = 0;
-
-    for (size_t i = 0; i < log->count; i++)
-        if (log->events[i].kind == EVENT_CALL)
-            tids[count++] = log->events[i].tid;
-    qsort(tids, count, sizeof(*tids), by_tid);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && tids[end] == tids[first])
-            end++;
-        if (end - first >= MANY_CALLS)
-            *ARRAY_APPEND(callers.items, callers.count) = (struct busy_thread){tids[first]};
+    for (const struct event *event = log->events; event < log->events + log->count; event++) {
+        if (event->kind == EVENT_SPAWN && event->other == thread->tid)
+            return false;
+        if (event->kind == EVENT_SWITCH && event->tid == thread->tid)
+            thread->name = event->text;
     }
-    return callers;
-}
-
-static void drop(struct callers *callers, pid_t tid)
-{
-    struct busy_thread *thread = find(callers, tid);
-
-    if (thread)
-        *thread = callers->items[--callers->count];
+    return thread->tid != log->observer && thread->tid != log->reader;
 }
 
 struct busy_thread *busy_threads_find(const struct event_log *log, size_t *count)
 {
-    struct callers callers = with_many_calls(log);
+    AUTO_FREE pid_t *callers = xcalloc(log->count + 1, sizeof(*callers));
+    struct busy_thread *threads = NULL;
+    size_t call_count = 0, thread_count = 0;
 
-    drop(&callers, log->observer);
-    drop(&callers, log->reader);
-    for (const struct event *event = log->events; event < log->events + log->count; event++) {
-        struct busy_thread *thread =
-            event->kind == EVENT_SWITCH ? find(&callers, event->tid) : NULL;
+    for (size_t i = 0; i < log->count; i++)
+        if (log->events[i].kind == EVENT_CALL)
+            callers[call_count++] = log->events[i].tid;
+    qsort(callers, call_count, sizeof(*callers), by_tid);
+    for (size_t first = 0, end = 0; first < call_count; first = end) {
+        struct busy_thread thread = {callers[first]};
 
-        if (thread)
-            thread->name = event->text;
-        if (event->kind == EVENT_SPAWN)
-            drop(&callers, event->other);
+        while (end < call_count && callers[end] == thread.tid)
+            end++;
+        if (end - first >= MANY_CALLS && name_if_older(log, &thread))
+            *ARRAY_APPEND(threads, thread_count) = thread;
     }
-    *count = callers.count;
-    return callers.items;
+    *count = thread_count;
+    return threads;
 }
