@@ -154,6 +154,12 @@ static int find_program(struct engine *engine, char **path, struct error *err)
     return program_find(shim ? shim : runtime, path, err);
 }
 
+static void add_unless_given(struct engine *engine, const char *flag)
+{
+    if (flag && !flags_mention(&engine->spec->flags, flag))
+        strings_add(&engine->flags, flag);
+}
+
 int engine_choose_flags(struct engine *engine, struct error *err)
 {
     const struct target_spec *spec = engine->spec;
@@ -161,20 +167,20 @@ int engine_choose_flags(struct engine *engine, struct error *err)
     const struct known_runtime *known = known_runtime_named(spec->runtime);
     bool takes_flags = engine->shim ? known->shim_flags_table != NULL
                                     : kind != DAEMON_CONTAINERD && kind != DAEMON_CRI;
-    /* The containerd driver decides for each container, since it can also join a network. */
-    const char *no_network = kind == DAEMON_CONTAINERD ? NULL : known->no_network_flag;
 
     if (spec->flags.count && !takes_flags)
         return error_set(err, EINVAL, "%s passes no flags to this runtime",
                          kind == DAEMON_CRIO ? "CRI-O" : "containerd");
 
-    /* The container has no network, but the runtime would still set up its own stack. */
     strings_clear(&engine->flags);
-    if (takes_flags && no_network && !flags_mention(&spec->flags, no_network))
-        strings_add(&engine->flags, no_network);
-    if (kind == DAEMON_CRIO && known->shim_crio_flag &&
-        !flags_mention(&spec->flags, known->shim_crio_flag))
-        strings_add(&engine->flags, known->shim_crio_flag);
+    /*
+     * The container has no network, but the runtime would still set up its own stack. The
+     * containerd driver decides for each container, since it can also join a network.
+     */
+    if (takes_flags && kind != DAEMON_CONTAINERD)
+        add_unless_given(engine, known->no_network_flag);
+    if (kind == DAEMON_CRIO)
+        add_unless_given(engine, known->shim_crio_flag);
     strings_add_all(&engine->flags, strings_argv(&spec->flags));
     return 0;
 }
