@@ -48,7 +48,7 @@ def test_podman(anyone: Login, tmp_path: Path) -> None:
     anyone.defer(f"podman pod rm --force --time 0 {pod}")
     pod_id = anyone.sh(f"podman pod create --name {pod} --network none --share pid "
                        f"--infra-image {anyone.image('podman')} --infra-command '/bin/sleep 1d'")
-    name, pid = inspect(anyone, "podman", anyone.container("podman", f"--pod {pod}"))
+    name, pid = inspect(anyone, "podman", anyone.container("podman", f"--pod {pod} --network none"))
     owner = "0 (certain)" if anyone.name == "root" else f"{anyone.sh('id -u')} (claimed)"
     assert anyone.sh(f"./identify {pid}") == f"{pid}: podman {name}, pod {pod_id}, user {owner}"
     assert anyone.sh(f"./identify $(ps -o ppid= -p {pid})").endswith("in no container")

@@ -238,6 +238,39 @@ static size_t count_excesses(const struct loaded_filters *loaded, json_object *p
     return excesses.count;
 }
 
+/* As with map_shadow_stack, which libseccomp 2.5 knows on x86-64 and 2.6 also on x32. */
+TEST(a_newer_libseccomp_may_allow_a_call_in_more_abis)
+{
+    size_t count;
+    const struct filter_call *call = filter_calls(&count), *end = call + count;
+
+    while (call < end && !filter_call_named_natively(call))
+        call++;
+    if (call == end) {
+        print_message("this libseccomp names each new call in every ABI\n");
+        skip();
+        return;
+    }
+    const struct sock_filter only_that_call[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call->arch, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call->number, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+    };
+    AUTO_LOADED_FILTERS struct loaded_filters loaded = {0};
+    AUTO_FREE char *text = xasprintf("{'defaultAction': 'SCMP_ACT_ERRNO', 'syscalls': [{'names': "
+                                     "['%s'], 'action': 'SCMP_ACT_ALLOW'}]}",
+                                     filter_call_named_natively(call)->name);
+    AUTO_JSON json_object *allows = parse(text);
+    AUTO_JSON json_object *denies = parse("{'defaultAction': 'SCMP_ACT_ERRNO'}");
+
+    loaded_filters_add(&loaded, only_that_call, ARRAY_SIZE(only_that_call));
+    assert_int_equal(count_excesses(&loaded, allows), 0);
+    assert_int_equal(count_excesses(&loaded, denies), 1);
+}
+
 TEST(an_allow_list_in_every_abi)
 {
     static const struct {
@@ -341,6 +374,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_kernel_agrees),
         cmocka_unit_test(every_excess_is_found_with_a_true_example),
+        cmocka_unit_test(a_newer_libseccomp_may_allow_a_call_in_more_abis),
         cmocka_unit_test(an_allow_list_in_every_abi),
         cmocka_unit_test(delegating_is_between_denying_and_allowing),
         cmocka_unit_test(a_filter_with_too_many_paths_is_not_called_strict),

@@ -47,6 +47,11 @@ struct filter_call {
 const struct filter_call *filter_calls(size_t *count);
 /* `abi` is NULL for the native one. Returns NULL if that ABI has no such call. */
 const struct filter_call *filter_call_find(const char *abi, const char *name);
+/*
+ * For a call that libseccomp has no name for in its ABI, returns the same call in the native ABI if
+ * it has a name there. Otherwise returns NULL.
+ */
+const struct filter_call *filter_call_named_natively(const struct filter_call *call);
 
 /* In order, from the most strict. */
 enum call_verdict {

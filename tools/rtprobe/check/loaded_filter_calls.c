@@ -64,6 +64,17 @@ const struct filter_call *filter_call_find(const char *abi, const char *name)
     return NULL;
 }
 
+const struct filter_call *filter_call_named_natively(const struct filter_call *call)
+{
+    size_t count;
+    const struct filter_call *all = filter_calls(&count);
+
+    for (size_t i = 0; *call->name == '#' && i < count && all[i].native; i++)
+        if (all[i].number == call->number % CALL_NUMBERS && *all[i].name != '#')
+            return &all[i];
+    return NULL;
+}
+
 const char *filter_action_name(uint32_t action)
 {
     static const struct {

@@ -81,6 +81,20 @@ static bool names_unknown_calls(json_object *profile)
     return false;
 }
 
+/*
+ * The runtime's libseccomp may be newer than ours. It may know a name that ours does not, or know
+ * that a call has since been added to another ABI. Then only it has compiled a rule for that call.
+ */
+static bool may_have_newer_rule(const struct filter_call *call, const struct loaded_filters *asked,
+                                bool has_unknown_names)
+{
+    const struct filter_call *native = filter_call_named_natively(call);
+
+    if (native)
+        return loaded_filters_evaluate(asked, native, NULL).verdict != CALL_DENIED;
+    return has_unknown_names && *call->name == '#';
+}
+
 int loaded_filters_compare(const struct loaded_filters *loaded, json_object *profile,
                            struct filter_excesses *excesses, struct error *err)
 {
@@ -91,12 +105,11 @@ int loaded_filters_compare(const struct loaded_filters *loaded, json_object *pro
     *excesses = (struct filter_excesses){0};
     if (loaded_filters_compile(profile, &asked, err) < 0)
         return error_code(err);
-    /* The runtime's libseccomp may be newer than ours, and know such a name's number. */
-    bool skip_unnamed = names_unknown_calls(profile);
+    bool has_unknown_names = names_unknown_calls(profile);
     for (size_t i = 0; i < count; i++) {
         struct filter_excess excess;
 
-        if (!(skip_unnamed && *calls[i].name == '#') &&
+        if (!may_have_newer_rule(&calls[i], &asked, has_unknown_names) &&
             loaded_filters_exceed(loaded, &asked, &calls[i], &excess))
             *ARRAY_APPEND(excesses->items, excesses->count) = excess;
     }
