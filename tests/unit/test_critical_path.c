@@ -417,6 +417,20 @@ TEST(a_phase_may_end_before_the_observer_is_woken)
     assert_us(MOUNT, 40);
 }
 
+TEST(the_observers_polls_may_time_out_while_a_driver_checks_the_result)
+{
+    spawn(6, OBSERVER, THREAD, CLONE_THREAD);
+    call(1, 60, DAEMON, "mount", 0, NULL, 0);
+    wait_in(BEGIN, 60, THREAD, "recvmsg", DAEMON);
+    wait_in(61, 200, THREAD, "recvmsg", DAEMON);
+    wait_in(7, 40, OBSERVER, "ppoll", IDLE);
+    wait_in(41, 100, OBSERVER, "ppoll", IDLE);
+    wait_in(101, 150, OBSERVER, "ppoll", IDLE);
+    wait_in(151, 201, OBSERVER, "ppoll", THREAD);
+    analyse(60, 500);
+    assert_us(MOUNT, 50);
+}
+
 TEST(a_phase_may_end_between_two_polls_of_the_observer)
 {
     call(20, 60, RUNTIME, "mount", 0, NULL, 0);
@@ -576,6 +590,7 @@ int main(void)
         CASE(only_an_older_thread_of_another_process_counts_as_busy),
         CASE(a_daemons_threads_are_known_as_one_process_by_their_pid),
         CASE(a_phase_may_end_before_the_observer_is_woken),
+        CASE(the_observers_polls_may_time_out_while_a_driver_checks_the_result),
         CASE(a_phase_may_end_between_two_polls_of_the_observer),
         CASE(a_repeated_poll_is_one_wait_and_not_a_sleep),
         CASE(work_that_nobody_waits_for_is_not_billed),

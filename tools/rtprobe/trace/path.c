@@ -187,9 +187,28 @@ static bool leads_to_waker(const struct walk *walk, const struct span *wait)
 }
 
 /*
+ * An engine driver's thread reads the clock, checks the container's state, and only then wakes the
+ * observer, whose polls may time out meanwhile. Returns that thread, or NULL.
+ */
+static const struct thread *driver_thread_after(const struct walk *walk, const struct span *sleep)
+{
+    const struct thread *observer = sleep->thread;
+    const struct span *span = sleep, *end = observer->spans + observer->span_count;
+
+    while (span < end && (span->state != SPAN_WAITING || span_is_sleep(span)))
+        span++;
+
+    const struct thread *waker = span < end ? span->waker : NULL;
+    return waker && waker->parent == observer && waker->now.program == observer->now.program &&
+                   thread_span_before(waker, walk->now_ns)
+               ? waker
+               : NULL;
+}
+
+/*
  * The observer polls with a timeout. If the phase ends just as one poll times out, nothing wakes
- * the observer. This returns the thread that it was waiting for, which is the last to exit; or
- * NULL.
+ * the observer. This returns the thread that it was waiting for, which is the last to exit or else
+ * an engine driver's; or NULL.
  */
 static const struct thread *awaited_by_observer(const struct walk *walk, const struct span *sleep)
 {
@@ -202,7 +221,7 @@ static const struct thread *awaited_by_observer(const struct walk *walk, const s
             thread->exit_ns <= walk->phase->end_ns && (!found || thread->exit_ns > found->exit_ns))
             found = thread;
     }
-    return found;
+    return found ? found : driver_thread_after(walk, sleep);
 }
 
 static void advance(struct walk *walk)
