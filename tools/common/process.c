@@ -136,12 +136,18 @@ bool process_is_named(pid_t pid, const char *name)
     return file_read(path, 64, &text, NULL, &ignored) == 0 && strcmp(text, line) == 0;
 }
 
-void pids_add(struct pids *pids, pid_t pid)
+bool pids_include(const struct pids *pids, pid_t pid)
 {
     for (size_t i = 0; i < pids->count; i++)
         if (pids->items[i] == pid)
-            return;
-    *ARRAY_APPEND(pids->items, pids->count) = pid;
+            return true;
+    return false;
+}
+
+void pids_add(struct pids *pids, pid_t pid)
+{
+    if (!pids_include(pids, pid))
+        *ARRAY_APPEND(pids->items, pids->count) = pid;
 }
 
 int pids_add_from_file(struct pids *pids, const char *path)

@@ -51,6 +51,7 @@ struct pids {
     size_t count;
 };
 
+bool pids_include(const struct pids *pids, pid_t pid);
 void pids_add(struct pids *pids, pid_t pid);
 /* Adds the PIDs in a file such as cgroup.procs. Returns 0 or a negative errno. */
 int pids_add_from_file(struct pids *pids, const char *path);

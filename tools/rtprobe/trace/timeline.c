@@ -68,9 +68,8 @@ static struct thread *add_thread(struct builder *builder, pid_t tid, struct prog
     thread->now.thread = thread;
     join_program(thread, program);
     index_thread(builder, thread, tid);
-    for (size_t i = 0; i < builder->log->ignored.count; i++)
-        if (builder->log->ignored.items[i] == tid)
-            thread->is_ignored = program->has_user_code = true;
+    if (pids_include(&builder->log->ignored, tid))
+        thread->is_ignored = program->has_user_code = true;
     return thread;
 }
 

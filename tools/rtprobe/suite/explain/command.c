@@ -27,14 +27,6 @@ struct family {
     size_t count;
 };
 
-static bool pids_include(const struct pids *pids, pid_t pid)
-{
-    for (size_t i = 0; i < pids->count; i++)
-        if (pids->items[i] == pid)
-            return true;
-    return false;
-}
-
 /* `parent_fd` is the parent's pidfd, or -1 for ourselves. */
 static void add_children(struct family *family, pid_t parent, int parent_fd,
                          const struct pids *spared)
