@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from emulator import qemu_command
 from harness import BUILD, SOURCE, Json
 
 # For each guest, the arguments of scripts/build-guest, and the suite whose kernel it boots.
@@ -24,6 +25,7 @@ LOGINS = ["root", "user"]
 DEADLINE_S = 1800
 # If the guest has gone, ssh must fail, and not look for a host named "guest".
 NO_NEW_CONNECTION = ["-o", "ProxyCommand=false"]
+SSH_FAILED = 255
 
 Done = subprocess.CompletedProcess[str]
 
@@ -43,19 +45,23 @@ def running(command: list[str]) -> Iterator["subprocess.Popen[bytes]"]:
             process.kill()
 
 
+def console(sockets: Path) -> str:
+    """The end of what the guest's kernel has printed, which is long enough to hold a panic."""
+    return (sockets / "console").read_text(errors="replace")[-6000:]
+
+
 @contextlib.contextmanager
 def booted(name: str, sockets: Path) -> Iterator[None]:
     """Boots the guest and logs in. What the guest writes to its disk is discarded afterwards."""
     suites, kernel = GUESTS[name]
     image = subprocess.check_output([SOURCE / "scripts/build-guest", *suites], text=True).strip()
     # A newer CPU model is slower to emulate. systemd's own deadlines assume real hardware.
-    qemu = ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "Nehalem", "-smp", "2", "-m", "4096",
-            "-nodefaults", "-display", "none", "-no-reboot", "-serial", f"file:{sockets}/console",
+    qemu = [*qemu_command("Nehalem", 4096, "nowatchdog no_timer_check systemd.service_watchdogs=0 "
+                          f"systemd.default_timeout_start_sec={DEADLINE_S} "
+                          f"systemd.default_device_timeout_sec={DEADLINE_S}"),
+            "-serial", f"file:{sockets}/console",
             "-drive", f"file={image}/disk,format=raw,if=virtio,snapshot=on",
             "-kernel", f"{image}/{kernel}.kernel", "-initrd", f"{image}/{kernel}.initramfs",
-            "-append", "console=ttyS0 quiet panic=-1 mitigations=off nowatchdog no_timer_check "
-            f"systemd.service_watchdogs=0 systemd.default_timeout_start_sec={DEADLINE_S} "
-            f"systemd.default_device_timeout_sec={DEADLINE_S}",
             "-device", "virtio-rng-pci", "-device", "virtio-serial-pci"]
     for login in LOGINS:
         qemu += ["-chardev", f"socket,id={login},path={sockets}/{login}.port,server=on,wait=off",
@@ -73,7 +79,7 @@ def booted(name: str, sockets: Path) -> Iterator[None]:
         deadline = time.monotonic() + DEADLINE_S
         while not all((sockets / f"{login}.ssh").exists() for login in LOGINS):
             if time.monotonic() > deadline or any(each.poll() is not None for each in processes):
-                raise RuntimeError(f"{name} did not boot:\n{(sockets / 'console').read_text()}")
+                raise RuntimeError(f"{name} did not boot:\n{console(sockets)}")
             time.sleep(0.2)
         Login(sockets, "root").sh("systemctl is-system-running --wait || ! systemctl --failed")
         yield
@@ -103,6 +109,7 @@ class Login:
 
     def __init__(self, sockets: Path | None, name: str, path: str = "/usr/local/bin") -> None:
         self.name = name
+        self.sockets = sockets
         self.shell = ([*ssh_command(sockets, name), *NO_NEW_CONNECTION, "guest"] if sockets
                       else ["sh", "-c"])
         self.path = path
@@ -123,6 +130,8 @@ class Login:
                 stdout, stderr = process.communicate(timeout=DEADLINE_S)
             finally:
                 process.kill()
+        if self.sockets and process.returncode == SSH_FAILED:
+            stderr += f"The guest's console:\n{console(self.sockets)}"
         assert code in (None, process.returncode), \
             f"{self.name}: {script}\nexit {process.returncode}\n{stdout[-3000:]}\n{stderr}"
         return Done(script, process.returncode, stdout, stderr)

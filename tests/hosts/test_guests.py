@@ -5,9 +5,8 @@ import pytest
 from conftest import LEFTOVERS, Guest
 from guest import Login
 
-pytestmark = pytest.mark.ci
 
-
+@pytest.mark.ci
 def test_the_host_is_as_packaged(root: Login, guest: Guest) -> None:
     assert root.sh("stat -f -c %T /sys/fs/cgroup") == "cgroup2fs"
     assert root.sh("uname -r").startswith("5.10.") == (guest.name == "linux-5.10")
@@ -17,14 +16,31 @@ def test_the_host_is_as_packaged(root: Login, guest: Guest) -> None:
     assert (docker["CgroupDriver"], docker["CgroupVersion"]) == ("systemd", "2")
 
 
+@pytest.mark.ci
 def test_the_user_is_logged_in(user: Login) -> None:
     assert "/user.slice/user-1000.slice/session-" in user.sh("cat /proc/self/cgroup")
     assert user.sh("echo $XDG_RUNTIME_DIR") == "/run/user/1000"
     assert user.sh("systemctl --user is-system-running --wait") == "running"
 
 
+@pytest.mark.ci
 def test_a_container_would_count_as_left_behind(root: Login) -> None:
     before = set(root.sh(LEFTOVERS).splitlines())
     root.container("docker")
     added = set(root.sh(LEFTOVERS).splitlines()) - before
     assert {line.split()[0] for line in added} == {"cgroup", "file", "link", "mount", "process"}
+
+
+def test_the_kernel_survives_patching_its_own_code(root: Login) -> None:
+    """The first CPU quota to be set, and the last to go, each patch the scheduler."""
+    root.sh("""cgroup=/sys/fs/cgroup/quota
+        echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
+        mkdir $cgroup
+        while :; do /bin/true; done &
+        for _ in $(seq 2000); do
+            echo 50000 >$cgroup/cpu.max
+            echo max >$cgroup/cpu.max
+        done
+        kill $!
+        rmdir $cgroup""")
+    assert "int3" not in root.sh("dmesg")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from emulator import qemu_command
 from harness import BUILD, SOURCE, require
 
 GUEST = SOURCE / "tests" / "guest"
@@ -84,10 +85,8 @@ def console(tmp_path_factory: pytest.TempPathFactory) -> str:
     try:
         with log.open("w") as output:
             subprocess.run(
-                ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-m", "2048", "-smp", "2",
-                 "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
-                 "-kernel", KERNEL, "-initrd", make_initramfs(directory),
-                 "-append", f"console=ttyS0 quiet panic=-1 mitigations=off cgroups={CGROUPS}"],
+                [*qemu_command("max", 2048, f"cgroups={CGROUPS}"), "-serial", "stdio",
+                 "-kernel", KERNEL, "-initrd", make_initramfs(directory)],
                 stdin=subprocess.DEVNULL, stdout=output, stderr=output, timeout=900, check=True)
     finally:
         shutil.rmtree(directory)
