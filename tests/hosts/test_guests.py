@@ -32,15 +32,11 @@ def test_a_container_would_count_as_left_behind(root: Login) -> None:
 
 
 def test_the_kernel_survives_patching_its_own_code(root: Login) -> None:
-    """The first CPU quota to be set, and the last to go, each patch the scheduler."""
-    root.sh("""cgroup=/sys/fs/cgroup/quota
-        echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
-        mkdir $cgroup
-        while :; do /bin/true; done &
-        for _ in $(seq 2000); do
-            echo 50000 >$cgroup/cpu.max
-            echo max >$cgroup/cpu.max
+    """Each change of sched_schedstats patches the scheduler, while the other CPU is running it."""
+    root.sh("""while :; do /bin/true; done &
+        for _ in $(seq 1000); do
+            echo 1 >/proc/sys/kernel/sched_schedstats
+            echo 0 >/proc/sys/kernel/sched_schedstats
         done
-        kill $!
-        rmdir $cgroup""")
+        kill $!""")
     assert "int3" not in root.sh("dmesg")
