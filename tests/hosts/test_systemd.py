@@ -80,6 +80,13 @@ def test_a_users_targets_all_get_cgroups(user: Login) -> None:
     assert all(value(result, "lifecycle.pause.cpu", label) > 0 for label in ("crun", "systemd"))
 
 
+@pytest.fixture
+def one_cpu(root: Login) -> None:
+    """QEMU runs the CPUs in turns, and a process is billed for the other CPU's turn as well."""
+    root.defer("echo 1 >/sys/devices/system/cpu/cpu1/online")
+    root.sh("echo 0 >/sys/devices/system/cpu/cpu1/online")
+
+
 def write_metered(login: Login, runtime: str) -> None:
     wrapper = f'#!/bin/sh\nexec python3 -IS {login.directory}/metered.py {login.directory}/log ' \
               f'{runtime} "$@"'
@@ -92,6 +99,7 @@ def read_metered(login: Login) -> dict[str, Json]:
     return {call["verb"]: call for call in map(json.loads, login.sh("cat log").splitlines())}
 
 
+@pytest.mark.usefixtures("one_cpu")
 @pytest.mark.parametrize("flag", ["", "--systemd-cgroup"], ids=["cgroupfs", "systemd"])
 @on("root-runc", "root-crun", "user-crun", ci=("root-crun",))
 def test_cpu_and_memory_agree_with_process_accounts(anyone: Login, runtime: str, flag: str) -> None:
@@ -217,6 +225,7 @@ def test_cpu_time_through_a_packaged_engine(anyone: Login, text: str) -> None:
         result, "lifecycle.start.memory.daemon")
 
 
+@pytest.mark.usefixtures("one_cpu")
 @pytest.mark.parametrize("engine, flag", [("containerd", ""), ("podman", ""),
                                           ("docker", "--private-daemon")])
 def test_an_engine_agrees_with_process_accounts(root: Login, engine: str, flag: str) -> None:
